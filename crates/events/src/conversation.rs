@@ -1,0 +1,152 @@
+//! A conversation of an agent that calls lanelog from its hooks.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Actor, Digest, Fact, FindingId, Keyed, Oid, RepoPath, Seq, SessionId, Settings, TextRef, WorktreeId,
+    words,
+};
+
+/// How the worktree stood when a conversation began. None of it is the agent's doing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pin {
+    pub head: Option<Oid>,
+    pub reflog: Option<ReflogPlace>,
+    /// In order of path.
+    pub dirty: Vec<PinnedFile>,
+}
+
+/// The end of `HEAD`'s reflog, in a form that survives the expiry of old entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ReflogPlace {
+    pub second: i64,
+    /// How many entries that second had.
+    pub entries: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PinnedFile {
+    pub path: RepoPath,
+    /// Absent for a file that was deleted or could not be read.
+    pub digest: Option<Digest>,
+    pub secrets: Vec<Keyed>,
+    /// Short keyed digests of its lines, in order of value.
+    pub lines: Vec<u32>,
+}
+
+impl Pin {
+    pub fn file(&self, path: &RepoPath) -> Option<&PinnedFile> {
+        self.dirty.binary_search_by(|file| file.path.cmp(path)).ok().map(|index| &self.dirty[index])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ConversationPinned {
+    pub pin: Fact<Pin>,
+    /// Absent when lanelog first heard of the conversation after the agent had begun to work.
+    pub tree: Option<Digest>,
+    pub settings: Fact<Settings>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PromptSubmitted {
+    pub text: Option<TextRef>,
+    /// The agent's own id for the turn.
+    pub turn: Option<String>,
+    /// The prompt is lanelog's last reply, handed back by the agent program.
+    pub echo: bool,
+    pub tree: Digest,
+}
+
+/// A person's prompt began a turn, and the count of send-backs starts again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TurnStarted {
+    pub number: u32,
+    pub turn: Option<String>,
+    /// The tree that the turn's work is measured from.
+    pub tree: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolUsed {
+    /// The files that the agent is about to read or write.
+    pub paths: Vec<RepoPath>,
+    /// The delivery for which the git guard refused its command.
+    pub refused_by: Option<Seq>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopper {
+    Agent,
+    /// The agent, with background work still running.
+    Waiting,
+    Subagent(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TurnEnded {
+    pub actor: Actor,
+    pub stopper: Stopper,
+    pub turn: Option<String>,
+    /// The agent program says that this is the turn's first stop. Absent where that cannot be trusted.
+    pub first_stop: Option<bool>,
+    pub last_words: Option<TextRef>,
+    /// The digest of the settings that the files hold now.
+    pub config: Digest,
+}
+
+words!(HookAction {
+    SendBack = "send_back",
+    LetStop = "let_stop",
+    AddContext = "add_context",
+});
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HookAnswered {
+    pub action: HookAction,
+    pub to_agent: Option<Speech>,
+    pub to_person: Option<String>,
+    /// What waits for the agent's next prompt.
+    pub kept_for_later: Option<Speech>,
+    /// The blockers that this send-back counts against.
+    pub strikes: Vec<FindingId>,
+    /// Files changed in this turn, and no check has seen them yet.
+    pub checks_owed: bool,
+    /// The tree once the checks had run.
+    pub tree: Option<Digest>,
+}
+
+/// Something to tell an agent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Speech {
+    pub message: String,
+    pub said: Vec<FindingId>,
+    /// The files that it asks the agent to read again.
+    pub reread: Vec<RepoPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ConversationEnded {}
+
+/// The conversation that a deferral in this worktree lasts for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OpenSessionChanged {
+    pub worktree: WorktreeId,
+    pub session: Option<SessionId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ReloadRequested {
+    pub actor: Actor,
+    pub settings: Fact<Settings>,
+}
+
+/// Conversations that began before `seq` use these settings from now on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SettingsReloaded {
+    pub worktree: WorktreeId,
+    pub seq: Seq,
+    pub settings: Fact<Settings>,
+}

@@ -1,0 +1,97 @@
+//! Runs of the repository's checks, and what stands from them between turns.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Actor, CheckName, Digest, Fact, Millis, RepoPath, Seq, TextRef, Timestamp, WorktreeId};
+
+/// How a process ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut(Millis),
+    /// It could not be started, or the host could not see it through.
+    Unrunnable(String),
+    /// It takes files, and none of them exists any more.
+    NothingToRun,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckRun {
+    pub name: CheckName,
+    pub key: Digest,
+    pub ending: Ending,
+    pub duration_ms: Millis,
+    pub output: Option<TextRef>,
+    /// The part of the output that explains a failure.
+    pub excerpt: String,
+    /// From its JUnit report, if it wrote one.
+    pub tests: Fact<TestResults>,
+    /// The working tree once it had ended, and the files that differ from before it.
+    pub tree_after: Digest,
+    pub changed: Fact<Vec<RepoPath>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TestResults {
+    pub failed: Vec<FailedTest>,
+    /// Short digests of the names of the tests that passed, in order.
+    pub passed: Vec<u32>,
+}
+
+impl TestResults {
+    pub fn name_digest(name: &str) -> u32 {
+        Digest::of(name.as_bytes()).short() as u32
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FailedTest {
+    pub name: String,
+    pub path: Option<RepoPath>,
+    pub line: Option<u32>,
+    pub message: String,
+}
+
+/// The host waited while another gate ran the same check.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckAwaited {
+    pub name: CheckName,
+}
+
+/// The newest run of a check that passed or failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckStanding {
+    pub run: CheckRun,
+    pub attempts: u32,
+    /// The files that it was given.
+    pub files: Fact<Vec<RepoPath>>,
+    /// The tree did not change while it ran.
+    pub steady: bool,
+    /// When its gate was asked for, which orders runs, and when it ended.
+    pub asked: Seq,
+    pub ended: Seq,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckStandingChanged {
+    pub worktree: WorktreeId,
+    pub name: CheckName,
+    /// Absent once the check has left the configuration.
+    pub standing: Option<CheckStanding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PauseRequested {
+    pub actor: Actor,
+    /// Absent to end a pause.
+    pub length: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PauseChanged {
+    pub worktree: WorktreeId,
+    pub until: Option<Timestamp>,
+}

@@ -1,0 +1,19 @@
+//! The gate's vocabulary, from the request through what was observed to the delivery.
+
+mod change;
+mod check;
+mod delivery;
+mod mark;
+mod request;
+mod settings;
+mod sight;
+mod source;
+
+pub use change::*;
+pub use check::*;
+pub use delivery::*;
+pub use mark::*;
+pub use request::*;
+pub use settings::*;
+pub use sight::*;
+pub use source::*;

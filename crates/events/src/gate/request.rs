@@ -1,0 +1,192 @@
+//! What a gate is asked to judge, and what it asks the host for.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Actor, CheckName, Digest, Exemptions, Fact, Oid, PathQuery, Pin, RepoPath, Settings, SourceName, words,
+};
+
+words!(CallSite {
+    TurnEnd = "turn_end",
+    PreCommit = "pre_commit",
+    Final = "final",
+});
+
+/// Which change is judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// The working tree against `HEAD`.
+    WorkingTree,
+    /// The index against `HEAD`.
+    Staged,
+    /// The working tree and the commits since the merge base with this reference.
+    Base(String),
+    /// Every file, as if it were new.
+    All,
+    /// What an agent has done since its conversation began.
+    Conversation(Fact<Pin>),
+    /// The index as it will be once a shell command has added these pathspecs.
+    Pending { tracked: Vec<String>, untracked: Vec<String> },
+    /// The commits that no remote has.
+    Unpushed,
+}
+
+impl Scope {
+    /// Whether the change is about to enter history, so that nothing outside it matters.
+    pub fn is_commit(&self) -> bool {
+        matches!(self, Self::Staged | Self::Pending { .. } | Self::Unpushed)
+    }
+
+    pub fn default_call_site(&self) -> CallSite {
+        match self {
+            Self::WorkingTree | Self::Conversation(_) => CallSite::TurnEnd,
+            Self::Staged | Self::Pending { .. } | Self::Unpushed => CallSite::PreCommit,
+            Self::Base(_) | Self::All => CallSite::Final,
+        }
+    }
+
+    pub fn pin(&self) -> Option<&Fact<Pin>> {
+        match self {
+            Self::Conversation(pin) => Some(pin),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::WorkingTree => f.write_str("working tree"),
+            Self::Staged => f.write_str("staged"),
+            Self::Base(reference) => write!(f, "since {}", crate::text::escape(reference)),
+            Self::All => f.write_str("all files"),
+            Self::Conversation(_) => f.write_str("conversation"),
+            Self::Pending { .. } => f.write_str("about to be committed"),
+            Self::Unpushed => f.write_str("about to be pushed"),
+        }
+    }
+}
+
+/// Which checks run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckMode {
+    /// Those that are due.
+    Due,
+    /// None. Failures that stand still block.
+    Off,
+    /// Those that are due, unless the working tree is still this one. Then none runs or blocks.
+    IfChangedFrom(Digest),
+    /// None, and none blocks: the work is still going on.
+    NotYet,
+    /// All of them, to mark what fails as known.
+    Baseline,
+}
+
+words!(
+    /// Whom a delivery is for. Each has its own memory of what it was told.
+    Audience {
+        Person = "person",
+        Agent = "agent",
+        Commit = "commit",
+        Conversation = "conversation",
+        Subagent = "subagent",
+    }
+);
+
+/// Where a gate's settings came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SettingsOrigin {
+    WorkingTree,
+    /// A commit. `added` is what the working tree's configuration would hide besides.
+    Commit {
+        added: Exemptions,
+        accepted: bool,
+    },
+    /// The start of the session. `edited` says that the files now differ.
+    Pinned {
+        edited: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GateRequest {
+    pub actor: Actor,
+    pub audience: Audience,
+    pub call_site: CallSite,
+    pub scope: Scope,
+    pub checks: CheckMode,
+    /// Reuse no earlier pass or scan.
+    pub fresh: bool,
+    pub settings: Fact<Settings>,
+    pub origin: SettingsOrigin,
+    /// Why the actor wants the commit to go through whatever the verdict.
+    pub skip_reason: Option<String>,
+}
+
+/// An observation that a gate still wants.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    Change,
+    Secrets,
+    Scan(ScanNeed),
+    Paths(PathsNeed),
+    Check(CheckNeed),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ScanNeed {
+    pub source: SourceName,
+    pub files: Fact<Vec<RepoPath>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PathsNeed {
+    pub queries: Fact<Vec<PathQuery>>,
+    /// The commits that the reports were taken at. A missing file is sought among those added since.
+    pub since: Vec<Oid>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckNeed {
+    pub name: CheckName,
+    /// What stands in for `{files}`.
+    pub files: Fact<Vec<RepoPath>>,
+    /// Equal for runs of the same command on the same files.
+    pub key: Digest,
+    pub attempt: u32,
+    /// Another gate's run with the same key would do as well.
+    pub shareable: bool,
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Change => f.write_str("the change"),
+            Self::Secrets => f.write_str("the built-in secret scan"),
+            Self::Scan(scan) => write!(f, "a scan by {}", scan.source),
+            Self::Paths(_) => f.write_str("a look at the cited files"),
+            Self::Check(check) => write!(f, "a run of check {}", check.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct EffectRequested {
+    pub need: Need,
+}
+
+/// What the git guard told git.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GuardAnswered {
+    pub allowed: bool,
+    /// The person's reason, when their override let it through.
+    pub overridden: Option<String>,
+    pub message: String,
+}

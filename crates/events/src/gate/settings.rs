@@ -1,0 +1,124 @@
+//! A repository's configuration, validated and with every default filled in.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CallSite, CheckName, Disposition, FindingId, Format, Keyed, Level, Millis, RepoPath, SourceName,
+    SourceScope, words,
+};
+
+/// In a command, the argument that stands for the changed files.
+pub const FILES_PLACEHOLDER: &str = "{files}";
+/// In a command, the text that stands for the file to write a report to.
+pub const REPORT_PLACEHOLDER: &str = "{report}";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Settings {
+    pub checks: Vec<CheckSpec>,
+    /// Why the checks could not be read. They are then unrunnable.
+    pub checks_problem: Option<String>,
+    pub scanners: Vec<ScannerSpec>,
+    pub exemptions: Exemptions,
+    pub message_max_chars: u32,
+    pub record_prompts: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            checks: Vec::new(),
+            checks_problem: None,
+            scanners: Vec::new(),
+            exemptions: Exemptions::default(),
+            message_max_chars: 4000,
+            record_prompts: true,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckSpec {
+    pub name: CheckName,
+    pub command: Vec<String>,
+    /// It is due only when the change touches one of these. Empty means always.
+    pub paths: Vec<String>,
+    pub at: Vec<CallSite>,
+    /// When absent, the host's default applies.
+    pub timeout: Option<Millis>,
+    pub cwd: Option<RepoPath>,
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<String>,
+    pub retries: u32,
+    pub cache: bool,
+    pub exclusive: bool,
+}
+
+impl CheckSpec {
+    pub fn takes_files(&self) -> bool {
+        self.command.iter().any(|argument| argument == FILES_PLACEHOLDER)
+    }
+}
+
+words!(
+    /// What a scanner is pointed at.
+    ScanTarget {
+        /// The changed files, as arguments.
+        Files = "files",
+        /// A private folder that holds a copy of the changed files, for tools that take one path.
+        Copy = "copy",
+        /// The whole working tree.
+        Tree = "tree",
+    }
+);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ScannerSpec {
+    pub name: SourceName,
+    pub command: Vec<String>,
+    pub target: ScanTarget,
+    pub format: Option<Format>,
+    /// The files that it can judge. Empty means all.
+    pub paths: Vec<String>,
+    /// Its own configuration files: a change to one makes earlier scans worthless.
+    pub config_paths: Vec<String>,
+    /// The exit codes that it gives when the scan itself worked, without and with findings.
+    pub clean_exits: Vec<i32>,
+    pub finding_exits: Vec<i32>,
+    /// Text on its standard error that means the scan failed, whatever else it says.
+    pub failure_texts: Vec<String>,
+    /// The lowest level that blocks.
+    pub blocks: Option<Level>,
+    pub scope: SourceScope,
+    pub required: bool,
+    pub timeout: Option<Millis>,
+}
+
+/// What the configuration hides.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Exemptions {
+    pub ignores: Vec<Ignore>,
+    pub marks: Vec<SharedMark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Ignore {
+    pub paths: Vec<String>,
+    /// The rules that it covers. Empty means all.
+    pub rules: Vec<String>,
+    pub reason: Option<String>,
+}
+
+/// A mark written into the configuration, so that it holds in every clone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SharedMark {
+    pub id: FindingId,
+    pub disposition: Disposition,
+    pub path: Option<RepoPath>,
+    pub rule: Option<String>,
+    /// The lines that it is tied to.
+    pub content: Vec<Keyed>,
+    pub reason: Option<String>,
+}

@@ -1,0 +1,167 @@
+//! Which facts and texts each part of the vocabulary names.
+
+use crate::*;
+
+/// The facts and texts that a value names.
+#[derive(Default)]
+pub struct References<'a> {
+    pub facts: Vec<&'a dyn AnyFact>,
+    pub texts: Vec<TextRef>,
+}
+
+/// Something that holds facts or names texts.
+pub trait Refers {
+    fn refer<'a>(&'a self, to: &mut References<'a>);
+
+    fn references(&self) -> References<'_> {
+        let mut references = References::default();
+        self.refer(&mut references);
+        references
+    }
+}
+
+/// Implements [`Refers`] for structs, through the fields listed.
+#[macro_export]
+macro_rules! refers {
+    ($($name:ty { $($field:ident),+ })+) => {$(
+        impl $crate::Refers for $name {
+            fn refer<'a>(&'a self, to: &mut $crate::References<'a>) {
+                $($crate::Refers::refer(&self.$field, to);)+
+            }
+        }
+    )+};
+}
+
+impl<T: serde::Serialize + serde::de::DeserializeOwned> Refers for Fact<T> {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        if self.beside().is_some() {
+            to.facts.push(self);
+        }
+    }
+}
+
+impl Refers for TextRef {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        to.texts.push(*self);
+    }
+}
+
+impl<T: Refers> Refers for Option<T> {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        self.iter().for_each(|item| item.refer(to));
+    }
+}
+
+impl<T: Refers> Refers for Vec<T> {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        self.iter().for_each(|item| item.refer(to));
+    }
+}
+
+impl<K, T: Refers> Refers for std::collections::BTreeMap<K, T> {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        self.values().for_each(|item| item.refer(to));
+    }
+}
+
+impl<K, T: Refers> Refers for (K, T) {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        self.1.refer(to);
+    }
+}
+
+refers! {
+    GateRequest { scope, settings }
+    ScanNeed { files }
+    PathsNeed { queries }
+    CheckNeed { files }
+    Change { files, unstaged }
+    SecretsScanned { hits }
+    Report { rows }
+    Scan { report, covered }
+    SourceState { ingested, held, scanned }
+    SourceScanned { outcome }
+    IngestRequested { outcome, settings }
+    PathsObserved { sights }
+    CheckRun { output, tests, changed }
+    CheckStanding { run, files }
+    CheckResult { output }
+    Checks { checks }
+    Delivery { files, findings, withheld, checks }
+    ConversationPinned { pin, settings }
+    SettingsReloaded { settings }
+}
+
+impl Refers for Scope {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        self.pin().into_iter().for_each(|pin| pin.refer(to));
+    }
+}
+
+impl Refers for ScanOutcome {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        if let Self::Reported(report) = self {
+            report.refer(to);
+        }
+    }
+}
+
+impl Refers for Need {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        match self {
+            Self::Change | Self::Secrets => {}
+            Self::Scan(need) => need.refer(to),
+            Self::Paths(need) => need.refer(to),
+            Self::Check(need) => need.refer(to),
+        }
+    }
+}
+
+impl Refers for Body {
+    // No wildcard: a new event type must say what it names.
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        match self {
+            Self::GateRequested(data) | Self::GateOpened(data) => data.refer(to),
+            Self::EffectRequested(data) => data.need.refer(to),
+            Self::ChangeObserved(data) => data.refer(to),
+            Self::SecretsScanned(data) => data.refer(to),
+            Self::SourceScanned(data) => data.refer(to),
+            Self::PathsObserved(data) => data.refer(to),
+            Self::CheckFinished(data) => data.refer(to),
+            Self::CheckStandingChanged(data) => data.standing.refer(to),
+            Self::Delivered(data) => data.refer(to),
+            Self::SightingsUpdated(data) => data.sightings.refer(to),
+            Self::IngestRequested(data) => data.refer(to),
+            Self::SourceUpdated(data) => data.state.refer(to),
+            Self::ConversationPinned(data) => data.refer(to),
+            Self::PromptSubmitted(data) => data.text.refer(to),
+            Self::TurnEnded(data) => data.last_words.refer(to),
+            Self::ReloadRequested(data) => data.settings.refer(to),
+            Self::SettingsReloaded(data) => data.refer(to),
+            Self::SessionStarted(_)
+            | Self::SessionEnded(_)
+            | Self::Interrupted(_)
+            | Self::CommandRefused(_)
+            | Self::MessageWritten(_)
+            | Self::PurgeRequested(_)
+            | Self::TextsPurged(_)
+            | Self::LogSalvaged(_)
+            | Self::CheckAwaited(_)
+            | Self::FindingDeadPathDrop(_)
+            | Self::FindingStaleLineDemote(_)
+            | Self::FindingPathStatBudgetExhausted(_)
+            | Self::MemoryUpdated(_)
+            | Self::GuardAnswered(_)
+            | Self::MarkRequested(_)
+            | Self::MarkSet(_)
+            | Self::MarkCleared(_)
+            | Self::PauseRequested(_)
+            | Self::PauseChanged(_)
+            | Self::TurnStarted(_)
+            | Self::ToolUsed(_)
+            | Self::HookAnswered(_)
+            | Self::ConversationEnded(_)
+            | Self::OpenSessionChanged(_) => {}
+        }
+    }
+}

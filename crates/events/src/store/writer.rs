@@ -1,0 +1,169 @@
+//! Appends batches. Many processes may do so, one hold of the lock at a time.
+
+use super::cursor::{Cursor, Ending, Role};
+use super::error::Context;
+use super::frame::{HEADER_BYTES, build_frame};
+use super::lock::{Held, Lock};
+use super::{Access, Batch, Batches, DiskFile, Head, LockMode, Store, StoreError, parse_frame};
+use crate::{Digest, Event};
+
+/// Segments are extended with zeros ahead of use, so that most syncs need not record a new size.
+/// The step grows with the segment, up to a size that a cold reader can check in microseconds.
+const SMALLEST_STEP: u64 = 4 << 10;
+const LARGEST_STEP: u64 = 128 << 10;
+
+pub struct Writer {
+    store: Store,
+    lock: Lock,
+    tail: Option<Tail>,
+    poisoned: bool,
+}
+
+/// The end of the log, as this writer last saw it.
+struct Tail {
+    head: Head,
+    /// Where the next frame goes.
+    next: Head,
+    file: Box<dyn DiskFile>,
+    size: u64,
+}
+
+/// One hold of the lock.
+pub struct Hold<'a> {
+    writer: &'a mut Writer,
+    caught_up: bool,
+    _held: Held,
+}
+
+impl Writer {
+    /// The store must exist: [`Store::key`] creates it.
+    pub fn open(store: &Store) -> Result<Self, StoreError> {
+        Ok(Self { store: store.clone(), lock: Lock::create(store)?, tail: None, poisoned: false })
+    }
+
+    pub fn hold(&mut self) -> Result<Hold<'_>, StoreError> {
+        if self.poisoned {
+            return Err(StoreError::Poisoned);
+        }
+        let held = self.lock.acquire(LockMode::Exclusive)?;
+        Ok(Hold { writer: self, caught_up: false, _held: held })
+    }
+}
+
+impl Hold<'_> {
+    /// Whether the log still has this place, as it would not after being cut or replaced.
+    pub fn contains(&self, head: &Head) -> bool {
+        let store = &self.writer.store;
+        let read = || {
+            let file = store.disk.open(&store.segment_path(head.segment), Access::Read).ok()?;
+            let mut bytes = vec![0; head.end.min(file.size().ok()?).checked_sub(head.start)? as usize];
+            file.read_into(&mut bytes, head.start).ok()?;
+            Some(parse_frame(&bytes).ok()?.link())
+        };
+        *head == Head::START || self.is_end(head) || read() == Some(head.link)
+    }
+
+    /// Whether nothing has been written since this writer saw `head` as the end.
+    fn is_end(&self, head: &Head) -> bool {
+        let Some(tail) = self.writer.tail.as_ref().filter(|tail| tail.head == *head) else { return false };
+        let mut following = [0; HEADER_BYTES];
+        tail.next.end < self.writer.store.segment_bytes
+            && self.writer.lock.synced() == Some(head.link)
+            && tail.file.read_into(&mut following, tail.next.end).is_ok()
+            && following == [0; HEADER_BYTES]
+    }
+
+    /// Visits every batch after `from`, sets a torn tail aside, and returns the log's head.
+    pub fn catch_up(
+        &mut self,
+        from: Head,
+        mut visit: impl FnMut(&Batch) -> Result<(), StoreError>,
+    ) -> Result<Head, StoreError> {
+        if self.is_end(&from) {
+            self.caught_up = true;
+            return Ok(from);
+        }
+        let Writer { store, lock, tail, .. } = &mut *self.writer;
+        *tail = None;
+        let mut cursor = Cursor::after(store, from, Role::Writer(lock));
+        while let Some(batch) = cursor.next_batch()? {
+            visit(&batch)?;
+        }
+        let opened = Tail::open(store, cursor.head, cursor.next)?;
+        if let Some(Ending::Torn(length)) = cursor.ending {
+            opened.set_aside(store, length)?;
+        }
+        *tail = Some(opened);
+        self.caught_up = true;
+        Ok(cursor.head)
+    }
+
+    /// Appends events of one session that follow the head. When it returns, they and their facts are durable.
+    pub fn append(&mut self, events: &[Event]) -> Result<Head, StoreError> {
+        let Writer { store, lock, tail, poisoned } = &mut *self.writer;
+        let tail = tail.as_mut().filter(|_| self.caught_up).expect("a writer catches up before it appends");
+        assert_eq!(
+            events.first().map(|event| event.seq),
+            Some(tail.head.seq.next()),
+            "events follow the head"
+        );
+        let (frame, link) = build_frame(events, &tail.head.link)?;
+        store.put_facts(events)?;
+
+        // After a failed sync the kernel may drop the pages and report success next time.
+        *poisoned = true;
+        if tail.next.end >= store.segment_bytes {
+            *tail = Tail::open(store, tail.head, tail.head.at_segment(tail.head.seq.next()))?;
+        }
+        let (start, end) = (tail.next.end, tail.next.end + frame.len() as u64);
+        tail.write(frame).at(&store.segment_path(tail.next.segment))?;
+        *poisoned = false;
+
+        tail.head = Head { seq: events[events.len() - 1].seq, link, segment: tail.next.segment, start, end };
+        tail.next = tail.head;
+        lock.note_synced(&link);
+        Ok(tail.head)
+    }
+}
+
+impl Tail {
+    fn open(store: &Store, head: Head, next: Head) -> Result<Self, StoreError> {
+        let path = store.segment_path(next.segment);
+        let file = store.disk.open(&path, Access::Write).at(&path)?;
+        if next.end == 0 {
+            store.sync_folder(&store.root.join("log"))?;
+        }
+        Ok(Self { head, next, size: file.size().at(&path)?, file })
+    }
+
+    fn write(&mut self, mut bytes: Vec<u8>) -> std::io::Result<()> {
+        let (start, length) = (self.next.end, bytes.len());
+        let end = start + length as u64;
+        if end > self.size {
+            // Another writer may have prepared more meanwhile.
+            self.size = self.file.size()?;
+        }
+        if end > self.size {
+            self.size = (end + (end / 4).min(LARGEST_STEP)).next_multiple_of(SMALLEST_STEP);
+            bytes.resize((self.size - start) as usize, 0);
+        }
+        self.file.write(&bytes, start).and_then(|()| self.file.sync()).inspect_err(|_| {
+            // Nobody was told of this batch, so keep others from adopting it.
+            let _ = self.file.write(&vec![0; length], start);
+        })
+    }
+
+    /// A last batch that has rotted looks just like a torn one, so what is cut is kept.
+    fn set_aside(&self, store: &Store, length: usize) -> Result<(), StoreError> {
+        let path = store.segment_path(self.next.segment);
+        let mut torn = vec![0; length];
+        self.file.read_into(&mut torn, self.next.end).at(&path)?;
+        let folder = store.root.join("torn");
+        store.create_folder(&folder)?;
+        store.write_whole(
+            &folder.join(format!("{}-{:.16}", self.head.seq.next(), Digest::of(&torn))),
+            &torn,
+        )?;
+        self.file.write(&vec![0; length], self.next.end).and_then(|()| self.file.sync()).at(&path)
+    }
+}

@@ -1,0 +1,83 @@
+//! Keeps outside text as text: bounded, and with nothing that a terminal or a prompt would act on.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+/// Control characters, and the invisible ones that reorder or hide text.
+fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+        )
+}
+
+/// Shows active characters as escapes, for names, where dropping them would show another name.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let shown = |character: char| match is_active(character) {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    text.chars().map(shown).collect()
+}
+
+/// Drops terminal escape sequences and active characters, but keeps lines and tabs.
+pub fn plain(text: &str) -> String {
+    let mut kept = String::with_capacity(text.len());
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\x1b' => {
+                match characters.next() {
+                    Some('[') => characters.find(|c| ('@'..='~').contains(c) || *c == '\n'),
+                    Some(']') => characters.find(|c| matches!(c, '\x07' | '\\' | '\n')),
+                    Some('(' | ')') => characters.next(),
+                    _ => None,
+                };
+            }
+            '\n' | '\t' => kept.push(character),
+            _ if is_active(character) => {}
+            _ => kept.push(character),
+        }
+    }
+    kept
+}
+
+/// One plain line of at most `max` characters.
+pub fn line(text: &str, max: usize) -> String {
+    clip(&plain(text).split_whitespace().collect::<Vec<_>>().join(" "), max)
+}
+
+/// At most `max` characters, ending in `…` when cut.
+pub fn clip(text: &str, max: usize) -> String {
+    if text.chars().nth(max).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(max.saturating_sub(1)).chain((max > 0).then_some('…')).collect()
+}
+
+/// `1 blocker`, `2 advisories`.
+pub fn count(number: usize, noun: &str) -> String {
+    match (number, noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o']))) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        _ if noun.ends_with("ch") => format!("{number} {noun}es"),
+        _ => format!("{number} {noun}s"),
+    }
+}
+
+/// `a, b, c`.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// Up to `shown` items and a count of the rest: `a, b and 3 more`.
+pub fn sample(items: &[impl Display], shown: usize) -> String {
+    match items.len().saturating_sub(shown) {
+        0 => list(items),
+        rest => format!("{} and {rest} more", list(&items[..shown])),
+    }
+}
