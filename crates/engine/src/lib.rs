@@ -1,1 +1,59 @@
+//! Every rule of lanelog, as two pure functions: [`decide`] and [`evolve`].
+//!
+//! The engine has no clock, file, process, thread, random number or hash order; `clippy.toml`
+//! forbids them. All that it knows arrives in recorded inputs, so replay can ask it again.
 
+#![deny(
+    clippy::disallowed_types,
+    clippy::disallowed_methods,
+    clippy::disallowed_macros,
+    clippy::float_arithmetic
+)]
+
+mod admin;
+pub mod conversation;
+pub mod gate;
+mod glob;
+mod state;
+
+pub use glob::PathMatcher;
+use lanelog_events::{Body, Event, SessionEnded, SessionKind};
+pub use state::{Part, Reads, Repository, Session, State, Worktree, evolve, shared_part};
+
+/// A recorded command or observation.
+pub type Input = Event;
+
+/// What follows from an input, in the state just before it.
+///
+/// The parts that [`State::parts_for`] names and the facts that [`State::reads`] names must be loaded.
+pub fn decide(state: &State, input: &Input) -> Vec<Body> {
+    let Some(scene) = Scene::of(state, input) else { return Vec::new() };
+    let ended = Body::SessionEnded(SessionEnded {});
+    if scene.session.kind == SessionKind::Conversation {
+        return conversation::decide(&scene);
+    }
+    match admin::decide(&scene) {
+        Some(decisions) => decisions.into_iter().chain([ended]).collect(),
+        None => gate::decide_alone(&scene),
+    }
+}
+
+/// An input, with the parts of the state that it may read.
+pub(crate) struct Scene<'a> {
+    pub input: &'a Input,
+    pub repository: &'a Repository,
+    pub worktree: &'a Worktree,
+    pub session: &'a Session,
+}
+
+impl<'a> Scene<'a> {
+    fn of(state: &'a State, input: &'a Input) -> Option<Self> {
+        let session = state.sessions.get(&input.session)?;
+        Some(Self {
+            input,
+            repository: &state.repository,
+            worktree: state.worktree(&session.worktree),
+            session,
+        })
+    }
+}

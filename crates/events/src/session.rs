@@ -81,6 +81,8 @@ pub struct SessionEnded {}
 words!(Interruption {
     /// Ctrl-C, or a request to terminate.
     Signal = "signal",
+    /// The host met an error that it could not get past.
+    Failure = "failure",
     /// The process that carried the work was found gone.
     Killed = "killed",
 });

@@ -161,6 +161,18 @@ pub enum Withholding {
     SaidElsewhere,
 }
 
+impl Withholding {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Marked => "marked",
+            Self::Ignored { .. } => "ignored",
+            Self::Inherited => "inherited",
+            Self::Dropped => "dropped",
+            Self::SaidElsewhere => "said_elsewhere",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Suppressed {
     pub total: u32,

@@ -31,20 +31,20 @@ pub enum Scope {
     Conversation(Fact<Pin>),
     /// The index as it will be once a shell command has added these pathspecs.
     Pending { tracked: Vec<String>, untracked: Vec<String> },
-    /// The commits that no remote has.
-    Unpushed,
+    /// The commits behind these revisions that no remote has.
+    Unpushed(Vec<String>),
 }
 
 impl Scope {
     /// Whether the change is about to enter history, so that nothing outside it matters.
     pub fn is_commit(&self) -> bool {
-        matches!(self, Self::Staged | Self::Pending { .. } | Self::Unpushed)
+        matches!(self, Self::Staged | Self::Pending { .. } | Self::Unpushed(_))
     }
 
     pub fn default_call_site(&self) -> CallSite {
         match self {
             Self::WorkingTree | Self::Conversation(_) => CallSite::TurnEnd,
-            Self::Staged | Self::Pending { .. } | Self::Unpushed => CallSite::PreCommit,
+            Self::Staged | Self::Pending { .. } | Self::Unpushed(_) => CallSite::PreCommit,
             Self::Base(_) | Self::All => CallSite::Final,
         }
     }
@@ -66,7 +66,7 @@ impl fmt::Display for Scope {
             Self::All => f.write_str("all files"),
             Self::Conversation(_) => f.write_str("conversation"),
             Self::Pending { .. } => f.write_str("about to be committed"),
-            Self::Unpushed => f.write_str("about to be pushed"),
+            Self::Unpushed(_) => f.write_str("about to be pushed"),
         }
     }
 }

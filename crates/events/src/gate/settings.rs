@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CallSite, CheckName, Disposition, FindingId, Format, Keyed, Level, Millis, RepoPath, SourceName,
+    CallSite, CheckName, Disposition, FindingId, Format, Keyed, Kind, Level, Millis, RepoPath, SourceName,
     SourceScope, words,
 };
 
@@ -23,6 +23,8 @@ pub struct Settings {
     pub scanners: Vec<ScannerSpec>,
     pub exemptions: Exemptions,
     pub message_max_chars: u32,
+    /// How many cited files the freshness pass looks at in one turn.
+    pub path_budget: u32,
     pub record_prompts: bool,
 }
 
@@ -34,6 +36,7 @@ impl Default for Settings {
             scanners: Vec::new(),
             exemptions: Exemptions::default(),
             message_max_chars: 4000,
+            path_budget: 10_000,
             record_prompts: true,
         }
     }
@@ -116,8 +119,9 @@ pub struct Ignore {
 pub struct SharedMark {
     pub id: FindingId,
     pub disposition: Disposition,
+    pub kind: Kind,
+    pub rule: String,
     pub path: Option<RepoPath>,
-    pub rule: Option<String>,
     /// The lines that it is tied to.
     pub content: Vec<Keyed>,
     pub reason: Option<String>,

@@ -1,0 +1,142 @@
+//! What a hook answers: whether the agent goes back to work, and what it and the person are told.
+
+use std::collections::BTreeSet;
+
+use lanelog_events::*;
+
+use super::Conversation;
+use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, check_id, speak};
+
+/// How often one prompt's work is sent back: for one failed check, for any other one blocker, and in all.
+const PER_CHECK: u32 = 1;
+const PER_BLOCKER: u32 = 3;
+const PER_PROMPT: u32 = 6;
+
+/// How many distinct blockers a send-back is counted against.
+const BLOCKERS_COUNTED: usize = 50;
+
+const RED_ON_PURPOSE: &str = "If you were asked to leave a check failing, say so and stop.";
+const KILLED: &str = "The previous gate was killed before it finished, so that turn was not verified.";
+
+/// Hands over what was kept from the last turn.
+pub(super) fn at_prompt(conversation: &Conversation) -> Option<HookAnswered> {
+    let to_person = conversation.was_killed.then(|| format!("lanelog: {KILLED}"));
+    (conversation.kept_for_later.is_some() || to_person.is_some()).then(|| HookAnswered {
+        action: HookAction::AddContext,
+        to_agent: conversation.kept_for_later.clone(),
+        to_person,
+        kept_for_later: conversation.kept_for_later.clone(),
+        strikes: Vec::new(),
+        checks_owed: conversation.checks_owed,
+        tree: conversation.tree,
+    })
+}
+
+/// Answers a stop. When that sends the agent back, the delivery's message becomes what it is told.
+pub(super) fn at_stop(
+    session: SessionId,
+    conversation: &Conversation,
+    gate: &OpenGate,
+    delivery: &mut Delivery,
+    memory: &Memory,
+) -> HookAnswered {
+    let (settings, is_subagent) = (&gate.request.settings, delivery.audience == Audience::Subagent);
+    let reread = if is_subagent { Vec::new() } else { stale_reads(conversation, gate, delivery) };
+    let strikes = strikes(conversation, delivery);
+    let to_agent = (!strikes.is_empty()).then(|| {
+        let brief = Brief {
+            tiers: if is_subagent { &[Tier::Blocker] } else { Tier::ALL },
+            reread: reread.clone(),
+            closing: delivery.blockers().any(|finding| finding.kind == Kind::Check).then_some(RED_ON_PURPOSE),
+            ..Brief::verdict(delivery, memory)
+        };
+        speak(delivery, &brief, settings)
+    });
+    if let Some(speech) = &to_agent {
+        (delivery.message, delivery.said) = (speech.message.clone(), speech.said.clone());
+    }
+
+    // What does not block never forces a turn. It waits for the next prompt.
+    let later = Brief {
+        opening: "lanelog, from the end of your last turn. Nothing here blocks you.".to_owned(),
+        tiers: &[Tier::StaleSecret, Tier::Advisory],
+        reread,
+        ..Brief::verdict(delivery, memory)
+    };
+    let later = Some(speak(delivery, &later, settings))
+        .filter(|speech| !speech.said.is_empty() || !speech.reread.is_empty());
+    let has_worked = conversation.checks_owed || conversation.turn.tree != Some(delivery.tree);
+    HookAnswered {
+        action: if to_agent.is_some() { HookAction::SendBack } else { HookAction::LetStop },
+        to_person: for_person(session, conversation, gate, delivery, to_agent.is_some()),
+        to_agent,
+        kept_for_later: if is_subagent { conversation.kept_for_later.clone() } else { later },
+        strikes,
+        checks_owed: gate.request.checks == CheckMode::NotYet && has_worked,
+        tree: Some(gate.facts.runs.last().map_or(delivery.tree, |run| run.tree_after)),
+    }
+}
+
+/// The blockers to count a send-back against. Empty when each has had its share, or there are none.
+fn strikes(conversation: &Conversation, delivery: &Delivery) -> Vec<FindingId> {
+    let counted = |finding: &Finding| match finding.kind {
+        Kind::Check => (check_id(&finding.rule, None), PER_CHECK),
+        _ => (finding.id, PER_BLOCKER),
+    };
+    let mut blockers: Vec<(FindingId, u32)> = delivery.blockers().map(counted).collect();
+    blockers.dedup();
+    blockers.truncate(BLOCKERS_COUNTED);
+    let so_far = conversation.strikes.get(&conversation.subagent()).cloned().unwrap_or_default();
+    let has_share_left =
+        |(id, share): &(FindingId, u32)| so_far.by_finding.get(id).is_none_or(|count| count < share);
+    if so_far.total < PER_PROMPT && blockers.iter().any(has_share_left) {
+        return blockers.into_iter().map(|(id, _)| id).collect();
+    }
+    Vec::new()
+}
+
+/// The files that the agent read or wrote and that a check has changed since, as yet untold.
+fn stale_reads(conversation: &Conversation, gate: &OpenGate, delivery: &Delivery) -> Vec<RepoPath> {
+    let was_written = |path: &RepoPath| delivery.files.binary_search_by(|file| file.path.cmp(path)).is_ok();
+    let changed = gate.facts.runs.iter().flat_map(|run| run.changed.iter());
+    let changed = changed.filter(|path| conversation.touched.contains(*path) || was_written(path));
+    let untold = conversation.kept_for_later.iter().flat_map(|speech| &speech.reread);
+    BTreeSet::from_iter(changed.chain(untold)).into_iter().cloned().collect()
+}
+
+fn for_person(
+    session: SessionId,
+    conversation: &Conversation,
+    gate: &OpenGate,
+    delivery: &Delivery,
+    is_sent_back: bool,
+) -> Option<String> {
+    let mut sentences = Vec::new();
+    let is_last_word = !is_sent_back && delivery.audience == Audience::Conversation;
+    if is_last_word && delivery.verdict == Verdict::Blocked {
+        let name = |finding: &Finding| match (finding.kind, finding.place()) {
+            (Kind::Check, _) => format!("check {}", finding.rule),
+            (_, Some(place)) => format!("{} at {place}", finding.rule),
+            (_, None) => finding.rule.clone(),
+        };
+        let mut names: Vec<String> = delivery.blockers().map(name).collect();
+        names.dedup();
+        sentences.push(format!(
+            "blocked. The agent was sent back and has stopped. Still standing: {}.",
+            text::sample(&names, 5)
+        ));
+        sentences.push(format!("See `lanelog show {session}`."));
+    }
+    if is_last_word
+        && (delivery.verdict == Verdict::Unverified || delivery.checks.overall == ChecksOverall::Unrunnable)
+    {
+        sentences.push(format!("unverified: {}.", delivery.gaps().join("; ")));
+    }
+    let is_unreported =
+        conversation.stop.as_ref().is_some_and(|stop| conversation.reported_config != Some(stop.config));
+    if gate.request.origin == (SettingsOrigin::Pinned { edited: true }) && is_unreported {
+        sentences.push(CONFIGURATION_EDITED.to_owned());
+    }
+    sentences.extend(conversation.was_killed.then(|| KILLED.to_owned()));
+    (!sentences.is_empty()).then(|| text::clip(&format!("lanelog: {}", sentences.join(" ")), 2000))
+}

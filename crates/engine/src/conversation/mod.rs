@@ -1,0 +1,233 @@
+//! A hooked agent's conversation: when a turn begins, which gate ends it, and what the agent hears.
+
+mod answer;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanelog_events::*;
+use serde::{Deserialize, Serialize};
+
+use crate::gate::{Progress, Step};
+use crate::{Scene, Worktree};
+
+/// How many of the files that an agent read are remembered for the nudge.
+const FILES_REMEMBERED: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub pin: Fact<Pin>,
+    settings: Fact<Settings>,
+    pinned: Seq,
+    turn: TurnStarted,
+    /// The send-backs since the last prompt. A subagent has a count of its own.
+    strikes: BTreeMap<Option<String>, Strikes>,
+    touched: BTreeSet<RepoPath>,
+    /// The stop that is being gated, or was last.
+    stop: Option<TurnEnded>,
+    /// The newest answer, until it has been written out.
+    unwritten: Option<HookAnswered>,
+    kept_for_later: Option<Speech>,
+    /// The newest message that sent the agent back.
+    pub last_reason: Option<String>,
+    checks_owed: bool,
+    /// The tree that the last turn left.
+    tree: Option<Digest>,
+    /// The configuration that the person last heard about.
+    reported_config: Option<Digest>,
+    was_killed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Strikes {
+    by_finding: BTreeMap<FindingId, u32>,
+    total: u32,
+}
+
+refers! { Conversation { pin, settings } }
+
+impl Conversation {
+    pub(crate) fn new(pinned: &ConversationPinned, seq: Seq) -> Self {
+        Self {
+            pin: pinned.pin.clone(),
+            settings: pinned.settings.clone(),
+            pinned: seq,
+            turn: TurnStarted { number: 0, turn: None, tree: pinned.tree },
+            strikes: BTreeMap::new(),
+            touched: BTreeSet::new(),
+            stop: None,
+            unwritten: None,
+            kept_for_later: None,
+            last_reason: None,
+            checks_owed: false,
+            tree: pinned.tree,
+            reported_config: None,
+            was_killed: false,
+        }
+    }
+
+    /// Those pinned at its start, unless a person has reloaded them since.
+    pub fn settings<'a>(&'a self, worktree: &'a Worktree) -> &'a Fact<Settings> {
+        let reloaded = worktree.reloaded.as_ref().filter(|reloaded| reloaded.seq > self.pinned);
+        reloaded.map_or(&self.settings, |reloaded| &reloaded.settings)
+    }
+
+    pub(crate) fn awaits_writing(&self) -> bool {
+        self.unwritten.is_some()
+    }
+
+    pub fn knows_of(&self, path: &RepoPath) -> bool {
+        self.touched.contains(path) || self.touched.len() >= FILES_REMEMBERED
+    }
+
+    fn subagent(&self) -> Option<String> {
+        match &self.stop.as_ref()?.stopper {
+            Stopper::Subagent(id) => Some(id.clone()),
+            Stopper::Agent | Stopper::Waiting => None,
+        }
+    }
+
+    pub(crate) fn apply(&mut self, body: &Body) {
+        match body {
+            Body::TurnStarted(turn) => (self.turn, self.strikes) = (turn.clone(), BTreeMap::new()),
+            Body::TurnEnded(stop) => (self.stop, self.unwritten) = (Some(stop.clone()), None),
+            Body::Interrupted(_) => (self.was_killed, self.checks_owed) = (true, true),
+            Body::ToolUsed(used) => {
+                self.touched.extend(used.paths.iter().take(FILES_REMEMBERED - self.touched.len()).cloned());
+            }
+            Body::HookAnswered(answer) => {
+                self.unwritten =
+                    (answer.to_agent.is_some() || answer.to_person.is_some()).then(|| answer.clone());
+                self.kept_for_later = answer.kept_for_later.clone();
+                (self.checks_owed, self.tree) = (answer.checks_owed, answer.tree);
+            }
+            Body::MessageWritten(_) => {
+                self.unwritten.take().into_iter().for_each(|answer| self.heard(answer))
+            }
+            _ => {}
+        }
+    }
+
+    /// Nothing counts until it has been written out.
+    fn heard(&mut self, answer: HookAnswered) {
+        if answer.to_person.is_some() {
+            self.was_killed = false;
+            self.reported_config = self.stop.as_ref().map(|stop| stop.config);
+        }
+        let subagent = self.subagent().filter(|_| answer.action != HookAction::AddContext);
+        if answer.to_agent.is_some() && subagent.is_none() {
+            self.kept_for_later = None;
+        }
+        if answer.action == HookAction::SendBack {
+            let strikes = self.strikes.entry(subagent).or_default();
+            strikes.total += 1;
+            answer.strikes.iter().for_each(|id| *strikes.by_finding.entry(*id).or_default() += 1);
+            self.last_reason = answer.to_agent.map(|speech| speech.message);
+        }
+    }
+
+    fn next_turn(&self, turn: &Option<String>, tree: Option<Digest>) -> TurnStarted {
+        TurnStarted { number: self.turn.number + 1, turn: turn.clone(), tree }
+    }
+}
+
+pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
+    let claim = || {
+        let (worktree, session) = (scene.session.worktree.clone(), Some(scene.input.session));
+        (scene.worktree.open_session != session)
+            .then_some(Body::OpenSessionChanged(OpenSessionChanged { worktree, session }))
+    };
+    let Some(conversation) = &scene.session.conversation else { return claim().into_iter().collect() };
+    match &scene.input.body {
+        Body::PromptSubmitted(prompt) if !prompt.echo => {
+            let started = Body::TurnStarted(conversation.next_turn(&prompt.turn, Some(prompt.tree)));
+            let context = answer::at_prompt(conversation).map(Body::HookAnswered);
+            [Some(started), claim(), context].into_iter().flatten().collect()
+        }
+        Body::TurnEnded(stop) => open_gate(scene, conversation, stop),
+        Body::MessageWritten(_) => {
+            let answer = conversation.unwritten.as_ref();
+            let answer = answer.filter(|answer| {
+                answer.action == HookAction::AddContext || conversation.subagent().is_none()
+            });
+            let mut memory = scene.session.memory.clone();
+            memory.told.extend(
+                answer.and_then(|answer| answer.to_agent.as_ref()).iter().flat_map(|speech| &speech.said),
+            );
+            remember(scene, memory).into_iter().collect()
+        }
+        Body::ConversationEnded(_) => release(scene),
+        _ => {
+            let Some(mut step) = Step::observe(scene) else { return Vec::new() };
+            if let Progress::Concluded { mut delivery, memory } = step.advance() {
+                let answer =
+                    answer::at_stop(scene.input.session, conversation, &step.gate, &mut delivery, &memory);
+                let remembered =
+                    remember(scene, memory).filter(|_| delivery.audience == Audience::Conversation);
+                step.decisions.push(Body::Delivered(delivery));
+                step.decisions.extend(remembered);
+                step.decisions.push(Body::HookAnswered(answer));
+            }
+            step.decisions
+        }
+    }
+}
+
+fn remember(scene: &Scene, memory: Memory) -> Option<Body> {
+    let is_new = memory != scene.session.memory;
+    is_new.then_some(Body::MemoryUpdated(MemoryUpdated {
+        worktree: None,
+        audience: Audience::Conversation,
+        memory,
+    }))
+}
+
+fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Vec<Body> {
+    // The prompt hook may not be installed, so a first stop of an unknown turn begins one too.
+    let is_unknown_turn = stop.turn.is_none() || stop.turn != conversation.turn.turn;
+    let has_stopped = !conversation.strikes.is_empty() || conversation.turn.turn.is_some();
+    let begins_turn = conversation.turn.number == 0
+        || (stop.first_stop == Some(true)
+            && stop.stopper == Stopper::Agent
+            && is_unknown_turn
+            && has_stopped);
+    let started = begins_turn.then(|| conversation.next_turn(&stop.turn, conversation.tree));
+
+    let since = started.as_ref().unwrap_or(&conversation.turn).tree.filter(|_| !conversation.checks_owed);
+    let (audience, checks) = match stop.stopper {
+        Stopper::Agent => (Audience::Conversation, since.map_or(CheckMode::Due, CheckMode::IfChangedFrom)),
+        Stopper::Waiting => (Audience::Conversation, CheckMode::NotYet),
+        Stopper::Subagent(_) => (Audience::Subagent, CheckMode::NotYet),
+    };
+    let settings = conversation.settings(scene.worktree).clone();
+    let request = GateRequest {
+        actor: stop.actor.clone(),
+        audience,
+        call_site: CallSite::TurnEnd,
+        scope: Scope::Conversation(conversation.pin.clone()),
+        checks,
+        fresh: false,
+        origin: SettingsOrigin::Pinned { edited: settings.digest() != stop.config },
+        settings,
+        skip_reason: None,
+    };
+    let mut step = Step::open(scene, &request);
+    step.advance();
+    started
+        .map(Body::TurnStarted)
+        .into_iter()
+        .chain([Body::GateOpened(request)])
+        .chain(step.decisions)
+        .collect()
+}
+
+/// Ends what was to last as long as the conversation. It can still be resumed.
+fn release(scene: &Scene) -> Vec<Body> {
+    let session = scene.input.session;
+    let deferred = scene.repository.marks.values().filter(|mark| mark.until == Until::SessionEnds(session));
+    let cleared = deferred
+        .map(|mark| Body::MarkCleared(MarkCleared { id: mark.finding.id, cause: ClearCause::SessionEnded }));
+    let closed = OpenSessionChanged { worktree: scene.session.worktree.clone(), session: None };
+    cleared
+        .chain((scene.worktree.open_session == Some(session)).then_some(Body::OpenSessionChanged(closed)))
+        .collect()
+}

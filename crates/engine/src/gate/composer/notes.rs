@@ -1,0 +1,110 @@
+//! What a delivery says besides its findings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanelog_events::text::{count, list, sample};
+use lanelog_events::*;
+
+use super::{Turn, sources};
+
+pub(super) fn suppressed(withheld: &[Withheld]) -> Suppressed {
+    let mut suppressed = Suppressed::default();
+    for Withheld { finding, because } in withheld {
+        if matches!(because, Withholding::Marked | Withholding::Ignored { .. }) {
+            suppressed.total += 1;
+            finding
+                .sources
+                .iter()
+                .for_each(|source| *suppressed.by_source.entry(source.clone()).or_default() += 1);
+        }
+    }
+    suppressed
+}
+
+pub(super) fn notice(suppressed: &Suppressed) -> Option<String> {
+    let shares = list(suppressed.by_source.iter().map(|(source, share)| format!("{source} {share}")));
+    let total = count(suppressed.total as usize, "finding");
+    (suppressed.total > 0).then(|| format!("{total} hidden by marks and ignores ({shares})."))
+}
+
+/// Keeps the headings that have findings, in their order, and names any aged report behind a gated one.
+pub(super) fn label_ages(turn: &Turn, mut headings: Vec<Heading>, standing: &[Finding]) -> Vec<Heading> {
+    let mut sources: BTreeMap<Surface, BTreeSet<&SourceName>> = BTreeMap::new();
+    standing.iter().for_each(|finding| sources.entry(finding.surface).or_default().extend(&finding.sources));
+    headings.retain(|heading| sources.contains_key(&heading.surface));
+    headings.sort_by_key(|heading| (heading.surface.tier(), heading.surface));
+    for heading in headings.iter_mut().filter(|heading| heading.surface.mode() == SurfaceMode::Gated) {
+        for source in &sources[&heading.surface] {
+            if let Some(age) = sources::age_if_aged(turn, source) {
+                heading.title += &format!(" (aged: the {source} report is {age} old)");
+            }
+        }
+    }
+    headings
+}
+
+pub(super) fn notes(turn: &Turn, checks: &Checks, withheld: &[Withheld]) -> Vec<String> {
+    let mut notes = Vec::new();
+    notes.extend(configuration(turn));
+    notes.extend(
+        turn.pause_left().map(|left| format!("Checks are paused for another {left}: failures only advise.")),
+    );
+
+    let flaky = checks.checks.iter().filter(|check| check.flaky);
+    notes.extend(
+        flaky.map(|check| format!("Check {} is flaky: it passed on attempt {}.", check.name, check.attempts)),
+    );
+    let has_run = checks.checks.iter().any(|check| check.status != CheckStatus::Skipped);
+    if has_run && !turn.change.unstaged.is_empty() {
+        let files = sample(&turn.change.unstaged, 3);
+        notes.push(format!("Checks ran on the working tree, which differs from the index in {files}."));
+    }
+    let changed =
+        Vec::from_iter(BTreeSet::from_iter(turn.facts.runs.iter().flat_map(|run| run.changed.iter())));
+    if !changed.is_empty() {
+        notes.push(format!("The working tree changed while the checks ran: {}.", sample(&changed, 3)));
+    }
+
+    let nested: Vec<_> =
+        turn.files.iter().filter(|file| file.content == Content::Repository).map(|file| &file.path).collect();
+    if !nested.is_empty() {
+        notes.push(format!("Not looked into, being repositories of their own: {}.", sample(&nested, 3)));
+    }
+    let kinds = |because: Withholding| {
+        let mut kinds: BTreeMap<bool, usize> = BTreeMap::new();
+        let findings = withheld.iter().filter(|withheld| withheld.because == because);
+        findings.for_each(|withheld| *kinds.entry(withheld.finding.kind != Kind::Secret).or_default() += 1);
+        let counts = kinds
+            .into_iter()
+            .map(|(is_other, number)| count(number, if is_other { "finding" } else { "secret" }));
+        Some(list(counts)).filter(|counts| !counts.is_empty())
+    };
+    notes.extend(
+        kinds(Withholding::Inherited)
+            .map(|counts| format!("Already there before this change, and not listed: {counts}.")),
+    );
+    notes.extend(
+        kinds(Withholding::Dropped).map(|counts| format!("Dropped because the file is gone: {counts}.")),
+    );
+    notes
+}
+
+fn configuration(turn: &Turn) -> Option<String> {
+    match &turn.request.origin {
+        SettingsOrigin::Pinned { edited: true } => Some(CONFIGURATION_EDITED.to_owned()),
+        SettingsOrigin::Commit { added, accepted } if *added != Exemptions::default() => {
+            let ignores = added
+                .ignores
+                .iter()
+                .map(|ignore| format!("ignore {}", list(ignore.paths.iter().chain(&ignore.rules))));
+            let marks = added.marks.iter().map(|mark| format!("mark {} {}", mark.id, mark.disposition));
+            let added = text::line(&ignores.chain(marks).collect::<Vec<_>>().join("; "), 2000);
+            let fate =
+                if *accepted { "accepted with --accept-marks" } else { "not applied without --accept-marks" };
+            Some(format!("Added by this change, and {fate}: {added}."))
+        }
+        _ => None,
+    }
+}
+
+pub(crate) const CONFIGURATION_EDITED: &str = "The configuration was edited during this session. The edit is not applied until a person runs `lanelog reload`.";

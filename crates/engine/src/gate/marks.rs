@@ -1,0 +1,68 @@
+//! Who may mark a finding, and for how long.
+
+use std::collections::BTreeMap;
+
+use lanelog_events::*;
+
+use crate::Scene;
+use crate::admin::person_only;
+
+pub(crate) fn mark(scene: &Scene, request: &MarkRequested) -> Result<Body, CommandRefused> {
+    let finding = find(scene, &request.id)?;
+    if scene.repository.marks.get(&finding.id).is_some_and(|mark| mark.by.is_person()) {
+        person_only(&request.actor, "change a person's mark")?;
+    }
+    let Some(disposition) = request.disposition else {
+        if request.share {
+            person_only(&request.actor, "clear a shared mark")?;
+        }
+        return Ok(Body::MarkCleared(MarkCleared { id: finding.id, cause: ClearCause::Asked }));
+    };
+    let at = scene.input.at;
+    let until = match (disposition, scene.worktree.open_session) {
+        (Disposition::Defer, Some(session)) => Until::SessionEnds(session),
+        (Disposition::Defer, None) => Until::Time(at.plus(Millis::DAY)),
+        _ => Until::Cleared,
+    };
+    let mark = new_mark(finding, disposition, &request.actor, at);
+    // The configuration speaks for the team, so nothing goes into it that could hide a later blocker.
+    let may_share =
+        request.actor.is_person() || (!mark.proposal && disposition != Disposition::FalsePositive);
+    let shared = request.share && may_share && disposition != Disposition::Defer;
+    Ok(Body::MarkSet(Mark { reason: request.reason.clone(), until, shared, ..mark }))
+}
+
+pub(super) fn new_mark(finding: &Sighting, disposition: Disposition, by: &Actor, at: Timestamp) -> Mark {
+    let proposal = finding.blocks && disposition != Disposition::Flag && !by.is_person();
+    Mark {
+        finding: finding.clone(),
+        disposition,
+        reason: None,
+        by: by.clone(),
+        at,
+        until: Until::Cleared,
+        proposal,
+        shared: false,
+    }
+}
+
+fn find<'a>(scene: &Scene<'a>, prefix: &str) -> Result<&'a Sighting, CommandRefused> {
+    let marked = scene.repository.marks.values().map(|mark| &mark.finding);
+    let known = marked.chain(scene.worktree.sightings());
+    let matching = known.filter(|finding| !prefix.is_empty() && finding.id.to_string().starts_with(prefix));
+    let matching: BTreeMap<FindingId, &Sighting> = matching.map(|finding| (finding.id, finding)).collect();
+    let ids = Vec::from_iter(matching.keys());
+    match ids[..] {
+        [id] => Ok(matching[id]),
+        [] => Err(CommandRefused {
+            code: RefusalCode::UnknownFinding,
+            message: format!("no finding in this worktree has the id `{prefix}`"),
+            hint: "`lanelog gate` lists findings with their ids".to_owned(),
+        }),
+        _ => Err(CommandRefused {
+            code: RefusalCode::AmbiguousId,
+            message: format!("`{prefix}` could be {}", text::sample(&ids, 4)),
+            hint: "give more of the id".to_owned(),
+        }),
+    }
+}

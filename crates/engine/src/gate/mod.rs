@@ -1,0 +1,152 @@
+//! The gate: gathers what [`composer::needs`] names, then concludes with [`composer::compose`].
+
+mod checks;
+mod composer;
+mod guard;
+mod identity;
+mod lane;
+mod lanes;
+mod marks;
+mod open;
+mod packages;
+mod sift;
+mod sources;
+mod turn;
+
+use std::borrow::Cow;
+
+pub use checks::outcome as check_outcome;
+pub(crate) use composer::message::{Brief, speak};
+pub(crate) use composer::notes::CONFIGURATION_EDITED;
+pub(crate) use identity::check_id;
+use lanelog_events::*;
+pub(crate) use marks::mark;
+pub use open::{Facts, OpenGate};
+pub(crate) use sources::ingest;
+use turn::Turn;
+
+use crate::{Input, Repository, Scene, State, Worktree};
+
+/// A gate that has taken in an input.
+pub(crate) struct Step<'a> {
+    scene: &'a Scene<'a>,
+    pub gate: OpenGate,
+    repository: Cow<'a, Repository>,
+    worktree: Cow<'a, Worktree>,
+    /// What the input changed at once, whatever comes of the gate.
+    pub decisions: Vec<Body>,
+}
+
+pub(crate) enum Progress {
+    Waiting,
+    Concluded {
+        delivery: Box<Delivery>,
+        memory: Memory,
+    },
+    /// A baseline, which marks and delivers nothing.
+    Marked,
+}
+
+impl<'a> Step<'a> {
+    pub fn open(scene: &'a Scene, request: &GateRequest) -> Self {
+        Self::with(scene, OpenGate::new(request, scene.input))
+    }
+
+    fn with(scene: &'a Scene, gate: OpenGate) -> Self {
+        let (repository, worktree) = (Cow::Borrowed(scene.repository), Cow::Borrowed(scene.worktree));
+        Self { scene, gate, repository, worktree, decisions: Vec::new() }
+    }
+
+    /// `None` unless the input answers something that the session's gate asked for.
+    pub fn observe(scene: &'a Scene) -> Option<Self> {
+        let gate = scene.session.gate.as_ref()?;
+        let need = gate.answered_by(&scene.input.body)?;
+        let mut step = Self::with(scene, gate.clone());
+        step.gate.apply(&scene.input.body);
+        let turn = step.turn(&gate.request.settings);
+        step.decisions = match (&scene.input.body, need, turn) {
+            (Body::SourceScanned(scanned), Need::Scan(need), Some(turn)) => {
+                sources::absorb(&turn, need, scanned)
+            }
+            (Body::CheckFinished(_), Need::Check(need), Some(turn)) => {
+                checks::absorb(&turn, need, scene.input.seq)
+            }
+            _ => Vec::new(),
+        };
+        for decision in &step.decisions {
+            match decision {
+                Body::MarkCleared(_) => step.repository.to_mut().apply(decision),
+                _ => step.worktree.to_mut().apply(decision),
+            }
+        }
+        Some(step)
+    }
+
+    fn turn<'s>(&'s self, settings: &'s Fact<Settings>) -> Option<Turn<'s>> {
+        Turn::new(self.scene, &self.gate, settings, &self.repository, &self.worktree)
+    }
+
+    /// Asks for what is still wanted, or concludes.
+    pub fn advance(&mut self) -> Progress {
+        let turn = self.turn(&self.gate.request.settings);
+        let (progress, decisions) = match turn.as_ref().map(composer::compose) {
+            Some(Ok(conclusion)) => conclusion,
+            Some(Err(needs)) => (Progress::Waiting, self.gate.effects_for(needs)),
+            None => (Progress::Waiting, self.gate.effects_for(self.gate.facts.first_needs())),
+        };
+        self.decisions.extend(decisions);
+        progress
+    }
+}
+
+/// A gate that is a whole session.
+pub(crate) fn decide_alone(scene: &Scene) -> Vec<Body> {
+    let ended = Body::SessionEnded(SessionEnded {});
+    let remember = |audience, memory: Memory| {
+        let worktree = Some(scene.session.worktree.clone());
+        let is_new = scene.worktree.memories.get(&audience) != Some(&memory);
+        is_new.then_some(Body::MemoryUpdated(MemoryUpdated { worktree, audience, memory }))
+    };
+    let step = match &scene.input.body {
+        Body::GateRequested(request) => Some(Step::open(scene, request)),
+        Body::Interrupted(_) => return vec![ended],
+        Body::MessageWritten(_) => {
+            let mut memory = scene.worktree.memories.get(&Audience::Agent).cloned().unwrap_or_default();
+            memory.told.extend(&scene.session.unwritten);
+            return remember(Audience::Agent, memory).into_iter().chain([ended]).collect();
+        }
+        _ => Step::observe(scene),
+    };
+    let Some(mut step) = step else { return Vec::new() };
+    match step.advance() {
+        Progress::Waiting => {}
+        Progress::Marked => step.decisions.push(ended),
+        Progress::Concluded { delivery, memory } => {
+            let audience = delivery.audience;
+            let guard = (audience == Audience::Commit).then(|| guard::answer(&step.gate.request, &delivery));
+            let awaits_writing = audience == Audience::Agent && !delivery.said.is_empty();
+            step.decisions.push(Body::Delivered(delivery));
+            step.decisions.extend(guard.map(Body::GuardAnswered));
+            step.decisions.extend(remember(audience, memory));
+            step.decisions.extend((!awaits_writing).then_some(ended));
+        }
+    }
+    step.decisions
+}
+
+/// What the gate that concluded on this input would have delivered under other settings.
+///
+/// It is an `Err` with the observations that were never made, when those settings need some.
+pub fn what_if(
+    state: &State,
+    input: &Input,
+    settings: &Fact<Settings>,
+) -> Option<Result<Box<Delivery>, Vec<Need>>> {
+    let scene = Scene::of(state, input)?;
+    let step = Step::observe(&scene)?;
+    match composer::compose(&step.turn(settings)?) {
+        Ok((Progress::Concluded { delivery, .. }, _)) => Some(Ok(delivery)),
+        Ok(_) => None,
+        Err(needs) => Some(Err(needs)),
+    }
+}

@@ -1,0 +1,137 @@
+//! Settings, state and facts: all that a delivery is a function of.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use lanelog_events::*;
+
+use super::{Facts, OpenGate};
+use crate::{PathMatcher, Repository, Scene, Worktree};
+
+pub(super) struct Turn<'a> {
+    pub settings: &'a Fact<Settings>,
+    pub repository: &'a Repository,
+    pub worktree: &'a Worktree,
+    pub worktree_id: &'a WorktreeId,
+    pub memory: Option<&'a Memory>,
+    pub gate: &'a OpenGate,
+    pub request: &'a GateRequest,
+    pub facts: &'a Facts,
+    pub change: &'a Change,
+    pub secrets: &'a SecretsScanned,
+    /// The change, less what was there before a conversation began. In order of path.
+    pub files: Vec<&'a ChangedFile>,
+    pub now: Timestamp,
+    ignores: OnceCell<Vec<PathMatcher>>,
+    vacated: OnceCell<BTreeSet<RepoPath>>,
+}
+
+impl<'a> Turn<'a> {
+    /// `None` until the change has been observed and scanned.
+    pub fn new(
+        scene: &'a Scene,
+        gate: &'a OpenGate,
+        settings: &'a Fact<Settings>,
+        repository: &'a Repository,
+        worktree: &'a Worktree,
+    ) -> Option<Self> {
+        let (request, facts) = (&gate.request, &gate.facts);
+        let (change, secrets) = (facts.change.as_ref()?, facts.secrets.as_ref()?);
+        let is_as_pinned = |file: &ChangedFile| {
+            let pinned = request.scope.pin().and_then(|pin| pin.file(&file.path));
+            pinned.is_some_and(|pinned| pinned.digest == file.content.digest())
+        };
+        let memory = match request.audience {
+            Audience::Conversation => Some(&scene.session.memory),
+            audience => worktree.memories.get(&audience),
+        };
+        Some(Self {
+            settings,
+            repository,
+            worktree,
+            worktree_id: &scene.session.worktree,
+            memory,
+            gate,
+            request,
+            facts,
+            change,
+            secrets,
+            files: change.files.iter().filter(|file| !is_as_pinned(file)).collect(),
+            now: scene.input.at,
+            ignores: OnceCell::new(),
+            vacated: OnceCell::new(),
+        })
+    }
+
+    pub fn file(&self, path: &RepoPath) -> Option<&'a ChangedFile> {
+        self.files.binary_search_by(|file| file.path.cmp(path)).ok().map(|index| self.files[index])
+    }
+
+    /// The changed regular files that these patterns admit, with their digests.
+    pub fn files_matching(&self, patterns: &[String]) -> Vec<(&'a RepoPath, Digest)> {
+        let matcher = PathMatcher::of(patterns);
+        let regular = self.files.iter().filter_map(|file| match file.content {
+            Content::File(digest) => Some((&file.path, digest)),
+            _ => None,
+        });
+        regular.filter(|(path, _)| matcher.admits(path)).collect()
+    }
+
+    /// Whether the change adds, edits, moves or deletes anything that these patterns admit.
+    pub fn touches(&self, patterns: &[String]) -> bool {
+        let matcher = PathMatcher::of(patterns);
+        self.files
+            .iter()
+            .flat_map(|file| file.renamed_from.iter().chain([&file.path]))
+            .any(|path| matcher.admits(path))
+    }
+
+    /// Whether this gate knows that there is no file at the path any more.
+    pub fn is_vacated(&self, path: &RepoPath) -> bool {
+        let vacated = self.vacated.get_or_init(|| {
+            let files = self.change.files.iter();
+            let deleted =
+                files.clone().filter(|file| file.status == FileStatus::Deleted).map(|file| &file.path);
+            let sights = self.facts.paths.iter().flat_map(|paths| paths.sights.iter());
+            let missing = sights.filter(|sight| sight.found == Found::Missing).map(|sight| &sight.path);
+            deleted
+                .chain(files.filter_map(|file| file.renamed_from.as_ref()))
+                .chain(missing)
+                .cloned()
+                .collect()
+        });
+        vacated.contains(path) || (self.request.scope == Scope::All && self.file(path).is_none())
+    }
+
+    /// The settings' exemptions, and those that the change adds if they were accepted.
+    pub fn exemptions(&self) -> impl Iterator<Item = &'a Exemptions> + use<'a> {
+        let accepted = match &self.request.origin {
+            SettingsOrigin::Commit { added, accepted: true } => Some(added),
+            _ => None,
+        };
+        [&self.settings.exemptions].into_iter().chain(accepted)
+    }
+
+    /// The ignore that covers this rule at this path. With no rule, one that covers every rule.
+    pub fn ignore_for(&self, path: Option<&RepoPath>, rule: Option<&str>) -> Option<&'a Ignore> {
+        let ignores = || self.exemptions().flat_map(|exemptions| &exemptions.ignores);
+        let matchers =
+            self.ignores.get_or_init(|| ignores().map(|ignore| PathMatcher::of(&ignore.paths)).collect());
+        let covers = |(ignore, matcher): &(&Ignore, &PathMatcher)| {
+            path.map_or(ignore.paths.is_empty(), |path| matcher.admits(path))
+                && (ignore.rules.is_empty()
+                    || ignore.rules.iter().any(|covered| Some(covered.as_str()) == rule))
+        };
+        ignores().zip(matchers).find(covers).map(|(ignore, _)| ignore)
+    }
+
+    pub fn is_baseline(&self) -> bool {
+        self.request.checks == CheckMode::Baseline
+    }
+
+    /// A pause eases the turns and commits of work in progress, never a final gate.
+    pub fn pause_left(&self) -> Option<Millis> {
+        let until = self.worktree.paused_until.filter(|until| *until > self.now);
+        until.filter(|_| self.request.call_site != CallSite::Final).map(|until| until.since(self.now))
+    }
+}

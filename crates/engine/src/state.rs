@@ -1,0 +1,281 @@
+//! What the engine remembers. It is a fold over events, and is stored only in the cache.
+
+use std::collections::BTreeMap;
+
+use lanelog_events::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Input;
+use crate::conversation::Conversation;
+use crate::gate::OpenGate;
+
+/// Any subset of the parts. A part that is absent is in its first, empty state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub repository: Repository,
+    pub worktrees: BTreeMap<WorktreeId, Worktree>,
+    /// The sessions that may still take an input.
+    pub sessions: BTreeMap<SessionId, Session>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Repository,
+    Worktree(WorktreeId),
+    Session(SessionId),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Repository {
+    pub marks: BTreeMap<FindingId, Mark>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub sources: BTreeMap<SourceName, SourceState>,
+    pub checks: BTreeMap<CheckName, CheckStanding>,
+    pub sightings: Option<Fact<Vec<Sighting>>>,
+    pub memories: BTreeMap<Audience, Memory>,
+    pub paused_until: Option<Timestamp>,
+    pub open_session: Option<SessionId>,
+    pub reloaded: Option<SettingsReloaded>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub kind: SessionKind,
+    pub worktree: WorktreeId,
+    /// How many events it has.
+    pub length: u64,
+    pub gate: Option<OpenGate>,
+    /// What its own agent has been told.
+    pub memory: Memory,
+    /// The findings in its newest message, until that has been written out.
+    pub unwritten: Vec<FindingId>,
+    pub conversation: Option<Conversation>,
+}
+
+refers! {
+    Worktree { sources, checks, sightings, reloaded }
+    Session { gate, conversation }
+}
+
+/// The part outside its own session that an event changes.
+pub fn shared_part(body: &Body) -> Option<Part> {
+    let worktree = match body {
+        Body::MarkSet(_) | Body::MarkCleared(_) => return Some(Part::Repository),
+        Body::SourceUpdated(update) => &update.worktree,
+        Body::CheckStandingChanged(update) => &update.worktree,
+        Body::SightingsUpdated(update) => &update.worktree,
+        Body::MemoryUpdated(update) => update.worktree.as_ref()?,
+        Body::PauseChanged(update) => &update.worktree,
+        Body::OpenSessionChanged(update) => &update.worktree,
+        Body::SettingsReloaded(update) => &update.worktree,
+        _ => return None,
+    };
+    Some(Part::Worktree(worktree.clone()))
+}
+
+/// Folds one event into the state. It never reads a fact, so none need be loaded.
+pub fn evolve(state: &mut State, event: &Event) {
+    match shared_part(&event.body) {
+        Some(Part::Worktree(id)) => state.worktrees.entry(id).or_default().apply(&event.body),
+        Some(_) => state.repository.apply(&event.body),
+        None => {}
+    }
+    match &event.body {
+        Body::SessionStarted(started) => {
+            state.sessions.insert(event.session, Session::new(started));
+        }
+        Body::SessionEnded(_) => {
+            state.sessions.remove(&event.session);
+        }
+        _ => {}
+    }
+    if let Some(session) = state.sessions.get_mut(&event.session) {
+        session.apply(event);
+    }
+}
+
+impl Repository {
+    pub(crate) fn apply(&mut self, body: &Body) {
+        match body {
+            Body::MarkSet(mark) => self.marks.insert(mark.finding.id, mark.clone()),
+            Body::MarkCleared(cleared) => self.marks.remove(&cleared.id),
+            _ => None,
+        };
+    }
+}
+
+impl Worktree {
+    pub(crate) fn apply(&mut self, body: &Body) {
+        match body {
+            Body::SourceUpdated(update) => {
+                let state = Some(&update.state).filter(|state| **state != SourceState::default());
+                put(&mut self.sources, &update.source, state);
+            }
+            Body::CheckStandingChanged(update) => {
+                put(&mut self.checks, &update.name, update.standing.as_ref())
+            }
+            Body::SightingsUpdated(update) => self.sightings = Some(update.sightings.clone()),
+            Body::MemoryUpdated(update) => put(&mut self.memories, &update.audience, Some(&update.memory)),
+            Body::PauseChanged(update) => self.paused_until = update.until,
+            Body::OpenSessionChanged(update) => self.open_session = update.session,
+            Body::SettingsReloaded(update) => self.reloaded = Some(update.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn sightings(&self) -> &[Sighting] {
+        self.sightings.as_ref().map_or(&[], |sightings| sightings)
+    }
+
+    /// The events that would bring an empty worktree to this state.
+    fn restate(&self, id: &WorktreeId) -> Vec<Body> {
+        let Self { sources, checks, sightings, memories, paused_until, open_session, reloaded } =
+            self.clone();
+        let worktree = || id.clone();
+        let mut events = Vec::new();
+        for (source, state) in sources {
+            events.push(Body::SourceUpdated(SourceUpdated { worktree: worktree(), source, state }));
+        }
+        for (name, standing) in checks {
+            let standing = Some(standing);
+            events.push(Body::CheckStandingChanged(CheckStandingChanged {
+                worktree: worktree(),
+                name,
+                standing,
+            }));
+        }
+        for (audience, memory) in memories {
+            events.push(Body::MemoryUpdated(MemoryUpdated { worktree: Some(worktree()), audience, memory }));
+        }
+        if let Some(sightings) = sightings {
+            events.push(Body::SightingsUpdated(SightingsUpdated { worktree: worktree(), sightings }));
+        }
+        if paused_until.is_some() {
+            events.push(Body::PauseChanged(PauseChanged { worktree: worktree(), until: paused_until }));
+        }
+        if open_session.is_some() {
+            events.push(Body::OpenSessionChanged(OpenSessionChanged {
+                worktree: worktree(),
+                session: open_session,
+            }));
+        }
+        events.extend(reloaded.map(Body::SettingsReloaded));
+        events
+    }
+}
+
+fn put<K: Ord + Clone, V: Clone>(map: &mut BTreeMap<K, V>, key: &K, value: Option<&V>) {
+    match value {
+        Some(value) => map.insert(key.clone(), value.clone()),
+        None => map.remove(key),
+    };
+}
+
+impl Session {
+    fn new(started: &SessionStarted) -> Self {
+        Self {
+            kind: started.kind,
+            worktree: started.worktree.clone(),
+            length: 0,
+            gate: None,
+            memory: Memory::default(),
+            unwritten: Vec::new(),
+            conversation: None,
+        }
+    }
+
+    /// Whether the host owes it word that its newest message was written out.
+    pub fn awaits_writing(&self) -> bool {
+        self.conversation.as_ref().map_or(!self.unwritten.is_empty(), Conversation::awaits_writing)
+    }
+
+    fn apply(&mut self, event: &Event) {
+        self.length = event.session_seq;
+        match &event.body {
+            Body::GateRequested(request) | Body::GateOpened(request) => {
+                self.gate = Some(OpenGate::new(request, event))
+            }
+            Body::Delivered(delivery) => (self.gate, self.unwritten) = (None, delivery.said.clone()),
+            Body::Interrupted(_) => self.gate = None,
+            Body::MessageWritten(_) => self.unwritten.clear(),
+            Body::MemoryUpdated(update) if update.worktree.is_none() => self.memory = update.memory.clone(),
+            Body::ConversationPinned(pinned) => {
+                self.conversation = Some(Conversation::new(pinned, event.seq))
+            }
+            body => self.gate.iter_mut().for_each(|gate| gate.apply(body)),
+        }
+        self.conversation.iter_mut().for_each(|conversation| conversation.apply(&event.body));
+    }
+}
+
+/// The facts in the state that deciding on an input may read.
+pub struct Reads<'a>(Option<(&'a Session, Option<&'a Worktree>)>);
+
+impl Refers for Reads<'_> {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        if let Some((session, worktree)) = &self.0 {
+            session.refer(to);
+            worktree.iter().for_each(|worktree| worktree.refer(to));
+        }
+    }
+}
+
+impl State {
+    pub fn worktree(&self, id: &WorktreeId) -> &Worktree {
+        static EMPTY: Worktree = Worktree {
+            sources: BTreeMap::new(),
+            checks: BTreeMap::new(),
+            sightings: None,
+            memories: BTreeMap::new(),
+            paused_until: None,
+            open_session: None,
+            reloaded: None,
+        };
+        self.worktrees.get(id).unwrap_or(&EMPTY)
+    }
+
+    /// The parts that a session's inputs read, besides the session's own.
+    pub fn parts_for(&self, session: SessionId) -> Vec<Part> {
+        let worktree = self.sessions.get(&session).map(|session| Part::Worktree(session.worktree.clone()));
+        [Part::Repository].into_iter().chain(worktree).collect()
+    }
+
+    pub fn reads(&self, input: &Input) -> Reads<'_> {
+        // These come often, and must stay quick beside a large report.
+        let is_light =
+            matches!(input.body, Body::ToolUsed(_) | Body::PromptSubmitted(_) | Body::MessageWritten(_));
+        let session = self.sessions.get(&input.session);
+        Reads(session.map(|session| (session, self.worktrees.get(&session.worktree).filter(|_| !is_light))))
+    }
+
+    /// The events that restate all that a session in this worktree could read.
+    pub fn restate(&self, worktree: &WorktreeId) -> Vec<Body> {
+        let marks = self.repository.marks.values().cloned().map(Body::MarkSet);
+        marks.chain(self.worktree(worktree).restate(worktree)).collect()
+    }
+
+    /// A copy of some of the parts.
+    pub fn select(&self, wanted: impl Fn(&Part) -> bool) -> Self {
+        let worktrees = self.worktrees.iter().filter(|(id, _)| wanted(&Part::Worktree((*id).clone())));
+        let sessions = self.sessions.iter().filter(|(id, _)| wanted(&Part::Session(**id)));
+        Self {
+            repository: if wanted(&Part::Repository) {
+                self.repository.clone()
+            } else {
+                Repository::default()
+            },
+            worktrees: worktrees.map(|(id, worktree)| (id.clone(), worktree.clone())).collect(),
+            sessions: sessions.map(|(id, session)| (*id, session.clone())).collect(),
+        }
+    }
+
+    /// Takes in parts that this state does not have.
+    pub fn absorb(&mut self, other: Self) {
+        self.repository.marks.extend(other.repository.marks);
+        self.worktrees.extend(other.worktrees);
+        self.sessions.extend(other.sessions);
+    }
+}
