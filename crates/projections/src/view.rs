@@ -1,0 +1,222 @@
+//! The views. `docs/views.md` describes their tables; raise a view's version with any change to it.
+
+use lanelog_events::*;
+use rusqlite::{Connection, OptionalExtension, Params, Result, params};
+
+pub struct View {
+    /// Also the name of its table.
+    pub name: &'static str,
+    pub version: u32,
+    /// The columns that tell one row from another.
+    pub key: &'static [&'static str],
+    pub(crate) order: &'static str,
+    /// Makes its tables anew.
+    pub(crate) tables: &'static str,
+    /// Empty means all.
+    types: &'static [EventType],
+    pub(crate) reads_facts: bool,
+    pub(crate) fold: fn(&Connection, &Event) -> Result<()>,
+}
+
+pub const VIEWS: &[&View] = &[&SESSIONS, &DELIVERIES, &FRESHNESS, &NOTICES, &MARKS];
+
+impl View {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        VIEWS.iter().copied().find(|view| view.name == name)
+    }
+
+    pub(crate) fn wants(&self, event_type: EventType) -> bool {
+        self.types.is_empty() || self.types.contains(&event_type)
+    }
+}
+
+fn run(connection: &Connection, statement: &str, values: impl Params) -> Result<()> {
+    connection.prepare_cached(statement)?.execute(values).map(drop)
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::json!(value).to_string()
+}
+
+fn worktree_of(connection: &Connection, event: &Event) -> Result<String> {
+    let mut statement = connection.prepare_cached("SELECT worktree FROM sessions WHERE id = ?1")?;
+    Ok(statement.query_row([event.session.to_string()], |row| row.get(0)).optional()?.unwrap_or_default())
+}
+
+pub(crate) const SESSIONS: View = View {
+    name: "sessions",
+    version: 1,
+    key: &["id"],
+    order: "first_seq",
+    tables: "DROP TABLE IF EXISTS sessions;
+        CREATE TABLE sessions (
+            id TEXT PRIMARY KEY, kind TEXT, via TEXT, state TEXT, verdict TEXT, turns INTEGER, deliveries INTEGER,
+            events INTEGER, actor TEXT, identity TEXT, worktree TEXT, started_at TEXT, last_at TEXT,
+            first_seq INTEGER UNIQUE, last_seq INTEGER
+        ) WITHOUT ROWID",
+    types: &[],
+    reads_facts: false,
+    fold: |connection, event| {
+        let (id, at, seq) = (event.session.to_string(), event.at.to_string(), event.seq.0 as i64);
+        let (mut state, mut verdict, mut turns) = (None, None, 0);
+        match &event.body {
+            Body::SessionStarted(SessionStarted { kind, via, actor, worktree, .. }) => {
+                let row = params![id, kind.word(), via.word(), actor.kind.word(), actor.identity, worktree.as_str(), at, seq];
+                return run(connection, "INSERT OR REPLACE INTO sessions VALUES (?1, ?2, ?3, 'open', NULL, 0, 0, 1, ?4, ?5, ?6, ?7, ?7, ?8, ?8)", row);
+            }
+            Body::SessionEnded(_) | Body::ConversationEnded(_) => state = Some("ended"),
+            Body::TurnStarted(_) => (state, turns) = (Some("open"), 1),
+            Body::Delivered(delivery) => verdict = Some(delivery.verdict.word()),
+            _ => {}
+        }
+        let update = "UPDATE sessions SET state = coalesce(?2, state), verdict = coalesce(?3, verdict), turns = turns + ?4,
+            deliveries = deliveries + (?3 IS NOT NULL), events = ?5, last_at = ?6, last_seq = ?7 WHERE id = ?1";
+        run(connection, update, params![id, state, verdict, turns, event.session_seq as i64, at, seq])
+    },
+};
+
+const DELIVERIES: View = View {
+    name: "deliveries",
+    version: 1,
+    key: &["seq"],
+    order: "seq",
+    tables: "DROP TABLE IF EXISTS deliveries;
+        CREATE TABLE deliveries (
+            seq INTEGER PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, call_site TEXT, audience TEXT, files INTEGER,
+            blockers INTEGER, stale_secrets INTEGER, advisories INTEGER, suppressed INTEGER, dropped INTEGER,
+            checks TEXT, repeated BOOLEAN, worktree TEXT, head TEXT, base TEXT, duration_ms INTEGER
+        )",
+    types: &[EventType::Delivered],
+    reads_facts: true,
+    fold: |connection, event| {
+        let Body::Delivered(delivery) = &event.body else { return Ok(()) };
+        let in_tier = |tier| delivery.findings.iter().filter(|finding| finding.tier == tier).count() as i64;
+        let row = params![
+            event.seq.0 as i64,
+            event.session.to_string(),
+            event.at.to_string(),
+            delivery.verdict.word(),
+            delivery.call_site.word(),
+            delivery.audience.word(),
+            delivery.files.len() as i64,
+            in_tier(Tier::Blocker),
+            in_tier(Tier::StaleSecret),
+            in_tier(Tier::Advisory),
+            delivery.suppressed.total,
+            delivery.dropped,
+            delivery.checks.overall.word(),
+            delivery.repeated,
+            worktree_of(connection, event)?,
+            delivery.head.as_ref().map(Oid::as_str),
+            delivery.base.as_ref().map(Oid::as_str),
+            delivery.duration_ms.0 as i64,
+        ];
+        run(connection, "INSERT OR REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    },
+};
+
+const FRESHNESS: View = View {
+    name: "freshness",
+    version: 1,
+    key: &["worktree", "id"],
+    order: "worktree, path, line, id",
+    tables: "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis;
+        CREATE TABLE freshness (
+            id TEXT, freshness TEXT, fate TEXT, tier TEXT, path TEXT, line INTEGER, kind TEXT, rule TEXT,
+            sources JSON TEXT, worktree TEXT, PRIMARY KEY (worktree, id)
+        ) WITHOUT ROWID;
+        CREATE TABLE freshness_basis (worktree TEXT PRIMARY KEY, digest TEXT)",
+    types: &[EventType::Delivered],
+    reads_facts: true,
+    fold: |connection, event| {
+        let Body::Delivered(delivery) = &event.body else { return Ok(()) };
+        let worktree = worktree_of(connection, event)?;
+        // Most deliveries repeat the one before, and a large one is costly to write again.
+        let basis = Digest::of_value(&(&delivery.findings, &delivery.withheld)).to_string();
+        let note = "INSERT INTO freshness_basis VALUES (?1, ?2) ON CONFLICT DO UPDATE SET digest = ?2 WHERE digest != ?2";
+        if connection.prepare_cached(note)?.execute([&worktree, &basis])? == 0 {
+            return Ok(());
+        }
+        run(connection, "DELETE FROM freshness WHERE worktree = ?1", [&worktree])?;
+        let withheld = delivery.withheld.iter().map(|withheld| (&withheld.finding, withheld.because.word()));
+        for (finding, fate) in delivery.findings.iter().map(|finding| (finding, "stands")).chain(withheld) {
+            let Finding { id, freshness, tier, path, line, kind, rule, sources, .. } = finding;
+            let path = path.as_ref().map(RepoPath::as_str);
+            let row = params![
+                id.to_string(),
+                freshness.word(),
+                fate,
+                tier.word(),
+                path,
+                line,
+                kind.word(),
+                rule,
+                json(sources),
+                worktree
+            ];
+            run(connection, "INSERT OR REPLACE INTO freshness VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        }
+        Ok(())
+    },
+};
+
+const NOTICES: View = View {
+    name: "notices",
+    version: 1,
+    key: &["seq"],
+    order: "seq",
+    tables: "DROP TABLE IF EXISTS notices;
+        CREATE TABLE notices (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, total INTEGER, by_source JSON TEXT, notice TEXT)",
+    types: &[EventType::Delivered],
+    reads_facts: false,
+    fold: |connection, event| match &event.body {
+        Body::Delivered(delivery) if delivery.notice.is_some() => {
+            let Suppressed { total, by_source } = &delivery.suppressed;
+            let row = params![event.seq.0 as i64, event.session.to_string(), event.at.to_string(), total, json(by_source), delivery.notice];
+            run(connection, "INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?)", row)
+        }
+        _ => Ok(()),
+    },
+};
+
+const MARKS: View = View {
+    name: "marks",
+    version: 1,
+    key: &["id"],
+    order: "seq, id",
+    tables: "DROP TABLE IF EXISTS marks;
+        CREATE TABLE marks (
+            id TEXT PRIMARY KEY, disposition TEXT, proposal BOOLEAN, shared BOOLEAN, kind TEXT, rule TEXT, test TEXT,
+            path TEXT, reason TEXT, actor TEXT, identity TEXT, at TEXT, until TEXT, seq INTEGER
+        )",
+    types: &[EventType::MarkSet, EventType::MarkCleared],
+    reads_facts: false,
+    fold: |connection, event| match &event.body {
+        Body::MarkSet(Mark { finding, disposition, reason, by, at, until, proposal, shared }) => {
+            let until = match until {
+                Until::Cleared => None,
+                Until::Time(time) => Some(time.to_string()),
+                Until::SessionEnds(session) => Some(format!("the end of session {session}")),
+            };
+            let row = params![
+                finding.id.to_string(),
+                disposition.word(),
+                proposal,
+                shared,
+                finding.kind.word(),
+                finding.rule,
+                finding.test,
+                finding.path.as_ref().map(RepoPath::as_str),
+                reason,
+                by.kind.word(),
+                by.identity,
+                at.to_string(),
+                until,
+                event.seq.0 as i64,
+            ];
+            run(connection, "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        }
+        Body::MarkCleared(cleared) => run(connection, "DELETE FROM marks WHERE id = ?1", [cleared.id.to_string()]),
+        _ => Ok(()),
+    },
+};
