@@ -1,1 +1,214 @@
+//! The runtime, and all that touches the world. The host observes and acts; the engine decides.
+//!
+//! [`Host`] is the in-process way to send commands. Each call returns the events that it appended.
 
+mod admin;
+pub mod config;
+pub mod conversation;
+pub mod doctor;
+mod error;
+mod files;
+mod gate;
+mod git;
+mod history;
+pub mod install;
+mod lines;
+mod parallel;
+mod process;
+mod reports;
+mod runtime;
+mod secrets;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Instant;
+
+pub use admin::{Garbage, IngestOptions, Ingested};
+pub use error::{Error, ErrorCode, Result};
+pub use gate::GateOptions;
+pub use git::Repo;
+use git::{Running, Status};
+pub use history::CommitContent;
+use lanelog_engine::{Part, Session, Worktree};
+use lanelog_events::store::{Record, Store};
+use lanelog_events::*;
+pub use process::{KEEPER_COMMAND, keep};
+use runtime::Runtime;
+pub use runtime::now;
+use secrets::Redactor;
+
+/// The variables that agent programs set for the commands that they run.
+const AGENT_MARKERS: &[&str] =
+    &["CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI", "GEMINI_CLI", "CURSOR_AGENT"];
+
+type Observer = Box<dyn FnMut(&dyn Record, &Event) + Send>;
+
+pub struct Options {
+    /// Any folder in the worktree.
+    pub directory: PathBuf,
+    /// The repository's own when absent.
+    pub store: Option<PathBuf>,
+    /// The lanelog binary, which is started as the keeper of each child process.
+    pub keeper: PathBuf,
+    /// Told from the environment when absent.
+    pub actor: Option<ActorKind>,
+    /// Whether a gate is to follow, so that git can be set to work at once.
+    pub will_gate: bool,
+}
+
+/// One worktree, with its store.
+pub struct Host {
+    repo: Repo,
+    directory: PathBuf,
+    store: Store,
+    key: Key,
+    runtime: Runtime,
+    worktree: WorktreeId,
+    actor: Actor,
+    redactor: Redactor,
+    keeper: PathBuf,
+    started: Instant,
+    /// No child process may run past it.
+    deadline: Option<Instant>,
+    early_status: Option<Running>,
+    observer: Mutex<Option<Observer>>,
+}
+
+impl Repo {
+    /// The store that serves all of this repository's worktrees.
+    pub fn own_store(&self) -> PathBuf {
+        self.common_dir.join("lanelog")
+    }
+}
+
+pub fn actor_kind() -> Result<ActorKind> {
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    match std::env::var("LANELOG_ACTOR").unwrap_or_default().as_str() {
+        "" if AGENT_MARKERS.iter().any(is_set) => Ok(ActorKind::Agent),
+        "" | "human" => Ok(ActorKind::Human),
+        "agent" => Ok(ActorKind::Agent),
+        _ => Err(Error::new(ErrorCode::Usage, "LANELOG_ACTOR must be `human` or `agent`")
+            .hint("correct it, or unset it")),
+    }
+}
+
+impl Host {
+    pub fn open(options: Options) -> Result<Self> {
+        let Options { directory, store, keeper, actor, will_gate } = options;
+        let started = Instant::now();
+        let early_status = will_gate.then(|| git::start_status(&directory)).transpose()?;
+        let (discovery, identity) = (Repo::start_discovery(&directory)?, git::start_identity(&directory)?);
+        let repo = Repo::discovered(&directory, discovery)?;
+        let root = store.unwrap_or(repo.own_store());
+        let worktree = repo.worktree_id(
+            root == repo.own_store() || root.canonicalize().is_ok_and(|real| real == repo.own_store()),
+        );
+        let store = Store::at(root);
+        let key = store.key()?;
+        let terminal = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
+        let actor =
+            Actor { kind: actor.map_or_else(actor_kind, Ok)?, identity: identity.identity(), terminal };
+        let (runtime, redactor) = (Runtime::open(&store)?, Redactor::new(key.clone()));
+        let (deadline, observer) = Default::default();
+        Ok(Self {
+            repo,
+            directory,
+            store,
+            key,
+            runtime,
+            worktree,
+            actor,
+            redactor,
+            keeper,
+            started,
+            deadline,
+            early_status,
+            observer,
+        })
+    }
+
+    /// Calls `observer` with each event that this host appends, as soon as it is durable.
+    pub fn observe(&mut self, observer: impl FnMut(&dyn Record, &Event) + Send + 'static) {
+        self.observer = Mutex::new(Some(Box::new(observer)));
+    }
+
+    pub fn record(&self) -> &dyn Record {
+        &self.store
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.repo.root
+    }
+
+    /// The working tree's settings, as they would be recorded.
+    pub fn settings(&self) -> Result<Fact<Settings>> {
+        config::ConfigTexts::in_tree(&self.repo.root)?
+            .redacted_settings(&self.key, &self.redactor)
+            .map(Fact::new)
+    }
+
+    /// Does what a gate will need anyway, while git is still busy.
+    fn warm_up(&mut self) -> Result<()> {
+        secrets::prepare();
+        self.worktree_state().map(drop)
+    }
+
+    fn worktree_state(&mut self) -> Result<&Worktree> {
+        let state = self.runtime.read(&[Part::Repository, Part::Worktree(self.worktree.clone())])?;
+        Ok(state.worktree(&self.worktree))
+    }
+
+    fn status(&mut self) -> Result<Status> {
+        self.early_status.take().map_or_else(|| self.repo.status(), Status::read)
+    }
+
+    /// A session's state as of this host's last hold of the lock.
+    fn session(&self, id: SessionId) -> Option<&Session> {
+        self.runtime.state()?.sessions.get(&id)
+    }
+
+    fn new_session(&self) -> Result<SessionId> {
+        Ok(SessionId::from_digest(&store::random().map_err(Error::io(self.store.root()))?))
+    }
+
+    fn session_started(&self, kind: SessionKind, via: Via) -> Body {
+        let (actor, worktree) = (self.actor.clone(), self.worktree.clone());
+        Body::SessionStarted(SessionStarted {
+            kind,
+            via,
+            actor,
+            worktree,
+            environment: doctor::environment(),
+        })
+    }
+
+    fn commit(&mut self, session: SessionId, inputs: Vec<Body>) -> Result<Vec<Event>> {
+        self.commit_with(session, |_| inputs)
+    }
+
+    /// Chooses the inputs under the lock, from the session as it then is.
+    fn commit_with(
+        &mut self,
+        session: SessionId,
+        inputs: impl FnOnce(Option<&Session>) -> Vec<Body>,
+    ) -> Result<Vec<Event>> {
+        let events = self.runtime.commit(
+            session,
+            |state| inputs(state.sessions.get(&session)),
+            &[Part::Worktree(self.worktree.clone())],
+        )?;
+        if let Ok(Some(observer)) = self.observer.get_mut() {
+            events.iter().for_each(|event| observer(&self.store, event));
+        }
+        Ok(events)
+    }
+
+    /// Records that a session's newest message reached its reader, if the engine is waiting to hear that.
+    pub fn message_written(&mut self, session: SessionId) -> Result<Vec<Event>> {
+        match self.session(session).is_some_and(Session::awaits_writing) {
+            true => self.commit(session, vec![Body::MessageWritten(MessageWritten {})]),
+            false => Ok(Vec::new()),
+        }
+    }
+}

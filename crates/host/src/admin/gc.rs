@@ -1,0 +1,100 @@
+//! Removes texts, on record, and the files that killed processes left behind.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+
+use lanelog_events::store::BlobKind;
+use lanelog_events::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::runtime::state_folder;
+use crate::{Error, ErrorCode, Host, Result, now};
+
+/// What `gc` would remove.
+#[derive(Serialize, JsonSchema)]
+pub struct Garbage {
+    pub texts: Vec<TextRef>,
+    pub bytes: u64,
+    /// Temporary files, texts that no event names, and the snapshots of other builds.
+    pub leftovers: Vec<PathBuf>,
+}
+
+impl Host {
+    /// Each text that the store still has, with its size and when an event last named it.
+    fn texts(&self) -> Result<BTreeMap<TextRef, (u64, Timestamp)>> {
+        let (mut batches, mut named) = (self.record().batches(Seq(1))?, BTreeMap::new());
+        while let Some(batch) = batches.next_batch()? {
+            named.extend(batch.header.texts.iter().map(|text| (*text, batch.header.at)));
+        }
+        let sized = named.into_iter().map(|(text, at)| {
+            Ok(self.store.blob_size(BlobKind::Text, &text.0)?.map(|size| (text, (size, at))))
+        });
+        sized.filter_map(Result::transpose).collect()
+    }
+
+    pub fn old_texts(&self, age: Millis) -> Result<Garbage> {
+        let texts = self.texts()?;
+        let old = texts.iter().filter(|(_, (_, named))| now().since(*named) >= age);
+        let kept: BTreeSet<PathBuf> = texts
+            .keys()
+            .map(|text| self.store.blob_path(BlobKind::Text, &text.0))
+            .chain([state_folder(&self.store)])
+            .collect();
+        let entries = ["tmp", "texts", "cache/state"]
+            .into_iter()
+            .flat_map(|folder| fs::read_dir(self.store.root().join(folder)))
+            .flatten()
+            .flatten();
+        // Anything younger may belong to a process that is still at work.
+        let is_abandoned = |entry: &fs::DirEntry| {
+            entry
+                .metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| now().since(at.into()) > Millis::DAY)
+        };
+        Ok(Garbage {
+            texts: old.clone().map(|(text, _)| *text).collect(),
+            bytes: old.map(|(_, (size, _))| size).sum(),
+            leftovers: entries
+                .filter(is_abandoned)
+                .map(|entry| entry.path())
+                .filter(|path| !kept.contains(path))
+                .collect(),
+        })
+    }
+
+    /// One text, by its digest, a unique beginning of that, or its path.
+    pub fn named_text(&self, name: &str) -> Result<Garbage> {
+        let prefix = name.rsplit('/').next().unwrap_or(name);
+        let mut texts = self.texts()?;
+        texts.retain(|text, _| !prefix.is_empty() && text.0.to_string().starts_with(prefix));
+        match Vec::from_iter(texts)[..] {
+            [(text, (bytes, _))] => Ok(Garbage { texts: vec![text], bytes, leftovers: Vec::new() }),
+            [] => Err(Error::new(
+                ErrorCode::NotFound,
+                format!("the store has no text `{}`", self.redactor.line(name, 80)),
+            )
+            .hint("a text is named by its digest, which `lanelog show` prints")),
+            _ => Err(Error::new(ErrorCode::AmbiguousId, format!("several texts begin with `{prefix}`"))
+                .hint("give more of the digest")),
+        }
+    }
+
+    /// The purge is recorded first, so a kill leaves at worst a text that is allowed to be gone.
+    pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
+        for texts in garbage.texts.chunks(100_000) {
+            self.command(Body::PurgeRequested(PurgeRequested {
+                actor: self.actor.clone(),
+                texts: texts.to_vec(),
+            }))?;
+            texts.iter().try_for_each(|text| self.store.remove_text(*text))?;
+        }
+        for path in &garbage.leftovers {
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+                .map_err(Error::io(path))?;
+        }
+        Ok(())
+    }
+}

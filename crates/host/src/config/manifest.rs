@@ -1,0 +1,63 @@
+//! `.laneward/project.json`. Its sections are validated apart, so a fault in one spoils no other.
+
+use lanelog_events::CheckSpec;
+use serde_json::{Map, Value};
+
+use super::file::{CheckEntry, check_specs};
+
+/// Another program owns the format, so keys that lanelog does not know are left alone.
+const CHECK_KEYS: &[&str] =
+    &["name", "command", "paths", "at", "timeout", "cwd", "env", "pass_env", "retries", "cache", "exclusive"];
+
+pub(super) struct Manifest(Map<String, Value>);
+
+impl Manifest {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let Value::Object(manifest) =
+            serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?
+        else {
+            return Err("it must be a JSON object".to_owned());
+        };
+        match manifest.get("version") {
+            Some(version) if version.as_f64() == Some(1.0) => Ok(Self(manifest)),
+            Some(other) => Err(format!("`version` must be exactly 1, not {other}")),
+            None => Err("`version` is missing; it must be exactly 1".to_owned()),
+        }
+    }
+
+    pub fn sections(&self) -> impl Iterator<Item = &'static str> {
+        let has_checks = self.0.get("checks").and_then(|checks| checks.get("lane")).is_some();
+        let others = ["reader", "clean_run"].into_iter().filter(|section| self.0.contains_key(*section));
+        has_checks.then_some("checks").into_iter().chain(others)
+    }
+
+    pub fn checks(&self) -> Result<Vec<CheckSpec>, String> {
+        let entries = match self.0.get("checks") {
+            None => return Ok(Vec::new()),
+            Some(Value::Object(checks)) => match checks.get("lane") {
+                None => return Ok(Vec::new()),
+                Some(entries) => entries.as_array().ok_or("`checks.lane` must be an array")?,
+            },
+            Some(_) => return Err("`checks` must be an object with a `lane` array".to_owned()),
+        };
+        let located = |(index, problem): (usize, String)| format!("checks.lane[{index}]: {problem}");
+        let entries = entries
+            .iter()
+            .enumerate()
+            .map(|(index, entry)| read_entry(entry).map_err(|problem| located((index, problem))));
+        check_specs(entries.collect::<Result<_, _>>()?).map_err(located)
+    }
+}
+
+fn read_entry(entry: &Value) -> Result<CheckEntry, String> {
+    let mut entry = entry.as_object().cloned().ok_or("it must be an object with `name` and `command`")?;
+    entry.retain(|key, value| CHECK_KEYS.contains(&key.as_str()) && !value.is_null());
+    if !entry.get("name").is_some_and(Value::is_string) {
+        return Err("`name` must be a non-empty string".to_owned());
+    }
+    if !entry.get("command").and_then(Value::as_array).is_some_and(|words| words.iter().all(Value::is_string))
+    {
+        return Err("`command` must be an array of non-empty strings".to_owned());
+    }
+    serde_json::from_value(entry.into()).map_err(|error| error.to_string())
+}

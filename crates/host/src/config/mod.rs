@@ -1,0 +1,104 @@
+//! A repository's configuration: `lanelog.toml`, and `.laneward/project.json` as it is.
+
+mod file;
+mod manifest;
+mod presets;
+mod share;
+
+use std::path::Path;
+
+pub use file::ConfigFile;
+use lanelog_events::{Key, Oid, Settings};
+pub(crate) use presets::DIR_PLACEHOLDER;
+pub(crate) use share::{SharedEntry, update_shared_mark};
+
+use crate::files::{decode, read_settings};
+use crate::git::{Objects, Repo};
+use crate::secrets::Redactor;
+use crate::{Error, ErrorCode, Result};
+
+pub const CONFIG_FILE: &str = "lanelog.toml";
+pub const MANIFEST_FILE: &str = ".laneward/project.json";
+
+/// The text of the two files, either of which may be absent.
+#[derive(Default, PartialEq)]
+pub struct ConfigTexts {
+    /// What to call the TOML file in an error.
+    name: String,
+    config: Option<String>,
+    manifest: Option<String>,
+}
+
+impl ConfigTexts {
+    pub fn in_tree(root: &Path) -> Result<Self> {
+        let (config, manifest) =
+            (read_settings(&root.join(CONFIG_FILE))?, read_settings(&root.join(MANIFEST_FILE))?);
+        Ok(Self { name: CONFIG_FILE.to_owned(), config, manifest })
+    }
+
+    pub(crate) fn in_commit(repo: &Repo, commit: &Oid) -> Result<Self> {
+        let mut objects = Objects::new(repo);
+        let mut read = |path: &str| {
+            objects.bytes(format!("{commit}:{path}").as_bytes()).map(|bytes| bytes.as_deref().map(decode))
+        };
+        let name = format!("{CONFIG_FILE} at {}", commit.short());
+        Ok(Self { name, config: read(CONFIG_FILE)?, manifest: read(MANIFEST_FILE)? })
+    }
+
+    /// One file by itself, as for a what-if. It is a manifest if its name ends in `.json`.
+    pub fn in_file(path: &Path) -> Result<Self> {
+        let missing = || Error::new(ErrorCode::Config, format!("{} does not exist", path.display()));
+        let (name, text) = (path.display().to_string(), Some(read_settings(path)?.ok_or_else(missing)?));
+        Ok(match name.ends_with(".json") {
+            true => Self { name, config: None, manifest: text },
+            false => Self { name, config: text, manifest: None },
+        })
+    }
+
+    /// Validates both files. A broken manifest is no error here: it makes the checks unrunnable.
+    ///
+    /// Without a key, as for a bundle, shared marks cannot be tied to their lines.
+    pub fn settings(&self, key: Option<&Key>) -> Result<Settings> {
+        let refuse = |problem: String| {
+            Error::new(ErrorCode::Config, format!("{}: {problem}", self.name))
+                .hint("mend the file; `lanelog schema config` describes it")
+        };
+        let file =
+            self.config.as_deref().map(ConfigFile::parse).transpose().map_err(refuse)?.unwrap_or_default();
+        let manifest = self.manifest.as_deref().map(manifest::Manifest::parse);
+        let doubled = manifest
+            .iter()
+            .flatten()
+            .flat_map(|manifest| manifest.sections())
+            .find(|section| file.has(section));
+        if let Some(section) = doubled {
+            return Err(refuse(format!(
+                "`{section}` is set in {MANIFEST_FILE} too; keep it in one of the two files"
+            )));
+        }
+        let mut settings =
+            file.into_settings(self.config.as_deref().unwrap_or_default(), key).map_err(refuse)?;
+        match manifest.map(|manifest| manifest?.checks()) {
+            Some(Ok(checks)) => settings.checks.extend(checks),
+            Some(Err(problem)) => settings.checks_problem = Some(format!("{MANIFEST_FILE}: {problem}")),
+            None => {}
+        }
+        Ok(settings)
+    }
+
+    /// The settings as they are recorded: with any secret in them replaced, to be restored when a command runs.
+    pub fn redacted_settings(&self, key: &Key, redactor: &Redactor) -> Result<Settings> {
+        self.config.iter().chain(&self.manifest).for_each(|text| redactor.study(text.as_bytes()));
+        let redact_error = |error: Error| Error { message: redactor.line(&error.message, 1000), ..error };
+        let mut settings = self.settings(Some(key)).map_err(redact_error)?;
+        let Settings { checks, checks_problem, scanners, exemptions, .. } = &mut settings;
+        let commands =
+            checks.iter_mut().flat_map(|check| check.command.iter_mut().chain(check.env.values_mut()));
+        let commands = commands.chain(scanners.iter_mut().flat_map(|scanner| &mut scanner.command));
+        commands.for_each(|text| *text = redactor.redact(text));
+        let reasons = exemptions.ignores.iter_mut().map(|ignore| &mut ignore.reason);
+        let reasons = reasons.chain(exemptions.marks.iter_mut().map(|mark| &mut mark.reason));
+        reasons.chain([checks_problem]).flatten().for_each(|text| *text = redactor.line(text, 1000));
+        Ok(settings)
+    }
+}

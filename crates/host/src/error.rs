@@ -1,0 +1,102 @@
+//! The host's errors: a code for programs, a sentence that names the cause, and the way out.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use lanelog_events::store::StoreError;
+use lanelog_events::{CommandRefused, RefusalCode};
+use serde::Serialize;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorCode {
+    Usage,
+    NotARepository,
+    Git,
+    UnknownRevision,
+    Config,
+    BadReport,
+    BadBundle,
+    NotFound,
+    AmbiguousId,
+    PersonOnly,
+    Io,
+    StoreDamaged,
+    StoreLocked,
+    StoreNewer,
+    Interrupted,
+}
+
+#[derive(Debug, thiserror::Error, Serialize, schemars::JsonSchema)]
+#[error("{message}")]
+pub struct Error {
+    pub code: ErrorCode,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(code: ErrorCode, message: impl Display) -> Self {
+        Self { code, message: message.to_string(), hint: None }
+    }
+
+    pub fn hint(self, hint: impl Display) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// For `map_err` on a file operation.
+    pub fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |error| Self::new(ErrorCode::Io, format!("cannot use {}: {error}", path.display()))
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Self::new(ErrorCode::Interrupted, "interrupted")
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        let (code, hint) = match error {
+            StoreError::Io { .. } | StoreError::Poisoned => (
+                ErrorCode::Io,
+                "check the disk's free space and the store's permissions, or choose another store with --store",
+            ),
+            StoreError::Damaged(_) | StoreError::Undecodable { .. } | StoreError::BadFact(_) => (
+                ErrorCode::StoreDamaged,
+                "`lanelog verify` shows the damage; `lanelog verify --salvage` keeps the sound beginning so that work can go on",
+            ),
+            StoreError::BadKey { .. } => (
+                ErrorCode::StoreDamaged,
+                "restore it, or delete it to start a new one, which ends marks that are tied to lines",
+            ),
+            StoreError::Newer { .. } => (ErrorCode::StoreNewer, "upgrade lanelog"),
+            StoreError::Locked { .. } => (ErrorCode::StoreLocked, "let that process go on, or end it"),
+            StoreError::TooLarge(_) => (ErrorCode::Usage, "do it in smaller parts"),
+        };
+        Self::new(code, error).hint(hint)
+    }
+}
+
+impl From<lanelog_projections::ViewError> for Error {
+    fn from(error: lanelog_projections::ViewError) -> Self {
+        match error {
+            lanelog_projections::ViewError::Store(error) => error.into(),
+            error => Self::new(ErrorCode::Io, error)
+                .hint("check the disk's free space and the store's permissions"),
+        }
+    }
+}
+
+impl From<CommandRefused> for Error {
+    fn from(refused: CommandRefused) -> Self {
+        let code = match refused.code {
+            RefusalCode::UnknownFinding | RefusalCode::UnknownSource => ErrorCode::NotFound,
+            RefusalCode::AmbiguousId => ErrorCode::AmbiguousId,
+            RefusalCode::PersonOnly => ErrorCode::PersonOnly,
+            RefusalCode::ReservedSource => ErrorCode::Usage,
+        };
+        Self::new(code, refused.message).hint(refused.hint)
+    }
+}

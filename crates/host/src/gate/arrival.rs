@@ -1,0 +1,192 @@
+//! Finds the secrets in a change, and traces how each value came to be in its file.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use lanelog_events::*;
+
+use super::scope::{Extent, Member};
+use super::survey::read_blob;
+use crate::files::OnDisk;
+use crate::git::{Blob, Delta, Objects};
+use crate::lines::{Text, unmarked};
+use crate::secrets::{self, KnownValues, Material};
+use crate::{Host, Result};
+
+#[derive(Clone)]
+pub struct Hit {
+    row: Row,
+    value: Digest,
+    /// The value's text, if it is on one line.
+    text: Option<Vec<u8>>,
+}
+
+impl Host {
+    pub(super) fn secrets_in(&self, path: &RepoPath, raw: &[u8], digest: Digest) -> Vec<Hit> {
+        let bytes = unmarked(raw);
+        let matches = secrets::scan(&bytes, Material::of(path, &bytes));
+        let text = std::cell::LazyCell::new(|| Text::new(&bytes));
+        let hit = |found: secrets::Match| {
+            found.pieces.iter().for_each(|piece| self.redactor.learn(&bytes[piece.clone()]));
+            let lines = Lines::new(text.line_at(found.extent.start), text.line_at(found.extent.end - 1));
+            let (value, start) = (
+                found.value_digest(&bytes),
+                found.extent.start.saturating_sub(text.range(lines.first).start),
+            );
+            let secret = SecretValue {
+                digest: self.key.seal(&value),
+                start: start as u32,
+                length: found.extent.len() as u32,
+            };
+            let seen = Seen::File { digest, anchor: text.anchor(lines, &self.key), relocated: false };
+            let row = Row {
+                subject: Subject::Secret(Some(secret)),
+                rule: found.rule.id.to_owned(),
+                level: Level::Critical,
+                message: found.rule.title.to_owned(),
+                place: Some(Place { path: path.clone(), lines: Some(lines), seen }),
+            };
+            Hit {
+                row,
+                value,
+                text: (found.pieces.len() == 1).then(|| bytes[found.pieces[0].clone()].to_vec()),
+            }
+        };
+        matches.into_iter().map(hit).collect()
+    }
+}
+
+/// Which of the change's secret values each earlier version of a file holds. Each is read once, on demand.
+struct Versions<'a, 'r> {
+    objects: &'a mut Objects<'r>,
+    known: KnownValues,
+    values: HashMap<Vec<u8>, HashSet<[u8; 32]>>,
+}
+
+impl Versions<'_, '_> {
+    fn values(&mut self, name: Vec<u8>) -> Result<&HashSet<[u8; 32]>> {
+        if !self.values.contains_key(&name) {
+            let raw = self.objects.bytes(&name)?.unwrap_or_default();
+            let bytes = unmarked(&raw);
+            // A value counts in any setting, so that reformatting cannot make an old secret new.
+            let plain = self.known.find(&bytes).into_iter().map(|place| Digest::of(&bytes[place]));
+            let wrapped =
+                secrets::scan(&bytes, Material::Binary).into_iter().map(|found| found.value_digest(&bytes));
+            self.values.insert(name.clone(), plain.chain(wrapped).map(|digest| digest.0).collect());
+        }
+        Ok(&self.values[&name])
+    }
+
+    fn holds(&mut self, blob: Option<&Blob>, hit: &Hit) -> Result<bool> {
+        blob.map_or(Ok(false), |blob| Ok(self.values(blob.oid.as_str().into())?.contains(&hit.value.0)))
+    }
+
+    /// The values that left these files, and so may have moved to another. A copy is a new exposure; a move is not.
+    fn departed<'f>(
+        &mut self,
+        files: impl Iterator<Item = (&'f Blob, &'f [Hit])>,
+    ) -> Result<HashSet<[u8; 32]>> {
+        let mut departed = HashSet::new();
+        for (before, after) in files {
+            let kept: HashSet<[u8; 32]> = after.iter().map(|hit| hit.value.0).collect();
+            departed.extend(self.values(before.oid.as_str().into())?.difference(&kept));
+        }
+        Ok(departed)
+    }
+}
+
+type Unread = Vec<(RepoPath, String)>;
+
+/// With `spares_merge`, what a merge in progress brings in is not held against the change.
+pub fn trace(
+    host: &Host,
+    objects: &mut Objects,
+    extent: &Extent,
+    current: BTreeMap<&RepoPath, Vec<Hit>>,
+    spares_merge: bool,
+) -> Result<(Vec<SecretHit>, Unread)> {
+    let mut unread = Vec::new();
+    let mut committed: Vec<Vec<Vec<Hit>>> = Vec::new();
+    for commit in &extent.commits {
+        let mut scan = |delta: &Delta| {
+            let found = delta.after.as_ref().map(|blob| read_blob(objects, blob)).transpose()?;
+            if let Some(OnDisk::Unreadable(reason)) = &found {
+                unread.push((delta.path.clone(), format!("{reason}, in commit {}", commit.oid.short())));
+            }
+            Ok(found
+                .as_ref()
+                .and_then(OnDisk::bytes)
+                .map(|bytes| host.secrets_in(&delta.path, bytes, Digest::of(bytes)))
+                .unwrap_or_default())
+        };
+        committed.push(commit.deltas.iter().map(&mut scan).collect::<Result<_>>()?);
+    }
+    let mut versions = Versions { objects, known: KnownValues::default(), values: HashMap::new() };
+    let all_hits = current.values().flatten().chain(committed.iter().flatten().flatten());
+    all_hits.filter_map(|hit| hit.text.as_ref()).for_each(|text| versions.known.add(text));
+
+    // The commit that first put each value into each file.
+    let mut introduced: BTreeMap<(Digest, &RepoPath), (&Oid, Vec<&Hit>)> = BTreeMap::new();
+    for (commit, hits) in
+        extent.commits.iter().zip(&committed).filter(|(_, hits)| hits.iter().any(|hits| !hits.is_empty()))
+    {
+        let files = || commit.deltas.iter().zip(hits);
+        let departed = versions.departed(
+            files().flat_map(|(delta, hits)| delta.before.iter().map(move |before| (before, &hits[..]))),
+        )?;
+        for (delta, hit) in files().flat_map(|(delta, hits)| hits.iter().map(move |hit| (delta, hit))) {
+            let mut was_there = departed.contains(&hit.value.0);
+            for before in delta
+                .before
+                .iter()
+                .chain(extent.members.get(&delta.path).and_then(|member| member.base.as_ref()))
+            {
+                was_there |= versions.holds(Some(before), hit)?;
+            }
+            if !was_there {
+                let (first, hits) =
+                    introduced.entry((hit.value, &delta.path)).or_insert((&commit.oid, Vec::new()));
+                hits.extend((*first == &commit.oid).then_some(hit));
+            }
+        }
+    }
+
+    let mut departed_since = |side: fn(&Member) -> Option<&Blob>| match current.values().all(Vec::is_empty) {
+        true => Ok(HashSet::new()),
+        false => versions.departed(
+            extent.members.iter().filter_map(|(path, member)| Some((side(member)?, &current[path][..]))),
+        ),
+    };
+    let (left_base, left_head) =
+        (departed_since(|member| member.base.as_ref())?, departed_since(|member| member.head.as_ref())?);
+    let origins: HashMap<[u8; 32], (&RepoPath, &Oid)> =
+        introduced.iter().map(|((value, path), (commit, _))| (value.0, (*path, *commit))).collect();
+    let mut hits = Vec::new();
+    for (path, hit) in current.iter().flat_map(|(path, hits)| hits.iter().map(move |hit| (*path, hit))) {
+        let member = &extent.members[path];
+        let is_in_head = versions.holds(member.head.as_ref(), hit)?;
+        // A value that one commit added and a later one moved is still that commit's.
+        let moved = origins.get(&hit.value.0).filter(|_| is_in_head || left_head.contains(&hit.value.0));
+        let origin = introduced.get(&(hit.value, path)).map(|(commit, _)| (path, *commit)).or(moved.copied());
+        let incoming = [b"MERGE_HEAD:", &path.to_bytes()[..]].concat();
+        let arrival = match origin {
+            _ if left_base.contains(&hit.value.0) || versions.holds(member.base.as_ref(), hit)? => {
+                Arrival::Before
+            }
+            Some((first_path, commit)) => {
+                introduced.entry((hit.value, first_path)).and_modify(|(_, hits)| hits.clear());
+                Arrival::Committed(commit.clone())
+            }
+            None if is_in_head || left_head.contains(&hit.value.0) => Arrival::Before,
+            None if spares_merge && versions.values(incoming)?.contains(&hit.value.0) => Arrival::Before,
+            None => Arrival::Uncommitted,
+        };
+        hits.push(SecretHit { row: hit.row.clone(), arrival });
+    }
+    for (commit, gone) in introduced.into_values() {
+        hits.extend(
+            gone.into_iter()
+                .map(|hit| SecretHit { row: hit.row.clone(), arrival: Arrival::History(commit.clone()) }),
+        );
+    }
+    Ok((hits, unread))
+}

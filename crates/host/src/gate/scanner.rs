@@ -1,0 +1,172 @@
+//! Runs a scanner, and believes neither its exit code nor its report without the other.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use lanelog_events::*;
+
+use super::invocation::{SECRET_GONE, batches, scratch};
+use super::scope::Source;
+use super::survey::Survey;
+use crate::config::DIR_PLACEHOLDER;
+use crate::files::{create_private_folder, native, read_cited, write_private};
+use crate::git::Objects;
+use crate::process::{Job, Stream};
+use crate::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile};
+use crate::runtime::now;
+use crate::{Error, Host, Result};
+
+const STDERR_BYTES: usize = 64 << 10;
+
+/// Rows, or why there are none to believe.
+type Scanned = std::result::Result<(Option<Format>, Vec<RawRow>), String>;
+
+impl Host {
+    pub(super) fn run_scanner(
+        &self,
+        survey: &Survey,
+        spec: &ScannerSpec,
+        need: &ScanNeed,
+    ) -> Result<SourceScanned> {
+        let (started, limit, scratch) = (Instant::now(), self.limit(spec.timeout)?, scratch()?);
+        let mirror = scratch.path().join("files");
+        let files = self.lay_out(survey, spec, need, &mirror)?;
+        let (mut format, mut rows, mut failure) = (spec.format, Vec::new(), None);
+        for (index, batch) in batches(files).iter().enumerate() {
+            let report = scratch.path().join(format!("report-{index}.json"));
+            let job = self.job(
+                &spec.command,
+                batch,
+                &[(REPORT_PLACEHOLDER, &report), (DIR_PLACEHOLDER, &mirror)],
+                scratch.path(),
+                limit,
+            );
+            match job.map_or(Ok(Err(SECRET_GONE.to_owned())), |job| self.scan_batch(spec, &job, &report))? {
+                Ok((told, more)) => (format, ()) = (format.or(told), rows.extend(more)),
+                Err(reason) => {
+                    failure = Some(self.redactor.line(&reason, 400));
+                    break;
+                }
+            }
+        }
+        let outcome = failure.map(ScanOutcome::Failed).unwrap_or_else(|| {
+            let locator = Locator { repo: &self.repo, directory: None, mirror: Some(mirror) };
+            let (rows, _) =
+                Anchoring { locator, key: &self.key, redactor: &self.redactor, age: Age::Current }.rows(rows);
+            let (format, head) = (format.unwrap_or(Format::Sarif), survey.change.head.clone());
+            ScanOutcome::Reported(Report { format, rows: Fact::new(rows), made_at: now(), head })
+        });
+        Ok(SourceScanned { source: spec.name.clone(), outcome, duration_ms: started.elapsed().into() })
+    }
+
+    /// The files to name to the scanner. Content that is not in the working tree, as under `--staged`, is copied.
+    fn lay_out(
+        &self,
+        survey: &Survey,
+        spec: &ScannerSpec,
+        need: &ScanNeed,
+        mirror: &Path,
+    ) -> Result<Vec<PathBuf>> {
+        create_private_folder(mirror).map_err(Error::io(mirror))?;
+        let copy = |path: &RepoPath, bytes: &[u8]| {
+            let copy = mirror.join(native(path));
+            create_private_folder(copy.parent().unwrap_or(mirror))
+                .and_then(|()| write_private(&copy, bytes))
+                .map_err(Error::io(&copy))?;
+            Ok::<_, Error>(copy)
+        };
+        let (mut objects, mut files) = (Objects::new(&self.repo), Vec::new());
+        for (path, member) in
+            need.files.iter().filter_map(|path| Some((path, survey.extent.members.get(path)?)))
+        {
+            if spec.target == ScanTarget::Files && !matches!(member.source, Source::Blob(_)) {
+                files.push(native(path));
+                continue;
+            }
+            let found = self.read_member(&mut objects, path, member)?;
+            let is_as_on_disk = || read_cited(&self.repo.root, path).bytes() == found.bytes();
+            match spec.target {
+                ScanTarget::Files if is_as_on_disk() => files.push(native(path)),
+                ScanTarget::Files => files.push(copy(path, found.bytes().unwrap_or_default())?),
+                _ => drop(copy(path, found.bytes().unwrap_or_default())?),
+            }
+        }
+        // A tool that is pointed at a folder looks for its configuration there.
+        for path in spec
+            .config_paths
+            .iter()
+            .filter(|_| spec.target == ScanTarget::Copy)
+            .map(|name| RepoPath::new(name))
+        {
+            if let Some(bytes) =
+                read_cited(&self.repo.root, &path).bytes().filter(|_| !need.files.contains(&path))
+            {
+                copy(&path, bytes)?;
+            }
+        }
+        Ok(files)
+    }
+
+    fn scan_batch(&self, spec: &ScannerSpec, job: &Job, report: &Path) -> Result<Scanned> {
+        let writes_report = spec.command.iter().any(|word| word.contains(REPORT_PLACEHOLDER));
+        let mut printed =
+            (!writes_report).then(|| File::create(report)).transpose().map_err(Error::io(report))?;
+        let (mut size, mut complaints, mut write_error) = (0, Vec::new(), None);
+        let ending = job.run(&self.keeper, &mut |stream, bytes| match (stream, &mut printed) {
+            (Stream::Out, Some(file)) if size <= LARGEST_REPORT => {
+                size += bytes.len() as u64;
+                write_error = write_error.take().or(file.write_all(bytes).err());
+            }
+            (Stream::Out, _) => {}
+            (Stream::Err, _) => complaints.extend(bytes.iter().take(STDERR_BYTES - complaints.len())),
+        })?;
+        write_error.map_or(Ok(()), Err).map_err(Error::io(report))?;
+
+        let complaints = text::plain(&self.redactor.redact(&String::from_utf8_lossy(&complaints)));
+        let alarm = complaints.lines().find(|line| {
+            line.split_whitespace().any(|word| spec.failure_texts.iter().any(|text| text == word))
+        });
+        let last_words = alarm
+            .or(complaints.lines().rfind(|line| !line.trim().is_empty()))
+            .map(|line| format!(": {line}"))
+            .unwrap_or_default();
+        let code = match ending {
+            Ending::Exited(code) => code,
+            Ending::Signalled(signal) => return Ok(Err(format!("killed by signal {signal}{last_words}"))),
+            Ending::TimedOut(limit) => return Ok(Err(format!("timed out after {} ms", limit.0))),
+            Ending::Unrunnable(reason) => return Ok(Err(reason)),
+            Ending::NothingToRun => return Err(Error::interrupted()),
+        };
+        let scanned =
+            read_report(spec, report).map_err(|problem| format!("exited {code}, and {problem}{last_words}"));
+        let _ = fs::remove_file(report);
+        Ok(scanned.and_then(|(format, rows)| {
+            let fits = match rows.is_empty() {
+                true => spec.clean_exits.contains(&code),
+                false => spec.finding_exits.is_empty() || spec.finding_exits.contains(&code),
+            };
+            if fits && alarm.is_none() {
+                Ok((format, rows))
+            } else {
+                Err(format!("exited {code}{last_words}"))
+            }
+        }))
+    }
+}
+
+fn read_report(spec: &ScannerSpec, report: &Path) -> Scanned {
+    let unusable = |problem: String| format!("its report is not usable ({problem})");
+    let file = ReportFile::new(File::open(report).map_err(|_| "it wrote no report")?).map_err(unusable)?;
+    let format = match (spec.format, file.detect()) {
+        (_, Ok(Detected::Blank)) if !spec.command.iter().any(|word| word == "--json=stream") => {
+            return Err("it gave no report".to_owned());
+        }
+        (Some(format), _) | (None, Ok(Detected::Format(format))) => format,
+        (None, Ok(_)) => return Ok((None, Vec::new())),
+        (None, Err(problem)) => return Err(unusable(problem)),
+    };
+    let parsed = file.read(format).map_err(unusable)?;
+    parsed.failure.map_or(Ok((Some(format), parsed.rows)), Err)
+}

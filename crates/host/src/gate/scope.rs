@@ -1,0 +1,173 @@
+//! Works out which files and commits a scope covers, and where each file's judged content is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanelog_events::{Oid, RepoPath, Scope};
+
+use crate::git::{Blob, Commit, Delta, Repo, Status, StatusEntry};
+use crate::{Error, ErrorCode, Result};
+
+#[derive(Clone, PartialEq)]
+pub enum Source {
+    Gone,
+    Disk,
+    /// On disk, or else, as in a sparse checkout, this.
+    DiskOr(Blob),
+    Blob(Blob),
+}
+
+#[derive(Clone)]
+pub struct Member {
+    pub source: Source,
+    /// Its version in the base, and in `HEAD`.
+    pub base: Option<Blob>,
+    pub head: Option<Blob>,
+    pub renamed_from: Option<RepoPath>,
+}
+
+#[derive(Default)]
+pub struct Extent {
+    pub base: Option<Oid>,
+    pub members: BTreeMap<RepoPath, Member>,
+    /// The commits that are part of the change, oldest first.
+    pub commits: Vec<Commit>,
+}
+
+impl Member {
+    fn dirty(entry: &StatusEntry) -> Self {
+        let source = if entry.is_deleted { Source::Gone } else { Source::Disk };
+        Self {
+            source,
+            base: entry.head.clone(),
+            head: entry.head.clone(),
+            renamed_from: entry.renamed_from.clone(),
+        }
+    }
+
+    /// An unmerged path has no staged version yet, so the file stands in.
+    fn staged(entry: &StatusEntry) -> Self {
+        let source = if entry.is_unmerged {
+            Source::Disk
+        } else {
+            entry.index.clone().map_or(Source::Gone, Source::Blob)
+        };
+        Self { source, ..Self::dirty(entry) }
+    }
+}
+
+impl Extent {
+    pub fn of(scope: &Scope, repo: &Repo, status: &Status) -> Result<Self> {
+        let mut extent = Self { base: status.head.clone(), ..Self::default() };
+        let staged = status.entries.iter().filter(|(_, entry)| entry.is_staged);
+        let staged = staged.map(|(path, entry)| (path.clone(), Member::staged(entry)));
+        match scope {
+            Scope::WorkingTree => extent.add_dirty(status),
+            Scope::Staged => extent.members.extend(staged),
+            Scope::Pending { tracked, untracked } => {
+                extent.members.extend(staged);
+                let list = |what: &[&str], pathspecs: &[String]| match pathspecs {
+                    [] => Ok(Vec::new()),
+                    _ => repo.paths(
+                        &[
+                            &["ls-files", "-z"],
+                            what,
+                            &["--"],
+                            &Vec::from_iter(pathspecs.iter().map(String::as_str)),
+                        ]
+                        .concat(),
+                    ),
+                };
+                let added =
+                    [list(&["--cached"], tracked)?, list(&["--others", "--exclude-standard"], untracked)?]
+                        .concat();
+                extent.members.extend(
+                    added
+                        .into_iter()
+                        .filter_map(|path| Some((path.clone(), Member::dirty(status.entries.get(&path)?)))),
+                );
+            }
+            Scope::All => {
+                extent.base = None;
+                let tracked = repo.paths(&["ls-files", "-z", "--cached"])?;
+                let paths: BTreeSet<&RepoPath> = tracked.iter().chain(status.entries.keys()).collect();
+                let present = paths
+                    .into_iter()
+                    .filter(|path| status.entries.get(*path).is_none_or(|entry| !entry.is_deleted));
+                let new = Member { source: Source::Disk, base: None, head: None, renamed_from: None };
+                extent.members.extend(present.map(|path| (path.clone(), new.clone())));
+            }
+            Scope::Base(reference) => {
+                let (base, head) = merge_base(repo, reference, status)?;
+                extent.commits = repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
+                repo.deltas(&base, &head)?
+                    .iter()
+                    .for_each(|delta| extent.add_committed(delta, Source::DiskOr));
+                extent.add_dirty(status);
+                extent.base = Some(base);
+            }
+            Scope::Conversation(pin) => {
+                if let Some(head) = status.head.as_ref().filter(|_| status.head != pin.head) {
+                    extent.add_commits(repo.commits(&repo.own_commits(pin, head)?)?, Source::DiskOr);
+                }
+                extent.add_dirty(status);
+                extent.base = pin.head.clone();
+            }
+            Scope::Unpushed(revisions) => {
+                let tips = revisions.iter().map(String::as_str);
+                let range: Vec<&str> =
+                    ["--ignore-missing"].into_iter().chain(tips).chain(["--not", "--remotes"]).collect();
+                extent.add_commits(repo.commits(&repo.list_commits(&range)?)?, Source::Blob);
+                extent.base = None;
+            }
+        }
+        Ok(extent)
+    }
+
+    fn add_commits(&mut self, commits: Vec<Commit>, source: fn(Blob) -> Source) {
+        commits.iter().flat_map(|commit| &commit.deltas).for_each(|delta| self.add_committed(delta, source));
+        self.members.retain(|_, member| member.base != member.head || member.renamed_from.is_some());
+        self.commits = commits;
+    }
+
+    fn add_committed(&mut self, delta: &Delta, source: fn(Blob) -> Source) {
+        let source = delta.after.clone().map_or(Source::Gone, source);
+        let member = Member {
+            source,
+            base: delta.before.first().cloned(),
+            head: delta.after.clone(),
+            renamed_from: delta.renamed_from.clone(),
+        };
+        self.overlay(&delta.path, member);
+    }
+
+    fn add_dirty(&mut self, status: &Status) {
+        status.entries.iter().for_each(|(path, entry)| self.overlay(path, Member::dirty(entry)));
+    }
+
+    /// A later change to a file keeps the base, and the first name, of an earlier one.
+    fn overlay(&mut self, path: &RepoPath, mut later: Member) {
+        if let Some(earlier) = self.members.remove(later.renamed_from.as_ref().unwrap_or(path)) {
+            later.renamed_from =
+                earlier.renamed_from.or(later.renamed_from).filter(|_| earlier.base.is_some());
+            later.base = earlier.base;
+        }
+        self.members.insert(path.clone(), later);
+    }
+}
+
+/// The merge base with a reference, and `HEAD`.
+fn merge_base(repo: &Repo, reference: &str, status: &Status) -> Result<(Oid, Oid)> {
+    let commit = repo.commit(reference)?;
+    let base = status
+        .head
+        .as_ref()
+        .map(|head| repo.ask(&["merge-base", commit.as_str(), head.as_str()]))
+        .transpose()?;
+    base.flatten().map(|base| Oid::new(&base)).zip(status.head.clone()).ok_or_else(|| {
+        Error::new(
+            ErrorCode::UnknownRevision,
+            format!("`{reference}` and HEAD have no commit in common here"),
+        )
+        .hint("in a shallow clone, fetch more history: git fetch --unshallow")
+    })
+}

@@ -1,0 +1,63 @@
+//! A commit's content in the record's terms, so that it can be matched to deliveries however it was rebased.
+
+use lanelog_events::{Digest, Oid, RepoPath};
+
+use crate::Result;
+use crate::git::{Mode, Objects, Repo};
+
+pub struct CommitContent {
+    pub oid: Oid,
+    /// Each changed path, with the digests that its content may have had in a working tree. None, if it was deleted.
+    pub files: Vec<(RepoPath, Vec<Digest>)>,
+}
+
+impl Repo {
+    pub fn commit_content(&self, revision: &str) -> Result<CommitContent> {
+        let oid = self.commit(revision)?;
+        let mut objects = Objects::new(self);
+        let mut files = Vec::new();
+        for delta in self.commits(std::slice::from_ref(&oid))?.into_iter().flat_map(|commit| commit.deltas) {
+            let digests = match delta.after {
+                None => Vec::new(),
+                Some(blob) if blob.mode == Mode::Submodule => continue,
+                Some(blob) => {
+                    let bytes = objects.bytes(blob.oid.as_str().as_bytes())?.unwrap_or_default();
+                    let with_crlf = bytes.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+                    vec![Digest::of(&bytes), Digest::of(&with_crlf)]
+                }
+            };
+            files.push((delta.path, digests));
+        }
+        Ok(CommitContent { oid, files })
+    }
+
+    /// Whether a commit is behind `head` and not behind `base`. False if this clone lacks either.
+    pub fn is_between(&self, commit: &Oid, base: &Oid, head: &Oid) -> bool {
+        let is_behind = |tip: &Oid| {
+            self.ask(&["merge-base", "--is-ancestor", "--end-of-options", commit.as_str(), tip.as_str()])
+                .is_ok_and(|yes| yes.is_some())
+        };
+        is_behind(head) && self.resolve(base.as_str()).is_ok_and(|found| found.is_some()) && !is_behind(base)
+    }
+
+    /// Tries a file's staged version, then its committed ones, newest first.
+    pub(crate) fn find_in_versions<T>(
+        &self,
+        path: &RepoPath,
+        find: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let log = self
+            .ask(&["rev-list", "-n200", "HEAD", "--", &format!(":(literal){}", path.as_str())])?
+            .unwrap_or_default();
+        let mut objects = Objects::new(self);
+        for revision in [""].into_iter().chain(log.lines()) {
+            if let Some(found) = objects
+                .bytes(&[revision.as_bytes(), b":", &path.to_bytes()].concat())?
+                .and_then(|bytes| find(&bytes))
+            {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,235 @@
+//! lanelog's entries in an agent's settings. All else in those files is kept.
+
+use std::path::{Path, PathBuf};
+
+use lanelog_events::Millis;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Done, FileAction, HookAudience, Installer, calls_hook, put};
+use crate::conversation::{Agent, Moment};
+use crate::files::{read_settings, with_line_ends_of};
+use crate::{Error, ErrorCode, Repo, Result};
+
+/// For the hooks that may run checks. Codex trusts a hook by its definition, so this must stay as it is.
+const GATE_TIMEOUT: Millis = Millis(10 * Millis::MINUTE.0);
+
+/// An agent's settings file, and the text that it was read from.
+struct HookFile {
+    agent: Agent,
+    text: Option<String>,
+    settings: Map<String, Value>,
+}
+
+fn is_ours(handler: &Value, agent: Agent) -> bool {
+    handler["command"].as_str().is_some_and(|command| calls_hook(command, agent.via()))
+}
+
+/// Takes items out of a list, and says whether that emptied it.
+fn is_emptied(list: Option<&mut Value>, mut goes: impl FnMut(&mut Value) -> bool) -> bool {
+    let Some(list) = list.and_then(Value::as_array_mut).filter(|list| !list.is_empty()) else { return false };
+    list.retain_mut(|item| !goes(item));
+    list.is_empty()
+}
+
+fn misshapen(problem: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::Config, format!("left alone: {problem}"))
+        .hint("mend it and run this again, or edit it by hand as docs/hooks.md shows")
+}
+
+impl HookFile {
+    fn read(path: &Path, agent: Agent) -> Result<Self> {
+        let text = read_settings(path)?;
+        let settings =
+            text.as_deref().filter(|text| !text.trim().is_empty()).map(serde_json::from_str).transpose();
+        Ok(Self {
+            agent,
+            settings: settings
+                .map_err(|error| misshapen(format!("it is not a plain JSON object ({error})")))?
+                .unwrap_or_default(),
+            text,
+        })
+    }
+
+    fn handler(&self, event: &str) -> Option<&Value> {
+        let groups = self.settings.get("hooks")?.get(event)?.as_array()?;
+        groups
+            .iter()
+            .filter_map(|group| group["hooks"].as_array())
+            .flatten()
+            .find(|handler| is_ours(handler, self.agent))
+    }
+
+    /// An entry that is there keeps its place and its timeout.
+    fn add(&mut self, command: &str) -> Result<()> {
+        let agent = self.agent;
+        let events = self
+            .settings
+            .entry("hooks")
+            .or_insert(json!({}))
+            .as_object_mut()
+            .ok_or_else(|| misshapen("`hooks` is not an object"))?;
+        for (event, moment) in agent.events() {
+            let groups = events
+                .entry(*event)
+                .or_insert(json!([]))
+                .as_array_mut()
+                .ok_or_else(|| misshapen(format!("`hooks.{event}` is not an array")))?;
+            let mut handlers =
+                groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut()).flatten();
+            if let Some(handler) = handlers.find(|handler| is_ours(handler, agent)) {
+                handler["command"] = command.into();
+                continue;
+            }
+            let mut handler = json!({ "type": "command", "command": command });
+            if matches!(moment, Moment::Tool | Moment::Stop | Moment::SubagentStop) {
+                handler["timeout"] = (GATE_TIMEOUT.0 / agent.timeout_unit().0).into();
+            }
+            groups.push(if *moment == Moment::Tool {
+                json!({ "matcher": agent.tools(), "hooks": [handler] })
+            } else {
+                json!({ "hooks": [handler] })
+            });
+        }
+        Ok(())
+    }
+
+    /// Takes out lanelog's entries, and whatever only they filled. Returns whether there were any.
+    fn remove(&mut self) -> bool {
+        let agent = self.agent;
+        let mut found = false;
+        let Some(events) = self.settings.get_mut("hooks").and_then(Value::as_object_mut) else {
+            return false;
+        };
+        events.retain(|_, groups| {
+            !is_emptied(Some(groups), |group| {
+                is_emptied(group.get_mut("hooks"), |handler| {
+                    found |= is_ours(handler, agent);
+                    is_ours(handler, agent)
+                })
+            })
+        });
+        if found && events.is_empty() {
+            self.settings.shift_remove("hooks");
+        }
+        found
+    }
+
+    /// With the file's own indentation and line ends.
+    fn write(&self, path: &Path) -> Result<FileAction> {
+        let before = self.text.as_deref().unwrap_or_default();
+        if serde_json::from_str::<Map<String, Value>>(before).is_ok_and(|settings| settings == self.settings)
+        {
+            return Ok(FileAction::Unchanged);
+        }
+        let indent = before
+            .lines()
+            .map(|line| &line[..line.len() - line.trim_start().len()])
+            .find(|indent| !indent.is_empty());
+        let formatter = serde_json::ser::PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
+        let mut bytes = Vec::new();
+        self.settings
+            .serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, formatter))
+            .map_err(misshapen)?;
+        put(
+            path,
+            self.text.as_deref(),
+            &with_line_ends_of(before, String::from_utf8_lossy(&bytes).into_owned() + "\n"),
+            0o644,
+        )
+    }
+}
+
+/// The files that the agent reads hooks from: the repository's, then the person's own.
+fn files(repo: &Repo, agent: Agent) -> impl Iterator<Item = (PathBuf, HookFile)> {
+    let own = std::env::home_dir().map(|home| home.join(agent.shared_file()));
+    let paths =
+        [repo.root.join(agent.personal_file()), repo.root.join(agent.shared_file())].into_iter().chain(own);
+    paths.filter_map(move |path| HookFile::read(&path, agent).ok().map(|file| (path, file)))
+}
+
+/// It counts as installed when it gates the turn's end.
+pub(super) fn installed(repo: &Repo, agent: Agent) -> Option<PathBuf> {
+    let (stop, _) = agent.events().iter().find(|(_, moment)| *moment == Moment::Stop)?;
+    files(repo, agent).find(|(_, file)| file.handler(stop).is_some()).map(|(path, _)| path)
+}
+
+pub(crate) fn hook_timeout(repo: &Repo, agent: Agent, event: &str) -> Millis {
+    let configured = files(repo, agent)
+        .find_map(|(_, file)| file.handler(event).map(|handler| handler["timeout"].as_f64()));
+    configured
+        .flatten()
+        .map_or(agent.default_timeout(), |count| Millis((count * agent.timeout_unit().0 as f64) as u64))
+}
+
+impl Installer<'_> {
+    pub(super) fn install_agent(&mut self, agent: Agent, audience: HookAudience) {
+        let (personal, shared) =
+            (self.repo.root.join(agent.personal_file()), self.repo.root.join(agent.shared_file()));
+        // Two sets of hooks would gate every turn twice.
+        let is_shared_already = HookFile::read(&shared, agent).is_ok_and(|file| {
+            file.handler(agent.events()[0].0).is_some_and(|handler| {
+                personal != shared || handler["command"] == self.command(agent.via(), HookAudience::Shared)
+            })
+        });
+        let audience = if is_shared_already || self.repo.tracks(&personal) && personal == shared {
+            HookAudience::Shared
+        } else {
+            audience
+        };
+        let path = if audience == HookAudience::Shared { &shared } else { &personal };
+        self.attempt(path, |installer, path| installer.add_hooks(path, agent, audience));
+        if *path != personal && installed(self.repo, agent).is_some() && HookFile::read(path, agent).is_ok() {
+            self.attempt(&personal, |installer, path| installer.take_hooks(path, agent));
+        }
+    }
+
+    fn add_hooks(&mut self, path: &Path, agent: Agent, audience: HookAudience) -> Done {
+        let mut file = HookFile::read(path, agent)?;
+        file.add(&self.command(agent.via(), audience))?;
+        let action = file.write(path)?;
+        if action == FileAction::Created || audience == HookAudience::Shared {
+            self.repo.set_excluded(path, audience == HookAudience::Personal)?;
+        }
+        let step = match agent {
+            Agent::Claude => {
+                "Start Claude Code at the repository's root; it does not load these hooks in a subfolder."
+            }
+            Agent::Codex => {
+                "Codex skips hooks that you have not trusted: start it here, trust the project, and approve them under /hooks."
+            }
+            Agent::Gemini => "Gemini runs hooks only in a trusted folder: trust this one when it asks.",
+        };
+        self.report.next_steps.push(step.to_owned());
+        let whose = if audience == HookAudience::Shared {
+            "to commit; they do nothing where lanelog is not on the PATH"
+        } else {
+            "for you alone"
+        };
+        Ok(Some((action, format!("{} hooks, {whose}", agent.via()))))
+    }
+
+    pub(super) fn remove_agent(&mut self, agent: Agent) {
+        for name in std::collections::BTreeSet::from([agent.personal_file(), agent.shared_file()]) {
+            self.attempt(&self.repo.root.join(name), |installer, path| installer.take_hooks(path, agent));
+        }
+    }
+
+    fn take_hooks(&mut self, path: &Path, agent: Agent) -> Done {
+        if !read_settings(path)?.is_some_and(|text| calls_hook(&text, agent.via())) {
+            return Ok(None);
+        }
+        let mut file = HookFile::read(path, agent)?;
+        if !file.remove() {
+            return Ok(None);
+        }
+        self.repo.set_excluded(path, false)?;
+        if !file.settings.is_empty() || path.is_symlink() {
+            return Ok(Some((file.write(path)?, format!("{} hooks taken out", agent.via()))));
+        }
+        std::fs::remove_file(path).map_err(Error::io(path))?;
+        // Fails, as it should, when the folder holds anything else.
+        let _ = path.parent().map(std::fs::remove_dir);
+        Ok(Some((FileAction::Removed, format!("it held only lanelog's {} hooks", agent.via()))))
+    }
+}

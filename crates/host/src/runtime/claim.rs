@@ -1,0 +1,55 @@
+//! Named locks, so that an effect has one owner. The kernel frees one when its process dies.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use lanelog_events::store::Store;
+
+use crate::process::{Limit, is_interrupted};
+use crate::{Error, Result};
+
+pub struct Claim {
+    file: File,
+    path: PathBuf,
+}
+
+impl Claim {
+    /// `None` while another process has it.
+    pub fn attempt(store: &Store, name: &str) -> Result<Option<Self>> {
+        let folder = store.root().join("claims");
+        let path = folder.join(name);
+        let attempt = || {
+            crate::files::create_private_folder(&folder)?;
+            let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path)?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                locked => locked?,
+            }
+            // Its last owner removes the file, and a lock on a removed file excludes nobody.
+            let inode = file.metadata()?.ino();
+            let is_current = fs::metadata(&path).is_ok_and(|named| named.ino() == inode);
+            Ok(is_current.then(|| Self { file, path: path.clone() }))
+        };
+        attempt().map_err(Error::io(&path))
+    }
+
+    /// `None` if the limit passes first.
+    pub fn wait(store: &Store, name: &str, limit: Limit) -> Result<Option<Self>> {
+        loop {
+            match Self::attempt(store, name)? {
+                None if is_interrupted() => return Err(Error::interrupted()),
+                None if !limit.has_passed() => std::thread::sleep(Duration::from_millis(10)),
+                claim => return Ok(claim),
+            }
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+        let _ = self.file.unlock();
+    }
+}

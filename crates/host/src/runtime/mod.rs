@@ -1,0 +1,97 @@
+//! The loop's locked part: catch up, decide, append, sync. Effects are carried out after it.
+
+mod claim;
+mod snapshot;
+
+use std::time::SystemTime;
+
+pub use claim::Claim;
+use lanelog_engine::{Part, State, decide, evolve};
+use lanelog_events::store::{Hold, Record, Store, StoreError, Writer};
+use lanelog_events::{Body, Event, SessionId, Timestamp};
+pub use snapshot::state_folder;
+use snapshot::{Parts, Trouble};
+
+pub fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+pub struct Runtime {
+    store: Store,
+    writer: Writer,
+    /// Absent before the first hold, and after any failure that may have left it ahead of the log.
+    parts: Option<Parts>,
+}
+
+impl Runtime {
+    pub fn open(store: &Store) -> Result<Self, StoreError> {
+        Ok(Self { store: store.clone(), writer: Writer::open(store)?, parts: None })
+    }
+
+    /// The state as of now, with these parts and all that their sessions read. Facts are not loaded.
+    pub fn read(&mut self, wanted: &[Part]) -> Result<&State, StoreError> {
+        let parts = catch_up(&self.store, &mut self.writer.hold()?, self.parts.take(), wanted)?;
+        Ok(&self.parts.insert(parts).state)
+    }
+
+    /// The state as of the last hold.
+    pub fn state(&self) -> Option<&State> {
+        self.parts.as_ref().map(|parts| &parts.state)
+    }
+
+    /// Appends inputs with their decisions, as one batch. The inputs are chosen under the lock.
+    pub fn commit(
+        &mut self,
+        session: SessionId,
+        inputs: impl FnOnce(&State) -> Vec<Body>,
+        also: &[Part],
+    ) -> Result<Vec<Event>, StoreError> {
+        let mut hold = self.writer.hold()?;
+        let wanted = [&[Part::Session(session), Part::Repository], also].concat();
+        let mut parts = catch_up(&self.store, &mut hold, self.parts.take(), &wanted)?;
+        let (record, at): (&dyn Record, _) = (&self.store, now());
+        let mut events: Vec<Event> = Vec::new();
+        let mut position =
+            (parts.head.seq, parts.state.sessions.get(&session).map_or(0, |session| session.length));
+        let mut number = |cause, body| {
+            position = (position.0.next(), position.1 + 1);
+            Event { seq: position.0, session, session_seq: position.1, at, cause, body }
+        };
+        for body in inputs(&parts.state) {
+            let input = number(None, body);
+            record.load(&parts.state.reads(&input))?;
+            let (cause, decisions) = (Some(input.seq), decide(&parts.state, &input));
+            for event in [input].into_iter().chain(decisions.into_iter().map(|body| number(cause, body))) {
+                parts.note(&event);
+                evolve(&mut parts.state, &event);
+                events.push(event);
+            }
+        }
+        if !events.is_empty() {
+            parts.head = hold.append(&events)?;
+            tracing::debug!(events = events.len(), head = %parts.head.seq, "appended");
+            parts.save_if_due();
+        }
+        self.parts = Some(parts);
+        Ok(events)
+    }
+}
+
+/// Tries what is in memory, then the snapshot, then the whole log.
+fn catch_up(
+    store: &Store,
+    hold: &mut Hold,
+    in_memory: Option<Parts>,
+    wanted: &[Part],
+) -> Result<Parts, StoreError> {
+    let mut starts =
+        in_memory.into_iter().chain(std::iter::once_with(|| Parts::from_snapshot(store)).flatten());
+    loop {
+        let mut parts = starts.next().unwrap_or_else(|| Parts::empty(store));
+        match parts.catch_up(hold, wanted) {
+            Ok(()) => return Ok(parts),
+            Err(Trouble::Stale) => tracing::debug!("a snapshot does not fit the log"),
+            Err(Trouble::Store(error)) => return Err(error),
+        }
+    }
+}

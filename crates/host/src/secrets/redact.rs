@@ -1,0 +1,168 @@
+//! Keeps secrets' values out of all that is stored or shown.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::{Arc, RwLock};
+
+use lanelog_events::{Key, text};
+
+use super::{Material, scan};
+
+/// A shorter value would match ordinary words.
+const TAIL: usize = 6;
+
+/// A set of values that can be found in text, and added to at any time.
+///
+/// Tokens share their beginnings, so values are filed by their ends.
+#[derive(Default)]
+pub struct KnownValues {
+    values: HashSet<Vec<u8>>,
+    lengths_by_tail: HashMap<[u8; TAIL], Vec<usize>>,
+    /// Whether any value ends in these two bytes, which spares most places the lookup.
+    last_pairs: Vec<bool>,
+}
+
+fn pair_index(tail: &[u8; TAIL]) -> usize {
+    usize::from(u16::from_le_bytes([tail[TAIL - 2], tail[TAIL - 1]]))
+}
+
+impl KnownValues {
+    pub fn add(&mut self, value: &[u8]) {
+        let Some(tail) = value.last_chunk().filter(|_| self.values.insert(value.to_vec())) else { return };
+        self.last_pairs.resize(1 << 16, false);
+        self.last_pairs[pair_index(tail)] = true;
+        let lengths = self.lengths_by_tail.entry(*tail).or_default();
+        if !lengths.contains(&value.len()) {
+            lengths.push(value.len());
+        }
+    }
+
+    pub fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        for end in (TAIL..=bytes.len()).take_while(|_| !self.values.is_empty()) {
+            let tail = bytes[..end].last_chunk().filter(|tail| self.last_pairs[pair_index(tail)]);
+            let lengths = tail.and_then(|tail| self.lengths_by_tail.get(tail)).into_iter().flatten();
+            let places = lengths.filter_map(|length| Some(end.checked_sub(*length)?..end));
+            found.extend(places.filter(|place| self.values.contains(&bytes[place.clone()])));
+        }
+        found
+    }
+}
+
+/// Replaces what the scanner matches, and every value that this process has learned to be a secret.
+#[derive(Clone)]
+pub struct Redactor {
+    key: Key,
+    known: Arc<RwLock<KnownValues>>,
+}
+
+impl Redactor {
+    pub fn new(key: Key) -> Self {
+        Self { key, known: Arc::default() }
+    }
+
+    /// Each line of a value is learned by itself, since output may wrap or indent them.
+    pub fn learn(&self, value: &[u8]) {
+        let mut known = self.known.write().expect("no holder of the lock panics");
+        let lines = value.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        lines.filter(|line| !line.starts_with(b"-----")).for_each(|line| known.add(line));
+    }
+
+    /// Learns the secrets in a text, so that they are known later without their context.
+    pub fn study(&self, bytes: &[u8]) {
+        scan(bytes, Material::Text)
+            .iter()
+            .flat_map(|found| &found.pieces)
+            .for_each(|piece| self.learn(&bytes[piece.clone()]));
+    }
+
+    fn marker(&self, value: &[u8]) -> String {
+        format!("[redacted:{:.8}]", self.key.digest(value))
+    }
+
+    /// The places to replace, in order and without overlaps.
+    fn places(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        self.study(bytes);
+        let mut places = self.known.read().expect("no holder of the lock panics").find(bytes);
+        places.sort_by_key(|place| place.start);
+        places.dedup_by(|later, earlier| {
+            let overlaps = later.start < earlier.end;
+            earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+            overlaps
+        });
+        places
+    }
+
+    fn replace(&self, bytes: &[u8], places: &[Range<usize>]) -> Vec<u8> {
+        let (mut redacted, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+        for place in places {
+            redacted.extend(&bytes[copied..place.start]);
+            redacted.extend(self.marker(&bytes[place.clone()]).bytes());
+            copied = place.end;
+        }
+        redacted.extend(&bytes[copied..]);
+        redacted
+    }
+
+    pub fn redact(&self, outside: &str) -> String {
+        String::from_utf8_lossy(&self.replace(outside.as_bytes(), &self.places(outside.as_bytes())))
+            .into_owned()
+    }
+
+    /// Outside text as one bounded line. Escapes go first, so that none can split a secret in two.
+    pub fn line(&self, outside: &str, max: usize) -> String {
+        text::line(&self.redact(&text::plain(outside)), max)
+    }
+
+    /// Puts learned values back, for a command that is run from recorded settings. `None` if one is unknown.
+    pub fn restore(&self, redacted: &str) -> Option<String> {
+        const OPENING: &str = "[redacted:";
+        let mut restored = redacted.to_owned();
+        for value in self.known.read().ok()?.values.iter().take_while(|_| redacted.contains(OPENING)) {
+            restored = restored.replace(&self.marker(value), &String::from_utf8_lossy(value));
+        }
+        (!restored.contains(OPENING)).then_some(restored)
+    }
+}
+
+/// Redacts a stream in bounded memory, and never lets a secret straddle what it hands on.
+pub struct StreamRedactor {
+    redactor: Redactor,
+    pending: Vec<u8>,
+}
+
+impl StreamRedactor {
+    const WINDOW: usize = 256 << 10;
+    /// More than the longest secret, so that one which starts in the part handed on also ends in the window.
+    pub const HELD_BACK: usize = 20 << 10;
+
+    pub fn new(redactor: &Redactor) -> Self {
+        Self { redactor: redactor.clone(), pending: Vec::new() }
+    }
+
+    /// Returns what is now safe to hand on, which is often nothing.
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.pending.extend(bytes);
+        if self.pending.len() < Self::WINDOW {
+            return Vec::new();
+        }
+        let mut places = self.redactor.places(&self.pending);
+        let limit = self.pending.len() - Self::HELD_BACK;
+        let line_end =
+            memchr::memrchr(b'\n', &self.pending[limit / 2..limit]).map_or(limit, |at| limit / 2 + at + 1);
+        places.retain(|place| place.start < line_end);
+        let cut = places.last().map_or(line_end, |last| last.end.max(line_end));
+        let safe = self.redactor.replace(&self.pending[..cut], &places);
+        self.pending.drain(..cut);
+        safe
+    }
+
+    /// What it still holds, not yet redacted.
+    pub fn into_pending(self) -> Vec<u8> {
+        self.pending
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        self.redactor.replace(&self.pending, &self.redactor.places(&self.pending))
+    }
+}
