@@ -1,1 +1,15 @@
+//! Asks the past again: replay, what-if, diff, explain, bundles and witness goldens.
+//!
+//! All of it works on a [`Record`](lanelog_events::store::Record), and needs no repository, agent or network.
 
+pub mod bundle;
+pub mod commit;
+pub mod compare;
+mod differ;
+pub mod explain;
+mod replay;
+pub mod what_if;
+pub mod witness;
+
+pub use differ::{Difference, differences};
+pub use replay::{Decide, Divergence, Outcome, Range, Unknown, replay};

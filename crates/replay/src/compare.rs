@@ -1,0 +1,48 @@
+//! Deliveries and views as `diff` sees them: without session ids, times and durations.
+
+use lanelog_events::store::{Query, Record, StoreError};
+use lanelog_events::*;
+use serde_json::{Value, json};
+
+/// A delivery's facts must be loaded.
+pub fn delivery(delivery: &Delivery) -> Value {
+    let finding = |finding: &Finding| {
+        let Finding { id, tier, kind, rule, path, line, freshness, sources, mark, .. } = finding;
+        let mark = mark.as_ref().map(|mark| mark.disposition);
+        json!({ "id": id, "tier": tier, "kind": kind, "rule": rule, "path": path, "line": line, "freshness": freshness, "sources": sources, "mark": mark })
+    };
+    let check = |check: &CheckResult| json!({ "name": check.name, "status": check.status, "exit_code": check.exit_code, "flaky": check.flaky });
+    // A report grows old with time alone.
+    let source = |source: &Coverage| json!({ "source": source.source, "status": if source.is_whole() { CoverageStatus::Ok } else { source.status } });
+    json!({
+        "verdict": delivery.verdict,
+        "call_site": delivery.call_site,
+        "findings": delivery.findings.iter().map(finding).collect::<Value>(),
+        "checks": delivery.checks.checks.iter().map(check).collect::<Value>(),
+        "coverage": delivery.coverage.iter().map(source).collect::<Value>(),
+        "notice": delivery.notice,
+        "dropped": delivery.dropped,
+    })
+}
+
+/// How a session ended, with the verdicts on the way there. `None` if it delivered nothing.
+pub fn session(record: &dyn Record, session: SessionId) -> Result<Option<Value>, StoreError> {
+    let (mut verdicts, mut last) = (Vec::new(), None);
+    for event in record.events(Query { session: Some(session), ..Query::of(&[EventType::Delivered]) })? {
+        if let Body::Delivered(delivery) = event?.body {
+            verdicts.extend(last.replace(delivery).map(|earlier: Box<Delivery>| earlier.verdict));
+        }
+    }
+    let Some(last) = last else { return Ok(None) };
+    record.load(&*last)?;
+    let mut outline = delivery(&last);
+    outline["earlier_verdicts"] = json!(verdicts);
+    Ok(Some(outline))
+}
+
+pub fn view(mut rows: Vec<Value>) -> Value {
+    for row in rows.iter_mut().filter_map(Value::as_object_mut) {
+        row.retain(|column, _| !["at", "started_at", "last_at", "duration_ms"].contains(&column.as_str()));
+    }
+    rows.into()
+}

@@ -1,0 +1,201 @@
+//! One finding's life: reported by whom, moved, demoted, dropped, cut by the cap, marked by whom and why.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanelog_events::store::{Query, Record, StoreError};
+use lanelog_events::*;
+
+use super::{Explanation, Happening, Timeline, fate, fates, with_reason};
+
+pub enum Explained {
+    One(Box<Explanation>),
+    /// The ids that begin like that, when there is not exactly one.
+    Candidates(Vec<FindingId>),
+}
+
+#[derive(Default)]
+struct Life {
+    timeline: Timeline,
+    latest: Option<Finding>,
+    /// Who was last given it, in which worktree.
+    audiences: BTreeSet<(WorktreeId, Audience)>,
+    was_said: bool,
+    /// The session whose delivery it last blocked.
+    blocked: Option<SessionId>,
+}
+
+#[derive(Default)]
+struct Reader {
+    lives: BTreeMap<FindingId, Life>,
+    sessions: BTreeMap<SessionId, SessionStarted>,
+    /// How each source last reported.
+    reports: BTreeMap<(WorktreeId, SourceName), String>,
+}
+
+const TYPES: &[EventType] = &[
+    EventType::SessionStarted,
+    EventType::SessionEnded,
+    EventType::IngestRequested,
+    EventType::SourceScanned,
+    EventType::Delivered,
+    EventType::GuardAnswered,
+    EventType::MarkSet,
+    EventType::MarkCleared,
+];
+
+pub fn of_finding(record: &dyn Record, prefix: &str, until: Option<Seq>) -> Result<Explained, StoreError> {
+    let is_wanted = |id: &FindingId| id.to_string().starts_with(prefix);
+    let mut reader = Reader::default();
+    // Deliveries often share their findings, which are then loaded and searched once.
+    let mut found: (Digest, Vec<(Finding, Option<Withholding>)>) = Default::default();
+    for event in record.events(Query { until, ..Query::of(TYPES) })? {
+        let event = event?;
+        match &event.body {
+            Body::Delivered(delivery) => {
+                let digest = Digest::of_value(&(&delivery.findings, &delivery.withheld));
+                if digest != found.0 {
+                    record.load(&event.body)?;
+                    let wanted = fates(delivery).filter(|(finding, _)| is_wanted(&finding.id));
+                    found = (
+                        digest,
+                        wanted
+                            .take(5)
+                            .map(|(finding, because)| (finding.clone(), because.cloned()))
+                            .collect(),
+                    );
+                }
+                reader.delivered(&event, delivery, &found.1);
+            }
+            Body::MarkSet(mark) if is_wanted(&mark.finding.id) => {
+                reader.lives.entry(mark.finding.id).or_default().timeline.add(&event, marked(mark))
+            }
+            _ => reader.note(&event),
+        }
+    }
+    if reader.lives.len() != 1 {
+        return Ok(Explained::Candidates(reader.lives.into_keys().collect()));
+    }
+    let life = reader.lives.into_values().next().unwrap_or_default();
+    Ok(Explained::One(Box::new(Explanation {
+        finding: life.latest,
+        path: None,
+        events: life.timeline.entries,
+    })))
+}
+
+fn marked(mark: &Mark) -> (Happening, String) {
+    let verb = if mark.proposal { "proposed as" } else { "marked" };
+    let shared = if mark.shared { ", and shared" } else { "" };
+    (
+        Happening::Marked,
+        format!("{verb} {} by {}{shared}{}", mark.disposition, mark.by, with_reason(&mark.reason)),
+    )
+}
+
+impl Reader {
+    fn note(&mut self, event: &Event) {
+        let started = self.sessions.get(&event.session);
+        match (&event.body, started) {
+            (Body::SessionStarted(started), _) => drop(self.sessions.insert(event.session, started.clone())),
+            (Body::SessionEnded(_), _) => drop(self.sessions.remove(&event.session)),
+            (Body::IngestRequested(request), Some(started)) => {
+                let how = format!("ingested by {} in #{}", request.actor, event.seq);
+                self.reports.insert((started.worktree.clone(), request.source.clone()), how);
+            }
+            (Body::SourceScanned(scanned), Some(started)) => {
+                self.reports.insert(
+                    (started.worktree.clone(), scanned.source.clone()),
+                    format!("run by the gate in #{}", event.seq),
+                );
+            }
+            (Body::GuardAnswered(GuardAnswered { overridden: reason @ Some(_), .. }), Some(started)) => {
+                let text =
+                    format!("let through by {} with LANELOG_SKIP{}", started.actor, with_reason(reason));
+                let blocked = self.lives.values_mut().filter(|life| life.blocked == Some(event.session));
+                blocked.for_each(|life| life.timeline.add(event, (Happening::Overridden, text.clone())));
+            }
+            (Body::MarkCleared(MarkCleared { id, cause }), _) => {
+                let why = match cause {
+                    ClearCause::Asked => {
+                        started.map_or("on request".to_owned(), |started| format!("by {}", started.actor))
+                    }
+                    ClearCause::Passed => "because it passed".to_owned(),
+                    ClearCause::SessionEnded => "at the end of the conversation".to_owned(),
+                };
+                self.lives.get_mut(id).into_iter().for_each(|life| {
+                    life.timeline.add(event, (Happening::MarkCleared, format!("mark cleared {why}")))
+                });
+            }
+            _ => {}
+        }
+    }
+
+    fn delivered(&mut self, event: &Event, delivery: &Delivery, found: &[(Finding, Option<Withholding>)]) {
+        let Some(worktree) = self.sessions.get(&event.session).map(|started| started.worktree.clone()) else {
+            return;
+        };
+        let audience = (worktree.clone(), delivery.audience);
+        for (_, life) in
+            self.lives.iter_mut().filter(|(id, _)| found.iter().all(|(finding, _)| finding.id != **id))
+        {
+            if life.audiences.remove(&audience) {
+                life.was_said = false;
+                life.timeline.add(
+                    event,
+                    (
+                        Happening::Gone,
+                        format!(
+                            "gone: no source reported it to this gate, whose verdict was {}",
+                            delivery.verdict
+                        ),
+                    ),
+                );
+            }
+        }
+        for (finding, because) in found {
+            let life = self.lives.entry(finding.id).or_default();
+            let earlier = life.latest.replace(finding.clone()).filter(|_| !life.audiences.is_empty());
+            let is_new = |source: &&SourceName| {
+                earlier.as_ref().is_none_or(|earlier| !earlier.sources.contains(source))
+            };
+            let described = |source: &SourceName| match self.reports.get(&(worktree.clone(), source.clone()))
+            {
+                Some(how) => format!("{source} ({how})"),
+                None => source.to_string(),
+            };
+            let sources = text::list(finding.sources.iter().filter(is_new).map(described));
+            if !sources.is_empty() {
+                let place = finding.place().map(|place| format!(" at {place}")).unwrap_or_default();
+                life.timeline.add(event, (Happening::Reported, format!("reported{place} by {sources}")));
+            }
+            match (
+                earlier.filter(|earlier| earlier.line.is_some()).map(|earlier| earlier.place()),
+                finding.line.and(finding.place()),
+            ) {
+                (Some(Some(from)), Some(to)) if from != to => {
+                    life.timeline.add(event, (Happening::Moved, format!("moved from {from} to {to}")))
+                }
+                (None, Some(to)) if finding.freshness == Freshness::Moved => {
+                    life.timeline.add(event, (Happening::Moved, format!("moved to {to} since the report")))
+                }
+                _ => {}
+            }
+
+            let is_said = delivery.said.contains(&finding.id);
+            let is_cut = because.is_none() && !is_said && (finding.tier == Tier::Blocker || !life.was_said);
+            let cut = is_cut.then(|| {
+                (
+                    Happening::Cut,
+                    "cut from the agent's message by its cap, or by five rows to a section".to_owned(),
+                )
+            });
+            life.timeline.add_unless_repeated(
+                event,
+                [fate(finding, because.as_ref())].into_iter().chain(cut).collect(),
+            );
+            life.was_said |= is_said;
+            life.blocked = (because.is_none() && finding.tier == Tier::Blocker).then_some(event.session);
+            life.audiences.insert(audience.clone());
+        }
+    }
+}

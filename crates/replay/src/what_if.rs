@@ -1,0 +1,58 @@
+//! Concludes each past gate again under other settings.
+
+use lanelog_engine::State;
+use lanelog_events::store::{Record, StoreError};
+use lanelog_events::*;
+use serde_json::{Value, json};
+
+use crate::replay::walk;
+use crate::{Outcome, Range, Unknown};
+
+/// A delivery diverges when its verdict would flip. What would need a new observation is unknown, never guessed.
+pub fn what_if(record: &dyn Record, range: Range, settings: &Settings) -> Result<Outcome, StoreError> {
+    walk(record, range, |state, step, outcome| {
+        let Some((event, recorded)) = step.decisions.iter().find_map(Event::delivery) else { return Ok(()) };
+        step.load(record, state)?;
+        match lanelog_engine::gate::what_if(state, step.input, &tied(settings, state, event.session)) {
+            Some(Ok(replayed)) if replayed.verdict != recorded.verdict => {
+                record.load(recorded)?;
+                outcome.diverged.push(step.divergence(event, grounds(recorded), grounds(&replayed)));
+            }
+            Some(Err(needs)) => {
+                let needs = needs.iter().map(Need::to_string).collect();
+                outcome.unknown.push(Unknown {
+                    seq: event.seq,
+                    session: event.session,
+                    at: event.at,
+                    recorded: recorded.verdict,
+                    needs,
+                });
+            }
+            _ => {}
+        }
+        Ok(())
+    })
+}
+
+/// A verdict, and what it rests on.
+fn grounds(delivery: &Delivery) -> Value {
+    json!({ "verdict": delivery.verdict, "findings": delivery.blockers().collect::<Vec<_>>(), "gaps": delivery.gaps() })
+}
+
+/// A bundle has no key to tie a shared mark to its lines, so the mark takes those that were recorded under its id.
+fn tied(settings: &Settings, state: &State, session: SessionId) -> Fact<Settings> {
+    let mut settings = settings.clone();
+    let Some(session) = state.sessions.get(&session) else { return Fact::new(settings) };
+    for mark in settings.exemptions.marks.iter_mut().filter(|mark| mark.content.is_empty()) {
+        let mut shared = session.gate.iter().flat_map(|gate| &gate.request.settings.exemptions.marks);
+        let sighted =
+            || state.worktree(&session.worktree).sightings().iter().find(|sighting| sighting.id == mark.id);
+        let sighted = || Some(sighted()?.content.iter().map(|(content, _)| *content).collect());
+        mark.content = shared
+            .find(|shared| shared.id == mark.id)
+            .map(|shared| shared.content.clone())
+            .or_else(sighted)
+            .unwrap_or_default();
+    }
+    Fact::new(settings)
+}

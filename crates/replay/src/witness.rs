@@ -1,0 +1,175 @@
+//! Witness goldens: a session as readable text, beside the decisions, views and messages that it must give.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lanelog_engine::{State, decide, evolve};
+use lanelog_events::store::{Query, Record, StoreError, if_present};
+use lanelog_events::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{Difference, differences};
+
+const INPUTS: &str = "inputs.jsonl";
+const DECISIONS: &str = "decisions.jsonl";
+const VIEWS: &str = "views.json";
+const MESSAGES: &str = "messages.txt";
+
+#[derive(Debug, thiserror::Error)]
+pub enum WitnessError {
+    #[error("{}: {problem}", path.display())]
+    File { path: PathBuf, problem: String },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    View(#[from] lanelog_projections::ViewError),
+}
+
+type Result<T> = std::result::Result<T, WitnessError>;
+
+fn at<E: ToString>(path: &Path) -> impl FnOnce(E) -> WitnessError {
+    move |error| WitnessError::File { path: path.to_owned(), problem: error.to_string() }
+}
+
+/// What one golden's check found.
+#[derive(Serialize, JsonSchema)]
+pub struct Checked {
+    pub path: PathBuf,
+    /// The field of each starts with the file that it is in.
+    pub differences: Vec<Difference>,
+}
+
+fn jsonl(values: impl IntoIterator<Item = impl Serialize>) -> String {
+    values.into_iter().map(|value| format!("{}\n", json!(value))).collect()
+}
+
+/// The files that a session's events give.
+fn expectations(events: &[Event], session: SessionId) -> Result<[(&'static str, String); 3]> {
+    let decisions = events.iter().filter(|event| event.session == session && event.cause.is_some());
+    let decision =
+        |event: &Event| json!({ "cause": event.cause, "type": event.body.event_type(), "data": event.body });
+    let mut messages = String::new();
+    for event in decisions.clone() {
+        let said = match &event.body {
+            Body::Delivered(delivery) => vec![("delivery", Some(&delivery.message))],
+            Body::GuardAnswered(answer) => vec![("to git", Some(&answer.message))],
+            Body::CommandRefused(refused) => vec![("refusal", Some(&refused.message))],
+            Body::HookAnswered(answer) => {
+                vec![
+                    ("to the agent", answer.to_agent.as_ref().map(|speech| &speech.message)),
+                    ("to the person", answer.to_person.as_ref()),
+                ]
+            }
+            _ => Vec::new(),
+        };
+        for (whom, message) in said
+            .into_iter()
+            .filter_map(|(whom, message)| Some((whom, message.filter(|message| !message.is_empty())?)))
+        {
+            messages += &format!("== step {}, {whom}\n{message}\n", event.cause.unwrap_or_default());
+        }
+    }
+    let views = Value::from(lanelog_projections::views_of(events)?);
+    Ok([(DECISIONS, jsonl(decisions.map(decision))), (VIEWS, format!("{views:#}\n")), (MESSAGES, messages)])
+}
+
+fn write(folder: &Path, files: impl IntoIterator<Item = (&'static str, String)>) -> Result<()> {
+    fs::create_dir_all(folder).map_err(at(folder))?;
+    files
+        .into_iter()
+        .try_for_each(|(name, text)| fs::write(folder.join(name), text).map_err(at(&folder.join(name))))
+}
+
+/// Writes a bundle's session as a golden, with the decisions that were recorded for it.
+pub fn record(bundle: &crate::bundle::Bundle, folder: &Path) -> Result<()> {
+    let (record, session): (&dyn Record, _) = (bundle, bundle.session());
+    let events = record.events(Query::default())?.collect::<std::result::Result<Vec<_>, _>>()?;
+    events.iter().try_for_each(|event| record.load(&event.body))?;
+    let inputs = events.iter().filter(|event| event.session != session || event.cause.is_none());
+    write(folder, [(INPUTS, jsonl(inputs))].into_iter().chain(expectations(&events, session)?))
+}
+
+fn read(path: &Path) -> Result<String> {
+    let bytes = if_present(fs::read(path)).map_err(at(path))?.unwrap_or_default();
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn parse<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>> {
+    serde_json::Deserializer::from_str(text).into_iter().map(|value| value.map_err(at(path))).collect()
+}
+
+/// Runs the inputs through today's engine. Decisions from other sessions are folded, not made again.
+fn run(path: &Path) -> Result<(Vec<Event>, SessionId)> {
+    let inputs: Vec<Event> = parse(path, &read(path)?)?;
+    let started = inputs.iter().find(|event| matches!(event.body, Body::SessionStarted(_)));
+    let session = started.ok_or("it has no `session_started` event").map_err(at(path))?.session;
+    let (mut state, mut events) = (State::default(), Vec::new());
+    for input in inputs {
+        let decisions = if input.body.event_type().role() == Role::Decision {
+            Vec::new()
+        } else {
+            decide(&state, &input)
+        };
+        let decision = |(body, later): (Body, u64)| Event {
+            seq: Seq(input.seq.0.saturating_add(later)),
+            session_seq: input.session_seq.saturating_add(later),
+            cause: Some(input.seq),
+            body,
+            ..input
+        };
+        let decisions: Vec<Event> = decisions.into_iter().zip(1..).map(decision).collect();
+        for event in [input].into_iter().chain(decisions) {
+            evolve(&mut state, &event);
+            events.push(event);
+        }
+    }
+    Ok((events, session))
+}
+
+/// A file as the differ should see it, whatever its line ends and spacing.
+fn comparable(path: &Path, text: &str) -> Result<Value> {
+    Ok(match path.file_name().and_then(|name| name.to_str()) {
+        Some(MESSAGES) => text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect(),
+        Some(VIEWS) => parse(path, text)?.pop().unwrap_or_default(),
+        _ => parse::<Value>(path, text)?.into(),
+    })
+}
+
+/// The goldens in a folder and below it, in order of path.
+pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
+    if [INPUTS, DECISIONS].iter().any(|name| folder.join(name).exists()) {
+        return Ok(vec![folder.to_owned()]);
+    }
+    let entries =
+        fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(at(folder))?;
+    let mut folders: Vec<PathBuf> = entries
+        .iter()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(fs::DirEntry::path)
+        .collect();
+    folders.sort();
+    Ok(folders.iter().map(|folder| find(folder)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub fn check(folder: &Path) -> Result<Checked> {
+    let (events, session) = run(&folder.join(INPUTS))?;
+    let mut found = Vec::new();
+    for (name, given) in expectations(&events, session)? {
+        let (path, expected) = (folder.join(name), read(&folder.join(name))?);
+        if expected != given {
+            found.extend(differences(
+                &json!({ name: comparable(&path, &expected)? }),
+                &json!({ name: comparable(&path, &given)? }),
+            ));
+        }
+    }
+    Ok(Checked { path: folder.to_owned(), differences: found })
+}
+
+/// Accepts what today's engine gives.
+pub fn bless(folder: &Path) -> Result<()> {
+    let (events, session) = run(&folder.join(INPUTS))?;
+    write(folder, expectations(&events, session)?)
+}
