@@ -1,1 +1,81 @@
-fn main() {}
+//! The `lanelog` binary. It renders and sends commands; every rule is the engine's.
+
+mod admin;
+mod args;
+mod context;
+mod doctor;
+mod gate;
+mod hook;
+mod init;
+mod output;
+mod record;
+mod schema;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use clap::Parser;
+use context::Context;
+use lanelog_host::{Error, ErrorCode, KEEPER_COMMAND, Result};
+use output::{Exit, Format, Output};
+
+fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_some_and(|first| first == KEEPER_COMMAND) {
+        return if lanelog_host::keep(arguments).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_usage(&error),
+    };
+    if cli.verbose {
+        tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::DEBUG)
+            .with_writer(std::io::stderr)
+            .with_timer(tracing_subscriber::fmt::time::uptime())
+            .init();
+    }
+    let mut out = Output::new(cli.output);
+    let outcome = Context::enter(&cli).and_then(|context| run(cli.command, &context, &mut out));
+    out.finish(outcome)
+}
+
+fn run(command: Command, context: &Context, out: &mut Output) -> Result<Exit> {
+    match command {
+        Command::Gate(args) => gate::gate(args, context, out),
+        Command::Baseline => gate::baseline(context, out),
+        Command::Ingest(args) => admin::ingest(args, context, out),
+        Command::Mark(args) => admin::mark(args, context, out),
+        Command::Pause(args) => admin::pause(args, context, out),
+        Command::Reload => admin::reload(context, out),
+        Command::Gc(args) => admin::gc(args, context, out),
+        Command::Init(args) => init::init(args, context, out),
+        Command::Hook(args) => Ok(hook::hook(args.caller, context)),
+        Command::Doctor => doctor::doctor(context, out),
+        Command::Log(args) => record::log(args, context, out),
+        Command::Show(args) => record::show(args, context, out),
+        Command::Explain(args) => record::explain(args, context, out),
+        Command::View(args) => record::view(args, context, out),
+        Command::Rebuild(args) => record::rebuild(args, context, out),
+        Command::Verify(args) => record::verify(args, context, out),
+        Command::Replay(args) => record::replay(args, context, out),
+        Command::Diff(args) => record::diff(args, context, out),
+        Command::Export(args) => record::export(args, context, out),
+        Command::Witness(command) => record::witness(command, context, out),
+        Command::Schema(args) => schema::print(args, out),
+    }
+}
+
+/// A program that asked for JSON gets its usage errors as JSON too.
+fn refuse_usage(error: &clap::Error) -> ExitCode {
+    let format = args::format_asked_for();
+    if !error.use_stderr() || format == Format::Text {
+        let _ = error.print();
+        return if error.use_stderr() { Exit::Error } else { Exit::Passed }.into();
+    }
+    let rendered = error.to_string();
+    let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    Output::new(format).finish(Err(
+        Error::new(ErrorCode::Usage, lanelog_events::text::line(cause, 500)).hint("see `lanelog --help`")
+    ))
+}

@@ -56,6 +56,7 @@ pub struct Session {
 }
 
 refers! {
+    State { worktrees, sessions }
     Worktree { sources, checks, sightings, reloaded }
     Session { gate, conversation }
 }

@@ -183,6 +183,11 @@ impl<'de> Deserialize<'de> for Event {
 }
 
 impl Event {
+    /// The event with its delivery, if it is one.
+    pub fn delivery(&self) -> Option<(&Self, &Delivery)> {
+        if let Body::Delivered(delivery) = &self.body { Some((self, delivery)) } else { None }
+    }
+
     /// The schema of the events whose type passes the filter.
     pub fn schema_of(generator: &mut SchemaGenerator, wanted: impl Fn(EventType) -> bool) -> Schema {
         let case = |event_type: &EventType| {

@@ -56,6 +56,20 @@ impl RepoPath {
         self.0.rsplit('/').next().unwrap_or(&self.0)
     }
 
+    /// Whether a package manager writes it. The built-in scanner passes over such files.
+    pub fn is_lock_file(&self) -> bool {
+        const LOCK_FILES: &[&str] = &[
+            "package-lock.json",
+            "npm-shrinkwrap.json",
+            "pnpm-lock.yaml",
+            "go.sum",
+            "go.work.sum",
+            "Package.resolved",
+        ];
+        const LOCK_ENDINGS: &[&str] = &[".lock", ".lockb", ".lockfile", ".lock.json", ".lock.hcl"];
+        LOCK_FILES.contains(&self.file_name()) || LOCK_ENDINGS.iter().any(|ending| self.0.ends_with(ending))
+    }
+
     /// Whether this is `folder` itself or lies below it.
     pub fn is_within(&self, folder: &Self) -> bool {
         self.0.strip_prefix(&*folder.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

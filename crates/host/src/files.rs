@@ -88,13 +88,16 @@ pub fn read_settings(path: &Path) -> Result<Option<String>> {
 }
 
 /// Replaces a file in one step, keeping its permissions and any link that leads to it.
-pub fn write_settings(path: &Path, text: &str, new_mode: u32) -> Result<()> {
+pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>, new_mode: u32) -> Result<()> {
     let write = || {
-        let real = if_present(path.canonicalize())?.unwrap_or(path.to_owned());
+        let real = if_present(path.canonicalize())?.map_or_else(|| std::path::absolute(path), Ok)?;
+        if real.exists() && !real.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
         let folder = real.parent().unwrap_or(&real);
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(bytes.as_ref())?;
         let permissions = if_present(fs::metadata(&real))?.map(|metadata| metadata.permissions());
         file.as_file().set_permissions(permissions.unwrap_or(fs::Permissions::from_mode(new_mode)))?;
         file.persist(&real).map(drop).map_err(io::Error::from)

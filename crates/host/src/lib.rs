@@ -26,6 +26,7 @@ use std::time::Instant;
 
 pub use admin::{Garbage, IngestOptions, Ingested};
 pub use error::{Error, ErrorCode, Result};
+pub use files::write_whole;
 pub use gate::GateOptions;
 pub use git::Repo;
 use git::{Running, Status};
@@ -34,6 +35,7 @@ use lanelog_engine::{Part, Session, Worktree};
 use lanelog_events::store::{Record, Store};
 use lanelog_events::*;
 pub use process::{KEEPER_COMMAND, keep};
+pub use reports::inside;
 use runtime::Runtime;
 pub use runtime::now;
 use secrets::Redactor;
@@ -146,6 +148,18 @@ impl Host {
         config::ConfigTexts::in_tree(&self.repo.root)?
             .redacted_settings(&self.key, &self.redactor)
             .map(Fact::new)
+    }
+
+    /// A broken configuration leaves the built-in scanner at work, and makes the verdict unverified.
+    fn settings_or_problem(&self) -> Fact<Settings> {
+        let checks_problem = |error: Error| Some(error.message);
+        self.settings().unwrap_or_else(|error| {
+            Fact::new(Settings {
+                checks_problem: checks_problem(error),
+                record_prompts: false,
+                ..Settings::default()
+            })
+        })
     }
 
     /// Does what a gate will need anyway, while git is still busy.

@@ -7,8 +7,6 @@ pub struct View {
     /// Also the name of its table.
     pub name: &'static str,
     pub version: u32,
-    /// The columns that tell one row from another.
-    pub key: &'static [&'static str],
     pub(crate) order: &'static str,
     /// Makes its tables anew.
     pub(crate) tables: &'static str,
@@ -46,7 +44,6 @@ fn worktree_of(connection: &Connection, event: &Event) -> Result<String> {
 pub(crate) const SESSIONS: View = View {
     name: "sessions",
     version: 1,
-    key: &["id"],
     order: "first_seq",
     tables: "DROP TABLE IF EXISTS sessions;
         CREATE TABLE sessions (
@@ -78,7 +75,6 @@ pub(crate) const SESSIONS: View = View {
 const DELIVERIES: View = View {
     name: "deliveries",
     version: 1,
-    key: &["seq"],
     order: "seq",
     tables: "DROP TABLE IF EXISTS deliveries;
         CREATE TABLE deliveries (
@@ -118,7 +114,6 @@ const DELIVERIES: View = View {
 const FRESHNESS: View = View {
     name: "freshness",
     version: 1,
-    key: &["worktree", "id"],
     order: "worktree, path, line, id",
     tables: "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis;
         CREATE TABLE freshness (
@@ -163,7 +158,6 @@ const FRESHNESS: View = View {
 const NOTICES: View = View {
     name: "notices",
     version: 1,
-    key: &["seq"],
     order: "seq",
     tables: "DROP TABLE IF EXISTS notices;
         CREATE TABLE notices (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, total INTEGER, by_source JSON TEXT, notice TEXT)",
@@ -182,7 +176,6 @@ const NOTICES: View = View {
 const MARKS: View = View {
     name: "marks",
     version: 1,
-    key: &["id"],
     order: "seq, id",
     tables: "DROP TABLE IF EXISTS marks;
         CREATE TABLE marks (

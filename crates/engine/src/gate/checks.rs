@@ -224,10 +224,8 @@ fn result(spec: &CheckSpec, resolution: &Resolution) -> CheckResult {
     };
     let (exit_code, error) = match &run.ending {
         Ending::Exited(code) => (Some(*code), None),
-        Ending::Signalled(signal) => (None, Some(format!("killed by signal {signal}"))),
-        Ending::TimedOut(limit) => (None, Some(format!("timed out after {} ms", limit.0))),
-        Ending::Unrunnable(reason) => (None, Some(reason.clone())),
         Ending::NothingToRun => (None, None),
+        ending => (None, Some(ending.to_string())),
     };
     let (status, duration_ms, output) = (outcome(run), run.duration_ms, run.output);
     let flaky = status == CheckStatus::Passed && attempts > 1;

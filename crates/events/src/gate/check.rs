@@ -18,6 +18,18 @@ pub enum Ending {
     NothingToRun,
 }
 
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited {code}"),
+            Self::Signalled(signal) => write!(f, "killed by signal {signal}"),
+            Self::TimedOut(limit) => write!(f, "timed out after {} ms", limit.0),
+            Self::Unrunnable(reason) => f.write_str(reason),
+            Self::NothingToRun => f.write_str("had no file left to run on"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CheckRun {
     pub name: CheckName,

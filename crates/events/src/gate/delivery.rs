@@ -162,6 +162,11 @@ pub enum Withholding {
 }
 
 impl Withholding {
+    /// Whether someone chose to hide it, so that it counts in the notice.
+    pub fn is_suppression(&self) -> bool {
+        matches!(self, Self::Marked | Self::Ignored { .. })
+    }
+
     pub fn word(&self) -> &'static str {
         match self {
             Self::Marked => "marked",

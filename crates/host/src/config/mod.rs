@@ -86,8 +86,13 @@ impl ConfigTexts {
         Ok(settings)
     }
 
+    /// The settings as a gate would record them, for comparing with those that one did.
+    pub fn recorded_settings(&self, key: &Key) -> Result<Settings> {
+        self.redacted_settings(key, &Redactor::new(key.clone()))
+    }
+
     /// The settings as they are recorded: with any secret in them replaced, to be restored when a command runs.
-    pub fn redacted_settings(&self, key: &Key, redactor: &Redactor) -> Result<Settings> {
+    pub(crate) fn redacted_settings(&self, key: &Key, redactor: &Redactor) -> Result<Settings> {
         self.config.iter().chain(&self.manifest).for_each(|text| redactor.study(text.as_bytes()));
         let redact_error = |error: Error| Error { message: redactor.line(&error.message, 1000), ..error };
         let mut settings = self.settings(Some(key)).map_err(redact_error)?;

@@ -6,7 +6,7 @@ use lanelog_events::{Digest, FindingId, Mark};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::CONFIG_FILE;
-use crate::files::{read_settings, write_settings};
+use crate::files::{read_settings, write_whole};
 use crate::{Error, ErrorCode, Result};
 
 pub struct SharedEntry<'a> {
@@ -36,7 +36,7 @@ pub fn update_shared_mark(root: &Path, id: FindingId, entry: Option<SharedEntry>
         None if marks.len() == count => return Ok(()),
         None => {}
     }
-    write_settings(&path, &crate::files::with_line_ends_of(&before, document.to_string()), 0o644)
+    write_whole(&path, &crate::files::with_line_ends_of(&before, document.to_string()), 0o644)
 }
 
 fn table(SharedEntry { mark, lines }: SharedEntry) -> Table {

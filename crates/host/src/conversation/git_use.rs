@@ -101,17 +101,23 @@ impl Call {
     }
 }
 
+fn calls(commands: &[Simple]) -> impl Iterator<Item = Call> {
+    let calls = commands.iter().filter(|command| command.program == "git").map(Call::parse);
+    calls.filter(|call| !call.has(&["--dry-run", "--help", "-h"]))
+}
+
+pub fn writes_history(commands: &[Simple]) -> bool {
+    calls(commands).any(|call| ["commit", "push"].contains(&call.name.as_str()))
+}
+
 /// What these commands would commit and push in this worktree, in order.
 pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
-    let calls = commands.iter().filter(|command| command.program == "git").map(Call::parse);
-    let calls: Vec<Call> = calls.filter(|call| !call.has(&["--dry-run", "--help", "-h"])).collect();
-    let is_here = |call: &&Call| Repo::discover(&call.directory).is_ok_and(|found| found.root == repo.root);
-    let matters = calls.iter().any(|call| ["commit", "push"].contains(&call.name.as_str()));
+    let matters = writes_history(commands);
+    let calls = calls(commands)
+        .filter(|call| matters && ["add", "stage", "commit", "push"].contains(&call.name.as_str()));
     let (mut scopes, mut tracked, mut untracked) = (Vec::new(), Vec::new(), Vec::new());
-    for call in calls
-        .iter()
-        .filter(|call| matters && ["add", "stage", "commit", "push"].contains(&call.name.as_str()))
-        .filter(is_here)
+    for call in
+        calls.filter(|call| Repo::discover(&call.directory).is_ok_and(|found| found.root == repo.root))
     {
         let mut pathspecs = call.pathspecs(&repo.root);
         match call.name.as_str() {

@@ -75,18 +75,6 @@ impl Host {
         Ok(Heard { session, events, _turn })
     }
 
-    /// A broken configuration leaves the built-in scanner at work, and makes every turn unverified.
-    fn settings_or_problem(&self) -> Fact<Settings> {
-        let checks_problem = |error: crate::Error| Some(error.message);
-        self.settings().unwrap_or_else(|error| {
-            Fact::new(Settings {
-                checks_problem: checks_problem(error),
-                record_prompts: false,
-                ..Settings::default()
-            })
-        })
-    }
-
     /// Starts the session unless it has begun. Without a status, the agent may have been at work already,
     /// so no dirty file is taken to be the person's.
     fn join(&mut self, session: SessionId, agent: Agent, status: Option<&Status>) -> Result<Vec<Event>> {

@@ -90,6 +90,14 @@ impl Payload {
             .filter(|_| matches!(self.text(&["/tool_name"]), Some("Bash" | "run_shell_command")))
     }
 
+    /// Whether the tool that is about to run would commit or push.
+    pub fn writes_history(&self) -> bool {
+        super::git_use::writes_history(&super::shell::commands(
+            self.shell_command().unwrap_or_default(),
+            Path::new("."),
+        ))
+    }
+
     /// Where the shell command starts, if the tool's call says so.
     pub(super) fn shell_directory(&self) -> Option<&str> {
         self.text(&["/tool_input/workdir", "/tool_input/dir_path"])

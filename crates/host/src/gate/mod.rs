@@ -48,7 +48,7 @@ impl Host {
 
     /// Gates what is about to enter history, and answers as the git guard.
     pub fn guard(&mut self, scope: Scope, skip_reason: Option<&str>) -> Result<Vec<Event>> {
-        self.guard_with(scope, skip_reason, (self.settings()?, SettingsOrigin::WorkingTree))
+        self.guard_with(scope, skip_reason, (self.settings_or_problem(), SettingsOrigin::WorkingTree))
     }
 
     pub(crate) fn guard_with(

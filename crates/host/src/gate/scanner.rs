@@ -134,9 +134,8 @@ impl Host {
             .unwrap_or_default();
         let code = match ending {
             Ending::Exited(code) => code,
-            Ending::Signalled(signal) => return Ok(Err(format!("killed by signal {signal}{last_words}"))),
-            Ending::TimedOut(limit) => return Ok(Err(format!("timed out after {} ms", limit.0))),
-            Ending::Unrunnable(reason) => return Ok(Err(reason)),
+            Ending::Signalled(_) => return Ok(Err(format!("{ending}{last_words}"))),
+            Ending::TimedOut(_) | Ending::Unrunnable(_) => return Ok(Err(ending.to_string())),
             Ending::NothingToRun => return Err(Error::interrupted()),
         };
         let scanned =

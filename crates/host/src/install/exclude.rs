@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::files::{read_settings, write_settings};
+use crate::files::{read_settings, write_whole};
 use crate::{Repo, Result};
 
 impl Repo {
@@ -15,6 +15,6 @@ impl Repo {
             after += if after.is_empty() || after.ends_with('\n') { "" } else { "\n" };
             after += &entry;
         }
-        if after.len() == before.len() { Ok(()) } else { write_settings(&list, &after, 0o644) }
+        if after.len() == before.len() { Ok(()) } else { write_whole(&list, &after, 0o644) }
     }
 }

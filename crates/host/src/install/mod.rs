@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::config::CONFIG_FILE;
 use crate::conversation::Agent;
-use crate::files::{read_settings, which, write_settings};
+use crate::files::{read_settings, which, write_whole};
 use crate::{Error, Repo, Result};
 
 /// Whatever can call `lanelog hook`.
@@ -187,7 +187,7 @@ impl Installer<'_> {
             return Ok(Some((FileAction::Unchanged, "it was there already".to_owned())));
         }
         let draft = project::Draft::of(&self.repo.root);
-        write_settings(path, &draft.text(), 0o644)?;
+        write_whole(path, &draft.text(), 0o644)?;
         self.report.next_steps.push(draft.next_step().to_owned());
         Ok(Some((FileAction::Created, draft.summary())))
     }
@@ -212,7 +212,7 @@ fn calls_hook(command: &str, caller: Via) -> bool {
 fn put(path: &Path, before: Option<&str>, after: &str, mode: u32) -> Result<FileAction> {
     match before {
         Some(before) if before == after => Ok(FileAction::Unchanged),
-        Some(_) => write_settings(path, after, mode).map(|()| FileAction::Updated),
-        None => write_settings(path, after, mode).map(|()| FileAction::Created),
+        Some(_) => write_whole(path, after, mode).map(|()| FileAction::Updated),
+        None => write_whole(path, after, mode).map(|()| FileAction::Created),
     }
 }

@@ -13,7 +13,11 @@ use crate::git::Repo;
 pub fn inside(path: &str) -> Option<RepoPath> {
     let mut parts: Vec<&str> = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." { drop(parts.pop()?) } else { parts.push(part) }
+        if part == ".." {
+            parts.pop()?;
+        } else {
+            parts.push(part);
+        }
     }
     let joined = if parts.is_empty() { ".".to_owned() } else { parts.join("/") };
     (!path.starts_with('/') && !path.contains('\0')).then(|| RepoPath::new(&joined))

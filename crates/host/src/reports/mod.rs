@@ -15,7 +15,7 @@ use std::io::{BufReader, Read, Seek};
 
 pub(crate) use anchor::{Age, Anchoring};
 use lanelog_events::{Format, Level, Lines, Subject, Timestamp};
-pub(crate) use locate::{Locator, inside};
+pub use locate::{Locator, inside};
 use quote::Quote;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, SeqAccess, Visitor};

@@ -58,21 +58,12 @@ pub enum Material {
 
 impl Material {
     pub fn of(path: &RepoPath, bytes: &[u8]) -> Self {
-        const LOCK_FILES: &[&str] = &[
-            "package-lock.json",
-            "npm-shrinkwrap.json",
-            "pnpm-lock.yaml",
-            "go.sum",
-            "go.work.sum",
-            "Package.resolved",
-        ];
-        const LOCK_ENDINGS: &[&str] = &[".lock", ".lockb", ".lockfile", ".lock.json", ".lock.hcl"];
         const CODE: &[&str] = &[
             "c", "cc", "cjs", "cpp", "cs", "dart", "ex", "exs", "go", "h", "hpp", "java", "js", "jsx", "kt",
             "lua", "m", "mjs", "php", "pl", "py", "rb", "rs", "scala", "swift", "ts", "tsx", "vue", "zig",
         ];
         let name = path.file_name();
-        if LOCK_FILES.contains(&name) || LOCK_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+        if path.is_lock_file() {
             Self::LockFile
         } else if bytes[..bytes.len().min(8000)].contains(&0) {
             Self::Binary

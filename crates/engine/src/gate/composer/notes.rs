@@ -10,7 +10,7 @@ use super::{Turn, sources};
 pub(super) fn suppressed(withheld: &[Withheld]) -> Suppressed {
     let mut suppressed = Suppressed::default();
     for Withheld { finding, because } in withheld {
-        if matches!(because, Withholding::Marked | Withholding::Ignored { .. }) {
+        if because.is_suppression() {
             suppressed.total += 1;
             finding
                 .sources

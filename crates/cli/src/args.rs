@@ -1,0 +1,382 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use lanelog_events::{CallSite, Digest, Disposition, EventType, Millis, Seq, SourceScope, Timestamp, Via};
+use lanelog_host::install::HOOK_CALLERS;
+use lanelog_projections::{VIEWS, View};
+
+use crate::output::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  lanelog init               Put the gate behind your agents and git
+  lanelog gate               Gate what has changed since HEAD
+  lanelog gate --base main   Gate a whole branch, tests included
+  lanelog show last          Tell the newest session's story
+  lanelog explain k3f9       Say why a finding blocked, or was hidden
+
+Exit codes: 0 passed, 1 blocked or different, 4 error, 5 unverified, 130 interrupted";
+
+/// Gates coding agents' work on evidence, and keeps a record that can be audited and replayed
+#[derive(Parser)]
+#[command(name = "lanelog", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Everywhere")]
+    pub directory: Option<PathBuf>,
+    /// Use this store, or read this bundle [env: LANELOG_STORE]
+    #[arg(long, value_name = "DIR|FILE", global = true, help_heading = "Everywhere")]
+    pub store: Option<PathBuf>,
+    /// Accepted, as the contract asks. No command here has a rule that policy governs.
+    #[arg(long = "policy", value_name = "FILE", global = true, hide = true)]
+    _policy: Option<PathBuf>,
+    /// `json` prints one document; `jsonl` prints events or rows, one a line
+    #[arg(
+        short,
+        long,
+        value_name = "FORMAT",
+        default_value = "text",
+        global = true,
+        help_heading = "Everywhere"
+    )]
+    pub output: Format,
+    /// Trace what lanelog does, on standard error
+    #[arg(short, long, global = true, help_heading = "Everywhere")]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a first lanelog.toml, and install hooks for agents and git
+    Init(InitArgs),
+    /// Judge a change: secrets, scanners and checks
+    Gate(GateArgs),
+    /// Say what a finding is: a false positive, known, and so on
+    Mark(MarkArgs),
+    /// Run every check, and mark what fails now as known
+    Baseline,
+    /// Replace a source's findings with those of a scanner's report
+    Ingest(IngestArgs),
+    /// Make failed checks advise for a while, on record
+    Pause(PauseArgs),
+    /// Apply an edited configuration to the conversations under way
+    Reload,
+    /// Report on hooks, checks, scanners and the store
+    Doctor,
+    /// Tell a session's story, or show a delivery, or those that cover a commit
+    Show(ShowArgs),
+    /// Say why a finding blocked or was hidden, or what became of a file
+    Explain(ExplainArgs),
+    /// List events
+    Log(LogArgs),
+    /// Print a view, now or as it was
+    View(ViewArgs),
+    /// Compare two deliveries, sessions or bundles, or a view at two points
+    Diff(DiffArgs),
+    /// Decide the past again, under today's rules or other settings
+    Replay(ReplayArgs),
+    /// Write a session to a bundle that replays by itself
+    Export(ExportArgs),
+    /// Keep sessions as regression tests
+    #[command(subcommand)]
+    Witness(WitnessCommand),
+    /// Check the log's frames, chain and blobs
+    Verify(VerifyArgs),
+    /// Make the cache again from the log
+    Rebuild(RebuildArgs),
+    /// Remove old prompts and output from the store, on record
+    Gc(GcArgs),
+    /// Print a JSON Schema
+    Schema(SchemaArgs),
+    /// What installed hooks call; an agent's payload comes on standard input
+    Hook(HookArgs),
+}
+
+/// A parser for one of a few words, which `--help` and errors then list.
+fn one_of<T: Clone + Send + Sync + 'static>(
+    values: &[T],
+    word: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> + use<T> {
+    let values = values.to_vec();
+    let words = PossibleValuesParser::new(values.iter().cloned().map(word));
+    words.try_map(move |given| {
+        values.iter().find(|value| word((*value).clone()) == given).cloned().ok_or("unknown value")
+    })
+}
+
+#[derive(Args)]
+pub struct InitArgs {
+    /// Whose hooks. The default is git and each agent that is found
+    #[arg(value_name = "CALLER", value_parser = one_of(&HOOK_CALLERS, Via::word))]
+    pub callers: Vec<Via>,
+    /// Write hooks to commit, which do nothing for a teammate without lanelog
+    #[arg(long)]
+    pub shared: bool,
+    /// Take the hooks out again
+    #[arg(long)]
+    pub remove: bool,
+}
+
+#[derive(Args)]
+pub struct HookArgs {
+    #[arg(value_parser = one_of(&HOOK_CALLERS, Via::word))]
+    pub caller: Via,
+    /// Hook managers add file names. The index says what is being committed.
+    #[arg(hide = true)]
+    _files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct GateArgs {
+    /// Gate all since the merge base with REF, under REF's configuration
+    #[arg(long, value_name = "REF", group = "scope")]
+    pub base: Option<String>,
+    /// Gate what is staged
+    #[arg(long, group = "scope")]
+    pub staged: bool,
+    /// Take every file as new
+    #[arg(long, group = "scope")]
+    pub all: bool,
+    /// Which checks are due. The default follows from what is gated
+    #[arg(long, value_name = "SITE", value_parser = one_of(CallSite::ALL, CallSite::word))]
+    pub call_site: Option<CallSite>,
+    /// Run no check. A failure that stands still blocks
+    #[arg(long)]
+    pub no_checks: bool,
+    /// Reuse no earlier pass or scan
+    #[arg(long)]
+    pub fresh: bool,
+    /// Apply the marks and ignores that the change itself adds, on record
+    #[arg(long, requires = "base")]
+    pub accept_marks: bool,
+    /// Also write the findings as SARIF
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct IngestArgs {
+    /// The report, or - for standard input
+    #[arg(required_unless_present = "forget")]
+    pub file: Option<PathBuf>,
+    /// The default is the tool's name in lower case
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<String>,
+    /// The default is told from the content
+    #[arg(long, value_parser = one_of(lanelog_events::Format::ALL, lanelog_events::Format::word))]
+    pub format: Option<lanelog_events::Format>,
+    /// With `change`, what the base already had is counted and not listed
+    #[arg(long, default_value = "tree", value_parser = one_of(SourceScope::ALL, SourceScope::word))]
+    pub scope: SourceScope,
+    /// Forget all that the source has reported
+    #[arg(long, requires = "source", conflicts_with = "file")]
+    pub forget: bool,
+}
+
+fn dispositions() -> Vec<Option<Disposition>> {
+    Disposition::ALL.iter().copied().map(Some).chain([None]).collect()
+}
+
+#[derive(Args)]
+pub struct MarkArgs {
+    /// A finding's id, or a unique beginning of it
+    pub id: String,
+    /// Only `false-positive` hides a blocker; `known` makes a failed check advise
+    #[arg(value_parser = one_of(&dispositions(), |mark| mark.map_or("clear", Disposition::word)))]
+    pub disposition: std::option::Option<Disposition>,
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    /// Write it to lanelog.toml, so that it holds in CI and for teammates
+    #[arg(long)]
+    pub share: bool,
+}
+
+#[derive(Args)]
+pub struct PauseArgs {
+    #[arg(long = "for", value_name = "TIME", default_value = "1h")]
+    pub length: Millis,
+    /// End the pause
+    #[arg(long, conflicts_with = "length")]
+    pub off: bool,
+}
+
+#[derive(Args)]
+pub struct GcArgs {
+    /// Remove the texts that no event has named for this long
+    #[arg(long, value_name = "TIME", default_value = "30d")]
+    pub older_than: Millis,
+    /// Remove one text, named by its digest or path
+    #[arg(long, value_name = "TEXT", conflicts_with = "older_than")]
+    pub purge: Option<String>,
+    /// Only show what would be removed
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct LogArgs {
+    #[arg(long)]
+    pub session: Option<String>,
+    /// May be given several times
+    #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', hide_possible_values = true, value_parser = one_of(EventType::ALL, EventType::word))]
+    pub types: Vec<EventType>,
+    /// Only events after this one
+    #[arg(long, value_name = "SEQ")]
+    pub after: Option<Seq>,
+    /// Only events that name this file, or one in this folder
+    #[arg(long)]
+    pub path: Option<String>,
+    /// Only sessions begun by `human`, `agent`, or an identity that holds this text
+    #[arg(long)]
+    pub actor: Option<String>,
+    /// Only from this date or time on, or from this long ago, such as 2d
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, 0))]
+    pub since: Option<Timestamp>,
+    /// Only up to this time, or the end of this date
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, 1))]
+    pub until: Option<Timestamp>,
+    /// Wait for more
+    #[arg(short, long)]
+    pub follow: bool,
+}
+
+/// A time, in the local zone unless it names one. A bare date is its start, `days` later.
+fn moment(text: &str, days: i64) -> Result<Timestamp, &'static str> {
+    let local = || {
+        let days = if text.contains(':') { 0 } else { days };
+        let time =
+            text.parse::<jiff::civil::DateTime>().ok()?.checked_add(jiff::Span::new().days(days)).ok()?;
+        Some(Timestamp(
+            time.to_zoned_datetime(jiff::tz::TimeZone::system()).ok()?.timestamp().as_millisecond(),
+        ))
+    };
+    let ago = || {
+        text.parse::<Millis>()
+            .ok()
+            .map(|span| Timestamp(lanelog_host::now().0.saturating_sub_unsigned(span.0)))
+    };
+    text.parse()
+        .ok()
+        .or_else(local)
+        .or_else(ago)
+        .ok_or("expected a date or time, such as 2026-12-25 or 2026-12-25T14:30, or a length such as 2d")
+}
+
+#[derive(Args)]
+pub struct ShowArgs {
+    /// A session, or an event's number
+    #[arg(value_name = "SESSION|SEQ", default_value = "last")]
+    pub target: String,
+    /// List the deliveries that cover a commit; --store may name a folder of bundles
+    #[arg(long, value_name = "REV", conflicts_with_all = ["target", "check"])]
+    pub commit: Option<String>,
+    /// Print this check's output
+    #[arg(long, value_name = "NAME")]
+    pub check: Option<String>,
+    /// List every finding, those that do not stand too
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// A finding's id, a unique beginning of one, or a path
+    #[arg(value_name = "FINDING|PATH")]
+    pub subject: String,
+    /// As it stood at this event
+    #[arg(long, value_name = "SEQ")]
+    pub at: Option<Seq>,
+}
+
+#[derive(Args)]
+pub struct ViewArgs {
+    #[arg(value_parser = one_of(VIEWS, |view| view.name))]
+    pub view: &'static View,
+    /// As it was at this event
+    #[arg(long, value_name = "SEQ")]
+    pub at: Option<Seq>,
+}
+
+#[derive(Args)]
+pub struct RebuildArgs {
+    /// Only compare the kept views with fresh ones
+    #[arg(long)]
+    pub check: bool,
+}
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    /// Also prove that the log still contains this head, noted earlier
+    #[arg(long, value_name = "HASH")]
+    pub head: Option<Digest>,
+    /// Keep the sound beginning and move the rest aside, on record
+    #[arg(long)]
+    pub salvage: bool,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    pub bundle: Option<PathBuf>,
+    #[arg(long)]
+    pub session: Option<String>,
+    /// Stop at this step, and print the state there
+    #[arg(long, value_name = "SEQ")]
+    pub until: Option<Seq>,
+    /// List the verdicts that this configuration would have flipped
+    #[arg(long, value_name = "FILE")]
+    pub with_config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// A delivery's number, a session or a bundle
+    pub a: String,
+    pub b: String,
+    /// Compare this view at the two points
+    #[arg(long, value_name = "NAME", value_parser = one_of(VIEWS, |view| view.name))]
+    pub view: Option<&'static View>,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    pub session: String,
+    #[arg(long, value_name = "FILE")]
+    pub to: PathBuf,
+    /// Leave prompts and check output out
+    #[arg(long)]
+    pub no_texts: bool,
+}
+
+#[derive(Subcommand)]
+pub enum WitnessCommand {
+    /// Turn a session into a folder of readable text
+    Record { session: String, dir: PathBuf },
+    /// Replay a golden, or a tree of them, and print what differs
+    Check {
+        dir: PathBuf,
+        /// Accept what today's rules give
+        #[arg(long)]
+        bless: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct SchemaArgs {
+    /// Without one, the names are listed
+    pub name: Option<String>,
+}
+
+/// The output format, from a command line that could not be parsed.
+pub fn format_asked_for() -> Format {
+    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let value = |(index, word): (usize, &String)| {
+        let joined = word.strip_prefix("--output").or(word.strip_prefix("-o"))?.trim_start_matches('=');
+        Format::from_str(if joined.is_empty() { words.get(index + 1)? } else { joined }, false).ok()
+    };
+    words.iter().enumerate().filter_map(value).next_back().unwrap_or(Format::Text)
+}

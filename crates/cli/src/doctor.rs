@@ -1,0 +1,76 @@
+//! `doctor`.
+
+use lanelog_events::text::{count, list};
+use lanelog_events::{SurfaceMode, Verdict};
+use lanelog_host::Result;
+use lanelog_host::doctor::{Diagnosis, HookStatus, ProgramStatus, diagnose};
+
+use crate::context::Context;
+use crate::output::{Exit, Output, Span, bold, local_time, plain, toned};
+
+pub fn doctor(context: &Context, out: &mut Output) -> Result<Exit> {
+    let diagnosis = diagnose(context.options(None)?);
+    out.result(&diagnosis, render);
+    Ok(Exit::unless(!diagnosis.problems.is_empty()))
+}
+
+fn hook(hook: &HookStatus) -> Span {
+    let fired = hook
+        .last_fired
+        .map_or("has never fired".to_owned(), |time| format!("last fired {}", local_time(time)));
+    plain(match (&hook.file, hook.last_fired) {
+        (Some(file), _) => format!("installed in {file}; {fired}"),
+        (None, Some(_)) => format!("not installed; {fired}"),
+        (None, None) => format!("not installed: lanelog init {}", hook.name),
+    })
+}
+
+fn program(status: &ProgramStatus) -> Span {
+    if status.found {
+        plain(&status.program)
+    } else {
+        toned(Verdict::Unverified, format!("{} was not found", status.program))
+    }
+}
+
+fn render(out: &mut Output, diagnosis: &Diagnosis) {
+    let environment = &diagnosis.environment;
+    let mut rows = vec![
+        (
+            "lanelog".to_owned(),
+            plain(format!(
+                "{}, contract {}, {}",
+                environment.lanelog, environment.contract, environment.platform
+            )),
+        ),
+        ("git".to_owned(), plain(diagnosis.git.as_deref().unwrap_or("not found"))),
+        ("repository".to_owned(), plain(diagnosis.repository.as_deref().unwrap_or("none here"))),
+    ];
+    rows.extend(diagnosis.store.iter().map(|store| {
+        ("store".to_owned(), plain(format!("{}, {}", store.path, count(store.events as usize, "event"))))
+    }));
+    rows.push(("builtin".to_owned(), plain(count(diagnosis.secret_rules.len(), "secret rule"))));
+    rows.extend(diagnosis.checks.iter().map(|check| (format!("check {}", check.name), program(check))));
+    rows.extend(
+        diagnosis.scanners.iter().map(|scanner| (format!("scanner {}", scanner.name), program(scanner))),
+    );
+    rows.extend(diagnosis.reports.iter().map(|report| {
+        (format!("report {}", report.source), plain(format!("made {}", local_time(report.made_at))))
+    }));
+    rows.extend(diagnosis.hooks.iter().map(|status| (format!("hook {}", status.name), hook(status))));
+    rows.extend(
+        diagnosis
+            .paused_until
+            .map(|until| ("paused".to_owned(), plain(format!("until {}", local_time(until))))),
+    );
+    for mode in SurfaceMode::ALL {
+        let names =
+            diagnosis.surfaces.iter().filter(|surface| surface.mode == *mode).map(|surface| surface.name);
+        rows.push((format!("{mode} surfaces"), plain(list(names))));
+    }
+    out.table("", rows.into_iter().map(|(name, value)| vec![bold(name), value]).collect());
+    for problem in &diagnosis.problems {
+        out.blank();
+        out.error(problem);
+    }
+}

@@ -1,0 +1,102 @@
+//! `export` and `witness`: a session taken out of its store.
+
+use std::path::Path;
+
+use lanelog_events::text::count;
+use lanelog_host::{Error, ErrorCode, Result};
+use lanelog_replay::bundle::{self, Texts};
+use lanelog_replay::witness::{self, WitnessError};
+use serde_json::json;
+
+use crate::args::{ExportArgs, WitnessCommand};
+use crate::context::{Context, Source, bundle_error};
+use crate::output::{Exit, Output, bold};
+
+pub fn export(args: ExportArgs, context: &Context, out: &mut Output) -> Result<Exit> {
+    let source = context.source()?;
+    let session = source.session(&args.session)?;
+    let bundle = bundle::export(
+        source.store()?,
+        session,
+        if args.no_texts { Texts::LeftOut } else { Texts::Included },
+    )?;
+    let bytes = bundle.to_bytes().map_err(bundle_error(&args.to))?;
+    lanelog_host::write_whole(&args.to, &bytes, 0o644)?;
+    out.result(
+        &json!({ "session": session.id, "to": args.to.to_string_lossy(), "bytes": bytes.len() }),
+        |out, _| {
+            let texts = if args.no_texts { "without" } else { "with" };
+            out.text(format!(
+                "Wrote session {} to {} ({} bytes), {texts} its prompts and output.",
+                session.id,
+                args.to.display(),
+                bytes.len()
+            ));
+        },
+    );
+    Ok(Exit::Passed)
+}
+
+fn refusal(error: WitnessError) -> Error {
+    match error {
+        WitnessError::Store(error) => error.into(),
+        error => Error::new(ErrorCode::Usage, error)
+            .hint("a golden is a folder that `lanelog witness record` writes"),
+    }
+}
+
+pub fn witness(command: WitnessCommand, context: &Context, out: &mut Output) -> Result<Exit> {
+    match command {
+        WitnessCommand::Record { session, dir } => {
+            let source = context.source()?;
+            let session = source.session(&session)?;
+            let bundle = match source {
+                Source::Bundle(bundle) => bundle,
+                Source::Store(store) => bundle::export(&store, session, Texts::LeftOut)?,
+            };
+            witness::record(&bundle, &dir).map_err(refusal)?;
+            out.result(&json!({ "session": session.id, "dir": dir.to_string_lossy() }), |out, _| {
+                out.text(format!(
+                    "Recorded session {} in {}. Check it with `lanelog witness check`.",
+                    session.id,
+                    dir.display()
+                ));
+            });
+            Ok(Exit::Passed)
+        }
+        WitnessCommand::Check { dir, bless } => check(&dir, bless, out).map_err(refusal),
+    }
+}
+
+fn check(dir: &Path, bless: bool, out: &mut Output) -> std::result::Result<Exit, WitnessError> {
+    let goldens = witness::find(dir)?;
+    if goldens.is_empty() {
+        return Err(WitnessError::File { path: dir.to_owned(), problem: "it holds no golden".to_owned() });
+    }
+    let mut different = Vec::new();
+    for golden in &goldens {
+        let checked = witness::check(golden);
+        if bless && checked.as_ref().map_or(true, |checked| !checked.differences.is_empty()) {
+            witness::bless(golden)?;
+        }
+        different.extend(
+            checked
+                .or_else(|error| if bless { witness::check(golden) } else { Err(error) })
+                .map(|checked| Some(checked).filter(|checked| !checked.differences.is_empty()))?,
+        );
+    }
+    out.result(&json!({ "goldens": goldens.len(), "different": different, "blessed": bless }), |out, _| {
+        for checked in &different {
+            out.line([bold(checked.path.display())]);
+            super::diff::list(out, &checked.differences);
+        }
+        out.text(match (count(goldens.len(), "golden"), different.len()) {
+            (all, 0) => format!("No difference in {all}."),
+            (all, number) if bless => format!("Accepted {number} of {all}."),
+            (all, number) => {
+                format!("{number} of {all} differ. If that is intended, accept it with --bless.")
+            }
+        });
+    });
+    Ok(Exit::unless(!bless && !different.is_empty()))
+}

@@ -1,0 +1,107 @@
+//! `show --commit`.
+
+use std::path::{Path, PathBuf};
+
+use lanelog_events::text::{count, sample};
+use lanelog_events::*;
+use lanelog_host::{Error, Repo, Result};
+use lanelog_replay::bundle::is_bundle;
+use lanelog_replay::commit::{Commit, Cover, covers};
+use serde::Serialize;
+
+use crate::context::{Context, Source};
+use crate::gate::delivery;
+use crate::output::{Exit, Output, bold, dim, local_time, plain, toned};
+
+#[derive(Serialize)]
+struct Covered<'a> {
+    commit: &'a Oid,
+    /// Every file of the commit was judged, as it is there, by some delivery.
+    gated: bool,
+    uncovered: Vec<&'a RepoPath>,
+    deliveries: &'a [Cover],
+}
+
+/// The bundles in a folder and below it. A store holds none.
+fn bundles(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in
+        std::fs::read_dir(folder).map_err(Error::io(folder))?.take_while(|_| !folder.join("key").exists())
+    {
+        match entry.map_err(Error::io(folder))?.path() {
+            path if path.is_dir() && !path.is_symlink() => found.extend(bundles(&path)?),
+            path => found.extend(is_bundle(&path).then_some(path)),
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit> {
+    let repo = Repo::discover(Path::new("."))?;
+    let content = repo.commit_content(revision)?;
+    let commit =
+        Commit { files: &content.files, is_between: &|base, head| repo.is_between(&content.oid, base, head) };
+    let mut found = covers(context.source()?.record(), &commit)?;
+    for path in
+        context.store.as_deref().filter(|store| store.is_dir()).map(bundles).transpose()?.unwrap_or_default()
+    {
+        let bundle = Some(path.to_string_lossy().into_owned());
+        found.extend(
+            covers(Source::at(&path)?.record(), &commit)?
+                .into_iter()
+                .map(|cover| Cover { bundle: bundle.clone(), ..cover }),
+        );
+    }
+    // One that saw a single file of it says little beside one that saw it all.
+    if found.iter().any(|cover| cover.files.len() == content.files.len()) {
+        found.retain(|cover| cover.files.len() == content.files.len());
+    }
+    let uncovered: Vec<_> = content
+        .files
+        .iter()
+        .map(|(path, _)| path)
+        .filter(|path| found.iter().all(|cover| !cover.files.contains(*path)))
+        .collect();
+    let covered = Covered {
+        commit: &content.oid,
+        gated: !found.is_empty() && uncovered.is_empty(),
+        uncovered,
+        deliveries: &found,
+    };
+    out.result(&covered, |out, Covered { commit, uncovered, .. }| {
+        let commit = commit.short();
+        out.line([bold(match (found.len(), uncovered.len()) {
+            (0, _) => format!("Commit {commit} was never gated: no delivery here judged its content."),
+            (deliveries, 0) => format!("Commit {commit} is covered by {}.", count(deliveries, "delivery")),
+            _ => format!("Commit {commit} was gated only in part. Never gated: {}.", sample(uncovered, 5)),
+        })]);
+        found.iter().for_each(|cover| render(out, cover, content.files.len()));
+    });
+    Ok(Exit::unless(!covered.gated))
+}
+
+fn render(out: &mut Output, cover: &Cover, files: usize) {
+    let place = cover.bundle.as_ref().map(|bundle| format!(", in {bundle}")).unwrap_or_default();
+    let details = format!(
+        " at {}, {} of {}, session {}{place}",
+        cover.call_site,
+        cover.files.len(),
+        count(files, "file"),
+        cover.session
+    );
+    out.line([
+        dim(format!("\n#{}  {}  ", cover.seq, local_time(cover.at))),
+        toned(cover.verdict, cover.verdict),
+        plain(details),
+    ]);
+    out.table("  ", cover.blockers.iter().take(20).map(delivery::row).collect());
+    out.table("  ", cover.hidden.iter().take(20).map(delivery::withheld_row).collect());
+    cover
+        .overridden
+        .iter()
+        .for_each(|reason| out.text(format!("  Overridden with LANELOG_SKIP by {reason}")));
+    if cover.accepted_marks {
+        out.text("  The change's own marks and ignores were accepted, with --accept-marks.");
+    }
+}

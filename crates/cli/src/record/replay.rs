@@ -1,0 +1,128 @@
+//! `replay`, under today's rules or other settings.
+
+use lanelog_engine::State;
+use lanelog_events::store::Store;
+use lanelog_events::text::count;
+use lanelog_events::*;
+use lanelog_host::Result;
+use lanelog_host::config::ConfigTexts;
+use lanelog_replay::what_if::what_if;
+use lanelog_replay::{Divergence, Outcome, Range};
+use serde::Serialize;
+use serde_json::json;
+
+use super::diff::list;
+use crate::args::ReplayArgs;
+use crate::context::{Context, Source};
+use crate::gate::delivery;
+use crate::output::{Exit, Output, bold, dim, local_time, plain, toned};
+
+#[derive(Serialize)]
+struct Replayed<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<&'a State>,
+}
+
+pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<Exit> {
+    let source = args.bundle.as_deref().map_or_else(|| context.source(), Source::at)?;
+    let session = args.session.as_deref().map(|name| source.session(name)).transpose()?;
+    let range = Range {
+        session: session.map(|session| session.id),
+        until: args.until.or(session.map(|session| session.last)),
+    };
+    let outcome = match &args.with_config {
+        Some(file) => what_if(source.record(), range, &settings(file, &source)?)?,
+        None => lanelog_replay::replay(source.record(), range, lanelog_engine::decide)?,
+    };
+    let state = args.until.map(|_| &outcome.state);
+    state.iter().try_for_each(|state| source.record().load(*state))?;
+    out.result(&Replayed { outcome: &outcome, state }, |out, _| {
+        if args.with_config.is_some() {
+            flips(out, &outcome)
+        } else {
+            divergences(out, &outcome)
+        }
+        if let Some((until, state)) = args.until.zip(state) {
+            out.line([bold(format!("\nThe state after #{until}"))]);
+            out.text(format!("{:#}", json!(state)));
+        }
+    });
+    Ok(Exit::unless(!outcome.diverged.is_empty()))
+}
+
+fn settings(file: &std::path::Path, source: &Source) -> Result<Settings> {
+    let texts = ConfigTexts::in_file(file)?;
+    let key =
+        source.store().ok().filter(|store| store.root().join("key").exists()).map(Store::key).transpose()?;
+    key.map_or_else(|| texts.settings(None), |key| texts.recorded_settings(&key))
+}
+
+fn place(seq: Seq, session: SessionId, at: Timestamp) -> crate::output::Span {
+    dim(format!("\n#{seq}  {}  {session}  ", local_time(at)))
+}
+
+fn divergences(out: &mut Output, Outcome { steps, diverged, reworded, .. }: &Outcome) {
+    let steps = count(*steps as usize, "step");
+    match diverged.len() {
+        0 => out.line([toned(Verdict::Pass, "no difference"), plain(format!(" in {steps}"))]),
+        number => out.line([toned(Verdict::Blocked, "diverged"), plain(format!(": {number} of {steps}"))]),
+    }
+    let show = |out: &mut Output, step: &Divergence| {
+        let releases =
+            format!("  recorded by lanelog {}, replayed by {}", step.recorded_by, step.replayed_by);
+        out.line([place(step.seq, step.session, step.at), bold(step.event_type), dim(releases)]);
+        list(out, &step.differences);
+    };
+    diverged.iter().for_each(|step| show(out, step));
+    if !reworded.is_empty() {
+        out.line([bold(format!(
+            "\nIn wording alone, which is no failure: {}",
+            count(reworded.len(), "step")
+        ))]);
+        reworded.iter().take(5).for_each(|step| show(out, step));
+    }
+}
+
+fn flips(out: &mut Output, Outcome { diverged, unknown, .. }: &Outcome) {
+    out.line([bold(format!(
+        "Under that configuration, {} would flip, and {} cannot be told.",
+        count(diverged.len(), "verdict"),
+        unknown.len()
+    ))]);
+    for Divergence { seq, session, at, recorded, replayed, .. } in diverged {
+        let verdict = |side: &serde_json::Value| {
+            side["verdict"]
+                .as_str()
+                .and_then(|word| word.parse().ok())
+                .map_or(plain("?"), |verdict| toned(verdict, verdict))
+        };
+        out.line([place(*seq, *session, *at), verdict(recorded), plain(" -> "), verdict(replayed)]);
+        let blockers = |side: &serde_json::Value| {
+            serde_json::from_value::<Vec<Finding>>(side["findings"].clone()).unwrap_or_default()
+        };
+        for (change, findings) in
+            [("  no longer blocks  ", blockers(recorded)), ("  would block  ", blockers(replayed))]
+        {
+            out.table(change, findings.iter().take(10).map(delivery::row).collect());
+        }
+        for (change, side) in [("no longer unverified", recorded), ("would be unverified", replayed)] {
+            side["gaps"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|gap| gap.as_str())
+                .for_each(|gap| out.text(format!("  {change}  {gap}")));
+        }
+    }
+    for turn in unknown {
+        out.line([
+            place(turn.seq, turn.session, turn.at),
+            toned(turn.recorded, turn.recorded),
+            plain(" -> "),
+            toned(Verdict::Unverified, "unknown"),
+        ]);
+        out.text(format!("  it needs {}", text::list(&turn.needs)));
+    }
+}

@@ -1,0 +1,81 @@
+//! `show`.
+
+use lanelog_events::store::Query;
+use lanelog_events::*;
+use lanelog_host::{Error, ErrorCode, Result};
+use serde_json::json;
+
+use crate::args::ShowArgs;
+use crate::context::{Context, Source};
+use crate::gate::delivery::{self, Extent};
+use crate::output::{Exit, Output};
+
+pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit> {
+    if let Some(revision) = &args.commit {
+        return super::commit::show(revision, context, out);
+    }
+    let (source, extent) = (context.source()?, if args.all { Extent::Whole } else { Extent::AsGiven });
+    let seq = args.target.parse::<Seq>().ok();
+    let events = match seq {
+        Some(seq) => vec![source.event(seq)?],
+        None => session_events(&source, &args.target)?,
+    };
+    match (&args.check, seq, events[0].delivery()) {
+        (Some(name), ..) => check_output(&source, &events, name, out)?,
+        (None, None, _) => super::story::tell(source.record(), &events, extent, out)?,
+        (None, _, Some((event, delivery))) => delivery::print(out, source.record(), event, delivery, extent),
+        (None, _, None) => out.result(&events[0], |out, event| {
+            super::log::line(out, event);
+            out.text(format!("{:#}", json!(event.body)));
+        }),
+    }
+    Ok(Exit::Passed)
+}
+
+/// Never empty, since a session is known by its first event. Facts are not loaded.
+fn session_events(source: &Source, name: &str) -> Result<Vec<Event>> {
+    let session = source.session(name)?;
+    let query = Query {
+        after: Some(Seq(session.first.0 - 1)),
+        until: Some(session.last),
+        session: Some(session.id),
+        types: Vec::new(),
+    };
+    let events = source.record().events(query)?.collect::<std::result::Result<Vec<_>, _>>()?;
+    Some(events).filter(|events| !events.is_empty()).ok_or(
+        Error::new(ErrorCode::NotFound, "the views name a session that the log lacks")
+            .hint("run `lanelog rebuild`"),
+    )
+}
+
+/// The newest output of a check among these events.
+fn check_output(source: &Source, events: &[Event], name: &str, out: &mut Output) -> Result<()> {
+    let outputs = |event: &Event| match &event.body {
+        Body::Delivered(delivery) => delivery
+            .checks
+            .checks
+            .iter()
+            .filter_map(|check| Some((check.name.clone(), check.output?)))
+            .collect(),
+        Body::CheckFinished(run) => Vec::from_iter(run.output.map(|output| (run.name.clone(), output))),
+        _ => Vec::new(),
+    };
+    let outputs: std::collections::BTreeMap<CheckName, TextRef> = events.iter().flat_map(outputs).collect();
+    let text = *outputs.get(&CheckName::new(name)).ok_or_else(|| {
+        let hint = if outputs.is_empty() {
+            "no check ran there".to_owned()
+        } else {
+            format!("these ran: {}", text::list(outputs.keys()))
+        };
+        Error::new(ErrorCode::NotFound, format!("there is no output of check `{name}`")).hint(hint)
+    })?;
+    let output = source.record().text(text)?.ok_or_else(|| {
+        Error::new(
+            ErrorCode::NotFound,
+            format!("the output of check `{name}` was purged, or left out of this bundle"),
+        )
+        .hint("the delivery keeps the part that explains a failure")
+    })?;
+    out.result(&json!({ "name": name, "text": text, "output": output }), |out, _| out.text(&output));
+    Ok(())
+}

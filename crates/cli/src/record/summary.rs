@@ -1,0 +1,132 @@
+//! An event in one line.
+
+use lanelog_events::text::{count, sample};
+use lanelog_events::*;
+
+use crate::gate::delivery::headline;
+use crate::output::local_time;
+
+fn because(reason: &Option<String>) -> String {
+    reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+}
+
+fn outcome(outcome: &ScanOutcome) -> String {
+    match outcome {
+        ScanOutcome::Reported(report) => count(report.rows.len(), "finding"),
+        ScanOutcome::Failed(reason) => format!("failed: {reason}"),
+    }
+}
+
+/// Its facts must be loaded.
+pub fn summary(body: &Body) -> String {
+    let summary = match body {
+        Body::SessionStarted(started) => format!(
+            "{} through {}, by {}, in worktree {}",
+            started.kind, started.via, started.actor, started.worktree
+        ),
+        Body::Interrupted(interrupted) => format!("interrupted: {}", interrupted.by),
+        Body::CommandRefused(refused) => format!("refused: {}", refused.message),
+        Body::PurgeRequested(PurgeRequested { texts, .. }) | Body::TextsPurged(TextsPurged { texts }) => {
+            count(texts.len(), "text")
+        }
+        Body::LogSalvaged(salvaged) => {
+            format!("kept up to #{}; the rest is in {}: {}", salvaged.kept, salvaged.moved_to, salvaged.cause)
+        }
+        Body::GateRequested(request) | Body::GateOpened(request) => {
+            format!("{}, at {}", request.scope, request.call_site)
+        }
+        Body::EffectRequested(effect) => effect.need.to_string(),
+        Body::ChangeObserved(change) if change.files.is_empty() => "no file".to_owned(),
+        Body::ChangeObserved(change) => {
+            sample(&Vec::from_iter(change.files.iter().map(|file| &file.path)), 3)
+        }
+        Body::SecretsScanned(scanned) => count(scanned.hits.len(), "match"),
+        Body::SourceScanned(scanned) => {
+            format!("{}: {} ({})", scanned.source, outcome(&scanned.outcome), scanned.duration_ms)
+        }
+        Body::PathsObserved(paths) => count(paths.sights.len(), "file"),
+        Body::CheckFinished(run) => format!("{} {} ({})", run.name, run.ending, run.duration_ms),
+        Body::CheckAwaited(CheckAwaited { name }) => format!("{name}, which another gate was running"),
+        Body::CheckStandingChanged(changed) => match &changed.standing {
+            Some(standing) => {
+                format!("{} {}", changed.name, lanelog_engine::gate::check_outcome(&standing.run))
+            }
+            None => format!("{} left the configuration", changed.name),
+        },
+        Body::FindingDeadPathDrop(tally)
+        | Body::FindingStaleLineDemote(tally)
+        | Body::FindingPathStatBudgetExhausted(tally) => {
+            format!(
+                "{} in {}: {}",
+                count(tally.count as usize, "finding"),
+                count(tally.paths as usize, "file"),
+                text::list(&tally.sample_paths)
+            )
+        }
+        Body::Delivered(delivery) => headline(delivery),
+        Body::SightingsUpdated(update) => count(update.sightings.len(), "finding"),
+        Body::MemoryUpdated(update) => format!("for {}", update.audience),
+        Body::GuardAnswered(GuardAnswered { overridden: reason @ Some(_), .. }) => {
+            format!("let through by LANELOG_SKIP{}", because(reason))
+        }
+        Body::GuardAnswered(answer) => if answer.allowed { "allowed" } else { "refused" }.to_owned(),
+        Body::IngestRequested(request) => format!(
+            "{}: {}",
+            request.source,
+            request.outcome.as_ref().map_or("forget it".to_owned(), outcome)
+        ),
+        Body::SourceUpdated(update) => update.source.to_string(),
+        Body::MarkRequested(request) => {
+            format!("{} {}", request.id, request.disposition.map_or("clear", Disposition::word))
+        }
+        Body::MarkSet(Mark { finding, disposition, proposal, by, reason, .. }) => {
+            format!(
+                "{} {disposition}, {} by {by}{}",
+                finding.id,
+                if *proposal { "proposed" } else { "marked" },
+                because(reason)
+            )
+        }
+        Body::MarkCleared(cleared) => format!("{} ({})", cleared.id, cleared.cause),
+        Body::PauseRequested(request) => {
+            request.length.map_or("off".to_owned(), |length| format!("for {length}"))
+        }
+        Body::PauseChanged(changed) => {
+            changed.until.map_or("off".to_owned(), |until| format!("until {}", local_time(until)))
+        }
+        Body::ConversationPinned(pinned) => {
+            format!(
+                "at {}, with {} changed already",
+                pinned.pin.head.as_ref().map_or("no commit", Oid::short),
+                count(pinned.pin.dirty.len(), "file")
+            )
+        }
+        Body::PromptSubmitted(prompt) if prompt.echo => "lanelog's own reply".to_owned(),
+        Body::TurnStarted(turn) => format!("turn {}", turn.number),
+        Body::ToolUsed(ToolUsed { refused_by: Some(seq), .. }) => {
+            format!("the git guard refused its command: lanelog show {seq}")
+        }
+        Body::ToolUsed(used) => sample(&used.paths, 3),
+        Body::TurnEnded(stop) => match &stop.stopper {
+            Stopper::Agent => "the agent stopped".to_owned(),
+            Stopper::Waiting => "the agent stopped, with background work still running".to_owned(),
+            Stopper::Subagent(id) => format!("subagent {id} stopped"),
+        },
+        Body::HookAnswered(answer) => match answer.action {
+            HookAction::SendBack => "sent the agent back",
+            HookAction::LetStop => "let the agent stop",
+            HookAction::AddContext => "passed on what was kept from the last turn",
+        }
+        .to_owned(),
+        Body::OpenSessionChanged(changed) => {
+            changed.session.map_or("none".to_owned(), |session| session.to_string())
+        }
+        Body::SessionEnded(_)
+        | Body::MessageWritten(_)
+        | Body::PromptSubmitted(_)
+        | Body::ConversationEnded(_)
+        | Body::ReloadRequested(_)
+        | Body::SettingsReloaded(_) => String::new(),
+    };
+    text::line(&summary, 300)
+}
