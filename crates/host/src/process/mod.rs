@@ -91,7 +91,10 @@ impl Job {
     fn supervise(&self, keeper: &Path, output: &mut dyn FnMut(Stream, &[u8])) -> io::Result<Ending> {
         // Only this process holds the near end, so its death, by any means, is seen at the far one.
         let (lifeline, far_end) = UnixStream::pair()?;
-        let ((out, out_writer), (err, err_writer)) = (io::pipe()?, io::pipe()?);
+        let ((out, out_writer), (err, mut err_writer)) = (io::pipe()?, io::pipe()?);
+        if self.merges_output {
+            err_writer = out_writer.try_clone()?;
+        }
         let mut command = Command::new(keeper);
         command
             .arg(KEEPER_COMMAND)
@@ -103,7 +106,6 @@ impl Job {
                 None => command.env_remove(name),
             };
         }
-        let err_writer = if self.merges_output { out_writer.try_clone()? } else { err_writer };
         let mut child = command
             .current_dir(&self.directory)
             .stdin(OwnedFd::from(far_end))
