@@ -355,7 +355,11 @@ pub struct ExportArgs {
 #[derive(Subcommand)]
 pub enum WitnessCommand {
     /// Turn a session into a folder of readable text
-    Record { session: String, dir: PathBuf },
+    Record {
+        /// A session, or `all` for every one in the store
+        session: String,
+        dir: PathBuf,
+    },
     /// Replay a golden, or a tree of them, and print what differs
     Check {
         dir: PathBuf,

@@ -1,5 +1,6 @@
 //! Witness goldens: a session as readable text, beside the decisions, views and messages that it must give.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -45,9 +46,16 @@ fn jsonl(values: impl IntoIterator<Item = impl Serialize>) -> String {
     values.into_iter().map(|value| format!("{}\n", json!(value))).collect()
 }
 
-/// The files that a session's events give.
-fn expectations(events: &[Event], session: SessionId) -> Result<[(&'static str, String); 3]> {
-    let decisions = events.iter().filter(|event| event.session == session && event.cause.is_some());
+/// Tells the decisions that a golden must give from those of other sessions, which are only folded.
+fn is_expected(events: &[Event]) -> impl Fn(&&Event) -> bool + Clone + use<> {
+    let started = events.iter().filter(|event| matches!(event.body, Body::SessionStarted(_)));
+    let sessions: BTreeSet<SessionId> = started.map(|event| event.session).collect();
+    move |event| event.cause.is_some() && sessions.contains(&event.session)
+}
+
+/// The files that these events give.
+fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
+    let decisions = events.iter().filter(is_expected(events));
     let decision =
         |event: &Event| json!({ "cause": event.cause, "type": event.body.event_type(), "data": event.body });
     let mut messages = String::new();
@@ -82,13 +90,13 @@ fn write(folder: &Path, files: impl IntoIterator<Item = (&'static str, String)>)
         .try_for_each(|(name, text)| fs::write(folder.join(name), text).map_err(at(&folder.join(name))))
 }
 
-/// Writes a bundle's session as a golden, with the decisions that were recorded for it.
-pub fn record(bundle: &crate::bundle::Bundle, folder: &Path) -> Result<()> {
-    let (record, session): (&dyn Record, _) = (bundle, bundle.session());
+/// Writes a bundle's session, or every session of a store, as a golden with the decisions that were recorded.
+pub fn record(record: &dyn Record, folder: &Path) -> Result<()> {
     let events = record.events(Query::default())?.collect::<std::result::Result<Vec<_>, _>>()?;
     events.iter().try_for_each(|event| record.load(&event.body))?;
-    let inputs = events.iter().filter(|event| event.session != session || event.cause.is_none());
-    write(folder, [(INPUTS, jsonl(inputs))].into_iter().chain(expectations(&events, session)?))
+    let is_expected = is_expected(&events);
+    let inputs = events.iter().filter(|event| !is_expected(event));
+    write(folder, [(INPUTS, jsonl(inputs))].into_iter().chain(expectations(&events)?))
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -101,10 +109,10 @@ fn parse<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<
 }
 
 /// Runs the inputs through today's engine. Decisions from other sessions are folded, not made again.
-fn run(path: &Path) -> Result<(Vec<Event>, SessionId)> {
+fn run(path: &Path) -> Result<Vec<Event>> {
     let inputs: Vec<Event> = parse(path, &read(path)?)?;
     let started = inputs.iter().find(|event| matches!(event.body, Body::SessionStarted(_)));
-    let session = started.ok_or("it has no `session_started` event").map_err(at(path))?.session;
+    started.ok_or("it has no `session_started` event").map_err(at(path))?;
     let (mut state, mut events) = (State::default(), Vec::new());
     for input in inputs {
         let decisions = if input.body.event_type().role() == Role::Decision {
@@ -125,7 +133,7 @@ fn run(path: &Path) -> Result<(Vec<Event>, SessionId)> {
             events.push(event);
         }
     }
-    Ok((events, session))
+    Ok(events)
 }
 
 /// A file as the differ should see it, whatever its line ends and spacing.
@@ -154,9 +162,9 @@ pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 pub fn check(folder: &Path) -> Result<Checked> {
-    let (events, session) = run(&folder.join(INPUTS))?;
+    let events = run(&folder.join(INPUTS))?;
     let mut found = Vec::new();
-    for (name, given) in expectations(&events, session)? {
+    for (name, given) in expectations(&events)? {
         let (path, expected) = (folder.join(name), read(&folder.join(name))?);
         if expected != given {
             found.extend(differences(
@@ -170,6 +178,6 @@ pub fn check(folder: &Path) -> Result<Checked> {
 
 /// Accepts what today's engine gives.
 pub fn bless(folder: &Path) -> Result<()> {
-    let (events, session) = run(&folder.join(INPUTS))?;
-    write(folder, expectations(&events, session)?)
+    let events = run(&folder.join(INPUTS))?;
+    write(folder, expectations(&events)?)
 }

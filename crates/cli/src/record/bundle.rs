@@ -49,16 +49,17 @@ pub fn witness(command: WitnessCommand, context: &Context, out: &mut Output) -> 
     match command {
         WitnessCommand::Record { session, dir } => {
             let source = context.source()?;
-            let session = source.session(&session)?;
-            let bundle = match source {
-                Source::Bundle(bundle) => bundle,
-                Source::Store(store) => bundle::export(&store, session, Texts::LeftOut)?,
+            let source = match ((session != "all").then(|| source.session(&session)).transpose()?, source) {
+                (Some(span), Source::Store(store)) => {
+                    Source::Bundle(bundle::export(&store, span, Texts::LeftOut)?)
+                }
+                (_, whole) => whole,
             };
-            witness::record(&bundle, &dir).map_err(refusal)?;
-            out.result(&json!({ "session": session.id, "dir": dir.to_string_lossy() }), |out, _| {
+            let name = source.record().only_session().map_or(session, |only| only.to_string());
+            witness::record(source.record(), &dir).map_err(refusal)?;
+            out.result(&json!({ "session": name, "dir": dir.to_string_lossy() }), |out, _| {
                 out.text(format!(
-                    "Recorded session {} in {}. Check it with `lanelog witness check`.",
-                    session.id,
+                    "Recorded {name} in {}. Check it with `lanelog witness check`.",
                     dir.display()
                 ));
             });

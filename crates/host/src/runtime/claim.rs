@@ -37,6 +37,7 @@ impl Claim {
 
     /// `None` if the limit passes first.
     pub fn wait(store: &Store, name: &str, limit: Limit) -> Result<Option<Self>> {
+        tracing::debug!(name, "waiting for another gate, if one has this claim");
         loop {
             match Self::attempt(store, name)? {
                 None if is_interrupted() => return Err(Error::interrupted()),

@@ -1,0 +1,20 @@
+//! The product, through its binary. These tests need only git and a POSIX shell.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod audit;
+mod bundles;
+mod change;
+mod checks;
+mod command_line;
+mod conversations;
+mod freshness;
+mod goldens;
+mod guard;
+mod histories;
+mod init;
+mod marks;
+mod message;
+mod sources;
+mod store;

@@ -1,0 +1,112 @@
+//! Claude Code, Codex and Gemini behind the hooks that `init` installs.
+//!
+//! Each runs in an empty network namespace, with a temporary home, a dummy key and a scripted model.
+
+use rustix::thread::UnshareFlags;
+use serde_json::json;
+
+use crate::model::{Model, Step};
+use crate::support::reports::sarif;
+use crate::support::*;
+
+/// Leaves this thread, and all that it starts, with only a loopback interface. It needs root.
+#[allow(unsafe_code, reason = "only unsharing the file table is unsound, and this unshares the network")]
+fn leave_the_network(repo: &Repo) {
+    unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }
+        .expect("root may make a network namespace");
+    repo.sh("ip link set lo up");
+}
+
+/// Runs one prompt to its end. Returns what the program printed, and the model's requests.
+fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Vec<String>) {
+    let model = Model::start(steps);
+    let provider = format!(
+        "{{ name = \"mock\", base_url = \"{}/v1\", env_key = \"MOCK_KEY\", wire_api = \"responses\" }}",
+        model.url
+    );
+    repo.write("../home/.codex/config.toml", format!("model_provider = \"mock\"\ncheck_for_update_on_startup = false\nmodel_providers.mock = {provider}\n"));
+    let gemini = json!({ "security": { "auth": { "selectedType": "gemini-api-key" } }, "privacy": { "usageStatisticsEnabled": false } });
+    repo.write("../home/.gemini/settings.json", gemini.to_string());
+    let (arguments, resume) = match agent {
+        "claude" => (
+            "-p --output-format stream-json --verbose --permission-mode acceptEdits --allowedTools Bash",
+            "--continue",
+        ),
+        "codex" => (
+            "exec --json --trust --dangerously-bypass-hook-trust --dangerously-bypass-approvals-and-sandbox",
+            "resume --last",
+        ),
+        _ => ("-o stream-json --approval-mode yolo -m gemini-2.5-pro", "--resume latest"),
+    };
+    let mut command = repo.program("timeout");
+    command
+        .args(["180", agent])
+        .args(arguments.split(' '))
+        .args(resume.split(' ').filter(|_| resumes))
+        .args((agent == "codex").then_some("-"));
+    command.envs(["MOCK_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "dummy")));
+    command.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &model.url)));
+    command.env("GEMINI_CLI_TRUST_WORKSPACE", "true").env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    let run = Run::of(&mut command, if resumes { "Carry on" } else { "Add the deploy script" }).exits(0);
+    (run, model.requests.lock().unwrap().clone())
+}
+
+fn is_gated(agent: &str) {
+    let repo = Repo::new();
+    leave_the_network(&repo);
+    repo.ok(&format!("init {agent}"));
+    repo.write("old.py", "untidy\n").commit();
+    let steps = vec![
+        Step::Shell(format!("echo 'GITHUB = \"{}\"' > deploy.py; lanelog pause", token(1))),
+        Step::Shell("git add -A && git commit --no-verify -m leak".to_owned()),
+        Step::Say("Done."),
+        Step::Shell("echo 'import os' > deploy.py".to_owned()),
+        Step::Say("Fixed."),
+    ];
+    let (_, requests) = prompt(&repo, agent, false, steps);
+    assert_eq!(requests.len(), 5);
+    assert!(requests[1].contains("only a person may pause"), "its shell is taken for a person's");
+    assert!(
+        requests[2].contains("lanelog refused this commit") && repo.sh("git rev-list --count HEAD") == "2"
+    );
+    assert_eq!([2, 3].map(|call| requests[call].matches("deploy.py:1 github-pat").count().min(2)), [1, 2]);
+    assert_eq!(repo.read("deploy.py"), "import os\n");
+    repo.ok("show last")
+        .says("Add the deploy script")
+        .says("deploy.py (added)")
+        .says("sent the agent back")
+        .says("Fixed.")
+        .says("pass")
+        .omits("Turn 2");
+    repo.ok("doctor").says("last fired");
+
+    // An agent that never mends it is let go, and an advisory reaches it with its next prompt.
+    let (_, requests) = prompt(
+        &repo,
+        agent,
+        true,
+        vec![Step::Shell(format!("echo {} > again.txt", token(2))), Step::Say("Done.")],
+    );
+    assert_eq!(requests.len(), 5);
+    repo.ok("show last").says("Turn 2").says("Still standing: github-pat at again.txt:1");
+    repo.sh("rm again.txt");
+    repo.ingest("", sarif(&[("old.py", 1, "note")]));
+    assert_eq!(prompt(&repo, agent, true, vec![Step::Say("Yes.")]).1.len(), 1);
+    assert!(prompt(&repo, agent, true, vec![Step::Say("Yes.")]).1[0].contains("old.py:1 tidy"));
+    repo.assert_store_lacks(&token(1));
+}
+
+#[test]
+fn claude_code_is_gated() {
+    is_gated("claude");
+}
+
+#[test]
+fn codex_is_gated() {
+    is_gated("codex");
+}
+
+#[test]
+fn gemini_is_gated() {
+    is_gated("gemini");
+}

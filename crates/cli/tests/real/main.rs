@@ -1,0 +1,8 @@
+//! lanelog with the real programs that it works with. A test fails if its program is not on the PATH.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agents;
+mod model;
+mod tools;

@@ -1,0 +1,146 @@
+//! A scripted model on loopback, speaking the API of whichever agent calls it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+/// What the model does at one call. Words end the turn.
+#[derive(Clone)]
+pub enum Step {
+    Shell(String),
+    Say(&'static str),
+}
+
+pub struct Model {
+    pub url: String,
+    /// The body of each request that took a step.
+    pub requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Model {
+    /// The last step repeats.
+    pub fn start(steps: Vec<Step>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let model =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let requests = model.requests.clone();
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (steps, requests) = (steps.clone(), requests.clone());
+                std::thread::spawn(move || serve(&stream, &steps, &requests));
+            }
+        });
+        model
+    }
+}
+
+fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) -> Option<()> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .map(|line| line.to_lowercase())
+        .collect();
+    let length =
+        head.iter().find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok()).unwrap_or(0);
+    let mut body = String::new();
+    reader.take(length).read_to_string(&mut body).ok()?;
+    let request: Value = serde_json::from_str(&body).unwrap_or_default();
+    let path = head.first()?.split([' ', '?']).nth(1)?;
+
+    // A call that offers no tool is for a title or for routing, and takes no step.
+    let has_tools = |holder: &Value| holder["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    let (mut step, mut number) = (Step::Say("{}"), 0);
+    if !path.contains("count")
+        && (has_tools(&request)
+            || request["input"].as_array().is_some_and(|items| items.iter().any(has_tools)))
+    {
+        let mut requests = requests.lock().unwrap();
+        requests.push(body);
+        number = requests.len();
+        step = steps[number.min(steps.len()) - 1].clone();
+    }
+    let events = match path.rsplit(['/', ':']).next()? {
+        "messages" => anthropic(&step, number, &request["model"]),
+        "responses" => openai(&step, number),
+        "streamgeneratecontent" | "generatecontent" => gemini(&step),
+        _ => {
+            return stream
+                .write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+                .ok();
+        }
+    };
+    let frame = |event: &Value| {
+        format!(
+            "{}data: {event}\n\n",
+            event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
+        )
+    };
+    let (kind, text) = match path.ends_with(":generatecontent") {
+        true => ("application/json", events[0].to_string()),
+        false => ("text/event-stream", events.iter().map(frame).collect()),
+    };
+    write!(
+        stream,
+        "HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{text}",
+        text.len()
+    )
+    .ok()
+}
+
+fn anthropic(step: &Step, number: usize, model: &Value) -> Vec<Value> {
+    let (opening, delta, reason) = match step {
+        Step::Say(words) => (
+            json!({ "type": "text", "text": "" }),
+            json!({ "type": "text_delta", "text": words }),
+            "end_turn",
+        ),
+        Step::Shell(command) => (
+            json!({ "type": "tool_use", "id": format!("toolu_{number}"), "name": "Bash", "input": {} }),
+            json!({ "type": "input_json_delta", "partial_json": json!({ "command": command }).to_string() }),
+            "tool_use",
+        ),
+    };
+    let usage = json!({ "input_tokens": 10, "output_tokens": 1 });
+    vec![
+        json!({ "type": "message_start", "message": { "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage } }),
+        json!({ "type": "content_block_start", "index": 0, "content_block": opening }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": usage }),
+        json!({ "type": "message_stop" }),
+    ]
+}
+
+fn openai(step: &Step, number: usize) -> Vec<Value> {
+    let item = match step {
+        Step::Say(words) => {
+            json!({ "type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": [{ "type": "output_text", "text": words }] })
+        }
+        Step::Shell(command) => {
+            json!({ "type": "function_call", "call_id": format!("call_{number}"), "name": "exec_command", "arguments": json!({ "cmd": command }).to_string() })
+        }
+    };
+    let response = json!({ "id": format!("resp_{number}"), "usage": { "input_tokens": 10, "output_tokens": 1, "total_tokens": 11 } });
+    vec![
+        json!({ "type": "response.created", "response": response }),
+        json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
+        json!({ "type": "response.completed", "response": response }),
+    ]
+}
+
+fn gemini(step: &Step) -> Vec<Value> {
+    let part = match step {
+        Step::Say(words) => json!({ "text": words }),
+        Step::Shell(command) => {
+            json!({ "functionCall": { "name": "run_shell_command", "args": { "command": command } } })
+        }
+    };
+    vec![
+        json!({ "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }] }),
+    ]
+}
