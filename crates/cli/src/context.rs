@@ -147,7 +147,7 @@ impl Source {
                     .map_or_else(|| views.last_session(), |only| Ok(Some(only)))?;
                 last.ok_or_else(|| {
                     not_found(
-                        "no gate or conversation has been recorded yet".to_owned(),
+                        "no conversation, and no gate besides git's, has been recorded yet".to_owned(),
                         "run `lanelog gate`, or `lanelog init` and then your agent",
                     )
                 })?

@@ -70,7 +70,7 @@ fn answer(payload: &Payload, context: &Context, voice: &Voice) -> Result<()> {
     let options = context.options(Some(ActorKind::Agent))?;
     let will_gate = !matches!(payload.moment, Moment::Tool | Moment::End);
     let mut host = Host::open(Options {
-        directory: payload.directory().unwrap_or(options.directory.clone()),
+        directory: payload.workplace().unwrap_or(options.directory.clone()),
         will_gate,
         ..options
     })?;

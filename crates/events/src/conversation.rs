@@ -23,6 +23,8 @@ pub struct ReflogPlace {
     pub second: i64,
     /// How many entries that second had.
     pub entries: u32,
+    /// The size of its file, where it is one. While that is the same, `HEAD` has not moved.
+    pub bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

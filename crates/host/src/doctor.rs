@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::files::{native, which};
-use crate::install::HOOK_CALLERS;
+use crate::install::{HOOK_CALLERS, lost_program};
 use crate::{Error, ErrorCode, Host, Options, Repo, git, secrets};
 
 pub fn environment() -> Environment {
@@ -96,7 +96,7 @@ pub fn diagnose(options: Options) -> Diagnosis {
     match Repo::discover(&options.directory) {
         Ok(repo) => {
             diagnosis.repository = Some(repo.root.to_string_lossy().into_owned());
-            diagnosis.hooks = HOOK_CALLERS.map(|caller| hook(&repo, caller)).into();
+            HOOK_CALLERS.into_iter().for_each(|caller| diagnosis.read_hook(&repo, caller));
             let outcomes = match Host::open(options) {
                 Ok(mut host) => [diagnosis.read_settings(&host), diagnosis.read_store(&mut host)],
                 Err(error) => [Err(error), Ok(())],
@@ -109,12 +109,22 @@ pub fn diagnose(options: Options) -> Diagnosis {
     diagnosis
 }
 
-fn hook(repo: &Repo, name: Via) -> HookStatus {
-    let file = repo.installed_hook(name).map(|path| repo.shown(&path));
-    HookStatus { name, installed: file.is_some(), file, last_fired: None }
-}
-
 impl Diagnosis {
+    fn read_hook(&mut self, repo: &Repo, name: Via) {
+        let file = repo.installed_hook(name);
+        let lost = |program| {
+            Error::new(ErrorCode::Config, format!("the {name} hook runs {program}, which is gone"))
+                .hint(format!("run `lanelog init {name}` again"))
+        };
+        self.problems.extend(file.as_ref().and_then(|file| lost_program(file, name)).map(lost));
+        self.hooks.push(HookStatus {
+            name,
+            installed: file.is_some(),
+            file: file.map(|path| repo.shown(&path)),
+            last_fired: None,
+        });
+    }
+
     fn read_settings(&mut self, host: &Host) -> crate::Result<()> {
         let settings = host.settings()?;
         let program = |name: &str, command: &[String], cwd: Option<&RepoPath>| {

@@ -7,8 +7,17 @@ use crate::git::{Mode, Objects, Repo};
 
 pub struct CommitContent {
     pub oid: Oid,
+    parent: Option<Oid>,
     /// Each changed path, with the digests that its content may have had in a working tree. None, if it was deleted.
     pub files: Vec<(RepoPath, Vec<Digest>)>,
+}
+
+/// Git may check a file out with either kind of line end.
+fn digests(bytes: &[u8]) -> Vec<Digest> {
+    vec![
+        Digest::of(bytes),
+        Digest::of(&bytes.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])),
+    ]
 }
 
 impl Repo {
@@ -16,19 +25,38 @@ impl Repo {
         let oid = self.commit(revision)?;
         let mut objects = Objects::new(self);
         let mut files = Vec::new();
-        for delta in self.commits(std::slice::from_ref(&oid))?.into_iter().flat_map(|commit| commit.deltas) {
+        // A merge is taken as all that it brought to its first parent.
+        let parent = self.resolve(&format!("{oid}^"))?;
+        let of_root = || {
+            Ok(self
+                .commits(std::slice::from_ref(&oid))?
+                .into_iter()
+                .flat_map(|commit| commit.deltas)
+                .collect())
+        };
+        for delta in parent.as_ref().map_or_else(of_root, |parent| self.deltas(parent, &oid))? {
             let digests = match delta.after {
                 None => Vec::new(),
                 Some(blob) if blob.mode == Mode::Submodule => continue,
-                Some(blob) => {
-                    let bytes = objects.bytes(blob.oid.as_str().as_bytes())?.unwrap_or_default();
-                    let with_crlf = bytes.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
-                    vec![Digest::of(&bytes), Digest::of(&with_crlf)]
-                }
+                Some(blob) => digests(&objects.bytes(blob.oid.as_str().as_bytes())?.unwrap_or_default()),
             };
             files.push((delta.path, digests));
         }
-        Ok(CommitContent { oid, files })
+        Ok(CommitContent { oid, parent, files })
+    }
+
+    /// The digests of a file, had the commit's change to it been made on another base. That undoes a rebase.
+    pub fn rebased(&self, commit: &CommitContent, path: &RepoPath, base: &Oid) -> Option<Vec<Digest>> {
+        let (scratch, mut objects) = (crate::gate::scratch().ok()?, Objects::new(self));
+        let mut arguments = ["merge-file", "-p", "-q"].map(str::to_owned).to_vec();
+        for (name, revision) in [("base", base), ("parent", commit.parent.as_ref()?), ("commit", &commit.oid)]
+        {
+            let bytes =
+                objects.bytes(&[revision.as_str().as_bytes(), b":", &path.to_bytes()].concat()).ok()??;
+            std::fs::write(scratch.path().join(name), bytes).ok()?;
+            arguments.push(scratch.path().join(name).to_str()?.to_owned());
+        }
+        Some(digests(&self.run(&Vec::from_iter(arguments.iter().map(String::as_str))).ok()?))
     }
 
     /// Whether a commit is behind `head` and not behind `base`. False if this clone lacks either.

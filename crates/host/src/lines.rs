@@ -66,7 +66,7 @@ impl<'a> Text<'a> {
         join((first..first + span).map(|number| self.digest(number)).collect::<Vec<_>>().iter())
     }
 
-    fn context(&self, first: u32, span: u32, key: &Key) -> u32 {
+    pub fn context(&self, first: u32, span: u32, key: &Key) -> u32 {
         let is_written = |number: &u32| !self.line(*number).is_empty();
         let before = (first.saturating_sub(3)..first).rfind(is_written).unwrap_or(0);
         let after = (first + span..first + span + 3).find(is_written).unwrap_or(0);
@@ -84,7 +84,7 @@ impl<'a> Text<'a> {
         let span = (lines.last.min(self.count()) - lines.first + 1).min(LONGEST_SPAN);
         let (content, context) =
             (key.seal(&self.content(lines.first, span)), self.context(lines.first, span, key));
-        Some(Anchor { content, span, context, stem, occurrence })
+        Some(Anchor { content, span, context, stem, occurrence, provoked: false })
     }
 
     /// Every place that holds some of the wanted content.

@@ -13,6 +13,8 @@ pub struct Commit<'a> {
     pub files: &'a [(RepoPath, Vec<Digest>)],
     /// Whether it lies after a base and up to a head. A gate of that range read its every version.
     pub is_between: &'a dyn Fn(&Oid, &Oid) -> bool,
+    /// The digests that a file would have had with the commit's change made on another base.
+    pub rebased: &'a dyn Fn(&RepoPath, &Oid) -> Vec<Digest>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -74,10 +76,12 @@ fn cover(
     let has_judged = |(path, digests): &&(RepoPath, Vec<Digest>)| {
         let file =
             delivery.files.binary_search_by(|file| file.path.cmp(path)).map(|index| &delivery.files[index]);
+        let fits = |digest| {
+            digests.contains(&digest)
+                || delivery.base.as_ref().is_some_and(|base| (commit.rebased)(path, base).contains(&digest))
+        };
         file.is_ok_and(|file| {
-            file.content.digest().map_or(digests.is_empty() && file.status == FileStatus::Deleted, |digest| {
-                digests.contains(&digest)
-            })
+            file.content.digest().map_or(digests.is_empty() && file.status == FileStatus::Deleted, fits)
         })
     };
     let range = delivery

@@ -45,9 +45,23 @@ impl Difference {
     }
 }
 
+/// A value for a reader. An item that came or went is its plain fields, without the quotes.
+fn outline(value: &Value) -> String {
+    let Value::Object(fields) = value else { return value.to_string() };
+    let field = |(name, value): (&String, &Value)| {
+        format!("{name} {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    text::list(
+        fields
+            .iter()
+            .filter(|(name, value)| !value.is_null() && (*name != "id" || fields.len() == 1))
+            .map(field),
+    )
+}
+
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (before, after) = (self.before.to_string(), self.after.to_string());
+        let (before, after) = (outline(&self.before), outline(&self.after));
         // Of two long texts, show the part where they first differ.
         let shared = before.chars().zip(after.chars()).take_while(|(one, other)| one == other).count();
         let skipped = if shared > SHOWN_CHARS / 2 { shared - 40 } else { 0 };
@@ -147,11 +161,8 @@ mod tests {
     fn items_are_paired_by_name() {
         let before = json!({"findings": [{"id": "a", "tier": "blocker"}, {"id": "b"}]});
         let after = json!({"findings": [{"id": "c"}, {"id": "a", "tier": "advisory"}]});
-        let expected = [
-            r#"~ findings[a].tier: "blocker" -> "advisory""#,
-            r#"- findings[b]: {"id":"b"}"#,
-            r#"+ findings[c]: {"id":"c"}"#,
-        ];
+        let expected =
+            [r#"~ findings[a].tier: "blocker" -> "advisory""#, "- findings[b]: id b", "+ findings[c]: id c"];
         assert_eq!(shown(before, after), expected);
     }
 

@@ -21,6 +21,13 @@ pub fn export(args: ExportArgs, context: &Context, out: &mut Output) -> Result<E
         if args.no_texts { Texts::LeftOut } else { Texts::Included },
     )?;
     let bytes = bundle.to_bytes().map_err(bundle_error(&args.to))?;
+    if args.to.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !bundle::is_bundle(&args.to) {
+        return Err(Error::new(
+            ErrorCode::Usage,
+            format!("{} is there already, and is not a bundle", args.to.display()),
+        )
+        .hint("choose another name, or remove it"));
+    }
     lanelog_host::write_whole(&args.to, &bytes, 0o644)?;
     out.result(
         &json!({ "session": session.id, "to": args.to.to_string_lossy(), "bytes": bytes.len() }),

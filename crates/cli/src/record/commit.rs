@@ -1,5 +1,7 @@
 //! `show --commit`.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::text::{count, sample};
@@ -20,6 +22,8 @@ struct Covered<'a> {
     gated: bool,
     uncovered: Vec<&'a RepoPath>,
     deliveries: &'a [Cover],
+    /// The bundles that could not be read, each with the cause.
+    unread: &'a [String],
 }
 
 /// The bundles in a folder and below it. A store holds none.
@@ -40,18 +44,31 @@ fn bundles(folder: &Path) -> Result<Vec<PathBuf>> {
 pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit> {
     let repo = Repo::discover(Path::new("."))?;
     let content = repo.commit_content(revision)?;
-    let commit =
-        Commit { files: &content.files, is_between: &|base, head| repo.is_between(&content.oid, base, head) };
-    let mut found = covers(context.source()?.record(), &commit)?;
+    let rebased: RefCell<BTreeMap<(RepoPath, Oid), Vec<Digest>>> = RefCell::default();
+    let commit = Commit {
+        files: &content.files,
+        is_between: &|base, head| repo.is_between(&content.oid, base, head),
+        rebased: &|path, base| {
+            rebased
+                .borrow_mut()
+                .entry((path.clone(), base.clone()))
+                .or_insert_with(|| repo.rebased(&content, path, base).unwrap_or_default())
+                .clone()
+        },
+    };
+    let (mut found, mut unread) = (covers(context.source()?.record(), &commit)?, Vec::new());
     for path in
         context.store.as_deref().filter(|store| store.is_dir()).map(bundles).transpose()?.unwrap_or_default()
     {
         let bundle = Some(path.to_string_lossy().into_owned());
-        found.extend(
-            covers(Source::at(&path)?.record(), &commit)?
-                .into_iter()
-                .map(|cover| Cover { bundle: bundle.clone(), ..cover }),
-        );
+        match Source::at(&path) {
+            Ok(source) => found.extend(
+                covers(source.record(), &commit)?
+                    .into_iter()
+                    .map(|cover| Cover { bundle: bundle.clone(), ..cover }),
+            ),
+            Err(error) => unread.push(error.message),
+        }
     }
     // One that saw a single file of it says little beside one that saw it all.
     if found.iter().any(|cover| cover.files.len() == content.files.len()) {
@@ -65,18 +82,21 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
         .collect();
     let covered = Covered {
         commit: &content.oid,
-        gated: !found.is_empty() && uncovered.is_empty(),
+        gated: uncovered.is_empty(),
         uncovered,
         deliveries: &found,
+        unread: &unread,
     };
     out.result(&covered, |out, Covered { commit, uncovered, .. }| {
         let commit = commit.short();
         out.line([bold(match (found.len(), uncovered.len()) {
+            (0, 0) => format!("Commit {commit} changes no file, so there was nothing to gate."),
             (0, _) => format!("Commit {commit} was never gated: no delivery here judged its content."),
             (deliveries, 0) => format!("Commit {commit} is covered by {}.", count(deliveries, "delivery")),
             _ => format!("Commit {commit} was gated only in part. Never gated: {}.", sample(uncovered, 5)),
         })]);
         found.iter().for_each(|cover| render(out, cover, content.files.len()));
+        unread.iter().for_each(|cause| out.text(format!("\nNot searched: {cause}")));
     });
     Ok(Exit::unless(!covered.gated))
 }

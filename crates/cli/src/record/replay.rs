@@ -44,8 +44,8 @@ pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<E
         } else {
             divergences(out, &outcome)
         }
-        if let Some((until, state)) = args.until.zip(state) {
-            out.line([bold(format!("\nThe state after #{until}"))]);
+        if let Some(state) = state {
+            out.line([bold("\nThe state there")]);
             out.text(format!("{:#}", json!(state)));
         }
     });

@@ -37,6 +37,8 @@ struct Line {
     seq: Seq,
     label: &'static str,
     text: String,
+    /// The stored text that it quotes, which `gc --purge` takes.
+    stored: Option<TextRef>,
 }
 
 fn words(record: &dyn Record, text: Option<TextRef>) -> Result<Option<String>> {
@@ -113,9 +115,14 @@ fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
             | Body::CommandRefused(_) => vec![(event.body.event_type().word(), told()?)],
             _ => continue,
         };
-        turn.lines.extend(
-            lines.into_iter().filter_map(|(label, text)| Some(Line { seq: event.seq, label, text: text? })),
-        );
+        turn.lines.extend(lines.into_iter().filter_map(|(label, text)| {
+            Some(Line {
+                seq: event.seq,
+                label,
+                text: text?,
+                stored: event.body.references().texts.pop().filter(|_| ["asked", "said"].contains(&label)),
+            })
+        }));
     }
     Ok(turns.into_iter().chain([turn]).filter(|turn| turn.number > 0 || !turn.lines.is_empty()).collect())
 }
@@ -143,7 +150,7 @@ pub fn tell(record: &dyn Record, events: &[Event], extent: Extent, out: &mut Out
                         dim(format!("  {}", local_time(turn.at))),
                     ]);
                 }
-                for Line { seq, label, text } in &turn.lines {
+                for Line { seq, label, text, stored } in &turn.lines {
                     let label_span = dim(format!("  {label:<9} "));
                     match delivered.iter().find(|(event, _)| event.seq == *seq && *label == "gate") {
                         Some((event, delivery)) if is_lone || extent == Extent::Whole => {
@@ -160,6 +167,7 @@ pub fn tell(record: &dyn Record, events: &[Event], extent: Extent, out: &mut Out
                                 text,
                                 if extent == Extent::Whole { usize::MAX } else { WORDS_SHOWN },
                             )),
+                            dim(stored.map(|text| format!("  text {:.8}", text.0)).unwrap_or_default()),
                         ]),
                     }
                 }

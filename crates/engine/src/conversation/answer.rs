@@ -86,7 +86,7 @@ fn strikes(conversation: &Conversation, delivery: &Delivery) -> Vec<FindingId> {
     let mut blockers: Vec<(FindingId, u32)> = delivery.blockers().map(counted).collect();
     blockers.dedup();
     blockers.truncate(BLOCKERS_COUNTED);
-    let so_far = conversation.strikes.get(&conversation.subagent()).cloned().unwrap_or_default();
+    let so_far = conversation.strikes.get(&conversation.stopper()).cloned().unwrap_or_default();
     let has_share_left =
         |(id, share): &(FindingId, u32)| so_far.by_finding.get(id).is_none_or(|count| count < share);
     if so_far.total < PER_PROMPT && blockers.iter().any(has_share_left) {

@@ -20,7 +20,7 @@ pub struct Conversation {
     pinned: Seq,
     turn: TurnStarted,
     /// The send-backs since the last prompt. A subagent has a count of its own.
-    strikes: BTreeMap<Option<String>, Strikes>,
+    strikes: BTreeMap<String, Strikes>,
     touched: BTreeSet<RepoPath>,
     /// The stop that is being gated, or was last.
     stop: Option<TurnEnded>,
@@ -30,7 +30,9 @@ pub struct Conversation {
     /// The newest message that sent the agent back.
     pub last_reason: Option<String>,
     checks_owed: bool,
-    /// The tree that the last turn left.
+    /// The turn has not been let stop, as when it is cut off by the person or by an error.
+    is_unfinished: bool,
+    /// The tree that the last gate left, or else that the turn began with.
     tree: Option<Digest>,
     /// The configuration that the person last heard about.
     reported_config: Option<Digest>,
@@ -59,6 +61,7 @@ impl Conversation {
             kept_for_later: None,
             last_reason: None,
             checks_owed: false,
+            is_unfinished: false,
             tree: pinned.tree,
             reported_config: None,
             was_killed: false,
@@ -79,16 +82,24 @@ impl Conversation {
         self.touched.contains(path) || self.touched.len() >= FILES_REMEMBERED
     }
 
-    fn subagent(&self) -> Option<String> {
+    fn subagent(&self) -> Option<&str> {
         match &self.stop.as_ref()?.stopper {
-            Stopper::Subagent(id) => Some(id.clone()),
+            Stopper::Subagent(id) => Some(id),
             Stopper::Agent | Stopper::Waiting => None,
         }
     }
 
+    /// Whom the newest stop's send-backs count against.
+    fn stopper(&self) -> String {
+        self.subagent().map_or("agent".to_owned(), |id| format!("subagent {id}"))
+    }
+
     pub(crate) fn apply(&mut self, body: &Body) {
         match body {
-            Body::TurnStarted(turn) => (self.turn, self.strikes) = (turn.clone(), BTreeMap::new()),
+            Body::TurnStarted(turn) => {
+                (self.turn, self.strikes) = (turn.clone(), BTreeMap::new());
+                (self.tree, self.is_unfinished) = (turn.tree, true);
+            }
             Body::TurnEnded(stop) => (self.stop, self.unwritten) = (Some(stop.clone()), None),
             Body::Interrupted(_) => (self.was_killed, self.checks_owed) = (true, true),
             Body::ToolUsed(used) => {
@@ -98,7 +109,10 @@ impl Conversation {
                 self.unwritten =
                     (answer.to_agent.is_some() || answer.to_person.is_some()).then(|| answer.clone());
                 self.kept_for_later = answer.kept_for_later.clone();
-                (self.checks_owed, self.tree) = (answer.checks_owed, answer.tree);
+                if answer.action != HookAction::AddContext {
+                    (self.checks_owed, self.tree) = (answer.checks_owed, answer.tree);
+                    self.is_unfinished = answer.action == HookAction::SendBack || self.subagent().is_some();
+                }
             }
             Body::MessageWritten(_) => {
                 self.unwritten.take().into_iter().for_each(|answer| self.heard(answer))
@@ -107,18 +121,21 @@ impl Conversation {
         }
     }
 
+    fn is_for_own_agent(&self, answer: &HookAnswered) -> bool {
+        answer.action == HookAction::AddContext || self.subagent().is_none()
+    }
+
     /// Nothing counts until it has been written out.
     fn heard(&mut self, answer: HookAnswered) {
         if answer.to_person.is_some() {
             self.was_killed = false;
             self.reported_config = self.stop.as_ref().map(|stop| stop.config);
         }
-        let subagent = self.subagent().filter(|_| answer.action != HookAction::AddContext);
-        if answer.to_agent.is_some() && subagent.is_none() {
+        if answer.to_agent.is_some() && self.is_for_own_agent(&answer) {
             self.kept_for_later = None;
         }
         if answer.action == HookAction::SendBack {
-            let strikes = self.strikes.entry(subagent).or_default();
+            let strikes = self.strikes.entry(self.stopper()).or_default();
             strikes.total += 1;
             answer.strikes.iter().for_each(|id| *strikes.by_finding.entry(*id).or_default() += 1);
             self.last_reason = answer.to_agent.map(|speech| speech.message);
@@ -139,16 +156,16 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
     let Some(conversation) = &scene.session.conversation else { return claim().into_iter().collect() };
     match &scene.input.body {
         Body::PromptSubmitted(prompt) if !prompt.echo => {
-            let started = Body::TurnStarted(conversation.next_turn(&prompt.turn, Some(prompt.tree)));
+            // What a turn did before it was cut off has met no check yet, so it counts as the next one's work.
+            let tree = if conversation.is_unfinished { conversation.tree } else { Some(prompt.tree) };
+            let started = Body::TurnStarted(conversation.next_turn(&prompt.turn, tree));
             let context = answer::at_prompt(conversation).map(Body::HookAnswered);
             [Some(started), claim(), context].into_iter().flatten().collect()
         }
         Body::TurnEnded(stop) => open_gate(scene, conversation, stop),
         Body::MessageWritten(_) => {
             let answer = conversation.unwritten.as_ref();
-            let answer = answer.filter(|answer| {
-                answer.action == HookAction::AddContext || conversation.subagent().is_none()
-            });
+            let answer = answer.filter(|answer| conversation.is_for_own_agent(answer));
             let mut memory = scene.session.memory.clone();
             memory.told.extend(
                 answer.and_then(|answer| answer.to_agent.as_ref()).iter().flat_map(|speech| &speech.said),

@@ -32,6 +32,9 @@ fn standing_failure<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Option<&'a CheckSt
 fn idleness(turn: &Turn) -> Option<&'static str> {
     match turn.request.checks {
         CheckMode::IfChangedFrom(tree) if tree == turn.change.tree => Some("this turn changed nothing"),
+        CheckMode::IfChangedFrom(_) if turn.files.is_empty() && turn.change.head != turn.change.base => {
+            Some("only other commits came in")
+        }
         CheckMode::NotYet => Some("the work is still going on"),
         _ => None,
     }
@@ -222,11 +225,8 @@ fn result(spec: &CheckSpec, resolution: &Resolution) -> CheckResult {
         Resolution::Skipped(reason) => return CheckResult { detail: Some(reason.clone()), ..skipped },
         Resolution::Wanted(_) => return skipped,
     };
-    let (exit_code, error) = match &run.ending {
-        Ending::Exited(code) => (Some(*code), None),
-        Ending::NothingToRun => (None, None),
-        ending => (None, Some(ending.to_string())),
-    };
+    let exit_code = run.ending.exit_code();
+    let error = (exit_code.is_none() && run.ending != Ending::NothingToRun).then(|| run.ending.to_string());
     let (status, duration_ms, output) = (outcome(run), run.duration_ms, run.output);
     let flaky = status == CheckStatus::Passed && attempts > 1;
     CheckResult { status, exit_code, duration_ms, output, error, attempts, flaky, reused_from, ..skipped }
@@ -256,6 +256,7 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             line: test.and_then(|test| test.line),
             freshness: if is_current { Freshness::Live } else { Freshness::Unchecked },
             message: failure_message(spec, run, test, is_current),
+            exit_code: run.ending.exit_code(),
             commit: None,
             content: Vec::new(),
             context: 0,
@@ -265,7 +266,8 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             inherited: false,
         };
         candidates.extend(run.tests.failed.iter().map(Some).map(candidate));
-        candidates.extend(run.tests.failed.is_empty().then(|| candidate(None)));
+        candidates
+            .extend((run.tests.failed.is_empty() || was_cut_short(turn, spec, run)).then(|| candidate(None)));
     }
     let headings = [
         (Surface::FailedChecks, "Failed checks: make them pass"),
@@ -274,13 +276,26 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
     TurnEndLaneParts::new(super::sift::sift(turn, candidates), &headings)
 }
 
+/// A runner that exited 1 for a known failure, and now ends otherwise, did more than fail tests.
+fn was_cut_short(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> bool {
+    let is_known_as_plain_failure = |test: &FailedTest| {
+        let mark = turn.repository.marks.get(&super::check_id(spec.name.as_str(), Some(&test.name)));
+        mark.is_some_and(|mark| mark.finding.exit_code == Some(1))
+    };
+    run.ending
+        .exit_code()
+        .is_none_or(|code| code > 1 && run.tests.failed.iter().all(is_known_as_plain_failure))
+}
+
 fn failure_message(spec: &CheckSpec, run: &CheckRun, test: Option<&FailedTest>, is_current: bool) -> String {
     let when = if is_current { "" } else { " in an earlier run, and has not passed since" };
-    let command = text::line(&spec.command.join(" "), 100);
+    // An earlier run may have had another command.
+    let command =
+        if is_current { format!("`{}`", text::line(&spec.command.join(" "), 100)) } else { "it".to_owned() };
     let (summary, evidence) = match (test, &run.ending) {
         (Some(test), _) => (format!("{} failed{when}", test.name), &test.message),
-        (None, Ending::Exited(code)) => (format!("`{command}` exited {code}{when}"), &run.excerpt),
-        (None, _) => (format!("`{command}` was killed{when}"), &run.excerpt),
+        (None, Ending::Exited(code)) => (format!("{command} exited {code}{when}"), &run.excerpt),
+        (None, _) => (format!("{command} was killed{when}"), &run.excerpt),
     };
     format!("{summary}\n{evidence}").trim_end().to_owned()
 }

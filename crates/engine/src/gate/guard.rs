@@ -19,7 +19,9 @@ pub(super) fn answer(request: &GateRequest, delivery: &Delivery) -> GuardAnswere
                 "lanelog refused this {action}. Fix the cause, or override it on record with LANELOG_SKIP=\"reason\"."
             )
         }
-        (_, None) => format!("lanelog refused this {action}. Fix the cause; only a person can override it."),
+        (_, None) => format!(
+            "lanelog refused this {action}. Fix the cause first, in a command of its own; only a person can override it."
+        ),
     };
     GuardAnswered { allowed: delivery.verdict == Verdict::Pass || overridden.is_some(), overridden, message }
 }

@@ -64,9 +64,8 @@ pub(super) fn identify(turn: &Turn, candidates: &[Candidate]) -> Vec<FindingId> 
             break;
         }
         let mut earlier: BTreeMap<Key, VecDeque<FindingId>> = BTreeMap::new();
-        for Sighting { id, kind, rule, path, content, context, .. } in turn.worktree.sightings() {
-            let may_have_moved = || path.as_ref().is_some_and(|path| turn.is_vacated(path));
-            if !taken.contains(id) && (likeness != Likeness::FileMoved || may_have_moved()) {
+        for sighting @ Sighting { id, kind, rule, path, content, context, .. } in turn.worktree.sightings() {
+            if !taken.contains(id) && (likeness != Likeness::FileMoved || turn.has_left(sighting)) {
                 for (content, _) in content {
                     earlier
                         .entry(likeness.key(*content, *context, path.as_ref(), *kind, rule))

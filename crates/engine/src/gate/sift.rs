@@ -17,6 +17,7 @@ pub(super) struct Candidate {
     pub sources: BTreeSet<SourceName>,
     pub rule: String,
     pub test: Option<String>,
+    pub exit_code: Option<i32>,
     pub path: Option<RepoPath>,
     pub line: Option<u32>,
     pub freshness: Freshness,
@@ -52,6 +53,7 @@ impl Candidate {
             sources: rows.iter().map(|gated| gated.reported.feed.source.clone()).collect(),
             rule: row.rule.clone(),
             test: None,
+            exit_code: None,
             path: lead.path.cloned(),
             line: lead.lines.map(|lines| lines.first).filter(|_| lead.holds()),
             freshness: lead.freshness,
@@ -99,7 +101,9 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
         let surface = surface.unwrap_or(candidate.surface);
         let because = withholding(turn, &candidate, disposition, blocks);
 
+        let new_since = candidate.path.as_ref().and_then(|path| turn.new_since(path));
         let Candidate {
+            exit_code,
             kind,
             sources,
             rule,
@@ -122,6 +126,8 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             content,
             context,
             blocks,
+            exit_code,
+            new_since,
         });
         let (tier, sources) = (surface.tier().unwrap_or(Tier::Advisory), sources.into_iter().collect());
         let finding =

@@ -84,7 +84,8 @@ fn definition(turn: &Turn, spec: &ScannerSpec) -> Digest {
         let matcher = crate::PathMatcher::of(patterns);
         turn.change.files.iter().filter(|file| matcher.admits(&file.path)).collect::<Vec<_>>()
     };
-    let configuration = (!spec.config_paths.is_empty()).then(|| content(&spec.config_paths));
+    let configuration =
+        (!spec.config_paths.is_empty()).then(|| (&turn.change.head, content(&spec.config_paths)));
     let tree = (spec.target == ScanTarget::Tree).then(|| (&turn.change.head, content(&spec.paths)));
     Digest::of_value(&(&spec.command, spec.target, spec.format, configuration, tree))
 }

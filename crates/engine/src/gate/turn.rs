@@ -103,6 +103,20 @@ impl<'a> Turn<'a> {
         vacated.contains(path) || (self.request.scope == Scope::All && self.file(path).is_none())
     }
 
+    /// Names the base, if the change adds this file to it.
+    pub fn new_since(&self, path: &RepoPath) -> Option<Digest> {
+        let is_added = self.request.scope != Scope::All && self.file(path)?.status == FileStatus::Added;
+        is_added.then(|| Digest::of_value(&self.change.base))
+    }
+
+    /// Whether a finding's file has gone. Git forgets one that was added and removed over the same base.
+    pub fn has_left(&self, sighting: &Sighting) -> bool {
+        let Some(path) = &sighting.path else { return false };
+        let is_forgotten = sighting.new_since.is_some_and(|base| base == Digest::of_value(&self.change.base))
+            && self.change.files.binary_search_by(|file| file.path.cmp(path)).is_err();
+        is_forgotten || self.is_vacated(path)
+    }
+
     /// The settings' exemptions, and those that the change adds if they were accepted.
     pub fn exemptions(&self) -> impl Iterator<Item = &'a Exemptions> + use<'a> {
         let accepted = match &self.request.origin {

@@ -18,6 +18,12 @@ pub enum Ending {
     NothingToRun,
 }
 
+impl Ending {
+    pub fn exit_code(&self) -> Option<i32> {
+        if let Self::Exited(code) = self { Some(*code) } else { None }
+    }
+}
+
 impl std::fmt::Display for Ending {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

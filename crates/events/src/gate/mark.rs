@@ -35,6 +35,10 @@ pub struct Sighting {
     pub content: Vec<(Keyed, u32)>,
     pub context: u32,
     pub blocks: bool,
+    /// For a failed check or test, how its run exited.
+    pub exit_code: Option<i32>,
+    /// For a file that the change adds, the digest of the base that lacks it.
+    pub new_since: Option<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

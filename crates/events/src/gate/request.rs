@@ -29,8 +29,8 @@ pub enum Scope {
     All,
     /// What an agent has done since its conversation began.
     Conversation(Fact<Pin>),
-    /// The index as it will be once a shell command has added these pathspecs.
-    Pending { tracked: Vec<String>, untracked: Vec<String> },
+    /// What a shell command is about to commit: these pathspecs and, unless it names its paths, the index.
+    Pending { index: bool, tracked: Vec<String>, untracked: Vec<String> },
     /// The commits behind these revisions that no remote has.
     Unpushed(Vec<String>),
 }

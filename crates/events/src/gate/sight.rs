@@ -29,6 +29,8 @@ pub struct Sight {
     pub found: Found,
     /// It was added after the report, and holds something that a missing file held.
     pub newcomer: bool,
+    /// The missing file that git says it was.
+    pub renamed_from: Option<RepoPath>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -58,7 +58,7 @@ pub(super) struct CheckEntry {
     pass_env: Vec<String>,
     #[serde(default)]
     retries: u32,
-    /// Whether a pass on the same files may be reused.
+    /// Whether a pass on the same files may be reused. With `pass_env`, the default is that it may not.
     cache: Option<bool>,
     /// It runs in one worktree at a time.
     #[serde(default)]
@@ -305,9 +305,9 @@ impl CheckEntry {
             timeout: timeout(self.timeout)?,
             cwd: cwd.transpose()?.filter(|cwd| cwd.as_str() != "."),
             env: self.env,
+            cache: self.cache.unwrap_or(self.pass_env.is_empty()),
             pass_env: self.pass_env,
             retries: self.retries,
-            cache: self.cache.unwrap_or(true),
             exclusive: self.exclusive,
         })
     }

@@ -50,8 +50,9 @@ pub fn preset(name: &str) -> Option<ScannerSpec> {
         // `detect` is the one spelling that every 8.x release has. Exit 1 is its own failure.
         "gitleaks" => ScannerSpec {
             failure_texts: words("ERR FTL"),
+            target: ScanTarget::Copy,
             ..base(
-                "gitleaks detect --no-git --no-banner --exit-code=2 --report-format=json --report-path={report} --source={dir}",
+                "gitleaks detect --no-git --no-banner --exit-code=2 --report-format=json --report-path={report} --source=.",
                 Format::Gitleaks,
                 &[2],
                 ".gitleaks.toml .gitleaksignore",
@@ -72,12 +73,7 @@ pub fn preset(name: &str) -> Option<ScannerSpec> {
         },
         "ast-grep" => ScannerSpec {
             failure_texts: words("ERROR:"),
-            ..base(
-                "ast-grep scan --json=compact {files}",
-                Format::AstGrep,
-                &[0, 1],
-                "**/sgconfig.yml **/rules/**/*.yml **/rules/**/*.yaml",
-            )
+            ..base("ast-grep scan --json=compact {files}", Format::AstGrep, &[0, 1], "*.yml *.yaml")
         },
         "ruff" => ScannerSpec {
             paths: words("**/*.py **/*.pyi"),

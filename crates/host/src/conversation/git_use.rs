@@ -123,6 +123,10 @@ pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
         match call.name.as_str() {
             "push" if call.has(&["--delete", "-d", "-n"]) => {}
             "push" => scopes.push(Scope::Unpushed(call.pushed_revisions())),
+            "commit" if !pathspecs.is_empty() && !call.has(&["-i", "--include"]) => {
+                let untracked = if untracked.is_empty() { Vec::new() } else { pathspecs.clone() };
+                scopes.push(Scope::Pending { index: false, tracked: pathspecs, untracked });
+            }
             "commit" => {
                 tracked.extend(
                     pathspecs.into_iter().chain(call.has(&["-a", "--all"]).then(|| EVERYTHING.to_owned())),
@@ -131,7 +135,7 @@ pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
                 scopes.push(if tracked.is_empty() {
                     Scope::Staged
                 } else {
-                    Scope::Pending { tracked, untracked }
+                    Scope::Pending { index: true, tracked, untracked }
                 });
             }
             _ => {

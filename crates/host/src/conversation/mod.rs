@@ -139,7 +139,10 @@ impl Host {
 
     fn before_tool(&mut self, session: SessionId, payload: &Payload) -> Result<Vec<Event>> {
         let mut events = self.join(session, payload.agent, None)?;
-        let directory = self.directory.join(payload.shell_directory().unwrap_or("."));
+        let directory = payload
+            .directory()
+            .unwrap_or(self.directory.clone())
+            .join(payload.shell_directory().unwrap_or("."));
         let commands = shell::commands(payload.shell_command().unwrap_or_default(), &directory);
         let words = commands
             .iter()

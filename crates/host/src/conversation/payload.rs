@@ -7,7 +7,7 @@ use lanelog_events::{Stopper, text};
 use serde_json::Value;
 
 use super::{Agent, Moment};
-use crate::{Error, ErrorCode, Result};
+use crate::{Error, ErrorCode, Repo, Result};
 
 const LARGEST_PAYLOAD: u64 = 64 << 20;
 
@@ -45,7 +45,22 @@ impl Payload {
         names.iter().find_map(|name| self.fields.pointer(name)?.as_str())
     }
 
-    pub fn directory(&self) -> Option<PathBuf> {
+    /// The folder whose worktree is gated: the agent's own, unless it has strayed out of the project's repository.
+    pub fn workplace(&self) -> Option<PathBuf> {
+        // Gemini sets this variable too.
+        let project =
+            std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).filter(|_| self.agent != Agent::Codex);
+        let Some((directory, project)) =
+            self.directory().zip(project).filter(|(directory, project)| directory != project)
+        else {
+            return self.directory();
+        };
+        let repository = |folder: &Path| Repo::discover(folder).ok().map(|repo| repo.common_dir);
+        let has_strayed = repository(&project).is_some_and(|own| Some(own) != repository(&directory));
+        Some(if has_strayed { project } else { directory })
+    }
+
+    pub(super) fn directory(&self) -> Option<PathBuf> {
         self.text(&["/cwd"]).map(PathBuf::from).filter(|directory| directory.is_dir())
     }
 

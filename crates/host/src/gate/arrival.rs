@@ -80,6 +80,13 @@ impl Versions<'_, '_> {
         blob.map_or(Ok(false), |blob| Ok(self.values(blob.oid.as_str().into())?.contains(&hit.value.0)))
     }
 
+    fn is_spared(&mut self, extent: &Extent, path: &RepoPath, hit: &Hit) -> Result<bool> {
+        let holds = |revision: &String| {
+            Ok(self.values([revision.as_bytes(), b":", &path.to_bytes()].concat())?.contains(&hit.value.0))
+        };
+        extent.spared.iter().map(holds).try_fold(false, |any, holds: Result<bool>| Ok(any | holds?))
+    }
+
     /// The values that left these files, and so may have moved to another. A copy is a new exposure; a move is not.
     fn departed<'f>(
         &mut self,
@@ -96,13 +103,11 @@ impl Versions<'_, '_> {
 
 type Unread = Vec<(RepoPath, String)>;
 
-/// With `spares_merge`, what a merge in progress brings in is not held against the change.
 pub fn trace(
     host: &Host,
     objects: &mut Objects,
     extent: &Extent,
     current: BTreeMap<&RepoPath, Vec<Hit>>,
-    spares_merge: bool,
 ) -> Result<(Vec<SecretHit>, Unread)> {
     let mut unread = Vec::new();
     let mut committed: Vec<Vec<Vec<Hit>>> = Vec::new();
@@ -134,7 +139,8 @@ pub fn trace(
             files().flat_map(|(delta, hits)| delta.before.iter().map(move |before| (before, &hits[..]))),
         )?;
         for (delta, hit) in files().flat_map(|(delta, hits)| hits.iter().map(move |hit| (delta, hit))) {
-            let mut was_there = departed.contains(&hit.value.0);
+            let mut was_there =
+                departed.contains(&hit.value.0) || versions.is_spared(extent, &delta.path, hit)?;
             for before in delta
                 .before
                 .iter()
@@ -167,7 +173,7 @@ pub fn trace(
         // A value that one commit added and a later one moved is still that commit's.
         let moved = origins.get(&hit.value.0).filter(|_| is_in_head || left_head.contains(&hit.value.0));
         let origin = introduced.get(&(hit.value, path)).map(|(commit, _)| (path, *commit)).or(moved.copied());
-        let incoming = [b"MERGE_HEAD:", &path.to_bytes()[..]].concat();
+
         let arrival = match origin {
             _ if left_base.contains(&hit.value.0) || versions.holds(member.base.as_ref(), hit)? => {
                 Arrival::Before
@@ -177,7 +183,7 @@ pub fn trace(
                 Arrival::Committed(commit.clone())
             }
             None if is_in_head || left_head.contains(&hit.value.0) => Arrival::Before,
-            None if spares_merge && versions.values(incoming)?.contains(&hit.value.0) => Arrival::Before,
+            None if versions.is_spared(extent, path, hit)? => Arrival::Before,
             None => Arrival::Uncommitted,
         };
         hits.push(SecretHit { row: hit.row.clone(), arrival });

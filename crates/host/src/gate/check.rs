@@ -20,6 +20,10 @@ impl Host {
         let name = format!("exclusive-{:.16}", Digest::of_value(&spec.name));
         let _turn = spec.exclusive.then(|| Claim::wait(&self.store, &name, patience)).transpose()?;
 
+        // A check can print what it inherits, without the name that shows it to be a secret.
+        for (name, value) in std::env::vars_os() {
+            self.redactor.study(&[name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat());
+        }
         let started = Instant::now();
         let (mut output, mut tests) = (Output::new(&self.store, &self.redactor)?, TestResults::default());
         let ending = self.run_batches(spec, need, &mut output, &mut tests)?;

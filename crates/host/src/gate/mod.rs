@@ -5,12 +5,14 @@ mod check;
 mod invocation;
 mod junit;
 mod output;
+mod provoked;
 mod scanner;
 mod scope;
 mod sight;
 mod survey;
 mod tree;
 
+pub(crate) use invocation::scratch;
 use lanelog_engine::gate::OpenGate;
 use lanelog_events::*;
 pub(crate) use survey::Survey;

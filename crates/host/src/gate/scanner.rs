@@ -13,8 +13,8 @@ use super::survey::Survey;
 use crate::config::DIR_PLACEHOLDER;
 use crate::files::{create_private_folder, native, read_cited, write_private};
 use crate::git::Objects;
-use crate::process::{Job, Stream};
-use crate::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile};
+use crate::process::{Job, Limit, Stream};
+use crate::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile, inside};
 use crate::runtime::now;
 use crate::{Error, Host, Result};
 
@@ -33,32 +33,51 @@ impl Host {
         let (started, limit, scratch) = (Instant::now(), self.limit(spec.timeout)?, scratch()?);
         let mirror = scratch.path().join("files");
         let files = self.lay_out(survey, spec, need, &mirror)?;
-        let (mut format, mut rows, mut failure) = (spec.format, Vec::new(), None);
+        let outcome = match self.scan(spec, files, &mirror, limit)? {
+            Ok((format, mut rows)) => {
+                self.note_provoked(survey, spec, &mut rows, scratch.path(), limit)?;
+                ScanOutcome::Reported(Report {
+                    format,
+                    rows: Fact::new(rows),
+                    made_at: now(),
+                    head: survey.change.head.clone(),
+                })
+            }
+            Err(reason) => ScanOutcome::Failed(reason),
+        };
+        Ok(SourceScanned { source: spec.name.clone(), outcome, duration_ms: started.elapsed().into() })
+    }
+
+    /// Runs it on these files. `mirror` is a folder of copies that stands for the root.
+    pub(super) fn scan(
+        &self,
+        spec: &ScannerSpec,
+        files: Vec<PathBuf>,
+        mirror: &Path,
+        limit: Limit,
+    ) -> Result<std::result::Result<(Format, Vec<Row>), String>> {
+        let (scratch, mut format, mut rows) = (mirror.parent().unwrap_or(mirror), spec.format, Vec::new());
         for (index, batch) in batches(files).iter().enumerate() {
-            let report = scratch.path().join(format!("report-{index}.json"));
-            let job = self.job(
-                &spec.command,
-                batch,
-                &[(REPORT_PLACEHOLDER, &report), (DIR_PLACEHOLDER, &mirror)],
-                scratch.path(),
-                limit,
-            );
-            match job.map_or(Ok(Err(SECRET_GONE.to_owned())), |job| self.scan_batch(spec, &job, &report))? {
+            let report = scratch.join(format!("report-{index}.json"));
+            let places = [(REPORT_PLACEHOLDER, &*report), (DIR_PLACEHOLDER, mirror)];
+            let Some(mut job) = self.job(&spec.command, batch, &places, scratch, limit) else {
+                return Ok(Err(SECRET_GONE.to_owned()));
+            };
+            // Among the copies, the paths that a tool's own exemptions name are the paths that it sees.
+            if spec.target == ScanTarget::Copy
+                && !spec.command.iter().any(|word| word.contains(DIR_PLACEHOLDER))
+            {
+                job.directory = mirror.to_owned();
+            }
+            match self.scan_batch(spec, &job, &report)? {
                 Ok((told, more)) => (format, ()) = (format.or(told), rows.extend(more)),
-                Err(reason) => {
-                    failure = Some(self.redactor.line(&reason, 400));
-                    break;
-                }
+                Err(reason) => return Ok(Err(self.redactor.line(&reason, 400))),
             }
         }
-        let outcome = failure.map(ScanOutcome::Failed).unwrap_or_else(|| {
-            let locator = Locator { repo: &self.repo, directory: None, mirror: Some(mirror) };
-            let (rows, _) =
-                Anchoring { locator, key: &self.key, redactor: &self.redactor, age: Age::Current }.rows(rows);
-            let (format, head) = (format.unwrap_or(Format::Sarif), survey.change.head.clone());
-            ScanOutcome::Reported(Report { format, rows: Fact::new(rows), made_at: now(), head })
-        });
-        Ok(SourceScanned { source: spec.name.clone(), outcome, duration_ms: started.elapsed().into() })
+        let locator = Locator { repo: &self.repo, directory: None, mirror: Some(mirror.to_owned()) };
+        let (rows, _) =
+            Anchoring { locator, key: &self.key, redactor: &self.redactor, age: Age::Current }.rows(rows);
+        Ok(Ok((format.unwrap_or(Format::Sarif), rows)))
     }
 
     /// The files to name to the scanner. Content that is not in the working tree, as under `--staged`, is copied.
@@ -70,13 +89,7 @@ impl Host {
         mirror: &Path,
     ) -> Result<Vec<PathBuf>> {
         create_private_folder(mirror).map_err(Error::io(mirror))?;
-        let copy = |path: &RepoPath, bytes: &[u8]| {
-            let copy = mirror.join(native(path));
-            create_private_folder(copy.parent().unwrap_or(mirror))
-                .and_then(|()| write_private(&copy, bytes))
-                .map_err(Error::io(&copy))?;
-            Ok::<_, Error>(copy)
-        };
+        let copy = |path: &RepoPath, bytes: &[u8]| copy_into(mirror, path, bytes);
         let (mut objects, mut files) = (Objects::new(&self.repo), Vec::new());
         for (path, member) in
             need.files.iter().filter_map(|path| Some((path, survey.extent.members.get(path)?)))
@@ -94,12 +107,9 @@ impl Host {
             }
         }
         // A tool that is pointed at a folder looks for its configuration there.
-        for path in spec
-            .config_paths
-            .iter()
-            .filter(|_| spec.target == ScanTarget::Copy)
-            .map(|name| RepoPath::new(name))
-        {
+        let named =
+            spec.config_paths.iter().chain(&spec.command).filter_map(|word| inside(word.rsplit('=').next()?));
+        for path in named.filter(|_| spec.target == ScanTarget::Copy) {
             if let Some(bytes) =
                 read_cited(&self.repo.root, &path).bytes().filter(|_| !need.files.contains(&path))
             {
@@ -128,10 +138,9 @@ impl Host {
         let alarm = complaints.lines().find(|line| {
             line.split_whitespace().any(|word| spec.failure_texts.iter().any(|text| text == word))
         });
-        let last_words = alarm
-            .or(complaints.lines().rfind(|line| !line.trim().is_empty()))
-            .map(|line| format!(": {line}"))
-            .unwrap_or_default();
+        let lines: Vec<&str> = complaints.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last_words = alarm.map_or(lines[lines.len().saturating_sub(4)..].join(" "), str::to_owned);
+        let last_words = if last_words.is_empty() { last_words } else { format!(": {last_words}") };
         let code = match ending {
             Ending::Exited(code) => code,
             Ending::Signalled(_) => return Ok(Err(format!("{ending}{last_words}"))),
@@ -153,6 +162,14 @@ impl Host {
             }
         }))
     }
+}
+
+pub(super) fn copy_into(mirror: &Path, path: &RepoPath, bytes: &[u8]) -> Result<PathBuf> {
+    let copy = mirror.join(native(path));
+    create_private_folder(copy.parent().unwrap_or(mirror))
+        .and_then(|()| write_private(&copy, bytes))
+        .map_err(Error::io(&copy))?;
+    Ok(copy)
 }
 
 fn read_report(spec: &ScannerSpec, report: &Path) -> Scanned {

@@ -31,6 +31,8 @@ pub struct Extent {
     pub members: BTreeMap<RepoPath, Member>,
     /// The commits that are part of the change, oldest first.
     pub commits: Vec<Commit>,
+    /// Revisions besides the base whose secrets are not the change's doing, in the files where they have them.
+    pub spared: Vec<String>,
 }
 
 impl Member {
@@ -60,11 +62,15 @@ impl Extent {
         let mut extent = Self { base: status.head.clone(), ..Self::default() };
         let staged = status.entries.iter().filter(|(_, entry)| entry.is_staged);
         let staged = staged.map(|(path, entry)| (path.clone(), Member::staged(entry)));
+        // What a merge brings in is in history already, and refusing it would leave the merge half done.
+        if (scope.is_commit() || scope.pin().is_some()) && repo.git_dir.join("MERGE_HEAD").exists() {
+            extent.spared.push("MERGE_HEAD".to_owned());
+        }
         match scope {
             Scope::WorkingTree => extent.add_dirty(status),
             Scope::Staged => extent.members.extend(staged),
-            Scope::Pending { tracked, untracked } => {
-                extent.members.extend(staged);
+            Scope::Pending { index, tracked, untracked } => {
+                extent.members.extend(staged.filter(|_| *index));
                 let list = |what: &[&str], pathspecs: &[String]| match pathspecs {
                     [] => Ok(Vec::new()),
                     _ => repo.paths(
@@ -104,11 +110,18 @@ impl Extent {
                     .for_each(|delta| extent.add_committed(delta, Source::DiskOr));
                 extent.add_dirty(status);
                 extent.base = Some(base);
+                extent.spared.push(repo.commit(reference)?.to_string());
             }
             Scope::Conversation(pin) => {
-                if let Some(head) = status.head.as_ref().filter(|_| status.head != pin.head) {
-                    extent.add_commits(repo.commits(&repo.own_commits(pin, head)?)?, Source::DiskOr);
-                }
+                let own = status
+                    .head
+                    .as_ref()
+                    .map(|head| repo.own_commits(pin, head))
+                    .transpose()?
+                    .unwrap_or_default();
+                extent.add_commits(own.behind_head, Source::DiskOr);
+                extent.commits.extend(own.elsewhere);
+                extent.spared.extend(pin.head.iter().map(Oid::to_string));
                 extent.add_dirty(status);
                 extent.base = pin.head.clone();
             }

@@ -1,6 +1,6 @@
 //! Looks once at each file that a report cites.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use lanelog_events::*;
@@ -17,6 +17,10 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// How many new files are searched for what a missing one held.
 const MOST_NEWCOMERS: usize = 10_000;
 
+/// A shorter value could be any word. Each length costs one pass over the file.
+const SHORTEST_SOUGHT: u32 = 8;
+const LENGTHS_SOUGHT: usize = 8;
+
 impl Host {
     pub(super) fn look(&self, survey: &Survey, need: &PathsNeed) -> Result<PathsObserved> {
         let started = Instant::now();
@@ -30,7 +34,7 @@ impl Host {
                 _ => Found::Unreadable,
             };
             missing.extend((found == Found::Missing && !query.versions.is_empty()).then_some(query));
-            sights.push(Sight { path: query.path.clone(), found, newcomer: false });
+            sights.push(Sight { path: query.path.clone(), found, newcomer: false, renamed_from: None });
         }
         if !missing.is_empty() {
             self.add_newcomers(survey, &mut objects, need, &missing, &mut sights)?;
@@ -64,7 +68,7 @@ impl Host {
         }
         let (wanted, content) = (Wanted::from_iter(&query.wanted), unmarked(bytes));
         let text = Text::new(&content);
-        let hits = text.find(&wanted, &self.key);
+        let mut hits = text.find(&wanted, &self.key);
         for hit in &hits {
             let from = query.secrets.partition_point(|(content, _)| *content < hit.content);
             for (_, value) in query.secrets[from..].iter().take_while(|(content, _)| *content == hit.content)
@@ -73,12 +77,40 @@ impl Host {
                 text.line(hit.line).get(at).into_iter().for_each(|secret| self.redactor.learn(secret));
             }
         }
+        hits.extend(self.reformatted_secrets(&text, query, &hits));
         if let Some(before) =
             base.map(|blob| objects.bytes(blob.oid.as_str().as_bytes())).transpose()?.flatten()
         {
             sight.base_hits = Text::new(&unmarked(&before)).find(&wanted, &self.key);
         }
         Ok(FileSight { hits: if lines_matter { hits } else { Vec::new() }, ..sight })
+    }
+
+    /// A secret whose line was rewritten is still there. Its value is sought, by digest, on the other lines.
+    fn reformatted_secrets(&self, text: &Text, query: &PathQuery, hits: &[LineHit]) -> Vec<LineHit> {
+        let (found, taken): (HashSet<Keyed>, HashSet<u32>) =
+            hits.iter().map(|hit| (hit.content, hit.line)).unzip();
+        let lost = query
+            .secrets
+            .iter()
+            .filter(|(content, value)| !found.contains(content) && value.length >= SHORTEST_SOUGHT);
+        let lengths: BTreeSet<usize> = lost.clone().map(|(_, value)| value.length as usize).collect();
+        let lost: HashMap<Keyed, Keyed> = lost.map(|(content, value)| (value.digest, *content)).collect();
+        let is_edge = |at: usize| !text.bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
+        let places = lengths
+            .into_iter()
+            .take(LENGTHS_SOUGHT)
+            .flat_map(|length| text.bytes.windows(length).enumerate());
+        let hit = |(start, value): (usize, &[u8])| {
+            let content = *lost.get(&self.key.digest(value))?;
+            self.redactor.learn(value);
+            let line = Some(text.line_at(start)).filter(|line| !taken.contains(line))?;
+            Some(LineHit { content, context: text.context(line, 1, &self.key), line })
+        };
+        places
+            .filter(|(start, value)| is_edge(start.wrapping_sub(1)) && is_edge(start + value.len()))
+            .filter_map(hit)
+            .collect()
     }
 
     /// Looks in the files added since the reports for what the missing ones held.
@@ -90,9 +122,12 @@ impl Host {
         missing: &[&PathQuery],
         sights: &mut Vec<Sight>,
     ) -> Result<()> {
-        let mut candidates: BTreeSet<RepoPath> = survey.tree.dirty.keys().cloned().collect();
+        // Each new file, with the name that git says it had.
+        let mut candidates: BTreeMap<RepoPath, Option<RepoPath>> = BTreeMap::new();
         match &survey.change.head {
-            Some(_) if need.since.is_empty() => candidates.extend(self.repo.paths(&["ls-files", "-z"])?),
+            Some(_) if need.since.is_empty() => {
+                candidates.extend(self.repo.paths(&["ls-files", "-z"])?.into_iter().map(|path| (path, None)))
+            }
             Some(head) => {
                 // A commit that has been rewritten and pruned names no newcomers.
                 let deltas = need
@@ -104,31 +139,35 @@ impl Host {
                 candidates.extend(
                     deltas
                         .filter(|delta| delta.before.is_empty() || delta.renamed_from.is_some())
-                        .map(|delta| delta.path),
+                        .map(|delta| (delta.path, delta.renamed_from)),
                 );
             }
             None => {}
         }
-        let is_new = |path: &RepoPath| {
-            survey
-                .extent
-                .members
-                .get(path)
-                .is_none_or(|member| member.base.is_none() || member.renamed_from.is_some())
-        };
+        for (path, member) in survey.tree.dirty.keys().map(|path| (path, survey.extent.members.get(path))) {
+            if member.is_none_or(|member| member.base.is_none() || member.renamed_from.is_some()) {
+                candidates
+                    .entry(path.clone())
+                    .or_insert(member.and_then(|member| member.renamed_from.clone()));
+            }
+        }
         let versions: HashSet<[u8; 32]> =
             missing.iter().flat_map(|query| &query.versions).map(|digest| digest.0).collect();
         let lost: HashSet<Keyed> =
             missing.iter().flat_map(|query| &query.wanted).map(|(content, _)| *content).collect();
         let wanted = Wanted::from_iter(need.queries.iter().flat_map(|query| &query.wanted));
-        for path in candidates.into_iter().filter(is_new).take(MOST_NEWCOMERS) {
+        for (path, renamed_from) in candidates.into_iter().take(MOST_NEWCOMERS) {
+            let renamed_from = renamed_from
+                .filter(|before| missing.binary_search_by(|query| query.path.cmp(before)).is_ok());
             let OnDisk::File { bytes, .. } = self.read_judged(survey, objects, &path)? else { continue };
             let (digest, hits) = (Digest::of(&bytes), Text::new(&unmarked(&bytes)).find(&wanted, &self.key));
             let cited = need.queries.binary_search_by(|query| query.path.cmp(&path)).ok();
             // A file that a report cites as it is now was there at the time, so nothing has become it since.
             let was_there = cited.is_some_and(|index| need.queries[index].versions.contains(&digest));
             if was_there
-                || !(versions.contains(&digest.0) || hits.iter().any(|hit| lost.contains(&hit.content)))
+                || !(renamed_from.is_some()
+                    || versions.contains(&digest.0)
+                    || hits.iter().any(|hit| lost.contains(&hit.content)))
             {
                 continue;
             }
@@ -143,6 +182,7 @@ impl Host {
                 path,
                 found: Found::File(FileSight { digest, tracking: Tracking::Own, hits, base_hits }),
                 newcomer: true,
+                renamed_from,
             };
             match cited {
                 Some(index) => sights[index] = sight,

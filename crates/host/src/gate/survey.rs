@@ -125,7 +125,7 @@ impl Host {
         let (read_by, traced_from) = (self.started.elapsed(), Instant::now());
         let scanning = reads.values().map(|read| read.scanning).sum::<Duration>().min(read_by);
         let current = reads.into_iter().map(|(path, read)| (path, read.hits)).collect();
-        let (hits, unread) = arrival::trace(self, &mut objects, &extent, current, scope.pin().is_some())?;
+        let (hits, unread) = arrival::trace(self, &mut objects, &extent, current)?;
         let change = Change {
             head: status.head.clone(),
             base: extent.base.clone(),

@@ -103,34 +103,29 @@ impl Repo {
         Ok(log.unwrap_or_default().split('\0').filter_map(entry).collect())
     }
 
+    fn reflog_bytes(&self) -> Option<u64> {
+        self.git_dir.join("logs/HEAD").metadata().ok().map(|file| file.len())
+    }
+
     pub fn reflog_place(&self) -> Result<Option<ReflogPlace>> {
         let entries = self.reflog("-n200")?;
         let place = |(second, ..): &(i64, String, String)| ReflogPlace {
             second: *second,
             entries: entries.iter().take_while(|entry| entry.0 == *second).count() as u32,
+            bytes: self.reflog_bytes(),
         };
         Ok(entries.first().map(place))
     }
 
-    /// The commits behind `head` that were made in this worktree since it was pinned, oldest first.
+    /// The commits that were made in this worktree since it was pinned.
     ///
-    /// The reflog tells them from those that a pull, rebase or switch brought. Without one, all count.
-    pub fn own_commits(&self, pin: &Pin, head: &Oid) -> Result<Vec<Oid>> {
-        let exclusion = pin.head.as_ref().map(|pinned| format!("^{pinned}"));
-        let format = format!("--format=%H%x01{AUTHORSHIP}");
-        let range = [
-            "log",
-            "-z",
-            "--no-show-signature",
-            "--reverse",
-            "--topo-order",
-            "--ignore-missing",
-            &format,
-            head.as_str(),
-        ];
-        let candidates =
-            self.start(&range.into_iter().chain(exclusion.as_deref()).chain(["--"]).collect::<Vec<_>>())?;
-
+    /// The reflog tells them from those that a pull, rebase or switch brought. Without one, all behind `head` count.
+    pub fn own_commits(&self, pin: &Pin, head: &Oid) -> Result<OwnCommits> {
+        let is_unmoved =
+            pin.reflog.is_none_or(|place| place.bytes.is_some() && place.bytes == self.reflog_bytes());
+        if is_unmoved && pin.head.as_ref() == Some(head) {
+            return Ok(OwnCommits::default());
+        }
         let mut entries = self.reflog("-n20000")?;
         let has_reflog = !entries.is_empty();
         if let Some(place) = pin.reflog {
@@ -140,17 +135,50 @@ impl Repo {
                 newer.unwrap_or_else(|| entries.iter().take_while(|entry| entry.0 > place.second).count()),
             );
         }
-        let makes_commit = |action: &str| {
-            ["commit", "revert", "am:", "rebase (reword", "rebase (squash"]
-                .iter()
-                .any(|verb| action.starts_with(verb))
-        };
         let made_here: HashSet<&str> =
             entries.iter().filter(|entry| makes_commit(&entry.1)).map(|entry| entry.2.as_str()).collect();
+        if has_reflog && made_here.is_empty() {
+            return Ok(OwnCommits::default());
+        }
 
-        let candidates = String::from_utf8_lossy(&candidates.finish()?).into_owned();
-        let candidates = candidates.split('\0').filter_map(|record| record.split_once('\x01'));
-        let own = candidates.filter(|(_, authorship)| !has_reflog || made_here.contains(authorship));
-        Ok(own.map(|(oid, _)| Oid::new(oid)).collect())
+        let (format, exclusion) =
+            (format!("--format=%H%x01{AUTHORSHIP}"), pin.head.as_ref().map(|pinned| format!("^{pinned}")));
+        let own = |tips: &[&str]| {
+            let log = [
+                "log",
+                "-z",
+                "--no-show-signature",
+                "--reverse",
+                "--topo-order",
+                "--ignore-missing",
+                &format,
+            ];
+            let candidates =
+                self.run(&[&log[..], tips, exclusion.as_deref().as_slice(), &["--"]].concat())?;
+            let candidates = String::from_utf8_lossy(&candidates);
+            let candidates = candidates.split('\0').filter_map(|record| record.split_once('\x01'));
+            self.commits(&Vec::from_iter(
+                candidates
+                    .filter(|(_, authorship)| !has_reflog || made_here.contains(authorship))
+                    .map(|(oid, _)| Oid::new(oid)),
+            ))
+        };
+        let elsewhere = if has_reflog { own(&["--branches", &format!("^{head}")])? } else { Vec::new() };
+        Ok(OwnCommits { behind_head: own(&[head.as_str()])?, elsewhere })
     }
+}
+
+/// Each oldest first.
+#[derive(Default)]
+pub struct OwnCommits {
+    pub behind_head: Vec<Commit>,
+    /// On branches that the worktree has since left.
+    pub elsewhere: Vec<Commit>,
+}
+
+/// Whether a reflog entry wrote new content or words, rather than moving or copying a commit.
+fn makes_commit(action: &str) -> bool {
+    let verb = action.split(": ").next().unwrap_or_default();
+    ["commit", "revert", "am"].iter().any(|word| verb.starts_with(word))
+        || ["(reword)", "(squash)", "(continue)"].iter().any(|step| verb.ends_with(step))
 }

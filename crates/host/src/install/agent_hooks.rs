@@ -142,9 +142,17 @@ impl HookFile {
 
 /// The files that the agent reads hooks from: the repository's, then the person's own.
 fn files(repo: &Repo, agent: Agent) -> impl Iterator<Item = (PathBuf, HookFile)> {
+    // In a linked worktree, Claude Code reads the main checkout's personal settings too.
+    let main = repo
+        .common_dir
+        .parent()
+        .filter(|_| agent == Agent::Claude && repo.git_dir != repo.common_dir)
+        .map(|main| main.join(agent.personal_file()));
     let own = std::env::home_dir().map(|home| home.join(agent.shared_file()));
-    let paths =
-        [repo.root.join(agent.personal_file()), repo.root.join(agent.shared_file())].into_iter().chain(own);
+    let paths = [repo.root.join(agent.personal_file()), repo.root.join(agent.shared_file())]
+        .into_iter()
+        .chain(main)
+        .chain(own);
     paths.filter_map(move |path| HookFile::read(&path, agent).ok().map(|file| (path, file)))
 }
 

@@ -208,6 +208,16 @@ fn calls_hook(command: &str, caller: Via) -> bool {
     before.is_some_and(|before| before.contains("lanelog"))
 }
 
+/// The binary that a hook's file names by its path, if that is no longer there.
+pub(crate) fn lost_program(file: &Path, caller: Via) -> Option<String> {
+    let text = read_settings(file).ok()??;
+    let command = text.split_once(&format!(" hook {caller}"))?.0.rsplit(['"', '\n']).next()?;
+    shell_words::split(command)
+        .ok()?
+        .pop()
+        .filter(|program| program.starts_with('/') && !Path::new(program).exists())
+}
+
 /// Writes a file if that changes it.
 fn put(path: &Path, before: Option<&str>, after: &str, mode: u32) -> Result<FileAction> {
     match before {

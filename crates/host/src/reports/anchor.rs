@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use lanelog_events::*;
 
-use super::{Locator, Quote, RawRow};
+use super::{Cited, Locator, Quote, RawRow};
 use crate::files::{OnDisk, native, read_cited};
 use crate::git::Objects;
 use crate::lines::{Text, unmarked};
-use crate::secrets::Redactor;
+use crate::secrets::{self, Material, Redactor};
 
 const MESSAGE_CHARS: usize = 500;
 const NAME_CHARS: usize = 120;
@@ -48,8 +48,9 @@ impl Anchoring<'_> {
             .filter_map(|row| row.value.as_ref())
             .for_each(|value| self.redactor.learn(value.as_bytes()));
         let cited = raw.iter().filter_map(|row| row.cited.as_ref()).collect();
-        let located: BTreeMap<_, _> =
+        let mut located: BTreeMap<_, _> =
             self.locator.locate(&cited).into_iter().map(|(cited, path)| (cited.clone(), path)).collect();
+        self.prefer_quoted(&raw, &mut located);
         let mut rows = Vec::with_capacity(raw.len());
         let mut paths = BTreeSet::new();
         let mut by_path: BTreeMap<&RepoPath, Vec<RawRow>> = BTreeMap::new();
@@ -99,6 +100,25 @@ impl Anchoring<'_> {
         (rows, paths)
     }
 
+    /// A relative path may be from the root or from the current folder. Where both have such a file, its quote decides.
+    fn prefer_quoted(&self, raw: &[RawRow], located: &mut BTreeMap<Cited, RepoPath>) {
+        let Some(directory) = &self.locator.directory else { return };
+        let quotes: BTreeMap<_, _> =
+            raw.iter().filter_map(|row| row.cited.as_ref().zip(row.quote.as_ref())).collect();
+        for (cited, quote) in quotes {
+            let holds = |path: &RepoPath| {
+                self.read(path).bytes().is_some_and(|bytes| {
+                    bytes.split(|byte| *byte == b'\n').any(|line| quote.find(line, false).is_some())
+                })
+            };
+            let nearby = super::inside(&format!("{}/{}", directory.as_str(), cited.spelled)).filter(holds);
+            if let Some((path, nearby)) = located.get_mut(cited).zip(nearby).filter(|(path, _)| !holds(path))
+            {
+                *path = nearby;
+            }
+        }
+    }
+
     fn read(&self, path: &RepoPath) -> OnDisk {
         let copy = self.locator.mirror.as_ref().map(|mirror| read_cited(mirror, path));
         copy.filter(|copy| matches!(copy, OnDisk::File { .. }))
@@ -124,7 +144,9 @@ impl Anchoring<'_> {
         let first = match (&row.quote, self.age) {
             (_, Age::Current) => Ok(cited.first),
             (Some(quote), _) => seek(quote, cited.first, file, budget),
-            (None, _) if file.is_newer_than_report => Err(Seen::Outdated),
+            (None, _) if file.is_newer_than_report && !shows_secret(row, file.text.line(cited.first)) => {
+                Err(Seen::Outdated)
+            }
             (None, _) => Ok(cited.first),
         };
         let place = |lines, seen| Place { path: file.path.clone(), lines: Some(lines), seen };
@@ -190,6 +212,11 @@ impl Anchoring<'_> {
             }
         }
     }
+}
+
+/// The built-in scanner can vouch for a secret that its report does not quote.
+fn shows_secret(row: &RawRow, line: &[u8]) -> bool {
+    row.subject.kind() == Kind::Secret && !secrets::scan(line, Material::Text).is_empty()
 }
 
 fn finish(place: Option<Place>, raw: RawRow) -> Row {

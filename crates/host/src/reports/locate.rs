@@ -107,6 +107,7 @@ impl Locator<'_> {
     fn match_foreign<'c>(&self, foreign: &[(&'c Cited, String)]) -> Vec<(&'c Cited, RepoPath)> {
         let splits =
             |path: &'_ str| path.match_indices('/').map(|(at, _)| at + 1).take(64).collect::<Vec<_>>();
+        let former = if foreign.is_empty() { BTreeSet::new() } else { self.former_paths() };
         let mut votes: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
         for (_, path) in foreign {
             for at in splits(path) {
@@ -116,7 +117,7 @@ impl Locator<'_> {
                         .rsplit_once('/')
                         .is_some_and(|(folder, _)| self.exists(&RepoPath::new(folder)))
                 };
-                if self.exists(&rest) {
+                if self.exists(&rest) || former.contains(&rest) {
                     votes.entry(&path[..at]).or_default().0 += 1;
                 } else if has_folder() {
                     votes.entry(&path[..at]).or_default().1 += 1;
@@ -129,6 +130,20 @@ impl Locator<'_> {
             Some((*cited, inside(&path[at..])?))
         };
         foreign.iter().filter_map(under_best_root).collect()
+    }
+
+    /// The files that were deleted lately, which an older report may still cite.
+    fn former_paths(&self) -> BTreeSet<RepoPath> {
+        let deleted = ["-z", "--name-only", "--no-renames", "--diff-filter=D"];
+        let commands = [
+            &["log", "--format=", "--no-show-signature", "--since=90.days", "-n500"][..],
+            &["diff-index", "HEAD"],
+        ];
+        commands
+            .iter()
+            .flat_map(|command| self.repo.paths(&[command, &deleted[..]].concat()))
+            .flatten()
+            .collect()
     }
 
     /// Each Go module's folder, by the module's name.

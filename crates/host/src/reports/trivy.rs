@@ -138,7 +138,8 @@ impl Section {
         for license in self.licenses.0 {
             let package = filled(license.pkg_name);
             let category = filled(license.category).unwrap_or("unclassified".to_owned());
-            let message = format!("{} has a {category} licence", package.as_deref().unwrap_or("this file"));
+            let message =
+                format!("the licence of {} is {category}", package.as_deref().unwrap_or("this file"));
             let row = RawRow::new(Subject::License(package), license.name, level(&license.severity), message);
             rows.push(row.at(license.file_path, base.clone(), None, None));
         }

@@ -68,7 +68,7 @@ impl Token {
         let value = start + value.start..start + value.end;
         let runs_on =
             bytes.get(value.end).is_some_and(u8::is_ascii_alphanumeric) && bytes[value.end - 1] != b'=';
-        let body = &bytes[value.start.max(at.end).min(value.end)..value.end];
+        let body = &bytes[if value.contains(&at.end) { at.end..value.end } else { value.clone() }];
         (!runs_on && realism::is_real_token(body)).then(|| Match::single(self.rule, value))
     }
 }
@@ -87,7 +87,7 @@ macro_rules! tokens {
 
 tokens! {
     // Clouds and hosting
-    "aws-access-key-id" "AWS access key id" Prefix ["AKIA", "ASIA", "ABIA", "ACCA"] r"A[A-Z]{2}A[A-Z0-9]{16}";
+    "aws-access-key-id" "AWS access key id" Prefix ["AKIA", "ASIA", "ABIA", "ACCA"] r"A(?:KI|SI|BI|CC)A[A-Z0-9]{16}";
     "aws-bedrock-key" "Amazon Bedrock API key" Prefix ["ABSK"] r"ABSK[A-Za-z0-9+/]{100,300}={0,2}";
     "google-api-key" "Google API key" Prefix ["AIza"] r"AIza[\w-]{35}";
     "google-oauth-secret" "Google OAuth client secret" Prefix ["GOCSPX-"] r"GOCSPX-[\w-]{28}";

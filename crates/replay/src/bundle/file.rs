@@ -77,8 +77,21 @@ impl Bundle {
         }
         let unpacked = zstd::Decoder::new(&packed[..])?.take(size + 1).read_to_end(&mut contents).ok();
         let contents = decode(&contents).filter(|_| unpacked == Some(size as usize));
-        let bundle = Self::new(contents.ok_or_else(|| altered("its contents cannot be unpacked"))?)?;
-        bundle.verify(None)?.problems.first().map_or(Ok(()), |problem| Err(altered(&problem.message)))?;
+        let broken = |error| {
+            if let StoreError::Newer { .. } = error {
+                BundleError::Record(error)
+            } else {
+                altered("a frame in it is damaged")
+            }
+        };
+        let bundle =
+            Self::new(contents.ok_or_else(|| altered("its contents cannot be unpacked"))?).map_err(broken)?;
+        bundle
+            .verify(None)
+            .map_err(broken)?
+            .problems
+            .first()
+            .map_or(Ok(()), |problem| Err(altered(&problem.message)))?;
         Ok(bundle)
     }
 }

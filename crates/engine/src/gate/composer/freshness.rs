@@ -57,13 +57,16 @@ struct Sights<'a> {
     files: BTreeMap<&'a RepoPath, Looked<'a>>,
     newcomers_by_digest: BTreeMap<Digest, &'a RepoPath>,
     newcomers_by_content: BTreeMap<Keyed, Vec<&'a RepoPath>>,
+    renames: BTreeMap<&'a RepoPath, &'a RepoPath>,
 }
 
 impl<'a> Sights<'a> {
     fn new(turn: &Turn<'a>) -> Self {
-        let (cited, files, newcomers_by_digest, newcomers_by_content) = Default::default();
-        let mut sights = Self { cited, files, newcomers_by_digest, newcomers_by_content };
-        for Sight { path, found, newcomer } in turn.facts.paths.iter().flat_map(|paths| paths.sights.iter()) {
+        let (cited, files, newcomers_by_digest, newcomers_by_content, renames) = Default::default();
+        let mut sights = Self { cited, files, newcomers_by_digest, newcomers_by_content, renames };
+        for Sight { path, found, newcomer, renamed_from } in
+            turn.facts.paths.iter().flat_map(|paths| paths.sights.iter())
+        {
             sights.cited.insert(path, found);
             let Found::File(sight) = found else { continue };
             let looked = Looked {
@@ -72,6 +75,7 @@ impl<'a> Sights<'a> {
                 now: Occurrences::of(&sight.hits),
                 in_base: Occurrences::of(&sight.base_hits),
             };
+            sights.renames.extend(renamed_from.iter().map(|before| (before, path)));
             if *newcomer {
                 sights.newcomers_by_digest.entry(sight.digest).or_insert(path);
                 looked
@@ -101,7 +105,11 @@ impl<'a> Sights<'a> {
                 .max_by_key(likeness)
                 .filter(|best| row.subject.kind() == Kind::Secret || likeness(best) != (false, false))
         };
-        self.newcomers_by_digest.get(digest).or_else(holds_line).map(|path| &self.files[path])
+        self.newcomers_by_digest
+            .get(digest)
+            .or_else(holds_line)
+            .or(self.renames.get(&place.path))
+            .map(|path| &self.files[path])
     }
 }
 
@@ -110,12 +118,12 @@ const LIKELY_SUCCESSORS: usize = 64;
 
 /// Equal lines that one report cites in one version of a file: each line's context, and the rows on it.
 type Twins = BTreeMap<u32, (u32, Vec<usize>)>;
+type TwinsByVersion<'a> = BTreeMap<(&'a RepoPath, Digest), Twins>;
 
 impl<'a> Pass<'a> {
     pub fn run(turn: &Turn<'a>, rows: &[Reported<'a>]) -> Self {
         let sights = Sights::new(turn);
-        let mut displaced: BTreeMap<(&RepoPath, Keyed), BTreeMap<(&RepoPath, Digest), Twins>> =
-            BTreeMap::new();
+        let mut displaced: BTreeMap<(&RepoPath, Keyed), TwinsByVersion> = BTreeMap::new();
         let mut judged = Vec::with_capacity(rows.len());
         for (index, reported) in rows.iter().enumerate() {
             let (gated, trouble) = judge(*reported, &sights);
@@ -138,7 +146,7 @@ impl<'a> Pass<'a> {
             let hits =
                 sights.files[path].now.by_context.range((content, 0, 0)..=(content, u32::MAX, u32::MAX));
             let now: BTreeMap<u32, u32> = hits.map(|(_, context, line)| (*line, *context)).collect();
-            for (rows, line) in versions.iter().flat_map(|(_, twins)| follow(twins, &now)) {
+            for (rows, line) in versions.values().flat_map(|twins| follow(twins, &now)) {
                 for index in rows {
                     let (gated, _) = &mut judged[*index];
                     gated.freshness = Freshness::Moved;
@@ -284,7 +292,8 @@ fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
         let is_outside = reported.row.place.as_ref().is_some_and(|place| place.seen == Seen::Outside);
         return scope.is_commit() || (wants_change && !is_outside);
     }
-    let (Some(anchor), Some(file)) = (reported.row.anchor().filter(|_| wants_change), sights.files.get(path))
+    let (Some(anchor), Some(file)) =
+        (reported.row.anchor().filter(|anchor| wants_change && !anchor.provoked), sights.files.get(path))
     else {
         return false;
     };

@@ -74,9 +74,10 @@ pub(super) fn notes(turn: &Turn, checks: &Checks, withheld: &[Withheld]) -> Vec<
         let mut kinds: BTreeMap<bool, usize> = BTreeMap::new();
         let findings = withheld.iter().filter(|withheld| withheld.because == because);
         findings.for_each(|withheld| *kinds.entry(withheld.finding.kind != Kind::Secret).or_default() += 1);
+        let other = if kinds.len() > 1 { "other finding" } else { "finding" };
         let counts = kinds
             .into_iter()
-            .map(|(is_other, number)| count(number, if is_other { "finding" } else { "secret" }));
+            .map(|(is_other, number)| count(number, if is_other { other } else { "secret" }));
         Some(list(counts)).filter(|counts| !counts.is_empty())
     };
     notes.extend(
@@ -107,4 +108,4 @@ fn configuration(turn: &Turn) -> Option<String> {
     }
 }
 
-pub(crate) const CONFIGURATION_EDITED: &str = "The configuration was edited during this session. The edit is not applied until a person runs `lanelog reload`.";
+pub(crate) const CONFIGURATION_EDITED: &str = "The configuration has changed since this session began. The change is not applied until a person runs `lanelog reload`.";
