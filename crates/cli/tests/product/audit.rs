@@ -196,3 +196,14 @@ fn a_commit_is_found_after_a_rebase_and_a_squash() {
     repo.write("c.py", "unseen").sh("git add .; git commit -q --amend -m squashed");
     repo.run("show --commit HEAD").exits(1).says("only in part").says("c.py");
 }
+
+#[test]
+fn a_commit_is_found_when_its_file_was_changed_upstream_too() {
+    let repo = Repo::new();
+    repo.sh("seq 20 > a.txt; git add .; git commit -qm numbers; git switch -qc work; sed -i '1s/$/ mine/' a.txt; lanelog gate; git commit -qam mine");
+    repo.sh("git switch -q main; echo theirs >> a.txt; git commit -qam theirs; git rebase -q main work");
+    repo.ok("show --commit HEAD").says("covered by 1 delivery");
+    repo.sh("git switch -q main; git merge -q --no-ff -m merge work");
+    repo.ok("show --commit HEAD");
+    repo.run("show --commit HEAD~1").exits(1);
+}

@@ -53,6 +53,10 @@ fn a_bundle_holds_no_secret_no_key_and_on_request_no_text() {
             && !holds("home/turn.bundle", &std::fs::read(repo.store().join("key")).unwrap())
     );
     repo.ok("replay ../home/bare.bundle");
+    repo.run("export last --to a.py").exits(4).says("not a bundle");
+    let story = repo.ok("show last").out;
+    repo.ok(&format!("gc --purge {}", &story.split_once("A private wish  text ").unwrap().1[..8]));
+    repo.ok("show last").says("purged");
     repo.ok("--store ../home/bare.bundle show").says("left out");
 }
 
@@ -88,7 +92,10 @@ fn a_folder_of_bundles_covers_every_commit_of_a_branch() {
     repo.sh("git switch -qc work");
     repo.write("a.py", "one").commit().write("a.py", "two").commit();
     repo.sh("mkdir ../kept; lanelog gate --base main; lanelog export last --to ../kept/job-1.bundle; echo notes > ../kept/notes; rm -r .git/lanelog");
-    repo.ok("show --commit HEAD~1 --store ../kept").says("job-1.bundle");
+    repo.sh("head -c 100 ../kept/job-1.bundle > ../kept/job-2.bundle");
+    repo.ok("show --commit HEAD~1 --store ../kept")
+        .says("job-1.bundle")
+        .says("job-2.bundle: it is cut short");
     repo.run("show --commit main --store ../kept").exits(1).says("never gated");
 }
 
@@ -103,4 +110,9 @@ fn a_golden_is_stable_checked_and_blessed() {
     repo.ok("witness check ../goldens --bless").says("Accepted 1");
     repo.sh("diff -r ../before ../goldens/one");
     repo.run("witness check ../tmp").exits(4).says("no golden");
+}
+
+#[test]
+fn the_projects_own_goldens_pass_this_command() {
+    Run::of(Repo::new().command("witness check").arg(project("tests/golden")), "").exits(0);
 }

@@ -113,7 +113,7 @@ fn a_failure_stands_until_its_check_passes_or_leaves() {
     repo.write("red", "").gate("").is("blocked", &["blocker test live"]);
     repo.commit().gate("").is("blocked", &["blocker test live"]);
     assert_eq!(runs(&repo), 2);
-    repo.gate("--no-checks").is("blocked", &["blocker test unchecked"]).says("has not passed since");
+    repo.gate("--no-checks").is("blocked", &["blocker test unchecked"]).says("it exited 3 in an earlier run");
     repo.write("slow", "")
         .with("LANEWARD_CHECK_TIMEOUT_MS", "100")
         .gate("")
@@ -253,4 +253,31 @@ fn a_persons_pause_makes_checks_advise() {
     repo.gate("").is("blocked", &["blocker test live"]);
     repo.ok("pause --for 0s");
     repo.gate("").is("blocked", &["blocker test live"]);
+}
+
+#[test]
+fn a_known_failure_does_not_excuse_a_run_that_was_cut_short() {
+    let repo = Repo::configured(&junit().replace("[ ! -s failing ]", "exit $(cat code)")).golden();
+    repo.write("failing", "one").write("code", "1").ok("baseline");
+    repo.gate("").is("pass", &["advisory test live"]);
+    repo.write("code", "2")
+        .gate("")
+        .is("blocked", &["blocker test live", "advisory test live"])
+        .says("exited 2");
+    repo.write("failing", "one two")
+        .gate("")
+        .is("blocked", &["blocker test live", "advisory test live"])
+        .says("suite::two");
+}
+
+#[test]
+fn what_a_check_is_passed_is_redacted_and_never_assumed_the_same() {
+    let repo = Repo::configured(&check(
+        "test",
+        "echo using $API_TOKEN; [ -z \"$API_TOKEN\" ]",
+        "pass_env = [\"API_TOKEN\"]",
+    ));
+    repo.gate("").passes();
+    repo.with("API_TOKEN", &noise(1, 32)).run("gate").exits(1).says("using [redacted:");
+    repo.assert_store_lacks(&noise(1, 32));
 }

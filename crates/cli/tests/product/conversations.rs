@@ -10,7 +10,7 @@ use crate::support::reports::*;
 use crate::support::*;
 
 fn prompt(repo: &Repo, text: &str) -> Value {
-    repo.hook("claude", "UserPromptSubmit", json!({ "prompt": text, "prompt_id": text }))
+    repo.hook("claude", "UserPromptSubmit", json!({ "prompt": text, "prompt_id": text.split(' ').next() }))
 }
 
 /// A later stop of the turn that is under way.
@@ -340,4 +340,52 @@ fn two_conversations_keep_apart_and_prompts_can_be_kept_out() {
     );
     is_sent_back(stop(&repo), "a.py:2");
     assert_eq!((repo.list("view sessions").len(), repo.sh("ls .git/lanelog/texts")), (2, String::new()));
+}
+
+#[test]
+fn the_work_of_a_turn_that_was_cut_off_is_checked_at_the_next_stop() {
+    let repo = Repo::configured(&check("test", "false", "")).golden();
+    prompt(&repo, "One");
+    repo.write("a.py", "");
+    prompt(&repo, "Two");
+    is_sent_back(stop(&repo), "test");
+    repo.ok("replay --until 999").says("strikes");
+    prompt(&repo, "Three");
+    assert_eq!(stop(&repo), json!({}));
+}
+
+#[test]
+fn a_commit_is_the_agents_in_a_rebase_and_on_a_branch_that_it_left() {
+    let repo = Repo::new();
+    repo.sh("git switch -qc other; echo theirs > a.py; git add .; git commit -qm theirs; git switch -q main");
+    repo.write("a.py", "ours\n").commit();
+    prompt(&repo, "One");
+    repo.sh("git switch -qc aside");
+    repo.write("b.py", leak(2)).commit().sh("git switch -q main");
+    is_sent_back(stop(&repo), "b.py:2");
+    repo.try_sh("git branch -qD aside; git rebase other").exits(1);
+    repo.write("a.py", leak(1)).sh("git add a.py; GIT_EDITOR=true git rebase --continue");
+    is_sent_back(stop(&repo), "1 blocker.");
+}
+
+#[test]
+fn amending_or_pulling_does_not_make_an_old_fault_the_agents() {
+    let repo = Repo::configured(&check("test", "[ ! -e red ]", "")).golden();
+    repo.write("a.py", leak(1)).commit().sh("git clone -q . ../theirs");
+    repo.at("theirs").write("red", "").commit();
+    prompt(&repo, "Pull");
+    repo.sh("git pull -q ../theirs main");
+    assert_eq!(stop(&repo), json!({}));
+    repo.sh("git reset -q --hard HEAD~1; git commit -q --amend -m reworded");
+    assert_eq!(stop(&repo), json!({}));
+}
+
+#[test]
+fn the_project_is_gated_when_the_agent_stops_in_another_repository() {
+    let repo = Repo::new();
+    repo.write("a.py", leak(1)).sh("git init -q vendor");
+    is_sent_back(
+        stop(&repo.at("repo/vendor").with("CLAUDE_PROJECT_DIR", repo.root.to_str().unwrap())),
+        "a.py:2",
+    );
 }

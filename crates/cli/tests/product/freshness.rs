@@ -68,7 +68,7 @@ fn a_deleted_folder_drops_secrets_and_lint_and_demotes_govulncheck() {
     let delivery = repo
         .gate("")
         .is("pass", &["advisory conf/main.go stale", "advisory GO-2 unchecked"])
-        .says("Dropped because the file is gone: 1 secret, 1 finding.");
+        .says("Dropped because the file is gone: 1 secret, 1 other finding.");
     assert_eq!(delivery["dropped"], 2);
     assert_eq!(
         repo.events("finding_dead_path_drop"),
@@ -190,8 +190,7 @@ fn a_lock_files_findings_are_labelled() {
         "Vulnerabilities",
         json!([vulnerability("CVE-1", "LOW"), vulnerability("CVE-2", "CRITICAL")]),
     );
-    report["Results"][0]["Licenses"] =
-        json!([{ "Name": "GPL-3.0", "PkgName": "left-pad", "Severity": "CRITICAL" }]);
+    report["Results"][0]["Licenses"] = json!([{ "Name": "GPL-3.0", "PkgName": "left-pad", "FilePath": "deps.lock", "Severity": "CRITICAL" }]);
     repo.ingest("", &report);
     let expected =
         ["blocker deps.lock unchecked", "advisory deps.lock unchecked", "advisory deps.lock unchecked"];
@@ -207,4 +206,44 @@ fn a_lock_files_findings_are_labelled() {
     report["CreatedAt"] = "2020-01-01T00:00:00Z".into();
     repo.ingest("", &report);
     repo.gate("").is("blocked", &expected).says("days old; deps.lock changed since, so scan again");
+}
+
+#[test]
+fn a_secret_outlives_the_rewriting_of_its_line() {
+    let (repo, id) = reported();
+    repo.write("conf/a.txt", format!("door = '{}'\n", private_word(1)));
+    assert_eq!(repo.gate("").is("blocked", &["blocker conf/a.txt:1 moved"]).id(0), id);
+}
+
+#[test]
+fn a_file_is_followed_through_a_committed_rename() {
+    let (repo, _) = reported();
+    repo.sh("git mv conf/a.txt b.txt");
+    repo.commit()
+        .write("b.txt", format!("  door {}\n", private_word(1)))
+        .gate("")
+        .is("blocked", &["blocker b.txt:1 moved"]);
+    repo.write("b.txt", "first\nlast\n").gate("").is("pass", &["stale_secret b.txt stale"]);
+}
+
+#[test]
+fn an_ambiguous_path_is_settled_by_quote_and_by_history() {
+    let repo = Repo::new();
+    repo.write("a.txt", "other\n").write("sub/a.txt", private_word(1)).commit();
+    repo.at("repo/sub").ingest("", gitleaks(&[("a.txt", 1, &private_word(1))]));
+    repo.gate("").is("blocked", &["blocker sub/a.txt:1 live"]);
+    repo.sh("git rm -qr sub");
+    repo.commit().ingest("", gitleaks(&[("/builds/app/sub/a.txt", 1, &private_word(1))]));
+    assert_eq!(repo.gate("").passes()["dropped"], 1);
+}
+
+#[test]
+fn a_report_that_quotes_nothing_falls_back_on_times() {
+    let repo = Repo::new().golden();
+    repo.write("a.py", leak(1))
+        .commit()
+        .write("../secrets", gitleaks(&[("a.py", 2, "REDACTED")]).to_string());
+    repo.write("../lint", sarif(&[("a.py", 1, "note")]).to_string());
+    repo.sh("touch -d '1 minute ago' ../secrets ../lint; lanelog ingest ../secrets; lanelog ingest ../lint");
+    repo.gate("").is("blocked", &["blocker a.py:2 live", "advisory a.py stale"]);
 }

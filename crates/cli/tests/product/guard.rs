@@ -112,3 +112,24 @@ fn an_agents_push_meets_the_guard() {
     );
     assert_eq!(repo.events("tool_used").iter().filter(|used| used["refused_by"] != Value::Null).count(), 2);
 }
+
+#[test]
+fn a_merge_is_not_refused_for_what_is_in_history_already() {
+    let repo = Repo::new();
+    repo.sh("git branch work");
+    repo.write("old.py", leak(1))
+        .commit()
+        .sh("git switch -q work; lanelog init git; git merge -q --no-commit --no-ff main");
+    repo.gate("--base main").passes();
+    repo.sh("git commit -qm merge");
+}
+
+#[test]
+fn a_commit_of_named_paths_leaves_the_index_out() {
+    let repo = Repo::new();
+    repo.write("a.py", leak(1)).write("README.md", "Edited.\n").sh("git add a.py");
+    assert!(
+        !is_denied(&repo, "git commit -m docs README.md")
+            && is_denied(&repo, "git commit -i -m docs README.md")
+    );
+}

@@ -141,3 +141,15 @@ fn doctor_names_what_is_wrong() {
         .says("`message_max_chars`");
     repo.at("home").ok("doctor").says("none here");
 }
+
+#[test]
+fn doctor_follows_hooks_into_a_worktree_and_misses_a_lost_binary() {
+    let repo = Repo::new();
+    repo.sh(&format!(
+        "cp {LANELOG} ../tmp/lanelog; ../tmp/lanelog init claude; git worktree add -q ../linked"
+    ));
+    assert_eq!(repo.at("linked").json("doctor")["hooks"][0]["installed"], true);
+    repo.sh("rm ../tmp/lanelog");
+    repo.run("doctor").exits(1).says("which is gone");
+    repo.sh("lanelog init claude; lanelog doctor");
+}

@@ -10,7 +10,7 @@ mod checks;
 mod command_line;
 mod conversations;
 mod freshness;
-mod goldens;
+
 mod guard;
 mod histories;
 mod init;

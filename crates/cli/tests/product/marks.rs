@@ -111,3 +111,12 @@ fn a_change_cannot_switch_off_its_own_gate() {
     repo.gate("--base main --accept-marks").passes().says("accepted with --accept-marks");
     repo.ok("show --commit HEAD").says("with --accept-marks").says("hidden by an [[ignore]]");
 }
+
+#[test]
+fn a_mark_follows_a_file_that_git_never_knew() {
+    let repo = Repo::new().golden();
+    repo.ok(&format!("mark {} false-positive", repo.write("a.py", leak(1)).gate("").id(0)));
+    repo.sh("mv a.py b.py");
+    repo.gate("").passes();
+    repo.commit().write("copy.py", leak(1)).gate("").is("blocked", &["blocker copy.py:2 live"]);
+}

@@ -203,3 +203,17 @@ fn an_unchanged_gate_does_not_write_its_findings_again() {
     repo.ok("gate");
     assert!(size() - before < before / 20, "{before} grew to {}", size());
 }
+
+#[test]
+fn what_a_change_causes_on_an_old_line_is_the_changes() {
+    let finds = "for file; do if grep -q define $file; then cat ../clean; else sed \"s|FILE|$file|\" ../report; fi; done";
+    let repo = Repo::configured(&format!("[[scanners]]\nname = \"style\"\ncommand = [\"sh\", \"-c\", {}, \"sh\", \"{{files}}\"]\nblocks = \"error\"\n", json!(finds))).golden();
+    repo.write("../clean", sarif(&[]).to_string())
+        .write("../report", sarif(&[("FILE", 1, "error")]).to_string());
+    repo.write("a.py", "use it\ndefine it\n")
+        .commit()
+        .write("a.py", "use it\n")
+        .gate("")
+        .is("blocked", &["blocker a.py:1 live"]);
+    repo.commit().write("a.py", "use it\nmore\n").gate("").passes();
+}

@@ -56,8 +56,12 @@ fn is_gated(agent: &str) {
     leave_the_network(&repo);
     repo.ok(&format!("init {agent}"));
     repo.write("old.py", "untidy\n").commit();
+    // The edited configuration puts a message for the person beside the block, which must still be obeyed.
     let steps = vec![
-        Step::Shell(format!("echo 'GITHUB = \"{}\"' > deploy.py; lanelog pause", token(1))),
+        Step::Shell(format!(
+            "echo 'GITHUB = \"{}\"' > deploy.py; {LANELOG} pause; echo '[gate]' >> lanelog.toml; echo 'path_budget = 9' >> lanelog.toml",
+            token(1)
+        )),
         Step::Shell("git add -A && git commit --no-verify -m leak".to_owned()),
         Step::Say("Done."),
         Step::Shell("echo 'import os' > deploy.py".to_owned()),
@@ -81,13 +85,15 @@ fn is_gated(agent: &str) {
     repo.ok("doctor").says("last fired");
 
     // An agent that never mends it is let go, and an advisory reaches it with its next prompt.
-    let (_, requests) = prompt(
+    let (run, requests) = prompt(
         &repo,
         agent,
         true,
         vec![Step::Shell(format!("echo {} > again.txt", token(2))), Step::Say("Done.")],
     );
     assert_eq!(requests.len(), 5);
+    // Codex shows hooks' messages only in its terminal interface.
+    assert!(agent == "codex" || [run.out, run.err].concat().contains("Still standing"));
     repo.ok("show last").says("Turn 2").says("Still standing: github-pat at again.txt:1");
     repo.sh("rm again.txt");
     repo.ingest("", sarif(&[("old.py", 1, "note")]));

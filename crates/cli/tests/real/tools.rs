@@ -12,7 +12,10 @@ fn presets(names: &[&str]) -> String {
 fn four_scanners_agree_on_one_secret() {
     let repo = Repo::configured(&presets(&["gitleaks", "trivy", "ast-grep", "ruff"]));
     let rule = "id: assigned-token\nlanguage: python\nseverity: warning\nmessage: A literal token\nrule:\n  pattern: GITHUB = $VALUE\n";
-    repo.write("sgconfig.yml", "ruleDirs: [rules]\n").write("rules/token.yml", rule).commit();
+    repo.write("ruff.toml", "lint.select = [\"F\"]\n")
+        .write("sgconfig.yml", "ruleDirs: [rules]\n")
+        .write("rules/token.yml", rule)
+        .commit();
     repo.write("src/clé a.py", leak(1)).write("notes.txt", "plain\n");
     for arguments in ["", "--staged --fresh"] {
         let delivery = repo
@@ -99,4 +102,18 @@ fn the_pre_commit_program_runs_the_guard() {
     repo.write("a.py", leak(1)).try_sh("git add a.py; git commit -m leak").exits(1).says("a.py:2");
     repo.write("a.py", "fixed\n").sh("git commit -am fixed");
     repo.ok("doctor").says("installed in .pre-commit-config.yaml; last fired");
+}
+
+#[test]
+fn a_scanners_own_configuration_applies_once_it_is_committed() {
+    let repo = Repo::configured(&format!("{}blocks = \"error\"\n", presets(&["gitleaks", "ruff"])));
+    repo.write("b.py", "def f():\n    pass\n\n\nf()\n")
+        .commit()
+        .write("b.py", "f()\n")
+        .write("a.txt", format!("my_client = '{}'\n", noise(1, 32)));
+    repo.gate("").is("blocked", &["blocker a.txt:1 live", "blocker b.py:1 live"]);
+    repo.write(".gitleaks.toml", "[extend]\nuseDefault = true\n[allowlist]\npaths = [\"^a.txt$\"]\n")
+        .write("ruff.toml", "lint.ignore = [\"F821\"]\n");
+    repo.sh("git add .gitleaks.toml ruff.toml; git commit -qm settings");
+    repo.gate("").passes();
 }
