@@ -36,7 +36,7 @@ pub fn update_shared_mark(root: &Path, id: FindingId, entry: Option<SharedEntry>
         None if marks.len() == count => return Ok(()),
         None => {}
     }
-    write_whole(&path, &crate::files::with_line_ends_of(&before, document.to_string()), 0o644)
+    write_whole(&path, crate::files::with_line_ends_of(&before, document.to_string()), 0o644)
 }
 
 fn table(SharedEntry { mark, lines }: SharedEntry) -> Table {

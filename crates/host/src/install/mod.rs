@@ -187,7 +187,7 @@ impl Installer<'_> {
             return Ok(Some((FileAction::Unchanged, "it was there already".to_owned())));
         }
         let draft = project::Draft::of(&self.repo.root);
-        write_whole(path, &draft.text(), 0o644)?;
+        write_whole(path, draft.text(), 0o644)?;
         self.report.next_steps.push(draft.next_step().to_owned());
         Ok(Some((FileAction::Created, draft.summary())))
     }

@@ -49,11 +49,8 @@ impl Locator<'_> {
 
     /// Where each path lies in the repository. One that lies outside it has no entry.
     pub fn locate<'c>(&self, cited: &BTreeSet<&'c Cited>) -> BTreeMap<&'c Cited, RepoPath> {
-        let modules = cited
-            .iter()
-            .any(|cited| matches!(cited.base, Base::GoModule(_)))
-            .then(|| self.go_modules())
-            .unwrap_or_default();
+        let has_modules = cited.iter().any(|cited| matches!(cited.base, Base::GoModule(_)));
+        let modules = if has_modules { self.go_modules() } else { BTreeMap::new() };
         let (mut located, mut foreign) = (BTreeMap::new(), Vec::new());
         for cited in cited {
             let Some(path) = plain(&cited.spelled) else { continue };
