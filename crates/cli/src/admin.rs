@@ -114,9 +114,9 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
         .purge
         .as_deref()
         .map_or_else(|| host.old_texts(args.older_than), |name| host.named_text(name))?;
-    let Garbage { texts, bytes, leftovers } = &garbage;
+    let Garbage { texts, bytes, leftovers, worktrees } = &garbage;
     let is_text = out.format == crate::output::Format::Text;
-    if is_text && texts.is_empty() && leftovers.is_empty() {
+    if is_text && texts.is_empty() && leftovers.is_empty() && worktrees.is_empty() {
         out.text(format!("Nothing to remove: no text is older than {}.", args.older_than));
         return Ok(Exit::Passed);
     }
@@ -127,6 +127,9 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
             count(leftovers.len(), "leftover file")
         ));
         texts.iter().take(10).for_each(|text| out.text(format!("  texts/{}", text.0)));
+        worktrees
+            .iter()
+            .for_each(|path| out.text(format!("  and the worktree {}; its branch stays", path.display())));
         out.flush();
     }
     if !args.dry_run {
@@ -137,8 +140,7 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     } else {
         "Removed, on record. Every decision still replays."
     };
-    let document =
-        json!({ "texts": texts, "bytes": bytes, "leftovers": leftovers, "removed": !args.dry_run });
+    let document = json!({ "texts": texts, "bytes": bytes, "leftovers": leftovers, "worktrees": worktrees, "removed": !args.dry_run });
     if args.dry_run {
         out.result(&document, |out, _| out.text(done))
     } else {

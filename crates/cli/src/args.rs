@@ -9,32 +9,34 @@ use lanelog_host::install::HOOK_CALLERS;
 use lanelog_projections::{VIEWS, View};
 
 use crate::output::Format;
+use crate::run::args::RunsCommand;
 
 const EXAMPLES: &str = "\
 Examples:
   lanelog init               Put the gate behind your agents and git
   lanelog gate               Gate what has changed since HEAD
   lanelog gate --base main   Gate a whole branch, tests included
+  lanelog run \"fix the bug\"  Drive an agent to a verified result; `lanelog` alone is the REPL
   lanelog show last          Tell the newest session's story
   lanelog explain k3f9       Say why a finding blocked, or was hidden
 
-Exit codes: 0 passed, 1 blocked or different, 4 error, 5 unverified, 130 interrupted";
+Exit codes: 0 passed, 1 blocked or different, 2 at an approval, 3 at a question, 4 error, 5 unverified, 130 interrupted";
 
 /// Gates coding agents' work on evidence, and keeps a record that can be audited and replayed
 #[derive(Parser)]
 #[command(name = "lanelog", version, after_help = EXAMPLES, max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
     /// Run as if started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Everywhere")]
     pub directory: Option<PathBuf>,
     /// Use this store, or read this bundle [env: LANELOG_STORE]
     #[arg(long, value_name = "DIR|FILE", global = true, help_heading = "Everywhere")]
     pub store: Option<PathBuf>,
-    /// Accepted, as the contract asks. No command here has a rule that policy governs.
-    #[arg(long = "policy", value_name = "FILE", global = true, hide = true)]
-    _policy: Option<PathBuf>,
+    /// Use this policy file [env: LANELOG_POLICY]
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Everywhere")]
+    pub policy: Option<PathBuf>,
     /// `json` prints one document; `jsonl` prints events or rows, one a line
     #[arg(
         short,
@@ -68,6 +70,8 @@ pub enum Command {
     Reload,
     /// Report on hooks, checks, scanners and the store
     Doctor,
+    #[command(flatten)]
+    Runs(RunsCommand),
     /// Tell a session's story, or show a delivery, or those that cover a commit
     Show(ShowArgs),
     /// Say why a finding blocked or was hidden, or what became of a file
@@ -89,7 +93,7 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Make the cache again from the log
     Rebuild(RebuildArgs),
-    /// Remove old prompts and output from the store, on record
+    /// Remove old prompts and output, on record, and the worktrees of finished runs
     Gc(GcArgs),
     /// Print a JSON Schema
     Schema(SchemaArgs),
@@ -278,6 +282,9 @@ pub struct ShowArgs {
     /// Print this check's output
     #[arg(long, value_name = "NAME")]
     pub check: Option<String>,
+    /// Print a run's newest diff
+    #[arg(long, conflicts_with_all = ["commit", "check"])]
+    pub diff: bool,
     /// List every finding, those that do not stand too
     #[arg(long)]
     pub all: bool,
@@ -330,6 +337,9 @@ pub struct ReplayArgs {
     /// List the verdicts that this configuration would have flipped
     #[arg(long, value_name = "FILE")]
     pub with_config: Option<PathBuf>,
+    /// List the approvals that this policy file would have answered otherwise
+    #[arg(long, value_name = "FILE", conflicts_with = "with_config")]
+    pub with_policy: Option<PathBuf>,
 }
 
 #[derive(Args)]

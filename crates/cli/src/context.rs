@@ -15,6 +15,9 @@ use crate::output::{Format, Output};
 pub struct Context {
     /// Absolute.
     pub store: Option<PathBuf>,
+    pub policy: Option<PathBuf>,
+    /// The folder before `-C`.
+    pub started_in: PathBuf,
     format: Format,
 }
 
@@ -27,16 +30,21 @@ pub enum Source {
 impl Context {
     /// Like git, it changes folder first, so other paths are relative to `-C`.
     pub fn enter(cli: &Cli) -> Result<Self> {
+        let started_in = std::env::current_dir().unwrap_or("/".into());
         if let Some(directory) = &cli.directory {
             std::env::set_current_dir(directory).map_err(Error::io(directory))?;
         }
-        let store = cli
-            .store
-            .clone()
-            .or_else(|| std::env::var_os("LANELOG_STORE").map(PathBuf::from))
-            .filter(|path| !path.as_os_str().is_empty());
+        let named = |flag: &Option<PathBuf>, variable| {
+            let path = flag
+                .clone()
+                .or_else(|| std::env::var_os(variable).map(PathBuf::from))
+                .filter(|path| !path.as_os_str().is_empty());
+            path.map(|path| std::path::absolute(&path).map_err(Error::io(&path))).transpose()
+        };
         Ok(Self {
-            store: store.map(|path| std::path::absolute(&path).map_err(Error::io(&path))).transpose()?,
+            store: named(&cli.store, "LANELOG_STORE")?,
+            policy: named(&cli.policy, "LANELOG_POLICY")?,
+            started_in,
             format: cli.output,
         })
     }

@@ -50,6 +50,22 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
         ("store".to_owned(), plain(format!("{}, {}", store.path, count(store.events as usize, "event"))))
     }));
     rows.push(("builtin".to_owned(), plain(count(diagnosis.secret_rules.len(), "secret rule"))));
+    if let Some(sandbox) = &environment.sandbox {
+        rows.push((
+            "sandbox".to_owned(),
+            plain(if sandbox.available {
+                format!("{}: {}", sandbox.mode, list(&sandbox.abilities))
+            } else {
+                "unavailable".to_owned()
+            }),
+        ));
+        rows.extend(sandbox.notes.iter().map(|note| (String::new(), plain(note))));
+    }
+    rows.extend(
+        environment.agents.iter().map(|agent| {
+            (format!("agent {}", agent.name), plain(agent.version.as_deref().unwrap_or("found")))
+        }),
+    );
     rows.extend(diagnosis.checks.iter().map(|check| (format!("check {}", check.name), program(check))));
     rows.extend(
         diagnosis.scanners.iter().map(|scanner| (format!("scanner {}", scanner.name), program(scanner))),

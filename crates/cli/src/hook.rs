@@ -55,6 +55,10 @@ fn failure(error: &Error) -> String {
 
 fn converse(agent: Agent, context: &Context, voice: &Voice) -> Result<()> {
     let Some(payload) = Payload::read(agent, std::io::stdin().lock())? else { return Ok(()) };
+    // A run gates its own agent's turns.
+    if std::env::var_os(lanelog_host::run::SESSION_VARIABLE).is_some() {
+        return Ok(());
+    }
     match answer(&payload, context, voice) {
         Err(error) if error.code == ErrorCode::NotARepository => {}
         // The guard refuses when it cannot tell. That keeps no turn from ending.

@@ -9,12 +9,14 @@ mod hook;
 mod init;
 mod output;
 mod record;
+mod run;
 mod schema;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use args::{Cli, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use context::Context;
 use lanelog_host::{Error, ErrorCode, KEEPER_COMMAND, Result};
 use output::{Exit, Format, Output};
@@ -28,6 +30,12 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return refuse_usage(&error),
     };
+    if cli.command.is_none() && !(std::io::stdin().is_terminal() && cli.output == Format::Text) {
+        return refuse_usage(&Cli::command().error(
+            clap::error::ErrorKind::MissingSubcommand,
+            "give a command; `lanelog` alone is the REPL, which needs a terminal",
+        ));
+    }
     if cli.verbose {
         tracing_subscriber::fmt()
             .with_max_level(tracing::Level::DEBUG)
@@ -36,11 +44,14 @@ fn main() -> ExitCode {
             .init();
     }
     let mut out = Output::new(cli.output);
-    let outcome = Context::enter(&cli).and_then(|context| run(cli.command, &context, &mut out));
+    let outcome = Context::enter(&cli).and_then(|context| match cli.command {
+        Some(command) => dispatch(command, &context, &mut out),
+        None => run::repl(&context, &mut out),
+    });
     out.finish(outcome)
 }
 
-fn run(command: Command, context: &Context, out: &mut Output) -> Result<Exit> {
+fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exit> {
     match command {
         Command::Gate(args) => gate::gate(args, context, out),
         Command::Baseline => gate::baseline(context, out),
@@ -52,6 +63,7 @@ fn run(command: Command, context: &Context, out: &mut Output) -> Result<Exit> {
         Command::Init(args) => init::init(args, context, out),
         Command::Hook(args) => Ok(hook::hook(args.caller, context)),
         Command::Doctor => doctor::doctor(context, out),
+        Command::Runs(command) => run::command(command, context, out),
         Command::Log(args) => record::log(args, context, out),
         Command::Show(args) => record::show(args, context, out),
         Command::Explain(args) => record::explain(args, context, out),

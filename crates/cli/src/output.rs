@@ -19,12 +19,14 @@ pub enum Format {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    Passed = 0,
+    Passed,
     /// Blocked, refused, different or damaged.
-    No = 1,
-    Error = 4,
-    Unverified = 5,
-    Interrupted = 130,
+    No,
+    Error,
+    Unverified,
+    Interrupted,
+    /// The code that a run's envelope names.
+    Run(u8),
 }
 
 impl Exit {
@@ -35,7 +37,14 @@ impl Exit {
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(match exit {
+            Exit::Passed => 0,
+            Exit::No => 1,
+            Exit::Error => 4,
+            Exit::Unverified => 5,
+            Exit::Interrupted => 130,
+            Exit::Run(code) => code,
+        })
     }
 }
 
@@ -176,6 +185,15 @@ impl Output {
     /// A result: its document for a program, or what `render` makes of it for a person.
     pub fn result<T: Serialize>(&mut self, document: &T, render: impl FnOnce(&mut Self, &T)) {
         if self.format == Format::Text { render(self, document) } else { self.json(document) }
+    }
+
+    /// A list: one array, one row a line, or what `render` makes of it.
+    pub fn rows(&mut self, rows: &[impl Serialize], render: impl FnOnce(&mut Self)) {
+        match self.format {
+            Format::Json => self.json(&rows),
+            Format::Jsonl => rows.iter().for_each(|row| self.json(row)),
+            Format::Text => render(self),
+        }
     }
 
     /// The result of a command that appends events. Under `jsonl` those have been printed in its place.

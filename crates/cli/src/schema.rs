@@ -32,6 +32,11 @@ const SCHEMAS: &[Named] = &[
     ("command", printed::<Command>),
     ("delivery", printed::<wire::DeliveryDocument>),
     ("config", || schemars::schema_for!(lanelog_host::config::ConfigFile)),
+    ("envelope", printed::<lanelog_events::Envelope>),
+    ("policy", || schemars::schema_for!(lanelog_host::config::PolicyFile)),
+    ("request", || schemars::schema_for!(crate::run::serve::Request)),
+    ("reply", printed::<crate::run::serve::Reply>),
+    ("status", printed::<lanelog_host::run::RunStatus>),
     ("error", printed::<ErrorDocument>),
     ("ingest", printed::<lanelog_host::Ingested>),
     ("doctor", printed::<lanelog_host::doctor::Diagnosis>),
@@ -47,8 +52,10 @@ pub fn print(args: SchemaArgs, out: &mut Output) -> Result<Exit> {
         return Ok(Exit::Passed);
     };
     let singular = wanted.replace("ies", "y").replace("configuration", "config");
-    let (_, schema) =
-        SCHEMAS.iter().find(|(name, _)| *name == singular.trim_end_matches('s')).ok_or_else(|| {
+    let (_, schema) = SCHEMAS
+        .iter()
+        .find(|(name, _)| *name == wanted || *name == singular.trim_end_matches('s'))
+        .ok_or_else(|| {
             Error::new(ErrorCode::Usage, format!("there is no schema `{wanted}`"))
                 .hint(format!("the schemas are {}", names.join(", ")))
         })?;

@@ -14,6 +14,7 @@ mod admin;
 pub mod conversation;
 pub mod gate;
 mod glob;
+pub mod run;
 mod state;
 
 pub use glob::PathMatcher;
@@ -31,6 +32,9 @@ pub fn decide(state: &State, input: &Input) -> Vec<Body> {
     let ended = Body::SessionEnded(SessionEnded {});
     if scene.session.kind == SessionKind::Conversation {
         return conversation::decide(&scene);
+    }
+    if scene.session.kind == SessionKind::Run {
+        return run::decide(&scene);
     }
     match admin::decide(&scene) {
         Some(decisions) => decisions.into_iter().chain([ended]).collect(),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Input;
 use crate::conversation::Conversation;
 use crate::gate::OpenGate;
+use crate::run::Run;
 
 /// Any subset of the parts. A part that is absent is in its first, empty state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,12 +54,13 @@ pub struct Session {
     /// The findings in its newest message, until that has been written out.
     pub unwritten: Vec<FindingId>,
     pub conversation: Option<Conversation>,
+    pub run: Option<Box<Run>>,
 }
 
 refers! {
     State { worktrees, sessions }
     Worktree { sources, checks, sightings, reloaded }
-    Session { gate, conversation }
+    Session { gate, conversation, run }
 }
 
 /// The part outside its own session that an event changes.
@@ -185,6 +187,7 @@ impl Session {
             memory: Memory::default(),
             unwritten: Vec::new(),
             conversation: None,
+            run: None,
         }
     }
 
@@ -200,7 +203,8 @@ impl Session {
                 self.gate = Some(OpenGate::new(request, event))
             }
             Body::Delivered(delivery) => (self.gate, self.unwritten) = (None, delivery.said.clone()),
-            Body::Interrupted(_) => self.gate = None,
+            Body::Interrupted(_) | Body::TaskRequested(_) => self.gate = None,
+            Body::RunRequested(terms) => self.run = Some(Box::new(Run::new(terms, event.at))),
             Body::MessageWritten(_) => self.unwritten.clear(),
             Body::MemoryUpdated(update) if update.worktree.is_none() => self.memory = update.memory.clone(),
             Body::ConversationPinned(pinned) => {
@@ -209,6 +213,7 @@ impl Session {
             body => self.gate.iter_mut().for_each(|gate| gate.apply(body)),
         }
         self.conversation.iter_mut().for_each(|conversation| conversation.apply(&event.body));
+        self.run.iter_mut().for_each(|run| run.apply(&event.body, event));
     }
 }
 
@@ -246,8 +251,16 @@ impl State {
 
     pub fn reads(&self, input: &Input) -> Reads<'_> {
         // These come often, and must stay quick beside a large report.
-        let is_light =
-            matches!(input.body, Body::ToolUsed(_) | Body::PromptSubmitted(_) | Body::MessageWritten(_));
+        let is_light = matches!(
+            input.body,
+            Body::ToolCallStarted(_)
+                | Body::ToolCallFinished(_)
+                | Body::ModelCallStarted(_)
+                | Body::ModelCallFinished(_)
+                | Body::ToolUsed(_)
+                | Body::PromptSubmitted(_)
+                | Body::MessageWritten(_)
+        );
         let session = self.sessions.get(&input.session);
         Reads(session.map(|session| (session, self.worktrees.get(&session.worktree).filter(|_| !is_light))))
     }

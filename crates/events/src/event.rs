@@ -96,7 +96,7 @@ macro_rules! event_types {
     };
 }
 
-// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations.
+// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations, runs.
 event_types! {
     1 Command "session_started" SessionStarted(SessionStarted) v 1,
     2 Decision "session_ended" SessionEnded(SessionEnded) v 1,
@@ -143,6 +143,35 @@ event_types! {
     57 Decision "open_session_changed" OpenSessionChanged(OpenSessionChanged) v 1,
     58 Command "reload_requested" ReloadRequested(ReloadRequested) v 1,
     59 Decision "settings_reloaded" SettingsReloaded(SettingsReloaded) v 1,
+
+    70 Command "run_requested" RunRequested(RunTerms) v 1,
+    71 Command "submitted" Submitted(Submitted) v 1,
+    72 Command "approval_answered" ApprovalAnswered(ApprovalAnswered) v 1,
+    73 Command "input_supplied" InputSupplied(InputSupplied) v 1,
+    74 Command "cancel_requested" CancelRequested(CancelRequested) v 1,
+    75 Command "close_requested" CloseRequested(BareCommand) v 1,
+    76 Command "resume_requested" ResumeRequested(BareCommand) v 1,
+    77 Decision "request_accepted" RequestAccepted(Submitted) v 1,
+    78 Decision "stage_changed" StageChanged(StageChanged) v 1,
+    79 Decision "task_requested" TaskRequested(TaskRequested) v 1,
+    80 Observation "agent_identified" AgentIdentified(AgentIdentified) v 1,
+    81 Observation "model_call_started" ModelCallStarted(ModelCallStarted) v 1,
+    82 Observation "model_call_finished" ModelCallFinished(ModelCallFinished) v 1,
+    83 Observation "tool_call_started" ToolCallStarted(ToolCallStarted) v 1,
+    84 Observation "tool_call_finished" ToolCallFinished(ToolCallFinished) v 1,
+    85 Observation "agent_finished" AgentFinished(AgentFinished) v 1,
+    86 Decision "input_requested" InputRequested(InputRequested) v 1,
+    87 Decision "sandbox_run_started" SandboxRunStarted(SandboxRunStarted) v 1,
+    88 Decision "sandbox_run_finished" SandboxRunFinished(SandboxRunFinished) v 1,
+    89 Decision "verification_verdict" VerificationVerdict(VerificationVerdict) v 1,
+    90 Observation "artifact_observed" ArtifactObserved(Artifact) v 1,
+    91 Decision "approval_requested" ApprovalRequested(ApprovalRequested) v 1,
+    92 Decision "approval_resolved" ApprovalResolved(ApprovalResolved) v 1,
+    93 Observation "timer_fired" TimerFired(TimerFired) v 1,
+    94 Decision "budget_warning" BudgetWarning(BudgetWarning) v 1,
+    95 Observation "host_failed" HostFailed(HostFailed) v 1,
+    96 Observation "settled" Settled(Settled) v 1,
+    97 Decision "closed" Closed(Closed) v 1,
 }
 
 impl Serialize for Event {
@@ -162,7 +191,7 @@ impl Serialize for Event {
 /// An event's JSON form, before its data is read.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(description = "A recorded command, observation or decision")]
-struct Envelope {
+struct Outline {
     seq: Seq,
     session: SessionId,
     session_seq: u64,
@@ -175,8 +204,8 @@ struct Envelope {
 
 impl<'de> Deserialize<'de> for Event {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Envelope { seq, session, session_seq, at, cause, event_type, data } =
-            Envelope::deserialize(deserializer)?;
+        let Outline { seq, session, session_seq, at, cause, event_type, data } =
+            Outline::deserialize(deserializer)?;
         let body = Body::from_json(event_type, data).map_err(serde::de::Error::custom)?;
         Ok(Self { seq, session, session_seq, at, cause, body })
     }
@@ -196,7 +225,7 @@ impl Event {
         };
         let cases: Vec<Schema> =
             EventType::ALL.iter().filter(|event_type| wanted(**event_type)).map(case).collect();
-        let mut schema = Envelope::json_schema(generator);
+        let mut schema = Outline::json_schema(generator);
         schema.insert("oneOf".to_owned(), serde_json::json!(cases));
         schema
     }

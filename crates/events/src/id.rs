@@ -78,6 +78,7 @@ macro_rules! short_id {
 }
 
 short_id!(SessionId, 12, "A session's id");
+short_id!(ApprovalId, 10, "An approval's id");
 short_id!(
     /// Given at first sight, from what every clone can see, and carried through moves and merges.
     FindingId,

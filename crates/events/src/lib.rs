@@ -12,6 +12,7 @@ mod gate;
 mod id;
 mod path;
 mod references;
+mod run;
 mod session;
 pub mod store;
 pub mod text;
@@ -26,6 +27,7 @@ pub use gate::*;
 pub use id::*;
 pub use path::*;
 pub use references::*;
+pub use run::*;
 pub use session::*;
 pub use time::*;
 

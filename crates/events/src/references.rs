@@ -52,6 +52,12 @@ impl<T: Refers> Refers for Option<T> {
     }
 }
 
+impl<T: Refers> Refers for Box<T> {
+    fn refer<'a>(&'a self, to: &mut References<'a>) {
+        T::refer(self, to);
+    }
+}
+
 impl<T: Refers> Refers for Vec<T> {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
         self.iter().for_each(|item| item.refer(to));
@@ -90,6 +96,12 @@ refers! {
     Delivery { files, findings, withheld, checks }
     ConversationPinned { pin, settings }
     SettingsReloaded { settings }
+    RunTerms { settings }
+    Submitted { request, pin }
+    Artifact { hash, files }
+    Approval { artifact }
+    Deliverable { files }
+    Envelope { deliverable, findings, approval }
 }
 
 impl Refers for Scope {
@@ -138,6 +150,18 @@ impl Refers for Body {
             Self::TurnEnded(data) => data.last_words.refer(to),
             Self::ReloadRequested(data) => data.settings.refer(to),
             Self::SettingsReloaded(data) => data.refer(to),
+            Self::RunRequested(data) => data.refer(to),
+            Self::Submitted(data) | Self::RequestAccepted(data) => data.refer(to),
+            Self::ApprovalAnswered(data) => data.feedback.refer(to),
+            Self::InputSupplied(data) => data.input.refer(to),
+            Self::TaskRequested(TaskRequested { task: Task::Agent(assignment) }) => {
+                to.texts.extend(assignment.brief.iter().filter_map(Passage::text))
+            }
+            Self::AgentFinished(data) => data.transcript.refer(to),
+            Self::ArtifactObserved(data) => data.refer(to),
+            Self::ApprovalRequested(data) => data.approval.refer(to),
+            Self::Settled(data) => data.files.refer(to),
+            Self::Closed(data) => data.result.refer(to),
             Self::SessionStarted(_)
             | Self::SessionEnded(_)
             | Self::Interrupted(_)
@@ -161,7 +185,25 @@ impl Refers for Body {
             | Self::ToolUsed(_)
             | Self::HookAnswered(_)
             | Self::ConversationEnded(_)
-            | Self::OpenSessionChanged(_) => {}
+            | Self::OpenSessionChanged(_)
+            | Self::CancelRequested(_)
+            | Self::CloseRequested(_)
+            | Self::ResumeRequested(_)
+            | Self::StageChanged(_)
+            | Self::TaskRequested(_)
+            | Self::AgentIdentified(_)
+            | Self::ModelCallStarted(_)
+            | Self::ModelCallFinished(_)
+            | Self::ToolCallStarted(_)
+            | Self::ToolCallFinished(_)
+            | Self::InputRequested(_)
+            | Self::SandboxRunStarted(_)
+            | Self::SandboxRunFinished(_)
+            | Self::VerificationVerdict(_)
+            | Self::ApprovalResolved(_)
+            | Self::TimerFired(_)
+            | Self::BudgetWarning(_)
+            | Self::HostFailed(_) => {}
         }
     }
 }

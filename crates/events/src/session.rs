@@ -5,12 +5,13 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Seq, TextRef, WorktreeId, words};
+use crate::{AgentReport, Digest, SandboxReport, Seq, SourceName, TextRef, WorktreeId, words};
 
 words!(SessionKind {
     Gate = "gate",
     Conversation = "conversation",
     Admin = "admin",
+    Run = "run",
 });
 
 words!(
@@ -63,6 +64,13 @@ pub struct Environment {
     pub contract: u32,
     pub lanelog: String,
     pub platform: String,
+    /// The built-in scanner is there: a quick, local tier that needs nothing installed.
+    pub quick_tier: bool,
+    /// Looked into, like the agents, only for a run.
+    pub sandbox: Option<SandboxReport>,
+    pub agents: Vec<AgentReport>,
+    /// The providers that are enrolled.
+    pub providers: Vec<SourceName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -98,6 +106,11 @@ words!(RefusalCode {
     PersonOnly = "person_only",
     UnknownSource = "unknown_source",
     ReservedSource = "reserved_source",
+    WrongStage = "wrong_stage",
+    UnknownApproval = "unknown_approval",
+    ApprovalClosed = "approval_closed",
+    MissingFeedback = "missing_feedback",
+    BudgetUnsupported = "budget_unsupported",
 });
 
 /// A command was not carried out, and changed nothing.

@@ -6,15 +6,20 @@ use lanelog_projections::Views;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::config::ConfigTexts;
 use crate::files::{native, which};
 use crate::install::{HOOK_CALLERS, lost_program};
-use crate::{Error, ErrorCode, Host, Options, Repo, git, secrets};
+use crate::{Error, ErrorCode, Host, Options, Repo, git, sandbox, secrets};
 
 pub fn environment() -> Environment {
     Environment {
         contract: CONTRACT,
         lanelog: RELEASE.to_owned(),
         platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+        quick_tier: secrets::rules().next().is_some(),
+        sandbox: None,
+        agents: Vec::new(),
+        providers: Vec::new(),
     }
 }
 
@@ -77,7 +82,10 @@ pub struct SurfaceStatus {
 
 pub fn diagnose(options: Options) -> Diagnosis {
     let mut diagnosis = Diagnosis {
-        environment: environment(),
+        environment: Environment {
+            sandbox: Some(sandbox::report(&SandboxSettings::default(), true)),
+            ..environment()
+        },
         git: git::version(),
         secret_rules: secrets::rules().map(|rule| rule.id).collect(),
         repository: None,
@@ -127,6 +135,9 @@ impl Diagnosis {
 
     fn read_settings(&mut self, host: &Host) -> crate::Result<()> {
         let settings = host.settings()?;
+        self.environment.sandbox = Some(sandbox::report(&settings.sandbox, true));
+        self.environment.agents =
+            host.agents_found(&ConfigTexts::in_tree(host.root())?.run_settings()?, |_| true);
         let program = |name: &str, command: &[String], cwd: Option<&RepoPath>| {
             let found = which(&command[0], &host.root().join(cwd.map(native).unwrap_or_default())).is_some();
             ProgramStatus { name: name.to_owned(), program: command[0].clone(), found }

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use lanelog_events::store::StoreError;
 use lanelog_events::{CommandRefused, RefusalCode};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorCode {
     Usage,
@@ -22,6 +22,13 @@ pub enum ErrorCode {
     NotFound,
     AmbiguousId,
     PersonOnly,
+    WrongStage,
+    ApprovalClosed,
+    WorktreeBusy,
+    BudgetUnsupported,
+    UnknownAgent,
+    UnknownPolicy,
+    RunInterrupted,
     Io,
     StoreDamaged,
     StoreLocked,
@@ -29,7 +36,7 @@ pub enum ErrorCode {
     Interrupted,
 }
 
-#[derive(Debug, thiserror::Error, Serialize, schemars::JsonSchema)]
+#[derive(Debug, thiserror::Error, Serialize, Deserialize, schemars::JsonSchema)]
 #[error("{message}")]
 pub struct Error {
     pub code: ErrorCode,
@@ -92,10 +99,15 @@ impl From<lanelog_projections::ViewError> for Error {
 impl From<CommandRefused> for Error {
     fn from(refused: CommandRefused) -> Self {
         let code = match refused.code {
-            RefusalCode::UnknownFinding | RefusalCode::UnknownSource => ErrorCode::NotFound,
+            RefusalCode::UnknownFinding | RefusalCode::UnknownSource | RefusalCode::UnknownApproval => {
+                ErrorCode::NotFound
+            }
             RefusalCode::AmbiguousId => ErrorCode::AmbiguousId,
             RefusalCode::PersonOnly => ErrorCode::PersonOnly,
-            RefusalCode::ReservedSource => ErrorCode::Usage,
+            RefusalCode::ReservedSource | RefusalCode::MissingFeedback => ErrorCode::Usage,
+            RefusalCode::WrongStage => ErrorCode::WrongStage,
+            RefusalCode::ApprovalClosed => ErrorCode::ApprovalClosed,
+            RefusalCode::BudgetUnsupported => ErrorCode::BudgetUnsupported,
         };
         Self::new(code, refused.message).hint(refused.hint)
     }

@@ -71,6 +71,7 @@ pub fn read_cited(root: &Path, path: &RepoPath) -> OnDisk {
     }
 }
 
+/// Text as UTF-8, or as its byte-order mark says.
 pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }

@@ -16,7 +16,9 @@ mod lines;
 mod parallel;
 mod process;
 mod reports;
+pub mod run;
 mod runtime;
+mod sandbox;
 mod secrets;
 
 use std::io::IsTerminal;
@@ -26,7 +28,7 @@ use std::time::Instant;
 
 pub use admin::{Garbage, IngestOptions, Ingested};
 pub use error::{Error, ErrorCode, Result};
-pub use files::write_whole;
+pub use files::{decode, write_whole};
 pub use gate::GateOptions;
 pub use git::Repo;
 use git::{Running, Status};
@@ -73,6 +75,9 @@ pub struct Host {
     started: Instant,
     /// No child process may run past it.
     deadline: Option<Instant>,
+    /// Raised to end the child process that is under way.
+    stop: process::Stop,
+    carried: Option<run::Carried>,
     early_status: Option<Running>,
     observer: Mutex<Option<Observer>>,
 }
@@ -112,7 +117,7 @@ impl Host {
         let actor =
             Actor { kind: actor.map_or_else(actor_kind, Ok)?, identity: identity.identity(), terminal };
         let (runtime, redactor) = (Runtime::open(&store)?, Redactor::new(key.clone()));
-        let (deadline, observer) = Default::default();
+        let (deadline, stop, carried, observer) = Default::default();
         Ok(Self {
             repo,
             directory,
@@ -125,6 +130,8 @@ impl Host {
             keeper,
             started,
             deadline,
+            stop,
+            carried,
             early_status,
             observer,
         })

@@ -73,7 +73,9 @@ impl Database {
             };
             columns.iter().enumerate().map(cell).collect::<rusqlite::Result<Value>>()
         })?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
+        // A row with a `document` is that document. Its other columns are for queries.
+        let unwrapped = |mut row: Value| row.get_mut("document").map(Value::take).unwrap_or(row);
+        Ok(rows.map(|row| row.map(unwrapped)).collect::<rusqlite::Result<_>>()?)
     }
 }
 
@@ -81,6 +83,7 @@ fn json(cell: ValueRef, kind: &str) -> Value {
     match (cell, kind) {
         (ValueRef::Integer(number), "BOOLEAN") => (number != 0).into(),
         (ValueRef::Integer(number), _) => number.into(),
+        (ValueRef::Real(number), _) => number.into(),
         (ValueRef::Text(text), "JSON TEXT") => serde_json::from_slice(text).unwrap_or_default(),
         (ValueRef::Text(text), _) => String::from_utf8_lossy(text).into(),
         _ => Value::Null,

@@ -10,7 +10,7 @@ use lanelog_events::store::{Record, Store, StoreError};
 use lanelog_events::{Event, Seq, SessionId, Timestamp, Via};
 use rusqlite::OptionalExtension;
 use serde_json::Value;
-pub use view::{VIEWS, View};
+pub use view::{APPROVALS, VIEWS, View};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ViewError {
@@ -90,6 +90,10 @@ impl<'a> Views<'a> {
             "SELECT id FROM sessions WHERE kind != 'admin' AND via != ?1 ORDER BY first_seq DESC LIMIT 1",
             Via::Git.word(),
         )
+    }
+
+    pub fn last_run(&mut self) -> Result<Option<SessionId>> {
+        self.ask("SELECT id FROM sessions WHERE kind = ?1 ORDER BY first_seq DESC LIMIT 1", "run")
     }
 
     /// When a caller last reached lanelog.

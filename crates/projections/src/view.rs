@@ -16,13 +16,10 @@ pub struct View {
     pub(crate) fold: fn(&Connection, &Event) -> Result<()>,
 }
 
-pub const VIEWS: &[&View] = &[&SESSIONS, &DELIVERIES, &FRESHNESS, &NOTICES, &MARKS];
+pub const VIEWS: &[&View] =
+    &[&SESSIONS, &DELIVERIES, &FRESHNESS, &NOTICES, &MARKS, &APPROVALS, &ENVELOPES, &USAGE];
 
 impl View {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        VIEWS.iter().copied().find(|view| view.name == name)
-    }
-
     pub(crate) fn wants(&self, event_type: EventType) -> bool {
         self.types.is_empty() || self.types.contains(&event_type)
     }
@@ -63,6 +60,8 @@ pub(crate) const SESSIONS: View = View {
             }
             Body::SessionEnded(_) | Body::ConversationEnded(_) => state = Some("ended"),
             Body::TurnStarted(_) => (state, turns) = (Some("open"), 1),
+ Body::StageChanged(changed) => state = Some(changed.stage.word()),
+ Body::VerificationVerdict(_) => turns = 1,
             Body::Delivered(delivery) => verdict = Some(delivery.verdict.word()),
             _ => {}
         }
@@ -211,5 +210,80 @@ const MARKS: View = View {
         }
         Body::MarkCleared(cleared) => run(connection, "DELETE FROM marks WHERE id = ?1", [cleared.id.to_string()]),
         _ => Ok(()),
+    },
+};
+
+pub const APPROVALS: View = View {
+    name: "approvals",
+    version: 1,
+    order: "seq",
+    tables: "DROP TABLE IF EXISTS approvals;
+        CREATE TABLE approvals (
+            id TEXT PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, resolution TEXT, artifact JSON TEXT,
+            decisions JSON TEXT, answerable_by JSON TEXT, seq INTEGER
+        )",
+    types: &[EventType::ApprovalRequested, EventType::ApprovalResolved],
+    reads_facts: true,
+    fold: |connection, event| match &event.body {
+        Body::ApprovalRequested(ApprovalRequested { approval }) => {
+            let Approval { id, artifact, decisions, answerable_by, verdict, .. } = approval;
+            let (session, at, seq) = (event.session.to_string(), event.at.to_string(), event.seq.0 as i64);
+            let row = params![
+                id.to_string(),
+                session,
+                at,
+                verdict.word(),
+                json(artifact),
+                json(decisions),
+                json(answerable_by),
+                seq
+            ];
+            run(connection, "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, NULL, ?, ?, ?, ?)", row)
+        }
+        Body::ApprovalResolved(resolved) => run(
+            connection,
+            "UPDATE approvals SET resolution = ? WHERE id = ?",
+            params![resolved.decision.word(), resolved.approval_id.to_string()],
+        ),
+        _ => Ok(()),
+    },
+};
+
+const ENVELOPES: View = View {
+    name: "envelopes",
+    version: 1,
+    order: "seq",
+    tables: "DROP TABLE IF EXISTS envelopes;
+        CREATE TABLE envelopes (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, closure TEXT, document JSON TEXT)",
+    types: &[EventType::Closed],
+    reads_facts: true,
+    fold: |connection, event| {
+        let Body::Closed(Closed { result }) = &event.body else { return Ok(()) };
+        let row = params![event.seq.0 as i64, event.session.to_string(), event.at.to_string(), result.closure.word(), json(result)];
+        run(connection, "INSERT OR REPLACE INTO envelopes VALUES (?, ?, ?, ?, ?)", row)
+    },
+};
+
+const USAGE: View = View {
+    name: "usage",
+    version: 1,
+    order: "day, agent, model",
+    tables: "DROP TABLE IF EXISTS usage;
+        CREATE TABLE usage (
+            day TEXT, agent TEXT, model TEXT, calls INTEGER, input_tokens INTEGER, cached_input_tokens INTEGER,
+            cache_write_tokens INTEGER, output_tokens INTEGER, cost_usd REAL, PRIMARY KEY (day, agent, model)
+        )",
+    types: &[EventType::ModelCallFinished],
+    reads_facts: false,
+    fold: |connection, event| {
+        let Body::ModelCallFinished(ModelCallFinished { agent, model, usage, .. }) = &event.body else { return Ok(()) };
+        let counts = [usage.input_tokens, usage.cached_input_tokens, usage.cache_write_tokens, usage.output_tokens];
+        let [input, cached, written, output] = counts.map(|count| i64::try_from(count).unwrap_or(i64::MAX));
+        let (day, model) = (format!("{:.10}", event.at.to_string()), model.as_deref().unwrap_or("unknown"));
+        let add = "INSERT INTO usage VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
+            calls = calls + 1, input_tokens = input_tokens + ?4, cached_input_tokens = cached_input_tokens + ?5,
+            cache_write_tokens = cache_write_tokens + ?6, output_tokens = output_tokens + ?7,
+            cost_usd = coalesce(round(cost_usd + ?8, 6), cost_usd, ?8)";
+        run(connection, add, params![day, agent, model, input, cached, written, output, usage.cost_usd.map(Usd::dollars)])
     },
 };

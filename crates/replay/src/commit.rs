@@ -45,6 +45,7 @@ pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreE
         EventType::Delivered,
         EventType::GuardAnswered,
         EventType::SessionEnded,
+        EventType::ApprovalResolved,
     ]))? {
         let event = event?;
         match event.body {
@@ -53,8 +54,14 @@ pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreE
             Body::GuardAnswered(GuardAnswered { overridden: Some(reason), .. }) => {
                 let cover = covers.last_mut().filter(|cover| cover.session == event.session);
                 if let Some((cover, request)) = cover.zip(requests.get(&event.session)) {
-                    cover.overridden = Some(format!("{}: {reason}", request.actor));
+                    cover.overridden = Some(format!("with LANELOG_SKIP by {}: {reason}", request.actor));
                 }
+            }
+            Body::ApprovalResolved(ApprovalResolved { is_override: true, actor: Some(actor), .. }) => {
+                let cover = covers.iter_mut().rfind(|cover| cover.session == event.session);
+                cover
+                    .into_iter()
+                    .for_each(|cover| cover.overridden = Some(format!("at an approval by {actor}")));
             }
             Body::Delivered(ref delivery) => {
                 covers.extend(cover(record, commit, &event, delivery, requests.get(&event.session))?)

@@ -25,19 +25,33 @@ pub fn delivery(delivery: &Delivery) -> Value {
     })
 }
 
-/// How a session ended, with the verdicts on the way there. `None` if it delivered nothing.
+fn envelope(envelope: &Envelope) -> Value {
+    let Envelope { closure, reason, rounds, deliverable, question, witness, usage, exit_code, .. } = envelope;
+    json!({
+        "closure": closure, "reason": reason, "rounds": rounds, "summary": deliverable.summary, "files": deliverable.files,
+        "question": question, "witness": witness.status, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "exit_code": exit_code,
+    })
+}
+
+/// How a session ended, with the verdicts on the way there. `None` if it came to no delivery and no closure.
 pub fn session(record: &dyn Record, session: SessionId) -> Result<Option<Value>, StoreError> {
-    let (mut verdicts, mut last) = (Vec::new(), None);
-    for event in record.events(Query { session: Some(session), ..Query::of(&[EventType::Delivered]) })? {
-        if let Body::Delivered(delivery) = event?.body {
-            verdicts.extend(last.replace(delivery).map(|earlier: Box<Delivery>| earlier.verdict));
+    let (mut verdicts, mut last, mut result) = (Vec::new(), None, None);
+    for event in record
+        .events(Query { session: Some(session), ..Query::of(&[EventType::Delivered, EventType::Closed]) })?
+    {
+        match event?.body {
+            Body::Delivered(delivery) => {
+                verdicts.extend(last.replace(delivery).map(|earlier: Box<Delivery>| earlier.verdict))
+            }
+            Body::Closed(closed) => result = Some(closed.result),
+            _ => {}
         }
     }
-    let Some(last) = last else { return Ok(None) };
-    record.load(&*last)?;
-    let mut outline = delivery(&last);
-    outline["earlier_verdicts"] = json!(verdicts);
-    Ok(Some(outline))
+    record.load(&last)?;
+    record.load(&result)?;
+    let mut outline = last.as_deref().map(delivery).unwrap_or_default();
+    outline["history"] = json!({ "earlier_verdicts": verdicts, "envelope": result.as_deref().map(envelope) });
+    Ok((last.is_some() || result.is_some()).then_some(outline))
 }
 
 pub fn view(mut rows: Vec<Value>) -> Value {

@@ -1,6 +1,7 @@
-//! Concludes each past gate again under other settings.
+//! Concludes each past gate again under other settings, or each approval under another policy.
 
 use lanelog_engine::State;
+use lanelog_engine::run::{Policy, would_approve};
 use lanelog_events::store::{Record, StoreError};
 use lanelog_events::*;
 use serde_json::{Value, json};
@@ -29,6 +30,48 @@ pub fn what_if(record: &dyn Record, range: Range, settings: &Settings) -> Result
                 });
             }
             _ => {}
+        }
+        Ok(())
+    })
+}
+
+/// An approval diverges when another policy file would have answered it by itself and this one did not, or the reverse.
+pub fn with_policy(record: &dyn Record, range: Range, policy: &Policy) -> Result<Outcome, StoreError> {
+    walk(record, range, |state, step, outcome| {
+        let asked = step.decisions.iter().find_map(|event| {
+            if let Body::ApprovalRequested(asked) = &event.body {
+                Some((event, &asked.approval))
+            } else {
+                None
+            }
+        });
+        let run = state.sessions.get(&step.input.session).and_then(|session| session.run.as_deref());
+        let Some(((event, approval), run)) = asked.zip(run) else { return Ok(()) };
+        step.load(record, state)?;
+        record.load(approval)?;
+        let name = run.terms.approval.name();
+        let Some(other) = policy.approval(run.terms.approval_named.then_some(name)) else {
+            let needs = vec![format!(
+                "an approval policy named `{}`",
+                policy.default.as_deref().filter(|_| !run.terms.approval_named).unwrap_or(name)
+            )];
+            outcome.unknown.push(Unknown {
+                seq: event.seq,
+                session: event.session,
+                at: event.at,
+                recorded: approval.verdict,
+                needs,
+            });
+            return Ok(());
+        };
+        let was_approved = step.decisions.iter().any(|event| matches!(event.body, Body::ApprovalResolved(_)));
+        let side = |name: &str, approved: bool| json!({ "policy": name, "approval": if approved { "approved" } else { "asked" }, "files": approval.artifact.files });
+        if would_approve(&other, run, &approval.artifact) != was_approved {
+            outcome.diverged.push(step.divergence(
+                event,
+                side(name, was_approved),
+                side(other.name(), !was_approved),
+            ));
         }
         Ok(())
     })

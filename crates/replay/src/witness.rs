@@ -63,6 +63,7 @@ fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
         let said = match &event.body {
             Body::Delivered(delivery) => vec![("delivery", Some(&delivery.message))],
             Body::GuardAnswered(answer) => vec![("to git", Some(&answer.message))],
+            Body::Closed(closed) => vec![("closure", closed.result.reason.as_ref())],
             Body::CommandRefused(refused) => vec![("refusal", Some(&refused.message))],
             Body::HookAnswered(answer) => {
                 vec![

@@ -117,10 +117,7 @@ fn render(out: &mut Output, cover: &Cover, files: usize) {
     ]);
     out.table("  ", cover.blockers.iter().take(20).map(delivery::row).collect());
     out.table("  ", cover.hidden.iter().take(20).map(delivery::withheld_row).collect());
-    cover
-        .overridden
-        .iter()
-        .for_each(|reason| out.text(format!("  Overridden with LANELOG_SKIP by {reason}")));
+    cover.overridden.iter().for_each(|reason| out.text(format!("  Overridden {reason}")));
     if cover.accepted_marks {
         out.text("  The change's own marks and ignores were accepted, with --accept-marks.");
     }

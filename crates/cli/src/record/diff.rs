@@ -17,11 +17,11 @@ const SHOWN: usize = 100;
 pub fn diff(args: DiffArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let (mut before, mut after) = (side(&args.a, args.view, context)?, side(&args.b, args.view, context)?);
     // Only a session has a past, so beside a delivery it stands for its last one.
-    if before.get("earlier_verdicts").is_none() || after.get("earlier_verdicts").is_none() {
+    if before.get("history").is_none() || after.get("history").is_none() {
         [&mut before, &mut after]
             .into_iter()
             .filter_map(Value::as_object_mut)
-            .for_each(|side| drop(side.remove("earlier_verdicts")));
+            .for_each(|side| drop(side.remove("history")));
     }
     Ok(report(out, &differences(&before, &after), "No difference.", ""))
 }

@@ -9,6 +9,7 @@ mod replay;
 mod show;
 mod story;
 mod summary;
+mod teller;
 mod verify;
 mod view;
 
@@ -18,5 +19,6 @@ pub use explain::explain;
 pub use log::log;
 pub use replay::replay;
 pub use show::show;
+pub use teller::Teller;
 pub use verify::verify;
 pub use view::{rebuild, view};

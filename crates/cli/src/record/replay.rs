@@ -5,8 +5,8 @@ use lanelog_events::store::Store;
 use lanelog_events::text::count;
 use lanelog_events::*;
 use lanelog_host::Result;
-use lanelog_host::config::ConfigTexts;
-use lanelog_replay::what_if::what_if;
+use lanelog_host::config::{ConfigTexts, read_policy};
+use lanelog_replay::what_if::{what_if, with_policy};
 use lanelog_replay::{Divergence, Outcome, Range};
 use serde::Serialize;
 use serde_json::json;
@@ -32,17 +32,18 @@ pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<E
         session: session.map(|session| session.id),
         until: args.until.or(session.map(|session| session.last)),
     };
-    let outcome = match &args.with_config {
-        Some(file) => what_if(source.record(), range, &settings(file, &source)?)?,
-        None => lanelog_replay::replay(source.record(), range, lanelog_engine::decide)?,
+    let outcome = match (&args.with_config, &args.with_policy) {
+        (Some(file), _) => what_if(source.record(), range, &settings(file, &source)?)?,
+        (_, Some(file)) => with_policy(source.record(), range, &read_policy(Some(file))?)?,
+        _ => lanelog_replay::replay(source.record(), range, lanelog_engine::decide)?,
     };
     let state = args.until.map(|_| &outcome.state);
     state.iter().try_for_each(|state| source.record().load(*state))?;
     out.result(&Replayed { outcome: &outcome, state }, |out, _| {
-        if args.with_config.is_some() {
-            flips(out, &outcome)
-        } else {
-            divergences(out, &outcome)
+        match (&args.with_config, &args.with_policy) {
+            (Some(_), _) => flips(out, &outcome),
+            (_, Some(_)) => other_answers(out, &outcome),
+            _ => divergences(out, &outcome),
         }
         if let Some(state) = state {
             out.line([bold("\nThe state there")]);
@@ -116,6 +117,23 @@ fn flips(out: &mut Output, Outcome { diverged, unknown, .. }: &Outcome) {
                 .for_each(|gap| out.text(format!("  {change}  {gap}")));
         }
     }
+    unknowns(out, unknown);
+}
+
+fn other_answers(out: &mut Output, Outcome { diverged, unknown, .. }: &Outcome) {
+    out.line([bold(format!(
+        "Under that policy, {} would have gone otherwise, and {} cannot be told.",
+        count(diverged.len(), "approval"),
+        unknown.len()
+    ))]);
+    for approval in diverged {
+        out.line([place(approval.seq, approval.session, approval.at)]);
+        list(out, &approval.differences);
+    }
+    unknowns(out, unknown);
+}
+
+fn unknowns(out: &mut Output, unknown: &[lanelog_replay::Unknown]) {
     for turn in unknown {
         out.line([
             place(turn.seq, turn.session, turn.at),

@@ -21,6 +21,7 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
         None => session_events(&source, &args.target)?,
     };
     match (&args.check, seq, events[0].delivery()) {
+        _ if args.diff => newest_diff(&source, &events, out)?,
         (Some(name), ..) => check_output(&source, &events, name, out)?,
         (None, None, _) => super::story::tell(source.record(), &events, extent, out)?,
         (None, _, Some((event, delivery))) => delivery::print(out, source.record(), event, delivery, extent),
@@ -46,6 +47,24 @@ fn session_events(source: &Source, name: &str) -> Result<Vec<Event>> {
         Error::new(ErrorCode::NotFound, "the views name a session that the log lacks")
             .hint("run `lanelog rebuild`"),
     )
+}
+
+fn newest_diff(source: &Source, events: &[Event], out: &mut Output) -> Result<()> {
+    let hash = events.iter().rev().find_map(|event| {
+        if let Body::ArtifactObserved(artifact) = &event.body { Some(artifact.hash) } else { None }
+    });
+    let missing = || {
+        Error::new(
+            ErrorCode::NotFound,
+            "there is no diff: no approval was asked for here, or its text is gone",
+        )
+        .hint("`lanelog view approvals` lists them")
+    };
+    let diff = hash.map(|hash| source.record().text(hash)).transpose()?.flatten().ok_or_else(missing)?;
+    out.result(&json!({ "hash": hash, "diff": diff }), |out, _| {
+        crate::run::print_diff(out, &diff, usize::MAX)
+    });
+    Ok(())
 }
 
 /// The newest output of a check among these events.

@@ -121,7 +121,94 @@ pub fn summary(body: &Body) -> String {
         Body::OpenSessionChanged(changed) => {
             changed.session.map_or("none".to_owned(), |session| session.to_string())
         }
-        Body::SessionEnded(_)
+        Body::RunRequested(RunTerms { agent, approval, workplace, confined, .. }) => {
+            let place =
+                workplace.branch.as_ref().map_or("in place".to_owned(), |branch| format!("on {branch}"));
+            format!(
+                "{}, {place}; approval {}; checks {}",
+                agent.name,
+                approval.name(),
+                if *confined { "in the sandbox" } else { "unconfined" }
+            )
+        }
+        Body::Submitted(Submitted { actor, .. })
+        | Body::InputSupplied(InputSupplied { actor, .. })
+        | Body::CancelRequested(CancelRequested { actor, .. })
+        | Body::CloseRequested(BareCommand { actor })
+        | Body::ResumeRequested(BareCommand { actor }) => format!("by {actor}"),
+        Body::ApprovalAnswered(answer) => {
+            format!("{} {}, by {}", answer.decision, answer.approval_id, answer.actor)
+        }
+        Body::StageChanged(changed) => changed.stage.to_string(),
+        Body::TaskRequested(TaskRequested { task }) => match task {
+            Task::Agent(Assignment { not_before: Some(reset), .. }) => {
+                format!("for the usage limit to reset, until {}", local_time(*reset))
+            }
+            Task::Agent(assignment) => format!("the agent, for round {}", assignment.round),
+            Task::Gate { .. } => "the gate".to_owned(),
+            Task::Diff => "the diff".to_owned(),
+            Task::Settle { closure, .. } => format!("settle as {closure}"),
+        },
+        Body::AgentIdentified(identified) => identified.conversation.clone(),
+        Body::ModelCallStarted(call) => call.model.clone().unwrap_or_default(),
+        Body::ModelCallFinished(ModelCallFinished { usage, latency_ms, whole_round, .. }) => {
+            let scope = if *whole_round { ", for the whole round: budgets apply between rounds" } else { "" };
+            format!("{} tokens in, {} out, {latency_ms}{scope}", usage.input_tokens, usage.output_tokens)
+        }
+        Body::ToolCallStarted(call) => format!("{} {}", call.tool, call.subject),
+        Body::ToolCallFinished(call) => {
+            format!("{} ({})", if call.failed { "failed" } else { "done" }, call.latency_ms)
+        }
+        Body::AgentFinished(finished) => match &finished.ending {
+            AgentEnding::Done => "done".to_owned(),
+            AgentEnding::Question => "has a question".to_owned(),
+            AgentEnding::GaveUp => "gave up".to_owned(),
+            AgentEnding::Silent => "was silent for too long".to_owned(),
+            AgentEnding::Stopped => "was ended".to_owned(),
+            AgentEnding::Failed(cause)
+            | AgentEnding::Unrunnable(cause)
+            | AgentEnding::LoginExpired(cause)
+            | AgentEnding::UsageLimit { message: cause, .. } => cause.clone(),
+        },
+        Body::InputRequested(requested) => requested.question.clone(),
+        Body::SandboxRunStarted(started) => started.check.to_string(),
+        Body::SandboxRunFinished(finished) => format!("{} {}", finished.check, finished.status),
+        Body::VerificationVerdict(verdict) => format!("{} in round {}", verdict.verdict, verdict.round),
+        Body::ArtifactObserved(artifact) => count(artifact.files.len(), "file"),
+        Body::ApprovalRequested(ApprovalRequested { approval }) => {
+            format!("{} is open, for {}", approval.id, count(approval.artifact.files.len(), "file"))
+        }
+        Body::ApprovalResolved(ApprovalResolved { approval_id, decision, actor, policy, is_override }) => {
+            let by = policy
+                .as_ref()
+                .map(|name| format!(", by the policy {name}"))
+                .or(actor.as_ref().map(|actor| format!(", by {actor}")));
+            match decision {
+                Resolution::Lapsed => format!(
+                    "{approval_id} lapsed: the files have changed since the question, so the gate runs again"
+                ),
+                _ => format!(
+                    "{approval_id}: {decision}{}{}",
+                    by.unwrap_or_default(),
+                    if *is_override { ", overriding the gate" } else { "" }
+                ),
+            }
+        }
+        Body::BudgetWarning(warning) => format!(
+            "{}% of the budget for {} is spent",
+            u128::from(warning.spent) * 100 / u128::from(warning.limit.max(1)),
+            warning.budget
+        ),
+        Body::HostFailed(failure) => failure.reason.clone(),
+        Body::Settled(settled) => {
+            settled.failure.clone().unwrap_or_else(|| count(settled.files.len(), "file"))
+        }
+        Body::Closed(Closed { result }) => {
+            format!("{}, {}{}", result.closure, result.witness.status, because(&result.reason))
+        }
+        Body::RequestAccepted(_)
+        | Body::TimerFired(_)
+        | Body::SessionEnded(_)
         | Body::MessageWritten(_)
         | Body::PromptSubmitted(_)
         | Body::ConversationEnded(_)

@@ -8,27 +8,37 @@ use serde_json::{Map, Value, json};
 
 use crate::args::{RebuildArgs, ViewArgs};
 use crate::context::Context;
-use crate::output::{Exit, Format, Output, Span, bold, local_time, plain};
+use crate::output::{Exit, Output, Span, bold, local_time, plain};
 
 /// Columns that are for programs, and would only widen a person's table.
-const UNSHOWN: &[&str] =
-    &["head", "base", "first_seq", "last_seq", "last_at", "duration_ms", "by_source", "audience", "events"];
+const UNSHOWN: &[&str] = &[
+    "head",
+    "base",
+    "first_seq",
+    "last_seq",
+    "last_at",
+    "duration_ms",
+    "by_source",
+    "audience",
+    "events",
+    "contract",
+    "findings",
+];
 
 pub fn view(args: ViewArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let rows = context.source()?.views(args.at).rows(args.view)?;
-    match (out.format, rows.first().and_then(Value::as_object)) {
-        (Format::Json, _) => out.json(&rows),
-        (Format::Jsonl, _) => rows.iter().for_each(|row| out.json(row)),
-        (Format::Text, None) => out.text(format!("The {} view is empty.", args.view.name)),
-        (Format::Text, Some(first)) => {
-            let is_shown = |column: &&String| {
-                !UNSHOWN.contains(&column.as_str()) && rows.iter().any(|row| !row[*column].is_null())
-            };
-            let columns: Vec<&String> = first.keys().filter(is_shown).collect();
-            let body = rows.iter().map(|row| columns.iter().map(|column| cell(&row[*column])).collect());
-            out.table("", [columns.iter().map(bold).collect()].into_iter().chain(body).collect());
-        }
-    }
+    out.rows(&rows, |out| {
+        let Some(first) = rows.first().and_then(Value::as_object) else {
+            return out.text(format!("The {} view is empty.", args.view.name));
+        };
+        let is_shown = |column: &&String| {
+            !UNSHOWN.contains(&column.as_str())
+                && rows.iter().any(|row| !row[*column].is_null() && !row[*column].is_object())
+        };
+        let columns: Vec<&String> = first.keys().filter(is_shown).collect();
+        let body = rows.iter().map(|row| columns.iter().map(|column| cell(&row[*column])).collect());
+        out.table("", [columns.iter().map(bold).collect()].into_iter().chain(body).collect());
+    });
     Ok(Exit::Passed)
 }
 

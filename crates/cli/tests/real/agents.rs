@@ -2,6 +2,8 @@
 //!
 //! Each runs in an empty network namespace, with a temporary home, a dummy key and a scripted model.
 
+use std::process::Command;
+
 use rustix::thread::UnshareFlags;
 use serde_json::json;
 
@@ -11,15 +13,14 @@ use crate::support::*;
 
 /// Leaves this thread, and all that it starts, with only a loopback interface. It needs root.
 #[allow(unsafe_code, reason = "only unsharing the file table is unsound, and this unshares the network")]
-fn leave_the_network(repo: &Repo) {
+pub fn leave_the_network(repo: &Repo) {
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }
         .expect("root may make a network namespace");
     repo.sh("ip link set lo up");
 }
 
-/// Runs one prompt to its end. Returns what the program printed, and the model's requests.
-fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Vec<String>) {
-    let model = Model::start(steps);
+/// A command whose agents reach this model, and nothing else.
+pub fn against(model: &Model, repo: &Repo, program: &str) -> Command {
     let provider = format!(
         "{{ name = \"mock\", base_url = \"{}/v1\", env_key = \"MOCK_KEY\", wire_api = \"responses\" }}",
         model.url
@@ -27,6 +28,16 @@ fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Ve
     repo.write("../home/.codex/config.toml", format!("model_provider = \"mock\"\ncheck_for_update_on_startup = false\nmodel_providers.mock = {provider}\n"));
     let gemini = json!({ "security": { "auth": { "selectedType": "gemini-api-key" } }, "privacy": { "usageStatisticsEnabled": false } });
     repo.write("../home/.gemini/settings.json", gemini.to_string());
+    let mut command = repo.program("timeout");
+    command.args(["180", program]).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    command.envs(["MOCK_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "dummy")));
+    command.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &model.url)));
+    command
+}
+
+/// Runs one prompt to its end. Returns what the program printed, and the model's requests.
+fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Vec<String>) {
+    let model = Model::start(steps);
     let (arguments, resume) = match agent {
         "claude" => (
             "-p --output-format stream-json --verbose --permission-mode acceptEdits --allowedTools Bash",
@@ -38,15 +49,12 @@ fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Ve
         ),
         _ => ("-o stream-json --approval-mode yolo -m gemini-2.5-pro", "--resume latest"),
     };
-    let mut command = repo.program("timeout");
+    let mut command = against(&model, repo, agent);
     command
-        .args(["180", agent])
         .args(arguments.split(' '))
         .args(resume.split(' ').filter(|_| resumes))
-        .args((agent == "codex").then_some("-"));
-    command.envs(["MOCK_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "dummy")));
-    command.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &model.url)));
-    command.env("GEMINI_CLI_TRUST_WORKSPACE", "true").env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        .args((agent == "codex").then_some("-"))
+        .env("GEMINI_CLI_TRUST_WORKSPACE", "true");
     let run = Run::of(&mut command, if resumes { "Carry on" } else { "Add the deploy script" }).exits(0);
     (run, model.requests.lock().unwrap().clone())
 }

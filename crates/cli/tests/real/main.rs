@@ -5,4 +5,5 @@ mod support;
 
 mod agents;
 mod model;
+mod runs;
 mod tools;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 pub enum Step {
     Shell(String),
     Say(&'static str),
+    Unauthorized,
 }
 
 pub struct Model {
@@ -20,7 +21,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// The last step repeats.
+    /// The last step repeats. Call n uses 100n tokens of input, 1000n from a cache, and 10n of output.
     pub fn start(steps: Vec<Step>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model =
@@ -64,10 +65,14 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
         number = requests.len();
         step = steps[number.min(steps.len()) - 1].clone();
     }
+    if matches!(step, Step::Unauthorized) {
+        let error = json!({ "type": "error", "error": { "type": "authentication_error", "code": 401, "message": "this login has lapsed" } }).to_string();
+        return write!(stream, "HTTP/1.1 401 Unauthorized\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{error}", error.len()).ok();
+    }
     let events = match path.rsplit(['/', ':']).next()? {
         "messages" => anthropic(&step, number, &request["model"]),
         "responses" => openai(&step, number),
-        "streamgeneratecontent" | "generatecontent" => gemini(&step),
+        "streamgeneratecontent" | "generatecontent" => gemini(&step, number),
         _ => {
             return stream
                 .write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
@@ -94,6 +99,7 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
 
 fn anthropic(step: &Step, number: usize, model: &Value) -> Vec<Value> {
     let (opening, delta, reason) = match step {
+        Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => (
             json!({ "type": "text", "text": "" }),
             json!({ "type": "text_delta", "text": words }),
@@ -105,7 +111,7 @@ fn anthropic(step: &Step, number: usize, model: &Value) -> Vec<Value> {
             "tool_use",
         ),
     };
-    let usage = json!({ "input_tokens": 10, "output_tokens": 1 });
+    let usage = json!({ "input_tokens": 100 * number, "cache_read_input_tokens": 1000 * number, "output_tokens": 10 * number });
     vec![
         json!({ "type": "message_start", "message": { "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage } }),
         json!({ "type": "content_block_start", "index": 0, "content_block": opening }),
@@ -118,6 +124,7 @@ fn anthropic(step: &Step, number: usize, model: &Value) -> Vec<Value> {
 
 fn openai(step: &Step, number: usize) -> Vec<Value> {
     let item = match step {
+        Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => {
             json!({ "type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": [{ "type": "output_text", "text": words }] })
         }
@@ -125,7 +132,8 @@ fn openai(step: &Step, number: usize) -> Vec<Value> {
             json!({ "type": "function_call", "call_id": format!("call_{number}"), "name": "exec_command", "arguments": json!({ "cmd": command }).to_string() })
         }
     };
-    let response = json!({ "id": format!("resp_{number}"), "usage": { "input_tokens": 10, "output_tokens": 1, "total_tokens": 11 } });
+    let usage = json!({ "input_tokens": 1100 * number, "input_tokens_details": { "cached_tokens": 1000 * number }, "output_tokens": 10 * number, "total_tokens": 1110 * number });
+    let response = json!({ "id": format!("resp_{number}"), "usage": usage });
     vec![
         json!({ "type": "response.created", "response": response }),
         json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
@@ -133,14 +141,16 @@ fn openai(step: &Step, number: usize) -> Vec<Value> {
     ]
 }
 
-fn gemini(step: &Step) -> Vec<Value> {
+fn gemini(step: &Step, number: usize) -> Vec<Value> {
     let part = match step {
+        Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => json!({ "text": words }),
         Step::Shell(command) => {
             json!({ "functionCall": { "name": "run_shell_command", "args": { "command": command } } })
         }
     };
+    let usage = json!({ "promptTokenCount": 1100 * number, "cachedContentTokenCount": 1000 * number, "candidatesTokenCount": 10 * number, "totalTokenCount": 1110 * number });
     vec![
-        json!({ "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }] }),
+        json!({ "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }], "usageMetadata": usage }),
     ]
 }

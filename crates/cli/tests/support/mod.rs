@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 pub mod reports;
+pub mod runs;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -51,7 +52,7 @@ pub fn assert_valid(validator: &jsonschema::Validator, value: &Value) {
 }
 
 static DELIVERY: LazyLock<jsonschema::Validator> = LazyLock::new(|| validator("delivery"));
-static EVENT: LazyLock<jsonschema::Validator> = LazyLock::new(|| validator("event"));
+pub static EVENT: LazyLock<jsonschema::Validator> = LazyLock::new(|| validator("event"));
 
 #[derive(Debug)]
 pub struct Run {

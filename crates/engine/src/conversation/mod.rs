@@ -189,7 +189,7 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
     }
 }
 
-fn remember(scene: &Scene, memory: Memory) -> Option<Body> {
+pub(crate) fn remember(scene: &Scene, memory: Memory) -> Option<Body> {
     let is_new = memory != scene.session.memory;
     is_new.then_some(Body::MemoryUpdated(MemoryUpdated {
         worktree: None,
@@ -223,6 +223,7 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
         scope: Scope::Conversation(conversation.pin.clone()),
         checks,
         fresh: false,
+        confined: false,
         origin: SettingsOrigin::Pinned { edited: settings.digest() != stop.config },
         settings,
         skip_reason: None,

@@ -86,6 +86,7 @@ fn key(turn: &Turn, spec: &CheckSpec, files: &[RepoPath]) -> Digest {
         &spec.env,
         &spec.pass_env,
         files,
+        turn.request.confined,
     ))
 }
 

@@ -37,10 +37,7 @@ impl<'a> Turn<'a> {
     ) -> Option<Self> {
         let (request, facts) = (&gate.request, &gate.facts);
         let (change, secrets) = (facts.change.as_ref()?, facts.secrets.as_ref()?);
-        let is_as_pinned = |file: &ChangedFile| {
-            let pinned = request.scope.pin().and_then(|pin| pin.file(&file.path));
-            pinned.is_some_and(|pinned| pinned.digest == file.content.digest())
-        };
+        let is_as_pinned = |file: &ChangedFile| request.scope.pin().is_some_and(|pin| pin.has(file));
         let memory = match request.audience {
             Audience::Conversation => Some(&scene.session.memory),
             audience => worktree.memories.get(&audience),

@@ -112,6 +112,8 @@ pub enum SettingsOrigin {
     Pinned {
         edited: bool,
     },
+    /// The start of a run, for all of it.
+    Run,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -123,6 +125,8 @@ pub struct GateRequest {
     pub checks: CheckMode,
     /// Reuse no earlier pass or scan.
     pub fresh: bool,
+    /// The checks run in the sandbox.
+    pub confined: bool,
     pub settings: Fact<Settings>,
     pub origin: SettingsOrigin,
     /// Why the actor wants the commit to go through whatever the verdict.

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CallSite, CheckName, Disposition, FindingId, Format, Keyed, Kind, Level, Millis, RepoPath, SourceName,
-    SourceScope, words,
+    CallSite, CheckName, Disposition, FindingId, Format, Keyed, Kind, Level, Millis, RepoPath,
+    SandboxSettings, SourceName, SourceScope, words,
 };
 
 /// In a command, the argument that stands for the changed files.
@@ -26,6 +26,7 @@ pub struct Settings {
     /// How many cited files the freshness pass looks at in one turn.
     pub path_budget: u32,
     pub record_prompts: bool,
+    pub sandbox: SandboxSettings,
 }
 
 impl Default for Settings {
@@ -38,6 +39,7 @@ impl Default for Settings {
             message_max_chars: 4000,
             path_budget: 10_000,
             record_prompts: true,
+            sandbox: SandboxSettings::default(),
         }
     }
 }

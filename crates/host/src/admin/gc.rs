@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::runtime::state_folder;
-use crate::{Error, ErrorCode, Host, Result, now};
+use crate::{Error, ErrorCode, Host, Repo, Result, now};
 
 /// What `gc` would remove.
 #[derive(Serialize, JsonSchema)]
@@ -19,6 +19,8 @@ pub struct Garbage {
     pub bytes: u64,
     /// Temporary files, texts that no event names, and the snapshots of other builds.
     pub leftovers: Vec<PathBuf>,
+    /// Those of runs that have ended. Their branches stay.
+    pub worktrees: Vec<PathBuf>,
 }
 
 impl Host {
@@ -54,7 +56,9 @@ impl Host {
                 .and_then(|file| file.modified())
                 .is_ok_and(|at| now().since(at.into()) > Millis::DAY)
         };
+        let worktrees = self.finished_worktrees(age)?;
         Ok(Garbage {
+            worktrees,
             texts: old.clone().map(|(text, _)| *text).collect(),
             bytes: old.map(|(_, (size, _))| size).sum(),
             leftovers: entries
@@ -65,13 +69,42 @@ impl Host {
         })
     }
 
+    /// One that holds work which was never delivered is kept until it is old.
+    fn finished_worktrees(&self, age: Millis) -> Result<Vec<PathBuf>> {
+        let (mut own, mut finished) = (BTreeMap::new(), Vec::new());
+        for event in self.record().events(store::Query::of(&[EventType::RunRequested, EventType::Closed]))? {
+            let event = event?;
+            match event.body {
+                Body::RunRequested(terms) if terms.workplace.branch.is_some() => {
+                    drop(own.insert(event.session, terms.workplace))
+                }
+                Body::Closed(closed) if closed.result.stage == Stage::Done => {
+                    let Some(Workplace { root, git_dir, .. }) = own.remove(&event.session) else { continue };
+                    let repo = Repo { root: root.into(), git_dir: git_dir.into(), ..self.repo.clone() };
+                    let is_spent = || {
+                        now().since(event.at) >= age
+                            || repo.status().is_ok_and(|status| status.entries.is_empty())
+                    };
+                    finished.extend(
+                        (repo.root.is_dir() && repo.root != self.repo.root && is_spent())
+                            .then(|| repo.root.clone()),
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(finished)
+    }
+
     /// One text, by its digest, a unique beginning of that, or its path.
     pub fn named_text(&self, name: &str) -> Result<Garbage> {
         let prefix = name.rsplit('/').next().unwrap_or(name);
         let mut texts = self.texts()?;
         texts.retain(|text, _| !prefix.is_empty() && text.0.to_string().starts_with(prefix));
         match Vec::from_iter(texts)[..] {
-            [(text, (bytes, _))] => Ok(Garbage { texts: vec![text], bytes, leftovers: Vec::new() }),
+            [(text, (bytes, _))] => {
+                Ok(Garbage { texts: vec![text], bytes, leftovers: Vec::new(), worktrees: Vec::new() })
+            }
             [] => Err(Error::new(
                 ErrorCode::NotFound,
                 format!("the store has no text `{}`", self.redactor.line(name, 80)),
@@ -91,6 +124,7 @@ impl Host {
             }))?;
             texts.iter().try_for_each(|text| self.store.remove_text(*text))?;
         }
+        garbage.worktrees.iter().try_for_each(|path| self.repo.remove_worktree(path))?;
         for path in &garbage.leftovers {
             if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
                 .map_err(Error::io(path))?;

@@ -12,17 +12,20 @@ use crate::files::{OnDisk, read_cited};
 use crate::lines::{Text, Wanted, unmarked};
 use crate::{Error, ErrorCode, Host, Result};
 
+/// A command that the engine refuses is on record, and is an error here.
+pub(crate) fn unless_refused(events: Vec<Event>) -> Result<Vec<Event>> {
+    let refusal = events.iter().find_map(|event| {
+        if let Body::CommandRefused(refused) = &event.body { Some(refused.clone()) } else { None }
+    });
+    refusal.map_or(Ok(events), |refused| Err(refused.into()))
+}
+
 impl Host {
-    /// A command that the engine refuses is on record, and is an error here.
     fn command(&mut self, command: Body) -> Result<Vec<Event>> {
-        let events = self.commit(
+        unless_refused(self.commit(
             self.new_session()?,
             vec![self.session_started(SessionKind::Admin, Via::Command), command],
-        )?;
-        match events.iter().map(|event| &event.body).find(|body| matches!(body, Body::CommandRefused(_))) {
-            Some(Body::CommandRefused(refused)) => Err(refused.clone().into()),
-            _ => Ok(events),
-        }
+        )?)
     }
 
     /// Sets a finding's disposition, or with none clears it.

@@ -9,11 +9,12 @@ use serde::Deserialize;
 use toml_edit::Document;
 
 use super::presets;
+use super::run::{AgentEntry, RunSettings, SandboxSection, SessionSection};
 
 const SHORTEST_MESSAGE: u32 = 100;
 const MOST_RETRIES: u32 = 10;
 
-/// A section that the gate does not read.
+/// A section that the contract names, and that nothing here reads.
 type Unread = Option<serde_json::Value>;
 
 /// The contents of `lanelog.toml`. All of it is optional.
@@ -29,8 +30,9 @@ pub struct ConfigFile {
     marks: Vec<MarkEntry>,
     gate: GateSection,
     record: RecordSection,
-    agents: Unread,
-    session: Unread,
+    agents: BTreeMap<String, AgentEntry>,
+    session: SessionSection,
+    sandbox: SandboxSection,
     worktree: Unread,
     reader: Unread,
     clean_run: Unread,
@@ -158,16 +160,19 @@ fn with_suggestion(message: &str) -> String {
     }
 }
 
+/// A TOML error, with its line.
+pub(super) fn located(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> String {
+    let line = span.map(|span| format!("line {}: ", line_at(text, span.start)));
+    line.unwrap_or_default() + &with_suggestion(message)
+}
+
 fn version_parts(version: &str) -> Option<Vec<u32>> {
     version.split('-').next()?.split('.').map(|part| part.parse().ok()).collect()
 }
 
 impl ConfigFile {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let at = |span: Option<std::ops::Range<usize>>, message: &str| match span {
-            Some(span) => format!("line {}: {}", line_at(text, span.start), with_suggestion(message)),
-            None => with_suggestion(message),
-        };
+        let at = |span, message: &str| located(text, span, message);
         let document = Document::parse(text).map_err(|error| at(error.span(), error.message()))?;
         // Checked first: a newer lanelog's keys are not the reader's mistake.
         if let Some(wanted) = document.get("min_version").and_then(|item| item.as_str()) {
@@ -180,6 +185,10 @@ impl ConfigFile {
             }
         }
         toml_edit::de::from_str(text).map_err(|error| at(error.span(), error.message()))
+    }
+
+    pub(super) fn run_settings(&self) -> Result<RunSettings, String> {
+        RunSettings::new(&self.agents, &self.session)
     }
 
     pub(super) fn has(&self, section: &str) -> bool {
@@ -198,6 +207,7 @@ impl ConfigFile {
                 format!("line {}: [[{section}]]: {problem}", line_at(text, span.map_or(0, |span| span.start)))
             }
         };
+        self.run_settings()?;
         let defaults = Settings::default();
         let message_max_chars = self.gate.message_max_chars.unwrap_or(defaults.message_max_chars);
         if message_max_chars < SHORTEST_MESSAGE {
@@ -206,6 +216,7 @@ impl ConfigFile {
         Ok(Settings {
             checks: check_specs(self.checks).map_err(located("checks"))?,
             checks_problem: None,
+            sandbox: self.sandbox.into(),
             scanners: uniquely_named(self.scanners, |entry| &entry.name, ScannerEntry::into_spec)
                 .map_err(located("scanners"))?,
             exemptions: Exemptions {
@@ -253,7 +264,7 @@ pub(super) fn check_specs(entries: Vec<CheckEntry>) -> Result<Vec<CheckSpec>, (u
     uniquely_named(entries, |entry| &entry.name, CheckEntry::into_spec)
 }
 
-fn command(words: Vec<String>) -> Result<Vec<String>, String> {
+pub(super) fn command(words: Vec<String>) -> Result<Vec<String>, String> {
     if words.is_empty() || words.iter().any(|word| word.is_empty() || word.contains('\0')) {
         return Err("`command` must be an array of non-empty strings".to_owned());
     }

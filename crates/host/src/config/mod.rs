@@ -2,14 +2,19 @@
 
 mod file;
 mod manifest;
+mod policy;
 mod presets;
+mod run;
 mod share;
 
 use std::path::Path;
 
 pub use file::ConfigFile;
 use lanelog_events::{Key, Oid, Settings};
+pub(crate) use policy::user_folder;
+pub use policy::{PolicyFile, read_policy};
 pub(crate) use presets::DIR_PLACEHOLDER;
+pub(crate) use run::RunSettings;
 pub(crate) use share::{SharedEntry, update_shared_mark};
 
 use crate::files::{decode, read_settings};
@@ -55,16 +60,30 @@ impl ConfigTexts {
         })
     }
 
+    fn refusal(&self, problem: String) -> Error {
+        Error::new(ErrorCode::Config, format!("{}: {problem}", self.name))
+            .hint("mend the file; `lanelog schema config` describes it")
+    }
+
+    fn file(&self) -> Result<ConfigFile> {
+        Ok(self
+            .config
+            .as_deref()
+            .map(ConfigFile::parse)
+            .transpose()
+            .map_err(|problem| self.refusal(problem))?
+            .unwrap_or_default())
+    }
+
+    pub(crate) fn run_settings(&self) -> Result<RunSettings> {
+        self.file()?.run_settings().map_err(|problem| self.refusal(problem))
+    }
+
     /// Validates both files. A broken manifest is no error here: it makes the checks unrunnable.
     ///
     /// Without a key, as for a bundle, shared marks cannot be tied to their lines.
     pub fn settings(&self, key: Option<&Key>) -> Result<Settings> {
-        let refuse = |problem: String| {
-            Error::new(ErrorCode::Config, format!("{}: {problem}", self.name))
-                .hint("mend the file; `lanelog schema config` describes it")
-        };
-        let file =
-            self.config.as_deref().map(ConfigFile::parse).transpose().map_err(refuse)?.unwrap_or_default();
+        let (refuse, file) = (|problem| self.refusal(problem), self.file()?);
         let manifest = self.manifest.as_deref().map(manifest::Manifest::parse);
         let doubled = manifest
             .iter()

@@ -48,7 +48,7 @@ impl Host {
         let claim = format!("session-{session}");
         let _turn = match payload.moment {
             Moment::Stop | Moment::SubagentStop => {
-                Claim::wait(&self.store, &claim, Limit::new(Millis::DAY, self.deadline))?
+                Claim::wait(&self.store, &claim, Limit::new(Millis::DAY, self.deadline), &self.stop)?
             }
             Moment::Prompt => Claim::attempt(&self.store, &claim)?,
             _ => None,

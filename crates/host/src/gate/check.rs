@@ -11,14 +11,22 @@ use super::tree::Tree;
 use crate::files::native;
 use crate::process::Limit;
 use crate::runtime::Claim;
+use crate::sandbox::Confinement;
 use crate::{Host, Result};
 
 impl Host {
     /// `tree` is the working tree before the check, and is left as it is after it.
-    pub(super) fn run_check(&self, spec: &CheckSpec, need: &CheckNeed, tree: &mut Tree) -> Result<CheckRun> {
+    pub(super) fn run_check(
+        &self,
+        spec: &CheckSpec,
+        need: &CheckNeed,
+        sandbox: Option<&SandboxSettings>,
+        tree: &mut Tree,
+    ) -> Result<CheckRun> {
         let patience = Limit::new(Millis::DAY, self.deadline);
         let name = format!("exclusive-{:.16}", Digest::of_value(&spec.name));
-        let _turn = spec.exclusive.then(|| Claim::wait(&self.store, &name, patience)).transpose()?;
+        let _turn =
+            spec.exclusive.then(|| Claim::wait(&self.store, &name, patience, &self.stop)).transpose()?;
 
         // A check can print what it inherits, without the name that shows it to be a secret.
         for (name, value) in std::env::vars_os() {
@@ -26,7 +34,7 @@ impl Host {
         }
         let started = Instant::now();
         let (mut output, mut tests) = (Output::new(&self.store, &self.redactor)?, TestResults::default());
-        let ending = self.run_batches(spec, need, &mut output, &mut tests)?;
+        let ending = self.run_batches(spec, need, sandbox, &mut output, &mut tests)?;
         let duration_ms = started.elapsed().into();
         let (output, excerpt) = output.finish()?;
         tests.passed.sort_unstable();
@@ -53,6 +61,7 @@ impl Host {
         &self,
         spec: &CheckSpec,
         need: &CheckNeed,
+        sandbox: Option<&SandboxSettings>,
         output: &mut Output,
         tests: &mut TestResults,
     ) -> Result<Ending> {
@@ -84,6 +93,9 @@ impl Host {
                 return Ok(Ending::Unrunnable(SECRET_GONE.to_owned()));
             };
             job.environment.retain(|(name, _)| !spec.pass_env.iter().any(|passed| name == passed.as_str()));
+            job.orders.confinement =
+                sandbox.map(|settings| Confinement::for_check(settings, &self.repo.root, scratch.path()));
+            job.environment.extend(sandbox.map(|_| ("TMPDIR".into(), Some(scratch.path().into()))));
             job.environment.extend(set);
             (job.directory, job.merges_output) = (directory.clone(), true);
 

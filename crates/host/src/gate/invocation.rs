@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use lanelog_events::{FILES_PLACEHOLDER, Millis};
 
 use crate::git::REPOSITORY_VARIABLES;
-use crate::process::{Job, Limit};
+use crate::process::{Job, Limit, Orders};
 use crate::{Error, ErrorCode, Host, Result};
 
 const TIMEOUT_VARIABLE: &str = "LANEWARD_CHECK_TIMEOUT_MS";
@@ -70,7 +70,7 @@ impl Host {
     }
 
     /// A job at the root. `None` if the recorded command holds a redacted secret that cannot be restored.
-    pub(super) fn job(
+    pub(crate) fn job(
         &self,
         command: &[String],
         files: &[PathBuf],
@@ -98,7 +98,8 @@ impl Host {
             environment,
             limit,
             merges_output: false,
-            scratch: Some(scratch.to_owned()),
+            orders: Orders { scratch: scratch.to_owned(), ..Orders::default() },
+            stop: self.stop.clone(),
         })
     }
 }

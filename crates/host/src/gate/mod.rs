@@ -12,9 +12,10 @@ mod sight;
 mod survey;
 mod tree;
 
-pub(crate) use invocation::scratch;
+pub(crate) use invocation::{SECRET_GONE, scratch};
 use lanelog_engine::gate::OpenGate;
 use lanelog_events::*;
+pub(crate) use output::Output;
 pub(crate) use survey::Survey;
 pub(crate) use tree::Tree;
 
@@ -84,6 +85,7 @@ impl Host {
             scope,
             checks,
             fresh,
+            confined: false,
             settings,
             origin,
             skip_reason,
@@ -108,11 +110,30 @@ impl Host {
         Ok((Fact::new(settings), SettingsOrigin::Commit { added, accepted }))
     }
 
+    /// Answers a gate to its end. If that cannot be done, the session is told so.
+    pub(crate) fn carry(
+        &mut self,
+        session: SessionId,
+        inputs: Vec<Body>,
+        survey: &mut Survey,
+    ) -> Result<Vec<Event>> {
+        self.answer_gate(session, inputs, survey).inspect_err(|error| {
+            let by = if error.code == ErrorCode::Interrupted {
+                Interruption::Signal
+            } else {
+                Interruption::Failure
+            };
+            let _ = self.commit_with(session, |known| {
+                known.map(|_| Body::Interrupted(Interrupted { by })).into_iter().collect()
+            });
+        })
+    }
+
     /// Commits the inputs that open a gate, then answers its effects until it concludes.
     ///
     /// Every gate first asks for the change, which only reads. It has been observed ahead, so a gate
     /// that asks for nothing more costs one batch and one sync.
-    pub(crate) fn carry(
+    pub(crate) fn answer_gate(
         &mut self,
         session: SessionId,
         mut inputs: Vec<Body>,
@@ -128,19 +149,9 @@ impl Host {
             .and_then(|session| session.gate.clone())
             .filter(|gate| !gate.open.is_empty())
         {
-            match self.answer(&gate, survey) {
-                // The claim lasts until the result is on record, where those who waited will find it.
-                Ok((observations, _claim)) => events.extend(self.commit(session, observations)?),
-                Err(error) => {
-                    let by = if error.code == ErrorCode::Interrupted {
-                        Interruption::Signal
-                    } else {
-                        Interruption::Failure
-                    };
-                    let _ = self.commit(session, vec![Body::Interrupted(Interrupted { by })]);
-                    return Err(error);
-                }
-            }
+            // The claim lasts until the result is on record, where those who waited will find it.
+            let (observations, _claim) = self.answer(&gate, survey)?;
+            events.extend(self.commit(session, observations)?);
         }
         Ok(events)
     }
@@ -154,13 +165,19 @@ impl Host {
             let claim = need.shareable.then(|| Claim::attempt(&self.store, &name)).transpose()?;
             // Past the deadline it is run all the same, which at once reports that there was no time.
             if matches!(claim, Some(None))
-                && Claim::wait(&self.store, &name, Limit::new(Millis::DAY, self.deadline))?.is_some()
+                && Claim::wait(&self.store, &name, Limit::new(Millis::DAY, self.deadline), &self.stop)?
+                    .is_some()
             {
                 return Ok((vec![Body::CheckAwaited(CheckAwaited { name: need.name.clone() })], None));
             }
             let spec = settings.checks.iter().find(|spec| spec.name == need.name).expect(missing);
             return Ok((
-                vec![Body::CheckFinished(self.run_check(spec, need, &mut survey.tree)?)],
+                vec![Body::CheckFinished(self.run_check(
+                    spec,
+                    need,
+                    gate.request.confined.then_some(&settings.sandbox),
+                    &mut survey.tree,
+                )?)],
                 claim.flatten(),
             ));
         }

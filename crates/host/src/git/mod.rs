@@ -1,5 +1,6 @@
 //! Git, as the `git` program with `-z` output. Nothing here alters the person's index or files.
 
+mod delivery;
 mod history;
 mod objects;
 mod status;
@@ -53,6 +54,13 @@ impl Running {
                 .hint("install git and put it on the PATH")
         };
         Ok(Self(Some(command.spawn().map_err(missing)?)))
+    }
+
+    /// Feeds its input from a thread, so that neither side can stall.
+    fn feed(mut self, input: Vec<u8>) -> Self {
+        let stdin = self.0.as_mut().and_then(|child| child.stdin.take());
+        std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
+        self
     }
 
     fn output(mut self) -> Result<Output> {
@@ -186,12 +194,8 @@ impl Repo {
         self.start(arguments)?.answer()
     }
 
-    /// Starts a command that reads its input, which a thread feeds to it so that neither side can stall.
     fn start_fed(&self, arguments: &[&str], input: Vec<u8>) -> Result<Running> {
-        let mut running = Running::start(self.command().args(arguments).stdin(Stdio::piped()))?;
-        let stdin = running.0.as_mut().and_then(|child| child.stdin.take());
-        std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
-        Ok(running)
+        Ok(Running::start(self.command().args(arguments).stdin(Stdio::piped()))?.feed(input))
     }
 
     pub fn paths(&self, arguments: &[&str]) -> Result<Vec<RepoPath>> {

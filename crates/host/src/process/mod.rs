@@ -1,4 +1,4 @@
-//! The one way to start a check or scanner: under a keeper that ends its whole tree.
+//! The one way to start an agent, check or scanner: under a keeper that ends its whole tree.
 
 mod keeper;
 
@@ -10,10 +10,10 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-pub use keeper::{KEEPER_COMMAND, keep};
+pub use keeper::{KEEPER_COMMAND, Orders, keep};
 use lanelog_events::{Ending, Millis, decode};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -33,8 +33,22 @@ pub struct Job {
     pub limit: Limit,
     /// Standard error joins standard output, in the order written.
     pub merges_output: bool,
-    /// A folder that the keeper removes if lanelog goes away first.
-    pub scratch: Option<PathBuf>,
+    pub orders: Orders,
+    pub stop: Stop,
+}
+
+/// A flag that ends a job, from any thread.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn set(&self, is_raised: bool) {
+        self.0.store(is_raised, Ordering::Relaxed);
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 /// A time limit, which may span several jobs.
@@ -64,25 +78,41 @@ pub enum Stream {
     Err,
 }
 
-/// Whether this process has been asked to stop. From the first call on, such a signal is only noted.
+/// Raised by Ctrl-C, and by the other requests to end. From the first look on, such a signal is only noted.
+static SIGNALS: LazyLock<[Stop; 2]> = LazyLock::new(|| {
+    let flags: [Stop; 2] = Default::default();
+    for (signal, flag) in [(SIGINT, &flags[0]), (SIGTERM, &flags[1]), (SIGHUP, &flags[1])] {
+        let _ = signal_hook::flag::register(signal, flag.0.clone());
+    }
+    flags
+});
+
 pub fn is_interrupted() -> bool {
-    static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-    let flag = FLAG.get_or_init(|| {
-        let flag = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            let _ = signal_hook::flag::register(signal, flag.clone());
-        }
-        flag
-    });
-    flag.load(Ordering::Relaxed)
+    SIGNALS.iter().any(Stop::is_set)
+}
+
+/// Whether this process has been told to end by anything but Ctrl-C.
+pub fn is_terminated() -> bool {
+    SIGNALS[1].is_set()
+}
+
+/// Whether Ctrl-C was pressed. The caller deals with it, and the process goes on.
+pub fn take_ctrl_c() -> bool {
+    SIGNALS[0].0.swap(false, Ordering::Relaxed)
 }
 
 impl Job {
-    /// Runs it to its end, handing over its output as it comes. Only an interruption is an error.
+    fn is_unwanted(&self) -> bool {
+        is_interrupted() || self.stop.is_set()
+    }
+
+    /// Runs it to its end, handing over its output as it comes, and no bytes while it is silent.
+    /// Only being stopped or interrupted is an error.
     pub fn run(&self, keeper: &Path, output: &mut dyn FnMut(Stream, &[u8])) -> Result<Ending> {
         tracing::debug!(program = ?self.arguments.first(), "starting");
-        let ending = if is_interrupted() { Ok(Ending::NothingToRun) } else { self.supervise(keeper, output) };
-        if is_interrupted() {
+        let ending =
+            if self.is_unwanted() { Ok(Ending::NothingToRun) } else { self.supervise(keeper, output) };
+        if self.is_unwanted() {
             return Err(Error::interrupted());
         }
         Ok(ending.unwrap_or_else(|error| Ending::Unrunnable(format!("could not be started: {error}"))))
@@ -96,10 +126,7 @@ impl Job {
             err_writer = out_writer.try_clone()?;
         }
         let mut command = Command::new(keeper);
-        command
-            .arg(KEEPER_COMMAND)
-            .arg(self.scratch.as_deref().unwrap_or(Path::new("")))
-            .args(&self.arguments);
+        command.arg(KEEPER_COMMAND).arg(serde_json::to_string(&self.orders)?).args(&self.arguments);
         for (name, value) in &self.environment {
             match value {
                 Some(value) => command.env(name, value),
@@ -117,7 +144,8 @@ impl Job {
         let mut pipes = vec![(Stream::Out, out), (Stream::Err, err)];
         let mut cut_at: Option<Instant> = None;
         while !pump(&mut pipes, Some(&lifeline), output)? && cut_at.is_none_or(|at| at.elapsed() < GRACE) {
-            if cut_at.is_none() && (self.limit.has_passed() || is_interrupted()) {
+            output(Stream::Out, &[]);
+            if cut_at.is_none() && (self.limit.has_passed() || self.is_unwanted()) {
                 cut_at = Some(Instant::now());
                 lifeline.shutdown(Shutdown::Write)?;
             }

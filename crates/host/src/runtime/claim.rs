@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use lanelog_events::store::Store;
 
-use crate::process::{Limit, is_interrupted};
+use crate::process::{Limit, Stop, is_interrupted};
 use crate::{Error, Result};
 
 pub struct Claim {
@@ -36,11 +36,11 @@ impl Claim {
     }
 
     /// `None` if the limit passes first.
-    pub fn wait(store: &Store, name: &str, limit: Limit) -> Result<Option<Self>> {
+    pub fn wait(store: &Store, name: &str, limit: Limit, stop: &Stop) -> Result<Option<Self>> {
         tracing::debug!(name, "waiting for another gate, if one has this claim");
         loop {
             match Self::attempt(store, name)? {
-                None if is_interrupted() => return Err(Error::interrupted()),
+                None if is_interrupted() || stop.is_set() => return Err(Error::interrupted()),
                 None if !limit.has_passed() => std::thread::sleep(Duration::from_millis(10)),
                 claim => return Ok(claim),
             }

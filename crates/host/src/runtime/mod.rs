@@ -8,7 +8,7 @@ use std::time::SystemTime;
 pub use claim::Claim;
 use lanelog_engine::{Part, State, decide, evolve};
 use lanelog_events::store::{Hold, Record, Store, StoreError, Writer};
-use lanelog_events::{Body, Event, SessionId, Timestamp};
+use lanelog_events::{Body, Digest, Event, SessionId, Timestamp};
 pub use snapshot::state_folder;
 use snapshot::{Parts, Trouble};
 
@@ -32,6 +32,11 @@ impl Runtime {
     pub fn read(&mut self, wanted: &[Part]) -> Result<&State, StoreError> {
         let parts = catch_up(&self.store, &mut self.writer.hold()?, self.parts.take(), wanted)?;
         Ok(&self.parts.insert(parts).state)
+    }
+
+    /// The chain's head as of the last hold.
+    pub fn head(&self) -> Option<Digest> {
+        self.parts.as_ref().map(|parts| parts.head.link)
     }
 
     /// The state as of the last hold.

@@ -39,6 +39,7 @@ const TYPES: &[EventType] = &[
     EventType::SourceScanned,
     EventType::Delivered,
     EventType::GuardAnswered,
+    EventType::ApprovalResolved,
     EventType::MarkSet,
     EventType::MarkCleared,
 ];
@@ -109,10 +110,13 @@ impl Reader {
                 );
             }
             (Body::GuardAnswered(GuardAnswered { overridden: reason @ Some(_), .. }), Some(started)) => {
-                let text =
-                    format!("let through by {} with LANELOG_SKIP{}", started.actor, with_reason(reason));
-                let blocked = self.lives.values_mut().filter(|life| life.blocked == Some(event.session));
-                blocked.for_each(|life| life.timeline.add(event, (Happening::Overridden, text.clone())));
+                self.let_through(
+                    event,
+                    &format!("by {} with LANELOG_SKIP{}", started.actor, with_reason(reason)),
+                );
+            }
+            (Body::ApprovalResolved(ApprovalResolved { is_override: true, actor: Some(actor), .. }), _) => {
+                self.let_through(event, &format!("by {actor} at an approval"))
             }
             (Body::MarkCleared(MarkCleared { id, cause }), _) => {
                 let why = match cause {
@@ -128,6 +132,12 @@ impl Reader {
             }
             _ => {}
         }
+    }
+
+    fn let_through(&mut self, event: &Event, how: &str) {
+        let blocked = self.lives.values_mut().filter(|life| life.blocked == Some(event.session));
+        blocked
+            .for_each(|life| life.timeline.add(event, (Happening::Overridden, format!("let through {how}"))));
     }
 
     fn delivered(&mut self, event: &Event, delivery: &Delivery, found: &[(Finding, Option<Withholding>)]) {

@@ -50,6 +50,7 @@ pub(super) fn notes(turn: &Turn, checks: &Checks, withheld: &[Withheld]) -> Vec<
         turn.pause_left().map(|left| format!("Checks are paused for another {left}: failures only advise.")),
     );
 
+    notes.extend(refused_by_sandbox(turn));
     let flaky = checks.checks.iter().filter(|check| check.flaky);
     notes.extend(
         flaky.map(|check| format!("Check {} is flaky: it passed on attempt {}.", check.name, check.attempts)),
@@ -90,9 +91,26 @@ pub(super) fn notes(turn: &Turn, checks: &Checks, withheld: &[Withheld]) -> Vec<
     notes
 }
 
+fn refused_by_sandbox(turn: &Turn) -> Option<String> {
+    const REFUSALS: &[&str] =
+        &["permission denied", "operation not permitted", "eacces", "eperm", "permissionerror"];
+    let was_refused = |run: &&CheckRun| {
+        let mut evidence = run.tests.failed.iter().map(|test| &test.message).chain([&run.excerpt]);
+        evidence.any(|text| REFUSALS.iter().any(|refusal| text.to_lowercase().contains(refusal)))
+    };
+    let check = &turn.facts.runs.iter().filter(|_| turn.request.confined).find(was_refused)?.name;
+    let network = if turn.settings.sandbox.network { "" } else { ", or open `sandbox.network`" };
+    Some(format!(
+        "Check {check} ran in the sandbox, and was refused something. A person can add a path to `sandbox.write` in lanelog.toml{network}."
+    ))
+}
+
 fn configuration(turn: &Turn) -> Option<String> {
     match &turn.request.origin {
         SettingsOrigin::Pinned { edited: true } => Some(CONFIGURATION_EDITED.to_owned()),
+        SettingsOrigin::Run if turn.file(&RepoPath::new("lanelog.toml")).is_some() => {
+            Some("This run changed lanelog.toml. Its gate uses the one that it began with.".to_owned())
+        }
         SettingsOrigin::Commit { added, accepted } if *added != Exemptions::default() => {
             let ignores = added
                 .ignores

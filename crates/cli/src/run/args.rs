@@ -1,0 +1,104 @@
+//! The command lines of runs.
+
+use clap::{Args, Subcommand};
+use lanelog_events::{Millis, Usd};
+use lanelog_host::run::RunOptions;
+
+use crate::context::Context;
+
+#[derive(Args, Default)]
+pub struct Terms {
+    /// `claude`, `codex`, `gemini`, or one from [agents] in lanelog.toml
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    #[arg(long)]
+    model: Option<String>,
+    /// Who approves: `human` (the default), `caller`, `on-green`, or a policy of yours
+    #[arg(long, value_name = "POLICY")]
+    approval: Option<String>,
+    /// Work on a branch and in a worktree of its own, and deliver a commit
+    #[arg(long)]
+    worktree: bool,
+    /// How many rounds a blocked run gets before it goes to an approval
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    max_rounds: Option<u32>,
+    /// Such as 10m. Waiting for a person does not count
+    #[arg(long, value_name = "TIME")]
+    max_time: Option<Millis>,
+    /// Input and output, without what is read from a cache
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_tokens: Option<u64>,
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<Usd>,
+    /// The same key names the same run
+    #[arg(long, value_name = "K")]
+    key: Option<String>,
+}
+
+impl Terms {
+    pub fn options(self, context: &Context) -> RunOptions {
+        let Self { agent, model, approval, worktree, max_rounds, max_time, max_tokens, max_cost, key } = self;
+        RunOptions {
+            agent,
+            model,
+            approval,
+            policy: context.policy.clone(),
+            worktree,
+            max_rounds,
+            max_time,
+            max_tokens,
+            max_cost,
+            key,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// What the agent is to do, or - for standard input
+    pub request: String,
+    #[command(flatten)]
+    pub terms: Terms,
+    /// Print the session's id and leave it running; `lanelog wait` gives the result
+    #[arg(long)]
+    pub detach: bool,
+}
+
+#[derive(Subcommand)]
+pub enum RunsCommand {
+    /// Drive an agent to a verified result
+    Run(RunArgs),
+    /// List the approvals that are open
+    Approvals,
+    /// Accept a run's work
+    Approve { approval: String },
+    /// Refuse a run's work
+    Reject { approval: String },
+    /// Send a run's agent back with feedback
+    Revise { approval: String, text: String },
+    /// Answer the question of a run's agent
+    SupplyInput { session: String, text: String },
+    /// Carry on a run that was interrupted
+    Resume { session: String },
+    /// Say where a run stands; by default the newest
+    Status { session: Option<String> },
+    /// Wait for a run's next closure, and give its result
+    Wait { session: String },
+    /// End a run, and its agent
+    Cancel { session: String },
+    /// Let a program drive lanelog
+    #[command(subcommand)]
+    Serve(ServeCommand),
+}
+
+#[derive(Subcommand)]
+pub enum ServeCommand {
+    /// One run: commands on standard input, events and replies on standard output, one a line
+    Jsonl {
+        #[command(flatten)]
+        terms: Terms,
+        /// Join this run in place of starting one
+        #[arg(long, conflicts_with_all = ["agent", "model", "approval", "worktree", "max_rounds", "max_time", "max_tokens", "max_cost", "key"])]
+        session: Option<String>,
+    },
+}

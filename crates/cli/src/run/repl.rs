@@ -1,0 +1,178 @@
+//! The REPL, and the prompt at which any run asks a person at a terminal.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use lanelog_events::*;
+use lanelog_host::run::{RunCommand, RunStatus};
+use lanelog_host::{Error, ErrorCode, Host, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+
+use super::args::Terms;
+use super::follow::{Feed, alongside, watched};
+use super::render;
+use crate::context::{Context, Source};
+use crate::output::{Exit, Output, bold, dim};
+
+const HELP: &str = "Type what the agent is to do. Then: /confirm, /reject, /revise TEXT, /status, /cancel. /quit or Ctrl-D leaves.";
+const DIFF_LINES: usize = 400;
+
+enum Typed {
+    Line(String),
+    CtrlC,
+    End,
+}
+
+pub struct Prompt {
+    editor: DefaultEditor,
+    history: PathBuf,
+    /// Lines typed while the agent worked.
+    ahead: VecDeque<String>,
+    has_ended: bool,
+}
+
+impl Prompt {
+    pub fn new(source: &Source) -> Result<Self> {
+        let mut editor = DefaultEditor::new()
+            .map_err(|error| Error::io(Path::new("the terminal"))(std::io::Error::other(error)))?;
+        let history = source.store()?.root().join("history");
+        let _ = editor.load_history(&history);
+        Ok(Self { editor, history, ahead: VecDeque::new(), has_ended: false })
+    }
+
+    fn read(&mut self, prompt: &str, host: &Host) -> Typed {
+        let line = match self.ahead.pop_front().map_or_else(|| self.editor.readline(prompt), Ok) {
+            Err(ReadlineError::Interrupted) => return Typed::CtrlC,
+            Ok(line) if !matches!(line.trim(), "/quit" | "/exit") => line,
+            _ => {
+                self.has_ended = true;
+                return Typed::End;
+            }
+        };
+        if let Some(kept) = host.fit_to_keep(&line) {
+            let _ =
+                self.editor.add_history_entry(kept).and_then(|_| self.editor.append_history(&self.history));
+        }
+        Typed::Line(line.trim().to_owned())
+    }
+
+    /// Carries a run to a closure, and asks the person whatever it asks.
+    pub fn attend(
+        &mut self,
+        host: &mut Host,
+        session: SessionId,
+        feed: &mut Feed,
+        context: &Context,
+        out: &mut Output,
+    ) -> Result<Envelope> {
+        let (mut beside, mut shown) = (Host::open(context.options(None)?)?, None);
+        loop {
+            alongside(
+                || host.carry_run(session),
+                || self.while_working(&mut beside, session, out).and(feed.show(out)),
+            )?;
+            let status = host.run_status(session)?;
+            if matches!(status.stage, Stage::Done | Stage::Idle) || self.has_ended {
+                return watched(feed, out, || host.finish_run(session));
+            }
+            if let Some(approval) =
+                status.approval.as_ref().filter(|approval| shown.replace(approval.id) != Some(approval.id))
+            {
+                out.blank();
+                render::diff(out, &feed.record.text(approval.artifact.hash)?.unwrap_or_default(), DIFF_LINES);
+                let question = format!(
+                    "\nThe verdict is {}. Accept {}?",
+                    approval.verdict,
+                    text::count(approval.artifact.files.len(), "changed file")
+                );
+                out.line([bold(question), dim("  /confirm, /revise TEXT, /reject")]);
+            }
+            out.flush();
+            let outcome =
+                match self.read(if status.approval.is_some() { "approve? " } else { "answer> " }, host) {
+                    Typed::Line(line) => obey(&line, &status, host, out),
+                    Typed::CtrlC => host.send(session, RunCommand::Interrupt),
+                    Typed::End => Ok(()),
+                };
+            outcome.unwrap_or_else(|error| out.error(&error));
+        }
+    }
+
+    /// `/status` and `/cancel` work at once. Any other line waits for the next prompt.
+    fn while_working(&mut self, host: &mut Host, session: SessionId, out: &mut Output) -> Result<()> {
+        let (input, mut bytes) = (std::io::stdin(), [0; 4096]);
+        if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&Timespec::default()))
+            .is_ok_and(|ready| ready > 0)
+        {
+            let read = rustix::io::read(&input, &mut bytes).unwrap_or(0);
+            match String::from_utf8_lossy(&bytes[..read]).trim() {
+                "" if read == 0 => self.has_ended = true,
+                line @ ("/status" | "/cancel") => obey(line, &host.run_status(session)?, host, out)
+                    .unwrap_or_else(|error| out.error(&error)),
+                lines => self.ahead.extend(lines.lines().map(str::to_owned)),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A line typed during a run. Whether it fits the stage is for the engine to say.
+fn obey(line: &str, status: &RunStatus, host: &mut Host, out: &mut Output) -> Result<()> {
+    let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let approval_id = status.approval.as_ref().map(|approval| approval.id.to_string()).unwrap_or_default();
+    let answer = |decision| RunCommand::Answer { approval_id, decision, feedback: Some(rest.to_owned()) };
+    let command = match word {
+        "/confirm" => answer(Answer::Approve),
+        "/reject" => answer(Answer::Reject),
+        "/revise" => answer(Answer::Revise),
+        "/cancel" => RunCommand::Cancel,
+        "/status" => return Ok(render::status(out, status)),
+        "" | "/help" => return Ok(out.text(HELP)),
+        _ if status.approval.is_some() => {
+            return Err(Error::new(ErrorCode::Usage, "an approval is open")
+                .hint("answer with /confirm, /revise TEXT or /reject"));
+        }
+        _ => RunCommand::SupplyInput(line.to_owned()),
+    };
+    host.send(status.session, command)
+}
+
+/// Each request is a run of its own.
+pub fn repl(context: &Context, out: &mut Output) -> Result<Exit> {
+    let open = || Host::open(context.options(None)?);
+    let mut host = open()?;
+    let source = context.source()?;
+    let (mut prompt, mut newest) = (Prompt::new(&source)?, None);
+    out.line([bold(format!("lanelog {RELEASE}. ")), dim(HELP)]);
+    while out.flush() && !prompt.has_ended {
+        let Typed::Line(line) = prompt.read("> ", &host) else { continue };
+        host = open()?;
+        let outcome = match (line.strip_prefix('/').filter(|rest| !rest.contains('/')), newest) {
+            _ if line.is_empty() => Ok(()),
+            (Some(_), None) => Ok(out.text(HELP)),
+            (Some(_), Some(session)) => {
+                host.run_status(session).and_then(|status| obey(&line, &status, &mut host, out))
+            }
+            (None, _) => host.start_run(&Terms::default().options(context)).and_then(|started| {
+                newest = Some(started.session);
+                host.send(started.session, RunCommand::Submit(line))?;
+                let envelope = prompt.attend(
+                    &mut host,
+                    started.session,
+                    &mut Feed::new(&source, started.session, None)?,
+                    context,
+                    out,
+                )?;
+                render::envelope(out, &envelope);
+                Ok(())
+            }),
+        };
+        match outcome {
+            Err(error) if error.code == ErrorCode::Interrupted => return Err(error),
+            outcome => outcome.unwrap_or_else(|error| out.error(&error)),
+        }
+    }
+    Ok(Exit::Passed)
+}

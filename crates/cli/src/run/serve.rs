@@ -1,0 +1,165 @@
+//! `serve jsonl`: one run, for a program. Reading, working and writing each have a thread, so none holds up another.
+
+use std::io::{BufRead, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use lanelog_events::{ActorKind, Answer, SessionId, Stage};
+use lanelog_host::run::{LONGEST_TEXT, RunCommand, RunOptions, RunStatus};
+use lanelog_host::{Error, ErrorCode, Host, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::follow::{Feed, POLL, alongside};
+use crate::context::Context;
+use crate::output::{Exit, Output};
+
+/// Room for the longest text, with its escapes.
+const LONGEST_LINE: u64 = 2 * LONGEST_TEXT as u64;
+
+/// A line of input. Its `id`, which may be any value, comes back in its reply.
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Request {
+    Submit {
+        request: String,
+    },
+    Approve {
+        approval_id: String,
+        decision: Answer,
+        feedback: Option<String>,
+    },
+    SupplyInput {
+        input: String,
+    },
+    Status,
+    Cancel,
+    /// As the end of input: a turn that is under way reaches its closure, and then the process ends.
+    Close,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "type", rename = "reply")]
+pub struct Reply {
+    /// Null when the line could not be read.
+    id: Value,
+    ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Error>,
+    /// For `status`.
+    #[serde(flatten)]
+    status: Option<RunStatus>,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// Locked while a command is under way, so that its reply comes before the events that follow from it.
+    replies: Mutex<Vec<Reply>>,
+    has_input_ended: AtomicBool,
+}
+
+pub fn jsonl(
+    options: &RunOptions,
+    joined: Option<&str>,
+    context: &Context,
+    out: &mut Output,
+) -> Result<Exit> {
+    let open = || Host::open(context.options(Some(ActorKind::Caller))?);
+    let (mut carrier, listener) = (open()?, open()?);
+    let source = context.source()?;
+    let session = joined.map_or_else(
+        || carrier.start_run(options).map(|started| started.session),
+        |name| source.session(name).map(|span| span.id),
+    )?;
+    // An idle run lets go of the checkout, and must have done so before the listener asks whether that is free.
+    if carrier.take_over(session)? && carrier.run_status(session)?.stage == Stage::Idle {
+        carrier.carry_run(session)?;
+    }
+    let (mut feed, shared) = (Feed::new(&source, session, None)?, Arc::new(Shared::default()));
+    let listening = shared.clone();
+    std::thread::spawn(move || listen(listener, session, &listening));
+
+    let carry = || {
+        while !shared.has_input_ended.load(Ordering::Acquire) && !carrier.has_met_ctrl_c() {
+            carrier.carry_run(session)?;
+            std::thread::sleep(POLL);
+        }
+        carrier.finish_run(session)
+    };
+    let write = || loop {
+        let (replies, events) = {
+            let mut replies = shared.replies.lock().expect("no holder of the lock panics");
+            (std::mem::take(&mut *replies), feed.take()?)
+        };
+        // The environment report is the first line, whatever the caller has said by then.
+        let opening = events.iter().take_while(|event| event.session_seq == 1).count();
+        events[..opening].iter().for_each(|event| out.json(event));
+        replies.iter().for_each(|reply| out.json(reply));
+        events[opening..].iter().for_each(|event| out.json(event));
+        if !out.flush() || events.is_empty() {
+            return Ok(());
+        }
+    };
+    let envelope = alongside(carry, write)?;
+    Ok(if envelope.rounds == 0 && envelope.exit_code == 1 {
+        Exit::Passed
+    } else {
+        Exit::Run(envelope.exit_code)
+    })
+}
+
+fn listen(mut host: Host, session: SessionId, shared: &Shared) {
+    let mut input = std::io::stdin().lock();
+    while let Some(line) = next_line(&mut input) {
+        if line.as_ref().is_ok_and(|line| line.trim().is_empty()) {
+            continue;
+        }
+        let mut replies = shared.replies.lock().expect("no holder of the lock panics");
+        let value = line.and_then(|line| serde_json::from_str::<Value>(&line).map_err(unreadable));
+        let id = value.as_ref().map(|value| value["id"].clone()).unwrap_or_default();
+        let request = value.and_then(|value| serde_json::from_value::<Request>(value).map_err(unreadable));
+        let is_last = matches!(request, Ok(Request::Close));
+        replies.push(match request.and_then(|request| obey(&mut host, session, request)) {
+            Ok(status) => Reply { id, ok: true, error: None, status },
+            Err(error) => Reply { id, ok: false, error: Some(error), status: None },
+        });
+        if is_last {
+            break;
+        }
+    }
+    shared.has_input_ended.store(true, Ordering::Release);
+}
+
+fn unreadable(problem: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorCode::Usage,
+        lanelog_events::text::line(&format!("this line is not a command: {problem}"), 300),
+    )
+    .hint("`lanelog schema request` describes them")
+}
+
+/// `None` at the end of input.
+fn next_line(input: &mut impl BufRead) -> Option<Result<String>> {
+    let mut bytes = Vec::new();
+    input.take(LONGEST_LINE + 1).read_until(b'\n', &mut bytes).ok().filter(|read| *read > 0)?;
+    if bytes.len() as u64 > LONGEST_LINE {
+        input.take(if bytes.ends_with(b"\n") { 0 } else { u64::MAX }).skip_until(b'\n').ok()?;
+        return Some(Err(unreadable("it is longer than 8 MiB")));
+    }
+    Some(Ok(lanelog_host::decode(&bytes)))
+}
+
+fn obey(host: &mut Host, session: SessionId, request: Request) -> Result<Option<RunStatus>> {
+    let command = match request {
+        Request::Status => return host.run_status(session).map(Some),
+        Request::Close => return Ok(None),
+        Request::Submit { request } => RunCommand::Submit(request),
+        Request::Approve { approval_id, decision, feedback } => {
+            RunCommand::Answer { approval_id, decision, feedback }
+        }
+        Request::SupplyInput { input } => RunCommand::SupplyInput(input),
+        Request::Cancel => RunCommand::Cancel,
+    };
+    host.send(session, command).map(|()| None)
+}

@@ -1,0 +1,178 @@
+//! How a run closes: the engine names the closure, the host settles, and one envelope follows.
+
+use lanelog_events::*;
+
+use super::{Next, Run};
+
+const EXIT_REFUSED: u8 = 1;
+const EXIT_AT_APPROVAL: u8 = 2;
+const EXIT_AT_QUESTION: u8 = 3;
+const EXIT_ERROR: u8 = 4;
+const EXIT_OUT_OF_BUDGET: u8 = 5;
+const EXIT_INTERRUPTED: u8 = 130;
+
+impl Run {
+    /// Why the witness for this tree is only provisional.
+    pub(super) fn doubt(&self, tree: Option<Digest>) -> Option<&'static str> {
+        match self.delivery.as_ref().map(|(_, delivery)| delivery) {
+            None => Some("no gate has run"),
+            Some(delivery) if delivery.verdict != Verdict::Pass => Some("the gate did not pass"),
+            Some(delivery)
+                if matches!(
+                    delivery.checks.overall,
+                    ChecksOverall::NotConfigured | ChecksOverall::Skipped
+                ) =>
+            {
+                Some("no check ran")
+            }
+            Some(_) if !self.terms.confined => Some("the checks ran without a sandbox"),
+            Some(delivery) if Some(delivery.tree) != tree => {
+                Some("the files are not exactly those that the checks saw")
+            }
+            Some(_) => None,
+        }
+    }
+}
+
+impl Next<'_> {
+    fn settle(&mut self, closure: Closure, reason: Option<String>, exit_code: u8) {
+        if let Some(approval_id) = self
+            .run
+            .approval
+            .as_ref()
+            .map(|approval| approval.id)
+            .filter(|_| closure != Closure::WaitingForInput)
+        {
+            let withdrawn = ApprovalResolved {
+                approval_id,
+                decision: Resolution::Withdrawn,
+                actor: None,
+                policy: None,
+                is_override: false,
+            };
+            self.decide(Body::ApprovalResolved(withdrawn));
+        }
+        self.ask(Task::Settle { closure, reason, exit_code });
+    }
+
+    pub(super) fn succeed(&mut self, reason: Option<String>) {
+        self.settle(Closure::Success, reason, 0);
+    }
+
+    pub(super) fn end(&mut self, closure: Closure, reason: &str) {
+        self.settle(
+            closure,
+            Some(reason.to_owned()),
+            if closure == Closure::Error { EXIT_ERROR } else { EXIT_REFUSED },
+        );
+    }
+
+    pub(super) fn run_out(&mut self, reason: &str) {
+        self.settle(Closure::Cancelled, Some(reason.to_owned()), EXIT_OUT_OF_BUDGET);
+    }
+
+    pub(super) fn cancel(&mut self, request: &CancelRequested) -> Result<(), CommandRefused> {
+        let is_final = matches!(self.run.task, Some(Task::Settle { closure, .. }) if closure != Closure::WaitingForInput);
+        match request.by_signal {
+            _ if is_final || self.run.stage == Stage::Done => return Err(self.wrong_stage("cancel")),
+            true => {
+                self.settle(Closure::Cancelled, Some("interrupted by a signal".to_owned()), EXIT_INTERRUPTED)
+            }
+            false => self.end(Closure::Cancelled, &format!("cancelled by {}", request.actor)),
+        }
+        Ok(())
+    }
+
+    /// The client has nobody to ask, or nothing more to say. Closing what is closed gives no second envelope.
+    pub(super) fn halt(&mut self) -> Result<(), CommandRefused> {
+        let waiting = |what: &str| Some(format!("{what} is unanswered"));
+        match self.run.stage {
+            _ if self.run.result.is_some() || self.run.is_settling() => {}
+            Stage::Idle => self.end(Closure::Cancelled, "closed before any request"),
+            Stage::AwaitingApproval => {
+                self.settle(Closure::WaitingForInput, waiting("an approval"), EXIT_AT_APPROVAL)
+            }
+            Stage::AwaitingInput => {
+                self.settle(Closure::WaitingForInput, waiting("a question"), EXIT_AT_QUESTION)
+            }
+            Stage::Working | Stage::Verifying | Stage::Done => return Err(self.wrong_stage("close")),
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(
+        &mut self,
+        settled: &Settled,
+        closure: Closure,
+        reason: Option<String>,
+        exit_code: u8,
+    ) {
+        let (closure, reason, exit_code) = match &settled.failure {
+            Some(failure) if closure == Closure::Success => {
+                (Closure::Error, Some(format!("approved, but not delivered: {failure}")), EXIT_ERROR)
+            }
+            _ => (closure, reason, exit_code),
+        };
+        if closure != Closure::WaitingForInput {
+            self.enter(Stage::Done);
+            // The run needed its prompts until now, whatever the configuration says of keeping them.
+            let brief = self
+                .run
+                .assignment
+                .iter()
+                .flat_map(|assignment| &assignment.brief)
+                .filter(|_| !self.run.terms.settings.record_prompts);
+            let texts: Vec<TextRef> = brief.filter_map(Passage::text).collect();
+            self.decisions.extend((!texts.is_empty()).then_some(Body::TextsPurged(TextsPurged { texts })));
+        }
+        let (run, doubt) = (&self.run, self.run.doubt(settled.tree));
+        let delivery = run.delivery.as_ref().map(|(_, delivery)| delivery);
+        let result = Box::new(Envelope {
+            contract: CONTRACT,
+            session: self.scene.input.session,
+            stage: run.stage,
+            closure,
+            reason,
+            rounds: run.round(),
+            deliverable: Deliverable {
+                summary: run.last_words.clone(),
+                files: settled.files.clone(),
+                commit: settled.commit.clone(),
+                branch: run.terms.workplace.branch.clone(),
+            },
+            findings: delivery.map(|delivery| delivery.findings.clone()).unwrap_or_default(),
+            approval: run.approval.clone(),
+            question: run.question.clone(),
+            witness: Witness {
+                status: if doubt.is_none() {
+                    WitnessStatus::SandboxReproduced
+                } else {
+                    WitnessStatus::Provisional
+                },
+                reason: doubt.map(str::to_owned),
+                checks: witnessed(delivery.map(|delivery| &delivery.checks), &settled.texts),
+                log_head: settled.log_head,
+            },
+            usage: run.usage(self.scene.input.at),
+            exit_code,
+        });
+        self.decide(Body::Closed(Closed { result }));
+    }
+}
+
+fn witnessed(checks: Option<&Checks>, texts: &str) -> Checks<WitnessedCheck> {
+    let Some(Checks { overall, checks, error }) = checks.cloned() else {
+        return Checks { overall: ChecksOverall::Skipped, checks: Vec::new(), error: None };
+    };
+    let check =
+        |CheckResult { name, command, status, exit_code, duration_ms, output, error, .. }| WitnessedCheck {
+            name,
+            command,
+            status,
+            exit_code,
+            duration_ms,
+            output_path: output.map(|text| format!("{texts}/{}", text.0)),
+            error,
+        };
+    Checks { overall, checks: checks.into_iter().map(check).collect(), error }
+}

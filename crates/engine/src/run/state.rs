@@ -1,0 +1,141 @@
+//! What a run remembers. A command leaves no mark on it, since the command may be refused; its decisions do.
+
+use std::collections::BTreeSet;
+
+use lanelog_events::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub terms: RunTerms,
+    pub stage: Stage,
+    pub pin: Option<Fact<Pin>>,
+    /// What the host has yet to finish, and the input that asked for it.
+    pub task: Option<Task>,
+    pub task_seq: Seq,
+    /// The process that carried the task was found gone.
+    pub is_interrupted: bool,
+    /// The newest start of the agent.
+    pub assignment: Option<Assignment>,
+    /// The agent's own id for its conversation, and what that has used, which some agents report as a running total.
+    pub(super) conversation: Option<String>,
+    pub conversation_usage: Usage,
+    pub(super) usage: Usage,
+    pub(super) last_words: String,
+    pub question: Option<String>,
+    pub approval: Option<Approval>,
+    pub(super) resolved: Vec<ApprovalId>,
+    pub(super) delivery: Option<(Seq, Delivery)>,
+    pub(super) was_gated_again: bool,
+    pub(super) warned: BTreeSet<Budget>,
+    /// The time worked up to `counted_to`, when the run last did something.
+    worked: Millis,
+    counted_to: Timestamp,
+    /// The result of its newest closure, until it goes on.
+    pub result: Option<Envelope>,
+}
+
+refers! { Run { terms, pin, approval, delivery, result } }
+
+impl Run {
+    pub(crate) fn new(terms: &RunTerms, at: Timestamp) -> Self {
+        Self {
+            terms: terms.clone(),
+            stage: Stage::Idle,
+            pin: None,
+            task: None,
+            task_seq: Seq(0),
+            is_interrupted: false,
+            assignment: None,
+            conversation: None,
+            conversation_usage: Usage::default(),
+            usage: Usage::default(),
+            last_words: String::new(),
+            question: None,
+            approval: None,
+            resolved: Vec::new(),
+            delivery: None,
+            was_gated_again: false,
+            warned: BTreeSet::new(),
+            worked: Millis(0),
+            counted_to: at,
+            result: None,
+        }
+    }
+
+    pub fn round(&self) -> u32 {
+        self.assignment.as_ref().map_or(0, |assignment| assignment.round)
+    }
+
+    pub fn is_settling(&self) -> bool {
+        matches!(self.task, Some(Task::Settle { .. }))
+    }
+
+    pub(super) fn is_on_the_clock(&self) -> bool {
+        self.task.is_some() && !self.is_interrupted
+    }
+
+    pub(super) fn worked(&self, now: Timestamp) -> Millis {
+        Millis(self.worked.0 + if self.is_on_the_clock() { now.since(self.counted_to).0 } else { 0 })
+    }
+
+    pub fn usage(&self, now: Timestamp) -> RunUsage {
+        let Usage { input_tokens, cached_input_tokens, cache_write_tokens, output_tokens, cost_usd } =
+            self.usage;
+        RunUsage {
+            input_tokens,
+            cached_input_tokens,
+            cache_write_tokens,
+            output_tokens,
+            cost_usd,
+            wall_ms: self.worked(now),
+        }
+    }
+
+    /// `event` is the body's own, or its input.
+    pub(crate) fn apply(&mut self, body: &Body, event: &Event) {
+        // Nobody knows when a killed process died, so the time since it was last heard of is not counted.
+        self.is_interrupted |= matches!(body, Body::Interrupted(_));
+        (self.worked, self.counted_to) = (self.worked(event.at), event.at);
+        match body {
+            Body::StageChanged(changed) => {
+                (self.stage, self.task) = (changed.stage, None);
+                self.question = self.question.take().filter(|_| changed.stage == Stage::AwaitingInput);
+            }
+            Body::TaskRequested(TaskRequested { task }) => {
+                self.take_on(task, event.cause.unwrap_or(event.seq))
+            }
+            Body::RequestAccepted(submitted) => self.pin = Some(submitted.pin.clone()),
+            Body::AgentIdentified(AgentIdentified { conversation })
+                if self.conversation.as_ref() != Some(conversation) =>
+            {
+                (self.conversation, self.conversation_usage) = (Some(conversation.clone()), Usage::default());
+            }
+            Body::ModelCallFinished(call) => {
+                (self.usage, self.conversation_usage) =
+                    (self.usage.plus(call.usage), self.conversation_usage.plus(call.usage))
+            }
+            Body::AgentFinished(finished) if !finished.words.is_empty() => {
+                self.last_words = finished.words.clone()
+            }
+            Body::InputRequested(requested) => self.question = Some(requested.question.clone()),
+            Body::Delivered(delivery) => self.delivery = Some((event.seq, Delivery::clone(delivery))),
+            Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),
+            Body::ApprovalResolved(_) => {
+                self.resolved.extend(self.approval.take().map(|approval| approval.id))
+            }
+            Body::BudgetWarning(warning) => self.warned.extend([warning.budget]),
+            Body::Closed(closed) => (self.result, self.task) = (Some(Envelope::clone(&closed.result)), None),
+            _ => {}
+        }
+    }
+
+    fn take_on(&mut self, task: &Task, seq: Seq) {
+        (self.task, self.task_seq, self.is_interrupted, self.result) = (Some(task.clone()), seq, false, None);
+        match task {
+            Task::Agent(assignment) => self.assignment = Some(assignment.clone()),
+            Task::Gate { again } => self.was_gated_again = *again,
+            Task::Diff | Task::Settle { .. } => {}
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Starts an agent for one round, and records what it does as it does it.
+
+use std::time::Instant;
+
+use lanelog_engine::run::Run;
+use lanelog_events::*;
+
+use super::stream::Reader;
+use super::watch::POLL;
+use crate::config::RunSettings;
+use crate::files::{which, write_private};
+use crate::gate::{Output, SECRET_GONE, scratch};
+use crate::process::{Limit, Stream, is_interrupted};
+use crate::{Error, ErrorCode, Host, Result, now, parallel};
+
+/// Set for a driven agent. lanelog's own hooks see it, and leave the gating to the run.
+pub const SESSION_VARIABLE: &str = "LANELOG_SESSION";
+
+const VERSION_PATIENCE: Millis = Millis(10_000);
+
+/// The agent's command line. Its prompt comes on standard input.
+fn command_line(agent: &AgentSpec, conversation: Option<&str>) -> Vec<String> {
+    let (headless, resume, last) = match agent.dialect {
+        Dialect::Claude => (
+            "-p --output-format stream-json --verbose --include-partial-messages --allowedTools Bash --permission-mode acceptEdits",
+            "--resume",
+            None,
+        ),
+        // A resumed Codex forgets its sandbox unless that is named again, before `resume`.
+        Dialect::Codex => {
+            ("exec --json --sandbox workspace-write -c approval_policy=never", "resume", Some("-"))
+        }
+        Dialect::Gemini => ("-o stream-json --approval-mode yolo", "--resume", None),
+        Dialect::Command => return [&agent.command[..], &agent.args].concat(),
+    };
+    // An option that the person gives takes the place of lanelog's own, since some programs refuse it twice.
+    let mut headless: Vec<&str> = headless.split(' ').collect();
+    for option in ["--permission-mode", "--sandbox", "--approval-mode"]
+        .iter()
+        .filter(|option| agent.args.iter().any(|given| given.split('=').next() == Some(option)))
+    {
+        headless
+            .iter()
+            .position(|word| word == option)
+            .into_iter()
+            .for_each(|at| drop(headless.drain(at..at + 2)));
+    }
+    let model = agent.model.iter().flat_map(|model| ["--model", model]);
+    let words = agent
+        .command
+        .iter()
+        .map(String::as_str)
+        .chain(headless)
+        .chain(model)
+        .chain(agent.args.iter().map(String::as_str));
+    words.chain(conversation.into_iter().flat_map(|id| [resume, id])).chain(last).map(str::to_owned).collect()
+}
+
+impl Host {
+    /// The agents whose programs are there. Those that `wants_version` picks are asked for theirs.
+    pub(crate) fn agents_found(
+        &self,
+        settings: &RunSettings,
+        wants_version: impl Fn(&AgentSpec) -> bool + Sync,
+    ) -> Vec<AgentReport> {
+        let found: Vec<_> = settings
+            .agents
+            .iter()
+            .map(|(agent, _)| agent)
+            .filter(|agent| which(&agent.command[0], &self.repo.root).is_some())
+            .collect();
+        parallel::map_on(found.len(), &found, |agent| AgentReport {
+            name: agent.name.clone(),
+            dialect: agent.dialect,
+            version: (agent.dialect != Dialect::Command && wants_version(agent))
+                .then(|| self.version_of(agent))
+                .flatten(),
+            abilities: agent.dialect.abilities(),
+        })
+    }
+
+    fn version_of(&self, agent: &AgentSpec) -> Option<String> {
+        let (scratch, mut printed) = (scratch().ok()?, Vec::new());
+        let job = self.job(
+            &[&agent.command[..], &["--version".to_owned()]].concat(),
+            &[],
+            &[],
+            scratch.path(),
+            Limit::new(VERSION_PATIENCE, None),
+        )?;
+        job.run(&self.keeper, &mut |stream, bytes| {
+            printed.extend(bytes.iter().take(200 - printed.len()).filter(|_| stream == Stream::Out))
+        })
+        .ok()?;
+        let printed = String::from_utf8_lossy(&printed);
+        printed
+            .split_whitespace()
+            .find(|word| word.starts_with(|first: char| first.is_ascii_digit()))
+            .map(|version| text::line(version, 40))
+    }
+
+    /// A conversation that goes on is told only what is new.
+    fn prompt(&self, assignment: &Assignment) -> Result<String> {
+        let heard = if assignment.conversation.is_some() { assignment.heard as usize } else { 0 };
+        let words = |text: &TextRef| -> Result<String> {
+            let stored = self.record().text(*text)?.ok_or(Error::new(
+                ErrorCode::NotFound,
+                "a text that the agent is to be given has been purged",
+            ))?;
+            // A secret in it was never stored, so only the process that was given it can put it back.
+            Ok(self.redactor.restore(&stored).unwrap_or(stored))
+        };
+        let passage = |passage: &Passage| match passage {
+            Passage::Request(text) => words(text),
+            Passage::Gate(message) => Ok(message.clone()),
+            Passage::Revision(text) => Ok(format!("Revise your work:\n{}", words(text)?)),
+            Passage::Question(question) => Ok(format!("You asked:\n{question}")),
+            Passage::Answer(text) => Ok(format!("The answer:\n{}", words(text)?)),
+        };
+        let passages = assignment.brief.iter().skip(heard).map(passage).collect::<Result<Vec<_>>>()?;
+        Ok(passages.iter().map(|passage| passage.trim_end()).collect::<Vec<_>>().join("\n\n") + "\n")
+    }
+
+    pub(super) fn drive(&mut self, session: SessionId, run: &Run, assignment: &Assignment) -> Result<()> {
+        while assignment.not_before.is_some_and(|reset| now() < reset) {
+            if self.stop.is_set() || is_interrupted() {
+                return Err(Error::interrupted());
+            }
+            std::thread::sleep(POLL);
+        }
+        let (agent, scratch) = (&run.terms.agent, scratch()?);
+        let input = scratch.path().join("prompt");
+        write_private(&input, self.prompt(assignment)?.as_bytes()).map_err(Error::io(&input))?;
+        let job = self.job(
+            &command_line(agent, assignment.conversation.as_deref()),
+            &[],
+            &[],
+            scratch.path(),
+            Limit::new(Millis(u64::MAX), None),
+        );
+        let mut job = job.ok_or(Error::new(ErrorCode::Config, SECRET_GONE))?;
+        let variables = [
+            (SESSION_VARIABLE, Some(session.to_string())),
+            ("LANELOG_ROUND", Some(assignment.round.to_string())),
+            ("LANELOG_ACTOR", Some("agent".to_owned())),
+            ("LANELOG_MODEL", agent.model.clone()),
+            // Starting a run here is the person's word that this folder is trusted.
+            ("GEMINI_CLI_TRUST_WORKSPACE", (agent.dialect == Dialect::Gemini).then(|| "true".to_owned())),
+            // Claude Code takes this for being started inside itself.
+            ("CLAUDECODE", None),
+        ];
+        job.environment.extend(variables.map(|(name, value)| (name.into(), value.map(Into::into))));
+        job.orders.input = Some(input);
+
+        let mut reader = Reader::new(run, assignment, self.redactor.clone());
+        let (mut transcript, mut last_heard, mut cut_short) =
+            (Output::new(&self.store, &self.redactor)?, Instant::now(), Ok(None));
+        self.commit(session, reader.take())?;
+        let ending = job.run(&self.keeper.clone(), &mut |stream, bytes| {
+            transcript.push(bytes);
+            reader.read(stream, bytes);
+            let seen = reader.take();
+            if !bytes.is_empty() || !seen.is_empty() {
+                last_heard = Instant::now();
+            }
+            let recorded = if seen.is_empty() { Ok(()) } else { self.commit(session, seen).map(drop) };
+            if matches!(cut_short, Ok(None)) {
+                let is_silent = last_heard.elapsed() > run.terms.budgets.idle.duration();
+                cut_short = recorded.map(|()| reader.hopeless().or(is_silent.then_some(AgentEnding::Silent)));
+            }
+            if !matches!(cut_short, Ok(None)) {
+                self.stop.set(true);
+            }
+        });
+        // The survey teaches the redactor the secrets in the change, which the agent's last words may quote.
+        let _ = self.survey_run(run);
+        let (mut seen, told, words) = reader.finish(ending.ok());
+        let finished = AgentFinished {
+            ending: cut_short?.unwrap_or(told),
+            words,
+            transcript: Some(transcript.finish()?.0),
+        };
+        seen.push(Body::AgentFinished(finished));
+        self.commit(session, seen).map(drop)
+    }
+}

@@ -1,0 +1,115 @@
+//! Follows the file in which Codex or Gemini keeps a conversation, for the figures of each model call.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use lanelog_events::{Dialect, Digest, Usage};
+use serde_json::Value;
+
+use super::{JsonLines, codex, gemini};
+
+const BETWEEN_SEARCHES: Duration = Duration::from_millis(100);
+const MOST_REMEMBERED: usize = 1 << 20;
+
+pub struct Transcript {
+    dialect: Dialect,
+    conversation: Option<String>,
+    file: Option<(File, JsonLines)>,
+    searched: Option<Instant>,
+    /// The calls that have been counted, in this start of the agent or before it. Records repeat.
+    counted: HashSet<u64>,
+}
+
+/// The last in order of name, which for these folders is the newest.
+fn find(folder: &Path, depth: u8, ending: &str) -> Option<PathBuf> {
+    let mut entries: Vec<PathBuf> =
+        std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).collect();
+    entries.sort();
+    entries.into_iter().rev().find_map(|path| match depth {
+        0 => path.to_str()?.ends_with(ending).then_some(path),
+        _ => find(&path, depth - 1, ending),
+    })
+}
+
+impl Transcript {
+    /// What a conversation that is resumed already holds is not counted again.
+    pub fn new(dialect: Dialect, conversation: Option<&str>) -> Self {
+        let mut earlier = Self {
+            dialect,
+            conversation: conversation.map(str::to_owned),
+            file: None,
+            searched: None,
+            counted: HashSet::new(),
+        };
+        earlier.new_calls();
+        Self { conversation: None, file: None, searched: None, ..earlier }
+    }
+
+    /// Names the conversation. Returns whether that is news.
+    pub fn belongs_to(&mut self, conversation: &str) -> bool {
+        self.conversation.is_none() && self.conversation.replace(conversation.to_owned()).is_none()
+    }
+
+    pub fn is_new(&mut self, call: &str) -> bool {
+        self.counted.len() < MOST_REMEMBERED && self.counted.insert(Digest::of(call.as_bytes()).short())
+    }
+
+    fn locate(&self) -> Option<PathBuf> {
+        let (id, variable) = (self.conversation.as_ref()?, |name| std::env::var_os(name).map(PathBuf::from));
+        match self.dialect {
+            Dialect::Codex => find(
+                &variable("CODEX_HOME").or(Some(std::env::home_dir()?.join(".codex")))?.join("sessions"),
+                3,
+                &format!("{id}.jsonl"),
+            ),
+            Dialect::Gemini => find(
+                &variable("GEMINI_CLI_HOME").or(std::env::home_dir())?.join(".gemini/tmp"),
+                2,
+                &format!("-{id:.8}.jsonl"),
+            ),
+            Dialect::Claude | Dialect::Command => None,
+        }
+    }
+
+    /// The model and usage of each call that has been recorded since the last look.
+    pub fn new_calls(&mut self) -> Vec<(Option<String>, Usage)> {
+        if self.file.is_none()
+            && self.conversation.is_some()
+            && self.searched.is_none_or(|at| at.elapsed() > BETWEEN_SEARCHES)
+        {
+            self.file =
+                self.locate().and_then(|path| File::open(path).ok()).map(|file| (file, JsonLines::default()));
+            self.searched = Some(Instant::now());
+        }
+        let mut calls = Vec::new();
+        while let Some(records) = self.read_on() {
+            calls.extend(records.iter().filter_map(|record| self.call(record)));
+        }
+        calls
+    }
+
+    fn read_on(&mut self) -> Option<Vec<Value>> {
+        let ((file, lines), mut buffer) = (self.file.as_mut()?, [0; 16 << 10]);
+        let read = file.read(&mut buffer).ok().filter(|read| *read > 0)?;
+        Some(lines.push(&buffer[..read]))
+    }
+
+    fn call(&mut self, record: &Value) -> Option<(Option<String>, Usage)> {
+        let (payload, tokens) = (&record["payload"], &record["tokens"]);
+        let (id, model, usage) = match record["type"].as_str()? {
+            "token_usage_record" => {
+                (&payload["response_id"], &payload["model"], codex::usage(&payload["usage"]))
+            }
+            "gemini" if tokens.is_object() => (
+                &record["id"],
+                &record["model"],
+                gemini::usage(&tokens["input"], &tokens["cached"], &tokens["output"]),
+            ),
+            _ => return None,
+        };
+        self.is_new(id.as_str()?).then(|| (model.as_str().map(str::to_owned), usage))
+    }
+}
