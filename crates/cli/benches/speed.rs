@@ -5,9 +5,11 @@
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use lanelog_events::Timestamp;
 use serde_json::{Value, json};
 use support::*;
 
@@ -140,7 +142,53 @@ fn alarms(repo: &Repo) {
     delivery.findings().iter().for_each(|finding| println!("  {finding}"));
 }
 
+/// How long after an event's own time a reader of `serve jsonl` has it.
+fn latency() {
+    let repo = runs::with_agent("echo Again?; exit 10", "").unaudited();
+    let mut server = repo.command("serve jsonl").stdin(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut delays) = (server.stdin.take().unwrap(), Vec::new());
+    writeln!(input, "{}", json!({ "command": "submit", "request": "Go" })).unwrap();
+    for line in BufReader::new(server.stdout.take().unwrap()).lines().take(2000) {
+        let (seen, event): (Timestamp, Value) =
+            (SystemTime::now().into(), serde_json::from_str(&line.unwrap()).unwrap());
+        delays.extend(event["at"].as_str().map(|at| seen.since(at.parse().unwrap())));
+        if event["type"] == "input_requested" {
+            writeln!(input, "{}", json!({ "command": "supply_input", "input": "Yes" })).unwrap();
+        }
+    }
+    drop(input);
+    server.wait().unwrap();
+    delays.sort();
+    println!(
+        "serve jsonl, {} events: median {}, slowest {}",
+        delays.len(),
+        delays[delays.len() / 2],
+        delays[delays.len() - 1]
+    );
+}
+
+fn flood() {
+    for (dialect, line) in [
+        ("command", "yes 'a line of output'"),
+        ("claude", "yes '{\"type\":\"novelty\",\"of\":\"a later release, which is ignored\"}'"),
+        ("claude", "cat /dev/zero"),
+    ] {
+        let script = format!(
+            "[ $0 != --version ] || exit; {line} | head -c 1G; echo; echo '{{\"type\":\"result\",\"is_error\":false}}'"
+        );
+        let repo = Repo::configured(&format!(
+            "[agents.mine]\ndialect = \"{dialect}\"\ncommand = [\"sh\", \"-c\", {}]\n",
+            json!(script)
+        ))
+        .unaudited();
+        let (elapsed, peak) = measure(&repo, "run Go --approval on-green");
+        println!("an agent that prints 1 GiB ({dialect}, {line:.12}): {elapsed:.1?}, {peak} MiB");
+    }
+}
+
 fn main() {
+    latency();
+    flood();
     let sources = dependencies();
     turn(&sources);
     let (small, large) = (findings(10_000), findings(100_000));

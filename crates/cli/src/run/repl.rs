@@ -128,8 +128,14 @@ fn obey(line: &str, status: &RunStatus, host: &mut Host, out: &mut Output) -> Re
         "/reject" => answer(Answer::Reject),
         "/revise" => answer(Answer::Revise),
         "/cancel" => RunCommand::Cancel,
-        "/status" => return Ok(render::status(out, status)),
-        "" | "/help" => return Ok(out.text(HELP)),
+        "/status" => {
+            render::status(out, status);
+            return Ok(());
+        }
+        "" | "/help" => {
+            out.text(HELP);
+            return Ok(());
+        }
         _ if status.approval.is_some() => {
             return Err(Error::new(ErrorCode::Usage, "an approval is open")
                 .hint("answer with /confirm, /revise TEXT or /reject"));
@@ -151,7 +157,7 @@ pub fn repl(context: &Context, out: &mut Output) -> Result<Exit> {
         host = open()?;
         let outcome = match (line.strip_prefix('/').filter(|rest| !rest.contains('/')), newest) {
             _ if line.is_empty() => Ok(()),
-            (Some(_), None) => Ok(out.text(HELP)),
+            (Some(_), None) => Err(Error::new(ErrorCode::Usage, "there has been no run yet").hint(HELP)),
             (Some(_), Some(session)) => {
                 host.run_status(session).and_then(|status| obey(&line, &status, &mut host, out))
             }

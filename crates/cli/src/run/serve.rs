@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use lanelog_events::{ActorKind, Answer, SessionId, Stage};
+use lanelog_events::{ActorKind, Answer, SessionId};
 use lanelog_host::run::{LONGEST_TEXT, RunCommand, RunOptions, RunStatus};
 use lanelog_host::{Error, ErrorCode, Host, Result};
 use schemars::JsonSchema;
@@ -72,10 +72,7 @@ pub fn jsonl(
         || carrier.start_run(options).map(|started| started.session),
         |name| source.session(name).map(|span| span.id),
     )?;
-    // An idle run lets go of the checkout, and must have done so before the listener asks whether that is free.
-    if carrier.take_over(session)? && carrier.run_status(session)?.stage == Stage::Idle {
-        carrier.carry_run(session)?;
-    }
+    carrier.take_over(session)?;
     let (mut feed, shared) = (Feed::new(&source, session, None)?, Arc::new(Shared::default()));
     let listening = shared.clone();
     std::thread::spawn(move || listen(listener, session, &listening));

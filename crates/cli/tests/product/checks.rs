@@ -281,3 +281,9 @@ fn what_a_check_is_passed_is_redacted_and_never_assumed_the_same() {
     repo.with("API_TOKEN", &noise(1, 32)).run("gate").exits(1).says("using [redacted:");
     repo.assert_store_lacks(&noise(1, 32));
 }
+
+#[test]
+fn a_failed_test_fails_its_check_whatever_the_exit_code() {
+    let repo = Repo::configured(&junit().replace("[ ! -s failing ]", "true")).golden();
+    repo.write("failing", "one").gate("").is("blocked", &["blocker test live"]);
+}

@@ -72,3 +72,25 @@ fn a_delivery_can_be_written_as_sarif() {
     );
     assert_eq!(repo.json("ingest ../out.sarif")["paths"], json!(["a b.py"]));
 }
+
+#[test]
+fn long_evidence_is_shared_among_blockers_and_leaves_room_for_the_way_out() {
+    let noisy = |name| {
+        check(
+            name,
+            "for line in $(seq 30); do echo error: the line $line of a long complaint; done; false",
+            "",
+        )
+    };
+    let repo = Repo::configured("").golden();
+    for cap in [150, 330, 700] {
+        repo.write(
+            "lanelog.toml",
+            format!("{}{}[gate]\nmessage_max_chars = {cap}\n", noisy("one"), noisy("two")),
+        );
+        let reply = repo.hook("claude", "Stop", json!({ "session_id": cap.to_string() }));
+        let reason = reply["reason"].as_str().unwrap();
+        assert!(reason.chars().count() <= cap && reason.ends_with("say so and stop."), "{reason}");
+        assert_eq!(reason.matches("| error: the line 1 ").count() == 2, cap == 700, "{reason}");
+    }
+}

@@ -88,6 +88,17 @@ fn a_caller_drives_a_run_to_its_end() {
 }
 
 #[test]
+fn a_caller_may_answer_the_moment_it_is_asked() {
+    let repo = with_agent("echo Again?; exit 10", "");
+    let mut server = Server::start(&repo, "");
+    for command in ["submit"].into_iter().chain(["supply_input"; 20]) {
+        assert_eq!(server.send(json!({ "command": command, "request": "Go", "input": "Yes" }))["ok"], true);
+        server.until("input_requested");
+    }
+    server.ends_with(3);
+}
+
+#[test]
 fn a_bad_line_gets_an_error_reply() {
     let repo = with_agent("true", "").golden();
     let mut server = Server::start(&repo, "");

@@ -39,22 +39,27 @@ impl Host {
 
     /// Two agents in one checkout would each be gated on the other's work. A host that is not the carrier only looks.
     pub(super) fn occupy_checkout(&mut self, session: SessionId) -> Result<()> {
-        let mut carried = self.carried.as_mut().filter(|carried| carried.session == session);
-        if carried.as_ref().is_none_or(|carried| carried.checkout.is_none()) {
-            let busy = || {
-                Error::new(ErrorCode::WorktreeBusy, "another run is at work in this worktree")
-                    .hint("give this one its own with --worktree, or wait for the other")
-            };
-            let claim =
-                Claim::attempt(&self.store, &format!("checkout-{:.16}", Digest::of_value(&self.worktree)))?
-                    .ok_or_else(busy)?;
-            carried
-                .take()
-                .into_iter()
-                .zip([claim])
-                .for_each(|(carried, claim)| carried.checkout = Some(claim));
+        let (name, own) = (format!("checkout-{:.16}", Digest::of_value(&self.worktree)), session.to_string());
+        let carried = self.carried.as_mut().filter(|carried| carried.session == session);
+        let is_free = match carried {
+            Some(Carried { checkout: Some(_), .. }) => true,
+            Some(carried) => {
+                carried.checkout =
+                    Claim::attempt(&self.store, &name)?.map(|claim| claim.sign(&own)).transpose()?;
+                carried.checkout.is_some()
+            }
+            // The run's own carrier may not have let go yet.
+            None => {
+                Claim::attempt(&self.store, &name)?.is_some()
+                    || Claim::signature(&self.store, &name).is_none_or(|holder| holder == own)
+            }
+        };
+        let busy = Error::new(ErrorCode::WorktreeBusy, "another run is at work in this worktree");
+        if is_free {
+            Ok(())
+        } else {
+            Err(busy.hint("give this one its own with --worktree, or wait for the other"))
         }
-        Ok(())
     }
 
     /// Does what the run asks for until it waits for a command or has ended, taking up a task that was cut off.

@@ -1,7 +1,7 @@
 //! Named locks, so that an effect has one owner. The kernel frees one when its process dies.
 
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -33,6 +33,20 @@ impl Claim {
             Ok(is_current.then(|| Self { file, path: path.clone() }))
         };
         attempt().map_err(Error::io(&path))
+    }
+
+    /// Says on whose behalf it is held.
+    pub fn sign(self, holder: &str) -> Result<Self> {
+        self.file
+            .set_len(0)
+            .and_then(|()| self.file.write_all_at(holder.as_bytes(), 0))
+            .map_err(Error::io(&self.path))?;
+        Ok(self)
+    }
+
+    /// `None` once it has been let go.
+    pub fn signature(store: &Store, name: &str) -> Option<String> {
+        fs::read_to_string(store.root().join("claims").join(name)).ok()
     }
 
     /// `None` if the limit passes first.
