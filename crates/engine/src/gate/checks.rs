@@ -77,7 +77,7 @@ fn due(turn: &Turn, spec: &CheckSpec) -> Result<Vec<RepoPath>, String> {
 }
 
 /// Equal for runs of the same command on the same tree.
-fn key(turn: &Turn, spec: &CheckSpec, files: &[RepoPath]) -> Digest {
+fn inputs(turn: &Turn, spec: &CheckSpec, files: &[RepoPath]) -> Digest {
     Digest::of_value(&(
         turn.change.tree,
         &spec.name,
@@ -105,13 +105,13 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
         Ok(files) => files,
         Err(reason) => return Resolution::Skipped(reason),
     };
-    let key = key(turn, spec, &files);
+    let inputs = inputs(turn, spec, &files);
     let shareable =
         spec.cache && !turn.request.fresh && turn.request.call_site != CallSite::Final && attempts == 0;
     let stands_in = |standing: &&CheckStanding| {
         let overlapped = standing.ended > turn.gate.asked;
         shareable
-            && standing.run.key == key
+            && standing.run.inputs == inputs
             && standing.steady
             && (overlapped || outcome(&standing.run) == CheckStatus::Passed)
     };
@@ -124,7 +124,7 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
         None => Resolution::Wanted(CheckNeed {
             name: spec.name.clone(),
             files: Fact::new(files),
-            key,
+            inputs,
             attempt: attempts + 1,
             shareable,
         }),
@@ -134,7 +134,7 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
 /// Whether the gate was opened with this very command. Under other settings, its runs prove nothing.
 fn ran_as(turn: &Turn, spec: &CheckSpec) -> bool {
     let recorded = turn.request.settings.checks.iter().find(|recorded| recorded.name == spec.name);
-    recorded.is_some_and(|recorded| key(turn, recorded, &[]) == key(turn, spec, &[]))
+    recorded.is_some_and(|recorded| inputs(turn, recorded, &[]) == inputs(turn, spec, &[]))
 }
 
 pub(super) fn resolve_all<'a>(turn: &Turn<'a>) -> Vec<(&'a CheckSpec, Resolution<'a>)> {

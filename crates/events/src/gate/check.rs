@@ -39,7 +39,7 @@ impl std::fmt::Display for Ending {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CheckRun {
     pub name: CheckName,
-    pub key: Digest,
+    pub inputs: Digest,
     pub ending: Ending,
     pub duration_ms: Millis,
     pub output: Option<TextRef>,

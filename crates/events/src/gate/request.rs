@@ -163,9 +163,9 @@ pub struct CheckNeed {
     /// What stands in for `{files}`.
     pub files: Fact<Vec<RepoPath>>,
     /// Equal for runs of the same command on the same files.
-    pub key: Digest,
+    pub inputs: Digest,
     pub attempt: u32,
-    /// Another gate's run with the same key would do as well.
+    /// Another gate's run with the same inputs would do as well.
     pub shareable: bool,
 }
 

@@ -43,10 +43,10 @@ impl Host {
         let changed = Fact::new(tree.differences(&after));
         *tree = after;
         let excerpt = if ending == Ending::Exited(0) { String::new() } else { excerpt };
-        let (name, key, tests) = (spec.name.clone(), need.key, Fact::new(tests));
+        let (name, inputs, tests) = (spec.name.clone(), need.inputs, Fact::new(tests));
         Ok(CheckRun {
             name,
-            key,
+            inputs,
             ending,
             duration_ms,
             output: Some(output),

@@ -161,7 +161,7 @@ impl Host {
         let settings = &gate.request.settings;
         let missing = "the engine asks only for what its settings name";
         if let [Need::Check(need)] = &gate.open[..] {
-            let name = format!("check-{:.32}", Digest::of_value(&(&self.worktree, need.key)));
+            let name = format!("check-{:.32}", Digest::of_value(&(&self.worktree, need.inputs)));
             let claim = need.shareable.then(|| Claim::attempt(&self.store, &name)).transpose()?;
             // Past the deadline it is run all the same, which at once reports that there was no time.
             if matches!(claim, Some(None))
