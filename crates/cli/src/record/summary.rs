@@ -121,11 +121,12 @@ pub fn summary(body: &Body) -> String {
         Body::OpenSessionChanged(changed) => {
             changed.session.map_or("none".to_owned(), |session| session.to_string())
         }
-        Body::RunRequested(RunTerms { agent, approval, workplace, confined, .. }) => {
+        Body::RunRequested(RunTerms { agent, approval, workplace, confined, budgets, .. }) => {
+            let cost = if budgets.cost.is_some() { "; the cost budget applies between rounds" } else { "" };
             let place =
                 workplace.branch.as_ref().map_or("in place".to_owned(), |branch| format!("on {branch}"));
             format!(
-                "{}, {place}; approval {}; checks {}",
+                "{}, {place}; approval {}; checks {}{cost}",
                 agent.name,
                 approval.name(),
                 if *confined { "in the sandbox" } else { "unconfined" }
@@ -176,7 +177,10 @@ pub fn summary(body: &Body) -> String {
         Body::VerificationVerdict(verdict) => format!("{} in round {}", verdict.verdict, verdict.round),
         Body::ArtifactObserved(artifact) => count(artifact.files.len(), "file"),
         Body::ApprovalRequested(ApprovalRequested { approval }) => {
-            format!("{} is open, for {}", approval.id, count(approval.artifact.files.len(), "file"))
+            let Artifact { files, undone, .. } = &approval.artifact;
+            let lost = (!undone.is_empty())
+                .then(|| format!("your uncommitted changes to {} are gone", sample(undone, 5)));
+            format!("{} is open, for {}{}", approval.id, count(files.len(), "file"), because(&lost))
         }
         Body::ApprovalResolved(ApprovalResolved { approval_id, decision, actor, policy, is_override }) => {
             let by = policy

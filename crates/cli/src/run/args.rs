@@ -75,9 +75,17 @@ pub enum RunsCommand {
     /// Refuse a run's work
     Reject { approval: String },
     /// Send a run's agent back with feedback
-    Revise { approval: String, text: String },
+    Revise {
+        approval: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
     /// Answer the question of a run's agent
-    SupplyInput { session: String, text: String },
+    SupplyInput {
+        session: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
     /// Carry on a run that was interrupted
     Resume { session: String },
     /// Say where a run stands; by default the newest

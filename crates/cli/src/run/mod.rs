@@ -108,8 +108,10 @@ fn carry_on(name: &str, command: Option<RunCommand>, context: &Context, out: &mu
     let span = context.source()?.session(name)?;
     let mut host = Host::open(context.options(None)?)?;
     host.take_over(span.id)?;
+    // With nothing to do, the closure that stands is the answer, so it is shown again.
+    let is_closed = command.is_none() && host.run_status(span.id)?.result.is_some();
     command.map(|command| host.send(span.id, command)).transpose()?;
-    conclude(host, span.id, Some(span.last), context, out)
+    conclude(host, span.id, Some(Seq(span.last.0 - u64::from(is_closed))), context, out)
 }
 
 /// Carries a run to its next closure, showing its events after `shown`. A person at a terminal is asked on the way.
@@ -122,8 +124,7 @@ fn conclude(
 ) -> Result<Exit> {
     let source = context.source()?;
     let mut feed = Feed::new(&source, session, shown)?;
-    let has_person =
-        out.format == Format::Text && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    let has_person = out.format == Format::Text && repl::has_keyboard() && std::io::stdout().is_terminal();
     let envelope = match has_person && lanelog_host::actor_kind()? == ActorKind::Human {
         true => repl::Prompt::new(&source)?.attend(&mut host, session, &mut feed, context, out)?,
         false => watched(&mut feed, out, || host.finish_run(session))?,

@@ -96,7 +96,8 @@ fn way_on(out: &mut Output, session: SessionId, approval: Option<&Approval>, has
         );
         out.text(match verdict {
             Verdict::Pass => "With `--approval on-green`, a run whose gate passes does not ask.",
-            _ => "`--approval on-green` approves only a passing gate; `--max-rounds` gives the agent more tries at one.",
+            Verdict::Unverified => "What could not be checked is in `lanelog show`. Mend that, then revise or approve.",
+Verdict::Blocked => "`--approval on-green` approves only a passing gate; `--max-rounds` gives the agent more tries at one.",
         });
     }
     if has_question {

@@ -1,6 +1,7 @@
 //! The REPL, and the prompt at which any run asks a person at a terminal.
 
 use std::collections::VecDeque;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::*;
@@ -18,6 +19,13 @@ use crate::output::{Exit, Output, bold, dim};
 
 const HELP: &str = "Type what the agent is to do. Then: /confirm, /reject, /revise TEXT, /status, /cancel. /quit or Ctrl-D leaves.";
 const DIFF_LINES: usize = 400;
+
+/// A job in the background that reads the terminal is stopped, and its budgets with it.
+pub fn has_keyboard() -> bool {
+    let input = std::io::stdin();
+    input.is_terminal()
+        && !rustix::termios::tcgetpgrp(input).is_ok_and(|group| group != rustix::process::getpgrp())
+}
 
 enum Typed {
     Line(String),
@@ -100,17 +108,20 @@ impl Prompt {
         }
     }
 
-    /// `/status` and `/cancel` work at once. Any other line waits for the next prompt.
+    /// `/status` and `/cancel` work at once, and `/confirm` is refused: nobody has seen the work. Any other line waits for the next prompt.
     fn while_working(&mut self, host: &mut Host, session: SessionId, out: &mut Output) -> Result<()> {
         let (input, mut bytes) = (std::io::stdin(), [0; 4096]);
-        if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&Timespec::default()))
-            .is_ok_and(|ready| ready > 0)
+        if has_keyboard()
+            && poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&Timespec::default()))
+                .is_ok_and(|ready| ready > 0)
         {
             let read = rustix::io::read(&input, &mut bytes).unwrap_or(0);
             match String::from_utf8_lossy(&bytes[..read]).trim() {
                 "" if read == 0 => self.has_ended = true,
-                line @ ("/status" | "/cancel") => obey(line, &host.run_status(session)?, host, out)
-                    .unwrap_or_else(|error| out.error(&error)),
+                line @ ("/status" | "/cancel" | "/confirm") => {
+                    obey(line, &host.run_status(session)?, host, out)
+                        .unwrap_or_else(|error| out.error(&error))
+                }
                 lines => self.ahead.extend(lines.lines().map(str::to_owned)),
             }
         }
@@ -136,6 +147,9 @@ fn obey(line: &str, status: &RunStatus, host: &mut Host, out: &mut Output) -> Re
             out.text(HELP);
             return Ok(());
         }
+        _ if is_command(line) => {
+            return Err(Error::new(ErrorCode::Usage, format!("there is no command {word}")).hint(HELP));
+        }
         _ if status.approval.is_some() => {
             return Err(Error::new(ErrorCode::Usage, "an approval is open")
                 .hint("answer with /confirm, /revise TEXT or /reject"));
@@ -143,6 +157,12 @@ fn obey(line: &str, status: &RunStatus, host: &mut Host, out: &mut Output) -> Re
         _ => RunCommand::SupplyInput(line.to_owned()),
     };
     host.send(status.session, command)
+}
+
+/// A request may begin with a path, as in `/tmp is full`.
+fn is_command(line: &str) -> bool {
+    let word = line.split_whitespace().next().unwrap_or_default();
+    word.strip_prefix('/').is_some_and(|rest| !rest.contains('/')) && !Path::new(word).exists()
 }
 
 /// Each request is a run of its own.
@@ -155,13 +175,13 @@ pub fn repl(context: &Context, out: &mut Output) -> Result<Exit> {
     while out.flush() && !prompt.has_ended {
         let Typed::Line(line) = prompt.read("> ", &host) else { continue };
         host = open()?;
-        let outcome = match (line.strip_prefix('/').filter(|rest| !rest.contains('/')), newest) {
+        let outcome = match (is_command(&line), newest) {
             _ if line.is_empty() => Ok(()),
-            (Some(_), None) => Err(Error::new(ErrorCode::Usage, "there has been no run yet").hint(HELP)),
-            (Some(_), Some(session)) => {
+            (true, None) => Err(Error::new(ErrorCode::Usage, "there has been no run yet").hint(HELP)),
+            (true, Some(session)) => {
                 host.run_status(session).and_then(|status| obey(&line, &status, &mut host, out))
             }
-            (None, _) => host.start_run(&Terms::default().options(context)).and_then(|started| {
+            (false, _) => host.start_run(&Terms::default().options(context)).and_then(|started| {
                 newest = Some(started.session);
                 host.send(started.session, RunCommand::Submit(line))?;
                 let envelope = prompt.attend(

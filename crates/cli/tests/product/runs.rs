@@ -370,3 +370,48 @@ fn no_secret_of_a_run_is_stored_and_its_hooks_keep_out() {
     repo.assert_store_lacks(&token(1));
     assert!(repo.try_sh("git cat-file -e $(git hash-object a.py)").code != 0);
 }
+
+#[test]
+fn undoing_the_persons_uncommitted_work_is_shown_and_never_approved_by_policy() {
+    let repo = with_agent("git checkout -q README.md; rm mine.txt; echo good > a.txt", "");
+    repo.write("README.md", "Edited.\n").write("mine.txt", "Mine.\n");
+    let envelope = repo.closes("run fix --approval on-green", "waiting_for_input", 2);
+    assert_eq!(envelope["deliverable"]["files"], json!(["README.md", "a.txt", "mine.txt"]));
+    repo.ok("show last").says("your uncommitted changes to README.md, mine.txt are gone");
+}
+
+#[test]
+fn a_commit_that_lacks_what_the_checks_saw_is_provisional() {
+    let repo = with_agent("echo good > a.txt; touch made.out", &check("made", "test -f made.out", ""));
+    repo.write(".gitignore", "*.out\n").commit();
+    let envelope = repo.closes("run fix --worktree --approval on-green", "success", 0);
+    mentions(&envelope["witness"]["reason"], "git ignores");
+    repo.ok("resume last -o jsonl").says("\"type\":\"closed\"");
+}
+
+#[test]
+fn a_keyed_run_starts_over_what_a_kill_left_of_its_worktree() {
+    let repo = with_agent("echo good > a.txt", "");
+    repo.closes("run fix --worktree --key k", "waiting_for_input", 2);
+    repo.sh("rm -r .git/lanelog");
+    repo.closes("run fix --worktree --key k --approval on-green", "success", 0);
+}
+
+#[test]
+fn gc_keeps_what_an_open_run_still_needs() {
+    let repo = with_agent("echo good >> a.txt", "");
+    let approval = repo.closes("run fix", "waiting_for_input", 2)["approval"]["id"].clone();
+    repo.ok("gc --older-than 0s");
+    repo.closes(&format!("revise {approval} -more"), "waiting_for_input", 2);
+    assert!(repo.read("../told-2").starts_with("fix"));
+}
+
+#[test]
+fn wait_returns_when_an_idle_run_has_lost_its_process() {
+    let repo = with_agent("true", "");
+    let mut server = repo.command("serve jsonl").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    eventually(|| repo.run("status").code == 0);
+    server.kill().unwrap();
+    server.wait().unwrap();
+    repo.refuses("wait last", "run_interrupted");
+}

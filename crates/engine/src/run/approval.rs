@@ -36,6 +36,7 @@ pub fn would_approve(policy: &ApprovalPolicy, run: &Run, artifact: &Artifact) ->
     let ApprovalPolicy::Named { rule, .. } = policy else { return false };
     let (allowed, excepted) = (PathMatcher::of(&rule.paths), PathMatcher::of(&rule.except));
     run.delivery.as_ref().is_some_and(|(_, delivery)| delivery.verdict == Verdict::Pass)
+        && artifact.undone.is_empty()
         && artifact.files.iter().all(|path| allowed.admits(path) && !excepted.matches(path))
         && rule.max_files.is_none_or(|most| artifact.files.len() <= most as usize)
         && (!rule.reproduced || run.doubt(Some(artifact.tree)).is_none())

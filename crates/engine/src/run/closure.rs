@@ -29,6 +29,9 @@ impl Run {
             Some(delivery) if Some(delivery.tree) != tree => {
                 Some("the files are not exactly those that the checks saw")
             }
+            Some(_) if self.has_made_ignored_files => {
+                Some("the checks saw files of the agent's that git ignores")
+            }
             Some(_) => None,
         }
     }

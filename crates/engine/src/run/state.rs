@@ -27,6 +27,7 @@ pub struct Run {
     pub(super) resolved: Vec<ApprovalId>,
     pub(super) delivery: Option<(Seq, Delivery)>,
     pub(super) was_gated_again: bool,
+    pub(super) has_made_ignored_files: bool,
     pub(super) warned: BTreeSet<Budget>,
     /// The time worked up to `counted_to`, when the run last did something.
     worked: Millis,
@@ -56,6 +57,7 @@ impl Run {
             resolved: Vec::new(),
             delivery: None,
             was_gated_again: false,
+            has_made_ignored_files: false,
             warned: BTreeSet::new(),
             worked: Millis(0),
             counted_to: at,
@@ -115,8 +117,11 @@ impl Run {
                 (self.usage, self.conversation_usage) =
                     (self.usage.plus(call.usage), self.conversation_usage.plus(call.usage))
             }
-            Body::AgentFinished(finished) if !finished.words.is_empty() => {
-                self.last_words = finished.words.clone()
+            Body::AgentFinished(finished) => {
+                self.has_made_ignored_files |= !finished.ignored.is_empty();
+                if !finished.words.is_empty() || finished.ending == AgentEnding::Done {
+                    self.last_words = finished.words.clone();
+                }
             }
             Body::InputRequested(requested) => self.question = Some(requested.question.clone()),
             Body::Delivered(delivery) => self.delivery = Some((event.seq, Delivery::clone(delivery))),

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Millis, TextRef, Timestamp, words};
+use crate::{Millis, RepoPath, TextRef, Timestamp, words};
 
 words!(Operation {
     Work = "work",
@@ -180,6 +180,8 @@ pub struct AgentFinished {
     pub words: String,
     /// All that it printed, known lines and unknown.
     pub transcript: Option<TextRef>,
+    /// In a worktree of its own, some of the files that it made and git ignores. Whole ignored folders do not count.
+    pub ignored: Vec<RepoPath>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -36,9 +36,28 @@ impl Host {
         sized.filter_map(Result::transpose).collect()
     }
 
+    /// An agent may yet be given them, and a person may yet read the diff.
+    fn texts_of_open_runs(&self) -> Result<BTreeSet<TextRef>> {
+        let mut open: BTreeMap<SessionId, Vec<TextRef>> = BTreeMap::new();
+        let types = [EventType::TaskRequested, EventType::ApprovalRequested, EventType::Closed];
+        for event in self.record().events(store::Query::of(&types))? {
+            match event? {
+                Event { session, body: Body::Closed(closed), .. } if closed.result.stage == Stage::Done => {
+                    drop(open.remove(&session))
+                }
+                Event { session, body, .. } => {
+                    open.entry(session).or_default().extend(body.references().texts)
+                }
+            }
+        }
+        Ok(open.into_values().flatten().collect())
+    }
+
     pub fn old_texts(&self, age: Millis) -> Result<Garbage> {
         let texts = self.texts()?;
-        let old = texts.iter().filter(|(_, (_, named))| now().since(*named) >= age);
+        let needed = self.texts_of_open_runs()?;
+        let old =
+            texts.iter().filter(|(text, (_, named))| now().since(*named) >= age && !needed.contains(text));
         let kept: BTreeSet<PathBuf> = texts
             .keys()
             .map(|text| self.store.blob_path(BlobKind::Text, &text.0))

@@ -38,20 +38,26 @@ impl Repo {
         apart(&["-c", "core.quotePath=false", "diff-index", "--cached", "--patch", "-M", &before], Vec::new())
     }
 
-    pub(crate) fn add_worktree(&self, path: &Path, branch: &str) -> Result<Self> {
-        let head = self
-            .commit("HEAD")
-            .map_err(|error| error.hint("a worktree starts from a commit; make one first"))?;
-        Running::start(
-            self.command().args(["worktree", "add", "--quiet", "-b", branch]).arg(path).arg(head.as_str()),
-        )?
-        .finish()?;
-        Self::discover(path)
+    /// Takes the place of whatever a killed process left at that path or under that name.
+    pub(crate) fn add_worktree(&self, path: &Path, branch: &str, start: &Oid) -> Result<Self> {
+        if path.exists() {
+            self.remove_worktree(path)?;
+        }
+        let adding = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
+        Running::start(self.command().args(NO_HOOKS).args(adding).arg(path).arg(start.as_str()))?.finish()?;
+        let added = Self::discover(path)?;
+        let reference = format!("refs/heads/{branch}");
+        added.run(&[&NO_HOOKS[..], &["update-ref", &reference, start.as_str()]].concat())?;
+        added.run(&[&NO_HOOKS[..], &["symbolic-ref", "HEAD", &reference]].concat())?;
+        Ok(added)
     }
 
     pub(crate) fn remove_worktree(&self, path: &Path) -> Result<()> {
         std::fs::remove_dir_all(path).map_err(crate::Error::io(path))?;
-        Running::start(self.command().args(["worktree", "remove", "--force"]).arg(path))?.finish().map(drop)
+        // Git refuses a folder that it had not got as far as knowing.
+        Running::start(self.command().args(["worktree", "remove", "--force", "--force"]).arg(path))?
+            .answer()
+            .map(drop)
     }
 
     /// Commits all that has changed, and leaves the branch at the result.

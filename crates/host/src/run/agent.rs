@@ -1,5 +1,6 @@
 //! Starts an agent for one round, and records what it does as it does it.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use lanelog_engine::run::Run;
@@ -16,6 +17,8 @@ use crate::{Error, ErrorCode, Host, Result, now, parallel};
 /// Set for a driven agent. lanelog's own hooks see it, and leave the gating to the run.
 pub const SESSION_VARIABLE: &str = "LANELOG_SESSION";
 
+const SECRET_WITHHELD: &str =
+    "(A secret in this text was never recorded, and stands as [redacted:…]. Do not use that in its place.)";
 const VERSION_PATIENCE: Millis = Millis(10_000);
 
 /// The agent's command line. Its prompt comes on standard input.
@@ -108,7 +111,7 @@ impl Host {
                 "a text that the agent is to be given has been purged",
             ))?;
             // A secret in it was never stored, so only the process that was given it can put it back.
-            Ok(self.redactor.restore(&stored).unwrap_or(stored))
+            Ok(self.redactor.restore(&stored).unwrap_or(format!("{stored}\n{SECRET_WITHHELD}")))
         };
         let passage = |passage: &Passage| match passage {
             Passage::Request(text) => words(text),
@@ -119,6 +122,13 @@ impl Host {
         };
         let passages = assignment.brief.iter().skip(heard).map(passage).collect::<Result<Vec<_>>>()?;
         Ok(passages.iter().map(|passage| passage.trim_end()).collect::<Vec<_>>().join("\n\n") + "\n")
+    }
+
+    /// What checks would see in a run's own worktree, and its commit would lack. Folders are taken for build output.
+    fn loose_ignored(&self, run: &Run) -> BTreeSet<RepoPath> {
+        let listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let listed = run.terms.workplace.branch.iter().flat_map(|_| self.repo.paths(&listing)).flatten();
+        listed.filter(|path| !path.as_str().ends_with('/')).collect()
     }
 
     pub(super) fn drive(&mut self, session: SessionId, run: &Run, assignment: &Assignment) -> Result<()> {
@@ -152,6 +162,7 @@ impl Host {
         job.environment.extend(variables.map(|(name, value)| (name.into(), value.map(Into::into))));
         job.orders.input = Some(input);
 
+        let ignored_before = self.loose_ignored(run);
         let mut reader = Reader::new(run, assignment, self.redactor.clone());
         let (mut transcript, mut last_heard, mut cut_short) =
             (Output::new(&self.store, &self.redactor)?, Instant::now(), Ok(None));
@@ -179,6 +190,7 @@ impl Host {
             ending: cut_short?.unwrap_or(told),
             words,
             transcript: Some(transcript.finish()?.0),
+            ignored: self.loose_ignored(run).difference(&ignored_before).take(20).cloned().collect(),
         };
         seen.push(Body::AgentFinished(finished));
         self.commit(session, seen).map(drop)

@@ -112,7 +112,8 @@ impl Host {
             .transpose()?
             .flatten();
         let run = self.run(session)?;
-        let interrupted = run.task.is_some() && (run.is_interrupted || free.is_some());
+        let interrupted =
+            (run.task.is_some() || run.stage == Stage::Idle) && (run.is_interrupted || free.is_some());
         let waiting_until = if let Some(Task::Agent(assignment)) = &run.task {
             assignment.not_before.filter(|reset| *reset > now())
         } else {

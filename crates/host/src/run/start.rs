@@ -112,19 +112,34 @@ impl Host {
         })
     }
 
+    /// A private folder for this repository, among the person's state.
+    pub(crate) fn state_folder(&self, kind: &str) -> Result<PathBuf> {
+        let homeless = || {
+            Error::new(ErrorCode::Io, "there is no home folder for the worktree")
+                .hint("set HOME or XDG_STATE_HOME")
+        };
+        let repository = Digest::of(self.repo.common_dir.as_os_str().as_encoded_bytes());
+        let folder = user_folder("XDG_STATE_HOME", ".local/state")
+            .ok_or_else(homeless)?
+            .join(kind)
+            .join(format!("{repository:.8}"));
+        create_private_folder(&folder).and_then(|()| folder.canonicalize()).map_err(Error::io(&folder))
+    }
+
     fn take_workplace(&mut self, session: SessionId, is_own_worktree: bool) -> Result<Workplace> {
         let branch = is_own_worktree.then(|| format!("lanelog/{session}"));
         match &branch {
             // Not below the checkout, where tools would take it for a part of that, nor in `.git`, which agents refuse to edit.
             Some(branch) => {
-                let homeless = || {
-                    Error::new(ErrorCode::Io, "there is no home folder for the worktree")
-                        .hint("set HOME or XDG_STATE_HOME")
-                };
-                let folder =
-                    user_folder("XDG_STATE_HOME", ".local/state").ok_or_else(homeless)?.join("worktrees");
-                create_private_folder(&folder).map_err(Error::io(&folder))?;
-                self.repo = self.repo.add_worktree(&folder.join(session.to_string()), branch)?;
+                let head = self
+                    .repo
+                    .commit("HEAD")
+                    .map_err(|error| error.hint("a worktree starts from a commit; make one first"))?;
+                self.repo = self.repo.add_worktree(
+                    &self.state_folder("worktrees")?.join(session.to_string()),
+                    branch,
+                    &head,
+                )?;
                 self.worktree = self.repo.worktree_id(self.store.root() == self.repo.own_store());
             }
             None => self.occupy_checkout(session)?,

@@ -15,6 +15,19 @@ fn changed<'a>(survey: &'a Survey, run: &'a Run) -> impl Iterator<Item = &'a Cha
     survey.change.files.iter().filter(|file| !run.pin.as_ref().is_some_and(|pin| pin.has(file)))
 }
 
+/// The files that were dirty before the run, and no longer are.
+fn undone<'a>(survey: &'a Survey, run: &'a Run) -> impl Iterator<Item = &'a RepoPath> {
+    let pinned = run.pin.iter().flat_map(|pin| &pin.dirty).map(|file| &file.path);
+    pinned.filter(|path| survey.change.files.binary_search_by(|file| file.path.cmp(path)).is_err())
+}
+
+fn touched(survey: &Survey, run: &Run) -> Fact<Vec<RepoPath>> {
+    BTreeSet::from_iter(paths(changed(survey, run)).into_iter().chain(undone(survey, run)))
+        .into_iter()
+        .cloned()
+        .collect()
+}
+
 fn paths<'a>(files: impl Iterator<Item = &'a ChangedFile>) -> Vec<&'a RepoPath> {
     Vec::from_iter(
         files.flat_map(|file| file.renamed_from.iter().chain([&file.path])).collect::<BTreeSet<_>>(),
@@ -39,12 +52,13 @@ impl Host {
         let diff = self.repo.diff(survey.change.base.as_ref(), &paths(readable), scratch()?.path())?;
         let mut output = Output::new(&self.store, &self.redactor)?;
         diff.chunks(64 << 10).for_each(|chunk| output.push(chunk));
-        let files = paths(changed(&survey, run)).into_iter().cloned().collect();
+        let (files, undone) = (touched(&survey, run), undone(&survey, run).cloned().collect());
         self.commit(
             session,
             vec![Body::ArtifactObserved(Artifact {
                 hash: output.finish()?.0,
                 files,
+                undone,
                 tree: survey.change.tree,
             })],
         )
@@ -85,8 +99,7 @@ impl Host {
         settled: &mut Settled,
     ) -> Result<()> {
         let survey = self.survey_run(run)?;
-        (settled.tree, settled.files) =
-            (Some(survey.change.tree), paths(changed(&survey, run)).into_iter().cloned().collect());
+        (settled.tree, settled.files) = (Some(survey.change.tree), touched(&survey, run));
         if let Some(branch) = run.terms.workplace.branch.as_ref().filter(|_| closure == Closure::Success) {
             let request = run
                 .assignment

@@ -35,6 +35,8 @@ impl Reader {
             "message" if line["role"] == "assistant" => {
                 self.words.push(line["content"].as_str().unwrap_or_default().as_bytes())
             }
+            // A hook sent it back, so what it said was not its last word.
+            "error" => self.say(&Value::Null),
             "tool_use" => {
                 self.say(&Value::Null);
                 self.calls.tool_started(&line["tool_id"], &line["tool_name"], subject(&line["parameters"]));

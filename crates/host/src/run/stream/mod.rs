@@ -189,7 +189,9 @@ impl Reader {
                 trouble.ending(&self.redactor).filter(|_| dialect != Dialect::Command).unwrap_or_else(failed)
             }
         };
-        (self.calls.seen, ending, self.words.last(WORDS_KEPT, &self.redactor))
+        let words = Some(self.words.last(WORDS_KEPT, &self.redactor))
+            .filter(|words| !words.is_empty() || ending != AgentEnding::GaveUp);
+        (self.calls.seen, ending, words.unwrap_or_else(|| self.complaints.last(400, &self.redactor)))
     }
 }
 
