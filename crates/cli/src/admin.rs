@@ -70,6 +70,9 @@ pub fn mark(args: MarkArgs, context: &Context, out: &mut Output) -> Result<Exit>
 /// What a mark will do, in the words of the manual.
 fn consequence(mark: &Mark) -> String {
     match (mark.disposition, mark.until) {
+        _ if mark.finding.binding => {
+            "It still blocks: its provider was granted without --allow-marks.".to_owned()
+        }
         _ if mark.proposal => {
             "This is a proposal: it still blocks until a person repeats the mark.".to_owned()
         }

@@ -9,6 +9,7 @@ use lanelog_host::install::HOOK_CALLERS;
 use lanelog_projections::{VIEWS, View};
 
 use crate::output::Format;
+use crate::provider::args::{FixArgs, InspectArgs, ProviderCommand};
 use crate::run::args::RunsCommand;
 
 const EXAMPLES: &str = "\
@@ -72,6 +73,13 @@ pub enum Command {
     Doctor,
     #[command(flatten)]
     Runs(RunsCommand),
+    /// Enrol third parties' checkers and fixers, and say which may block
+    #[command(subcommand)]
+    Provider(ProviderCommand),
+    /// Ask the inspect providers about the code
+    Inspect(InspectArgs),
+    /// Have the edit providers repair the change
+    Fix(FixArgs),
     /// Tell a session's story, or show a delivery, or those that cover a commit
     Show(ShowArgs),
     /// Say why a finding blocked or was hidden, or what became of a file
@@ -102,7 +110,7 @@ pub enum Command {
 }
 
 /// A parser for one of a few words, which `--help` and errors then list.
-fn one_of<T: Clone + Send + Sync + 'static>(
+pub fn one_of<T: Clone + Send + Sync + 'static>(
     values: &[T],
     word: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> + use<T> {
@@ -337,7 +345,7 @@ pub struct ReplayArgs {
     /// List the verdicts that this configuration would have flipped
     #[arg(long, value_name = "FILE")]
     pub with_config: Option<PathBuf>,
-    /// List the approvals that this policy file would have answered otherwise
+    /// List the verdicts and approvals that this policy file would have changed
     #[arg(long, value_name = "FILE", conflicts_with = "with_config")]
     pub with_policy: Option<PathBuf>,
 }

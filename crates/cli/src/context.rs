@@ -56,7 +56,14 @@ impl Context {
                 .hint("a bundle can only be read; leave --store out, or name a folder"));
         }
         let keeper = std::env::current_exe().map_err(Error::io(Path::new("the lanelog binary")))?;
-        Ok(Options { directory: ".".into(), store: self.store.clone(), keeper, actor, will_gate: false })
+        Ok(Options {
+            directory: ".".into(),
+            store: self.store.clone(),
+            policy: self.policy.clone(),
+            keeper,
+            actor,
+            will_gate: false,
+        })
     }
 
     /// Under `jsonl`, the host's events are printed as they happen.

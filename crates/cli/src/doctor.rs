@@ -66,6 +66,10 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
             (format!("agent {}", agent.name), plain(agent.version.as_deref().unwrap_or("found")))
         }),
     );
+    rows.extend(
+        (!environment.providers.is_empty())
+            .then(|| ("providers".to_owned(), plain(list(&environment.providers)))),
+    );
     rows.extend(diagnosis.checks.iter().map(|check| (format!("check {}", check.name), program(check))));
     rows.extend(
         diagnosis.scanners.iter().map(|scanner| (format!("scanner {}", scanner.name), program(scanner))),

@@ -7,7 +7,9 @@ mod doctor;
 mod gate;
 mod hook;
 mod init;
+mod lines;
 mod output;
+mod provider;
 mod record;
 mod run;
 mod schema;
@@ -18,13 +20,18 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use context::Context;
-use lanelog_host::{Error, ErrorCode, KEEPER_COMMAND, Result};
+use lanelog_host::{ADAPTER_COMMAND, Error, ErrorCode, KEEPER_COMMAND, Result};
 use output::{Exit, Format, Output};
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_some_and(|first| first == KEEPER_COMMAND) {
-        return if lanelog_host::keep(arguments).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    let helped = match arguments.next() {
+        Some(first) if first == KEEPER_COMMAND => Some(lanelog_host::keep(arguments)),
+        Some(first) if first == ADAPTER_COMMAND => Some(lanelog_host::adapt(arguments)),
+        _ => None,
+    };
+    if let Some(outcome) = helped {
+        return if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -64,6 +71,9 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Hook(args) => Ok(hook::hook(args.caller, context)),
         Command::Doctor => doctor::doctor(context, out),
         Command::Runs(command) => run::command(command, context, out),
+        Command::Provider(command) => provider::command(command, context, out),
+        Command::Inspect(args) => provider::inspect(args, context, out),
+        Command::Fix(args) => provider::fix(args, context, out),
         Command::Log(args) => record::log(args, context, out),
         Command::Show(args) => record::show(args, context, out),
         Command::Explain(args) => record::explain(args, context, out),

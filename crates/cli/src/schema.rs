@@ -41,6 +41,9 @@ const SCHEMAS: &[Named] = &[
     ("ingest", printed::<lanelog_host::Ingested>),
     ("doctor", printed::<lanelog_host::doctor::Diagnosis>),
     ("explain", printed::<lanelog_replay::explain::Explanation>),
+    ("provider", printed::<lanelog_host::provider::ProviderStatus>),
+    ("inspect", printed::<lanelog_host::provider::Inspection>),
+    ("edit", printed::<lanelog_host::provider::EditOutcome>),
     ("replay", printed::<lanelog_replay::Outcome>),
     ("verify", printed::<store::Verification>),
 ];

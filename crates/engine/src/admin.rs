@@ -2,7 +2,7 @@
 
 use lanelog_events::*;
 
-use crate::{Scene, gate};
+use crate::{Scene, gate, provider};
 
 /// `None` when the input is not such a command.
 pub(crate) fn decide(scene: &Scene) -> Option<Vec<Body>> {
@@ -25,6 +25,8 @@ pub(crate) fn decide(scene: &Scene) -> Option<Vec<Body>> {
         }),
         Body::PurgeRequested(request) => person_only(&request.actor, "remove texts from the record")
             .map(|()| Body::TextsPurged(TextsPurged { texts: request.texts.clone() })),
+        Body::PolicyChangeRequested(request) => provider::authority::change(scene, request),
+        Body::InspectAnswered(answered) => return Some(provider::inspect(scene, answered)),
         Body::LogSalvaged(_) => return Some(Vec::new()),
         _ => return None,
     };

@@ -40,7 +40,7 @@ impl PathMatcher {
     }
 
     /// Like `matches`, except that no patterns at all means every path.
-    pub(crate) fn admits(&self, path: &RepoPath) -> bool {
+    pub fn admits(&self, path: &RepoPath) -> bool {
         !self.has_patterns || self.matches(path)
     }
 }

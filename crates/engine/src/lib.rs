@@ -14,6 +14,7 @@ mod admin;
 pub mod conversation;
 pub mod gate;
 mod glob;
+pub mod provider;
 pub mod run;
 mod state;
 
@@ -30,15 +31,14 @@ pub type Input = Event;
 pub fn decide(state: &State, input: &Input) -> Vec<Body> {
     let Some(scene) = Scene::of(state, input) else { return Vec::new() };
     let ended = Body::SessionEnded(SessionEnded {});
-    if scene.session.kind == SessionKind::Conversation {
-        return conversation::decide(&scene);
-    }
-    if scene.session.kind == SessionKind::Run {
-        return run::decide(&scene);
-    }
-    match admin::decide(&scene) {
-        Some(decisions) => decisions.into_iter().chain([ended]).collect(),
-        None => gate::decide_alone(&scene),
+    match scene.session.kind {
+        SessionKind::Conversation => conversation::decide(&scene),
+        SessionKind::Run => run::decide(&scene),
+        SessionKind::Edit => provider::apply::decide(&scene),
+        SessionKind::Gate | SessionKind::Admin => match admin::decide(&scene) {
+            Some(decisions) => decisions.into_iter().chain([ended]).collect(),
+            None => gate::decide_alone(&scene),
+        },
     }
 }
 

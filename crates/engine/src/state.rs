@@ -29,6 +29,7 @@ pub enum Part {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Repository {
     pub marks: BTreeMap<FindingId, Mark>,
+    pub providers: BTreeMap<SourceName, ProviderHealth>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,7 @@ pub struct Worktree {
     pub paused_until: Option<Timestamp>,
     pub open_session: Option<SessionId>,
     pub reloaded: Option<SettingsReloaded>,
+    pub rewritten: BTreeMap<RepoPath, Seq>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +57,7 @@ pub struct Session {
     pub unwritten: Vec<FindingId>,
     pub conversation: Option<Conversation>,
     pub run: Option<Box<Run>>,
+    pub edit: Option<EditIntent>,
 }
 
 refers! {
@@ -63,10 +66,23 @@ refers! {
     Session { gate, conversation, run }
 }
 
+pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
+    sources: BTreeMap::new(),
+    checks: BTreeMap::new(),
+    sightings: None,
+    memories: BTreeMap::new(),
+    paused_until: None,
+    open_session: None,
+    reloaded: None,
+    rewritten: BTreeMap::new(),
+};
+
 /// The part outside its own session that an event changes.
 pub fn shared_part(body: &Body) -> Option<Part> {
     let worktree = match body {
-        Body::MarkSet(_) | Body::MarkCleared(_) => return Some(Part::Repository),
+        Body::MarkSet(_) | Body::MarkCleared(_) | Body::ProviderHealthChanged(_) => {
+            return Some(Part::Repository);
+        }
         Body::SourceUpdated(update) => &update.worktree,
         Body::CheckStandingChanged(update) => &update.worktree,
         Body::SightingsUpdated(update) => &update.worktree,
@@ -74,6 +90,7 @@ pub fn shared_part(body: &Body) -> Option<Part> {
         Body::PauseChanged(update) => &update.worktree,
         Body::OpenSessionChanged(update) => &update.worktree,
         Body::SettingsReloaded(update) => &update.worktree,
+        Body::FilesRewritten(update) => &update.worktree,
         _ => return None,
     };
     Some(Part::Worktree(worktree.clone()))
@@ -103,10 +120,13 @@ pub fn evolve(state: &mut State, event: &Event) {
 impl Repository {
     pub(crate) fn apply(&mut self, body: &Body) {
         match body {
-            Body::MarkSet(mark) => self.marks.insert(mark.finding.id, mark.clone()),
-            Body::MarkCleared(cleared) => self.marks.remove(&cleared.id),
-            _ => None,
-        };
+            Body::MarkSet(mark) => put(&mut self.marks, &mark.finding.id, Some(mark)),
+            Body::MarkCleared(cleared) => put(&mut self.marks, &cleared.id, None),
+            Body::ProviderHealthChanged(health) => {
+                put(&mut self.providers, &health.provider, Some(health).filter(|health| health.failures > 0))
+            }
+            _ => {}
+        }
     }
 }
 
@@ -125,6 +145,7 @@ impl Worktree {
             Body::PauseChanged(update) => self.paused_until = update.until,
             Body::OpenSessionChanged(update) => self.open_session = update.session,
             Body::SettingsReloaded(update) => self.reloaded = Some(update.clone()),
+            Body::FilesRewritten(update) => self.rewritten = update.files.clone(),
             _ => {}
         }
     }
@@ -135,7 +156,7 @@ impl Worktree {
 
     /// The events that would bring an empty worktree to this state.
     fn restate(&self, id: &WorktreeId) -> Vec<Body> {
-        let Self { sources, checks, sightings, memories, paused_until, open_session, reloaded } =
+        let Self { sources, checks, sightings, memories, paused_until, open_session, reloaded, rewritten } =
             self.clone();
         let worktree = || id.clone();
         let mut events = Vec::new();
@@ -166,6 +187,9 @@ impl Worktree {
             }));
         }
         events.extend(reloaded.map(Body::SettingsReloaded));
+        if !rewritten.is_empty() {
+            events.push(Body::FilesRewritten(FilesRewritten { worktree: worktree(), files: rewritten }));
+        }
         events
     }
 }
@@ -188,6 +212,7 @@ impl Session {
             unwritten: Vec::new(),
             conversation: None,
             run: None,
+            edit: None,
         }
     }
 
@@ -206,13 +231,14 @@ impl Session {
             Body::Interrupted(_) | Body::TaskRequested(_) => self.gate = None,
             Body::RunRequested(terms) => self.run = Some(Box::new(Run::new(terms, event.at))),
             Body::MessageWritten(_) => self.unwritten.clear(),
+            Body::EditAdmitted(admitted) => self.edit = Some(admitted.intent),
             Body::MemoryUpdated(update) if update.worktree.is_none() => self.memory = update.memory.clone(),
             Body::ConversationPinned(pinned) => {
                 self.conversation = Some(Conversation::new(pinned, event.seq))
             }
             body => self.gate.iter_mut().for_each(|gate| gate.apply(body)),
         }
-        self.conversation.iter_mut().for_each(|conversation| conversation.apply(&event.body));
+        self.conversation.iter_mut().for_each(|conversation| conversation.apply(event));
         self.run.iter_mut().for_each(|run| run.apply(&event.body, event));
     }
 }
@@ -231,16 +257,7 @@ impl Refers for Reads<'_> {
 
 impl State {
     pub fn worktree(&self, id: &WorktreeId) -> &Worktree {
-        static EMPTY: Worktree = Worktree {
-            sources: BTreeMap::new(),
-            checks: BTreeMap::new(),
-            sightings: None,
-            memories: BTreeMap::new(),
-            paused_until: None,
-            open_session: None,
-            reloaded: None,
-        };
-        self.worktrees.get(id).unwrap_or(&EMPTY)
+        self.worktrees.get(id).unwrap_or(&EMPTY_WORKTREE)
     }
 
     /// The parts that a session's inputs read, besides the session's own.
@@ -268,7 +285,8 @@ impl State {
     /// The events that restate all that a session in this worktree could read.
     pub fn restate(&self, worktree: &WorktreeId) -> Vec<Body> {
         let marks = self.repository.marks.values().cloned().map(Body::MarkSet);
-        marks.chain(self.worktree(worktree).restate(worktree)).collect()
+        let health = self.repository.providers.values().cloned().map(Body::ProviderHealthChanged);
+        marks.chain(health).chain(self.worktree(worktree).restate(worktree)).collect()
     }
 
     /// A copy of some of the parts.
@@ -289,6 +307,7 @@ impl State {
     /// Takes in parts that this state does not have.
     pub fn absorb(&mut self, other: Self) {
         self.repository.marks.extend(other.repository.marks);
+        self.repository.providers.extend(other.repository.providers);
         self.worktrees.extend(other.worktrees);
         self.sessions.extend(other.sessions);
     }

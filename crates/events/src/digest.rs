@@ -17,6 +17,10 @@ impl Digest {
         Self(*blake3::hash(bytes).as_bytes())
     }
 
+    pub fn of_reader(reader: impl std::io::Read) -> std::io::Result<Self> {
+        Ok(Self(*blake3::Hasher::new().update_reader(reader)?.finalize().as_bytes()))
+    }
+
     /// The digest of a value's stored form.
     pub fn of_value(value: &(impl Serialize + ?Sized)) -> Self {
         Self::of(&encode(value))

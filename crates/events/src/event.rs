@@ -96,7 +96,7 @@ macro_rules! event_types {
     };
 }
 
-// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations, runs.
+// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations, runs, providers.
 event_types! {
     1 Command "session_started" SessionStarted(SessionStarted) v 1,
     2 Decision "session_ended" SessionEnded(SessionEnded) v 1,
@@ -172,6 +172,20 @@ event_types! {
     95 Observation "host_failed" HostFailed(HostFailed) v 1,
     96 Observation "settled" Settled(Settled) v 1,
     97 Decision "closed" Closed(Closed) v 1,
+
+    110 Command "policy_change_requested" PolicyChangeRequested(PolicyChangeRequested) v 1,
+    111 Decision "policy_change_allowed" PolicyChangeAllowed(PolicyChangeAllowed) v 1,
+    112 Observation "policy_observed" PolicyObserved(Fact<ProviderPolicy>) v 1,
+    113 Observation "provider_answered" ProviderAnswered(ProviderAnswered) v 1,
+    114 Decision "provider_health_changed" ProviderHealthChanged(ProviderHealth) v 1,
+    115 Observation "inspect_answered" InspectAnswered(InspectAnswered) v 1,
+    116 Decision "inspected" Inspected(Inspected) v 1,
+    117 Command "edit_proposed" EditProposed(Box<EditProposed>) v 1,
+    118 Decision "edit_admitted" EditAdmitted(EditAdmitted) v 1,
+    119 Decision "edit_refused" EditRefused(EditRefused) v 1,
+    120 Decision "edit_allowed" EditAllowed(EditAllowed) v 1,
+    121 Observation "edit_written" EditWritten(EditWritten) v 1,
+    122 Decision "files_rewritten" FilesRewritten(FilesRewritten) v 1,
 }
 
 impl Serialize for Event {

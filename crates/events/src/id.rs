@@ -105,6 +105,11 @@ impl SourceName {
         Self::new("builtin")
     }
 
+    /// In coverage, what policy requires and nothing meets.
+    pub fn policy() -> Self {
+        Self::new("policy")
+    }
+
     /// The source of every failed check and test.
     pub fn checks() -> Self {
         Self::new("checks")

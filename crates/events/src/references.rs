@@ -101,6 +101,10 @@ refers! {
     Artifact { hash, files }
     Approval { artifact }
     Deliverable { files }
+    ProviderNeed { files, impacted }
+    ProviderAnswered { reply }
+    InspectAnswered { policy, answers, results }
+    EditProposed { policy, answer, targets, gate }
     Envelope { deliverable, findings, approval }
 }
 
@@ -125,6 +129,7 @@ impl Refers for Need {
             Self::Scan(need) => need.refer(to),
             Self::Paths(need) => need.refer(to),
             Self::Check(need) => need.refer(to),
+            Self::Provider(need) => need.refer(to),
         }
     }
 }
@@ -162,6 +167,10 @@ impl Refers for Body {
             Self::ApprovalRequested(data) => data.approval.refer(to),
             Self::Settled(data) => data.files.refer(to),
             Self::Closed(data) => data.result.refer(to),
+            Self::PolicyObserved(data) => data.refer(to),
+            Self::ProviderAnswered(data) => data.refer(to),
+            Self::InspectAnswered(data) => data.refer(to),
+            Self::EditProposed(data) => data.refer(to),
             Self::SessionStarted(_)
             | Self::SessionEnded(_)
             | Self::Interrupted(_)
@@ -203,7 +212,16 @@ impl Refers for Body {
             | Self::ApprovalResolved(_)
             | Self::TimerFired(_)
             | Self::BudgetWarning(_)
-            | Self::HostFailed(_) => {}
+            | Self::HostFailed(_)
+            | Self::PolicyChangeRequested(_)
+            | Self::PolicyChangeAllowed(_)
+            | Self::ProviderHealthChanged(_)
+            | Self::Inspected(_)
+            | Self::EditAdmitted(_)
+            | Self::EditRefused(_)
+            | Self::EditAllowed(_)
+            | Self::EditWritten(_)
+            | Self::FilesRewritten(_) => {}
         }
     }
 }

@@ -12,6 +12,8 @@ words!(SessionKind {
     Conversation = "conversation",
     Admin = "admin",
     Run = "run",
+    /// A provider's plan, from proposal to write.
+    Edit = "edit",
 });
 
 words!(

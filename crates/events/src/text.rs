@@ -81,3 +81,12 @@ pub fn sample(items: &[impl Display], shown: usize) -> String {
         rest => format!("{} and {rest} more", list(&items[..shown])),
     }
 }
+
+pub const ID_RULE: &str = "up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
+
+/// Whether a provider, lane or plan may be called this.
+pub fn is_id(text: &str) -> bool {
+    text.len() <= 64
+        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}

@@ -29,6 +29,8 @@ pub struct DeliveryDocument<'a> {
     pub inherited: u32,
     pub checks: Checks<CheckDocument<'a>>,
     pub coverage: &'a [Coverage],
+    /// What each provider was trusted with, and why.
+    pub providers: &'a [Evidence],
     pub notes: &'a [String],
     /// The findings are those of the previous delivery to the same audience.
     pub repeated: bool,
@@ -79,6 +81,7 @@ impl<'a> DeliveryDocument<'a> {
             inherited: delivery.inherited,
             checks: delivery.checks.document(locate),
             coverage: &delivery.coverage,
+            providers: &delivery.providers,
             notes: &delivery.notes,
             repeated: delivery.repeated,
             message: &delivery.message,

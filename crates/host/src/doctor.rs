@@ -135,6 +135,8 @@ impl Diagnosis {
 
     fn read_settings(&mut self, host: &Host) -> crate::Result<()> {
         let settings = host.settings()?;
+        self.environment.providers = host.provider_ids();
+        host.check_policy(&settings)?;
         self.environment.sandbox = Some(sandbox::report(&settings.sandbox, true));
         self.environment.agents =
             host.agents_found(&ConfigTexts::in_tree(host.root())?.run_settings()?, |_| true);

@@ -29,6 +29,7 @@ pub enum ErrorCode {
     UnknownAgent,
     UnknownPolicy,
     RunInterrupted,
+    Provider,
     Io,
     StoreDamaged,
     StoreLocked,

@@ -15,6 +15,7 @@ pub mod install;
 mod lines;
 mod parallel;
 mod process;
+pub mod provider;
 mod reports;
 pub mod run;
 mod runtime;
@@ -37,6 +38,7 @@ use lanelog_engine::{Part, Session, Worktree};
 use lanelog_events::store::{Record, Store};
 use lanelog_events::*;
 pub use process::{KEEPER_COMMAND, keep};
+pub use provider::adapter::{ADAPTER_COMMAND, adapt};
 pub use reports::inside;
 use runtime::Runtime;
 pub use runtime::now;
@@ -53,6 +55,8 @@ pub struct Options {
     pub directory: PathBuf,
     /// The repository's own when absent.
     pub store: Option<PathBuf>,
+    /// The person's own when absent.
+    pub policy: Option<PathBuf>,
     /// The lanelog binary, which is started as the keeper of each child process.
     pub keeper: PathBuf,
     /// Told from the environment when absent.
@@ -72,6 +76,8 @@ pub struct Host {
     actor: Actor,
     redactor: Redactor,
     keeper: PathBuf,
+    policy_file: Option<PathBuf>,
+    warm: provider::Warm,
     started: Instant,
     /// No child process may run past it.
     deadline: Option<Instant>,
@@ -102,7 +108,7 @@ pub fn actor_kind() -> Result<ActorKind> {
 
 impl Host {
     pub fn open(options: Options) -> Result<Self> {
-        let Options { directory, store, keeper, actor, will_gate } = options;
+        let Options { directory, store, policy: policy_file, keeper, actor, will_gate } = options;
         let started = Instant::now();
         let early_status = will_gate.then(|| git::start_status(&directory)).transpose()?;
         let (discovery, identity) = (Repo::start_discovery(&directory)?, git::start_identity(&directory)?);
@@ -117,8 +123,10 @@ impl Host {
         let actor =
             Actor { kind: actor.map_or_else(actor_kind, Ok)?, identity: identity.identity(), terminal };
         let (runtime, redactor) = (Runtime::open(&store)?, Redactor::new(key.clone()));
-        let (deadline, stop, carried, observer) = Default::default();
-        Ok(Self {
+        let (deadline, stop, carried, observer, warm) = Default::default();
+        let mut host = Self {
+            policy_file,
+            warm,
             repo,
             directory,
             store,
@@ -134,12 +142,21 @@ impl Host {
             carried,
             early_status,
             observer,
-        })
+        };
+        if host.recover_edit()? {
+            host.early_status = None;
+        }
+        Ok(host)
     }
 
     /// Calls `observer` with each event that this host appends, as soon as it is durable.
     pub fn observe(&mut self, observer: impl FnMut(&dyn Record, &Event) + Send + 'static) {
         self.observer = Mutex::new(Some(Box::new(observer)));
+    }
+
+    /// No child process runs on for longer than this from now.
+    pub fn set_deadline(&mut self, time: Option<Millis>) {
+        self.deadline = time.and_then(|time| Instant::now().checked_add(time.duration()));
     }
 
     pub fn record(&self) -> &dyn Record {
@@ -193,15 +210,17 @@ impl Host {
         Ok(SessionId::from_digest(&store::random().map_err(Error::io(self.store.root()))?))
     }
 
+    fn provider_ids(&self) -> Vec<SourceName> {
+        self.policy().map(|policy| policy.providers.into_keys().collect()).unwrap_or_default()
+    }
+
+    fn environment(&self) -> Environment {
+        Environment { providers: self.provider_ids(), ..doctor::environment() }
+    }
+
     fn session_started(&self, kind: SessionKind, via: Via) -> Body {
         let (actor, worktree) = (self.actor.clone(), self.worktree.clone());
-        Body::SessionStarted(SessionStarted {
-            kind,
-            via,
-            actor,
-            worktree,
-            environment: doctor::environment(),
-        })
+        Body::SessionStarted(SessionStarted { kind, via, actor, worktree, environment: self.environment() })
     }
 
     fn commit(&mut self, session: SessionId, inputs: Vec<Body>) -> Result<Vec<Event>> {

@@ -1,4 +1,4 @@
-//! Concludes each past gate again under other settings, or each approval under another policy.
+//! Concludes each past gate again under other settings, or each gate and approval under another policy.
 
 use lanelog_engine::State;
 use lanelog_engine::run::{Policy, would_approve};
@@ -6,38 +6,63 @@ use lanelog_events::store::{Record, StoreError};
 use lanelog_events::*;
 use serde_json::{Value, json};
 
-use crate::replay::walk;
+use crate::replay::{Step, walk};
 use crate::{Outcome, Range, Unknown};
 
+type Providers = std::collections::BTreeMap<SourceName, Enrolment>;
+
 /// A delivery diverges when its verdict would flip. What would need a new observation is unknown, never guessed.
+fn deliver_again(
+    record: &dyn Record,
+    state: &State,
+    step: &Step,
+    outcome: &mut Outcome,
+    settings: Option<&Settings>,
+    providers: Option<&Providers>,
+) -> Result<(), StoreError> {
+    let Some((event, recorded)) = step.decisions.iter().find_map(Event::delivery) else { return Ok(()) };
+    step.load(record, state)?;
+    let settings = settings.map(|settings| tied(settings, state, event.session));
+    let met =
+        state.sessions.get(&event.session).and_then(|session| session.gate.as_ref()?.facts.policy.as_deref());
+    let policy = providers
+        .map(|providers| ProviderPolicy { providers: providers.clone(), ..met.cloned().unwrap_or_default() });
+    match lanelog_engine::gate::what_if(state, step.input, settings.as_ref(), policy.as_ref()) {
+        Some(Ok(replayed)) if replayed.verdict != recorded.verdict => {
+            record.load(recorded)?;
+            outcome.diverged.push(step.divergence(event, grounds(recorded), grounds(&replayed)));
+        }
+        Some(Err(needs)) => {
+            let needs = needs.iter().map(Need::to_string).collect();
+            outcome.unknown.push(Unknown {
+                seq: event.seq,
+                session: event.session,
+                at: event.at,
+                recorded: recorded.verdict,
+                needs,
+            });
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
 pub fn what_if(record: &dyn Record, range: Range, settings: &Settings) -> Result<Outcome, StoreError> {
     walk(record, range, |state, step, outcome| {
-        let Some((event, recorded)) = step.decisions.iter().find_map(Event::delivery) else { return Ok(()) };
-        step.load(record, state)?;
-        match lanelog_engine::gate::what_if(state, step.input, &tied(settings, state, event.session)) {
-            Some(Ok(replayed)) if replayed.verdict != recorded.verdict => {
-                record.load(recorded)?;
-                outcome.diverged.push(step.divergence(event, grounds(recorded), grounds(&replayed)));
-            }
-            Some(Err(needs)) => {
-                let needs = needs.iter().map(Need::to_string).collect();
-                outcome.unknown.push(Unknown {
-                    seq: event.seq,
-                    session: event.session,
-                    at: event.at,
-                    recorded: recorded.verdict,
-                    needs,
-                });
-            }
-            _ => {}
-        }
-        Ok(())
+        deliver_again(record, state, step, outcome, Some(settings), None)
     })
 }
 
+/// Concludes each gate again under other pins and grants.
 /// An approval diverges when another policy file would have answered it by itself and this one did not, or the reverse.
-pub fn with_policy(record: &dyn Record, range: Range, policy: &Policy) -> Result<Outcome, StoreError> {
+pub fn with_policy(
+    record: &dyn Record,
+    range: Range,
+    policy: &Policy,
+    providers: &Providers,
+) -> Result<Outcome, StoreError> {
     walk(record, range, |state, step, outcome| {
+        deliver_again(record, state, step, outcome, None, Some(providers))?;
         let asked = step.decisions.iter().find_map(|event| {
             if let Body::ApprovalRequested(asked) = &event.body {
                 Some((event, &asked.approval))

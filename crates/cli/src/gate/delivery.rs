@@ -147,7 +147,9 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
             .or_else(hidden)
             .map(|finding| format!("Why: lanelog explain {}", finding.id)),
     );
-    let markable = delivery.blockers().find(|finding| finding.kind != Kind::Check);
+    let markable = delivery
+        .blockers()
+        .find(|finding| finding.kind != Kind::Check && finding.surface != Surface::ProviderBlockers);
     lines.extend(markable.map(|finding| {
         format!(
             "If it is wrong, a person can say so: lanelog mark {} false-positive --reason \"…\"",

@@ -34,15 +34,18 @@ pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<E
     };
     let outcome = match (&args.with_config, &args.with_policy) {
         (Some(file), _) => what_if(source.record(), range, &settings(file, &source)?)?,
-        (_, Some(file)) => with_policy(source.record(), range, &read_policy(Some(file))?)?,
+        (_, Some(file)) => {
+            let policy = read_policy(file)?;
+            with_policy(source.record(), range, &policy.approvals, &policy.providers)?
+        }
         _ => lanelog_replay::replay(source.record(), range, lanelog_engine::decide)?,
     };
     let state = args.until.map(|_| &outcome.state);
     state.iter().try_for_each(|state| source.record().load(*state))?;
     out.result(&Replayed { outcome: &outcome, state }, |out, _| {
         match (&args.with_config, &args.with_policy) {
-            (Some(_), _) => flips(out, &outcome),
-            (_, Some(_)) => other_answers(out, &outcome),
+            (Some(_), _) => flips(out, "configuration", &outcome),
+            (_, Some(_)) => flips(out, "policy", &outcome),
             _ => divergences(out, &outcome),
         }
         if let Some(state) = state {
@@ -86,13 +89,22 @@ fn divergences(out: &mut Output, Outcome { steps, diverged, reworded, .. }: &Out
     }
 }
 
-fn flips(out: &mut Output, Outcome { diverged, unknown, .. }: &Outcome) {
+fn flips(out: &mut Output, other: &str, Outcome { diverged, unknown, .. }: &Outcome) {
+    let (deliveries, approvals): (Vec<_>, Vec<_>) =
+        diverged.iter().partition(|flip| flip.event_type == EventType::Delivered);
+    let answers = (other == "policy")
+        .then(|| format!(" {} would have gone otherwise,", count(approvals.len(), "approval")))
+        .unwrap_or_default();
     out.line([bold(format!(
-        "Under that configuration, {} would flip, and {} cannot be told.",
-        count(diverged.len(), "verdict"),
+        "Under that {other}, {} would flip,{answers} and {} cannot be told.",
+        count(deliveries.len(), "verdict"),
         unknown.len()
     ))]);
-    for Divergence { seq, session, at, recorded, replayed, .. } in diverged {
+    for approval in approvals {
+        out.line([place(approval.seq, approval.session, approval.at)]);
+        list(out, &approval.differences);
+    }
+    for Divergence { seq, session, at, recorded, replayed, .. } in deliveries {
         let verdict = |side: &serde_json::Value| {
             side["verdict"]
                 .as_str()
@@ -116,19 +128,6 @@ fn flips(out: &mut Output, Outcome { diverged, unknown, .. }: &Outcome) {
                 .filter_map(|gap| gap.as_str())
                 .for_each(|gap| out.text(format!("  {change}  {gap}")));
         }
-    }
-    unknowns(out, unknown);
-}
-
-fn other_answers(out: &mut Output, Outcome { diverged, unknown, .. }: &Outcome) {
-    out.line([bold(format!(
-        "Under that policy, {} would have gone otherwise, and {} cannot be told.",
-        count(diverged.len(), "approval"),
-        unknown.len()
-    ))]);
-    for approval in diverged {
-        out.line([place(approval.seq, approval.session, approval.at)]);
-        list(out, &approval.differences);
     }
     unknowns(out, unknown);
 }

@@ -17,6 +17,14 @@ fn outcome(outcome: &ScanOutcome) -> String {
     }
 }
 
+fn answered(answer: &ProviderAnswered) -> String {
+    let reply = match &*answer.reply {
+        Reply::Result(result) => result.status.to_string(),
+        Reply::Error { message, .. } | Reply::Failure(_, message) => message.clone(),
+    };
+    format!("{} ({}, {}): {reply}", answer.provider, answer.question, answer.duration_ms)
+}
+
 /// Its facts must be loaded.
 pub fn summary(body: &Body) -> String {
     let summary = match body {
@@ -210,7 +218,35 @@ pub fn summary(body: &Body) -> String {
         Body::Closed(Closed { result }) => {
             format!("{}, {}{}", result.closure, result.witness.status, because(&result.reason))
         }
-        Body::RequestAccepted(_)
+        Body::PolicyChangeRequested(request) => {
+            format!("{} {}, by {}", request.change, request.provider, request.actor)
+        }
+        Body::PolicyChangeAllowed(allowed) => format!("{} {}", allowed.change, allowed.provider),
+        Body::PolicyObserved(policy) => format!(
+            "{:.12}: {}",
+            policy.digest,
+            text::list(policy.providers.keys().map(SourceName::as_str).chain(policy.problem.as_deref()))
+        ),
+        Body::ProviderAnswered(answer) => answered(answer),
+        Body::ProviderHealthChanged(health) => format!(
+            "{}: {} in a row{}",
+            health.provider,
+            count(health.failures as usize, "failure"),
+            if health.quarantined { ", so it is quarantined" } else { "" }
+        ),
+        Body::InspectAnswered(inspection) => {
+            format!("{}, of {}", inspection.verb, text::list(&inspection.asked))
+        }
+        Body::EditProposed(proposed) => format!("{}, to {}", answered(&proposed.answer), proposed.intent),
+        Body::EditRefused(refused) => format!("{}: {}", refused.reason, refused.detail),
+        Body::EditWritten(written) => {
+            format!("{} ({}){}", sample(&written.files, 3), written.guarantee, because(&written.failure))
+        }
+        Body::Inspected(_)
+        | Body::EditAdmitted(_)
+        | Body::EditAllowed(_)
+        | Body::FilesRewritten(_)
+        | Body::RequestAccepted(_)
         | Body::TimerFired(_)
         | Body::SessionEnded(_)
         | Body::MessageWritten(_)

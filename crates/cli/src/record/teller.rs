@@ -115,6 +115,10 @@ impl Teller {
             }) => vec![("waits", told()?)],
             Body::SandboxRunStarted(_) => vec![("check", told()?)],
             Body::ApprovalRequested(_) | Body::ApprovalResolved(_) => vec![("approval", told()?)],
+            Body::EditProposed(_) | Body::EditRefused(_) | Body::EditWritten(_) => vec![("edit", told()?)],
+            Body::PolicyChangeRequested(_) | Body::ProviderHealthChanged(_) | Body::InspectAnswered(_) => {
+                vec![("provider", told()?)]
+            }
             Body::BudgetWarning(_) => vec![("budget", told()?)],
             Body::Closed(_) => vec![("closed", told()?)],
             Body::Interrupted(_) | Body::CommandRefused(_) => vec![("lanelog", told()?)],

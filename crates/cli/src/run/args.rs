@@ -4,8 +4,6 @@ use clap::{Args, Subcommand};
 use lanelog_events::{Millis, Usd};
 use lanelog_host::run::RunOptions;
 
-use crate::context::Context;
-
 #[derive(Args, Default)]
 pub struct Terms {
     /// `claude`, `codex`, `gemini`, or one from [agents] in lanelog.toml
@@ -36,20 +34,9 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn options(self, context: &Context) -> RunOptions {
+    pub fn options(self) -> RunOptions {
         let Self { agent, model, approval, worktree, max_rounds, max_time, max_tokens, max_cost, key } = self;
-        RunOptions {
-            agent,
-            model,
-            approval,
-            policy: context.policy.clone(),
-            worktree,
-            max_rounds,
-            max_time,
-            max_tokens,
-            max_cost,
-            key,
-        }
+        RunOptions { agent, model, approval, worktree, max_rounds, max_time, max_tokens, max_cost, key }
     }
 }
 
@@ -101,6 +88,8 @@ pub enum RunsCommand {
 
 #[derive(Subcommand)]
 pub enum ServeCommand {
+    /// ASP's outer seam: JSON-RPC on standard input and output
+    Rpc,
     /// One run: commands on standard input, events and replies on standard output, one a line
     Jsonl {
         #[command(flatten)]

@@ -49,9 +49,10 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
             out.rows(&open, |out| render::approvals(out, &open));
             Ok(Exit::Passed)
         }
+        RunsCommand::Serve(ServeCommand::Rpc) => crate::provider::serve_rpc(context, out),
         RunsCommand::Serve(ServeCommand::Jsonl { terms, session }) => {
             out.format = Format::Jsonl;
-            serve::jsonl(&terms.options(context), session.as_deref(), context, out)
+            serve::jsonl(&terms.options(), session.as_deref(), context, out)
         }
     }
 }
@@ -92,7 +93,7 @@ fn run(args: RunArgs, context: &Context, out: &mut Output) -> Result<Exit> {
         return detach::start_carrier(&request, context, out);
     }
     let mut host = Host::open(context.options(None)?)?;
-    let session = host.start_run(&args.terms.options(context))?.session;
+    let session = host.start_run(&args.terms.options())?.session;
     // A key may name a run that was killed before it had its request.
     if host.take_over(session)? && host.run_status(session)?.stage == Stage::Idle {
         host.send(session, RunCommand::Submit(request))?;

@@ -181,7 +181,7 @@ pub fn repl(context: &Context, out: &mut Output) -> Result<Exit> {
             (true, Some(session)) => {
                 host.run_status(session).and_then(|status| obey(&line, &status, &mut host, out))
             }
-            (false, _) => host.start_run(&Terms::default().options(context)).and_then(|started| {
+            (false, _) => host.start_run(&Terms::default().options()).and_then(|started| {
                 newest = Some(started.session);
                 host.send(started.session, RunCommand::Submit(line))?;
                 let envelope = prompt.attend(

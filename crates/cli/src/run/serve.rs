@@ -1,6 +1,5 @@
 //! `serve jsonl`: one run, for a program. Reading, working and writing each have a thread, so none holds up another.
 
-use std::io::{BufRead, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -13,10 +12,11 @@ use serde_json::Value;
 
 use super::follow::{Feed, POLL, alongside};
 use crate::context::Context;
+use crate::lines::Lines;
 use crate::output::{Exit, Output};
 
 /// Room for the longest text, with its escapes.
-const LONGEST_LINE: u64 = 2 * LONGEST_TEXT as u64;
+const LONGEST_LINE: usize = 2 * LONGEST_TEXT;
 
 /// A line of input. Its `id`, which may be any value, comes back in its reply.
 #[derive(Deserialize, JsonSchema)]
@@ -107,13 +107,9 @@ pub fn jsonl(
 }
 
 fn listen(mut host: Host, session: SessionId, shared: &Shared) {
-    let mut input = std::io::stdin().lock();
-    while let Some(line) = next_line(&mut input) {
-        if line.as_ref().is_ok_and(|line| line.trim().is_empty()) {
-            continue;
-        }
+    for value in Lines::of_stdin(LONGEST_LINE) {
         let mut replies = shared.replies.lock().expect("no holder of the lock panics");
-        let value = line.and_then(|line| serde_json::from_str::<Value>(&line).map_err(unreadable));
+        let value = value.map_err(unreadable);
         let id = value.as_ref().map(|value| value["id"].clone()).unwrap_or_default();
         let request = value.and_then(|value| serde_json::from_value::<Request>(value).map_err(unreadable));
         let is_last = matches!(request, Ok(Request::Close));
@@ -134,17 +130,6 @@ fn unreadable(problem: impl std::fmt::Display) -> Error {
         lanelog_events::text::line(&format!("this line is not a command: {problem}"), 300),
     )
     .hint("`lanelog schema request` describes them")
-}
-
-/// `None` at the end of input.
-fn next_line(input: &mut impl BufRead) -> Option<Result<String>> {
-    let mut bytes = Vec::new();
-    input.take(LONGEST_LINE + 1).read_until(b'\n', &mut bytes).ok().filter(|read| *read > 0)?;
-    if bytes.len() as u64 > LONGEST_LINE {
-        input.take(if bytes.ends_with(b"\n") { 0 } else { u64::MAX }).skip_until(b'\n').ok()?;
-        return Some(Err(unreadable("it is longer than 8 MiB")));
-    }
-    Some(Ok(lanelog_host::decode(&bytes)))
 }
 
 fn obey(host: &mut Host, session: SessionId, request: Request) -> Result<Option<RunStatus>> {

@@ -5,5 +5,6 @@ mod support;
 
 mod agents;
 mod model;
+mod providers;
 mod runs;
 mod tools;

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use lanelog_events::*;
 
 use super::Conversation;
-use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, check_id, speak};
+use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, check_id, nudge, speak};
+use crate::{Scene, Worktree};
 
 /// How often one prompt's work is sent back: for one failed check, for any other one blocker, and in all.
 const PER_CHECK: u32 = 1;
@@ -19,13 +20,25 @@ const RED_ON_PURPOSE: &str = "If you were asked to leave a check failing, say so
 const KILLED: &str = "The previous gate was killed before it finished, so that turn was not verified.";
 
 /// Hands over what was kept from the last turn.
-pub(super) fn at_prompt(conversation: &Conversation) -> Option<HookAnswered> {
+pub(super) fn at_prompt(conversation: &Conversation, worktree: &Worktree) -> Option<HookAnswered> {
     let to_person = conversation.was_killed.then(|| format!("lanelog: {KILLED}"));
-    (conversation.kept_for_later.is_some() || to_person.is_some()).then(|| HookAnswered {
+    let mut kept = conversation.kept_for_later.clone();
+    let rewritten =
+        Vec::from_iter(conversation.rewritten(worktree, &conversation.written).into_iter().cloned());
+    if !rewritten.is_empty() {
+        let speech = kept.get_or_insert(Speech {
+            message: "lanelog:".to_owned(),
+            said: Vec::new(),
+            reread: Vec::new(),
+        });
+        speech.message += &nudge(&rewritten);
+        speech.reread.extend(rewritten);
+    }
+    (kept.is_some() || to_person.is_some()).then(|| HookAnswered {
         action: HookAction::AddContext,
-        to_agent: conversation.kept_for_later.clone(),
+        to_agent: kept.clone(),
         to_person,
-        kept_for_later: conversation.kept_for_later.clone(),
+        kept_for_later: kept,
         strikes: Vec::new(),
         checks_owed: conversation.checks_owed,
         tree: conversation.tree,
@@ -34,14 +47,15 @@ pub(super) fn at_prompt(conversation: &Conversation) -> Option<HookAnswered> {
 
 /// Answers a stop. When that sends the agent back, the delivery's message becomes what it is told.
 pub(super) fn at_stop(
-    session: SessionId,
+    scene: &Scene,
     conversation: &Conversation,
     gate: &OpenGate,
     delivery: &mut Delivery,
     memory: &Memory,
 ) -> HookAnswered {
     let (settings, is_subagent) = (&gate.request.settings, delivery.audience == Audience::Subagent);
-    let reread = if is_subagent { Vec::new() } else { stale_reads(conversation, gate, delivery) };
+    let reread =
+        if is_subagent { Vec::new() } else { stale_reads(conversation, scene.worktree, gate, delivery) };
     let strikes = strikes(conversation, delivery);
     let to_agent = (!strikes.is_empty()).then(|| {
         let brief = Brief {
@@ -68,7 +82,7 @@ pub(super) fn at_stop(
     let has_worked = conversation.checks_owed || conversation.turn.tree != Some(delivery.tree);
     HookAnswered {
         action: if to_agent.is_some() { HookAction::SendBack } else { HookAction::LetStop },
-        to_person: for_person(session, conversation, gate, delivery, to_agent.is_some()),
+        to_person: for_person(scene.input.session, conversation, gate, delivery, to_agent.is_some()),
         to_agent,
         kept_for_later: if is_subagent { conversation.kept_for_later.clone() } else { later },
         strikes,
@@ -95,13 +109,21 @@ fn strikes(conversation: &Conversation, delivery: &Delivery) -> Vec<FindingId> {
     Vec::new()
 }
 
-/// The files that the agent read or wrote and that a check has changed since, as yet untold.
-fn stale_reads(conversation: &Conversation, gate: &OpenGate, delivery: &Delivery) -> Vec<RepoPath> {
+/// The files that the agent read or wrote and that a check or `fix` has changed since, as yet untold.
+fn stale_reads(
+    conversation: &Conversation,
+    worktree: &Worktree,
+    gate: &OpenGate,
+    delivery: &Delivery,
+) -> Vec<RepoPath> {
     let was_written = |path: &RepoPath| delivery.files.binary_search_by(|file| file.path.cmp(path)).is_ok();
     let changed = gate.facts.runs.iter().flat_map(|run| run.changed.iter());
     let changed = changed.filter(|path| conversation.touched.contains(*path) || was_written(path));
     let untold = conversation.kept_for_later.iter().flat_map(|speech| &speech.reread);
-    BTreeSet::from_iter(changed.chain(untold)).into_iter().cloned().collect()
+    BTreeSet::from_iter(changed.chain(untold).chain(conversation.rewritten(worktree, &delivery.files)))
+        .into_iter()
+        .cloned()
+        .collect()
 }
 
 fn for_person(

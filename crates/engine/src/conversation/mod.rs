@@ -22,6 +22,10 @@ pub struct Conversation {
     /// The send-backs since the last prompt. A subagent has a count of its own.
     strikes: BTreeMap<String, Strikes>,
     touched: BTreeSet<RepoPath>,
+    /// The files of its newest delivery.
+    written: Fact<Vec<ChangedFile>>,
+    /// Its newest answer, which took in all that `fix` had rewritten by then.
+    answered: Seq,
     /// The stop that is being gated, or was last.
     stop: Option<TurnEnded>,
     /// The newest answer, until it has been written out.
@@ -45,7 +49,7 @@ struct Strikes {
     total: u32,
 }
 
-refers! { Conversation { pin, settings } }
+refers! { Conversation { pin, settings, written } }
 
 impl Conversation {
     pub(crate) fn new(pinned: &ConversationPinned, seq: Seq) -> Self {
@@ -56,6 +60,8 @@ impl Conversation {
             turn: TurnStarted { number: 0, turn: None, tree: pinned.tree },
             strikes: BTreeMap::new(),
             touched: BTreeSet::new(),
+            written: Fact::default(),
+            answered: seq,
             stop: None,
             unwritten: None,
             kept_for_later: None,
@@ -94,8 +100,22 @@ impl Conversation {
         self.subagent().map_or("agent".to_owned(), |id| format!("subagent {id}"))
     }
 
-    pub(crate) fn apply(&mut self, body: &Body) {
-        match body {
+    /// The files that it read or wrote, and that `fix` has rewritten since it was last answered.
+    fn rewritten<'a>(&self, worktree: &'a Worktree, written: &[ChangedFile]) -> Vec<&'a RepoPath> {
+        let is_known = |path: &RepoPath| {
+            self.touched.contains(path) || written.binary_search_by(|file| file.path.cmp(path)).is_ok()
+        };
+        worktree
+            .rewritten
+            .iter()
+            .filter(|(path, seq)| **seq > self.answered && is_known(path))
+            .map(|(path, _)| path)
+            .collect()
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event) {
+        match &event.body {
+            Body::Delivered(delivery) => self.written = delivery.files.clone(),
             Body::TurnStarted(turn) => {
                 (self.turn, self.strikes) = (turn.clone(), BTreeMap::new());
                 (self.tree, self.is_unfinished) = (turn.tree, true);
@@ -109,6 +129,9 @@ impl Conversation {
                 self.unwritten =
                     (answer.to_agent.is_some() || answer.to_person.is_some()).then(|| answer.clone());
                 self.kept_for_later = answer.kept_for_later.clone();
+                if self.is_for_own_agent(answer) {
+                    self.answered = event.seq;
+                }
                 if answer.action != HookAction::AddContext {
                     (self.checks_owed, self.tree) = (answer.checks_owed, answer.tree);
                     self.is_unfinished = answer.action == HookAction::SendBack || self.subagent().is_some();
@@ -159,7 +182,7 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
             // What a turn did before it was cut off has met no check yet, so it counts as the next one's work.
             let tree = if conversation.is_unfinished { conversation.tree } else { Some(prompt.tree) };
             let started = Body::TurnStarted(conversation.next_turn(&prompt.turn, tree));
-            let context = answer::at_prompt(conversation).map(Body::HookAnswered);
+            let context = answer::at_prompt(conversation, scene.worktree).map(Body::HookAnswered);
             [Some(started), claim(), context].into_iter().flatten().collect()
         }
         Body::TurnEnded(stop) => open_gate(scene, conversation, stop),
@@ -176,8 +199,7 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
         _ => {
             let Some(mut step) = Step::observe(scene) else { return Vec::new() };
             if let Progress::Concluded { mut delivery, memory } = step.advance() {
-                let answer =
-                    answer::at_stop(scene.input.session, conversation, &step.gate, &mut delivery, &memory);
+                let answer = answer::at_stop(scene, conversation, &step.gate, &mut delivery, &memory);
                 let remembered =
                     remember(scene, memory).filter(|_| delivery.audience == Audience::Conversation);
                 step.decisions.push(Body::Delivered(delivery));

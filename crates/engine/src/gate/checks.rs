@@ -265,6 +265,7 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             occurrence: 0,
             dropped: false,
             inherited: false,
+            binding: false,
         };
         candidates.extend(run.tests.failed.iter().map(Some).map(candidate));
         candidates

@@ -9,6 +9,7 @@ mod lanes;
 mod marks;
 mod open;
 mod packages;
+mod providers;
 mod sift;
 mod sources;
 mod turn;
@@ -16,7 +17,7 @@ mod turn;
 use std::borrow::Cow;
 
 pub use checks::outcome as check_outcome;
-pub(crate) use composer::message::{Brief, speak};
+pub(crate) use composer::message::{Brief, nudge, speak};
 pub(crate) use composer::notes::CONFIGURATION_EDITED;
 pub(crate) use identity::check_id;
 use lanelog_events::*;
@@ -68,6 +69,7 @@ impl<'a> Step<'a> {
             (Body::SourceScanned(scanned), Need::Scan(need), Some(turn)) => {
                 sources::absorb(&turn, need, scanned)
             }
+            (Body::ProviderAnswered(answered), _, Some(turn)) => providers::absorb(&turn, answered),
             (Body::CheckFinished(_), Need::Check(need), Some(turn)) => {
                 checks::absorb(&turn, need, scene.input.seq)
             }
@@ -75,7 +77,9 @@ impl<'a> Step<'a> {
         };
         for decision in &step.decisions {
             match decision {
-                Body::MarkCleared(_) => step.repository.to_mut().apply(decision),
+                Body::MarkCleared(_) | Body::ProviderHealthChanged(_) => {
+                    step.repository.to_mut().apply(decision)
+                }
                 _ => step.worktree.to_mut().apply(decision),
             }
         }
@@ -83,7 +87,13 @@ impl<'a> Step<'a> {
     }
 
     fn turn<'s>(&'s self, settings: &'s Fact<Settings>) -> Option<Turn<'s>> {
-        Turn::new(self.scene, &self.gate, settings, &self.repository, &self.worktree)
+        // What stands in the worktree says nothing about content that is not there.
+        let worktree = if self.gate.request.scope == Scope::Proposed {
+            &crate::state::EMPTY_WORKTREE
+        } else {
+            &*self.worktree
+        };
+        Turn::new(self.scene, &self.gate, settings, &self.repository, worktree)
     }
 
     /// Asks for what is still wanted, or concludes.
@@ -127,24 +137,28 @@ pub(crate) fn decide_alone(scene: &Scene) -> Vec<Body> {
             let awaits_writing = audience == Audience::Agent && !delivery.said.is_empty();
             step.decisions.push(Body::Delivered(delivery));
             step.decisions.extend(guard.map(Body::GuardAnswered));
-            step.decisions.extend(remember(audience, memory));
+            step.decisions
+                .extend(remember(audience, memory).filter(|_| step.gate.request.scope != Scope::Proposed));
             step.decisions.extend((!awaits_writing).then_some(ended));
         }
     }
     step.decisions
 }
 
-/// What the gate that concluded on this input would have delivered under other settings.
+/// What the gate that concluded on this input would have delivered under other settings, or another policy.
 ///
 /// It is an `Err` with the observations that were never made, when those settings need some.
 pub fn what_if(
     state: &State,
     input: &Input,
-    settings: &Fact<Settings>,
+    settings: Option<&Fact<Settings>>,
+    policy: Option<&ProviderPolicy>,
 ) -> Option<Result<Box<Delivery>, Vec<Need>>> {
     let scene = Scene::of(state, input)?;
     let step = Step::observe(&scene)?;
-    match composer::compose(&step.turn(settings)?) {
+    let mut turn = step.turn(settings.unwrap_or(&step.gate.request.settings))?;
+    turn.policy = policy.or(turn.policy);
+    match composer::compose(&turn) {
         Ok((Progress::Concluded { delivery, .. }, _)) => Some(Ok(delivery)),
         Ok(_) => None,
         Err(needs) => Some(Err(needs)),

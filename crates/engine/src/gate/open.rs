@@ -26,6 +26,9 @@ pub struct Facts {
     pub queries: Option<PathsNeed>,
     pub paths: Option<PathsObserved>,
     pub runs: Vec<CheckRun>,
+    /// Observed ahead of the change, and only where it enrols or requires anything.
+    pub policy: Option<Fact<ProviderPolicy>>,
+    pub answers: Vec<ProviderAnswered>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,7 +39,7 @@ pub struct ScanFact {
 
 refers! {
     OpenGate { request, open, facts }
-    Facts { change, secrets, queries, paths, runs }
+    Facts { change, secrets, queries, paths, runs, policy, answers }
 }
 
 impl Facts {
@@ -52,6 +55,9 @@ fn answers(observation: &Body, need: &Need) -> bool {
         (Body::ChangeObserved(_), Need::Change)
         | (Body::SecretsScanned(_), Need::Secrets)
         | (Body::PathsObserved(_), Need::Paths(_)) => true,
+        (Body::ProviderAnswered(answer), Need::Provider(need)) => {
+            (&answer.provider, answer.question) == (&need.provider, need.question)
+        }
         (Body::SourceScanned(scanned), Need::Scan(need)) => scanned.source == need.source,
         (
             Body::CheckFinished(CheckRun { name, .. }) | Body::CheckAwaited(CheckAwaited { name }),
@@ -61,9 +67,10 @@ fn answers(observation: &Body, need: &Need) -> bool {
     }
 }
 
-/// Scanners run side by side. Checks run one at a time, since they share the working tree.
+/// Scanners and providers run side by side. Checks run one at a time, since they share the working tree.
 fn competes(one: &Need, other: &Need) -> bool {
     match (one, other) {
+        (Need::Provider(one), Need::Provider(other)) => one.provider == other.provider,
         (Need::Scan(one), Need::Scan(other)) => one.source == other.source,
         _ => std::mem::discriminant(one) == std::mem::discriminant(other),
     }
@@ -86,8 +93,10 @@ impl OpenGate {
     }
 
     pub(crate) fn apply(&mut self, body: &Body) {
-        if let Body::EffectRequested(effect) = body {
-            self.open.push(effect.need.clone());
+        match body {
+            Body::EffectRequested(effect) => self.open.push(effect.need.clone()),
+            Body::PolicyObserved(policy) => self.facts.policy = Some(policy.clone()),
+            _ => {}
         }
         let Some(answered) = self.open.iter().position(|need| answers(body, need)) else { return };
         let facts = &mut self.facts;
@@ -97,6 +106,7 @@ impl OpenGate {
             (Body::PathsObserved(paths), Need::Paths(need)) => {
                 (facts.queries, facts.paths) = (Some(need), Some(paths.clone()))
             }
+            (Body::ProviderAnswered(answer), _) => facts.answers.push(answer.clone()),
             (Body::CheckFinished(run), _) => facts.runs.push(run.clone()),
             (Body::SourceScanned(scanned), _) => {
                 let failure = match &scanned.outcome {

@@ -29,6 +29,8 @@ pub(super) struct Candidate {
     pub occurrence: u32,
     pub dropped: bool,
     pub inherited: bool,
+    /// Policy lets no mark or ignore hide it.
+    pub binding: bool,
 }
 
 impl Candidate {
@@ -65,6 +67,7 @@ impl Candidate {
             occurrence,
             dropped: rows.iter().all(|gated| gated.dropped),
             inherited: rows.iter().all(|gated| gated.inherited),
+            binding: false,
         }
     }
 }
@@ -115,6 +118,7 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             commit,
             content,
             context,
+            binding,
             ..
         } = candidate;
         sifted.sightings.push(Sighting {
@@ -126,6 +130,7 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             content,
             context,
             blocks,
+            binding,
             exit_code,
             new_since,
         });
@@ -152,6 +157,7 @@ fn withholding(
             .filter(|_| candidate.kind != Kind::Check)
     };
     match disposition {
+        _ if candidate.binding => None,
         _ if candidate.dropped => Some(Withholding::Dropped),
         _ if candidate.inherited => Some(Withholding::Inherited),
         Some(Disposition::FalsePositive) => Some(Withholding::Marked),

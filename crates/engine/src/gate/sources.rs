@@ -16,11 +16,13 @@ pub(super) struct Feed<'a> {
     pub source: SourceName,
     pub scope: SourceScope,
     pub blocks: Option<Level>,
-    /// Absent for the built-in scanner, whose rows were taken in this very gate.
+    /// No mark or ignore hides its blockers.
+    pub binding: bool,
+    /// Absent for the built-in scanner and providers, whose rows were taken in this very gate.
     pub report: Option<&'a Report>,
     /// Its rows were replaced by someone who may not clear a blocker, and last only while they hold.
     pub held: bool,
-    rows: Vec<(&'a Row, Option<&'a Arrival>)>,
+    pub rows: Vec<(&'a Row, Option<&'a Arrival>)>,
 }
 
 /// A row, and where it came from.
@@ -42,7 +44,9 @@ pub(super) fn blocks(row: &Row, threshold: Option<Level>) -> bool {
     match row.subject {
         Subject::Secret(_) => true,
         Subject::Pinned(_) => row.level >= threshold.unwrap_or(Level::Critical),
-        Subject::Lint | Subject::Misconfiguration => threshold.is_some_and(|lowest| row.level >= lowest),
+        Subject::Lint | Subject::Misconfiguration | Subject::Assessed => {
+            threshold.is_some_and(|lowest| row.level >= lowest)
+        }
         Subject::Reached(_) | Subject::License(_) => false,
     }
 }
@@ -55,13 +59,22 @@ fn scanner<'a>(settings: &'a Settings, source: &SourceName) -> Option<&'a Scanne
 pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
     let rows = turn.secrets.hits.iter().map(|hit| (&hit.row, Some(&hit.arrival))).collect();
     let (source, scope) = (SourceName::builtin(), SourceScope::Change);
-    let mut feeds = vec![Feed { source, scope, blocks: None, report: None, held: false, rows }];
+    let mut feeds =
+        vec![Feed { source, scope, blocks: None, binding: false, report: None, held: false, rows }];
     for (source, state) in &turn.worktree.sources {
         let spec = scanner(turn.settings, source);
         let mut add = |scope, report: &'a Report, held, wanted: &dyn Fn(&Row) -> bool| {
             let rows = report.rows.iter().filter(|row| wanted(row)).map(|row| (row, None)).collect();
             let blocks = spec.and_then(|spec| spec.blocks);
-            feeds.push(Feed { source: source.clone(), scope, blocks, report: Some(report), held, rows });
+            feeds.push(Feed {
+                source: source.clone(),
+                scope,
+                blocks,
+                binding: false,
+                report: Some(report),
+                held,
+                rows,
+            });
         };
         state.ingested.iter().for_each(|(scope, report)| add(*scope, report, false, &|_| true));
         state.held.iter().for_each(|(scope, report)| add(*scope, report, true, &|_| true));
@@ -97,7 +110,7 @@ fn earlier_scan<'a>(turn: &Turn<'a>, spec: &ScannerSpec) -> Option<&'a Scan> {
 pub(super) fn needs(turn: &Turn) -> Vec<Need> {
     let need = |spec: &ScannerSpec| {
         let ran = turn.facts.scans.get(&spec.name);
-        if ran.is_some_and(|ran| ran.failure.is_some()) {
+        if ran.is_some_and(|ran| ran.failure.is_some()) || turn.is_provider(&spec.name) {
             return None;
         }
         let reusable = earlier_scan(turn, spec).filter(|scan| {
@@ -157,10 +170,14 @@ pub(super) fn absorb(turn: &Turn, need: &ScanNeed, scanned: &SourceScanned) -> V
 
 pub(crate) fn ingest(scene: &Scene, request: &IngestRequested) -> Result<Body, CommandRefused> {
     let source = request.source.clone();
-    if [SourceName::builtin(), SourceName::checks()].contains(&source) {
+    let is_provider = request.providers.contains(&source) && request.outcome.is_some();
+    if is_provider || [SourceName::builtin(), SourceName::checks(), SourceName::policy()].contains(&source) {
         return Err(CommandRefused {
             code: RefusalCode::ReservedSource,
-            message: format!("the source name `{source}` is lanelog's own"),
+            message: format!(
+                "the source name `{source}` is {} own",
+                if is_provider { "a provider's" } else { "lanelog's" }
+            ),
             hint: "choose another with --source".to_owned(),
         });
     }
@@ -213,7 +230,8 @@ fn blockers_lost(
 pub(super) fn coverage(turn: &Turn) -> Vec<Coverage> {
     let ingested =
         turn.worktree.sources.iter().filter(|(_, state)| state.ingested.is_some() || state.failure.is_some());
-    let configured = turn.settings.scanners.iter().map(|spec| &spec.name);
+    let configured =
+        turn.settings.scanners.iter().map(|spec| &spec.name).filter(|name| !turn.is_provider(name));
     let names: BTreeSet<&SourceName> = ingested.map(|(name, _)| name).chain(configured).collect();
     let of_source = |source: &SourceName| {
         let (state, ran) = (turn.worktree.sources.get(source), turn.facts.scans.get(source));

@@ -10,6 +10,7 @@ use crate::{PathMatcher, Repository, Scene, Worktree};
 
 pub(super) struct Turn<'a> {
     pub settings: &'a Fact<Settings>,
+    pub policy: Option<&'a ProviderPolicy>,
     pub repository: &'a Repository,
     pub worktree: &'a Worktree,
     pub worktree_id: &'a WorktreeId,
@@ -44,6 +45,7 @@ impl<'a> Turn<'a> {
         };
         Some(Self {
             settings,
+            policy: facts.policy.as_deref(),
             repository,
             worktree,
             worktree_id: &scene.session.worktree,
@@ -134,6 +136,11 @@ impl<'a> Turn<'a> {
                     || ignore.rules.iter().any(|covered| Some(covered.as_str()) == rule))
         };
         ignores().zip(matchers).find(covers).map(|(ignore, _)| ignore)
+    }
+
+    /// A provider's id is its own, so no scanner runs under it.
+    pub fn is_provider(&self, source: &SourceName) -> bool {
+        self.policy.is_some_and(|policy| policy.providers.contains_key(source))
     }
 
     pub fn is_baseline(&self) -> bool {

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Audience, CallSite, ChangedFile, CheckName, Digest, Disposition, Fact, FindingId, Kind, Millis, Oid,
-    RepoPath, Seq, SourceName, TextRef, text, words,
+    Audience, CallSite, ChangedFile, CheckName, Digest, Disposition, Evidence, Fact, FindingId, Kind, Millis,
+    Oid, RepoPath, Seq, SourceName, TextRef, text, words,
 };
 
 words!(Verdict {
@@ -36,6 +36,7 @@ words!(
         FailedChecks = "failed_checks",
         CriticalVulnerabilities = "critical_vulnerabilities",
         BlockingLint = "blocking_lint",
+        ProviderBlockers = "provider_blockers",
         Unverified = "unverified",
         StaleSecrets = "stale_secrets",
         UntrackedSecrets = "untracked_secrets",
@@ -44,6 +45,7 @@ words!(
         Vulnerabilities = "vulnerabilities",
         Licenses = "licenses",
         Lint = "lint",
+        ProviderAdvice = "provider_advice",
         Notice = "notice",
         Nudge = "nudge",
     }
@@ -64,11 +66,12 @@ impl Surface {
     pub fn tier(self) -> Option<Tier> {
         use Surface::*;
         match self {
-            Secrets | FailedChecks | CriticalVulnerabilities | BlockingLint => Some(Tier::Blocker),
-            StaleSecrets => Some(Tier::StaleSecret),
-            UntrackedSecrets | AdvisoryChecks | Govulncheck | Vulnerabilities | Licenses | Lint => {
-                Some(Tier::Advisory)
+            Secrets | FailedChecks | CriticalVulnerabilities | BlockingLint | ProviderBlockers => {
+                Some(Tier::Blocker)
             }
+            StaleSecrets => Some(Tier::StaleSecret),
+            UntrackedSecrets | AdvisoryChecks | Govulncheck | Vulnerabilities | Licenses | Lint
+            | ProviderAdvice => Some(Tier::Advisory),
             Unverified | Notice | Nudge => None,
         }
     }
@@ -76,9 +79,8 @@ impl Surface {
     pub fn mode(self) -> SurfaceMode {
         use Surface::*;
         match self {
-            Secrets | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint | Lint => {
-                SurfaceMode::Gated
-            }
+            Secrets | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint | Lint
+            | ProviderBlockers | ProviderAdvice => SurfaceMode::Gated,
             FailedChecks
             | AdvisoryChecks
             | CriticalVulnerabilities
@@ -277,6 +279,7 @@ pub struct Delivery {
     pub inherited: u32,
     pub checks: Checks,
     pub coverage: Vec<Coverage>,
+    pub providers: Vec<Evidence>,
     pub headings: Vec<Heading>,
     pub notes: Vec<String>,
     /// The one line about what marks and ignores hid.

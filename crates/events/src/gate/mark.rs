@@ -35,6 +35,8 @@ pub struct Sighting {
     pub content: Vec<(Keyed, u32)>,
     pub context: u32,
     pub blocks: bool,
+    /// It is a granted provider's blocker, which policy lets no mark hide.
+    pub binding: bool,
     /// For a failed check or test, how its run exited.
     pub exit_code: Option<i32>,
     /// For a file that the change adds, the digest of the base that lacks it.

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, CheckName, Digest, Exemptions, Fact, Oid, PathQuery, Pin, RepoPath, Settings, SourceName, words,
+    Actor, CheckName, Digest, Exemptions, Fact, Oid, PathQuery, Pin, ProviderNeed, RepoPath, Settings,
+    SourceName, words,
 };
 
 words!(CallSite {
@@ -33,6 +34,8 @@ pub enum Scope {
     Pending { index: bool, tracked: Vec<String>, untracked: Vec<String> },
     /// The commits behind these revisions that no remote has.
     Unpushed(Vec<String>),
+    /// Content that is not in the tree: an edit's result, or a harness's changeset. Only secrets and providers judge it.
+    Proposed,
 }
 
 impl Scope {
@@ -43,7 +46,7 @@ impl Scope {
 
     pub fn default_call_site(&self) -> CallSite {
         match self {
-            Self::WorkingTree | Self::Conversation(_) => CallSite::TurnEnd,
+            Self::WorkingTree | Self::Conversation(_) | Self::Proposed => CallSite::TurnEnd,
             Self::Staged | Self::Pending { .. } | Self::Unpushed(_) => CallSite::PreCommit,
             Self::Base(_) | Self::All => CallSite::Final,
         }
@@ -67,6 +70,7 @@ impl fmt::Display for Scope {
             Self::Conversation(_) => f.write_str("conversation"),
             Self::Pending { .. } => f.write_str("about to be committed"),
             Self::Unpushed(_) => f.write_str("about to be pushed"),
+            Self::Proposed => f.write_str("a proposed change"),
         }
     }
 }
@@ -142,6 +146,7 @@ pub enum Need {
     Scan(ScanNeed),
     Paths(PathsNeed),
     Check(CheckNeed),
+    Provider(ProviderNeed),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -175,6 +180,7 @@ impl fmt::Display for Need {
             Self::Change => f.write_str("the change"),
             Self::Secrets => f.write_str("the built-in secret scan"),
             Self::Scan(scan) => write!(f, "a scan by {}", scan.source),
+            Self::Provider(need) => write!(f, "the {} of provider {}", need.question, need.provider),
             Self::Paths(_) => f.write_str("a look at the cited files"),
             Self::Check(check) => write!(f, "a run of check {}", check.name),
         }

@@ -63,13 +63,15 @@ pub enum Subject {
     Pinned(Box<Package>),
     /// A licence, of this package or of a loose file.
     License(Option<String>),
+    /// A check provider's diagnostic.
+    Assessed,
 }
 
 impl Subject {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Secret(_) => Kind::Secret,
-            Self::Lint => Kind::Lint,
+            Self::Lint | Self::Assessed => Kind::Lint,
             Self::Misconfiguration => Kind::Misconfiguration,
             Self::Reached(_) | Self::Pinned(_) => Kind::Vulnerability,
             Self::License(_) => Kind::License,
@@ -182,6 +184,8 @@ pub struct IngestRequested {
     pub scope: SourceScope,
     /// Absent to forget the source.
     pub outcome: Option<ScanOutcome>,
+    /// The ids that policy has given to providers.
+    pub providers: Vec<SourceName>,
     pub settings: Fact<Settings>,
 }
 

@@ -89,8 +89,14 @@ impl Host {
         };
 
         let (actor, scope) = (self.actor.clone(), options.scope);
-        let request =
-            IngestRequested { actor, source: source.clone(), scope, outcome: Some(outcome), settings };
+        let request = IngestRequested {
+            actor,
+            source: source.clone(),
+            scope,
+            outcome: Some(outcome),
+            providers: self.policy()?.providers.into_keys().collect(),
+            settings,
+        };
         let held = |event: &Event| match &event.body {
             Body::SourceUpdated(update) => {
                 update.state.held.iter().map(|(_, report)| report.rows.len()).sum()
@@ -109,6 +115,7 @@ impl Host {
             source,
             scope: SourceScope::Tree,
             outcome: None,
+            providers: Vec::new(),
             settings,
         }))
     }

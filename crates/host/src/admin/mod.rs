@@ -21,7 +21,7 @@ pub(crate) fn unless_refused(events: Vec<Event>) -> Result<Vec<Event>> {
 }
 
 impl Host {
-    fn command(&mut self, command: Body) -> Result<Vec<Event>> {
+    pub(crate) fn command(&mut self, command: Body) -> Result<Vec<Event>> {
         unless_refused(self.commit(
             self.new_session()?,
             vec![self.session_started(SessionKind::Admin, Via::Command), command],

@@ -327,7 +327,7 @@ impl CheckEntry {
 impl ScannerEntry {
     fn into_spec(self) -> Result<ScannerSpec, String> {
         let name = SourceName::new(&self.name);
-        if [SourceName::builtin(), SourceName::checks()].contains(&name) {
+        if [SourceName::builtin(), SourceName::checks(), SourceName::policy()].contains(&name) {
             return Err(format!("the name `{name}` is lanelog's own"));
         }
         let mut spec = match self.command {

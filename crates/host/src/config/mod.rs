@@ -11,9 +11,9 @@ use std::path::Path;
 
 pub use file::ConfigFile;
 use lanelog_events::{Key, Oid, Settings};
-pub(crate) use policy::user_folder;
-pub use policy::{PolicyFile, read_policy};
-pub(crate) use presets::DIR_PLACEHOLDER;
+pub use policy::{Policies, PolicyFile, read_policy};
+pub(crate) use policy::{default_policy_file, user_folder, write_enrolment};
+pub(crate) use presets::{DIR_PLACEHOLDER, custom as custom_scanner, preset};
 pub(crate) use run::RunSettings;
 pub(crate) use share::{SharedEntry, update_shared_mark};
 

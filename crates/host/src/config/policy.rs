@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lanelog_engine::PathMatcher;
+use lanelog_engine::provider::authority::unfit_id;
 use lanelog_engine::run::Policy;
-use lanelog_events::ApprovalRule;
+use lanelog_events::{ApprovalRule, Digest, Enrolment, SourceName};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toml_edit::{DocumentMut, Item, Table};
 
-use super::file::located;
-use crate::files::read_settings;
+use super::file::{command, located};
+use crate::files::{read_settings, with_line_ends_of, write_whole};
 use crate::{Error, ErrorCode, Result};
 
 /// The contents of `policy.toml`.
@@ -21,6 +23,18 @@ pub struct PolicyFile {
     approval: Option<String>,
     /// Named approval policies. Each approves a passing gate within its bounds.
     approvals: BTreeMap<String, ApprovalRule>,
+    /// Written by `lanelog provider`.
+    providers: BTreeMap<SourceName, Enrolment>,
+    /// Lets agents in lanelog's worktrees run where there is no sandbox.
+    unconfined_agents: bool,
+}
+
+#[derive(Default)]
+pub struct Policies {
+    pub approvals: Policy,
+    pub providers: BTreeMap<SourceName, Enrolment>,
+    pub unconfined_agents: bool,
+    pub digest: Digest,
 }
 
 /// A folder of the XDG convention, by its variable and its default in the home folder.
@@ -29,30 +43,65 @@ pub(crate) fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
     Some(named.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("lanelog"))
 }
 
-/// Reads the file that was named, which must exist, or else the person's own, which need not.
-pub fn read_policy(named: Option<&Path>) -> Result<Policy> {
-    let Some(path) = named
-        .map(Path::to_owned)
-        .or_else(|| Some(user_folder("XDG_CONFIG_HOME", ".config")?.join("policy.toml")))
-    else {
-        return Ok(Policy::default());
-    };
-    let refuse = |problem: String| {
-        Error::new(ErrorCode::Config, format!("{}: {problem}", path.display()))
-            .hint("`lanelog schema policy` describes the file")
-    };
-    let text = read_settings(&path)?
-        .or(named.is_none().then(String::new))
-        .ok_or_else(|| refuse("it does not exist".to_owned()))?;
+pub(crate) fn default_policy_file() -> Option<PathBuf> {
+    Some(user_folder("XDG_CONFIG_HOME", ".config")?.join("policy.toml"))
+}
+
+fn refusal(path: &Path, problem: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::Config, format!("{}: {problem}", path.display()))
+        .hint("`lanelog schema policy` describes the file")
+}
+
+pub fn read_policy(path: &Path) -> Result<Policies> {
+    let text = read_settings(path)?.ok_or_else(|| refusal(path, "there is no such policy file"))?;
     let file: PolicyFile = toml_edit::de::from_str(&text)
-        .map_err(|error| refuse(located(&text, error.span(), error.message())))?;
+        .map_err(|error| refusal(path, located(&text, error.span(), error.message())))?;
     for (name, rule) in &file.approvals {
         if Policy::BUILT_IN.contains(&name.as_str()) {
-            return Err(refuse(format!("`{name}` is built in; choose another name")));
+            return Err(refusal(path, format!("`{name}` is built in; choose another name")));
         }
         PathMatcher::check(&rule.paths)
             .and(PathMatcher::check(&rule.except))
-            .map_err(|problem| refuse(format!("[approvals.{name}]: {problem}")))?;
+            .map_err(|problem| refusal(path, format!("[approvals.{name}]: {problem}")))?;
     }
-    Ok(Policy { default: file.approval, rules: file.approvals })
+    for (id, enrolment) in &file.providers {
+        let checked = unfit_id(id)
+            .map_or(Ok(()), Err)
+            .and(PathMatcher::check(&enrolment.read))
+            .and(command(enrolment.command.clone()));
+        checked.map_err(|problem| refusal(path, format!("[providers.{id}]: {problem}")))?;
+    }
+    Ok(Policies {
+        approvals: Policy { default: file.approval, rules: file.approvals },
+        providers: file.providers,
+        unconfined_agents: file.unconfined_agents,
+        digest: Digest::of(text.as_bytes()),
+    })
+}
+
+/// Replaces one provider's table, or with no entry removes it, and leaves the rest of the file as it is.
+pub(crate) fn write_enrolment(path: &Path, id: &SourceName, entry: Option<&Enrolment>) -> Result<()> {
+    // Two people at once, or one in two terminals, must not lose each other's change.
+    let folder = path.parent().unwrap_or(path);
+    let _lock = std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::File::open(folder))
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(Error::io(folder))?;
+    let before = read_settings(path)?.unwrap_or_default();
+    let mut document: DocumentMut = before.parse().map_err(|error| refusal(path, error))?;
+    let mut implicit = Table::new();
+    implicit.set_implicit(true);
+    let providers = document
+        .entry("providers")
+        .or_insert(Item::Table(implicit))
+        .as_table_mut()
+        .ok_or_else(|| refusal(path, "`providers` must be written as [providers.ID] tables"))?;
+    match entry.map(toml_edit::ser::to_document).transpose().map_err(|error| refusal(path, error))? {
+        Some(entry) => providers.insert(
+            id.as_str(),
+            Item::Table(entry.as_table().iter().map(|(key, item)| (key, item.clone())).collect()),
+        ),
+        None => providers.remove(id.as_str()),
+    };
+    write_whole(path, with_line_ends_of(&before, document.to_string()), 0o600)
 }

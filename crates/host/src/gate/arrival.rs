@@ -21,6 +21,17 @@ pub struct Hit {
 }
 
 impl Host {
+    /// The secrets in a file's new content, where its old content is at hand.
+    pub(crate) fn secrets_brought(&self, path: &RepoPath, before: &[u8], after: &[u8]) -> Vec<SecretHit> {
+        let hits = |bytes| self.secrets_in(path, bytes, Digest::of(bytes)).into_iter();
+        let old: HashSet<[u8; 32]> = hits(before).map(|hit| hit.value.0).collect();
+        let traced = |hit: Hit| SecretHit {
+            arrival: if old.contains(&hit.value.0) { Arrival::Before } else { Arrival::Uncommitted },
+            row: hit.row,
+        };
+        hits(after).map(traced).collect()
+    }
+
     pub(super) fn secrets_in(&self, path: &RepoPath, raw: &[u8], digest: Digest) -> Vec<Hit> {
         let bytes = unmarked(raw);
         let matches = secrets::scan(&bytes, Material::of(path, &bytes));

@@ -12,11 +12,13 @@ mod sight;
 mod survey;
 mod tree;
 
-pub(crate) use invocation::{SECRET_GONE, scratch};
+pub(crate) use invocation::{SECRET_GONE, batches, scratch};
 use lanelog_engine::gate::OpenGate;
 use lanelog_events::*;
 pub(crate) use output::Output;
-pub(crate) use survey::Survey;
+pub(crate) use scanner::believe;
+pub(crate) use scope::Source;
+pub(crate) use survey::{Survey, read_blob};
 pub(crate) use tree::Tree;
 
 use crate::config::ConfigTexts;
@@ -46,6 +48,7 @@ impl Host {
     pub fn gate(&mut self, options: GateOptions) -> Result<Vec<Event>> {
         let audience = if self.actor.is_person() { Audience::Person } else { Audience::Agent };
         let settings = self.settings_for(&options.scope, options.accept_marks)?;
+        self.check_policy(&settings.0)?;
         self.gate_for(options, settings, audience, None)
     }
 
@@ -73,6 +76,10 @@ impl Host {
     ) -> Result<Vec<Event>> {
         let GateOptions { scope, call_site, checks, fresh, .. } = options;
         let via = if audience == Audience::Commit { Via::Git } else { Via::Command };
+        // A long-lived host gates more than once.
+        if self.early_status.is_none() {
+            self.started = std::time::Instant::now();
+        }
         self.warm_up()?;
         let status = self.status()?;
         let mut survey = self.survey(&scope, &status)?;
@@ -139,6 +146,7 @@ impl Host {
         mut inputs: Vec<Body>,
         survey: &mut Survey,
     ) -> Result<Vec<Event>> {
+        inputs.extend(self.observe_policy(&survey.change));
         inputs.extend([
             Body::ChangeObserved(survey.change.clone()),
             Body::SecretsScanned(survey.secrets.clone()),
@@ -190,6 +198,11 @@ impl Host {
                 let spec = settings.scanners.iter().find(|spec| spec.name == need.source).expect(missing);
                 Ok(Some(Body::SourceScanned(self.run_scanner(survey, spec, need)?)))
             }
+            Need::Provider(need) => Ok(Some(Body::ProviderAnswered(self.consult(
+                survey,
+                gate.facts.policy.as_ref().expect(missing),
+                need,
+            )?))),
             Need::Check(_) => Ok(None),
         });
         Ok((observations.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?, None))

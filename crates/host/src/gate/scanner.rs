@@ -134,34 +134,38 @@ impl Host {
         })?;
         write_error.map_or(Ok(()), Err).map_err(Error::io(report))?;
 
-        let complaints = text::plain(&self.redactor.redact(&String::from_utf8_lossy(&complaints)));
-        let alarm = complaints.lines().find(|line| {
-            line.split_whitespace().any(|word| spec.failure_texts.iter().any(|text| text == word))
-        });
-        let lines: Vec<&str> = complaints.lines().filter(|line| !line.trim().is_empty()).collect();
-        let last_words = alarm.map_or(lines[lines.len().saturating_sub(4)..].join(" "), str::to_owned);
-        let last_words = if last_words.is_empty() { last_words } else { format!(": {last_words}") };
-        let code = match ending {
-            Ending::Exited(code) => code,
-            Ending::Signalled(_) => return Ok(Err(format!("{ending}{last_words}"))),
-            Ending::TimedOut(_) | Ending::Unrunnable(_) => return Ok(Err(ending.to_string())),
-            Ending::NothingToRun => return Err(Error::interrupted()),
-        };
-        let scanned =
-            read_report(spec, report).map_err(|problem| format!("exited {code}, and {problem}{last_words}"));
-        let _ = fs::remove_file(report);
-        Ok(scanned.and_then(|(format, rows)| {
-            let fits = match rows.is_empty() {
-                true => spec.clean_exits.contains(&code),
-                false => spec.finding_exits.is_empty() || spec.finding_exits.contains(&code),
-            };
-            if fits && alarm.is_none() {
-                Ok((format, rows))
-            } else {
-                Err(format!("exited {code}{last_words}"))
-            }
-        }))
+        Ok(believe(
+            spec,
+            &ending,
+            &text::plain(&self.redactor.redact(&String::from_utf8_lossy(&complaints))),
+            report,
+        ))
     }
+}
+
+/// A scan's rows, if its exit, its complaints and its report agree.
+pub(crate) fn believe(spec: &ScannerSpec, ending: &Ending, complaints: &str, report: &Path) -> Scanned {
+    let alarm = complaints
+        .lines()
+        .find(|line| line.split_whitespace().any(|word| spec.failure_texts.iter().any(|text| text == word)));
+    let lines: Vec<&str> = complaints.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last_words = alarm.map_or(lines[lines.len().saturating_sub(4)..].join(" "), str::to_owned);
+    let last_words = if last_words.is_empty() { last_words } else { format!(": {last_words}") };
+    let code = match ending {
+        Ending::Exited(code) => *code,
+        Ending::Signalled(_) => return Err(format!("{ending}{last_words}")),
+        _ => return Err(ending.to_string()),
+    };
+    let scanned =
+        read_report(spec, report).map_err(|problem| format!("exited {code}, and {problem}{last_words}"));
+    let _ = fs::remove_file(report);
+    scanned.and_then(|(format, rows)| {
+        let fits = match rows.is_empty() {
+            true => spec.clean_exits.contains(&code),
+            false => spec.finding_exits.is_empty() || spec.finding_exits.contains(&code),
+        };
+        if fits && alarm.is_none() { Ok((format, rows)) } else { Err(format!("exited {code}{last_words}")) }
+    })
 }
 
 pub(super) fn copy_into(mirror: &Path, path: &RepoPath, bytes: &[u8]) -> Result<PathBuf> {

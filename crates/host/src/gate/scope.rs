@@ -68,6 +68,8 @@ impl Extent {
         }
         match scope {
             Scope::WorkingTree => extent.add_dirty(status),
+            // Its content is in no file or commit.
+            Scope::Proposed => {}
             Scope::Staged => extent.members.extend(staged),
             Scope::Pending { index, tracked, untracked } => {
                 extent.members.extend(staged.filter(|_| *index));

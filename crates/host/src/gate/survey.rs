@@ -20,6 +20,8 @@ pub struct Survey {
     pub secrets: SecretsScanned,
     pub extent: Extent,
     pub tree: Tree,
+    /// The content, when it is not in the tree.
+    pub proposed: Option<crate::provider::Workspace>,
 }
 
 struct Read {
@@ -140,7 +142,7 @@ impl Host {
             duration_ms: (scanning + traced_from.elapsed()).into(),
         };
         drop(objects);
-        Ok(Survey { change, secrets, extent, tree })
+        Ok(Survey { change, secrets, extent, tree, proposed: None })
     }
 
     /// How the worktree stands now, for a conversation that starts from here.

@@ -176,6 +176,25 @@ impl Repo {
         }
     }
 
+    /// The checkout that holds the git folder. A bare repository has only that folder.
+    pub fn main_checkout(&self) -> PathBuf {
+        self.common_dir
+            .parent()
+            .filter(|_| self.common_dir.ends_with(".git"))
+            .unwrap_or(&self.common_dir)
+            .to_owned()
+    }
+
+    /// Every file of a commit.
+    pub fn blobs(&self, commit: &Oid) -> Result<Vec<(RepoPath, Blob)>> {
+        let entry = |record: &[u8]| {
+            let (facts, path) = record.split_at(memchr::memchr(b'\t', record)?);
+            let facts = Vec::from_iter(facts.split(|byte| *byte == b' '));
+            Some((RepoPath::from_bytes(&path[1..]), Blob::parse(facts.first()?, facts.last()?)?))
+        };
+        Ok(fields(&self.run(&["ls-tree", "-r", "-z", commit.as_str()])?).filter_map(entry).collect())
+    }
+
     fn command(&self) -> Command {
         let mut command = command(&self.root);
         command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root);

@@ -13,10 +13,12 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use lanelog_events::{Ending, encode, text};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::footprint;
 use crate::sandbox::Confinement;
 
 /// The hidden first argument that makes the lanelog binary a keeper.
@@ -29,6 +31,8 @@ pub struct Orders {
     pub scratch: PathBuf,
     /// The file that is the child's standard input.
     pub input: Option<PathBuf>,
+    /// What comes down the lifeline is the child's standard input, and only its full close ends the tree.
+    pub relays: bool,
     pub confinement: Option<Confinement>,
 }
 
@@ -44,10 +48,13 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
 
     let mut command = Command::new(&program);
-    command
-        .args(arguments)
-        .process_group(0)
-        .stdin(orders.input.map(File::open).transpose()?.map_or(Stdio::null(), Stdio::from));
+    command.args(arguments).process_group(0).stdin(
+        orders
+            .input
+            .map(File::open)
+            .transpose()?
+            .map_or(if orders.relays { Stdio::piped() } else { Stdio::null() }, Stdio::from),
+    );
     let started = match &orders.confinement {
         Some(confinement) => confinement.around(|| command.spawn()),
         None => command.spawn(),
@@ -57,7 +64,17 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
             let pid = Pid::from_child(&child);
             let end_child = move || [kill_process_group(pid, Signal::KILL), kill_process(pid, Signal::KILL)];
             let mut watched = lifeline.try_clone()?;
-            std::thread::spawn(move || (watched.read_to_end(&mut Vec::new()), end_child()));
+            match child.stdin.take() {
+                None => drop(std::thread::spawn(move || (watched.read_to_end(&mut Vec::new()), end_child()))),
+                Some(mut input) => {
+                    let (guarded, memory_mib) = (
+                        lifeline.try_clone()?,
+                        orders.confinement.as_ref().and_then(|confinement| confinement.memory_mib),
+                    );
+                    std::thread::spawn(move || relay(&mut watched, &mut input));
+                    std::thread::spawn(move || (guard(&guarded, memory_mib), end_child()));
+                }
+            }
             std::thread::spawn(move || (signals.forever().next(), end_child()));
             let status = child.wait()?;
             let _ = kill_process_group(pid, Signal::KILL);
@@ -80,15 +97,28 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
     Ok(())
 }
 
+/// `io::copy` would splice, which holds the pipe's lock while it waits, so that the child could not read.
+fn relay(from: &mut impl Read, to: &mut impl Write) {
+    let mut buffer = [0; 64 << 10];
+    while from.read(&mut buffer).is_ok_and(|read| read > 0 && to.write_all(&buffer[..read]).is_ok()) {}
+}
+
+/// Returns once lanelog has let go, or the tree has outgrown its limits. A child that reads nothing cannot delay that.
+fn guard(lifeline: &UnixStream, memory_mib: Option<u32>) {
+    let tick = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+    while !poll(&mut [PollFd::new(lifeline, PollFlags::empty())], Some(&tick)).is_ok_and(|ready| ready > 0) {
+        if memory_mib.is_some_and(footprint::exceeds) {
+            return eprintln!("lanelog ended it: it went over its limit on memory or processes");
+        }
+    }
+}
+
 /// As a subreaper, the keeper inherits every descendant whose parent has died, however it detached itself.
 fn end_orphans() {
     loop {
-        let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-        let children: String =
-            tasks.filter_map(|task| std::fs::read_to_string(task.path().join("children")).ok()).collect();
-        let children: Vec<Pid> =
-            children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect();
-        let killed = children.into_iter().filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count();
+        let children =
+            footprint::children("self").into_iter().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
+        let killed = children.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count();
         if killed == 0 || rustix::process::wait(rustix::process::WaitOptions::empty()).is_err() {
             return;
         }

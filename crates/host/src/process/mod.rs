@@ -1,6 +1,8 @@
-//! The one way to start an agent, check or scanner: under a keeper that ends its whole tree.
+//! The one way to start an agent, check, scanner or provider: under a keeper that ends its whole tree.
 
+mod footprint;
 mod keeper;
+mod peer;
 
 use std::ffi::OsString;
 use std::io::{self, PipeReader, Read};
@@ -8,13 +10,14 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 pub use keeper::{KEEPER_COMMAND, Orders, keep};
 use lanelog_events::{Ending, Millis, decode};
+pub use peer::{LineTooLong, Peer, Silence, next_line};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -118,7 +121,8 @@ impl Job {
         Ok(ending.unwrap_or_else(|error| Ending::Unrunnable(format!("could not be started: {error}"))))
     }
 
-    fn supervise(&self, keeper: &Path, output: &mut dyn FnMut(Stream, &[u8])) -> io::Result<Ending> {
+    /// Its keeper, the lifeline to that, and its standard output and error.
+    fn start(&self, keeper: &Path) -> io::Result<(Child, UnixStream, [PipeReader; 2])> {
         // Only this process holds the near end, so its death, by any means, is seen at the far one.
         let (lifeline, far_end) = UnixStream::pair()?;
         let ((out, out_writer), (err, mut err_writer)) = (io::pipe()?, io::pipe()?);
@@ -133,13 +137,17 @@ impl Job {
                 None => command.env_remove(name),
             };
         }
-        let mut child = command
+        let child = command
             .current_dir(&self.directory)
             .stdin(OwnedFd::from(far_end))
             .stdout(out_writer)
             .stderr(err_writer)
             .spawn()?;
-        drop(command);
+        Ok((child, lifeline, [out, err]))
+    }
+
+    fn supervise(&self, keeper: &Path, output: &mut dyn FnMut(Stream, &[u8])) -> io::Result<Ending> {
+        let (mut child, lifeline, [out, err]) = self.start(keeper)?;
 
         let mut pipes = vec![(Stream::Out, out), (Stream::Err, err)];
         let mut cut_at: Option<Instant> = None;

@@ -6,9 +6,9 @@ use lanelog_engine::Part;
 use lanelog_engine::run::{Policy, admit};
 use lanelog_events::*;
 
-use crate::config::{ConfigTexts, RunSettings, read_policy, user_folder};
+use crate::config::{ConfigTexts, RunSettings, user_folder};
 use crate::files::{create_private_folder, which};
-use crate::{Error, ErrorCode, Host, Result, doctor, sandbox};
+use crate::{Error, ErrorCode, Host, Result, sandbox};
 
 /// What is absent comes from the configuration and the policy.
 #[derive(Clone, Default)]
@@ -17,8 +17,6 @@ pub struct RunOptions {
     pub model: Option<String>,
     /// `human`, `caller`, or a named policy.
     pub approval: Option<String>,
-    /// The policy file, in place of the person's own.
-    pub policy: Option<PathBuf>,
     /// Work on a branch and in a worktree of its own, and deliver a commit.
     pub worktree: bool,
     pub max_rounds: Option<u32>,
@@ -59,12 +57,12 @@ impl Host {
         let budgets =
             Budgets { time: options.max_time, tokens: options.max_tokens, cost: options.max_cost, idle };
         admit(&agent, &budgets)?;
-        let approval =
-            choose_approval(&read_policy(options.policy.as_deref())?, options.approval.as_deref())?;
+        self.check_policy(&settings)?;
+        let approval = choose_approval(&self.policy()?.approvals, options.approval.as_deref())?;
         let report = sandbox::report(&settings.sandbox, !options.worktree);
         let (confined, agents) =
             (report.available, self.agents_found(&configured, |found| found.name == agent.name));
-        let environment = Environment { sandbox: Some(report), agents, ..doctor::environment() };
+        let environment = Environment { sandbox: Some(report), agents, ..self.environment() };
         agent.command.iter_mut().chain(&mut agent.args).for_each(|word| *word = self.redactor.redact(word));
 
         let terms = RunTerms {

@@ -1,4 +1,4 @@
-//! Where a check may write.
+//! Where a check may write, and what a provider may read.
 
 use std::path::{Path, PathBuf};
 
@@ -31,7 +31,25 @@ fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
+/// What programs need to start. `/usr` is named in parts, since a workspace may lie in `/usr/src`.
+const RUNTIME: &str = "/bin /lib /lib32 /lib64 /usr/bin /usr/lib /usr/lib32 /usr/lib64 /usr/libexec /usr/share /usr/local/bin /usr/local/lib \
+    /usr/local/libexec /usr/local/share /etc/ld.so.cache /etc/ssl/openssl.cnf /dev/urandom /dev/zero";
+
 impl Confinement {
+    /// `private` are the places that it must not see into.
+    pub fn for_provider(mounts: Vec<PathBuf>, private: &[PathBuf], scratch: &Path, memory_mib: u32) -> Self {
+        let is_apart = |folder: &PathBuf| {
+            folder.canonicalize().is_ok_and(|real| private.iter().all(|place| !place.starts_with(&real)))
+        };
+        let readable = RUNTIME.split(' ').map(PathBuf::from).filter(is_apart).chain(mounts).collect();
+        Self {
+            writable: vec![scratch.to_owned(), "/dev/null".into()],
+            readable: Some(readable),
+            network: false,
+            memory_mib: Some(memory_mib),
+        }
+    }
+
     pub fn for_check(settings: &SandboxSettings, root: &Path, scratch: &Path) -> Self {
         let home = std::env::home_dir();
         let mut caches = Vec::from_iter(CACHE_VARIABLES.iter().filter_map(|name| variable(name)));
@@ -54,6 +72,11 @@ impl Confinement {
             .chain(DEVICES.iter().map(PathBuf::from))
             .chain(caches)
             .chain(named);
-        Self { writable: writable.collect(), network: settings.network, memory_mib: settings.memory_mib }
+        Self {
+            writable: writable.collect(),
+            readable: None,
+            network: settings.network,
+            memory_mib: settings.memory_mib,
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use lanelog_events::{SandboxAbility, SandboxMode, SandboxReport, SandboxSettings};
 #[cfg(target_os = "linux")]
 use linux::{abilities, restrict};
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 #[cfg(not(target_os = "linux"))]
@@ -23,20 +23,39 @@ fn restrict(_: &Confinement) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// What a confined process may do. It can read everything.
+pub const PROVIDER_DESCRIPTORS: u64 = 256;
+const PROVIDER_LIMITS: [(Resource, u64); 3] =
+    [(Resource::Nofile, PROVIDER_DESCRIPTORS), (Resource::Cpu, 600), (Resource::Fsize, 1 << 30)];
+
+/// What a confined process may do.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Confinement {
     writable: Vec<PathBuf>,
+    /// Absent means everything. With a list, the process is a provider, and reaches nothing else at all.
+    readable: Option<Vec<PathBuf>>,
     network: bool,
-    memory_mib: Option<u32>,
+    pub memory_mib: Option<u32>,
 }
+
+/// Providers have no unconfined mode, and no setting of a repository's turns their sandbox off.
+pub fn obstacle_to_providers() -> Option<&'static str> {
+    let has = |ability| ABILITIES.contains(&ability);
+    (!has(SandboxAbility::Writes) || !has(SandboxAbility::Truncation) || !has(SandboxAbility::Seccomp)).then_some("this system has no sandbox, which needs Linux 6.2 with Landlock and seccomp, and no provider runs without one")
+}
+
+static ABILITIES: std::sync::LazyLock<Vec<SandboxAbility>> = std::sync::LazyLock::new(abilities);
 
 impl Confinement {
     /// Calls `start` on a thread that is confined for good, so that what it starts is too, and the caller is not.
     pub fn around<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         // These hold for the whole process, which is only a keeper.
         let memory = self.memory_mib.map(|mib| (Resource::Data, u64::from(mib) << 20));
-        for (resource, limit) in [(Resource::Core, 0)].into_iter().chain(memory) {
+        for (resource, limit) in [(Resource::Core, 0)]
+            .into_iter()
+            .chain(memory)
+            .chain(self.readable.iter().flat_map(|_| PROVIDER_LIMITS))
+        {
+            let limit = getrlimit(resource).maximum.map_or(limit, |most| most.min(limit));
             setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
         }
         let confined = || {
@@ -51,7 +70,7 @@ impl Confinement {
 
 /// What this kernel really gives, under these settings.
 pub fn report(settings: &SandboxSettings, is_own_checkout: bool) -> SandboxReport {
-    let abilities = abilities();
+    let abilities = ABILITIES.clone();
     let has = |ability| abilities.contains(&ability);
     let obstacle = match () {
         () if !settings.enabled => Some("sandbox.enabled is false"),

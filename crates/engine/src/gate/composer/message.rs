@@ -114,7 +114,7 @@ fn bullets(items: &[String]) -> String {
     items.iter().map(|item| format!("- {}", quote(item))).collect::<Vec<_>>().join("\n")
 }
 
-fn nudge(files: &[RepoPath]) -> String {
+pub(crate) fn nudge(files: &[RepoPath]) -> String {
     let names = text::sample(files, FILES_PER_NUDGE);
     format!(
         "\n\nA check or formatter changed files that you read or wrote. Read them again before you edit: {names}."

@@ -12,8 +12,9 @@ use lanelog_events::*;
 use super::checks::{self, Resolution};
 use super::lane::{ClaimedPlace, Declared, Sifted, TurnEndLaneContext, TurnEndLaneParts};
 use super::lanes::TURN_END_LANES;
+use super::providers::Heard;
 use super::sources::{self, Reported};
-use super::{Progress, Turn, identity, marks, packages};
+use super::{Progress, Turn, identity, marks, packages, providers};
 
 type Resolved<'a> = [(&'a CheckSpec, Resolution<'a>)];
 
@@ -26,6 +27,7 @@ pub(super) fn needs(turn: &Turn, rows: &[Reported], checks: &Resolved) -> Vec<Ne
         if needs.is_empty() {
             needs.extend(queries::need(turn, rows));
         }
+        needs.extend(providers::needs(turn));
     }
     needs.extend(checks.iter().filter_map(|(_, resolution)| match resolution {
         Resolution::Wanted(need) => Some(Need::Check(need.clone())),
@@ -36,7 +38,8 @@ pub(super) fn needs(turn: &Turn, rows: &[Reported], checks: &Resolved) -> Vec<Ne
 
 /// Concludes in one step, with the decisions that come before the delivery, or says what it [`needs`].
 pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
-    let feeds = sources::feeds(turn);
+    let heard = providers::hear(turn);
+    let feeds: Vec<_> = sources::feeds(turn).into_iter().chain(heard.iter().map(Heard::feed)).collect();
     let rows: Vec<Reported> = feeds.iter().flat_map(|feed| feed.rows()).collect();
     let resolved = checks::resolve_all(turn);
     let needs = needs(turn, &rows, &resolved);
@@ -61,8 +64,11 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
     let TurnEndLaneParts { mut sifted, headings, places } = whole;
     say_each_place_once(&mut sifted, &places);
     decisions.extend(checks::retire(turn));
-    decisions.extend(identity::remember(turn, std::mem::take(&mut sifted.sightings)));
-    let (delivery, memory) = deliver(turn, sifted, headings, checks::results(turn, &resolved));
+    decisions.extend(
+        identity::remember(turn, std::mem::take(&mut sifted.sightings))
+            .filter(|_| turn.request.scope != Scope::Proposed),
+    );
+    let (delivery, memory) = deliver(turn, sifted, headings, checks::results(turn, &resolved), &heard);
     Ok((Progress::Concluded { delivery, memory }, decisions))
 }
 
@@ -101,6 +107,7 @@ fn say_each_place_once(sifted: &mut Sifted, places: &[ClaimedPlace]) {
         secrets.filter_map(claim_on).map(|(first, place)| (place.path.clone(), first)).collect();
     let is_repeat = |finding: &mut Finding| {
         finding.kind == Kind::Lint
+            && finding.surface != Surface::ProviderBlockers
             && claim_on(finding).is_some_and(|(first, place)| {
                 let is_merged = finding.sources.iter().all(|source| place.merged.contains(source));
                 is_merged || (finding.tier != Tier::Blocker && blocked.contains(&(place.path.clone(), first)))
@@ -110,10 +117,16 @@ fn say_each_place_once(sifted: &mut Sifted, places: &[ClaimedPlace]) {
     sifted.withheld.extend(repeats.map(|finding| Withheld { finding, because: Withholding::SaidElsewhere }));
 }
 
-fn deliver(turn: &Turn, sifted: Sifted, headings: Vec<Heading>, checks: Checks) -> (Box<Delivery>, Memory) {
+fn deliver(
+    turn: &Turn,
+    sifted: Sifted,
+    headings: Vec<Heading>,
+    checks: Checks,
+    heard: &[Heard],
+) -> (Box<Delivery>, Memory) {
     let Sifted { mut standing, withheld, .. } = sifted;
     standing.sort_by_key(|finding| (finding.tier, finding.surface));
-    let coverage = sources::coverage(turn);
+    let coverage = [sources::coverage(turn), providers::coverage(turn, heard)].concat();
     let is_unverified = checks.overall == ChecksOverall::Unrunnable
         || coverage.iter().any(|source| source.required && !source.is_whole());
     let verdict = match standing.first() {
@@ -142,7 +155,7 @@ fn deliver(turn: &Turn, sifted: Sifted, headings: Vec<Heading>, checks: Checks) 
         tree: turn.change.tree,
         files: turn.files.iter().map(|file| (*file).clone()).collect(),
         headings: notes::label_ages(turn, headings, &standing),
-        notes: notes::notes(turn, &checks, &withheld),
+        notes: notes::notes(turn, &checks, &standing, &withheld),
         notice: notes::notice(&suppressed),
         findings: Fact::new(standing),
         withheld: Fact::new(withheld),
@@ -151,6 +164,7 @@ fn deliver(turn: &Turn, sifted: Sifted, headings: Vec<Heading>, checks: Checks) 
         inherited,
         checks,
         coverage,
+        providers: heard.iter().map(|heard| heard.evidence(turn)).collect(),
         repeated: turn.memory.is_some_and(|earlier| earlier.signature == signature),
         message: String::new(),
         said: Vec::new(),

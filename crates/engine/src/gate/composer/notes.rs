@@ -43,7 +43,12 @@ pub(super) fn label_ages(turn: &Turn, mut headings: Vec<Heading>, standing: &[Fi
     headings
 }
 
-pub(super) fn notes(turn: &Turn, checks: &Checks, withheld: &[Withheld]) -> Vec<String> {
+pub(super) fn notes(
+    turn: &Turn,
+    checks: &Checks,
+    standing: &[Finding],
+    withheld: &[Withheld],
+) -> Vec<String> {
     let mut notes = Vec::new();
     notes.extend(configuration(turn));
     notes.extend(
@@ -51,6 +56,12 @@ pub(super) fn notes(turn: &Turn, checks: &Checks, withheld: &[Withheld]) -> Vec<
     );
 
     notes.extend(refused_by_sandbox(turn));
+    let is_excused = |finding: &Finding| {
+        finding.mark.is_some() || turn.ignore_for(finding.path.as_ref(), Some(&finding.rule)).is_some()
+    };
+    if standing.iter().any(|finding| finding.surface == Surface::ProviderBlockers && is_excused(finding)) {
+        notes.push("No mark or ignore hides a required provider's blocker, unless it was granted with --allow-marks.".to_owned());
+    }
     let flaky = checks.checks.iter().filter(|check| check.flaky);
     notes.extend(
         flaky.map(|check| format!("Check {} is flaky: it passed on attempt {}.", check.name, check.attempts)),

@@ -7,4 +7,4 @@ macro_rules! register {
     };
 }
 
-register!(secrets, govulncheck, lint);
+register!(secrets, govulncheck, lint, providers);

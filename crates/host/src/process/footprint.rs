@@ -1,0 +1,28 @@
+//! Measures a keeper's whole tree. A resource limit holds for each process, and misses shared mappings.
+
+use std::fs;
+
+const MOST_PROCESSES: usize = 256;
+
+pub fn children(pid: &str) -> Vec<String> {
+    let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let listed: String =
+        tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    listed.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Whether the keeper's descendants are too many, or hold more memory than this between them.
+pub fn exceeds(memory_mib: u32) -> bool {
+    let (mut tree, mut resident_kib, mut next) = (children("self"), 0, 0);
+    while let Some(pid) = tree.get(next).filter(|_| tree.len() <= MOST_PROCESSES).cloned() {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        let own = status
+            .lines()
+            .filter_map(|line| line.strip_prefix("RssAnon:").or(line.strip_prefix("RssShmem:")));
+        resident_kib +=
+            own.filter_map(|size| size.trim().trim_end_matches(" kB").parse::<u64>().ok()).sum::<u64>();
+        tree.extend(children(&pid));
+        next += 1;
+    }
+    tree.len() > MOST_PROCESSES || resident_kib > u64::from(memory_mib) << 10
+}

@@ -1,0 +1,139 @@
+//! The check family, from a linter's SARIF.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
+
+use lanelog_engine::PathMatcher;
+use lanelog_events::*;
+use serde_json::{Value, json};
+
+use super::{Adapter, Tool};
+use crate::config::{custom_scanner, preset};
+use crate::files::native;
+use crate::gate::{batches, believe};
+use crate::lines::Text;
+use crate::provider::wire::{self, Code, Outcome, Refusal, items, strings};
+
+impl Adapter {
+    fn scanner(&self) -> ScannerSpec {
+        match preset(self.tool.name()).filter(|_| self.tool == Tool::Ruff) {
+            Some(spec) => ScannerSpec { command: self.with(&spec.command[1..].join(" ")), ..spec },
+            None => ScannerSpec {
+                format: Some(Format::Sarif),
+                ..custom_scanner(SourceName::new(&self.name()), self.own_command())
+            },
+        }
+    }
+
+    /// The diagnostics for these files as the copy has them. `names` says what each is called after the change.
+    fn lint(&self, spec: &ScannerSpec, names: &BTreeMap<&str, &str>) -> Result<Vec<Value>, Refusal> {
+        let (report, mut diagnostics) = (self.copy.root.with_file_name("report"), Vec::new());
+        for batch in batches(names.keys().map(|path| native(&RepoPath::new(path))).collect())
+            .iter()
+            .filter(|batch| !batch.is_empty())
+        {
+            let output = self.run(&spec.command, batch, &report)?;
+            if !spec.command.iter().any(|word| word.contains(REPORT_PLACEHOLDER)) {
+                std::fs::write(&report, &output.stdout)?;
+            }
+            let ending = output.status.code().map_or(Ending::Signalled(0), Ending::Exited);
+            let (_, rows) = believe(spec, &ending, &String::from_utf8_lossy(&output.stderr), &report)
+                .map_err(|reason| Code::Internal.because(reason))?;
+            let mut by_path: BTreeMap<String, Vec<_>> = BTreeMap::new();
+            for row in rows {
+                let spelled =
+                    row.cited.as_ref().map_or("", |cited| cited.spelled.trim_start_matches("file://"));
+                let relative = spelled.strip_prefix(&*self.copy.root.to_string_lossy()).unwrap_or(spelled);
+                by_path
+                    .entry(relative.trim_start_matches("./").trim_start_matches('/').to_owned())
+                    .or_default()
+                    .push(row);
+            }
+            for (path, rows) in by_path {
+                let bytes = std::fs::read(self.copy.place(&path)).unwrap_or_default();
+                let (text, name) = (Text::new(&bytes), names.get(path.as_str()).copied().unwrap_or(&path));
+                diagnostics.extend(rows.iter().map(|row| {
+                    let line = row.lines.map(|lines| lines.first);
+                    let severity = match row.level {
+                        Level::Note => "info",
+                        Level::Warning => "warning",
+                        Level::Error | Level::Critical => "error",
+                    };
+                    let position = line.map(|line| json!({ "line": line - 1, "char": 0 }));
+                    let range = position.map(|start| json!({ "start": start, "end": start }));
+                    // Numbers in a message are often those of lines, which move.
+                    let likeness = json!([
+                        name,
+                        row.rule,
+                        row.message.replace(char::is_numeric, ""),
+                        String::from_utf8_lossy(text.line(line.unwrap_or(0)))
+                    ]);
+                    json!({
+                        "code": format!("{}/{}", self.name(), row.rule),
+                        "severity": severity,
+                        "source": self.name(),
+                        "message": row.message,
+                        "location": wire::without_nulls(json!({ "path": name, "range": range })),
+                        "fingerprint": wire::digest(&likeness),
+                    })
+                }));
+            }
+        }
+        Ok(diagnostics)
+    }
+
+    pub(super) fn evaluate(&mut self, params: &Value) -> Outcome {
+        let (started, spec, changeset) = (Instant::now(), self.scanner(), &params["changeset"]);
+        let (before, own_files, settings) =
+            (self.link.baseline_files()?, PathMatcher::of(&spec.paths), PathMatcher::of(&spec.config_paths));
+        let (mut after, mut old_names) = (before.clone(), BTreeMap::new());
+        // A change is judged by the tool's settings as they were, so it cannot switch its own rules off.
+        for change in items(&changeset["changes"]).filter(|change| {
+            !change["path"].as_str().is_some_and(|path| settings.matches(&RepoPath::new(path)))
+        }) {
+            let path =
+                change["path"].as_str().ok_or(Code::InvalidChangeset.because("a change has no path"))?;
+            let from = change["from"].as_str().unwrap_or(path);
+            after.remove(from);
+            after.extend(change["after"].as_str().map(|id| (path.to_owned(), id.to_owned())));
+            old_names.insert(path, from);
+        }
+        for path in strings(&params["scope"]["paths"]) {
+            old_names.entry(path).or_insert(path);
+        }
+        old_names.retain(|path, _| after.contains_key(*path) && own_files.admits(&RepoPath::new(path)));
+
+        let mut known: HashMap<String, usize> = HashMap::new();
+        let earlier = BTreeMap::from_iter(
+            old_names
+                .iter()
+                .map(|(path, from)| (*from, *path))
+                .filter(|(from, _)| before.contains_key(*from)),
+        );
+        if params["comparison"] == "introduced" && !earlier.is_empty() {
+            self.copy.hold(&mut self.link, &before)?;
+            self.lint(&spec, &earlier)?
+                .iter()
+                .for_each(|diagnostic| *known.entry(diagnostic["fingerprint"].to_string()).or_default() += 1);
+        }
+        self.copy.hold(&mut self.link, &after)?;
+        let mut diagnostics = self.lint(&spec, &old_names.keys().map(|path| (*path, *path)).collect())?;
+        diagnostics.retain(|diagnostic| {
+            known
+                .get_mut(&diagnostic["fingerprint"].to_string())
+                .filter(|count| **count > 0)
+                .map(|count| *count -= 1)
+                .is_none()
+        });
+        let asked = json!({ "scope": params["scope"], "diagnosticSources": [self.name()], "rules": [], "comparison": params["comparison"] });
+        Ok(json!({
+            "status": "complete",
+            "diagnostics": diagnostics,
+            "coverage": { "requested": asked, "covered": asked, "degraded": [], "unsupported": [], "exhaustive": true, "truncated": false },
+            "validAsOf": { "baseline": self.baseline, "changesetDigest": wire::digest(changeset), "blobs": self.copy.read },
+            "provider": self.provider("check"),
+            "timing": { "elapsedMs": Millis::from(started.elapsed()) },
+            "cache": { "status": "disabled" },
+        }))
+    }
+}

@@ -1,0 +1,237 @@
+//! JSON-RPC with one provider's process, from its handshake to its end.
+
+use std::time::Duration;
+
+use lanelog_engine::provider::cap::{Cap, EVERYTHING};
+use lanelog_events::*;
+use serde_json::{Value, json};
+
+use super::wire::{self, Code, Outcome, strings};
+use crate::process::{Limit, Peer, Silence};
+use crate::sandbox::PROVIDER_DESCRIPTORS;
+
+/// How much a provider may say in answer to one request. Each callback counts, so a large tree fits.
+const MOST_MESSAGES: usize = 200_000;
+const MOST_NOTIFICATIONS: usize = 10_000;
+const MOST_BYTES: usize = 512 << 20;
+/// How long it gets to leave by itself.
+const FAREWELL: Duration = Duration::from_millis(100);
+
+/// Why a request has no result.
+pub enum Trouble {
+    /// The `error` that it answered with.
+    Refused(Value),
+    Fault(ProviderFault, String),
+    Interrupted,
+}
+
+pub type Callbacks<'a> = dyn FnMut(&str, &Value) -> Outcome + 'a;
+
+pub fn no_callbacks(_: &str, _: &Value) -> Outcome {
+    Err(Code::NotReady.because("nothing has been asked of it"))
+}
+
+pub struct Connection {
+    peer: Peer,
+    last_id: u64,
+    /// What it answered `initialize` with.
+    pub hello: Value,
+    /// The baseline that it was last told.
+    pub baseline: Value,
+    /// A request was cut short, so it gets no farewell.
+    is_broken: bool,
+    _scratch: tempfile::TempDir,
+}
+
+fn malformed(detail: &str) -> Trouble {
+    Trouble::Fault(ProviderFault::Malformed, detail.to_owned())
+}
+
+impl Connection {
+    pub fn new(peer: Peer, scratch: tempfile::TempDir) -> Self {
+        Self {
+            peer,
+            last_id: 0,
+            hello: Value::Null,
+            baseline: Value::Null,
+            is_broken: false,
+            _scratch: scratch,
+        }
+    }
+
+    fn trouble(&mut self, silence: Silence, limit: &Limit) -> Trouble {
+        match silence {
+            Silence::Stopped => Trouble::Interrupted,
+            Silence::TimedOut => {
+                Trouble::Fault(ProviderFault::TimedOut, format!("it {}", Ending::TimedOut(limit.length)))
+            }
+            Silence::LineTooLong => malformed("it flooded the host with a message of over 32 MiB"),
+            Silence::Ended => {
+                let ended = self.peer.close(Duration::from_secs(1)).map(|(ending, complaints)| {
+                    let last_words = complaints.lines().rfind(|line| !line.trim().is_empty());
+                    format!("{ending}{}", last_words.map(|words| format!(": {words}")).unwrap_or_default())
+                });
+                Trouble::Fault(
+                    ProviderFault::Crashed,
+                    format!(
+                        "it ended without an answer ({})",
+                        ended.as_deref().unwrap_or("it closed its output")
+                    ),
+                )
+            }
+        }
+    }
+
+    fn send(&mut self, message: &Value, limit: &Limit) -> Result<(), Trouble> {
+        self.peer.send(&wire::framed(message), limit).map_err(|silence| self.trouble(silence, limit))
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        self.peer.is_alive()
+    }
+
+    pub fn notify(&mut self, method: &str, params: Value, limit: &Limit) -> Result<(), Trouble> {
+        self.send(&wire::request(None, method, params), limit)
+    }
+
+    /// Both sides number their own requests, so a message is sorted by its `method` before its `id` is looked at.
+    pub fn request(
+        &mut self,
+        method: &str,
+        params: Value,
+        limit: &Limit,
+        callbacks: &mut Callbacks,
+    ) -> Result<Value, Trouble> {
+        (self.last_id, self.is_broken) = (self.last_id + 1, true);
+        self.send(&wire::request(Some(self.last_id), method, params), limit)?;
+        let (mut notifications, mut size) = (0, 0);
+        for _ in 0..MOST_MESSAGES {
+            let line = self.peer.receive(limit).map_err(|silence| self.trouble(silence, limit))?;
+            size += line.len();
+            if notifications > MOST_NOTIFICATIONS || size > MOST_BYTES {
+                break;
+            }
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            let mut message: Value =
+                serde_json::from_slice(&line).map_err(|_| malformed("it printed a line that is not JSON"))?;
+            match (message["method"].as_str(), message.get("id")) {
+                (Some(method), Some(id)) => {
+                    self.send(&wire::response(id, callbacks(method, &message["params"])), limit)?
+                }
+                (Some(_), None) => notifications += 1,
+                (None, id) if id != Some(&self.last_id.into()) => {
+                    return Err(malformed("it answered a request that was not made"));
+                }
+                (None, _) => {
+                    self.is_broken = false;
+                    return match (
+                        message.get_mut("error").map(Value::take),
+                        message.get_mut("result").map(Value::take),
+                    ) {
+                        (Some(error), _) if !error.is_null() => Err(Trouble::Refused(error)),
+                        (_, result) => result.ok_or(malformed("its answer has no result")),
+                    };
+                }
+            }
+        }
+        Err(malformed("it flooded the host with messages"))
+    }
+
+    /// The host names one version. There is no counter-offer.
+    pub fn initialize(&mut self, version: &str, baseline: &Value, limit: &Limit) -> Result<(), Trouble> {
+        let params = json!({
+            "protocolVersion": version,
+            "host": { "name": "lanelog", "version": RELEASE },
+            "hostCapabilities": { "readBlob": true, "putBlob": true },
+            "workspace": { "root": "/workspace", "baseline": baseline },
+            "assuranceMode": Assurance::Isolated,
+        });
+        let unfit = |said: &str| {
+            Trouble::Fault(ProviderFault::Incompatible, format!("it does not speak {version}: {said}"))
+        };
+        self.hello = match self.request("initialize", params, limit, &mut no_callbacks) {
+            Err(Trouble::Refused(error)) if error["code"] == Code::UnsupportedVersion as i32 => {
+                return Err(unfit(&describe(&error)));
+            }
+            hello => hello?,
+        };
+        self.baseline = baseline.clone();
+        let capabilities = Family::ALL.iter().map(|family| &self.capability(*family)["capabilityVersion"]);
+        let mut versions = capabilities.chain([&self.hello["protocolVersion"]]).filter_map(Value::as_str);
+        match versions.find(|said| said.rsplit('/').next() != version.rsplit('/').next()) {
+            Some(other) => Err(unfit(&format!("it offers {other}"))),
+            None => self
+                .greeting()
+                .map(drop)
+                .ok_or(malformed("its `initialize` result has no serverInfo with a name and a version")),
+        }
+    }
+
+    /// The families were once called sense, judge and act.
+    pub fn capability(&self, family: Family) -> &Value {
+        let old_name = ["sense", "judge", "act"][family as usize];
+        self.hello["capabilities"].get(family.word()).unwrap_or(&self.hello["capabilities"][old_name])
+    }
+
+    pub fn greeting(&self) -> Option<Greeting> {
+        let word = |text: &str| text::line(text, 100);
+        Some(Greeting {
+            name: word(self.hello["serverInfo"]["name"].as_str()?),
+            version: word(self.hello["serverInfo"]["version"].as_str()?),
+            sources: strings(&self.capability(Family::Check)["diagnosticSources"])
+                .take(20)
+                .map(word)
+                .collect(),
+        })
+    }
+
+    pub fn cap(&self, enrolment: &Enrolment) -> Cap {
+        let requested = self.hello["requestedPermissions"].get("read");
+        let requested = requested.map_or(vec![EVERYTHING.to_owned()], |globs| {
+            strings(globs).take(1000).map(str::to_owned).collect()
+        });
+        Cap::of(enrolment).narrowed(&requested)
+    }
+
+    pub fn grant(&mut self, enrolment: &Enrolment, limit: &Limit) -> Result<(), Trouble> {
+        let limits = json!({ "memoryMb": enrolment.memory_mib, "wallclockMs": enrolment.timeout_ms, "fd": PROVIDER_DESCRIPTORS });
+        let granted = json!({ "read": self.cap(enrolment).read, "write": false, "network": false, "resourceLimits": limits });
+        self.notify("initialized", json!({ "baseline": self.baseline, "grantedPermissions": granted }), limit)
+    }
+
+    /// Whether it left by itself within `patience`. Closing its input is all that an `asp/0.1` provider heeds.
+    pub fn dismiss(&mut self, patience: Duration) -> bool {
+        let limit = Limit::new(patience.into(), None);
+        let farewell = [
+            wire::request(Some(self.last_id + 1), "shutdown", Value::Null),
+            wire::request(None, "exit", Value::Null),
+        ];
+        !std::mem::replace(&mut self.is_broken, true)
+            && self.peer.send(&farewell.map(|message| wire::framed(&message)).concat(), &limit).is_ok()
+            && self.peer.close(patience).is_some()
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.dismiss(FAREWELL);
+    }
+}
+
+/// A JSON-RPC error, in words.
+pub fn describe(error: &Value) -> String {
+    let words = [&error["message"], &error["data"]["detail"]].map(Value::as_str).into_iter().flatten();
+    format!("{} ({})", words.collect::<Vec<_>>().join(": "), error["code"].as_i64().unwrap_or_default())
+}
+
+impl Trouble {
+    pub fn detail(&self) -> String {
+        match self {
+            Self::Refused(error) => format!("it answered with an error: {}", describe(error)),
+            Self::Fault(_, detail) => detail.clone(),
+            Self::Interrupted => "interrupted".to_owned(),
+        }
+    }
+}

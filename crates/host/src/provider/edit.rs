@@ -1,0 +1,382 @@
+//! Asks for an edit plan, has the engine judge it and its result, and writes it if that is allowed.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use lanelog_engine::provider::apply::is_in_tree;
+use lanelog_engine::provider::authority::enrolled;
+use lanelog_engine::provider::cap::Cap;
+use lanelog_engine::provider::text_edits;
+use lanelog_events::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::reply::Malformed;
+use super::window::Window;
+use super::wire::{self, blob_id, items, strings};
+use super::workspace::{FileChange, Stored, Workspace};
+use crate::files::{OnDisk, native, read_entry};
+use crate::{Error, ErrorCode, Host, Result};
+
+const MOST_CHANGES: usize = 20_000;
+
+#[derive(Default)]
+pub struct EditRequest {
+    /// Files or folders. With none, the files that differ from `HEAD`.
+    pub paths: Vec<RepoPath>,
+    /// The default is the provider's most general one.
+    pub operation: Option<String>,
+    pub arguments: Value,
+    pub id: Option<String>,
+}
+
+/// A plan, with all that is needed to apply it later.
+pub struct Proposal {
+    /// As the provider sent it.
+    pub wire: Value,
+    answer: ProviderAnswered,
+    plan: EditPlan,
+    contents: Vec<NewContent>,
+}
+
+enum NewContent {
+    Same,
+    Whole(Vec<u8>),
+    Texts(Vec<String>),
+    Missing,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct EditOutcome {
+    pub provider: SourceName,
+    pub session: SessionId,
+    pub applied: bool,
+    pub files: Vec<RepoPath>,
+    /// With secrets redacted.
+    pub diff: String,
+    pub transaction_guarantee: Guarantee,
+    /// What the check providers and the secret scanner made of the result.
+    pub verdict: Option<Verdict>,
+    pub refusal: Option<EditRefused>,
+    #[serde(skip)]
+    pub events: Vec<Event>,
+}
+
+fn id_digest(id: &str) -> Digest {
+    Digest::of(id.as_bytes())
+}
+
+impl Host {
+    fn read_change(
+        &self,
+        change: &Value,
+        window: &mut Window,
+    ) -> Result<std::result::Result<(PlannedChange, NewContent), Malformed>> {
+        let after = match change["after"].as_str() {
+            Some(id) if window.may_read(id)? => {
+                Some(window.bytes(id)?.map_or(NewContent::Missing, NewContent::Whole))
+            }
+            id => id.map(|_| NewContent::Missing),
+        };
+        let read = || {
+            let kind = change["kind"]
+                .as_str()
+                .map(|kind| kind.replace("move", "rename"))
+                .and_then(|kind| kind.parse().ok())
+                .ok_or("a change has no known `kind`")?;
+            let path = |key: &str| change[key].as_str().map(|path| self.outside_path(path));
+            let expected = change["precondition"]["expectedDigest"].as_str();
+            let edit = |edit: &Value| {
+                let is_based = edit.get("rangeBasis").is_none_or(|basis| basis.as_str() == expected)
+                    && edit.get("coordinateSystem").is_none_or(|system| system == "utf16");
+                Some((
+                    TextRange::deserialize(&edit["range"]).ok().filter(|_| is_based)?,
+                    edit["newText"].as_str()?.to_owned(),
+                ))
+            };
+            let edits: Option<(Vec<_>, Vec<_>)> = items(&change["edits"]).map(edit).collect();
+            let (ranges, texts) = edits
+                .ok_or("a text edit needs `newText`, and a UTF-16 `range` in the content that is expected")?;
+            let content = match (kind, after, change.get("edits").is_some(), expected) {
+                (EditKind::Create, Some(whole), false, None)
+                | (EditKind::Modify | EditKind::Rename, Some(whole), false, Some(_)) => whole,
+                (EditKind::Modify | EditKind::Rename, None, true, Some(_)) => NewContent::Texts(texts),
+                (EditKind::Delete | EditKind::Rename, None, false, Some(_)) => NewContent::Same,
+                _ => {
+                    return Err(
+                        "a change lacks its precondition, or does not have exactly one of `after` and `edits`",
+                    );
+                }
+            };
+            let to =
+                (kind == EditKind::Rename).then(|| path("to").ok_or("a rename has no `to`")).transpose()?;
+            Ok((
+                PlannedChange {
+                    kind,
+                    path: path("path").ok_or("a change has no `path`")?,
+                    to,
+                    expected: expected.map(id_digest),
+                    ranges,
+                },
+                content,
+            ))
+        };
+        Ok(read().map_err(str::to_owned))
+    }
+
+    /// The edit providers, in the order in which `fix` asks them.
+    pub fn edit_providers(&mut self, only: Option<&str>) -> Result<Vec<SourceName>> {
+        let policy = self.provider_policy()?;
+        let wanted = enrolled(&policy).filter(|provider| {
+            provider.offers(Family::Edit) && only.is_none_or(|only| only == provider.id.as_str())
+        });
+        let none = format!(
+            "no edit provider{} is enrolled",
+            only.map(|id| format!(" `{}`", text::line(id, 64))).unwrap_or_default()
+        );
+        Some(Vec::from_iter(wanted.map(|provider| provider.id.clone())))
+            .filter(|providers| !providers.is_empty())
+            .ok_or(
+                Error::new(ErrorCode::NotFound, none)
+                    .hint("enrol one, as with `lanelog provider add ruff` or `rustfmt`"),
+            )
+    }
+
+    /// `None` when no file in question is in its grant.
+    pub fn propose(&mut self, id: &SourceName, request: &EditRequest) -> Result<Option<Proposal>> {
+        let (policy, status, repository) = (self.provider_policy()?, self.repo.status()?, self.repository()?);
+        let Some(provider) = enrolled(&policy).find(|provider| provider.id == id) else { return Ok(None) };
+        let (workspace, cap) = (Workspace::of_tree(&self.repo, &status), Cap::of(provider.enrolment));
+        let is_meant = |path: &RepoPath| match &request.paths[..] {
+            [] => status.entries.contains_key(path),
+            named => named.iter().any(|named| named.as_str() == "." || path.is_within(named)),
+        };
+        let paths = Vec::from_iter(
+            workspace.listing(&self.repo)?.keys().filter(|path| is_meant(path) && cap.allows(path)),
+        );
+        let (mut wire, mut plan, mut contents) = (Value::Null, EditPlan::default(), Vec::new());
+        let put = |exchange: &mut super::Exchange| {
+            let operations = exchange.connection.capability(Family::Edit)["operations"].clone();
+            let offered = strings(&operations);
+            let general = ["multi-edit", "text-edit", "replace-resource"]
+                .into_iter()
+                .find(|known| offered.clone().any(|word| word == *known));
+            let params = wire::without_nulls(json!({
+                "operation": request.operation.as_deref().or(general).or(offered.clone().next()).unwrap_or("multi-edit"),
+                "baseline": workspace.baseline,
+                "scope": { "paths": paths },
+                "proposalId": request.id.clone().map_or_else(|| self.new_session().map(|id| id.to_string()), Ok)?,
+                "args": request.arguments,
+            }));
+            exchange.window.uploads = Some(BTreeMap::new());
+            let result = match exchange.request("edit/propose", params.clone()) {
+                Ok(result) => result,
+                Err(trouble) => return self.read_trouble(trouble),
+            };
+            let changes =
+                items(&result["proposal"]["workspaceEdit"]["documentChanges"]).take(MOST_CHANGES + 1);
+            let read: Vec<_> = changes
+                .map(|change| self.read_change(change, &mut exchange.window))
+                .collect::<Result<_>>()?;
+            let payload = match read.into_iter().collect::<std::result::Result<(Vec<_>, Vec<_>), _>>() {
+                Ok((changes, _)) if changes.len() > MOST_CHANGES => {
+                    Err("it changes over 20,000 files".to_owned())
+                }
+                Ok(_) if result["proposal"]["proposalId"] != params["proposalId"] => {
+                    Err("it does not carry the host's `proposalId`".to_owned())
+                }
+                Ok(read) => Ok((plan.changes, contents) = read).map(|()| ResultPayload::Plan(plan.clone())),
+                Err(problem) => Err(problem),
+            };
+            // Words beside the plan are the provider's too.
+            wire = result["proposal"].clone();
+            let mut whole = json!({ "beside": result.as_object().map(|fields| Value::from_iter(fields.clone().into_iter().filter(|(key, _)| key != "proposal"))) });
+            whole
+                .as_object_mut()
+                .into_iter()
+                .for_each(|whole| whole.extend(wire.as_object().cloned().unwrap_or_default()));
+            self.read_result(&whole, Question::Edit, None, &mut exchange.window, payload)
+        };
+        let answer = match provider.quarantine(&repository) {
+            _ if paths.is_empty() => return Ok(None),
+            None => self.ask((id, provider.enrolment), Question::Edit, &workspace, put)?,
+            Some(cause) => {
+                let reply = Fact::new(Reply::Failure(ProviderFault::Quarantined, cause));
+                ProviderAnswered {
+                    provider: id.clone(),
+                    question: Question::Edit,
+                    integrity: None,
+                    greeting: None,
+                    denied: 0,
+                    reply,
+                    duration_ms: Millis(0),
+                }
+            }
+        };
+        Ok(Some(Proposal { wire, answer, plan, contents }))
+    }
+
+    /// A plan for a harness: its shape and its new text, without the provider's words about it.
+    pub fn shown_plan(&self, proposal: &Proposal) -> Value {
+        let kept = ["proposalId", "status", "baseline", "validAsOf", "touchedResources"]
+            .map(|key| (key, self.contained(&proposal.wire[key])));
+        let change = |change: &Value| {
+            let fields = ["path", "kind", "to", "precondition", "after"]
+                .map(|key| (key, self.contained(&change[key])));
+            let edit = |edit: &Value| json!({ "newText": edit["newText"].as_str().map(|text| self.redactor.redact(text)), "range": self.contained(&edit["range"]), "coordinateSystem": "utf16", "rangeBasis": change["precondition"]["expectedDigest"] });
+            wire::without_nulls(Value::from_iter(
+                fields
+                    .into_iter()
+                    .chain(change.get("edits").map(|edits| ("edits", items(edits).map(edit).collect()))),
+            ))
+        };
+        let mut provider =
+            self.contained(&proposal.wire["provider"]).as_object().cloned().unwrap_or_default();
+        provider.insert("id".to_owned(), json!(proposal.answer.provider));
+        let edit = json!({ "baseline": self.contained(&proposal.wire["validAsOf"]["baseline"]), "documentChanges": Vec::from_iter(items(&proposal.wire["workspaceEdit"]["documentChanges"]).map(change)) });
+        wire::without_nulls(Value::from_iter(
+            kept.into_iter().chain([("provider", provider.into()), ("workspaceEdit", edit)]),
+        ))
+    }
+
+    /// What is at a path now, without passing through a link.
+    fn target(&self, path: &RepoPath) -> (Target, Option<Vec<u8>>) {
+        let place = self.repo.root.join(native(path));
+        let mut folders = place.ancestors().skip(1).take_while(|folder| *folder != self.repo.root);
+        match read_entry(&place) {
+            _ if folders.clone().any(|folder| folder.is_symlink()) => (Target::Linked, None),
+            _ if folders.any(|folder| folder.is_file() || folder.join(".git").exists()) => {
+                (Target::Foreign, None)
+            }
+            OnDisk::Missing => (Target::Absent, None),
+            OnDisk::Symlink(_) => (Target::Linked, None),
+            OnDisk::File { bytes, .. } => (Target::File(id_digest(&blob_id(&bytes))), Some(bytes)),
+            OnDisk::Folder | OnDisk::Unreadable(_) => (Target::Foreign, None),
+        }
+    }
+
+    /// Looks at the files as they are now, and carries the plan as far as `intent` and the engine allow.
+    pub fn carry_edit(&mut self, proposal: &Proposal, intent: EditIntent) -> Result<EditOutcome> {
+        let _writing = (intent == EditIntent::Apply).then(|| self.claim_edits()).transpose()?;
+        let named = proposal.plan.changes.iter().flat_map(|change| change.to.iter().chain([&change.path]));
+        let mut found: BTreeMap<_, _> =
+            named.filter(|path| is_in_tree(path)).map(|path| (path, self.target(path))).collect();
+        let own = Vec::from_iter(
+            found
+                .iter()
+                .filter(|(_, (target, _))| matches!(target, Target::Absent | Target::File(_)))
+                .map(|(path, _)| *path),
+        );
+        for ignored in
+            self.repo.ignored(&own, Duration::from_secs(30)).unwrap_or(own.iter().copied().cloned().collect())
+        {
+            found.get_mut(&ignored).into_iter().for_each(|target| *target = (Target::Foreign, None));
+        }
+        let (mut workspace, mut unmade) = (Workspace::of_tree(&self.repo, &self.repo.status()?), None);
+        for (change, content) in proposal.plan.changes.iter().zip(&proposal.contents) {
+            let before = found.get(&change.path).and_then(|(_, bytes)| bytes.as_deref());
+            match make(change, content, before) {
+                Ok(after) if after.as_deref() == before && change.to.is_none() => {}
+                Ok(after) => {
+                    let (before, after) = (
+                        before.map(|bytes| Stored::Bytes(bytes.into())),
+                        after.map(|bytes| Stored::Bytes(bytes.into())),
+                    );
+                    let from = change.to.as_ref().map(|_| change.path.clone());
+                    workspace.changes.insert(
+                        change.to.clone().unwrap_or(change.path.clone()),
+                        FileChange { from, before, after },
+                    );
+                }
+                Err(problem) => unmade = Some(format!("{}: {problem}", change.path)),
+            }
+        }
+        let (session, mut survey) = (self.new_session()?, self.survey_proposed(workspace.clone())?);
+        let proposed = EditProposed {
+            intent,
+            policy: Fact::new(self.provider_policy()?),
+            answer: proposal.answer.clone(),
+            targets: Fact::new(found.into_iter().map(|(path, (target, _))| (path.clone(), target)).collect()),
+            unmade,
+            gate: self.proposed_gate(CallSite::TurnEnd)?,
+        };
+        let mut events = self.commit(
+            session,
+            vec![
+                self.session_started(SessionKind::Edit, Via::Command),
+                Body::EditProposed(Box::new(proposed)),
+            ],
+        )?;
+        let is_admitted = events.iter().any(|event| matches!(event.body, Body::EditAdmitted(_)));
+        if self.session(session).is_some() {
+            events.extend(self.carry(session, Vec::new(), &mut survey)?);
+        }
+        let provider = proposal.answer.provider.clone();
+        if events.iter().any(|event| matches!(event.body, Body::EditAllowed(_))) {
+            let written = self.write_edit(session, &provider, &workspace.changes);
+            events.extend(self.commit(session, vec![Body::EditWritten(written)])?);
+        }
+        workspace.changes.retain(|_, _| is_admitted);
+        let mut outcome = EditOutcome {
+            provider,
+            session,
+            applied: false,
+            files: workspace.changes.keys().cloned().collect(),
+            diff: self.redactor.redact(&workspace.changes.iter().map(diff).collect::<String>()),
+            transaction_guarantee: Guarantee::None,
+            verdict: events.iter().find_map(Event::delivery).map(|(_, delivery)| delivery.verdict),
+            refusal: None,
+            events,
+        };
+        for event in &outcome.events {
+            match &event.body {
+                Body::EditRefused(refused) => outcome.refusal = Some(refused.clone()),
+                Body::EditWritten(written) => {
+                    (outcome.applied, outcome.transaction_guarantee) =
+                        (written.failure.is_none(), written.guarantee);
+                    outcome.refusal = written
+                        .failure
+                        .clone()
+                        .map(|detail| EditRefused { reason: EditRefusal::Conflict, detail });
+                }
+                _ => {}
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+/// A file's content after a change. `None` when it is deleted.
+fn make(
+    change: &PlannedChange,
+    content: &NewContent,
+    before: Option<&[u8]>,
+) -> std::result::Result<Option<Vec<u8>>, &'static str> {
+    let text = before.and_then(|bytes| str::from_utf8(bytes).ok());
+    let after = match content {
+        NewContent::Missing => return Err("its new content was never uploaded"),
+        NewContent::Same => {
+            return Ok(before.filter(|_| change.kind != EditKind::Delete).map(<[u8]>::to_vec));
+        }
+        NewContent::Whole(bytes) => bytes.clone(),
+        NewContent::Texts(texts) => {
+            let edits = Vec::from_iter(change.ranges.iter().copied().zip(texts.iter().map(String::as_str)));
+            text_edits::apply(text.ok_or("text edits need a UTF-8 file")?, &edits)
+                .ok_or("an edit's range is not in the file")?
+                .into()
+        }
+    };
+    Ok(Some(
+        text.zip(str::from_utf8(&after).ok())
+            .map(|(before, after)| text_edits::in_manner_of(before, after).into())
+            .unwrap_or(after),
+    ))
+}
+
+fn diff((path, change): (&RepoPath, &FileChange)) -> String {
+    let [before, after] = [&change.before, &change.after]
+        .map(|stored| String::from_utf8_lossy(stored.as_ref().and_then(Stored::held).unwrap_or_default()));
+    let lines = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&*before, &*after);
+    format!("--- a/{}\n+++ b/{path}\n{}", change.from.as_ref().unwrap_or(path), lines.unified_diff())
+}

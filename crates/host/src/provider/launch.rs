@@ -1,0 +1,99 @@
+//! Starts a provider: its digest, what it may read, and the sandbox.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use lanelog_events::*;
+
+use super::connection::{Connection, Trouble};
+use super::wire::LONGEST_MESSAGE;
+use crate::Host;
+use crate::gate::scratch;
+use crate::process::{Job, Limit, Orders, Peer};
+use crate::sandbox::{self, Confinement};
+
+/// In a command, lanelog itself. It is the host, so it is not pinned, and an upgrade needs no new pin.
+pub const OWN_PROGRAM: &str = "{lanelog}";
+
+/// The files that a command names. Enrolment has made each of them absolute.
+pub fn named_files(command: &[String]) -> impl Iterator<Item = &Path> {
+    let paths = command.iter().filter_map(|word| word.rsplit('=').next()).map(Path::new);
+    paths.filter(|path| path.is_absolute() && path.is_file())
+}
+
+/// Of the command's words, and of the content of each file that it names.
+pub fn integrity(command: &[String]) -> Digest {
+    let content = |path| File::open(path).and_then(Digest::of_reader).ok();
+    Digest::of_value(&(command, Vec::from_iter(named_files(command).map(content))))
+}
+
+impl Host {
+    /// The folders that no provider may see into.
+    fn private_places(&self) -> Vec<PathBuf> {
+        let places = [&self.repo.root, &self.repo.main_checkout(), &self.repo.common_dir, self.store.root()];
+        places.into_iter().filter_map(|place| place.canonicalize().ok()).collect()
+    }
+
+    /// A program or its script may be one file of the tree, as in a virtual environment. Nothing else may.
+    pub(super) fn exposure(&self, enrolment: &Enrolment) -> Option<String> {
+        let places = self.private_places();
+        let exposes = |mount: &&String| {
+            let is_own_file = enrolment.command.contains(mount) && Path::new(mount).is_file();
+            let real = Path::new(mount).canonicalize();
+            real.is_ok_and(|real| {
+                places
+                    .iter()
+                    .any(|place| place.starts_with(&real) || (real.starts_with(place) && !is_own_file))
+            })
+        };
+        enrolment
+            .mounts
+            .iter()
+            .find(exposes)
+            .map(|mount| format!("the mount {mount} would expose the workspace or the store"))
+    }
+
+    pub(super) fn launch(&self, enrolment: &Enrolment) -> Result<Connection, Trouble> {
+        let unconfinable = |detail: String| Trouble::Fault(ProviderFault::Unconfinable, detail);
+        if let Some(obstacle) =
+            sandbox::obstacle_to_providers().map(str::to_owned).or_else(|| self.exposure(enrolment))
+        {
+            return Err(unconfinable(obstacle));
+        }
+        let scratch = scratch().map_err(|error| unconfinable(error.message))?;
+        let word = |word: &String| if word == OWN_PROGRAM { self.keeper.clone().into() } else { word.into() };
+        let mounts = enrolment.mounts.iter().map(PathBuf::from);
+        let mounts = mounts
+            .chain(enrolment.command.iter().filter(|word| *word == OWN_PROGRAM).map(|_| self.keeper.clone()));
+        let confinement = Confinement::for_provider(
+            mounts.collect(),
+            &self.private_places(),
+            scratch.path(),
+            enrolment.memory_mib,
+        );
+        let set = [
+            ("PATH", Path::new("/usr/bin:/bin")),
+            ("LANG", Path::new("C.UTF-8")),
+            ("HOME", scratch.path()),
+            ("TMPDIR", scratch.path()),
+        ];
+        let cleared = std::env::vars_os().map(|(name, _)| (name, None));
+        let job = Job {
+            arguments: enrolment.command.iter().map(word).collect(),
+            directory: scratch.path().to_owned(),
+            environment: cleared.chain(set.map(|(name, value)| (name.into(), Some(value.into())))).collect(),
+            limit: Limit::new(enrolment.timeout_ms, None),
+            merges_output: false,
+            orders: Orders {
+                scratch: scratch.path().to_owned(),
+                confinement: Some(confinement),
+                ..Orders::default()
+            },
+            stop: self.stop.clone(),
+        };
+        let peer = Peer::start(job, &self.keeper, LONGEST_MESSAGE);
+        let unstarted =
+            |error| Trouble::Fault(ProviderFault::Crashed, format!("it could not be started: {error}"));
+        Ok(Connection::new(peer.map_err(unstarted)?, scratch))
+    }
+}

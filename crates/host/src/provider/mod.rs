@@ -1,0 +1,223 @@
+//! Hosts providers over ASP. They talk only to the host, each from its own sandbox.
+
+pub(crate) mod adapter;
+mod changeset;
+mod conformance;
+mod connection;
+mod edit;
+mod enrol;
+mod inspect;
+mod journal;
+mod launch;
+mod policy;
+mod reply;
+mod resolve;
+mod window;
+pub mod wire;
+mod workspace;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Instant;
+
+pub use changeset::Evaluation;
+pub use conformance::{Trial, TrialOutcome};
+use connection::{Connection, Trouble};
+pub use edit::{EditOutcome, EditRequest, Proposal};
+pub use enrol::{Adapted, Candidate, ProviderStatus, Standing};
+pub use inspect::Inspection;
+use lanelog_engine::provider::authority::skew;
+use lanelog_events::*;
+use serde_json::{Value, json};
+use window::Window;
+pub use window::upload;
+use wire::strings;
+pub(crate) use workspace::Workspace;
+
+use crate::gate::Survey;
+use crate::process::Limit;
+use crate::{Host, Result};
+
+/// A warm provider is started again after this much work, well before its limit on processor time.
+const LONGEST_SERVICE: Millis = Millis(2 * Millis::MINUTE.0);
+
+/// The providers that have answered this host, kept for its next question, with their terms and how long they have worked.
+#[derive(Default)]
+pub(crate) struct Warm(Mutex<BTreeMap<SourceName, (Digest, Millis, Connection)>>);
+
+/// A question under way.
+struct Exchange<'a, 'w> {
+    connection: &'a mut Connection,
+    window: Window<'w>,
+    limit: Limit,
+}
+
+impl Exchange<'_, '_> {
+    fn request(&mut self, method: &str, params: Value) -> std::result::Result<Value, Trouble> {
+        self.connection
+            .request(method, params, &self.limit, &mut |method, params| self.window.callback(method, params))
+    }
+
+    /// The one request in which the two dialects differ.
+    fn evaluation(&self, enrolment: &Enrolment, changeset: &Value, impacted: &[RepoPath]) -> Value {
+        let capability = self.connection.capability(Family::Check);
+        let impacted = Vec::from_iter(
+            impacted.iter().filter(|path| self.window.cap.allows(path)).map(|path| json!(path)),
+        );
+        let changed = wire::items(&changeset["changes"]).map(|change| change["path"].clone());
+        let scope = match impacted.is_empty() || capability["scopes"] == json!(["changeset"]) {
+            true => json!("changeset"),
+            false => json!({ "paths": Vec::from_iter(changed.chain(impacted)) }),
+        };
+        let rules = Some(&enrolment.rules).filter(|rules| !rules.is_empty());
+        let compares = capability
+            .get("comparisons")
+            .is_none_or(|offered| strings(offered).any(|word| word == "introduced"));
+        wire::without_nulls(match enrolment.protocol {
+            Protocol::Current => {
+                json!({ "changeset": changeset, "scope": scope, "comparison": if compares { "introduced" } else { "all" }, "rules": rules })
+            }
+            Protocol::Legacy => {
+                json!({ "changeset": changeset, "scope": scope, "comparison": "all", "checks": rules, "callSite": "gate" })
+            }
+        })
+    }
+}
+
+impl Host {
+    /// A provider that is ready for a question about this baseline. An `asp/0.1` one cannot be told of another.
+    fn connect(
+        &self,
+        warm: Option<Connection>,
+        enrolment: &Enrolment,
+        baseline: &Value,
+        limit: &Limit,
+    ) -> std::result::Result<Connection, Trouble> {
+        if let Some(mut connection) =
+            warm.filter(|warm| warm.baseline == *baseline || enrolment.protocol == Protocol::Current)
+        {
+            let has_moved = std::mem::replace(&mut connection.baseline, baseline.clone()) != *baseline;
+            if connection.is_alive()
+                && (!has_moved
+                    || connection
+                        .notify("workspace/baselineChanged", json!({ "baseline": baseline }), limit)
+                        .is_ok())
+            {
+                return Ok(connection);
+            }
+        }
+        let mut connection = self.launch(enrolment)?;
+        connection.initialize(enrolment.protocol.word(), baseline, limit)?;
+        connection.grant(enrolment, limit).map(|()| connection)
+    }
+
+    /// Puts one question to a provider, and observes what comes of it.
+    fn ask(
+        &self,
+        (provider, enrolment): (&SourceName, &Enrolment),
+        question: Question,
+        workspace: &Workspace,
+        put: impl FnOnce(&mut Exchange) -> Result<Reply>,
+    ) -> Result<ProviderAnswered> {
+        let enrolment = &self.restored(enrolment);
+        let (started, limit) = (Instant::now(), Limit::new(enrolment.timeout_ms, self.deadline));
+        let (integrity, terms) =
+            (Some(launch::integrity(&enrolment.command)), Digest::of_value(&(enrolment, &self.worktree)));
+        let warm = || self.warm.0.lock().expect("no holder of the lock panics");
+        let kept =
+            warm().remove(provider).filter(|(kept, worked, _)| *kept == terms && *worked < LONGEST_SERVICE);
+        let (worked, kept) = kept.map(|(_, worked, connection)| (worked, connection)).unzip();
+        let refusal = |greeting: Option<&Greeting>| {
+            skew(enrolment, integrity, greeting).map(|detail| Trouble::Fault(ProviderFault::Skewed, detail))
+        };
+        let (mut greeting, mut denied) = (None, 0);
+        let connected = refusal(None)
+            .map_or_else(|| self.connect(kept, enrolment, &workspace.baseline, &limit), Err)
+            .and_then(|connection| {
+                greeting = connection.greeting();
+                refusal(greeting.as_ref()).map_or(Ok(connection), Err)
+            });
+        let reply = match connected {
+            Err(trouble) => self.read_trouble(trouble)?,
+            Ok(mut connection) => {
+                let cap = connection.cap(enrolment);
+                let mut exchange = Exchange {
+                    connection: &mut connection,
+                    window: Window::new(&self.repo, workspace, &cap),
+                    limit,
+                };
+                let reply = put(&mut exchange)?;
+                denied = exchange.window.denied;
+                if matches!(reply, Reply::Result(_)) {
+                    warm().insert(
+                        provider.clone(),
+                        (terms, worked.into_iter().chain([started.elapsed().into()]).sum(), connection),
+                    );
+                }
+                reply
+            }
+        };
+        let greeting = greeting.map(|Greeting { name, version, sources }| Greeting {
+            name: self.redactor.redact(&name),
+            version: self.redactor.redact(&version),
+            sources: sources.iter().map(|source| self.redactor.redact(source)).collect(),
+        });
+        Ok(ProviderAnswered {
+            provider: provider.clone(),
+            question,
+            integrity,
+            greeting,
+            denied,
+            reply: Fact::new(reply),
+            duration_ms: started.elapsed().into(),
+        })
+    }
+
+    fn evaluate(
+        &self,
+        exchange: &mut Exchange,
+        enrolment: &Enrolment,
+        impacted: &[RepoPath],
+    ) -> Result<Reply> {
+        let changeset = exchange.window.changeset()?;
+        match exchange.request("check/evaluate", exchange.evaluation(enrolment, &changeset, impacted)) {
+            Err(trouble) => self.read_trouble(trouble),
+            Ok(result) => {
+                let payload = self.read_diagnostics(&result, &exchange.window)?;
+                self.read_result(&result, Question::Check, Some(&changeset), &mut exchange.window, payload)
+            }
+        }
+    }
+
+    fn impact(&self, exchange: &mut Exchange) -> Result<Reply> {
+        let params = json!({ "changeset": exchange.window.changeset()?, "scope": "workspace", "baseline": exchange.window.workspace.baseline });
+        let result = match exchange.request("sense/impact", params) {
+            Ok(result) => result,
+            Err(trouble) => return self.read_trouble(trouble),
+        };
+        let listing = exchange.window.workspace.listing(&self.repo)?;
+        let files =
+            strings(&result["impactedFiles"]).map(RepoPath::new).filter(|path| listing.contains_key(path));
+        let payload = ResultPayload::Impacted(Vec::from_iter(std::collections::BTreeSet::from_iter(files)));
+        self.read_result(&result, Question::Impact, None, &mut exchange.window, Ok(payload))
+    }
+
+    /// Answers what a gate wants of a provider.
+    pub(crate) fn consult(
+        &self,
+        survey: &Survey,
+        policy: &ProviderPolicy,
+        need: &ProviderNeed,
+    ) -> Result<ProviderAnswered> {
+        let enrolment = &policy.providers[&need.provider];
+        self.ask(
+            (&need.provider, enrolment),
+            need.question,
+            &Workspace::of_survey(survey, &need.files),
+            |exchange| match need.question {
+                Question::Impact => self.impact(exchange),
+                _ => self.evaluate(exchange, enrolment, &need.impacted),
+            },
+        )
+    }
+}
