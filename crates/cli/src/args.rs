@@ -9,6 +9,7 @@ use lanelog_host::install::HOOK_CALLERS;
 use lanelog_projections::{VIEWS, View};
 
 use crate::output::Format;
+use crate::plan::args::{ConductArgs, LaneCommand, PlanCommand};
 use crate::provider::args::{FixArgs, InspectArgs, ProviderCommand};
 use crate::run::args::RunsCommand;
 
@@ -73,6 +74,14 @@ pub enum Command {
     Doctor,
     #[command(flatten)]
     Runs(RunsCommand),
+    /// Add work lanes, and see what became of them
+    #[command(subcommand)]
+    Lane(LaneCommand),
+    /// Add a plan of lanes, and show, repair or merge its candidate
+    #[command(subcommand)]
+    Plan(PlanCommand),
+    /// Run every lane that can run, then build and verify the candidates
+    Conduct(ConductArgs),
     /// Enrol third parties' checkers and fixers, and say which may block
     #[command(subcommand)]
     Provider(ProviderCommand),

@@ -9,6 +9,7 @@ mod hook;
 mod init;
 mod lines;
 mod output;
+mod plan;
 mod provider;
 mod record;
 mod run;
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use context::Context;
+use lanelog_host::plan::{MATCH_COMMAND, find_match};
 use lanelog_host::{ADAPTER_COMMAND, Error, ErrorCode, KEEPER_COMMAND, Result};
 use output::{Exit, Format, Output};
 
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
     let helped = match arguments.next() {
         Some(first) if first == KEEPER_COMMAND => Some(lanelog_host::keep(arguments)),
         Some(first) if first == ADAPTER_COMMAND => Some(lanelog_host::adapt(arguments)),
+        Some(first) if first == MATCH_COMMAND => Some(find_match(arguments)),
         _ => None,
     };
     if let Some(outcome) = helped {
@@ -74,6 +77,9 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Provider(command) => provider::command(command, context, out),
         Command::Inspect(args) => provider::inspect(args, context, out),
         Command::Fix(args) => provider::fix(args, context, out),
+        Command::Lane(command) => plan::lane(command, context, out),
+        Command::Plan(command) => plan::plan(command, context, out),
+        Command::Conduct(args) => plan::conduct(args, context, out),
         Command::Log(args) => record::log(args, context, out),
         Command::Show(args) => record::show(args, context, out),
         Command::Explain(args) => record::explain(args, context, out),

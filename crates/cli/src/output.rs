@@ -85,7 +85,7 @@ pub fn local_time(time: Timestamp) -> String {
 #[serde(tag = "type", rename = "error")]
 pub struct ErrorDocument<'a> {
     #[serde(flatten)]
-    error: &'a Error,
+    pub error: &'a Error,
 }
 
 /// A cell wider than this does not widen its column.

@@ -44,6 +44,9 @@ const SCHEMAS: &[Named] = &[
     ("provider", printed::<lanelog_host::provider::ProviderStatus>),
     ("inspect", printed::<lanelog_host::provider::Inspection>),
     ("edit", printed::<lanelog_host::provider::EditOutcome>),
+    ("plan", || schemars::schema_for!(lanelog_host::config::PlanFile)),
+    ("plan-status", printed::<lanelog_projections::PlanRow>),
+    ("lane", printed::<lanelog_projections::LaneRow>),
     ("replay", printed::<lanelog_replay::Outcome>),
     ("verify", printed::<store::Verification>),
 ];

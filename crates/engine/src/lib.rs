@@ -14,6 +14,7 @@ mod admin;
 pub mod conversation;
 pub mod gate;
 mod glob;
+pub mod plan;
 pub mod provider;
 pub mod run;
 mod state;
@@ -34,6 +35,7 @@ pub fn decide(state: &State, input: &Input) -> Vec<Body> {
     match scene.session.kind {
         SessionKind::Conversation => conversation::decide(&scene),
         SessionKind::Run => run::decide(&scene),
+        SessionKind::Plan => plan::decide(&scene),
         SessionKind::Edit => provider::apply::decide(&scene),
         SessionKind::Gate | SessionKind::Admin => match admin::decide(&scene) {
             Some(decisions) => decisions.into_iter().chain([ended]).collect(),

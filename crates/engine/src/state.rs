@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Input;
 use crate::conversation::Conversation;
 use crate::gate::OpenGate;
+use crate::plan::Plan;
 use crate::run::Run;
 
 /// Any subset of the parts. A part that is absent is in its first, empty state.
@@ -58,12 +59,13 @@ pub struct Session {
     pub conversation: Option<Conversation>,
     pub run: Option<Box<Run>>,
     pub edit: Option<EditIntent>,
+    pub plan: Option<Box<Plan>>,
 }
 
 refers! {
     State { worktrees, sessions }
     Worktree { sources, checks, sightings, reloaded }
-    Session { gate, conversation, run }
+    Session { gate, conversation, run, plan }
 }
 
 pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
@@ -83,6 +85,7 @@ pub fn shared_part(body: &Body) -> Option<Part> {
         Body::MarkSet(_) | Body::MarkCleared(_) | Body::ProviderHealthChanged(_) => {
             return Some(Part::Repository);
         }
+        Body::LaneChanged(changed) => return Some(Part::Session(changed.plan.session())),
         Body::SourceUpdated(update) => &update.worktree,
         Body::CheckStandingChanged(update) => &update.worktree,
         Body::SightingsUpdated(update) => &update.worktree,
@@ -100,7 +103,14 @@ pub fn shared_part(body: &Body) -> Option<Part> {
 pub fn evolve(state: &mut State, event: &Event) {
     match shared_part(&event.body) {
         Some(Part::Worktree(id)) => state.worktrees.entry(id).or_default().apply(&event.body),
-        Some(_) => state.repository.apply(&event.body),
+        Some(Part::Repository) => state.repository.apply(&event.body),
+        Some(Part::Session(id)) => {
+            if let (Some(plan), Body::LaneChanged(changed)) =
+                (state.sessions.get_mut(&id).and_then(|session| session.plan.as_mut()), &event.body)
+            {
+                plan.hear(changed, event.session);
+            }
+        }
         None => {}
     }
     match &event.body {
@@ -213,6 +223,7 @@ impl Session {
             conversation: None,
             run: None,
             edit: None,
+            plan: None,
         }
     }
 
@@ -231,6 +242,9 @@ impl Session {
             Body::Interrupted(_) | Body::TaskRequested(_) => self.gate = None,
             Body::RunRequested(terms) => self.run = Some(Box::new(Run::new(terms, event.at))),
             Body::MessageWritten(_) => self.unwritten.clear(),
+            Body::PlanProposed(proposed) if self.plan.is_none() => {
+                self.plan = Some(Box::new(Plan::new(&proposed.plan)))
+            }
             Body::EditAdmitted(admitted) => self.edit = Some(admitted.intent),
             Body::MemoryUpdated(update) if update.worktree.is_none() => self.memory = update.memory.clone(),
             Body::ConversationPinned(pinned) => {
@@ -240,6 +254,7 @@ impl Session {
         }
         self.conversation.iter_mut().for_each(|conversation| conversation.apply(event));
         self.run.iter_mut().for_each(|run| run.apply(&event.body, event));
+        self.plan.iter_mut().for_each(|plan| plan.apply(&event.body, event.cause.unwrap_or(event.seq)));
     }
 }
 
@@ -260,10 +275,15 @@ impl State {
         self.worktrees.get(id).unwrap_or(&EMPTY_WORKTREE)
     }
 
-    /// The parts that a session's inputs read, besides the session's own.
+    /// The parts that a session's inputs read or change, besides the session's own.
     pub fn parts_for(&self, session: SessionId) -> Vec<Part> {
         let worktree = self.sessions.get(&session).map(|session| Part::Worktree(session.worktree.clone()));
-        [Part::Repository].into_iter().chain(worktree).collect()
+        let plan = || {
+            Some(Part::Session(
+                self.sessions.get(&session)?.run.as_ref()?.terms.lane.as_ref()?.plan.session(),
+            ))
+        };
+        [Part::Repository].into_iter().chain(worktree).chain(plan()).collect()
     }
 
     pub fn reads(&self, input: &Input) -> Reads<'_> {

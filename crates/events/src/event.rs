@@ -96,7 +96,7 @@ macro_rules! event_types {
     };
 }
 
-// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations, runs, providers.
+// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations, runs, providers, plans.
 event_types! {
     1 Command "session_started" SessionStarted(SessionStarted) v 1,
     2 Decision "session_ended" SessionEnded(SessionEnded) v 1,
@@ -172,6 +172,7 @@ event_types! {
     95 Observation "host_failed" HostFailed(HostFailed) v 1,
     96 Observation "settled" Settled(Settled) v 1,
     97 Decision "closed" Closed(Closed) v 1,
+    98 Observation "worktree_prepared" WorktreePrepared(WorktreePrepared) v 1,
 
     110 Command "policy_change_requested" PolicyChangeRequested(PolicyChangeRequested) v 1,
     111 Decision "policy_change_allowed" PolicyChangeAllowed(PolicyChangeAllowed) v 1,
@@ -186,6 +187,29 @@ event_types! {
     120 Decision "edit_allowed" EditAllowed(EditAllowed) v 1,
     121 Observation "edit_written" EditWritten(EditWritten) v 1,
     122 Decision "files_rewritten" FilesRewritten(FilesRewritten) v 1,
+
+    130 Command "plan_proposed" PlanProposed(PlanProposed) v 1,
+    131 Decision "plan_drafted" PlanDrafted(PlanDrafted) v 1,
+    132 Decision "plan_revised" PlanRevised(PlanRevised) v 1,
+    133 Decision "plan_pinned" PlanPinned(PlanPinned) v 1,
+    134 Decision "lane_defined" LaneDefined(LaneDefined) v 1,
+    135 Decision "lane_removed" LaneRemoved(LaneRemoved) v 1,
+    136 Decision "run_dismissed" RunDismissed(RunDismissed) v 1,
+    137 Observation "outlook_observed" OutlookObserved(Outlook) v 1,
+    138 Decision "lane_scheduled" LaneScheduled(LaneScheduled) v 1,
+    139 Decision "lane_changed" LaneChanged(LaneChanged) v 1,
+    140 Decision "lane_checked" LaneChecked(LaneChecked) v 1,
+    141 Observation "lane_broke" LaneBroke(LaneBroke) v 1,
+    142 Observation "notification_sent" NotificationSent(NotificationSent) v 1,
+    143 Decision "candidate_requested" CandidateRequested(CandidateRequested) v 1,
+    144 Observation "layer_observed" LayerObserved(LayerObserved) v 1,
+    145 Decision "layer_concluded" LayerConcluded(LayerConcluded) v 1,
+    146 Command "repair_requested" RepairRequested(BareCommand) v 1,
+    147 Decision "repair_opened" RepairOpened(RepairOpened) v 1,
+    148 Observation "repair_ended" RepairEnded(RepairEnded) v 1,
+    149 Command "merge_requested" MergeRequested(MergeRequested) v 1,
+    150 Decision "merge_allowed" MergeAllowed(MergeAllowed) v 1,
+    151 Decision "plan_merged" PlanMerged(PlanMerged) v 1,
 }
 
 impl Serialize for Event {

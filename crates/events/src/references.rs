@@ -101,6 +101,7 @@ refers! {
     Artifact { hash, files }
     Approval { artifact }
     Deliverable { files }
+    PlanProposed { change, briefs, summary }
     ProviderNeed { files, impacted }
     ProviderAnswered { reply }
     InspectAnswered { policy, answers, results }
@@ -171,6 +172,12 @@ impl Refers for Body {
             Self::ProviderAnswered(data) => data.refer(to),
             Self::InspectAnswered(data) => data.refer(to),
             Self::EditProposed(data) => data.refer(to),
+            Self::WorktreePrepared(data) => data.output.refer(to),
+            Self::PlanProposed(data) => data.refer(to),
+            Self::PlanDrafted(data) => data.spec.refer(to),
+            Self::LaneDefined(data) => data.spec.brief.refer(to),
+            Self::LayerObserved(data) => data.output.refer(to),
+            Self::LayerConcluded(data) => data.layer.output.refer(to),
             Self::SessionStarted(_)
             | Self::SessionEnded(_)
             | Self::Interrupted(_)
@@ -213,6 +220,23 @@ impl Refers for Body {
             | Self::TimerFired(_)
             | Self::BudgetWarning(_)
             | Self::HostFailed(_)
+            | Self::PlanRevised(_)
+            | Self::PlanPinned(_)
+            | Self::LaneRemoved(_)
+            | Self::RunDismissed(_)
+            | Self::OutlookObserved(_)
+            | Self::LaneScheduled(_)
+            | Self::LaneChanged(_)
+            | Self::LaneChecked(_)
+            | Self::LaneBroke(_)
+            | Self::NotificationSent(_)
+            | Self::CandidateRequested(_)
+            | Self::RepairRequested(_)
+            | Self::RepairOpened(_)
+            | Self::RepairEnded(_)
+            | Self::MergeRequested(_)
+            | Self::MergeAllowed(_)
+            | Self::PlanMerged(_)
             | Self::PolicyChangeRequested(_)
             | Self::PolicyChangeAllowed(_)
             | Self::ProviderHealthChanged(_)

@@ -14,6 +14,7 @@ words!(SessionKind {
     Run = "run",
     /// A provider's plan, from proposal to write.
     Edit = "edit",
+    Plan = "plan",
 });
 
 words!(
@@ -113,6 +114,9 @@ words!(RefusalCode {
     ApprovalClosed = "approval_closed",
     MissingFeedback = "missing_feedback",
     BudgetUnsupported = "budget_unsupported",
+    UnknownLane = "unknown_lane",
+    BadPlan = "bad_plan",
+    CandidateUnfit = "candidate_unfit",
 });
 
 /// A command was not carried out, and changed nothing.

@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     host.send(session, RunCommand::Submit(request))?;
     host.carry_run(session)?;
     if let Some(approval) = host.run_status(session)?.approval {
-        let decision = if approval.verdict == Verdict::Pass { Answer::Approve } else { Answer::Reject };
+        let decision = if approval.verdict == Some(Verdict::Pass) { Answer::Approve } else { Answer::Reject };
         host.send(
             session,
             RunCommand::Answer { approval_id: approval.id.to_string(), decision, feedback: None },

@@ -30,6 +30,8 @@ pub enum ErrorCode {
     UnknownPolicy,
     RunInterrupted,
     Provider,
+    ConductorBusy,
+    CandidateUnfit,
     Io,
     StoreDamaged,
     StoreLocked,
@@ -100,12 +102,16 @@ impl From<lanelog_projections::ViewError> for Error {
 impl From<CommandRefused> for Error {
     fn from(refused: CommandRefused) -> Self {
         let code = match refused.code {
-            RefusalCode::UnknownFinding | RefusalCode::UnknownSource | RefusalCode::UnknownApproval => {
-                ErrorCode::NotFound
-            }
+            RefusalCode::UnknownFinding
+            | RefusalCode::UnknownSource
+            | RefusalCode::UnknownApproval
+            | RefusalCode::UnknownLane => ErrorCode::NotFound,
             RefusalCode::AmbiguousId => ErrorCode::AmbiguousId,
             RefusalCode::PersonOnly => ErrorCode::PersonOnly,
-            RefusalCode::ReservedSource | RefusalCode::MissingFeedback => ErrorCode::Usage,
+            RefusalCode::ReservedSource | RefusalCode::MissingFeedback | RefusalCode::BadPlan => {
+                ErrorCode::Usage
+            }
+            RefusalCode::CandidateUnfit => ErrorCode::CandidateUnfit,
             RefusalCode::WrongStage => ErrorCode::WrongStage,
             RefusalCode::ApprovalClosed => ErrorCode::ApprovalClosed,
             RefusalCode::BudgetUnsupported => ErrorCode::BudgetUnsupported,

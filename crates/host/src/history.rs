@@ -61,10 +61,7 @@ impl Repo {
 
     /// Whether a commit is behind `head` and not behind `base`. False if this clone lacks either.
     pub fn is_between(&self, commit: &Oid, base: &Oid, head: &Oid) -> bool {
-        let is_behind = |tip: &Oid| {
-            self.ask(&["merge-base", "--is-ancestor", "--end-of-options", commit.as_str(), tip.as_str()])
-                .is_ok_and(|yes| yes.is_some())
-        };
+        let is_behind = |tip: &Oid| self.has_in_history(tip, commit).unwrap_or(false);
         is_behind(head) && self.resolve(base.as_str()).is_ok_and(|found| found.is_some()) && !is_behind(base)
     }
 

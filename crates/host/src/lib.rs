@@ -14,6 +14,7 @@ mod history;
 pub mod install;
 mod lines;
 mod parallel;
+pub mod plan;
 mod process;
 pub mod provider;
 mod reports;
@@ -21,6 +22,7 @@ pub mod run;
 mod runtime;
 mod sandbox;
 mod secrets;
+mod worktree;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -37,7 +39,7 @@ pub use history::CommitContent;
 use lanelog_engine::{Part, Session, Worktree};
 use lanelog_events::store::{Record, Store};
 use lanelog_events::*;
-pub use process::{KEEPER_COMMAND, keep};
+pub use process::{KEEPER_COMMAND, is_interrupted, keep};
 pub use provider::adapter::{ADAPTER_COMMAND, adapt};
 pub use reports::inside;
 use runtime::Runtime;
@@ -84,8 +86,26 @@ pub struct Host {
     /// Raised to end the child process that is under way.
     stop: process::Stop,
     carried: Option<run::Carried>,
+    moored: Option<worktree::Moored>,
+    /// `setup` has been run in that worktree by this host.
+    is_prepared: bool,
+    /// Under a conductor, raised when no agent is to go on. The run is then left for the next one, and so it is at Ctrl-C.
+    halt: Option<process::Stop>,
     early_status: Option<Running>,
     observer: Mutex<Option<Observer>>,
+}
+
+/// What hosts that work side by side have in common.
+struct Ground {
+    repo: Repo,
+    directory: PathBuf,
+    store: Store,
+    key: Key,
+    worktree: WorktreeId,
+    actor: Actor,
+    redactor: Redactor,
+    keeper: PathBuf,
+    policy_file: Option<PathBuf>,
 }
 
 impl Repo {
@@ -122,11 +142,22 @@ impl Host {
         let terminal = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
         let actor =
             Actor { kind: actor.map_or_else(actor_kind, Ok)?, identity: identity.identity(), terminal };
-        let (runtime, redactor) = (Runtime::open(&store)?, Redactor::new(key.clone()));
-        let (deadline, stop, carried, observer, warm) = Default::default();
-        let mut host = Self {
-            policy_file,
-            warm,
+        let redactor = Redactor::new(key.clone());
+        let ground = Ground { repo, directory, store, key, worktree, actor, redactor, keeper, policy_file };
+        let mut host = Self { started, early_status, ..Self::on(ground)? };
+        if host.recover_edit()? {
+            host.early_status = None;
+        }
+        Ok(host)
+    }
+
+    fn on(
+        Ground { repo, directory, store, key, worktree, actor, redactor, keeper, policy_file }: Ground,
+    ) -> Result<Self> {
+        let (deadline, stop, carried, observer, warm, moored, is_prepared, halt, early_status) =
+            Default::default();
+        let (runtime, started) = (Runtime::open(&store)?, Instant::now());
+        Ok(Self {
             repo,
             directory,
             store,
@@ -136,17 +167,37 @@ impl Host {
             actor,
             redactor,
             keeper,
+            policy_file,
+            warm,
             started,
             deadline,
             stop,
             carried,
+            moored,
+            is_prepared,
+            halt,
             early_status,
             observer,
-        };
-        if host.recover_edit()? {
-            host.early_status = None;
-        }
-        Ok(host)
+        })
+    }
+
+    /// Another host in the same worktree, for another thread or another run.
+    pub fn fork(&self) -> Result<Self> {
+        Self::on(Ground {
+            repo: self.repo.clone(),
+            directory: self.directory.clone(),
+            store: self.store.clone(),
+            key: self.key.clone(),
+            worktree: self.worktree.clone(),
+            actor: self.actor.clone(),
+            redactor: self.redactor.clone(),
+            keeper: self.keeper.clone(),
+            policy_file: self.policy_file.clone(),
+        })
+    }
+
+    fn is_halted(&self) -> bool {
+        self.halt.as_ref().is_some_and(process::Stop::is_set)
     }
 
     /// Calls `observer` with each event that this host appends, as soon as it is durable.
@@ -157,6 +208,12 @@ impl Host {
     /// No child process runs on for longer than this from now.
     pub fn set_deadline(&mut self, time: Option<Millis>) {
         self.deadline = time.and_then(|time| Instant::now().checked_add(time.duration()));
+    }
+
+    /// The newest event.
+    pub fn last_seq(&mut self) -> Result<Seq> {
+        self.runtime.read(&[])?;
+        Ok(self.runtime.head().map_or(Seq(0), |head| head.seq))
     }
 
     pub fn record(&self) -> &dyn Record {

@@ -61,13 +61,17 @@ impl Database {
     }
 
     pub fn rows(&self, view: &View) -> Result<Vec<Value>> {
+        self.select(view, &format!("true ORDER BY {}", view.order), &[])
+    }
+
+    pub fn select(&self, view: &View, clauses: &str, parameters: &[&str]) -> Result<Vec<Value>> {
         let mut columns = self.connection.prepare("SELECT name, type FROM pragma_table_info(?1)")?;
         let columns = columns
             .query_map([view.name], |row| Ok((row.get(0)?, row.get(1)?)))?
             .collect::<rusqlite::Result<Vec<(String, String)>>>()?;
         let mut statement =
-            self.connection.prepare(&format!("SELECT * FROM {} ORDER BY {}", view.name, view.order))?;
-        let rows = statement.query_map([], |row| {
+            self.connection.prepare(&format!("SELECT * FROM {} WHERE {clauses}", view.name))?;
+        let rows = statement.query_map(rusqlite::params_from_iter(parameters), |row| {
             let cell = |(index, (name, kind)): (usize, &(String, String))| {
                 Ok((name.clone(), json(row.get_ref(index)?, kind)))
             };

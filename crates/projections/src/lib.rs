@@ -1,6 +1,8 @@
 //! Views: folds over a record's events, kept in SQLite. Any of them can be thrown away and made again.
 
 mod database;
+mod plan;
+mod rows;
 mod view;
 
 use std::path::PathBuf;
@@ -8,6 +10,8 @@ use std::path::PathBuf;
 use database::Database;
 use lanelog_events::store::{Record, Store, StoreError};
 use lanelog_events::{Event, Seq, SessionId, Timestamp, Via};
+pub use plan::{LANES, PLANS};
+pub use rows::{CandidateRow, EvidenceRefs, LaneEvidence, LaneRow, PlanRow, typed};
 use rusqlite::OptionalExtension;
 use serde_json::Value;
 pub use view::{APPROVALS, VIEWS, View};
@@ -63,7 +67,19 @@ impl<'a> Views<'a> {
     }
 
     pub fn rows(&mut self, view: &View) -> Result<Vec<Value>> {
-        self.read(view, |database| database.rows(view))
+        self.select(view, "true", &[])
+    }
+
+    /// The rows that meet an SQL condition, whose `?`s stand for the parameters.
+    pub fn select(
+        &mut self,
+        view: &View,
+        condition: &'static str,
+        parameters: &[&str],
+    ) -> Result<Vec<Value>> {
+        self.read(view, |database| {
+            database.select(view, &format!("{condition} ORDER BY {}", view.order), parameters)
+        })
     }
 
     /// Catches a view up, and says how many rows it has.

@@ -3,6 +3,8 @@
 use lanelog_events::*;
 use rusqlite::{Connection, OptionalExtension, Params, Result, params};
 
+use crate::plan::{LANES, PLANS};
+
 pub struct View {
     /// Also the name of its table.
     pub name: &'static str,
@@ -11,13 +13,13 @@ pub struct View {
     /// Makes its tables anew.
     pub(crate) tables: &'static str,
     /// Empty means all.
-    types: &'static [EventType],
+    pub(crate) types: &'static [EventType],
     pub(crate) reads_facts: bool,
     pub(crate) fold: fn(&Connection, &Event) -> Result<()>,
 }
 
 pub const VIEWS: &[&View] =
-    &[&SESSIONS, &DELIVERIES, &FRESHNESS, &NOTICES, &MARKS, &APPROVALS, &ENVELOPES, &USAGE];
+    &[&SESSIONS, &DELIVERIES, &FRESHNESS, &NOTICES, &MARKS, &APPROVALS, &ENVELOPES, &USAGE, &LANES, &PLANS];
 
 impl View {
     pub(crate) fn wants(&self, event_type: EventType) -> bool {
@@ -25,11 +27,11 @@ impl View {
     }
 }
 
-fn run(connection: &Connection, statement: &str, values: impl Params) -> Result<()> {
+pub(crate) fn run(connection: &Connection, statement: &str, values: impl Params) -> Result<()> {
     connection.prepare_cached(statement)?.execute(values).map(drop)
 }
 
-fn json(value: &impl serde::Serialize) -> String {
+pub(crate) fn json(value: &impl serde::Serialize) -> String {
     serde_json::json!(value).to_string()
 }
 
@@ -172,7 +174,7 @@ const NOTICES: View = View {
     },
 };
 
-const MARKS: View = View {
+pub const MARKS: View = View {
     name: "marks",
     version: 1,
     order: "seq, id",
@@ -232,7 +234,7 @@ pub const APPROVALS: View = View {
                 id.to_string(),
                 session,
                 at,
-                verdict.word(),
+                verdict.map(Verdict::word),
                 json(artifact),
                 json(decisions),
                 json(answerable_by),

@@ -84,7 +84,7 @@ pub fn with_policy(
                 seq: event.seq,
                 session: event.session,
                 at: event.at,
-                recorded: approval.verdict,
+                recorded: approval.verdict.unwrap_or(Verdict::Unverified),
                 needs,
             });
             return Ok(());

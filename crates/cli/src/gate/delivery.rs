@@ -111,7 +111,11 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
         format!("{} {} ({note})", check.name, check.status)
     };
     let source = |source: &Coverage| match source.status {
-        CoverageStatus::Ok => source.source.to_string(),
+        CoverageStatus::Ok => format!(
+            "{}{}",
+            source.source,
+            source.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default()
+        ),
         CoverageStatus::Aged => {
             format!("{} (aged: {})", source.source, source.detail.as_deref().unwrap_or_default())
         }

@@ -12,6 +12,7 @@ pub struct Occasion {
     pub policy_digest: String,
     pub baseline: Value,
     pub started: Timestamp,
+    pub proposal_id: Option<String>,
 }
 
 /// Who took part, and what was missing.
@@ -99,6 +100,7 @@ impl Occasion {
             "callSite": self.call_site,
             "requestDigest": self.request_digest,
             "changesetDigest": self.changeset_digest,
+            "proposalId": self.proposal_id,
             "providerIds": Vec::from_iter(parties.evidence.iter().map(|one| &one.provider)),
             "providerProvenance": Vec::from_iter(parties.evidence.iter().map(provenance)),
             "policyDigest": self.policy_digest,

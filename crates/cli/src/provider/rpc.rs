@@ -54,15 +54,15 @@ fn text<'a>(params: &'a Value, key: &str) -> std::result::Result<&'a str, Refusa
     params[key].as_str().ok_or_else(|| Code::InvalidParams.because(format!("`{key}` must be a string")))
 }
 
-/// ASP's call-sites, and lanelog's own.
-fn call_site(word: &str) -> std::result::Result<CallSite, Refusal> {
-    match word {
-        "interactive" | "gate" => Ok(CallSite::TurnEnd),
-        "sweep" => Ok(CallSite::Final),
-        other => other
-            .parse()
-            .map_err(|_| Code::InvalidParams.because("`callSite` must be interactive, gate or sweep")),
-    }
+/// Content that is not in the tree has every gate ahead of it, so any grant holds at each of these.
+const CALL_SITES: [(&str, CallSite); 3] =
+    [("interactive", CallSite::TurnEnd), ("gate", CallSite::PreCommit), ("sweep", CallSite::Final)];
+
+fn call_site(params: &Value) -> std::result::Result<CallSite, Refusal> {
+    let known = CALL_SITES.iter().find(|(word, _)| params["callSite"] == *word);
+    known
+        .map(|(_, site)| *site)
+        .ok_or(Code::InvalidParams.because("`callSite` must be interactive, gate or sweep"))
 }
 
 /// How a provider stands at rest, in the terms of one that was asked.
@@ -105,7 +105,9 @@ impl Server {
                 "host/status" | "host/capabilities" | "host/authority/status" | "host/evaluateChangeset"
             ))?,
             started: lanelog_host::now(),
+            proposal_id: params["proposalId"].as_str().map(|id| text::line(id, 200)),
         };
+        params.get("callSite").map(|_| call_site(params)).transpose()?;
         let is_stale = params["baseline"].get("rev").is_some_and(|rev| *rev != occasion.baseline["rev"]);
         match method {
             _ if params
@@ -136,17 +138,28 @@ impl Server {
                 providers.iter().filter(|one| wanted(one)).map(|one| at_rest(one, policy)),
             ))
         };
-        let sites =
-            ["interactive", "gate", "sweep"].map(|word| (word, call_site(word).unwrap_or(CallSite::Final)));
+        let is_granted = |name: &String| {
+            providers.iter().flat_map(|one| &one.enrolment.grants).any(|grant| grant.requirement == *name)
+        };
+        let unmet = match self.host.requirements() {
+            Ok(names) => Vec::from_iter(
+                names
+                    .iter()
+                    .filter(|name| !is_granted(name))
+                    .map(|name| gap(name, "missing-required-provider", "no provider is granted it")),
+            ),
+            Err(problem) => vec![gap(SourceName::policy(), "malformed", &problem)],
+        };
+        let with_unmet =
+            |parties: Parties| Parties { degraded: [parties.degraded, unmet.clone()].concat(), ..parties };
         let server = |one: &ProviderStatus| {
             let state = match one.status {
                 Standing::Ok => "ready",
                 Standing::Refused => "unavailable",
                 Standing::Quarantined => "quarantined",
             };
-            let required = Vec::from_iter(
-                sites.iter().filter(|(_, site)| one.blocks_at.contains(site)).map(|(word, _)| word),
-            );
+            let required =
+                Vec::from_iter(CALL_SITES.iter().filter(|_| !one.blocks_at.is_empty()).map(|(word, _)| word));
             json!({ "id": one.id, "capabilities": one.enrolment.families, "state": state, "enrollmentState": "enrolled", "requiredFor": required, "authorityEvidence": occasion.evidence(&at_rest(one, policy)) })
         };
         let capability = |family: &Family| {
@@ -157,14 +170,14 @@ impl Server {
                 json!({ "available": *family == Family::Check || !offering.ran.is_empty(), "providers": offering.ran, "degraded": offering.degraded }),
             )
         };
-        let gate = |(word, site): &(&str, CallSite)| {
-            let required = parties(&|one| one.blocks_at.contains(site));
+        let gate = |(word, _): &(&str, CallSite)| {
+            let required = with_unmet(parties(&|one| !one.blocks_at.is_empty()));
             (
                 (*word).to_owned(),
                 json!({ "available": required.degraded.is_empty(), "requiredProviders": required.required, "requiredCapabilities": ["check"], "degraded": required.degraded }),
             )
         };
-        let (all, servers) = (parties(&|_| true), Vec::from_iter(providers.iter().map(server)));
+        let (all, servers) = (with_unmet(parties(&|_| true)), Vec::from_iter(providers.iter().map(server)));
         let capabilities = Map::from_iter(Family::ALL.iter().map(capability));
         let receipt = occasion.receipt(
             &method.replace("host/", "").replace('/', "-"),
@@ -185,7 +198,7 @@ impl Server {
                 "workspace": { "root": self.host.root().to_string_lossy(), "baseline": occasion.baseline, "validAsOf": occasion.valid_as_of() },
                 "policy": { "source": "trusted-environment", "activation": "active", "policyDigest": occasion.policy_digest },
                 "servers": servers,
-                "gates": Map::from_iter(sites.iter().map(gate)),
+                "gates": Map::from_iter(CALL_SITES.iter().map(gate)),
                 "capabilities": capabilities,
                 "assuranceCapabilities": ["advisory", "gated", "isolated"],
                 "receipt": receipt,
@@ -195,11 +208,8 @@ impl Server {
 
     fn evaluate(&mut self, params: &Value, occasion: &Occasion) -> Outcome {
         self.host.set_deadline(params["timeoutMs"].as_u64().map(Millis));
-        let evaluation = self.host.evaluate_changeset(
-            params.get("changeset"),
-            &self.uploads,
-            call_site(text(params, "callSite")?)?,
-        );
+        let evaluation =
+            self.host.evaluate_changeset(&params["changeset"], &self.uploads, call_site(params)?);
         self.host.set_deadline(None);
         self.uploads.clear();
         Ok(match evaluation? {
@@ -226,7 +236,8 @@ impl Server {
         let verb = text(request, "method")
             .or(text(request, "kind"))
             .or(text(request, "verb"))?
-            .trim_start_matches("sense/");
+            .trim_start_matches("sense/")
+            .trim_start_matches("inspect/");
         let mut arguments = request.get("args").or(request.get("params")).unwrap_or(request).clone();
         arguments
             .as_object_mut()

@@ -19,6 +19,7 @@ pub use explain::explain;
 pub use log::log;
 pub use replay::replay;
 pub use show::show;
+pub use summary::summary;
 pub use teller::Teller;
 pub use verify::verify;
 pub use view::{rebuild, view};

@@ -129,10 +129,19 @@ pub fn summary(body: &Body) -> String {
         Body::OpenSessionChanged(changed) => {
             changed.session.map_or("none".to_owned(), |session| session.to_string())
         }
-        Body::RunRequested(RunTerms { agent, approval, workplace, confined, budgets, .. }) => {
+        Body::RunRequested(RunTerms {
+            agent,
+            approval,
+            workplace,
+            confined,
+            agent_confined,
+            budgets,
+            ..
+        }) => {
             let cost = if budgets.cost.is_some() { "; the cost budget applies between rounds" } else { "" };
-            let place =
-                workplace.branch.as_ref().map_or("in place".to_owned(), |branch| format!("on {branch}"));
+            let place = workplace.berth.as_ref().map_or("in place".to_owned(), |berth| {
+                format!("on {}, {}", berth.branch, if *agent_confined { "confined" } else { "unconfined" })
+            });
             format!(
                 "{}, {place}; approval {}; checks {}{cost}",
                 agent.name,
@@ -144,7 +153,9 @@ pub fn summary(body: &Body) -> String {
         | Body::InputSupplied(InputSupplied { actor, .. })
         | Body::CancelRequested(CancelRequested { actor, .. })
         | Body::CloseRequested(BareCommand { actor })
-        | Body::ResumeRequested(BareCommand { actor }) => format!("by {actor}"),
+        | Body::ResumeRequested(BareCommand { actor })
+        | Body::RepairRequested(BareCommand { actor })
+        | Body::MergeRequested(MergeRequested { actor, .. }) => format!("by {actor}"),
         Body::ApprovalAnswered(answer) => {
             format!("{} {}, by {}", answer.decision, answer.approval_id, answer.actor)
         }
@@ -168,17 +179,7 @@ pub fn summary(body: &Body) -> String {
         Body::ToolCallFinished(call) => {
             format!("{} ({})", if call.failed { "failed" } else { "done" }, call.latency_ms)
         }
-        Body::AgentFinished(finished) => match &finished.ending {
-            AgentEnding::Done => "done".to_owned(),
-            AgentEnding::Question => "has a question".to_owned(),
-            AgentEnding::GaveUp => "gave up".to_owned(),
-            AgentEnding::Silent => "was silent for too long".to_owned(),
-            AgentEnding::Stopped => "was ended".to_owned(),
-            AgentEnding::Failed(cause)
-            | AgentEnding::Unrunnable(cause)
-            | AgentEnding::LoginExpired(cause)
-            | AgentEnding::UsageLimit { message: cause, .. } => cause.clone(),
-        },
+        Body::AgentFinished(finished) => finished.ending.to_string(),
         Body::InputRequested(requested) => requested.question.clone(),
         Body::SandboxRunStarted(started) => started.check.to_string(),
         Body::SandboxRunFinished(finished) => format!("{} {}", finished.check, finished.status),
@@ -242,6 +243,48 @@ pub fn summary(body: &Body) -> String {
         Body::EditWritten(written) => {
             format!("{} ({}){}", sample(&written.files, 3), written.guarantee, because(&written.failure))
         }
+        Body::WorktreePrepared(prepared) => text::list(prepared.failure.iter().chain(&prepared.warnings)),
+        Body::PlanProposed(proposed) => format!("{}, by {}", proposed.plan, proposed.actor),
+        Body::PlanDrafted(drafted) => {
+            format!("{}, with {}", drafted.plan, count(drafted.spec.lanes.len(), "lane"))
+        }
+        Body::PlanRevised(revised) => format!("{}, revision {}", revised.plan, revised.revision),
+        Body::PlanPinned(pinned) => format!("{} starts from {}", pinned.plan, pinned.base.short()),
+        Body::LaneDefined(LaneDefined { spec, .. }) => format!("{} owns {}", spec.id, sample(&spec.owns, 3)),
+        Body::LaneRemoved(removed) => format!("{} is removed", removed.lane),
+        Body::RunDismissed(RunDismissed { session }) | Body::RepairEnded(RepairEnded { session, .. }) => {
+            session.to_string()
+        }
+        Body::RepairOpened(opened) => format!("an agent repairs it, in session {}", opened.session),
+        Body::OutlookObserved(outlook) => {
+            format!("{} of {} busy{}", outlook.busy.len(), outlook.jobs, because(&outlook.halt))
+        }
+        Body::LaneScheduled(scheduled) => format!("{}, in session {}", scheduled.lane, scheduled.session),
+        Body::LaneChanged(changed) => {
+            format!("{} {}{}", changed.lane, changed.state, because(&changed.reason))
+        }
+        Body::LaneChecked(checked) => format!("{}: {}", checked.lane, checked.checks.overall),
+        Body::LaneBroke(broke) => format!("{}: {}", broke.lane, broke.reason),
+        Body::NotificationSent(sent) => format!(
+            "notification {}: {} {}{}",
+            if sent.failure.is_some() { "failed" } else { "sent" },
+            sent.kind,
+            sent.lane,
+            because(&sent.failure)
+        ),
+        Body::CandidateRequested(request) => {
+            format!("{} on {}", count(request.lanes.len(), "lane"), request.base.short())
+        }
+        Body::LayerObserved(observed) => observed.name.to_string(),
+        Body::LayerConcluded(LayerConcluded { plan, layer, .. }) => {
+            format!("candidate of {plan}: {} {}{}", layer.name, layer.status, because(&layer.reason))
+        }
+        Body::MergeAllowed(allowed) => format!(
+            "{}{}",
+            allowed.commit.short(),
+            if allowed.is_override { ", although it has failed" } else { "" }
+        ),
+        Body::PlanMerged(merged) => format!("{}, at {}", merged.plan, merged.commit.short()),
         Body::Inspected(_)
         | Body::EditAdmitted(_)
         | Body::EditAllowed(_)

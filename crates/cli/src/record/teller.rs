@@ -119,6 +119,12 @@ impl Teller {
             Body::PolicyChangeRequested(_) | Body::ProviderHealthChanged(_) | Body::InspectAnswered(_) => {
                 vec![("provider", told()?)]
             }
+            Body::WorktreePrepared(_) => vec![("worktree", told()?.filter(|words| !words.is_empty()))],
+            Body::LaneChanged(_) | Body::LaneDefined(_) | Body::LaneRemoved(_) => vec![("lane", told()?)],
+            Body::PlanRevised(_) | Body::PlanDrafted(_) | Body::LayerConcluded(_) | Body::RepairOpened(_) => {
+                vec![("plan", told()?)]
+            }
+            Body::MergeAllowed(_) => vec![("merged", told()?)],
             Body::BudgetWarning(_) => vec![("budget", told()?)],
             Body::Closed(_) => vec![("closed", told()?)],
             Body::Interrupted(_) | Body::CommandRefused(_) => vec![("lanelog", told()?)],

@@ -23,6 +23,13 @@ const UNSHOWN: &[&str] = &[
     "events",
     "contract",
     "findings",
+    "plan_session",
+    "place",
+    "brief",
+    "worktree",
+    "branch",
+    "commit",
+    "evidence",
 ];
 
 pub fn view(args: ViewArgs, context: &Context, out: &mut Output) -> Result<Exit> {

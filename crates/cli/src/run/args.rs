@@ -5,22 +5,16 @@ use lanelog_events::{Millis, Usd};
 use lanelog_host::run::RunOptions;
 
 #[derive(Args, Default)]
-pub struct Terms {
+pub struct AgentTerms {
     /// `claude`, `codex`, `gemini`, or one from [agents] in lanelog.toml
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     #[arg(long)]
     model: Option<String>,
-    /// Who approves: `human` (the default), `caller`, `on-green`, or a policy of yours
-    #[arg(long, value_name = "POLICY")]
-    approval: Option<String>,
-    /// Work on a branch and in a worktree of its own, and deliver a commit
-    #[arg(long)]
-    worktree: bool,
-    /// How many rounds a blocked run gets before it goes to an approval
+    /// How many rounds blocked work gets before it goes to an approval
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     max_rounds: Option<u32>,
-    /// Such as 10m. Waiting for a person does not count
+    /// Such as 10m. A run's waiting for a person does not count
     #[arg(long, value_name = "TIME")]
     max_time: Option<Millis>,
     /// Input and output, without what is read from a cache
@@ -28,6 +22,25 @@ pub struct Terms {
     max_tokens: Option<u64>,
     #[arg(long, value_name = "USD")]
     max_cost: Option<Usd>,
+}
+
+impl AgentTerms {
+    pub fn options(self) -> RunOptions {
+        let Self { agent, model, max_rounds, max_time, max_tokens, max_cost } = self;
+        RunOptions { agent, model, max_rounds, max_time, max_tokens, max_cost, ..RunOptions::default() }
+    }
+}
+
+#[derive(Args, Default)]
+pub struct Terms {
+    #[command(flatten)]
+    agent: AgentTerms,
+    /// Who approves: `human` (the default), `caller`, `on-green`, or a policy of yours
+    #[arg(long, value_name = "POLICY")]
+    approval: Option<String>,
+    /// Work on a branch and in a worktree of its own, confined, and deliver a commit
+    #[arg(long)]
+    worktree: bool,
     /// The same key names the same run
     #[arg(long, value_name = "K")]
     key: Option<String>,
@@ -35,8 +48,7 @@ pub struct Terms {
 
 impl Terms {
     pub fn options(self) -> RunOptions {
-        let Self { agent, model, approval, worktree, max_rounds, max_time, max_tokens, max_cost, key } = self;
-        RunOptions { agent, model, approval, worktree, max_rounds, max_time, max_tokens, max_cost, key }
+        RunOptions { approval: self.approval, worktree: self.worktree, key: self.key, ..self.agent.options() }
     }
 }
 

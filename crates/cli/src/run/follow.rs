@@ -34,6 +34,15 @@ impl<'a> Feed<'a> {
         Ok(Self { record: source.record(), events, teller: Teller::default() })
     }
 
+    /// Every session's events after this one.
+    pub fn of_all(record: &'a dyn Record, after: Seq) -> Result<Self> {
+        Ok(Self {
+            record,
+            events: record.events(Query { after: Some(after), ..Query::default() })?,
+            teller: Teller::default(),
+        })
+    }
+
     /// Some of the events that have come since the last call, with their facts loaded.
     pub fn take(&mut self) -> Result<Vec<Event>> {
         self.events.look_again();

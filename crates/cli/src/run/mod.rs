@@ -11,12 +11,13 @@ use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 use args::{RunArgs, RunsCommand, ServeCommand};
-use follow::{Feed, watched};
+use follow::watched;
+pub use follow::{Feed, alongside};
 use lanelog_events::store::Query;
 use lanelog_events::*;
 use lanelog_host::run::{LONGEST_TEXT, RunCommand, check_words};
 use lanelog_host::{Error, ErrorCode, Host, Result};
-pub use render::diff as print_diff;
+pub use render::{diff as print_diff, envelope as print_envelope};
 pub use repl::repl;
 use serde_json::Value;
 
@@ -26,6 +27,16 @@ use crate::output::{Exit, Format, Output};
 pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Result<Exit> {
     let mut answer = |approval: &str, decision, feedback| {
         let (approval_id, session) = find_approval(&context.source()?, approval)?;
+        if let Some(plan) = context.host()?.answer_for_plan(
+            context.source()?.session(&session)?.id,
+            &approval_id,
+            decision,
+        )? {
+            let said =
+                if decision == Answer::Approve { "Approved. Run it: lanelog conduct" } else { "Rejected." };
+            out.outcome(&serde_json::json!({ "plan": plan, "decision": decision }), |out, _| out.text(said));
+            return Ok(Exit::Passed);
+        }
         carry_on(&session, Some(RunCommand::Answer { approval_id, decision, feedback }), context, out)
     };
     match command {
@@ -58,7 +69,7 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
 }
 
 /// An argument, or for `-` what standard input holds.
-fn typed(argument: String) -> Result<String> {
+pub fn typed(argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
     }
@@ -95,7 +106,7 @@ fn run(args: RunArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let mut host = Host::open(context.options(None)?)?;
     let session = host.start_run(&args.terms.options())?.session;
     // A key may name a run that was killed before it had its request.
-    if host.take_over(session)? && host.run_status(session)?.stage == Stage::Idle {
+    if host.take_over(session)? && host.wants_request(session)? {
         host.send(session, RunCommand::Submit(request))?;
     }
     if is_detached {
@@ -111,7 +122,14 @@ fn carry_on(name: &str, command: Option<RunCommand>, context: &Context, out: &mu
     host.take_over(span.id)?;
     // With nothing to do, the closure that stands is the answer, so it is shown again.
     let is_closed = command.is_none() && host.run_status(span.id)?.result.is_some();
-    command.map(|command| host.send(span.id, command)).transpose()?;
+    if let Some(command) = command {
+        host.send(span.id, command)?;
+        let status = host.run_status(span.id)?;
+        if status.interrupted && status.lane.is_some() {
+            out.result(&status, render::status);
+            return Ok(Exit::Passed);
+        }
+    }
     conclude(host, span.id, Some(Seq(span.last.0 - u64::from(is_closed))), context, out)
 }
 

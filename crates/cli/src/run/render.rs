@@ -74,7 +74,7 @@ pub fn envelope(out: &mut Output, envelope: &Envelope) -> Exit {
 
 /// The commands that carry a waiting run on.
 fn way_on(out: &mut Output, session: SessionId, approval: Option<&Approval>, has_question: bool) {
-    if let Some(Approval { id, verdict, .. }) = approval {
+    if let Some(Approval { id, verdict: Some(verdict), .. }) = approval {
         let anyway = if *verdict == Verdict::Pass {
             "accept it".to_owned()
         } else {
@@ -108,6 +108,7 @@ Verdict::Blocked => "`--approval on-green` approves only a passing gate; `--max-
 pub fn status(out: &mut Output, status: &RunStatus) {
     let RunStatus { session, stage, agent, round, .. } = status;
     let state = match &status.result {
+        _ if status.interrupted && status.lane.is_some() => "pending".to_owned(),
         _ if status.interrupted => format!("interrupted while {stage}"),
         Some(result) if *stage == Stage::Done => format!("done: {}", result.closure),
         _ => stage.to_string(),
@@ -128,7 +129,11 @@ pub fn status(out: &mut Output, status: &RunStatus) {
         out.text(format!("It waits for a usage limit to reset, until {}.", local_time(*reset)))
     });
     if status.interrupted {
-        out.text(format!("Carry it on with `lanelog resume {session}`."));
+        out.text(if status.lane.is_some() {
+            "It is a lane's, and `lanelog conduct` carries it on.".to_owned()
+        } else {
+            format!("Carry it on with `lanelog resume {session}`.")
+        });
     }
     way_on(out, *session, status.approval.as_ref(), status.question.is_some());
 }
@@ -143,7 +148,7 @@ pub fn approvals(out: &mut Output, open: &[Value]) {
             bold(word(&approval["id"])),
             dim(asked),
             plain(format!("session {}", word(&approval["session"]))),
-            plain(word(&approval["verdict"])),
+            plain(approval["verdict"].as_str().unwrap_or("a plan: `lanelog plan show` has it")),
             plain(sample(&files, 3)),
         ]
     };

@@ -92,7 +92,7 @@ impl Prompt {
                 render::diff(out, &feed.record.text(approval.artifact.hash)?.unwrap_or_default(), DIFF_LINES);
                 let question = format!(
                     "\nThe verdict is {}. Accept {}?",
-                    approval.verdict,
+                    approval.verdict.unwrap_or(Verdict::Unverified),
                     text::count(approval.artifact.files.len(), "changed file")
                 );
                 out.line([bold(question), dim("  /confirm, /revise TEXT, /reject")]);

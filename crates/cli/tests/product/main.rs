@@ -11,9 +11,11 @@ mod command_line;
 mod conversations;
 mod freshness;
 
+mod candidates;
 mod guard;
 mod histories;
 mod init;
+mod lanes;
 mod marks;
 mod message;
 mod providers;

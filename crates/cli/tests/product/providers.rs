@@ -269,3 +269,39 @@ fn the_outer_seam_has_all_seven_methods_and_keeps_providers_warm() {
         [-32700, -32601]
     );
 }
+
+#[test]
+fn a_callers_haste_or_typo_quarantines_nobody_and_any_grant_holds_for_a_changeset() {
+    let repo = Repo::new();
+    repo.enrol("todo", "honest", Value::Null).write("a.txt", "TODO\n").ok("provider grant todo --at final");
+    let mut rpc = Rpc::start(
+        repo.write(".asp/asp.json", r#"{"gates": {"gate": {"requiredRequirements": ["other"]}}}"#),
+    );
+    let status = rpc.call("host/status", json!({}));
+    assert_eq!(status["gates"]["gate"]["available"], false);
+    let changeset = json!({ "baseline": status["workspace"]["baseline"], "changes": [{ "kind": "create", "path": "a.txt", "after": blob_id(b"TODO\n") }] });
+    let decisions = [0, 0, 0, 60_000].map(|time| {
+        rpc.call(
+            "host/evaluateChangeset",
+            json!({ "callSite": "gate", "timeoutMs": time, "changeset": changeset }),
+        )["decision"]
+            .clone()
+    });
+    assert_eq!(decisions, ["indeterminate", "indeterminate", "indeterminate", "deny"]);
+    repo.ok("provider add tidy --formatter -- true");
+    (0..3).for_each(|_| drop(repo.run("fix --provider tidy --operation rename").exits(5)));
+    repo.ok("provider list").omits("quarantined");
+}
+
+#[test]
+fn fix_works_where_git_converts_line_ends_and_beside_a_huge_file() {
+    let repo = Repo::new();
+    repo.write(".gitattributes", "*.txt text eol=crlf\n")
+        .write("a.txt", "one\r\n")
+        .commit()
+        .write("huge.bin", vec![b'x'; 17 << 20]);
+    repo.ok("provider add tidy --formatter -- sh -c 'echo two > \"$1\"' tidy");
+    repo.ok("fix a.txt");
+    assert_eq!(repo.read("a.txt"), "two\r\n");
+    repo.run("fix absent.txt").exits(4);
+}

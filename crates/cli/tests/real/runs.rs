@@ -66,6 +66,34 @@ fn is_driven(agent: &str) {
     assert_eq!(repo.events("agent_finished").len(), 3);
 }
 
+fn conducts(agent: &str) {
+    let repo = Repo::configured(&check("test", "test -s $LANELOG_LANE || ls a b c", ""));
+    leave_the_network(&repo);
+    repo.lane("a", "Write a", "").lane("b", "Write b", "").lane("c", "Write c", "--after a");
+    let script = "(echo x > $HOME/escaped) 2>/dev/null; (cat a 2>/dev/null; echo $LANELOG_LANE) > $TMPDIR/new; mv $TMPDIR/new $LANELOG_LANE";
+    let model =
+        Model::start((0..3).flat_map(|_| [Step::Shell(script.to_owned()), Step::Say("Done.")]).collect());
+    Run::of(against(&model, &repo, LANELOG).args(["conduct", "--jobs", "1", "--agent", agent]), "").exits(0);
+    repo.ok("plan merge");
+    assert_eq!(repo.sh("test ! -e ../home/escaped; cat a b c"), "a\nb\na\nc");
+    assert_eq!(repo.events("model_call_finished").len(), 6);
+}
+
+#[test]
+fn claude_code_works_in_lanes() {
+    conducts("claude");
+}
+
+#[test]
+fn codex_works_in_lanes() {
+    conducts("codex");
+}
+
+#[test]
+fn gemini_works_in_lanes() {
+    conducts("gemini");
+}
+
 #[test]
 fn claude_code_is_driven() {
     is_driven("claude");

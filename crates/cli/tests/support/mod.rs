@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod lanes;
 pub mod providers;
 pub mod reports;
 pub mod runs;
@@ -416,4 +417,21 @@ pub fn is_running(repo: &Repo, pid_file: &str) -> bool {
 
 pub fn signal(child: &Child, signal: rustix::process::Signal) {
     rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}
+
+/// From here on, this thread and all that it starts are on a system with no Landlock, as on macOS.
+pub fn without_landlock() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+    let (rules, architecture) = (
+        [(libc::SYS_landlock_create_ruleset, Vec::new())].into(),
+        std::env::consts::ARCH.try_into().unwrap(),
+    );
+    let filter = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        SeccompAction::Errno(libc::ENOSYS as u32),
+        architecture,
+    )
+    .unwrap();
+    seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
 }

@@ -107,7 +107,7 @@ impl Rogue {
                     .collect()
             }
             "pid" => {
-                diagnostics.push(diagnostic(&files[0].0, 0, "todo/pid", &std::process::id().to_string()))
+                diagnostics = vec![diagnostic(&files[0].0, 0, "todo/pid", &std::process::id().to_string())]
             }
             "crash" => panic!("on purpose"),
             "hang" => std::thread::park(),

@@ -246,6 +246,7 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
         checks,
         fresh: false,
         confined: false,
+        owned: None,
         origin: SettingsOrigin::Pinned { edited: settings.digest() != stop.config },
         settings,
         skip_reason: None,

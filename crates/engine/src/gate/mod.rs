@@ -8,6 +8,7 @@ mod lane;
 mod lanes;
 mod marks;
 mod open;
+mod ownership;
 mod packages;
 mod providers;
 mod sift;

@@ -12,11 +12,9 @@ use crate::provider::stamp::stamp;
 use crate::provider::{Judged, fail_class};
 
 fn checkers<'a>(turn: &Turn<'a>) -> impl Iterator<Item = Enrolled<'a>> + use<'a> {
-    let call_site = turn.request.call_site;
+    let site = turn.grant_site();
     let providers = turn.policy.into_iter().flat_map(enrolled);
-    providers.filter(move |provider| {
-        provider.offers(Family::Check) || provider.grants(Some(call_site)).next().is_some()
-    })
+    providers.filter(move |provider| provider.offers(Family::Check) || provider.grants(site).next().is_some())
 }
 
 /// The changed files that policy lets a provider see. ASP has no words for links or submodules.
@@ -81,10 +79,7 @@ pub(super) fn absorb(turn: &Turn, answered: &ProviderAnswered) -> Vec<Body> {
         turn.policy.into_iter().flat_map(enrolled).find(|provider| *provider.id == answered.provider);
     let provider =
         provider.filter(|provider| answered.question == Question::Check || !provider.offers(Family::Check));
-    provider
-        .and_then(|provider| provider.count(turn.repository, &provider.hear(turn.repository, Some(answered))))
-        .into_iter()
-        .collect()
+    provider.and_then(|provider| provider.count(turn.repository, answered)).into_iter().collect()
 }
 
 /// What one provider's part in a gate came to.
@@ -117,13 +112,7 @@ pub(super) fn hear<'a>(turn: &Turn<'a>) -> Vec<Heard<'a>> {
             }
             _ => Vec::new(),
         };
-        Heard {
-            provider,
-            answer,
-            judged,
-            grants: provider.grants(Some(turn.request.call_site)).collect(),
-            rows,
-        }
+        Heard { provider, answer, judged, grants: provider.grants(turn.grant_site()).collect(), rows }
     };
     let inspectors = turn.policy.into_iter().flat_map(enrolled).filter(|provider| {
         answer(turn, provider, Question::Impact).is_some()
@@ -149,8 +138,8 @@ impl Heard<'_> {
         }
     }
 
-    pub fn evidence(&self, turn: &Turn) -> Evidence {
-        self.provider.evidence(Some(turn.request.call_site), self.answer, &self.judged)
+    pub fn evidence(&self) -> Evidence {
+        self.provider.evidence(&self.grants, self.answer, &self.judged)
     }
 
     fn coverage(&self, turn: &Turn) -> Coverage {
@@ -163,6 +152,9 @@ impl Heard<'_> {
             quarantine.map(|cause| format!("now {cause}")),
             degraded.map(|degraded| degraded.detail.clone()),
             denied.map(|denied| format!("it was refused {} outside its grant", text::count(denied, "blob"))),
+            self.answer.filter(|answer| answer.unasked > 0).map(|answer| {
+                format!("it did not ask to see {}", text::count(answer.unasked as usize, "changed file"))
+            }),
             (self.answer.is_none() && degraded.is_none())
                 .then(|| "no changed file is in its grant".to_owned()),
         ];

@@ -143,6 +143,11 @@ impl<'a> Turn<'a> {
         self.policy.is_some_and(|policy| policy.providers.contains_key(source))
     }
 
+    /// Where a grant must hold. Content that is not in the tree yet has every call-site ahead of it, so any will do.
+    pub fn grant_site(&self) -> Option<CallSite> {
+        (self.request.scope != Scope::Proposed).then_some(self.request.call_site)
+    }
+
     pub fn is_baseline(&self) -> bool {
         self.request.checks == CheckMode::Baseline
     }

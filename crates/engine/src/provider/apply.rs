@@ -74,7 +74,7 @@ fn propose(scene: &Scene, proposed: &EditProposed) -> Vec<Body> {
     let judged = provider.hear(scene.repository, Some(&proposed.answer));
     // A plan that is applied later is the same answer, and is counted once.
     let mut decisions = Vec::from_iter(
-        provider.count(scene.repository, &judged).filter(|_| proposed.intent == EditIntent::Propose),
+        provider.count(scene.repository, &proposed.answer).filter(|_| proposed.intent == EditIntent::Propose),
     );
     let admitted = match (&judged.degraded, judged.payload) {
         (None, Some(ResultPayload::Plan(plan))) => admit(plan, &Cap::of(provider.enrolment), proposed),
@@ -95,7 +95,7 @@ fn propose(scene: &Scene, proposed: &EditProposed) -> Vec<Body> {
         decisions.extend([Body::EditRefused(refused), ended]);
         return decisions;
     }
-    let evidence = provider.evidence(None, Some(&proposed.answer), &judged);
+    let evidence = provider.evidence(&[], Some(&proposed.answer), &judged);
     decisions.push(Body::EditAdmitted(EditAdmitted { intent: proposed.intent, evidence }));
     if proposed.intent == EditIntent::Propose {
         decisions.push(ended);

@@ -83,10 +83,13 @@ impl<'a> Enrolled<'a> {
     }
 
     /// Counts an answer towards quarantine. A refusal is the host's doing, and an honest gap is no failure.
-    pub fn count(&self, repository: &Repository, judged: &Judged) -> Option<Body> {
+    pub fn count(&self, repository: &Repository, answer: &ProviderAnswered) -> Option<Body> {
         use ProviderFault::*;
         let before = self.failures(repository);
-        let failures = match judged.degraded.as_ref().map(|degraded| degraded.reason) {
+        let failures = match self.hear(repository, Some(answer)).degraded.map(|degraded| degraded.reason) {
+            // A caller's short deadline or mistyped query must not get a sound provider quarantined.
+            Some(TimedOut) if answer.hurried => before,
+            Some(Error) if matches!(answer.question, Question::Inspect | Question::Edit) => before,
             Some(Crashed | TimedOut | Malformed | Stale | Error | Cancelled) => before + 1,
             Some(Incompatible | Skewed | Unconfinable | Quarantined) => before,
             Some(Incomplete | Unsupported) | None => 0,
@@ -102,10 +105,10 @@ impl<'a> Enrolled<'a> {
         })
     }
 
-    /// Only a gate, which has a call-site, gives authority.
+    /// Only a gate has grants that hold.
     pub fn evidence(
         &self,
-        at: Option<CallSite>,
+        grants: &[&Grant],
         answer: Option<&ProviderAnswered>,
         judged: &Judged,
     ) -> Evidence {
@@ -113,8 +116,7 @@ impl<'a> Enrolled<'a> {
         let greeting = answer.and_then(|answer| answer.greeting.as_ref());
         let (name, version) =
             greeting.map_or((identity, version), |greeting| (&greeting.name, &greeting.version));
-        let requirements: Vec<String> =
-            self.grants(at).filter(|_| at.is_some()).map(|grant| grant.requirement.clone()).collect();
+        let requirements: Vec<String> = grants.iter().map(|grant| grant.requirement.clone()).collect();
         let is_pinned =
             judged.degraded.as_ref().is_none_or(|degraded| degraded.reason != ProviderFault::Skewed);
         Evidence {

@@ -90,8 +90,8 @@ pub(crate) fn inspect(scene: &Scene, answered: &InspectAnswered) -> Vec<Body> {
     {
         let answer = answered.answers.iter().find(|answer| answer.provider == *provider.id);
         let judged = provider.hear(scene.repository, answer);
-        decisions.extend(answer.and_then(|_| provider.count(scene.repository, &judged)));
-        providers.push(provider.evidence(None, answer, &judged));
+        decisions.extend(answer.and_then(|answer| provider.count(scene.repository, answer)));
+        providers.push(provider.evidence(&[], answer, &judged));
     }
     decisions.push(Body::Inspected(Inspected { providers }));
     decisions

@@ -37,6 +37,7 @@ pub fn would_approve(policy: &ApprovalPolicy, run: &Run, artifact: &Artifact) ->
     let (allowed, excepted) = (PathMatcher::of(&rule.paths), PathMatcher::of(&rule.except));
     run.delivery.as_ref().is_some_and(|(_, delivery)| delivery.verdict == Verdict::Pass)
         && artifact.undone.is_empty()
+        && (run.terms.lane.is_none() || !artifact.files.is_empty())
         && artifact.files.iter().all(|path| allowed.admits(path) && !excepted.matches(path))
         && rule.max_files.is_none_or(|most| artifact.files.len() <= most as usize)
         && (!rule.reproduced || run.doubt(Some(artifact.tree)).is_none())
@@ -64,8 +65,8 @@ impl Next<'_> {
             artifact: artifact.clone(),
             decisions: Answer::ALL.to_vec(),
             answerable_by,
-            verdict,
-            delivery: seq,
+            verdict: Some(verdict),
+            delivery: Some(seq),
         };
         let policy =
             would_approve(&terms.approval, &self.run, artifact).then(|| terms.approval.name().to_owned());
@@ -91,7 +92,7 @@ impl Next<'_> {
             Answer::Reject => Resolution::Reject,
             Answer::Revise => Resolution::Revise,
         };
-        let (actor, verdict) = (&answer.actor, approval.verdict);
+        let (actor, verdict) = (&answer.actor, approval.verdict.unwrap_or(Verdict::Unverified));
         let is_override = decision == Resolution::Approve && verdict != Verdict::Pass;
         self.decide(Body::ApprovalResolved(ApprovalResolved {
             approval_id: approval.id,

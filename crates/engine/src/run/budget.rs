@@ -32,29 +32,52 @@ impl Run {
     }
 }
 
+pub(crate) struct Account {
+    budget: Budget,
+    pub spent: u64,
+    pub limit: u64,
+    /// What to say once it has run out.
+    pub reason: String,
+}
+
+pub(crate) fn accounts(
+    budgets: &Budgets,
+    usage: &Usage,
+    time: Millis,
+) -> impl Iterator<Item = Account> + use<> {
+    // What is read from a cache costs little, and would be counted again at every call.
+    let tokens =
+        usage.input_tokens.saturating_add(usage.cache_write_tokens).saturating_add(usage.output_tokens);
+    let account = |budget, spent, limit, reason| Account { budget, spent, limit, reason };
+    let accounts = [
+        budgets.time.map(|limit| {
+            account(Budget::Time, time.0, limit.0, format!("the time budget of {limit} ran out"))
+        }),
+        budgets.tokens.map(|limit| {
+            account(
+                Budget::Tokens,
+                tokens,
+                limit,
+                format!("the budget of {limit} tokens ran out, at {tokens}"),
+            )
+        }),
+        budgets.cost.map(|limit| {
+            account(
+                Budget::Cost,
+                usage.cost_usd.unwrap_or_default().0,
+                limit.0,
+                format!("the cost budget of {limit} ran out"),
+            )
+        }),
+    ];
+    accounts.into_iter().flatten()
+}
+
 impl Next<'_> {
     pub(super) fn mind_budgets(&mut self) {
-        let (budgets, usage) = (self.run.terms.budgets, self.run.usage(self.scene.input.at));
-        // What is read from a cache costs little, and would be counted again at every call.
-        let tokens =
-            usage.input_tokens.saturating_add(usage.cache_write_tokens).saturating_add(usage.output_tokens);
-        let accounts = [
-            budgets.time.map(|limit| {
-                (Budget::Time, usage.wall_ms.0, limit.0, format!("the time budget of {limit} ran out"))
-            }),
-            budgets.tokens.map(|limit| {
-                (Budget::Tokens, tokens, limit, format!("the budget of {limit} tokens ran out, at {tokens}"))
-            }),
-            budgets.cost.map(|limit| {
-                (
-                    Budget::Cost,
-                    usage.cost_usd.unwrap_or_default().0,
-                    limit.0,
-                    format!("the cost budget of {limit} ran out"),
-                )
-            }),
-        ];
-        for (budget, spent, limit, reason) in accounts.into_iter().flatten() {
+        for Account { budget, spent, limit, reason } in
+            accounts(&self.run.terms.budgets, &self.run.usage, self.run.worked(self.scene.input.at))
+        {
             if spent >= warning_point(limit) && !self.run.warned.contains(&budget) {
                 self.decide(Body::BudgetWarning(BudgetWarning { budget, spent, limit }));
             }

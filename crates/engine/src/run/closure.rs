@@ -124,7 +124,7 @@ impl Next<'_> {
                 .assignment
                 .iter()
                 .flat_map(|assignment| &assignment.brief)
-                .filter(|_| !self.run.terms.settings.record_prompts);
+                .filter(|_| !self.run.terms.settings.record_prompts && self.run.terms.lane.is_none());
             let texts: Vec<TextRef> = brief.filter_map(Passage::text).collect();
             self.decisions.extend((!texts.is_empty()).then_some(Body::TextsPurged(TextsPurged { texts })));
         }
@@ -141,7 +141,7 @@ impl Next<'_> {
                 summary: run.last_words.clone(),
                 files: settled.files.clone(),
                 commit: settled.commit.clone(),
-                branch: run.terms.workplace.branch.clone(),
+                branch: run.terms.workplace.berth.as_ref().map(|berth| berth.branch.clone()),
             },
             findings: delivery.map(|delivery| delivery.findings.clone()).unwrap_or_default(),
             approval: run.approval.clone(),
@@ -153,7 +153,9 @@ impl Next<'_> {
                     WitnessStatus::Provisional
                 },
                 reason: doubt.map(str::to_owned),
-                checks: witnessed(delivery.map(|delivery| &delivery.checks), &settled.texts),
+                checks: witnessed(delivery.map(|delivery| &delivery.checks), |_, _, text| {
+                    format!("{}/{}", settled.texts, text.0)
+                }),
                 log_head: settled.log_head,
             },
             usage: run.usage(self.scene.input.at),
@@ -163,19 +165,26 @@ impl Next<'_> {
     }
 }
 
-fn witnessed(checks: Option<&Checks>, texts: &str) -> Checks<WitnessedCheck> {
+/// `locate` names the file that holds a check's output, from its place in the list, its name and its text.
+pub(super) fn witnessed(
+    checks: Option<&Checks>,
+    locate: impl Fn(usize, &CheckName, TextRef) -> String,
+) -> Checks<WitnessedCheck> {
     let Some(Checks { overall, checks, error }) = checks.cloned() else {
         return Checks { overall: ChecksOverall::Skipped, checks: Vec::new(), error: None };
     };
     let check =
-        |CheckResult { name, command, status, exit_code, duration_ms, output, error, .. }| WitnessedCheck {
-            name,
-            command,
-            status,
-            exit_code,
-            duration_ms,
-            output_path: output.map(|text| format!("{texts}/{}", text.0)),
-            error,
+        |(index, CheckResult { name, command, status, exit_code, duration_ms, output, error, .. })| {
+            WitnessedCheck {
+                output_path: output.map(|text| locate(index, &name, text)),
+                name,
+                command,
+                status,
+                exit_code,
+                duration_ms,
+
+                error,
+            }
         };
-    Checks { overall, checks: checks.into_iter().map(check).collect(), error }
+    Checks { overall, checks: checks.into_iter().enumerate().map(check).collect(), error }
 }

@@ -3,12 +3,15 @@
 mod approval;
 mod budget;
 mod closure;
+mod lane;
 mod rounds;
 mod state;
 mod verify;
 
 pub use approval::{Policy, would_approve};
+pub(crate) use budget::accounts;
 pub use budget::admit;
+pub use lane::log_path;
 use lanelog_events::*;
 pub use state::Run;
 
@@ -78,6 +81,11 @@ impl Next<'_> {
             (Body::Settled(settled), Some(Task::Settle { closure, reason, exit_code })) => {
                 self.close(settled, closure, reason, exit_code)
             }
+            (Body::WorktreePrepared(WorktreePrepared { failure: Some(failure), .. }), None)
+                if self.run.stage == Stage::Idle =>
+            {
+                self.end(Closure::Error, failure)
+            }
             (_, None | Some(Task::Settle { .. })) => {}
             (Body::HostFailed(failure), _) => self.end(Closure::Error, &failure.reason),
             (Body::ModelCallFinished(_) | Body::TimerFired(_), _) => self.mind_budgets(),
@@ -112,5 +120,6 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
     let mut next = Next { scene, run: Run::clone(run), decisions: Vec::new() };
     next.run.apply(&scene.input.body, scene.input);
     next.take(&scene.input.body)
+        .map(|()| next.report_lane())
         .map_or_else(|refused| vec![Body::CommandRefused(refused)], |()| next.decisions)
 }

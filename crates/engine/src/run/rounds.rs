@@ -26,7 +26,10 @@ impl Next<'_> {
             waits: 0,
             not_before: None,
             operation: Operation::Work,
-            brief: vec![Passage::Request(submitted.request)],
+            brief: [Passage::Request(submitted.request)]
+                .into_iter()
+                .chain(super::lane::ground_rules(&self.run.terms))
+                .collect(),
             conversation: None,
             heard: 0,
         });
@@ -88,6 +91,10 @@ impl Next<'_> {
             }
             AgentEnding::Unrunnable(reason) => {
                 self.end(Closure::Error, &format!("the agent cannot run: {reason}"))
+            }
+            // A lane keeps its work, and waits for the next conductor.
+            AgentEnding::LoginExpired(_) if self.run.terms.lane.is_some() => {
+                self.assign(self.continued(assignment))
             }
             AgentEnding::LoginExpired(words) => {
                 self.end(Closure::Error, &format!("the agent is not logged in: {words}"))

@@ -13,7 +13,7 @@ pub struct Run {
     /// What the host has yet to finish, and the input that asked for it.
     pub task: Option<Task>,
     pub task_seq: Seq,
-    /// The process that carried the task was found gone.
+    /// The process that carried the task was found gone, or the task is a lane's and waits for a conductor.
     pub is_interrupted: bool,
     /// The newest start of the agent.
     pub assignment: Option<Assignment>,
@@ -27,6 +27,7 @@ pub struct Run {
     pub(super) resolved: Vec<ApprovalId>,
     pub(super) delivery: Option<(Seq, Delivery)>,
     pub(super) was_gated_again: bool,
+    pub(super) lane_state: Option<LaneState>,
     pub(super) has_made_ignored_files: bool,
     pub(super) warned: BTreeSet<Budget>,
     /// The time worked up to `counted_to`, when the run last did something.
@@ -57,6 +58,7 @@ impl Run {
             resolved: Vec::new(),
             delivery: None,
             was_gated_again: false,
+            lane_state: None,
             has_made_ignored_files: false,
             warned: BTreeSet::new(),
             worked: Millis(0),
@@ -128,6 +130,10 @@ impl Run {
             Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),
             Body::ApprovalResolved(_) => {
                 self.resolved.extend(self.approval.take().map(|approval| approval.id))
+            }
+            Body::LaneChanged(changed) => {
+                self.lane_state = Some(changed.state);
+                self.is_interrupted |= changed.state == LaneState::Pending;
             }
             Body::BudgetWarning(warning) => self.warned.extend([warning.budget]),
             Body::Closed(closed) => (self.result, self.task) = (Some(Envelope::clone(&closed.result)), None),

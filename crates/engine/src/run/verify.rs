@@ -16,6 +16,7 @@ impl Next<'_> {
             checks: CheckMode::Due,
             fresh: false,
             confined: terms.confined,
+            owned: terms.lane.as_ref().map(|lane| [&lane.owns[..], &lane.shared].concat()),
             settings: terms.settings.clone(),
             origin: SettingsOrigin::Run,
             skip_reason: None,
@@ -40,7 +41,7 @@ impl Next<'_> {
                 duration_ms,
             }));
         }
-        let progress = step.advance();
+        let (progress, asked) = (step.advance(), (step.gate.asked, step.gate.asked_at));
         for decision in step.decisions {
             let started = match &decision {
                 Body::EffectRequested(EffectRequested { need: Need::Check(need) }) => {
@@ -59,6 +60,7 @@ impl Next<'_> {
                 && has_rounds_left
                 && delivery.checks.overall != ChecksOverall::Unrunnable;
             memory.told.extend(delivery.said.iter().filter(|_| goes_back));
+            self.record_evidence(&delivery.checks, asked);
             self.decide(Body::Delivered(delivery));
             self.decisions.extend(crate::conversation::remember(self.scene, memory));
             self.decide(Body::VerificationVerdict(VerificationVerdict { verdict, round }));

@@ -33,6 +33,7 @@ words!(
     /// The registry of sections that an agent can be shown. Every section is one of these.
     Surface {
         Secrets = "secrets",
+        OwnedPaths = "owned_paths",
         FailedChecks = "failed_checks",
         CriticalVulnerabilities = "critical_vulnerabilities",
         BlockingLint = "blocking_lint",
@@ -66,9 +67,12 @@ impl Surface {
     pub fn tier(self) -> Option<Tier> {
         use Surface::*;
         match self {
-            Secrets | FailedChecks | CriticalVulnerabilities | BlockingLint | ProviderBlockers => {
-                Some(Tier::Blocker)
-            }
+            Secrets
+            | OwnedPaths
+            | FailedChecks
+            | CriticalVulnerabilities
+            | BlockingLint
+            | ProviderBlockers => Some(Tier::Blocker),
             StaleSecrets => Some(Tier::StaleSecret),
             UntrackedSecrets | AdvisoryChecks | Govulncheck | Vulnerabilities | Licenses | Lint
             | ProviderAdvice => Some(Tier::Advisory),
@@ -79,7 +83,7 @@ impl Surface {
     pub fn mode(self) -> SurfaceMode {
         use Surface::*;
         match self {
-            Secrets | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint | Lint
+            Secrets | OwnedPaths | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint | Lint
             | ProviderBlockers | ProviderAdvice => SurfaceMode::Gated,
             FailedChecks
             | AdvisoryChecks

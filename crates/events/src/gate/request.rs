@@ -36,6 +36,8 @@ pub enum Scope {
     Unpushed(Vec<String>),
     /// Content that is not in the tree: an edit's result, or a harness's changeset. Only secrets and providers judge it.
     Proposed,
+    /// The commits since this one, and nothing that preparing the worktree has left in it.
+    Candidate(Oid),
 }
 
 impl Scope {
@@ -48,7 +50,7 @@ impl Scope {
         match self {
             Self::WorkingTree | Self::Conversation(_) | Self::Proposed => CallSite::TurnEnd,
             Self::Staged | Self::Pending { .. } | Self::Unpushed(_) => CallSite::PreCommit,
-            Self::Base(_) | Self::All => CallSite::Final,
+            Self::Base(_) | Self::All | Self::Candidate(_) => CallSite::Final,
         }
     }
 
@@ -66,6 +68,7 @@ impl fmt::Display for Scope {
             Self::WorkingTree => f.write_str("working tree"),
             Self::Staged => f.write_str("staged"),
             Self::Base(reference) => write!(f, "since {}", crate::text::escape(reference)),
+            Self::Candidate(base) => write!(f, "a candidate on {}", base.short()),
             Self::All => f.write_str("all files"),
             Self::Conversation(_) => f.write_str("conversation"),
             Self::Pending { .. } => f.write_str("about to be committed"),
@@ -131,6 +134,8 @@ pub struct GateRequest {
     pub fresh: bool,
     /// The checks run in the sandbox.
     pub confined: bool,
+    /// For a lane, the paths that it may change.
+    pub owned: Option<Vec<String>>,
     pub settings: Fact<Settings>,
     pub origin: SettingsOrigin,
     /// Why the actor wants the commit to go through whatever the verdict.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallSite, CheckName, Disposition, FindingId, Format, Keyed, Kind, Level, Millis, RepoPath,
-    SandboxSettings, SourceName, SourceScope, words,
+    SandboxSettings, SourceName, SourceScope, WorktreeSettings, words,
 };
 
 /// In a command, the argument that stands for the changed files.
@@ -27,6 +27,7 @@ pub struct Settings {
     pub path_budget: u32,
     pub record_prompts: bool,
     pub sandbox: SandboxSettings,
+    pub worktree: WorktreeSettings,
 }
 
 impl Default for Settings {
@@ -40,6 +41,7 @@ impl Default for Settings {
             path_budget: 10_000,
             record_prompts: true,
             sandbox: SandboxSettings::default(),
+            worktree: WorktreeSettings::default(),
         }
     }
 }

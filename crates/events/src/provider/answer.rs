@@ -35,6 +35,10 @@ pub struct ProviderAnswered {
     pub greeting: Option<Greeting>,
     /// How many blobs it asked for and was refused.
     pub denied: u32,
+    /// How many of the changed files that policy lets it see lie outside what it asked for.
+    pub unasked: u32,
+    /// A deadline gave it less than its own time.
+    pub hurried: bool,
     pub reply: Fact<Reply>,
     pub duration_ms: Millis,
 }

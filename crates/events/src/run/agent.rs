@@ -11,6 +11,7 @@ use crate::{Millis, RepoPath, TextRef, Timestamp, words};
 words!(Operation {
     Work = "work",
     Revise = "revise",
+    Reader = "reader",
 });
 
 /// One start of the agent.
@@ -39,13 +40,15 @@ pub enum Passage {
     Revision(TextRef),
     Question(String),
     Answer(TextRef),
+    /// What lanelog itself asks of work in one of its worktrees.
+    Terms(String),
 }
 
 impl Passage {
     pub fn text(&self) -> Option<TextRef> {
         match self {
             Self::Request(text) | Self::Revision(text) | Self::Answer(text) => Some(*text),
-            Self::Gate(_) | Self::Question(_) => None,
+            Self::Gate(_) | Self::Question(_) | Self::Terms(_) => None,
         }
     }
 }
@@ -201,4 +204,20 @@ pub enum AgentEnding {
     Silent,
     /// The host ended it, because the run no longer wanted it.
     Stopped,
+}
+
+impl fmt::Display for AgentEnding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Done => "done",
+            Self::Question => "has a question",
+            Self::GaveUp => "gave up",
+            Self::Silent => "was silent for too long",
+            Self::Stopped => "was ended",
+            Self::Failed(cause)
+            | Self::Unrunnable(cause)
+            | Self::LoginExpired(cause)
+            | Self::UsageLimit { message: cause, .. } => cause,
+        })
+    }
 }

@@ -64,9 +64,9 @@ pub struct Approval {
     pub artifact: Artifact,
     pub decisions: Vec<Answer>,
     pub answerable_by: Vec<ActorKind>,
-    /// What the gate said of the artifact, and in which event.
-    pub verdict: Verdict,
-    pub delivery: Seq,
+    /// What the gate said of the artifact, and in which event. A plan has met no gate.
+    pub verdict: Option<Verdict>,
+    pub delivery: Option<Seq>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -129,6 +129,8 @@ pub struct Settled {
     pub commit: Option<Oid>,
     /// Why the tree could not be read, or the commit not made.
     pub failure: Option<String>,
+    /// Why `teardown` did not succeed.
+    pub teardown: Option<String>,
     pub log_head: Digest,
 
     /// The folder that holds the checks' output.

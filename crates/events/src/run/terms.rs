@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, ApprovalPolicy, Fact, Millis, Settings, Usd, words};
+use crate::{Actor, ApprovalPolicy, Fact, LaneTerms, Millis, Settings, TextRef, Usd, words};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RunTerms {
@@ -17,6 +17,9 @@ pub struct RunTerms {
     pub workplace: Workplace,
     /// Its checks run in the sandbox.
     pub confined: bool,
+    /// Its agent does too. Codex's own sandbox is then off, since it cannot start inside.
+    pub agent_confined: bool,
+    pub lane: Option<LaneTerms>,
     pub key: Option<String>,
     pub settings: Fact<Settings>,
 }
@@ -71,7 +74,42 @@ pub struct Workplace {
     pub root: String,
     pub git_dir: String,
     /// Set when the worktree is the run's own, and the run delivers a commit.
-    pub branch: Option<String>,
+    pub berth: Option<Berth>,
+}
+
+/// What a worktree of lanelog's has to itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Berth {
+    pub branch: String,
+    /// `LANELOG_LANE`.
+    pub name: String,
+    /// The first of its ten.
+    pub port: u16,
+    /// Holds its data, and its agent's state.
+    pub folder: String,
+    /// The checkout that named files are copied from.
+    pub origin: String,
+}
+
+/// `[worktree]`. An empty command is none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorktreeSettings {
+    pub setup: Vec<String>,
+    pub teardown: Vec<String>,
+    /// Files of the person's checkout that each worktree gets, such as `.env`.
+    pub copy: Vec<String>,
+    /// `$LANELOG_LANE`, `$LANELOG_PORT` and `$LANELOG_DATA_DIR` are filled in.
+    pub env: std::collections::BTreeMap<String, String>,
+    /// `setup` and `teardown` always run in the sandbox.
+    pub sandbox: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct WorktreePrepared {
+    pub failure: Option<String>,
+    pub output: Option<TextRef>,
+    pub warnings: Vec<String>,
 }
 
 /// What the sandbox can do on this machine.

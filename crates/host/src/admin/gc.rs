@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::runtime::state_folder;
-use crate::{Error, ErrorCode, Host, Repo, Result, now};
+use crate::{Error, ErrorCode, Host, Result, now};
 
 /// What `gc` would remove.
 #[derive(Serialize, JsonSchema)]
@@ -39,12 +39,19 @@ impl Host {
     /// An agent may yet be given them, and a person may yet read the diff.
     fn texts_of_open_runs(&self) -> Result<BTreeSet<TextRef>> {
         let mut open: BTreeMap<SessionId, Vec<TextRef>> = BTreeMap::new();
-        let types = [EventType::TaskRequested, EventType::ApprovalRequested, EventType::Closed];
+        let types = [
+            EventType::TaskRequested,
+            EventType::ApprovalRequested,
+            EventType::Closed,
+            EventType::LaneDefined,
+            EventType::PlanMerged,
+        ];
         for event in self.record().events(store::Query::of(&types))? {
             match event? {
                 Event { session, body: Body::Closed(closed), .. } if closed.result.stage == Stage::Done => {
                     drop(open.remove(&session))
                 }
+                Event { session, body: Body::PlanMerged(_), .. } => drop(open.remove(&session)),
                 Event { session, body, .. } => {
                     open.entry(session).or_default().extend(body.references().texts)
                 }
@@ -75,7 +82,7 @@ impl Host {
                 .and_then(|file| file.modified())
                 .is_ok_and(|at| now().since(at.into()) > Millis::DAY)
         };
-        let worktrees = self.finished_worktrees(age)?;
+        let worktrees = self.finished_worktrees()?;
         Ok(Garbage {
             worktrees,
             texts: old.clone().map(|(text, _)| *text).collect(),
@@ -88,31 +95,67 @@ impl Host {
         })
     }
 
-    /// One that holds work which was never delivered is kept until it is old.
-    fn finished_worktrees(&self, age: Millis) -> Result<Vec<PathBuf>> {
-        let (mut own, mut finished) = (BTreeMap::new(), Vec::new());
+    /// Those of runs that have ended, unless one holds a change, or a commit that `HEAD` does not have.
+    fn finished_worktrees(&self) -> Result<Vec<PathBuf>> {
+        let (mut own, mut finished, head) = (BTreeMap::new(), Vec::new(), self.repo.resolve("HEAD")?);
         for event in self.record().events(store::Query::of(&[EventType::RunRequested, EventType::Closed]))? {
             let event = event?;
             match event.body {
-                Body::RunRequested(terms) if terms.workplace.branch.is_some() => {
+                Body::RunRequested(terms) if terms.workplace.berth.is_some() => {
                     drop(own.insert(event.session, terms.workplace))
                 }
-                Body::Closed(closed) if closed.result.stage == Stage::Done => {
-                    let Some(Workplace { root, git_dir, .. }) = own.remove(&event.session) else { continue };
-                    let repo = Repo { root: root.into(), git_dir: git_dir.into(), ..self.repo.clone() };
-                    let is_spent = || {
-                        now().since(event.at) >= age
-                            || repo.status().is_ok_and(|status| status.entries.is_empty())
+                Body::Closed(Closed { result }) if result.stage == Stage::Done => {
+                    let Some(repo) = own
+                        .remove(&event.session)
+                        .map(|workplace| self.repo.at(&workplace))
+                        .filter(|repo| repo.root.is_dir() && repo.root != self.repo.root)
+                    else {
+                        continue;
                     };
-                    finished.extend(
-                        (repo.root.is_dir() && repo.root != self.repo.root && is_spent())
-                            .then(|| repo.root.clone()),
-                    );
+                    self.record().load(&result)?;
+                    let is_merged = match (&result.deliverable.commit, &head) {
+                        (Some(commit), Some(head)) => self.repo.has_in_history(head, commit)?,
+                        _ => result.deliverable.files.is_empty(),
+                    };
+                    // Setup's files were there before the run ended. Anything newer is a person's.
+                    let is_older = |path: &RepoPath| {
+                        repo.root
+                            .join(crate::files::native(path))
+                            .symlink_metadata()
+                            .and_then(|file| file.modified())
+                            .is_ok_and(|at| Timestamp::from(at) <= event.at)
+                    };
+                    let is_untouched = || {
+                        repo.status().is_ok_and(|status| {
+                            status.entries.keys().all(is_older)
+                                && result
+                                    .deliverable
+                                    .commit
+                                    .as_ref()
+                                    .is_none_or(|commit| status.head.as_ref() == Some(commit))
+                        })
+                    };
+                    finished.extend((is_merged && is_untouched()).then(|| repo.root.clone()));
                 }
                 _ => {}
             }
         }
         Ok(finished)
+    }
+
+    /// A lane's log is a second name for a text, and goes with it.
+    fn remove_logs(&self, texts: &[TextRef]) {
+        let going = BTreeSet::from_iter(texts);
+        let entries =
+            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        for log in entries(self.store.root().join("logs")).flat_map(entries) {
+            if fs::File::open(&log)
+                .and_then(Digest::of_reader)
+                .is_ok_and(|digest| going.contains(&TextRef(digest)))
+            {
+                let _ = fs::remove_file(log);
+            }
+        }
     }
 
     /// One text, by its digest, a unique beginning of that, or its path.
@@ -141,6 +184,7 @@ impl Host {
                 actor: self.actor.clone(),
                 texts: texts.to_vec(),
             }))?;
+            self.remove_logs(texts);
             texts.iter().try_for_each(|text| self.store.remove_text(*text))?;
         }
         garbage.worktrees.iter().try_for_each(|path| self.repo.remove_worktree(path))?;

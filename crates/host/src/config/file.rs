@@ -8,14 +8,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml_edit::Document;
 
+use super::candidate::{CleanRunSection, ReaderSection};
 use super::presets;
-use super::run::{AgentEntry, RunSettings, SandboxSection, SessionSection};
+use super::run::{AgentEntry, NotifySection, RunSettings, SandboxSection, SessionSection};
 
 const SHORTEST_MESSAGE: u32 = 100;
 const MOST_RETRIES: u32 = 10;
-
-/// A section that the contract names, and that nothing here reads.
-type Unread = Option<serde_json::Value>;
 
 /// The contents of `lanelog.toml`. All of it is optional.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -33,9 +31,10 @@ pub struct ConfigFile {
     agents: BTreeMap<String, AgentEntry>,
     session: SessionSection,
     sandbox: SandboxSection,
-    worktree: Unread,
-    reader: Unread,
-    clean_run: Unread,
+    worktree: WorktreeSettings,
+    notify: NotifySection,
+    pub(super) reader: Option<ReaderSection>,
+    pub(super) clean_run: Option<CleanRunSection>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -188,7 +187,7 @@ impl ConfigFile {
     }
 
     pub(super) fn run_settings(&self) -> Result<RunSettings, String> {
-        RunSettings::new(&self.agents, &self.session)
+        RunSettings::new(&self.agents, &self.session, &self.notify)
     }
 
     pub(super) fn has(&self, section: &str) -> bool {
@@ -217,6 +216,8 @@ impl ConfigFile {
             checks: check_specs(self.checks).map_err(located("checks"))?,
             checks_problem: None,
             sandbox: self.sandbox.into(),
+            worktree: super::run::checked_worktree(self.worktree)
+                .map_err(|problem| format!("[worktree]: {problem}"))?,
             scanners: uniquely_named(self.scanners, |entry| &entry.name, ScannerEntry::into_spec)
                 .map_err(located("scanners"))?,
             exemptions: Exemptions {
@@ -278,6 +279,16 @@ pub(super) fn command(words: Vec<String>) -> Result<Vec<String>, String> {
     Ok(words)
 }
 
+pub(super) fn variables(env: &BTreeMap<String, String>) -> Result<(), String> {
+    match env
+        .iter()
+        .any(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
+    {
+        true => Err("`env` holds something that cannot be an environment variable".to_owned()),
+        false => Ok(()),
+    }
+}
+
 fn patterns(patterns: Vec<String>) -> Result<Vec<String>, String> {
     if let Some(negated) = patterns.iter().find(|pattern| pattern.starts_with('!') || pattern.is_empty()) {
         return Err(format!("`{negated}` is not a valid pattern: it can be neither empty nor negated"));
@@ -301,13 +312,7 @@ impl CheckEntry {
         if self.at.as_ref().is_some_and(Vec::is_empty) {
             return Err("`at` must name at least one call-site".to_owned());
         }
-        if self
-            .env
-            .iter()
-            .any(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
-        {
-            return Err("`env` holds something that cannot be an environment variable".to_owned());
-        }
+        variables(&self.env)?;
         Ok(CheckSpec {
             name: CheckName::new(&self.name),
             command: command(self.command)?,

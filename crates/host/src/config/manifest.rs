@@ -3,6 +3,7 @@
 use lanelog_events::CheckSpec;
 use serde_json::{Map, Value};
 
+use super::candidate::{CLEAN_RUN_KEYS, CleanRunSection};
 use super::file::{CheckEntry, check_specs};
 
 /// Another program owns the format, so keys that lanelog does not know are left alone.
@@ -31,6 +32,30 @@ impl Manifest {
         has_checks.then_some("checks").into_iter().chain(others)
     }
 
+    pub fn section<T: serde::de::DeserializeOwned>(
+        &self,
+        name: &str,
+        keys: &[&str],
+    ) -> Result<Option<T>, String> {
+        let Some(mut section) = self.0.get(name).filter(|section| !section.is_null()).cloned() else {
+            return Ok(None);
+        };
+        keep(&mut section, keys);
+        section
+            .get_mut("expectations")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .for_each(|entry| keep(entry, &["name", "must_appear", "must_not_appear"]));
+        serde_json::from_value(section)
+            .map(Some)
+            .map_err(|error| format!("`{name}` is malformed ({}): {error}", lanelog_events::text::list(keys)))
+    }
+
+    pub fn clean_run(&self) -> Result<Option<CleanRunSection>, String> {
+        self.section("clean_run", CLEAN_RUN_KEYS)
+    }
+
     pub fn checks(&self) -> Result<Vec<CheckSpec>, String> {
         let entries = match self.0.get("checks") {
             None => return Ok(Vec::new()),
@@ -47,6 +72,13 @@ impl Manifest {
             .map(|(index, entry)| read_entry(entry).map_err(|problem| located((index, problem))));
         check_specs(entries.collect::<Result<_, _>>()?).map_err(located)
     }
+}
+
+fn keep(object: &mut Value, keys: &[&str]) {
+    object
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|key, value| keys.contains(&key.as_str()) && !value.is_null()));
 }
 
 fn read_entry(entry: &Value) -> Result<CheckEntry, String> {

@@ -1,7 +1,9 @@
 //! A repository's configuration: `lanelog.toml`, and `.laneward/project.json` as it is.
 
+mod candidate;
 mod file;
 mod manifest;
+mod plan;
 mod policy;
 mod presets;
 mod run;
@@ -10,7 +12,8 @@ mod share;
 use std::path::Path;
 
 pub use file::ConfigFile;
-use lanelog_events::{Key, Oid, Settings};
+use lanelog_events::{CleanRunSpec, Key, Oid, Settings};
+pub use plan::{LaneEntry, PlanFile};
 pub use policy::{Policies, PolicyFile, read_policy};
 pub(crate) use policy::{default_policy_file, user_folder, write_enrolment};
 pub(crate) use presets::{DIR_PLACEHOLDER, custom as custom_scanner, preset};
@@ -79,6 +82,50 @@ impl ConfigTexts {
         self.file()?.run_settings().map_err(|problem| self.refusal(problem))
     }
 
+    fn manifest(&self) -> Option<std::result::Result<manifest::Manifest, String>> {
+        self.manifest.as_deref().map(|text| {
+            manifest::Manifest::parse(text).map_err(|problem| format!("{MANIFEST_FILE}: {problem}"))
+        })
+    }
+
+    /// The file that declares the checks, if any does.
+    pub(crate) fn checks_file(&self) -> Result<Option<&'static str>> {
+        Ok(if self.file()?.has("checks") {
+            Some(CONFIG_FILE)
+        } else {
+            self.manifest.as_ref().map(|_| MANIFEST_FILE)
+        })
+    }
+
+    /// `None` if there is no such section, and else the section or what is wrong with it.
+    pub(crate) fn clean_run(&self) -> Result<Option<std::result::Result<CleanRunSpec, String>>> {
+        let in_manifest = || self.manifest()?.and_then(|manifest| manifest.clean_run()).transpose();
+        Ok(self.file()?.clean_run.map(Ok).or_else(in_manifest).map(|section| section?.validate()))
+    }
+
+    /// The section, or why it is of no use.
+    pub(crate) fn reader(&self) -> Result<std::result::Result<candidate::ReaderSection, String>> {
+        let in_manifest = || {
+            self.manifest()?
+                .and_then(|manifest| manifest.section("reader", &["test_paths", "agent"]))
+                .transpose()
+        };
+        let section = self
+            .file()?
+            .reader
+            .map(Ok)
+            .or_else(in_manifest)
+            .unwrap_or(Err("no `reader.test_paths` is declared".to_owned()));
+        let is_usable = |section: &candidate::ReaderSection| {
+            !section.test_paths.is_empty() && section.test_paths.iter().all(|path| !path.trim().is_empty())
+        };
+        Ok(section.and_then(|section| {
+            Some(section)
+                .filter(is_usable)
+                .ok_or("`reader.test_paths` must be a non-empty array of paths".to_owned())
+        }))
+    }
+
     /// Validates both files. A broken manifest is no error here: it makes the checks unrunnable.
     ///
     /// Without a key, as for a bundle, shared marks cannot be tied to their lines.
@@ -115,10 +162,12 @@ impl ConfigTexts {
         self.config.iter().chain(&self.manifest).for_each(|text| redactor.study(text.as_bytes()));
         let redact_error = |error: Error| Error { message: redactor.line(&error.message, 1000), ..error };
         let mut settings = self.settings(Some(key)).map_err(redact_error)?;
-        let Settings { checks, checks_problem, scanners, exemptions, .. } = &mut settings;
+        let Settings { checks, checks_problem, scanners, exemptions, worktree, .. } = &mut settings;
         let commands =
             checks.iter_mut().flat_map(|check| check.command.iter_mut().chain(check.env.values_mut()));
         let commands = commands.chain(scanners.iter_mut().flat_map(|scanner| &mut scanner.command));
+        let commands = commands
+            .chain(worktree.setup.iter_mut().chain(&mut worktree.teardown).chain(worktree.env.values_mut()));
         commands.for_each(|text| *text = redactor.redact(text));
         let reasons = exemptions.ignores.iter_mut().map(|ignore| &mut ignore.reason);
         let reasons = reasons.chain(exemptions.marks.iter_mut().map(|mark| &mut mark.reason));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{AgentSpec, Dialect, Millis, SandboxSettings};
+use lanelog_events::{AgentSpec, Dialect, Millis, RepoPath, SandboxSettings, WorktreeSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -60,6 +60,27 @@ impl From<SandboxSection> for SandboxSettings {
     }
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct NotifySection {
+    /// In place of a desktop notification. It gets `LANELOG_EVENT`, `LANELOG_LANE`, `LANELOG_PLAN` and `LANELOG_REASON`. Empty means none.
+    command: Option<Vec<String>>,
+}
+
+pub(super) fn checked_worktree(settings: WorktreeSettings) -> Result<WorktreeSettings, String> {
+    [&settings.setup, &settings.teardown]
+        .into_iter()
+        .filter(|words| !words.is_empty())
+        .try_for_each(|words| command(words.clone()).map(drop))?;
+    super::file::variables(&settings.env)?;
+    match settings.copy.iter().find(|file| {
+        !lanelog_engine::provider::apply::is_in_tree(&RepoPath::new(file.trim_start_matches("./")))
+    }) {
+        Some(file) => Err(format!("`copy` must name files inside the repository, and `{file}` is none")),
+        None => Ok(settings),
+    }
+}
+
 /// Read once, when a run starts.
 pub struct RunSettings {
     /// The configured agents, then the known ones, each with how long it may be silent.
@@ -67,6 +88,7 @@ pub struct RunSettings {
     pub configured: usize,
     pub agent: Option<String>,
     pub max_rounds: u32,
+    pub notify: Option<Vec<String>>,
 }
 
 fn idle(text: Option<&String>) -> Result<Option<Millis>, String> {
@@ -98,6 +120,7 @@ impl RunSettings {
     pub(super) fn new(
         entries: &BTreeMap<String, AgentEntry>,
         session: &SessionSection,
+        notify: &NotifySection,
     ) -> Result<Self, String> {
         if session.max_rounds == Some(0) {
             return Err("`session.max_rounds` must be at least 1".to_owned());
@@ -118,6 +141,7 @@ impl RunSettings {
             agents: agents.collect::<Result<_, _>>()?,
             configured: entries.len(),
             agent: session.agent.clone(),
+            notify: notify.command.clone(),
             max_rounds,
         })
     }

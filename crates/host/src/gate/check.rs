@@ -11,7 +11,7 @@ use super::tree::Tree;
 use crate::files::native;
 use crate::process::Limit;
 use crate::runtime::Claim;
-use crate::sandbox::Confinement;
+
 use crate::{Host, Result};
 
 impl Host {
@@ -57,6 +57,14 @@ impl Host {
         })
     }
 
+    /// Gives a check's output a second name, under which a person would look for it.
+    pub(super) fn link_log(&self, text: TextRef, log: &Path) -> Result<()> {
+        let _ = std::fs::remove_file(log);
+        let linked = crate::files::create_private_folder(log.parent().unwrap_or(log))
+            .and_then(|()| std::fs::hard_link(self.store.blob_path(store::BlobKind::Text, &text.0), log));
+        linked.map_err(crate::Error::io(log))
+    }
+
     fn run_batches(
         &self,
         spec: &CheckSpec,
@@ -92,10 +100,10 @@ impl Host {
             let Some((mut job, set)) = job.zip(set.collect::<Option<Vec<_>>>()) else {
                 return Ok(Ending::Unrunnable(SECRET_GONE.to_owned()));
             };
-            job.environment.retain(|(name, _)| !spec.pass_env.iter().any(|passed| name == passed.as_str()));
-            job.orders.confinement =
-                sandbox.map(|settings| Confinement::for_check(settings, &self.repo.root, scratch.path()));
-            job.environment.extend(sandbox.map(|_| ("TMPDIR".into(), Some(scratch.path().into()))));
+            job.environment.retain(|(name, value)| {
+                value.is_some() || !spec.pass_env.iter().any(|passed| name == passed.as_str())
+            });
+            sandbox.into_iter().for_each(|settings| self.confine(&mut job, settings));
             job.environment.extend(set);
             (job.directory, job.merges_output) = (directory.clone(), true);
 

@@ -51,7 +51,7 @@ pub fn batches(files: Vec<PathBuf>) -> Vec<Vec<PathBuf>> {
 }
 
 impl Host {
-    pub(super) fn limit(&self, configured: Option<Millis>) -> Result<Limit> {
+    pub(crate) fn limit(&self, configured: Option<Millis>) -> Result<Limit> {
         let from_variable = |text: String| {
             let wrong = format!("{TIMEOUT_VARIABLE} must be a positive number of milliseconds");
             text.trim()
@@ -90,8 +90,12 @@ impl Host {
             }
         }
         // Under a git hook these would turn a test's own `git` calls on the person's repository.
-        let environment =
-            REPOSITORY_VARIABLES.iter().chain(&["DATABASE_URL"]).map(|name| (name.into(), None)).collect();
+        let environment = REPOSITORY_VARIABLES
+            .iter()
+            .chain(&["DATABASE_URL"])
+            .map(|name| (name.into(), None))
+            .chain(self.berth_environment()?)
+            .collect();
         Some(Job {
             arguments,
             directory: self.repo.root.clone(),

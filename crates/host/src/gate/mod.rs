@@ -67,7 +67,7 @@ impl Host {
         self.gate_for(GateOptions::new(scope), settings, Audience::Commit, skip_reason)
     }
 
-    fn gate_for(
+    pub(crate) fn gate_for(
         &mut self,
         options: GateOptions,
         (settings, origin): (Fact<Settings>, SettingsOrigin),
@@ -92,7 +92,8 @@ impl Host {
             scope,
             checks,
             fresh,
-            confined: false,
+            confined: self.own_sandbox().is_some(),
+            owned: None,
             settings,
             origin,
             skip_reason,
@@ -178,16 +179,23 @@ impl Host {
             {
                 return Ok((vec![Body::CheckAwaited(CheckAwaited { name: need.name.clone() })], None));
             }
-            let spec = settings.checks.iter().find(|spec| spec.name == need.name).expect(missing);
-            return Ok((
-                vec![Body::CheckFinished(self.run_check(
-                    spec,
-                    need,
-                    gate.request.confined.then_some(&settings.sandbox),
-                    &mut survey.tree,
-                )?)],
-                claim.flatten(),
-            ));
+            let (index, spec) =
+                settings.checks.iter().enumerate().find(|(_, spec)| spec.name == need.name).expect(missing);
+            let run = self.run_check(
+                spec,
+                need,
+                gate.request.confined.then_some(&settings.sandbox),
+                &mut survey.tree,
+            )?;
+            if let Some((lane, text)) =
+                self.moored.as_ref().and_then(|moored| moored.lane.as_ref()).zip(run.output)
+            {
+                self.link_log(
+                    text,
+                    lanelog_engine::run::log_path(lane, gate.asked, index, &spec.name).as_ref(),
+                )?;
+            }
+            return Ok((vec![Body::CheckFinished(run)], claim.flatten()));
         }
         let survey = &*survey;
         let observations = parallel::map_on(gate.open.len(), &gate.open, |need| match need {

@@ -114,6 +114,12 @@ impl Extent {
                 extent.base = Some(base);
                 extent.spared.push(repo.commit(reference)?.to_string());
             }
+            Scope::Candidate(base) => {
+                let head = repo.commit("HEAD")?;
+                extent.commits = repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
+                repo.deltas(base, &head)?.iter().for_each(|delta| extent.add_committed(delta, Source::Blob));
+                extent.base = Some(base.clone());
+            }
             Scope::Conversation(pin) => {
                 let own = status
                     .head

@@ -68,7 +68,7 @@ impl Host {
         }
     }
 
-    fn examine(&self, path: &RepoPath, found: &OnDisk, is_dirty_on_disk: bool) -> Read {
+    fn examine(&self, path: &RepoPath, found: &OnDisk, dirty_in: Option<&Status>) -> Read {
         let digest = found.bytes().map(Digest::of);
         let content = match (found, digest) {
             (OnDisk::Symlink(_), Some(digest)) => Content::Symlink(digest),
@@ -86,7 +86,7 @@ impl Host {
         let scanning = started.elapsed();
         Read {
             content,
-            fingerprint: is_dirty_on_disk.then(|| fingerprint(&self.repo.root, path, found, digest)),
+            fingerprint: dirty_in.map(|status| fingerprint(&self.repo.root, status, path, found, digest)),
             hits,
             scanning,
         }
@@ -97,21 +97,21 @@ impl Host {
         let members = Vec::from_iter(&extent.members);
         let from_disk = parallel::map(&members, |(path, member)| {
             let is_dirty_on_disk = member.source == Source::Disk && status.entries.contains_key(*path);
-            self.read_from_disk(path, member).map(|found| self.examine(path, &found, is_dirty_on_disk))
+            self.read_from_disk(path, member)
+                .map(|found| self.examine(path, &found, is_dirty_on_disk.then_some(status)))
         });
         let mut objects = Objects::new(&self.repo);
         let mut reads: BTreeMap<&RepoPath, Read> = BTreeMap::new();
         for ((path, member), read) in members.into_iter().zip(from_disk) {
-            let from_git = || {
-                self.read_member(&mut objects, path, member).map(|found| self.examine(path, &found, false))
-            };
+            let from_git =
+                || self.read_member(&mut objects, path, member).map(|found| self.examine(path, &found, None));
             reads.insert(path, read.map_or_else(from_git, Ok)?);
         }
 
         let fingerprints = parallel::map(&Vec::from_iter(&status.entries), |(path, entry)| {
             reads.get(path).and_then(|read| read.fingerprint).unwrap_or_else(|| {
                 let found = read_dirty(&self.repo.root, path, entry);
-                fingerprint(&self.repo.root, path, &found, found.bytes().map(Digest::of))
+                fingerprint(&self.repo.root, status, path, &found, found.bytes().map(Digest::of))
             })
         });
         let tree = Tree::new(status, fingerprints);

@@ -22,12 +22,19 @@ pub fn read_dirty(root: &Path, path: &RepoPath, entry: &StatusEntry) -> OnDisk {
 }
 
 /// Differs whenever a check could tell the two apart. `digest` is that of the bytes, where there are any.
-pub fn fingerprint(root: &Path, path: &RepoPath, found: &OnDisk, digest: Option<Digest>) -> Digest {
+pub fn fingerprint(
+    root: &Path,
+    status: &Status,
+    path: &RepoPath,
+    found: &OnDisk,
+    digest: Option<Digest>,
+) -> Digest {
     let place = root.join(native(path));
     match found {
         OnDisk::Missing => Digest::default(),
         OnDisk::File { executable, .. } => Digest::of_value(&(digest, Some(executable))),
         OnDisk::Symlink(_) => Digest::of_value(&(digest, None::<bool>)),
+        OnDisk::Folder if status.is_guarded => Digest::of(b"folder"),
         OnDisk::Folder => {
             Status::of_nested(&place).map(|status| Tree::read(&place, &status).digest()).unwrap_or_default()
         }
@@ -50,7 +57,7 @@ impl Tree {
     pub fn read(root: &Path, status: &Status) -> Self {
         let read = |(path, entry): &(&RepoPath, &StatusEntry)| {
             let found = read_dirty(root, path, entry);
-            fingerprint(root, path, &found, found.bytes().map(Digest::of))
+            fingerprint(root, status, path, &found, found.bytes().map(Digest::of))
         };
         Self::new(status, parallel::map(&Vec::from_iter(&status.entries), read))
     }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 pub use history::{Commit, Delta};
-use lanelog_events::{Digest, Oid, RepoPath, WorktreeId, text};
+use lanelog_events::{Digest, Oid, RepoPath, Workplace, WorktreeId, text};
 pub use objects::Objects;
 pub use status::{Blob, Mode, Status, StatusEntry};
 
@@ -24,6 +24,8 @@ pub struct Repo {
     pub root: PathBuf,
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
+    /// Agents' files are in it, so no hook, monitor or nested repository of it may run anything.
+    is_guarded: bool,
 }
 
 /// A git command that is under way. Starting several before waiting lets them overlap.
@@ -158,7 +160,7 @@ impl Repo {
             bounds.windows(2).map(|pair| OsStr::from_bytes(&output[pair[0]..pair[1] - 1]).into()).collect();
         let [root, git_dir, common_dir] =
             paths.try_into().map_err(|_| failure("lanelog needs git 2.31 or later"))?;
-        Ok(Self { root, git_dir, common_dir })
+        Ok(Self { root, git_dir, common_dir, is_guarded: false })
     }
 
     /// A removed worktree's name can be used again, so a linked one is also known by when it was made.
@@ -173,6 +175,16 @@ impl Repo {
         match (made, place) {
             (None, None) => WorktreeId::new(&name),
             distinction => WorktreeId::new(&format!("{name}-{:.8}", Digest::of_value(&distinction))),
+        }
+    }
+
+    /// Another worktree of this repository, as it was recorded.
+    pub(crate) fn at(&self, Workplace { root, git_dir, berth }: &Workplace) -> Self {
+        Self {
+            root: root.into(),
+            git_dir: git_dir.into(),
+            common_dir: self.common_dir.clone(),
+            is_guarded: berth.is_some(),
         }
     }
 
@@ -198,6 +210,16 @@ impl Repo {
     fn command(&self) -> Command {
         let mut command = command(&self.root);
         command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root);
+        if self.is_guarded {
+            command.args([
+                "-c",
+                "core.hooksPath=/dev/null",
+                "-c",
+                "core.fsmonitor=false",
+                "-c",
+                "submodule.recurse=false",
+            ]);
+        }
         command
     }
 

@@ -63,6 +63,8 @@ pub struct StatusEntry {
 pub struct Status {
     pub head: Option<Oid>,
     pub entries: BTreeMap<RepoPath, StatusEntry>,
+    /// Git must not be run in a repository that is nested in this tree.
+    pub is_guarded: bool,
 }
 
 impl Status {
@@ -124,6 +126,11 @@ impl Status {
 
 impl Repo {
     pub fn status(&self) -> Result<Status> {
-        Status::read(self.start(ARGUMENTS)?)
+        if !self.is_guarded {
+            return Status::read(self.start(ARGUMENTS)?);
+        }
+        let mut status = Status::read(self.start(&[ARGUMENTS, &["--ignore-submodules=dirty"]].concat())?)?;
+        status.is_guarded = true;
+        Ok(status)
     }
 }

@@ -1,4 +1,4 @@
-//! Measures a keeper's whole tree. A resource limit holds for each process, and misses shared mappings.
+//! Finds and measures the processes of a tree. A resource limit holds for each by itself, and misses shared mappings.
 
 use std::fs;
 
@@ -25,4 +25,25 @@ pub fn exceeds(memory_mib: u32) -> bool {
         next += 1;
     }
     tree.len() > MOST_PROCESSES || resident_kib > u64::from(memory_mib) << 10
+}
+
+/// Ends the processes that have this in their environment. They outlive lanelog only if their keeper was killed too.
+pub fn end_marked(mark: &str) {
+    let pids = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
+    let is_marked = |pid: &i32| {
+        fs::read(format!("/proc/{pid}/environ")).is_ok_and(|variables| {
+            variables.split(|byte| *byte == 0).any(|variable| variable == mark.as_bytes())
+        })
+    };
+    for pid in pids
+        .filter(is_marked)
+        .filter_map(rustix::process::Pid::from_raw)
+        .filter(|pid| *pid != rustix::process::getpid())
+    {
+        let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+    }
 }

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+pub use footprint::end_marked;
 pub use keeper::{KEEPER_COMMAND, Orders, keep};
 use lanelog_events::{Ending, Millis, decode};
 pub use peer::{LineTooLong, Peer, Silence, next_line};

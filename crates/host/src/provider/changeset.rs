@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::wire::{Code, Refusal, blob_id, items};
 use super::workspace::{FileChange, Stored, Workspace};
 use crate::files::{OnDisk, read_cited};
-use crate::gate::{GateOptions, Survey};
+use crate::gate::Survey;
 use crate::git::Objects;
 use crate::{Host, Result};
 
@@ -52,6 +52,7 @@ impl Host {
             checks: CheckMode::Off,
             fresh: false,
             confined: false,
+            owned: None,
             settings: Fact::new(settings),
             origin: SettingsOrigin::WorkingTree,
             skip_reason: None,
@@ -120,19 +121,12 @@ impl Host {
         found.map(|bytes| Some(Stored::Bytes(bytes))).ok_or_else(missing)
     }
 
-    /// With no changeset, it gates the working tree, scanners and checks included.
     pub fn evaluate_changeset(
         &mut self,
-        changeset: Option<&Value>,
+        changeset: &Value,
         uploads: &BTreeMap<String, Arc<[u8]>>,
         call_site: CallSite,
     ) -> std::result::Result<Evaluation, Refusal> {
-        let Some(changeset) = changeset else {
-            return Ok(Evaluation::Gated(self.gate(GateOptions {
-                call_site: Some(call_site),
-                ..GateOptions::new(Scope::WorkingTree)
-            })?));
-        };
         self.started = std::time::Instant::now();
         let mut workspace = match changeset["baseline"].get("dirty") {
             Some(_) => Workspace::of_tree(&self.repo, &self.repo.status()?),

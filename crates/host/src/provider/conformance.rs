@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lanelog_engine::provider::cap::EVERYTHING;
+use lanelog_engine::provider::cap::{Cap, EVERYTHING};
 use lanelog_engine::provider::judge;
 use lanelog_events::*;
 use schemars::JsonSchema;
@@ -75,29 +75,30 @@ impl Host {
         round: u8,
     ) -> Result<Option<String>> {
         let workspace = sample(round);
-        let request =
-            |exchange: &mut Exchange, method: &str, params: Value, pointer: &str, payload| match exchange
-                .request(method, params)
-            {
-                Ok(result) => self.read_result(
-                    result.pointer(pointer).unwrap_or_default(),
-                    question,
-                    None,
-                    &mut exchange.window,
-                    Ok(payload),
-                ),
-                Err(trouble) => self.read_trouble(trouble),
-            };
+        let read = |exchange: &mut Exchange,
+                    result: std::result::Result<Value, Trouble>,
+                    pointer: &str,
+                    payload| match result {
+            Ok(result) => self.read_result(
+                result.pointer(pointer).unwrap_or_default(),
+                question,
+                None,
+                &mut exchange.window,
+                Ok(payload),
+            ),
+            Err(trouble) => self.read_trouble(trouble),
+        };
         let answer = self.ask((id, enrolment), question, &workspace, |exchange| match question {
             Question::Check => self.evaluate(exchange, enrolment, &[]),
             Question::Impact => self.impact(exchange),
-            Question::Inspect => request(exchange, "sense/symbols", json!({ "query": "a", "baseline": workspace.baseline }), "", ResultPayload::Inspected),
+            Question::Inspect => { let result = exchange.inspect("symbols", json!({ "query": "a", "baseline": workspace.baseline })); read(exchange, result, "", ResultPayload::Inspected) }
             Question::Edit => {
                 exchange.window.uploads = Some(Default::default());
                 let paths = Vec::from_iter(workspace.listing(&self.repo)?.keys().filter(|path| exchange.window.cap.allows(path)));
                 let operation = exchange.connection.capability(Family::Edit)["operations"].get(0).cloned().unwrap_or("multi-edit".into());
                 let params = json!({ "operation": operation, "baseline": workspace.baseline, "scope": { "paths": paths }, "proposalId": "sample" });
-                request(exchange, "edit/propose", params, "/proposal", ResultPayload::Plan(EditPlan::default()))
+                let result = exchange.request("edit/propose", params);
+read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
             }
         })?;
         // Not every provider has something to say about these files, and it may say so.
@@ -185,7 +186,9 @@ impl Host {
         if trials[0].outcome == TrialOutcome::Failed {
             return Ok(trials);
         }
-        enrolment.read = vec![EVERYTHING.to_owned()];
+        if !sample(1).changes.keys().any(|path| Cap::of(&enrolment).allows(path)) {
+            enrolment.read = vec![EVERYTHING.to_owned()];
+        }
         let offers = |verb: &str| enrolment.verbs.iter().any(|offered| offered == verb);
         let questions = [
             (enrolment.families.contains(&Family::Check), "assesses a change", Question::Check, 1),

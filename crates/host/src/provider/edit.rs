@@ -155,6 +155,12 @@ impl Host {
         let paths = Vec::from_iter(
             workspace.listing(&self.repo)?.keys().filter(|path| is_meant(path) && cap.allows(path)),
         );
+        if let Some(missing) =
+            request.paths.iter().find(|named| self.repo.root.join(native(named)).symlink_metadata().is_err())
+        {
+            return Err(Error::new(ErrorCode::NotFound, format!("there is no file or folder {missing}"))
+                .hint("check the spelling"));
+        }
         let (mut wire, mut plan, mut contents) = (Value::Null, EditPlan::default(), Vec::new());
         let put = |exchange: &mut super::Exchange| {
             let operations = exchange.connection.capability(Family::Edit)["operations"].clone();
@@ -209,6 +215,8 @@ impl Host {
                     integrity: None,
                     greeting: None,
                     denied: 0,
+                    unasked: 0,
+                    hurried: false,
                     reply,
                     duration_ms: Millis(0),
                 }
@@ -222,8 +230,9 @@ impl Host {
         let kept = ["proposalId", "status", "baseline", "validAsOf", "touchedResources"]
             .map(|key| (key, self.contained(&proposal.wire[key])));
         let change = |change: &Value| {
-            let fields = ["path", "kind", "to", "precondition", "after"]
-                .map(|key| (key, self.contained(&change[key])));
+            let contained = self.contained(change);
+            let fields =
+                ["path", "kind", "to", "precondition", "after"].map(|key| (key, contained[key].clone()));
             let edit = |edit: &Value| json!({ "newText": edit["newText"].as_str().map(|text| self.redactor.redact(text)), "range": self.contained(&edit["range"]), "coordinateSystem": "utf16", "rangeBasis": change["precondition"]["expectedDigest"] });
             wire::without_nulls(Value::from_iter(
                 fields
@@ -378,5 +387,13 @@ fn diff((path, change): (&RepoPath, &FileChange)) -> String {
     let [before, after] = [&change.before, &change.after]
         .map(|stored| String::from_utf8_lossy(stored.as_ref().and_then(Stored::held).unwrap_or_default()));
     let lines = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&*before, &*after);
-    format!("--- a/{}\n+++ b/{path}\n{}", change.from.as_ref().unwrap_or(path), lines.unified_diff())
+    let name = |side: &str, path: &RepoPath, stored: &Option<Stored>| {
+        stored.as_ref().map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
+    };
+    format!(
+        "--- {}\n+++ {}\n{}",
+        name("a", change.from.as_ref().unwrap_or(path), &change.before),
+        name("b", path, &change.after),
+        lines.unified_diff()
+    )
 }

@@ -165,7 +165,7 @@ impl Host {
         let inspect = connection.capability(Family::Inspect);
         let verbs = strings(&inspect["verbs"])
             .chain(strings(&inspect["query"]))
-            .map(|verb| verb.trim_start_matches("sense/"));
+            .map(|verb| verb.rsplit('/').next().unwrap_or(verb));
         enrolment.verbs = verbs.filter(|verb| text::is_id(verb)).take(50).map(str::to_owned).collect();
         enrolment.families = Family::ALL.iter().copied().filter(is_offered).collect();
         (enrolment.identity, enrolment.version) =

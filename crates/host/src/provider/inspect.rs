@@ -37,7 +37,18 @@ impl Host {
             Value::Array(items) => items.iter().map(|item| self.contained(item)).collect(),
             Value::Object(fields) => {
                 let own = fields.iter().filter(|(key, _)| !matches!(key.as_str(), "source" | "provider"));
-                own.map(|(key, value)| (containment::name(&prose(key)), self.contained(value))).collect()
+                // A path is of no use with its spaces run together.
+                let field = |(key, value): (&String, &Value)| match value
+                    .as_str()
+                    .filter(|_| matches!(key.as_str(), "path" | "to"))
+                {
+                    Some(path) => (
+                        key.clone(),
+                        text::clip(&text::escape(&self.redactor.redact(&text::clip(path, 4096))), 400).into(),
+                    ),
+                    None => (containment::name(&prose(key)), self.contained(value)),
+                };
+                own.map(field).collect()
             }
             other => other.clone(),
         }
@@ -93,7 +104,7 @@ impl Host {
                         _ => ("query", json!({ "verb": verb, "args": arguments })),
                     };
                     params["baseline"] = workspace.baseline.clone();
-                    let result = match exchange.request(&format!("sense/{method}"), params) {
+                    let result = match exchange.inspect(method, params) {
                         Ok(result) => result,
                         Err(trouble) => return host.read_trouble(trouble),
                     };

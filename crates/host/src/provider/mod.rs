@@ -58,6 +58,16 @@ impl Exchange<'_, '_> {
             .request(method, params, &self.limit, &mut |method, params| self.window.callback(method, params))
     }
 
+    /// The inspect methods have two names, and a provider need know only one.
+    fn inspect(&mut self, verb: &str, params: Value) -> std::result::Result<Value, Trouble> {
+        match self.request(&format!("sense/{verb}"), params.clone()) {
+            Err(Trouble::Refused(error)) if error["code"] == wire::Code::UnknownMethod as i32 => {
+                self.request(&format!("inspect/{verb}"), params)
+            }
+            answer => answer,
+        }
+    }
+
     /// The one request in which the two dialects differ.
     fn evaluation(&self, enrolment: &Enrolment, changeset: &Value, impacted: &[RepoPath]) -> Value {
         let capability = self.connection.capability(Family::Check);
@@ -130,7 +140,8 @@ impl Host {
         let refusal = |greeting: Option<&Greeting>| {
             skew(enrolment, integrity, greeting).map(|detail| Trouble::Fault(ProviderFault::Skewed, detail))
         };
-        let (mut greeting, mut denied) = (None, 0);
+        let (mut greeting, mut denied, mut unasked, hurried) =
+            (None, 0, 0, limit.length < enrolment.timeout_ms);
         let connected = refusal(None)
             .map_or_else(|| self.connect(kept, enrolment, &workspace.baseline, &limit), Err)
             .and_then(|connection| {
@@ -141,6 +152,7 @@ impl Host {
             Err(trouble) => self.read_trouble(trouble)?,
             Ok(mut connection) => {
                 let cap = connection.cap(enrolment);
+                unasked = workspace.changes.keys().filter(|path| !cap.allows(path)).count() as u32;
                 let mut exchange = Exchange {
                     connection: &mut connection,
                     window: Window::new(&self.repo, workspace, &cap),
@@ -168,6 +180,8 @@ impl Host {
             integrity,
             greeting,
             denied,
+            unasked,
+            hurried,
             reply: Fact::new(reply),
             duration_ms: started.elapsed().into(),
         })
@@ -180,10 +194,12 @@ impl Host {
         impacted: &[RepoPath],
     ) -> Result<Reply> {
         let changeset = exchange.window.changeset()?;
-        match exchange.request("check/evaluate", exchange.evaluation(enrolment, &changeset, impacted)) {
+        let params = exchange.evaluation(enrolment, &changeset, impacted);
+        let is_compared = params["comparison"] == "introduced";
+        match exchange.request("check/evaluate", params) {
             Err(trouble) => self.read_trouble(trouble),
             Ok(result) => {
-                let payload = self.read_diagnostics(&result, &exchange.window)?;
+                let payload = self.read_diagnostics(&result, is_compared, &exchange.window)?;
                 self.read_result(&result, Question::Check, Some(&changeset), &mut exchange.window, payload)
             }
         }
@@ -191,7 +207,7 @@ impl Host {
 
     fn impact(&self, exchange: &mut Exchange) -> Result<Reply> {
         let params = json!({ "changeset": exchange.window.changeset()?, "scope": "workspace", "baseline": exchange.window.workspace.baseline });
-        let result = match exchange.request("sense/impact", params) {
+        let result = match exchange.inspect("impact", params) {
             Ok(result) => result,
             Err(trouble) => return self.read_trouble(trouble),
         };

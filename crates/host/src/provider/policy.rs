@@ -113,6 +113,13 @@ impl Host {
         )
     }
 
+    /// What `.asp/asp.json` requires in the working tree, or why that cannot be told.
+    pub fn requirements(&self) -> std::result::Result<Vec<String>, String> {
+        read_settings(&self.repo.root.join(REQUIREMENTS_FILE))
+            .map_err(|error| error.message)?
+            .map_or(Ok(Vec::new()), |text| requirements(&text))
+    }
+
     /// `None` when there is nothing to say. A change that drops a requirement is still judged by it.
     pub(crate) fn observe_policy(&self, change: &Change) -> Option<Body> {
         let path = RepoPath::new(REQUIREMENTS_FILE);
@@ -122,8 +129,7 @@ impl Host {
             Objects::new(&self.repo).bytes(format!("{base}:{REQUIREMENTS_FILE}").as_bytes()).ok()?
         });
         let before = before.and_then(|bytes| requirements(&decode(&bytes)).ok()).unwrap_or_default();
-        let now = read_settings(&self.repo.root.join(REQUIREMENTS_FILE)).map_err(|error| error.message);
-        let now = now.and_then(|text| text.map_or(Ok(Vec::new()), |text| requirements(&text)));
+        let now = self.requirements();
         let mut policy = self.provider_policy().unwrap_or_else(|error| ProviderPolicy {
             problem: Some(error.message),
             ..ProviderPolicy::default()

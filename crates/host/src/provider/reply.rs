@@ -130,10 +130,11 @@ impl Host {
         RepoPath::new(&self.redactor.redact(&text::clip(spelled, 4096)))
     }
 
-    /// Ties each diagnostic to its line, in the content that was judged.
+    /// Ties each diagnostic to its line, in the content that was judged. One that says it is old answers no comparison.
     pub(super) fn read_diagnostics(
         &self,
         result: &Value,
+        is_compared: bool,
         window: &Window,
     ) -> Result<std::result::Result<ResultPayload, Malformed>> {
         let diagnostics = match result["diagnostics"].as_array() {
@@ -142,9 +143,9 @@ impl Host {
             None => return Ok(Err("it has no `diagnostics`".to_owned())),
         };
         let mut by_path: BTreeMap<Option<&str>, Vec<&Value>> = BTreeMap::new();
-        diagnostics.iter().for_each(|diagnostic| {
-            by_path.entry(diagnostic["location"]["path"].as_str()).or_default().push(diagnostic)
-        });
+        diagnostics.iter().filter(|diagnostic| !is_compared || diagnostic["introduced"] != false).for_each(
+            |diagnostic| by_path.entry(diagnostic["location"]["path"].as_str()).or_default().push(diagnostic),
+        );
         let (mut objects, mut rows) = (Objects::new(&self.repo), Vec::new());
         for (path, mut group) in by_path {
             let path = path.map(|path| self.outside_path(path));

@@ -33,6 +33,8 @@ pub struct Workspace {
     commit: Option<Oid>,
     /// Where the baseline differs from its commit.
     uncommitted: BTreeMap<RepoPath, Option<Stored>>,
+    /// Its files are read from disk, where git may have given them other line ends.
+    is_tree: bool,
     pub changes: BTreeMap<RepoPath, FileChange>,
     listing: OnceLock<BTreeMap<RepoPath, Stored>>,
 }
@@ -56,6 +58,7 @@ impl Workspace {
             ),
             commit: commit.cloned(),
             uncommitted: BTreeMap::new(),
+            is_tree: false,
             changes: BTreeMap::new(),
             listing: OnceLock::new(),
         }
@@ -74,7 +77,11 @@ impl Workspace {
             (path.clone(), is_there.then(|| Stored::Disk(path.clone())))
         };
         let dirty = (!tree.dirty.is_empty()).then(|| tree.digest());
-        Self { uncommitted: tree.dirty.keys().map(stored).collect(), ..Self::at(status.head.as_ref(), dirty) }
+        Self {
+            is_tree: true,
+            uncommitted: tree.dirty.keys().map(stored).collect(),
+            ..Self::at(status.head.as_ref(), dirty)
+        }
     }
 
     /// A gate's base, with these of its files as the change.
@@ -110,8 +117,12 @@ impl Workspace {
         }
         let committed =
             self.commit.as_ref().map(|commit| repo.blobs(commit)).transpose()?.unwrap_or_default();
-        let mut listing: BTreeMap<_, _> =
-            committed.into_iter().map(|(path, blob)| (path, Stored::Git(blob))).collect();
+        let mut listing: BTreeMap<_, _> = committed
+            .into_iter()
+            .map(|(path, blob)| {
+                (path.clone(), if self.is_tree { Stored::Disk(path) } else { Stored::Git(blob) })
+            })
+            .collect();
         listing.retain(|path, _| !self.uncommitted.contains_key(path));
         listing.extend(
             self.uncommitted.iter().filter_map(|(path, stored)| Some((path.clone(), stored.clone()?))),

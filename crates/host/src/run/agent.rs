@@ -1,6 +1,7 @@
 //! Starts an agent for one round, and records what it does as it does it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Instant;
 
 use lanelog_engine::run::Run;
@@ -11,7 +12,9 @@ use super::watch::POLL;
 use crate::config::RunSettings;
 use crate::files::{which, write_private};
 use crate::gate::{Output, SECRET_GONE, scratch};
-use crate::process::{Limit, Stream, is_interrupted};
+use crate::process::{Job, Limit, Stream, is_interrupted};
+use crate::sandbox::Confinement;
+use crate::worktree::{AgentHome, own_folder};
 use crate::{Error, ErrorCode, Host, Result, now, parallel};
 
 /// Set for a driven agent. lanelog's own hooks see it, and leave the gating to the run.
@@ -21,14 +24,46 @@ const SECRET_WITHHELD: &str =
     "(A secret in this text was never recorded, and stands as [redacted:…]. Do not use that in its place.)";
 const VERSION_PATIENCE: Millis = Millis(10_000);
 
+/// Where an agent may write, besides its caches and its own folders.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Anything,
+    Worktree,
+    Nothing,
+}
+
+/// One start of an agent.
+pub(crate) struct Engagement<'a> {
+    pub agent: &'a AgentSpec,
+    pub idle: Millis,
+    pub operation: Operation,
+    pub round: u32,
+    /// The conversation to continue, and what that has used.
+    pub conversation: Option<(&'a str, Usage)>,
+    pub prompt: String,
+    pub reach: Reach,
+}
+
 /// The agent's command line. Its prompt comes on standard input.
-fn command_line(agent: &AgentSpec, conversation: Option<&str>) -> Vec<String> {
+fn command_line(&Engagement { agent, conversation, reach, operation, .. }: &Engagement) -> Vec<String> {
+    let is_unconfined_reader = operation == Operation::Reader && reach == Reach::Anything;
     let (headless, resume, last) = match agent.dialect {
+        Dialect::Claude if is_unconfined_reader => {
+            ("-p --output-format stream-json --verbose --include-partial-messages", "--resume", None)
+        }
+        Dialect::Codex if is_unconfined_reader => {
+            ("exec --json --sandbox read-only -c approval_policy=never", "resume", Some("-"))
+        }
+        Dialect::Gemini if is_unconfined_reader => ("-o stream-json", "--resume", None),
         Dialect::Claude => (
             "-p --output-format stream-json --verbose --include-partial-messages --allowedTools Bash --permission-mode acceptEdits",
             "--resume",
             None,
         ),
+        // Its own sandbox cannot start inside lanelog's, where every command would then fail.
+        Dialect::Codex if reach != Reach::Anything => {
+            ("exec --json --sandbox danger-full-access -c approval_policy=never", "resume", Some("-"))
+        }
         // A resumed Codex forgets its sandbox unless that is named again, before `resume`.
         Dialect::Codex => {
             ("exec --json --sandbox workspace-write -c approval_policy=never", "resume", Some("-"))
@@ -56,7 +91,11 @@ fn command_line(agent: &AgentSpec, conversation: Option<&str>) -> Vec<String> {
         .chain(headless)
         .chain(model)
         .chain(agent.args.iter().map(String::as_str));
-    words.chain(conversation.into_iter().flat_map(|id| [resume, id])).chain(last).map(str::to_owned).collect()
+    words
+        .chain(conversation.into_iter().flat_map(|(id, _)| [resume, id]))
+        .chain(last)
+        .map(str::to_owned)
+        .collect()
 }
 
 impl Host {
@@ -115,7 +154,7 @@ impl Host {
         };
         let passage = |passage: &Passage| match passage {
             Passage::Request(text) => words(text),
-            Passage::Gate(message) => Ok(message.clone()),
+            Passage::Gate(message) | Passage::Terms(message) => Ok(message.clone()),
             Passage::Revision(text) => Ok(format!("Revise your work:\n{}", words(text)?)),
             Passage::Question(question) => Ok(format!("You asked:\n{question}")),
             Passage::Answer(text) => Ok(format!("The answer:\n{}", words(text)?)),
@@ -125,9 +164,9 @@ impl Host {
     }
 
     /// What checks would see in a run's own worktree, and its commit would lack. Folders are taken for build output.
-    fn loose_ignored(&self, run: &Run) -> BTreeSet<RepoPath> {
+    fn loose_ignored(&self) -> BTreeSet<RepoPath> {
         let listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let listed = run.terms.workplace.branch.iter().flat_map(|_| self.repo.paths(&listing)).flatten();
+        let listed = self.moored.iter().flat_map(|_| self.repo.paths(&listing)).flatten();
         listed.filter(|path| !path.as_str().ends_with('/')).collect()
     }
 
@@ -138,20 +177,37 @@ impl Host {
             }
             std::thread::sleep(POLL);
         }
-        let (agent, scratch) = (&run.terms.agent, scratch()?);
-        let input = scratch.path().join("prompt");
-        write_private(&input, self.prompt(assignment)?.as_bytes()).map_err(Error::io(&input))?;
-        let job = self.job(
-            &command_line(agent, assignment.conversation.as_deref()),
-            &[],
-            &[],
-            scratch.path(),
-            Limit::new(Millis(u64::MAX), None),
-        );
+        let engagement = Engagement {
+            agent: &run.terms.agent,
+            idle: run.terms.budgets.idle,
+            operation: assignment.operation,
+            round: assignment.round,
+            conversation: assignment.conversation.as_deref().map(|id| (id, run.conversation_usage)),
+            prompt: self.prompt(assignment)?,
+            reach: if run.terms.agent_confined { Reach::Worktree } else { Reach::Anything },
+        };
+        let ignored_before = self.loose_ignored();
+        let (mut seen, mut finished) = self.engage(session, &engagement)?;
+        finished.ignored = self.loose_ignored().difference(&ignored_before).take(20).cloned().collect();
+        seen.push(Body::AgentFinished(finished));
+        self.commit(session, seen).map(drop)
+    }
+
+    /// Its job, and the private settings folder that it uses while that lasts.
+    fn agent_job(
+        &self,
+        session: SessionId,
+        engagement: &Engagement,
+        scratch: &Path,
+    ) -> Result<(Job, Option<AgentHome>)> {
+        let (agent, input) = (engagement.agent, scratch.join("prompt"));
+        write_private(&input, engagement.prompt.as_bytes()).map_err(Error::io(&input))?;
+        let job = self.job(&command_line(engagement), &[], &[], scratch, Limit::new(Millis(u64::MAX), None));
         let mut job = job.ok_or(Error::new(ErrorCode::Config, SECRET_GONE))?;
         let variables = [
             (SESSION_VARIABLE, Some(session.to_string())),
-            ("LANELOG_ROUND", Some(assignment.round.to_string())),
+            ("LANELOG_ROUND", Some(engagement.round.to_string())),
+            ("LANELOG_OPERATION", Some(engagement.operation.to_string())),
             ("LANELOG_ACTOR", Some("agent".to_owned())),
             ("LANELOG_MODEL", agent.model.clone()),
             // Starting a run here is the person's word that this folder is trusted.
@@ -161,9 +217,32 @@ impl Host {
         ];
         job.environment.extend(variables.map(|(name, value)| (name.into(), value.map(Into::into))));
         job.orders.input = Some(input);
+        let Some(moored) = self.moored.as_ref().filter(|_| engagement.reach != Reach::Anything) else {
+            return Ok((job, None));
+        };
+        let home = AgentHome::open(agent.dialect, Path::new(&moored.berth.folder))?;
+        // It needs its model, and no setting for checks may widen what it can write.
+        let root = if engagement.reach == Reach::Worktree { &self.repo.root } else { scratch };
+        let writable = home.iter().flat_map(AgentHome::writable).chain([moored.data_folder()]);
+        job.orders.confinement =
+            Some(Confinement::for_check(&SandboxSettings::default(), root, scratch).writing(writable));
+        let places = [("TMPDIR", scratch), ("CLAUDE_CODE_TMPDIR", scratch)]
+            .into_iter()
+            .chain(home.iter().map(|home| (home.variable.0, &*home.variable.1)));
+        job.environment.extend(places.map(|(name, place)| (name.into(), Some(place.into()))));
+        Ok((job, home))
+    }
 
-        let ignored_before = self.loose_ignored(run);
-        let mut reader = Reader::new(run, assignment, self.redactor.clone());
+    /// Runs an agent to its end, recording what it does meanwhile. Returns its last observations, and how it ended.
+    pub(crate) fn engage(
+        &mut self,
+        session: SessionId,
+        engagement: &Engagement,
+    ) -> Result<(Vec<Body>, AgentFinished)> {
+        let scratch = scratch()?;
+        let (job, home) = self.agent_job(session, engagement, scratch.path())?;
+        let folder = home.as_ref().map(|home| home.folder.clone()).or(own_folder(engagement.agent.dialect));
+        let mut reader = Reader::new(engagement, folder, self.redactor.clone());
         let (mut transcript, mut last_heard, mut cut_short) =
             (Output::new(&self.store, &self.redactor)?, Instant::now(), Ok(None));
         self.commit(session, reader.take())?;
@@ -176,23 +255,29 @@ impl Host {
             }
             let recorded = if seen.is_empty() { Ok(()) } else { self.commit(session, seen).map(drop) };
             if matches!(cut_short, Ok(None)) {
-                let is_silent = last_heard.elapsed() > run.terms.budgets.idle.duration();
+                let is_silent = last_heard.elapsed() > engagement.idle.duration();
                 cut_short = recorded.map(|()| reader.hopeless().or(is_silent.then_some(AgentEnding::Silent)));
             }
             if !matches!(cut_short, Ok(None)) {
                 self.stop.set(true);
             }
         });
+        self.moored.iter().try_for_each(|_| self.repo.relink())?;
         // The survey teaches the redactor the secrets in the change, which the agent's last words may quote.
-        let _ = self.survey_run(run);
-        let (mut seen, told, words) = reader.finish(ending.ok());
-        let finished = AgentFinished {
-            ending: cut_short?.unwrap_or(told),
-            words,
-            transcript: Some(transcript.finish()?.0),
-            ignored: self.loose_ignored(run).difference(&ignored_before).take(20).cloned().collect(),
-        };
-        seen.push(Body::AgentFinished(finished));
-        self.commit(session, seen).map(drop)
+        let pin = self.session(session).and_then(|session| session.run.as_ref()?.pin.clone());
+        let _ = self
+            .repo
+            .status()
+            .and_then(|status| self.survey(&pin.map_or(Scope::WorkingTree, Scope::Conversation), &status));
+        let (seen, told, words) = reader.finish(ending.ok());
+        Ok((
+            seen,
+            AgentFinished {
+                ending: cut_short?.unwrap_or(told),
+                words,
+                transcript: Some(transcript.finish()?.0),
+                ignored: Vec::new(),
+            },
+        ))
     }
 }

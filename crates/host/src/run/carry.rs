@@ -4,7 +4,7 @@ use lanelog_engine::run::Run;
 use lanelog_events::*;
 
 use super::watch::{POLL, Watch};
-use super::{Carried, RunCommand, claim_name, unless_too_late};
+use super::{Carried, RunCommand, SESSION_VARIABLE, claim_name, unless_too_late};
 use crate::process::{is_interrupted, is_terminated, take_ctrl_c};
 use crate::runtime::Claim;
 use crate::{Error, ErrorCode, Host, Result};
@@ -27,6 +27,7 @@ impl Host {
         if !self.carries(session) && self.hold(session)? {
             let _ = self.settings();
             if self.run(session).map(|run| run.task.is_some() && !run.is_interrupted)? {
+                crate::process::end_marked(&format!("{SESSION_VARIABLE}={session}"));
                 self.commit(session, vec![Body::Interrupted(Interrupted { by: Interruption::Killed })])?;
             }
         }
@@ -34,7 +35,7 @@ impl Host {
     }
 
     pub(super) fn occupy(&mut self, session: SessionId, run: &Run) -> Result<()> {
-        if run.terms.workplace.branch.is_some() { Ok(()) } else { self.occupy_checkout(session) }
+        if run.terms.workplace.berth.is_some() { Ok(()) } else { self.occupy_checkout(session) }
     }
 
     /// Two agents in one checkout would each be gated on the other's work. A host that is not the carrier only looks.
@@ -65,15 +66,17 @@ impl Host {
     /// Does what the run asks for until it waits for a command or has ended, taking up a task that was cut off.
     /// If another process carries it, this waits for that. Ctrl-C cancels the run.
     pub fn carry_run(&mut self, session: SessionId) -> Result<()> {
+        let mut has_worked = false;
         loop {
             let (is_carrier, actor) = (self.take_over(session)?, self.actor.clone());
             let run = self.run(session)?;
-            if is_interrupted() && is_carrier && take_ctrl_c() {
+            if is_interrupted() && is_carrier && self.halt.is_none() && take_ctrl_c() {
                 self.carried.iter_mut().for_each(|carried| carried.has_met_ctrl_c = true);
                 self.send(session, RunCommand::Interrupt).or_else(unless_too_late)?;
                 continue;
             }
-            if is_terminated() || (is_interrupted() && !is_carrier) {
+            let is_halted = self.is_halted() && matches!(run.task, Some(Task::Agent(_)));
+            if is_halted || is_terminated() || (is_interrupted() && (!is_carrier || self.halt.is_some())) {
                 let cut_off = (is_carrier && run.task.is_some())
                     .then_some(Body::Interrupted(Interrupted { by: Interruption::Signal }));
                 self.commit(session, cut_off.into_iter().collect())?;
@@ -87,28 +90,43 @@ impl Host {
                     return Ok(());
                 }
                 Some(_) if !is_carrier => std::thread::sleep(POLL),
+                Some(_) if run.is_interrupted && has_worked => return Ok(()),
                 Some(_) if run.is_interrupted => {
                     self.occupy(session, &run)?;
+                    self.start_over(&run)?;
                     self.commit(session, vec![Body::ResumeRequested(BareCommand { actor })])?;
                 }
                 // Whoever sent the command found the checkout free, so this is a short wait at most.
                 Some(_) if !run.is_settling() && self.occupy(session, &run).is_err() => {
                     std::thread::sleep(POLL)
                 }
-                Some(task) => self.attempt(session, &run, task)?,
+                Some(task) => {
+                    has_worked = true;
+                    self.attempt(session, &run, task)?
+                }
             }
         }
     }
 
     fn attempt(&mut self, session: SessionId, run: &Run, task: &Task) -> Result<()> {
         let watch = (!run.is_settling())
-            .then(|| Watch::start(&self.store, session, run.task_seq, self.stop.clone()))
+            .then(|| {
+                Watch::start(
+                    &self.store,
+                    session,
+                    run.task_seq,
+                    self.stop.clone(),
+                    self.halt.clone().filter(|_| matches!(task, Task::Agent(_))),
+                )
+            })
             .transpose()?;
+        let tidied = self.tidy_after_checks(run);
         let outcome = match task {
+            Task::Settle { closure, .. } => return self.settle(session, run, *closure),
+            _ if tidied.is_err() => tidied,
             Task::Agent(assignment) => self.drive(session, run, assignment),
             Task::Gate { .. } => self.gate_round(session, run),
             Task::Diff => self.observe_artifact(session, run),
-            Task::Settle { closure, .. } => return self.settle(session, run, *closure),
         };
         drop(watch);
         match outcome {

@@ -12,16 +12,19 @@ mod watch;
 mod work;
 
 pub use agent::SESSION_VARIABLE;
+pub(crate) use agent::{Engagement, Reach};
 use lanelog_engine::Part;
 use lanelog_engine::run::Run;
 use lanelog_events::*;
 use schemars::JsonSchema;
 use serde::Serialize;
+pub(crate) use start::Placement;
 pub use start::{RunOptions, Started};
 
 use crate::gate::Tree;
 use crate::runtime::Claim;
-use crate::{Error, ErrorCode, Host, Repo, Result, now};
+use crate::worktree::Moored;
+use crate::{Error, ErrorCode, Host, Result, now};
 
 /// The longest request, feedback or answer.
 pub const LONGEST_TEXT: usize = 4 << 20;
@@ -50,6 +53,8 @@ pub struct RunStatus {
     /// It was at work, and the process that carried it is gone.
     pub interrupted: bool,
     pub agent: String,
+    /// The lane that it is the run of.
+    pub lane: Option<LaneId>,
     pub round: u32,
     /// When the usage limit that it waits for resets.
     pub waiting_until: Option<Timestamp>,
@@ -72,7 +77,7 @@ pub(crate) struct Carried {
 }
 
 /// Another process may have moved the run on in this very moment.
-fn unless_too_late(error: Error) -> Result<()> {
+pub(crate) fn unless_too_late(error: Error) -> Result<()> {
     if error.code == ErrorCode::WrongStage { Ok(()) } else { Err(error) }
 }
 
@@ -94,10 +99,14 @@ impl Host {
         if worktree != self.worktree {
             // The recorded settings hold no secret, so any that a command needs is learned from the file first.
             let _ = self.settings();
-            let Workplace { root, git_dir, .. } = &run.terms.workplace;
-            (self.repo, self.worktree) =
-                (Repo { root: root.into(), git_dir: git_dir.into(), ..self.repo.clone() }, worktree);
+            (self.repo, self.worktree) = (self.repo.at(&run.terms.workplace), worktree);
         }
+        let RunTerms { workplace, settings, lane, .. } = &run.terms;
+        self.moored = workplace.berth.clone().map(|berth| Moored {
+            berth,
+            settings: settings.clone(),
+            lane: lane.clone(),
+        });
         Ok(run)
     }
 
@@ -128,6 +137,7 @@ impl Host {
             usage: run.usage(if interrupted { Timestamp(0) } else { now() }),
 
             agent: run.terms.agent.name,
+            lane: run.terms.lane.map(|lane| lane.id),
             worktree: run.terms.workplace.root,
             approval: run.approval,
             question: run.question,
@@ -149,6 +159,14 @@ impl Host {
         }
         let input = match command {
             RunCommand::Submit(request) => {
+                if self.moored.is_some() && self.wants_request(session)? {
+                    check_words("request", &request)?;
+                    let prepared = self.prepare(false)?;
+                    self.commit(session, vec![Body::WorktreePrepared(prepared)])?;
+                    if !self.wants_request(session)? {
+                        return Ok(());
+                    }
+                }
                 let (pin, _) = self.pin(&self.repo.status()?)?;
                 Body::Submitted(Submitted {
                     actor,
@@ -184,6 +202,11 @@ impl Host {
         crate::admin::unless_refused(self.commit(session, vec![input])?).map(drop)
     }
 
+    /// Whether it has neither been given a request nor begun to close. A kill can leave a run so.
+    pub fn wants_request(&mut self, session: SessionId) -> Result<bool> {
+        self.run(session).map(|run| run.stage == Stage::Idle && run.task.is_none())
+    }
+
     fn keep_words_for_agent(&self, what: &str, text: &str) -> Result<TextRef> {
         check_words(what, text)?;
         Ok(self.store.put_text(&self.redactor.redact(text))?)
@@ -216,15 +239,23 @@ impl Host {
         }
     }
 
-    /// Carries a run on until it closes. If it comes to wait for a person, that is its closure.
-    pub fn finish_run(&mut self, session: SessionId) -> Result<Envelope> {
+    /// Carries a run on until it closes, or is a lane's that waits for a conductor. To wait for a person is a closure.
+    pub(crate) fn carry_to_closure(&mut self, session: SessionId) -> Result<()> {
         loop {
             self.carry_run(session)?;
-            if let Some(result) = self.run(session)?.result {
-                return Ok(result);
+            if self.run(session).map(|run| run.result.is_some() || run.is_interrupted)? {
+                return Ok(());
             }
             self.send(session, RunCommand::Close).or_else(unless_too_late)?;
         }
+    }
+
+    pub fn finish_run(&mut self, session: SessionId) -> Result<Envelope> {
+        self.carry_to_closure(session)?;
+        self.run(session)?.result.ok_or(
+            Error::new(ErrorCode::RunInterrupted, "this lane is pending")
+                .hint("`lanelog view lanes` says why, and `lanelog conduct` carries it on"),
+        )
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use lanelog_engine::Part;
 use lanelog_engine::run::{Policy, admit};
+use lanelog_engine::{Part, PathMatcher};
 use lanelog_events::*;
 
-use crate::config::{ConfigTexts, RunSettings, user_folder};
-use crate::files::{create_private_folder, which};
+use crate::config::{ConfigTexts, RunSettings};
+use crate::files::which;
 use crate::{Error, ErrorCode, Host, Result, sandbox};
 
 /// What is absent comes from the configuration and the policy.
@@ -33,11 +33,39 @@ pub struct Started {
     pub is_new: bool,
 }
 
+/// Where a run that belongs to a plan works.
+pub(crate) struct Placement {
+    pub name: String,
+    /// The commit that its settings come from.
+    pub base: Oid,
+    pub start: Oid,
+    pub merges: Vec<(LaneId, Oid)>,
+    pub lane: Option<LaneTerms>,
+}
+
+impl RunOptions {
+    pub(crate) fn budgets(&self, idle: Millis) -> Budgets {
+        Budgets { time: self.max_time, tokens: self.max_tokens, cost: self.max_cost, idle }
+    }
+
+    pub(crate) fn unbudgeted(&self) -> Self {
+        Self { max_time: None, max_tokens: None, max_cost: None, ..self.clone() }
+    }
+}
+
 impl Host {
     /// The run is idle until it is sent a request. This host carries it.
     pub fn start_run(&mut self, options: &RunOptions) -> Result<Started> {
         let keyed = |key: &String| Ok(SessionId::from_digest(&Digest::of_value(&(SessionKind::Run, key))));
-        let session = options.key.as_ref().map_or_else(|| self.new_session(), keyed)?;
+        self.start_at(options.key.as_ref().map_or_else(|| self.new_session(), keyed)?, options, None)
+    }
+
+    pub(crate) fn start_at(
+        &mut self,
+        session: SessionId,
+        options: &RunOptions,
+        mut placement: Option<Placement>,
+    ) -> Result<Started> {
         loop {
             let is_held = self.hold(session)?;
             if self.runtime.read(&[Part::Session(session)])?.sessions.contains_key(&session) {
@@ -50,16 +78,30 @@ impl Host {
             std::thread::sleep(super::watch::POLL);
         }
 
+        let in_tree = ConfigTexts::in_tree(&self.repo.root)?;
+        let in_base = placement
+            .as_ref()
+            .map(|placement| ConfigTexts::in_commit(&self.repo, &placement.base))
+            .transpose()?;
+        let texts = in_base.as_ref().unwrap_or(&in_tree);
         let (settings, configured) =
-            (self.settings()?, ConfigTexts::in_tree(&self.repo.root)?.run_settings()?);
+            (Fact::new(texts.redacted_settings(&self.key, &self.redactor)?), in_tree.run_settings()?);
+        let manifest_path = texts.checks_file()?.map(str::to_owned);
+        let lane = placement
+            .as_mut()
+            .and_then(|placement| placement.lane.as_mut())
+            .map(|lane| LaneTerms { manifest_path, ..lane.clone() });
+        let (is_apart, approval_name) = (
+            options.worktree || placement.is_some(),
+            placement.as_ref().map(|_| "on-green").or(options.approval.as_deref()),
+        );
         let (mut agent, idle) = self.choose_agent(&configured, options.agent.as_deref())?;
         agent.model = options.model.clone().or(agent.model);
-        let budgets =
-            Budgets { time: options.max_time, tokens: options.max_tokens, cost: options.max_cost, idle };
+        let budgets = options.budgets(idle);
         admit(&agent, &budgets)?;
         self.check_policy(&settings)?;
-        let approval = choose_approval(&self.policy()?.approvals, options.approval.as_deref())?;
-        let report = sandbox::report(&settings.sandbox, !options.worktree);
+        let approval = choose_approval(&self.policy()?.approvals, approval_name)?;
+        let report = sandbox::report(&settings.sandbox, !is_apart);
         let (confined, agents) =
             (report.available, self.agents_found(&configured, |found| found.name == agent.name));
         let environment = Environment { sandbox: Some(report), agents, ..self.environment() };
@@ -69,10 +111,12 @@ impl Host {
             actor: self.actor.clone(),
             agent,
             approval,
-            approval_named: options.approval.is_some(),
+            approval_named: approval_name.is_some(),
             max_rounds: options.max_rounds.unwrap_or(configured.max_rounds),
             budgets,
-            workplace: self.take_workplace(session, options.worktree)?,
+            workplace: self.take_workplace(session, is_apart, placement, &settings)?,
+            agent_confined: is_apart && sandbox::is_available(),
+            lane,
             confined,
             key: options.key.as_ref().map(|key| self.redactor.line(key, 200)),
             settings,
@@ -91,7 +135,11 @@ impl Host {
     }
 
     /// The one that is named, or else the only one that is configured, or else the first known one on the PATH.
-    fn choose_agent(&self, settings: &RunSettings, asked: Option<&str>) -> Result<(AgentSpec, Millis)> {
+    pub(crate) fn choose_agent(
+        &self,
+        settings: &RunSettings,
+        asked: Option<&str>,
+    ) -> Result<(AgentSpec, Millis)> {
         let name = asked.or(settings.agent.as_deref());
         let is_meant = |(agent, _): &&(AgentSpec, Millis)| match name {
             Some(name) => agent.name == name,
@@ -110,40 +158,45 @@ impl Host {
         })
     }
 
-    /// A private folder for this repository, among the person's state.
-    pub(crate) fn state_folder(&self, kind: &str) -> Result<PathBuf> {
-        let homeless = || {
-            Error::new(ErrorCode::Io, "there is no home folder for the worktree")
-                .hint("set HOME or XDG_STATE_HOME")
-        };
-        let repository = Digest::of(self.repo.common_dir.as_os_str().as_encoded_bytes());
-        let folder = user_folder("XDG_STATE_HOME", ".local/state")
-            .ok_or_else(homeless)?
-            .join(kind)
-            .join(format!("{repository:.8}"));
-        create_private_folder(&folder).and_then(|()| folder.canonicalize()).map_err(Error::io(&folder))
-    }
-
-    fn take_workplace(&mut self, session: SessionId, is_own_worktree: bool) -> Result<Workplace> {
-        let branch = is_own_worktree.then(|| format!("lanelog/{session}"));
-        match &branch {
-            // Not below the checkout, where tools would take it for a part of that, nor in `.git`, which agents refuse to edit.
-            Some(branch) => {
+    fn take_workplace(
+        &mut self,
+        session: SessionId,
+        is_apart: bool,
+        placement: Option<Placement>,
+        settings: &Fact<Settings>,
+    ) -> Result<Workplace> {
+        let berth = match placement {
+            Some(Placement { name, start, merges, lane, .. }) => {
+                let berth = self.moor(&name, &format!("{name}-{session}"), &start, settings)?;
+                let shared = PathMatcher::of(&lane.map(|lane| lane.shared).unwrap_or_default());
+                for (lane, commit) in merges {
+                    let files =
+                        self.repo.merge(&berth.branch, &commit, &format!("Merge lane {lane}"), &|path| {
+                            shared.matches(path)
+                        })?;
+                    if !files.is_empty() {
+                        return Err(Error::new(
+                            ErrorCode::Git,
+                            format!(
+                                "the work of {lane} conflicts with that of another lane that it comes after, in {}",
+                                text::sample(&files, 8)
+                            ),
+                        ));
+                    }
+                }
+                Some(berth)
+            }
+            None if is_apart => {
                 let head = self
                     .repo
                     .commit("HEAD")
                     .map_err(|error| error.hint("a worktree starts from a commit; make one first"))?;
-                self.repo = self.repo.add_worktree(
-                    &self.state_folder("worktrees")?.join(session.to_string()),
-                    branch,
-                    &head,
-                )?;
-                self.worktree = self.repo.worktree_id(self.store.root() == self.repo.own_store());
+                Some(self.moor(&session.to_string(), &session.to_string(), &head, settings)?)
             }
-            None => self.occupy_checkout(session)?,
-        }
+            None => self.occupy_checkout(session).map(|()| None)?,
+        };
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        Ok(Workplace { root: text(&self.repo.root), git_dir: text(&self.repo.git_dir), branch })
+        Ok(Workplace { root: text(&self.repo.root), git_dir: text(&self.repo.git_dir), berth })
     }
 }
 

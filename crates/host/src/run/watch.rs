@@ -21,14 +21,22 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Raises `stop` once the run no longer wants the task that input `task` asked for.
-    pub fn start(store: &Store, session: SessionId, task: Seq, stop: Stop) -> Result<Self, StoreError> {
+    /// Raises `stop` once the run no longer wants the task that input `task` asked for, or `halt` is raised.
+    pub fn start(
+        store: &Store,
+        session: SessionId,
+        task: Seq,
+        stop: Stop,
+        halt: Option<Stop>,
+    ) -> Result<Self, StoreError> {
         let (mut runtime, (until_dropped, dropped), raised) =
             (Runtime::open(store)?, mpsc::channel(), stop.clone());
         let thread = std::thread::spawn(move || {
             while dropped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                 // Without the log there are no budgets, so the task ends then too.
-                if !is_wanted(&mut runtime, session, task).unwrap_or(false) {
+                if halt.as_ref().is_some_and(Stop::is_set)
+                    || !is_wanted(&mut runtime, session, task).unwrap_or(false)
+                {
                     return raised.set(true);
                 }
             }

@@ -1,14 +1,16 @@
 //! A run's work as it lies in the tree: gated, shown as a diff, and at the end delivered.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use lanelog_engine::PathMatcher;
 use lanelog_engine::run::Run;
 use lanelog_events::store::BlobKind;
 use lanelog_events::*;
 
 use crate::gate::{Output, Survey, scratch};
-use crate::{Host, Result};
+use crate::{Error, Host, Result};
 
 /// The files that the run has changed, without those that were so before it.
 fn changed<'a>(survey: &'a Survey, run: &'a Run) -> impl Iterator<Item = &'a ChangedFile> {
@@ -42,14 +44,75 @@ impl Host {
 
     pub(super) fn gate_round(&mut self, session: SessionId, run: &Run) -> Result<()> {
         let mut survey = self.survey_run(run)?;
+        if let Some(note) = self.note_before_checks() {
+            crate::write_whole(&note, encode(&Vec::from_iter(survey.tree.dirty.keys())), 0o600)?;
+        }
         self.answer_gate(session, Vec::new(), &mut survey).map(drop)
+    }
+
+    /// Where a lane keeps the list of what was dirty before its checks ran. It is a file, so that it outlasts a kill.
+    fn note_before_checks(&self) -> Option<PathBuf> {
+        self.moored
+            .as_ref()
+            .filter(|moored| moored.lane.is_some())
+            .map(|moored| Path::new(&moored.berth.folder).join("before-checks"))
+    }
+
+    /// What a lane's checks left outside its paths, such as a cache, is no work of the lane's.
+    pub(super) fn tidy_after_checks(&self, run: &Run) -> Result<()> {
+        let (Some(lane), Some(note)) =
+            (&run.terms.lane, self.note_before_checks().filter(|note| note.exists()))
+        else {
+            return Ok(());
+        };
+        let before: BTreeSet<RepoPath> =
+            decode(&std::fs::read(&note).map_err(Error::io(&note))?).unwrap_or_default();
+        let (owned, status) =
+            (PathMatcher::of(&[&lane.owns[..], &lane.shared].concat()), self.repo.status()?);
+        let left = Vec::from_iter(
+            status.entries.keys().filter(|path| !before.contains(*path) && !owned.matches(path)),
+        );
+        if !left.is_empty() {
+            self.repo.restore(&left)?;
+        }
+        std::fs::remove_file(&note).map_err(Error::io(&note))
+    }
+
+    /// An agent with no memory that was cut off in its first round is given the worktree as it first had it.
+    pub(super) fn start_over(&mut self, run: &Run) -> Result<()> {
+        let (Some(berth), Some(Task::Agent(Assignment { round: 1, .. }))) =
+            (&run.terms.workplace.berth, &run.task)
+        else {
+            return Ok(());
+        };
+        self.repo.clear_locks(&berth.branch);
+        if run.terms.agent.dialect.abilities().resumes {
+            return Ok(());
+        }
+        let survey = self.survey_run(run)?;
+        self.repo.restore(&paths(changed(&survey, run)))
+    }
+
+    fn diff(&self, survey: &Survey, run: &Run) -> Result<Vec<u8>> {
+        let readable = changed(survey, run)
+            .filter(|file| !matches!(file.content, Content::Repository | Content::Unreadable(_)));
+        self.repo.diff(survey.change.base.as_ref(), &paths(readable), scratch()?.path())
+    }
+
+    /// A run's work as it is now, with secrets redacted. Once its worktree has gone, its commit stands in.
+    pub fn diff_of(&self, session: SessionId) -> Result<String> {
+        let mut host = self.fork()?;
+        let run = host.run(session)?;
+        let diff = match run.result.as_ref().and_then(|result| result.deliverable.commit.as_ref()) {
+            Some(commit) => self.repo.patch(&Oid::new(&format!("{commit}^")), commit, &[])?,
+            None => host.survey_run(&run).and_then(|survey| host.diff(&survey, &run))?,
+        };
+        Ok(self.redactor.redact(&String::from_utf8_lossy(&diff)))
     }
 
     pub(super) fn observe_artifact(&mut self, session: SessionId, run: &Run) -> Result<()> {
         let survey = self.survey_run(run)?;
-        let readable = changed(&survey, run)
-            .filter(|file| !matches!(file.content, Content::Repository | Content::Unreadable(_)));
-        let diff = self.repo.diff(survey.change.base.as_ref(), &paths(readable), scratch()?.path())?;
+        let diff = self.diff(&survey, run)?;
         let mut output = Output::new(&self.store, &self.redactor)?;
         diff.chunks(64 << 10).for_each(|chunk| output.push(chunk));
         let (files, undone) = (touched(&survey, run), undone(&survey, run).cloned().collect());
@@ -73,6 +136,7 @@ impl Host {
             files: Fact::default(),
             commit: None,
             failure: None,
+            teardown: None,
             log_head: Digest::default(),
             texts,
         };
@@ -82,7 +146,10 @@ impl Host {
                 .err()
                 .map(|error| self.redactor.line(&error.message, 1000));
         }
-        settled.log_head = self.runtime.head().unwrap_or_default();
+        if closure != Closure::WaitingForInput {
+            settled.teardown = self.tear_down();
+        }
+        settled.log_head = self.runtime.head().map(|head| head.link).unwrap_or_default();
         for event in self.commit(session, vec![Body::Settled(settled)])? {
             if let Body::TextsPurged(purged) = event.body {
                 purged.texts.into_iter().try_for_each(|text| self.store.remove_text(text))?;
@@ -100,7 +167,7 @@ impl Host {
     ) -> Result<()> {
         let survey = self.survey_run(run)?;
         (settled.tree, settled.files) = (Some(survey.change.tree), touched(&survey, run));
-        if let Some(branch) = run.terms.workplace.branch.as_ref().filter(|_| closure == Closure::Success) {
+        if let Some(berth) = run.terms.workplace.berth.as_ref().filter(|_| closure == Closure::Success) {
             let request = run
                 .assignment
                 .as_ref()
@@ -110,7 +177,11 @@ impl Host {
             let subject = request
                 .and_then(|request| Some(text::line(request.trim().lines().next()?, 72)))
                 .unwrap_or("Work of an agent".to_owned());
-            let commit = self.repo.commit_all(branch, &format!("{subject}\n\nLanelog-Run: {session}"))?;
+            let commit = self.repo.commit_files(
+                &berth.branch,
+                &paths(changed(&survey, run).filter(|file| file.content != Content::Repository)),
+                &format!("{subject}\n\nLanelog-Run: {session}"),
+            )?;
             settled.commit = Some(commit).filter(|commit| Some(commit) != survey.change.base.as_ref());
         }
         Ok(())

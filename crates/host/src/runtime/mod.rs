@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 pub use claim::Claim;
 use lanelog_engine::{Part, State, decide, evolve};
-use lanelog_events::store::{Hold, Record, Store, StoreError, Writer};
-use lanelog_events::{Body, Digest, Event, SessionId, Timestamp};
+use lanelog_events::store::{Head, Hold, Record, Store, StoreError, Writer};
+use lanelog_events::{Body, Event, SessionId, Timestamp};
 pub use snapshot::state_folder;
 use snapshot::{Parts, Trouble};
 
@@ -35,8 +35,8 @@ impl Runtime {
     }
 
     /// The chain's head as of the last hold.
-    pub fn head(&self) -> Option<Digest> {
-        self.parts.as_ref().map(|parts| parts.head.link)
+    pub fn head(&self) -> Option<Head> {
+        self.parts.as_ref().map(|parts| parts.head)
     }
 
     /// The state as of the last hold.

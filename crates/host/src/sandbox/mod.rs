@@ -37,6 +37,10 @@ pub struct Confinement {
     pub memory_mib: Option<u32>,
 }
 
+pub fn is_available() -> bool {
+    ABILITIES.contains(&SandboxAbility::Writes)
+}
+
 /// Providers have no unconfined mode, and no setting of a repository's turns their sandbox off.
 pub fn obstacle_to_providers() -> Option<&'static str> {
     let has = |ability| ABILITIES.contains(&ability);
@@ -46,6 +50,11 @@ pub fn obstacle_to_providers() -> Option<&'static str> {
 static ABILITIES: std::sync::LazyLock<Vec<SandboxAbility>> = std::sync::LazyLock::new(abilities);
 
 impl Confinement {
+    pub fn writing(mut self, more: impl Iterator<Item = PathBuf>) -> Self {
+        self.writable.extend(more);
+        self
+    }
+
     /// Calls `start` on a thread that is confined for good, so that what it starts is too, and the caller is not.
     pub fn around<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         // These hold for the whole process, which is only a keeper.
@@ -85,7 +94,10 @@ pub fn report(settings: &SandboxSettings, is_own_checkout: bool) -> SandboxRepor
         return SandboxReport { mode: SandboxMode::None, available: false, abilities: Vec::new(), notes };
     }
     let notes = [
-        (is_own_checkout, "In your own checkout a check can reach .git; with --worktree it cannot."),
+        (
+            is_own_checkout,
+            "In your own checkout the agent is not confined, and a check can reach .git; with --worktree neither holds.",
+        ),
         (
             true,
             "A check can read every file that you can, and change the modes and times of those that you own.",

@@ -42,8 +42,9 @@ pub fn export(record: &dyn Record, session: SessionSpan, texts: Texts) -> Result
         let is_own = batch.header.session == session.id;
         events.retain(|event| {
             is_own
-                || shared_part(&event.body)
-                    .is_some_and(|part| part == Part::Repository || Some(part) == worktree)
+                || shared_part(&event.body).is_some_and(|part| {
+                    part == Part::Repository || part == Part::Session(session.id) || Some(part) == worktree
+                })
         });
         events.iter().try_for_each(|event| contents.add_blobs(record, &event.body, texts))?;
         contents.pieces.push(match batch.frame.bytes.to_vec() {

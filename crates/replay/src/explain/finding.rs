@@ -42,6 +42,7 @@ const TYPES: &[EventType] = &[
     EventType::ApprovalResolved,
     EventType::MarkSet,
     EventType::MarkCleared,
+    EventType::LayerConcluded,
 ];
 
 pub fn of_finding(record: &dyn Record, prefix: &str, until: Option<Seq>) -> Result<Explained, StoreError> {
@@ -69,6 +70,19 @@ pub fn of_finding(record: &dyn Record, prefix: &str, until: Option<Seq>) -> Resu
             }
             Body::MarkSet(mark) if is_wanted(&mark.finding.id) => {
                 reader.lives.entry(mark.finding.id).or_default().timeline.add(&event, marked(mark))
+            }
+            Body::LayerConcluded(LayerConcluded { plan, layer, .. }) => {
+                for finding in layer.findings.iter().filter(|finding| is_wanted(&finding.id)) {
+                    let life = reader.lives.entry(finding.id).or_default();
+                    life.timeline.add(
+                        &event,
+                        (
+                            Happening::Reported,
+                            format!("reported by the reader of plan {plan}; it only advises"),
+                        ),
+                    );
+                    life.latest = Some(finding.clone());
+                }
             }
             _ => reader.note(&event),
         }

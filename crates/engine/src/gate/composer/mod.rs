@@ -14,7 +14,7 @@ use super::lane::{ClaimedPlace, Declared, Sifted, TurnEndLaneContext, TurnEndLan
 use super::lanes::TURN_END_LANES;
 use super::providers::Heard;
 use super::sources::{self, Reported};
-use super::{Progress, Turn, identity, marks, packages, providers};
+use super::{Progress, Turn, identity, marks, ownership, packages, providers};
 
 type Resolved<'a> = [(&'a CheckSpec, Resolution<'a>)];
 
@@ -60,6 +60,7 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
     }
     whole.absorb(packages::conclude(pass.labelled(&packages::declare(&context)), turn));
     drop(pass);
+    whole.absorb(ownership::conclude(turn));
 
     let TurnEndLaneParts { mut sifted, headings, places } = whole;
     say_each_place_once(&mut sifted, &places);
@@ -164,7 +165,7 @@ fn deliver(
         inherited,
         checks,
         coverage,
-        providers: heard.iter().map(|heard| heard.evidence(turn)).collect(),
+        providers: heard.iter().map(Heard::evidence).collect(),
         repeated: turn.memory.is_some_and(|earlier| earlier.signature == signature),
         message: String::new(),
         said: Vec::new(),

@@ -14,10 +14,17 @@ use crate::gate::{batches, believe};
 use crate::lines::Text;
 use crate::provider::wire::{self, Code, Outcome, Refusal, items, strings};
 
+/// Its settings can extend any other such file.
+pub const RUFF_SETTINGS: &str = "**/*.toml";
+
 impl Adapter {
     fn scanner(&self) -> ScannerSpec {
         match preset(self.tool.name()).filter(|_| self.tool == Tool::Ruff) {
-            Some(spec) => ScannerSpec { command: self.with(&spec.command[1..].join(" ")), ..spec },
+            Some(spec) => ScannerSpec {
+                command: self.with(&spec.command[1..].join(" ")),
+                config_paths: vec![RUFF_SETTINGS.to_owned()],
+                ..spec
+            },
             None => ScannerSpec {
                 format: Some(Format::Sarif),
                 ..custom_scanner(SourceName::new(&self.name()), self.own_command())
@@ -51,6 +58,7 @@ impl Adapter {
             }
             for (path, rows) in by_path {
                 let bytes = std::fs::read(self.copy.place(&path)).unwrap_or_default();
+                let bytes = crate::lines::unmarked(&bytes);
                 let (text, name) = (Text::new(&bytes), names.get(path.as_str()).copied().unwrap_or(&path));
                 diagnostics.extend(rows.iter().map(|row| {
                     let line = row.lines.map(|lines| lines.first);
@@ -83,6 +91,12 @@ impl Adapter {
     }
 
     pub(super) fn evaluate(&mut self, params: &Value) -> Outcome {
+        if !matches!(params["comparison"].as_str(), Some("introduced" | "all"))
+            || (params["scope"] != "changeset" && params["scope"].get("paths").is_none())
+        {
+            return Err(Code::InvalidParams
+                .because("the comparisons are introduced and all, and the scopes changeset and paths"));
+        }
         let (started, spec, changeset) = (Instant::now(), self.scanner(), &params["changeset"]);
         let (before, own_files, settings) =
             (self.link.baseline_files()?, PathMatcher::of(&spec.paths), PathMatcher::of(&spec.config_paths));
@@ -117,6 +131,10 @@ impl Adapter {
                 .for_each(|diagnostic| *known.entry(diagnostic["fingerprint"].to_string()).or_default() += 1);
         }
         self.copy.hold(&mut self.link, &after)?;
+        if let Some(path) = old_names.keys().find(|path| !self.copy.has(path)) {
+            return Err(Code::BlobUnavailable
+                .because(format!("{path} is larger than 16 MiB; leave it out with --read")));
+        }
         let mut diagnostics = self.lint(&spec, &old_names.keys().map(|path| (*path, *path)).collect())?;
         diagnostics.retain(|diagnostic| {
             known
@@ -125,7 +143,18 @@ impl Adapter {
                 .map(|count| *count -= 1)
                 .is_none()
         });
-        let asked = json!({ "scope": params["scope"], "diagnosticSources": [self.name()], "rules": [], "comparison": params["comparison"] });
+        let is_asked = |code: &str| {
+            params.get("rules").is_none_or(|rules| {
+                strings(rules)
+                    .any(|rule| code == rule || code.split_once('/').is_some_and(|(_, own)| own == rule))
+            })
+        };
+        diagnostics.retain(|diagnostic| diagnostic["code"].as_str().is_some_and(is_asked));
+        diagnostics
+            .iter_mut()
+            .filter(|_| params["comparison"] == "introduced")
+            .for_each(|diagnostic| diagnostic["introduced"] = true.into());
+        let asked = json!({ "scope": params["scope"], "diagnosticSources": [self.name()], "rules": Vec::from_iter(strings(&params["rules"])), "comparison": params["comparison"] });
         Ok(json!({
             "status": "complete",
             "diagnostics": diagnostics,

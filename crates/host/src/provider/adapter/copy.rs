@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Link;
 use crate::files::native;
-use crate::provider::wire::{self, Refusal, items};
+use crate::provider::wire::{self, Code, Refusal, items};
 
 const BLOBS_AT_ONCE: usize = 64;
 
@@ -56,10 +56,20 @@ impl Copy {
             fs::remove_file(self.place(&path))?;
         }
         let missing = Vec::from_iter(wanted.iter().filter(|(path, _)| !self.present.contains_key(*path)));
-        // A reply has a size limit, so a group that is refused is asked for one by one.
-        missing.chunks(BLOBS_AT_ONCE).try_for_each(|group| {
-            self.fetch(link, group).or_else(|_| group.chunks(1).try_for_each(|one| self.fetch(link, one)))
-        })
+        // A reply has a size limit, so a group that is refused is asked for one by one. A file past that limit is left out.
+        for group in
+            missing.chunks(BLOBS_AT_ONCE).filter(|group| self.fetch(link, group).is_err()).collect::<Vec<_>>()
+        {
+            group.chunks(1).try_for_each(|one| {
+                self.fetch(link, one)
+                    .or_else(|refusal| if refusal.0 == Code::BlobUnavailable { Ok(()) } else { Err(refusal) })
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.present.contains_key(path)
     }
 
     fn fetch(&mut self, link: &mut Link, files: &[(&String, &String)]) -> Result<(), Refusal> {

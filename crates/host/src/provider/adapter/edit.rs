@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Adapter, Tool, complaint};
 use crate::files::native;
 use crate::gate::batches;
-use crate::provider::wire::{self, Outcome, blob_id, strings};
+use crate::provider::wire::{self, Code, Outcome, blob_id, strings};
 
 impl Adapter {
     /// rustfmt alone does not read `Cargo.toml`, and would take any file for the 2015 edition.
@@ -48,10 +48,12 @@ impl Adapter {
     }
 
     pub(super) fn propose(&mut self, params: &Value) -> Outcome {
+        if !matches!(params["operation"].as_str(), Some("multi-edit" | "text-edit" | "replace-resource")) {
+            return Err(Code::InvalidParams.because("the one operation is multi-edit"));
+        }
         let files = self.link.baseline_files()?;
         self.copy.hold(&mut self.link, &files)?;
-        let paths =
-            Vec::from_iter(strings(&params["scope"]["paths"]).filter(|path| files.contains_key(*path)));
+        let paths = Vec::from_iter(strings(&params["scope"]["paths"]).filter(|path| self.copy.has(path)));
         let mut by_command: BTreeMap<Vec<String>, Vec<_>> = BTreeMap::new();
         for (command, path) in paths.iter().filter_map(|path| Some((self.fixer(path)?, path))) {
             by_command.entry(command).or_default().push(native(&RepoPath::new(path)));

@@ -45,7 +45,7 @@ impl Tool {
     pub fn files(self) -> Vec<String> {
         match self {
             Self::Ruff => crate::config::preset("ruff")
-                .map(|spec| [spec.paths, spec.config_paths].concat())
+                .map(|spec| [spec.paths, vec![check::RUFF_SETTINGS.to_owned()]].concat())
                 .unwrap_or_default(),
             Self::Rustfmt => {
                 ["**/*.rs", "**/Cargo.toml", "**/rustfmt.toml", "**/.rustfmt.toml"].map(str::to_owned).into()
@@ -76,7 +76,9 @@ impl Link {
         self.send(&wire::request(Some(self.last_id), method, params))?;
         let mut answer = self.receive().ok_or(Code::Internal.because("the host has gone"))?;
         let result = answer.get_mut("result").map(Value::take);
-        result.ok_or_else(|| Code::BlobUnavailable.because(super::connection::describe(&answer["error"])))
+        result.ok_or_else(|| {
+            Code::BlobUnavailable.because(answer["error"]["data"]["detail"].as_str().unwrap_or_default())
+        })
     }
 }
 
@@ -127,6 +129,7 @@ pub fn adapt(arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
 impl Adapter {
     fn answer(&mut self, method: &str, params: &Value) -> Outcome {
         self.copy.read.clear();
+        let method = &*method.replace("inspect/", "sense/");
         match (method, self.tool) {
             ("initialize", _) => self.initialize(params),
             ("shutdown", _) => Ok(Value::Null),

@@ -10,20 +10,23 @@ mod trouble;
 use std::collections::VecDeque;
 
 use calls::Calls;
-use lanelog_engine::run::Run;
+
 use lanelog_events::*;
 use serde_json::Value;
 use transcript::Transcript;
 use trouble::Trouble;
 
+use super::Engagement;
 use crate::process::Stream;
 use crate::secrets::{Redactor, StreamRedactor};
 
 /// A longer line holds a tool's output, which nothing here needs.
 const LONGEST_LINE: usize = 4 << 20;
 const WORDS_KEPT: usize = 4000;
+/// A reader's last words are its whole result.
+const READER_WORDS_KEPT: usize = 64_000;
 /// Enough that a secret cut by its start is not among the words kept.
-const TAIL_BYTES: usize = 4 * WORDS_KEPT + StreamRedactor::HELD_BACK;
+const TAIL_BYTES: usize = 4 * READER_WORDS_KEPT + StreamRedactor::HELD_BACK;
 
 const EXIT_QUESTION: i32 = 10;
 const EXIT_GAVE_UP: i32 = 30;
@@ -77,6 +80,7 @@ pub struct Reader {
     /// What the conversation had used before this start, for an agent that reports a running total.
     used_before: Usage,
     words: Tail,
+    words_kept: usize,
     complaints: Tail,
     /// How the stream says that the turn ended, and the last trouble that it mentioned.
     has_succeeded: bool,
@@ -84,17 +88,20 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(run: &Run, assignment: &Assignment, redactor: Redactor) -> Self {
-        let (agent, conversation) = (&run.terms.agent, assignment.conversation.as_deref());
-        let mut calls = Calls::new(agent, assignment.operation, redactor.clone());
+    /// `folder` is where the agent keeps its settings and transcripts.
+    pub(crate) fn new(
+        engagement: &Engagement,
+        folder: Option<std::path::PathBuf>,
+        redactor: Redactor,
+    ) -> Self {
+        let (agent, (conversation, used_before)) = (engagement.agent, engagement.conversation.unzip());
+        let mut calls = Calls::new(agent, engagement.operation, redactor.clone());
         if agent.dialect == Dialect::Command {
             calls.expect();
         }
         let (lines, words, complaints, trouble) = Default::default();
-        let (transcript, used_before) = (
-            Transcript::new(agent.dialect, conversation),
-            conversation.map(|_| run.conversation_usage).unwrap_or_default(),
-        );
+        let (transcript, used_before) =
+            (Transcript::new(agent.dialect, folder, conversation), used_before.unwrap_or_default());
         Self {
             dialect: agent.dialect,
             redactor,
@@ -105,6 +112,11 @@ impl Reader {
             words,
             complaints,
             has_succeeded: false,
+            words_kept: if engagement.operation == Operation::Reader {
+                READER_WORDS_KEPT
+            } else {
+                WORDS_KEPT
+            },
             trouble,
         }
     }
@@ -189,7 +201,7 @@ impl Reader {
                 trouble.ending(&self.redactor).filter(|_| dialect != Dialect::Command).unwrap_or_else(failed)
             }
         };
-        let words = Some(self.words.last(WORDS_KEPT, &self.redactor))
+        let words = Some(self.words.last(self.words_kept, &self.redactor))
             .filter(|words| !words.is_empty() || ending != AgentEnding::GaveUp);
         (self.calls.seen, ending, words.unwrap_or_else(|| self.complaints.last(400, &self.redactor)))
     }

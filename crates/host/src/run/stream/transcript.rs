@@ -16,6 +16,7 @@ const MOST_REMEMBERED: usize = 1 << 20;
 
 pub struct Transcript {
     dialect: Dialect,
+    folder: Option<PathBuf>,
     conversation: Option<String>,
     file: Option<(File, JsonLines)>,
     searched: Option<Instant>,
@@ -36,9 +37,10 @@ fn find(folder: &Path, depth: u8, ending: &str) -> Option<PathBuf> {
 
 impl Transcript {
     /// What a conversation that is resumed already holds is not counted again.
-    pub fn new(dialect: Dialect, conversation: Option<&str>) -> Self {
+    pub fn new(dialect: Dialect, folder: Option<PathBuf>, conversation: Option<&str>) -> Self {
         let mut earlier = Self {
             dialect,
+            folder,
             conversation: conversation.map(str::to_owned),
             file: None,
             searched: None,
@@ -58,18 +60,10 @@ impl Transcript {
     }
 
     fn locate(&self) -> Option<PathBuf> {
-        let (id, variable) = (self.conversation.as_ref()?, |name| std::env::var_os(name).map(PathBuf::from));
+        let (id, folder) = self.conversation.as_ref().zip(self.folder.as_ref())?;
         match self.dialect {
-            Dialect::Codex => find(
-                &variable("CODEX_HOME").or(Some(std::env::home_dir()?.join(".codex")))?.join("sessions"),
-                3,
-                &format!("{id}.jsonl"),
-            ),
-            Dialect::Gemini => find(
-                &variable("GEMINI_CLI_HOME").or(std::env::home_dir())?.join(".gemini/tmp"),
-                2,
-                &format!("-{id:.8}.jsonl"),
-            ),
+            Dialect::Codex => find(&folder.join("sessions"), 3, &format!("{id}.jsonl")),
+            Dialect::Gemini => find(&folder.join("tmp"), 2, &format!("-{id:.8}.jsonl")),
             Dialect::Claude | Dialect::Command => None,
         }
     }

@@ -1,0 +1,150 @@
+//! Lanes and plans, for a person.
+
+use lanelog_events::*;
+use lanelog_projections::{LaneRow, PlanRow};
+
+use crate::gate::delivery;
+use crate::output::{Output, Span, bold, dim, local_time, plain, toned};
+
+fn state(lane: &LaneRow) -> Span {
+    match lane.state {
+        _ if lane.merged => dim("merged"),
+        LaneState::Completed => toned(Verdict::Pass, lane.state),
+        LaneState::WaitingApproval => toned(Verdict::Unverified, lane.state),
+        LaneState::Failed => toned(Verdict::Blocked, lane.state),
+        LaneState::Pending | LaneState::Running => plain(lane.state),
+    }
+}
+
+fn cost(lane: &LaneRow) -> String {
+    text::list(
+        (lane.tokens > 0)
+            .then(|| format!("{} tokens", lane.tokens))
+            .into_iter()
+            .chain(lane.cost_usd.map(|cost| cost.to_string())),
+    )
+}
+
+/// What a person does with it next.
+fn ways_on(lane: &LaneRow) -> Vec<String> {
+    let id = &lane.id;
+    match (lane.state, lane.approval, lane.session) {
+        (LaneState::WaitingApproval, Some(approval), _) => {
+            vec![
+                format!("lane diff {id}"),
+                format!("revise {approval} \"…\""),
+                format!("approve {approval}"),
+                format!("reject {approval}"),
+                format!("lane retry {id}"),
+            ]
+        }
+        (LaneState::WaitingApproval, None, Some(session)) => vec![format!("supply-input {session} \"…\"")],
+        (LaneState::Failed, ..) => vec![format!("lane retry {id}"), format!("lane remove {id}")],
+        _ => Vec::new(),
+    }
+}
+
+pub fn lane(out: &mut Output, lane: &LaneRow) {
+    out.line([
+        bold(format!("{}  ", lane.id)),
+        state(lane),
+        plain(format!("  {}", lane.reason.as_deref().unwrap_or_default())),
+    ]);
+    let rows = [
+        ("plan", lane.plan.to_string()),
+        ("owns", text::list(&lane.owns)),
+        ("after", text::list(&lane.after)),
+        ("session", text::list(lane.session)),
+        ("branch", text::list(&lane.branch)),
+        ("worktree", text::list(&lane.worktree)),
+        ("cost", cost(lane)),
+    ];
+    out.table(
+        "  ",
+        rows.into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| vec![dim(name), plain(value)])
+            .collect(),
+    );
+    for evidence in &lane.evidence {
+        let refs = &evidence.evidence_refs;
+        out.line([
+            bold(format!("\nChecks {}", refs.overall)),
+            dim(format!("  {}", local_time(evidence.created_at))),
+        ]);
+        let row = |check: &WitnessedCheck| {
+            vec![
+                plain(&check.name),
+                plain(check.status),
+                dim(check.duration_ms),
+                plain(text::list(check.error.iter().chain(&check.output_path))),
+            ]
+        };
+        out.table("  ", refs.checks.iter().map(row).collect());
+    }
+    let ways = ways_on(lane);
+    ways.iter().take(1).for_each(|_| out.blank());
+    ways.iter().for_each(|command| out.line([bold(format!("  lanelog {command}"))]));
+}
+
+/// `proposal` is what waits for approval, in words.
+pub fn plan(out: &mut Output, plan: &PlanRow, proposal: Option<&str>) {
+    let base = plan.base.as_ref().map(|base| format!(", from {}", base.short())).unwrap_or_default();
+    out.line([bold(format!("Plan {}", plan.id)), dim(format!("  revision {}{base}", plan.revision))]);
+    let row = |lane: &LaneRow| {
+        vec![plain(&lane.id), state(lane), dim(cost(lane)), plain(lane.reason.as_deref().unwrap_or_default())]
+    };
+    for (lane, line) in
+        plan.lanes.iter().zip(crate::output::align("  ", plan.lanes.iter().map(row).collect()))
+    {
+        out.line(line);
+        Some(ways_on(lane))
+            .filter(|ways| !ways.is_empty())
+            .iter()
+            .for_each(|ways| out.line([dim(format!("    next: lanelog {}", ways.join("  |  ")))]));
+    }
+    if let Some(approval) = plan.approval {
+        proposal.iter().for_each(|words| out.text(format!("\nProposed:\n{}", words.trim_end())));
+        out.text(format!("It waits for a person. Read it with `lanelog plan show {}`; then `lanelog approve {approval}`, or reject.", plan.id));
+    }
+    let Some(candidate) = &plan.candidate else {
+        if plan.lanes.iter().any(|lane| lane.state == LaneState::Completed && !lane.merged) {
+            out.text(
+                "No candidate yet. `lanelog conduct --partial` builds one from the lanes that are completed.",
+            );
+        }
+        return;
+    };
+    let from = if candidate.partial {
+        format!("  only {}", text::sample(&candidate.lanes, 8))
+    } else {
+        String::new()
+    };
+    out.line([bold("Candidate "), plain(candidate.commit.as_ref().map_or("", Oid::short)), dim(from)]);
+    let layer = |layer: &Layer| {
+        let tone = match layer.status {
+            LayerStatus::Passed => toned(Verdict::Pass, layer.status),
+            LayerStatus::Failed => toned(Verdict::Blocked, layer.status),
+            LayerStatus::Unrunnable => toned(Verdict::Unverified, layer.status),
+            LayerStatus::Skipped => dim(layer.status),
+        };
+        let more = layer
+            .delivery
+            .filter(|_| layer.status != LayerStatus::Passed)
+            .map(|seq| format!("lanelog show {seq}"));
+        vec![
+            plain(layer.name),
+            tone,
+            plain(layer.reason.as_deref().unwrap_or_default()),
+            dim(more.unwrap_or_default()),
+        ]
+    };
+    out.table("  ", candidate.layers.iter().map(layer).collect());
+    out.table("    ", candidate.layers.iter().flat_map(|layer| &layer.findings).map(delivery::row).collect());
+    out.text(match () {
+        () if candidate.merged => "It is merged.".to_owned(),
+        () if plan.is_being_built() => "It is not finished: lanelog conduct".to_owned(),
+        () if plan.has_failed() => format!("Give it to an agent: lanelog plan repair {}", plan.id),
+        () => format!("Bring it in: lanelog plan merge {}", plan.id),
+    });
+}

@@ -1,0 +1,182 @@
+//! A plan's candidate: its four layers, repair and merge.
+
+use serde_json::{Value, json};
+
+use crate::support::lanes::*;
+use crate::support::runs::*;
+use crate::support::*;
+
+fn fixer(script: &str) -> String {
+    format!("[agents.fixer]\ncommand = [\"sh\", \"-c\", {}]\n", json!(script))
+}
+
+#[test]
+fn lanes_that_pass_alone_and_break_together_fail_until_they_are_repaired() {
+    let together = check(
+        "names",
+        "[ $(cat a b 2>/dev/null | sort | uniq -d | wc -l) = 0 ] || { echo 'error: a name is defined twice'; exit 1; }",
+        "",
+    );
+    let repo = conducted(&(together + &fixer("grep -q 'defined twice' && echo y > b"))).golden();
+    repo.lane("a", "echo x > a", "").lane("b", "echo x > b", "").run("conduct").exits(1).says("plan repair");
+    assert!(
+        repo.layers()[1].starts_with("failed: check names") && repo.layers()[1].contains("defined twice")
+    );
+    repo.run("plan merge").exits(1).says("failed at checks");
+    repo.agent().refuses("plan merge --force", "person_only");
+    repo.sh("cp -r . ../forced");
+    repo.at("forced").ok("plan merge --force");
+    assert_eq!(repo.at("forced").events("merge_allowed")[0]["override"], true);
+
+    repo.ok("plan repair --agent fixer");
+    repo.refuses("plan repair", "candidate_unfit");
+    let verified = repo.json("plan show")["candidate"]["commit"].clone();
+    repo.write("lanelog.toml", repo.read("lanelog.toml") + &check("later", "test ! -e stop", ""))
+        .write("stop", "")
+        .commit();
+    repo.run("plan merge").exits(1).says("check later");
+    repo.sh("git rm -q stop; git commit -qm go");
+    repo.ok("plan merge");
+    let rebuilt = repo.json("plan show")["candidate"]["commit"].clone();
+    assert!(rebuilt != verified && rebuilt == repo.sh("git rev-parse HEAD") && repo.read("b") == "y\n");
+}
+
+#[test]
+fn a_conflict_names_its_lanes_and_files() {
+    let repo = conducted(&(fixer("echo both > both") + "[agents.lazy]\ncommand = [\"touch\", \"other\"]\n"))
+        .golden();
+    repo.lane("a", "echo a > both", "--owns both")
+        .lane("b", "touch b", "")
+        .lane("c", "echo c > both", "--owns both")
+        .run("conduct")
+        .exits(1);
+    assert_eq!(
+        repo.layers()[..2],
+        ["failed: the lanes a, c conflict in both", "skipped: there is no merged tree"]
+    );
+    repo.run("plan merge --force").exits(1);
+    repo.run("plan repair --agent lazy").exits(1).says("a conflict stands in both");
+    repo.ok("plan repair --agent fixer");
+    repo.ok("plan merge");
+    assert_eq!(repo.sh("cat both b"), "both");
+}
+
+#[test]
+fn shared_files_are_settled_by_regenerating_them() {
+    let lane = |id: &str| {
+        format!(
+            "[[lanes]]\nid = \"{id}\"\nowns = [\"{id}.dep\"]\nbrief = \"echo {id} | tee {id}.dep > deps.lock\"\n"
+        )
+    };
+    let repo = conducted("");
+    repo.write("../plan.toml", format!("id = \"default\"\nshared = [\"*.lock\"]\nregenerate = [[\"sh\", \"-c\", \"cat *.dep | tee junk > deps.lock\"]]\n{}{}", lane("a"), lane("b")));
+    repo.ok("plan add ../plan.toml");
+    repo.ok("conduct");
+    repo.ok("plan merge");
+    assert_eq!((repo.read("deps.lock"), repo.root.join("junk").exists()), ("a\nb\n".to_owned(), false));
+}
+
+/// Conducts one lane under a manifest, and returns the repository.
+fn under(manifest: &Value, more: &str) -> Repo {
+    let repo = conducted(more);
+    repo.write(".laneward/project.json", format!("\u{feff}{manifest:#}").replace('\n', "\r\n"))
+        .write(".gitignore", "ignored\n")
+        .commit()
+        .write("ignored", "");
+    repo.lane(
+        "tests",
+        "mkdir tests; echo 'assert True' > tests/a.py; echo context > code; touch ignored",
+        "--owns code",
+    )
+    .run("conduct");
+    repo
+}
+
+fn clean_run(changes: Value) -> Value {
+    let mut section = json!({
+        "shell": { "linux": ["sh", "-c"], "win32": ["bash", "-lc"] }, "environment": { "GREETING": "hello" }, "seed": "echo failed: seed; touch seeded",
+        "start": "ls; echo $GREETING; setsid sleep 7301 & sleep 100", "observation_window_ms": 700, "unknown": 1,
+        "expectations": [{ "name": "up", "must_appear": "^seeded$[^]*(?<=hel)lo$" }, { "name": "calm", "must_not_appear": "failed:|^ignored" }],
+    });
+    section.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    json!({ "version": 1, "clean_run": section })
+}
+
+#[test]
+fn a_clean_run_is_scored_on_what_its_start_prints() {
+    let runaway = json!({ "start": format!("echo {}; sleep 100", "a".repeat(60)), "expectations": [{ "name": "slow", "must_not_appear": "(a+)+b" }] });
+    for (changes, expected) in [
+        (json!({}), "passed: "),
+        (json!({ "start": "echo failed: it; sleep 100" }), "failed: not met: `up`, `calm`"),
+        (json!({ "start": "ls; echo hello" }), "failed: the program exited 0 before"),
+        (json!({ "seed": "exit 3" }), "failed: the seed exited 3"),
+        (
+            json!({ "seed": "sleep 100", "seed_timeout_ms": 200 }),
+            "unrunnable: the seed timed out after 200 ms",
+        ),
+        (runaway, "unrunnable: the pattern of `slow` ran away"),
+    ] {
+        let repo = under(&clean_run(changes), "");
+        assert!(repo.layers()[2].starts_with(expected), "{:?}", repo.layers());
+        repo.run("plan merge").exits(i32::from(expected != "passed: "));
+        repo.try_sh("cat /proc/[0-9]*/cmdline | grep -qa 'sleep.730[1]'").exits(1);
+    }
+}
+
+#[test]
+fn each_refusal_of_a_clean_run_names_its_cause() {
+    let expecting = |entry: Value| json!({ "expectations": [{ "name": "one", "must_appear": "a" }, entry] });
+    for (changes, words) in [
+        (json!({ "shell": { "win32": ["bash"] } }), "no entry for this platform"),
+        (json!({ "environment": { "DATABASE_URL": "x" } }), "DATABASE_URL"),
+        (json!({ "start": null }), "clean_run.start"),
+        (json!({ "observation_window_ms": null }), "observation_window_ms"),
+        (json!({ "expectations": null }), "expectations"),
+        (expecting(json!({ "name": "two", "must_appear": "a", "must_not_appear": "b" })), "exactly one"),
+        (expecting(json!({ "name": "two" })), "exactly one"),
+        (expecting(json!({ "name": "one", "must_appear": "a" })), "used twice"),
+        (expecting(json!({ "name": "two", "must_appear": "(" })), "not valid"),
+    ] {
+        let layer = &under(&clean_run(changes), "").layers()[2];
+        assert!(layer.starts_with("unrunnable") && layer.contains(words), "{layer}");
+    }
+    let repo = conducted("");
+    repo.write(".laneward/project.json", clean_run(json!({})).to_string()).commit().lane("a", "touch a", "");
+    repo.with("LANEWARD_CLEAN_RUN_SHELL", "sh").run("conduct").exits(1).says("must be an absolute path");
+    for manifest in [
+        json!({ "version": 2 }),
+        json!({ "version": 1, "checks": { "lane": [{ "name": "", "command": ["true"] }] } }),
+    ] {
+        under(&manifest, "").stands("tests", "waiting_approval", "is unrunnable");
+    }
+}
+
+#[test]
+fn the_reader_advises_and_never_blocks() {
+    let reader = |paths: Value, script: &str| {
+        under(&json!({ "version": 1, "reader": { "test_paths": paths, "agent": "fixer" } }), &fixer(script))
+    };
+    let answer =
+        json!({ "findings": [{ "path": "tests/a.py", "line": 1, "message": "It proves nothing." }] });
+    let repo = reader(json!(["tests"]), &format!("sed '/^The context/q' | grep -c 'assert True\\|+context' | grep -qx 1 && ! touch written && echo 'Here: {answer}'")).golden();
+    assert_eq!(repo.layers()[3], "passed: 1 advisory");
+    assert_eq!(repo.events("model_call_started").last().unwrap()["operation"], "reader");
+    let finding = || repo.json("plan show")["candidate"]["layers"][3]["findings"][0].clone();
+    repo.ok(&format!("mark {} false-positive --reason intended", finding()["id"]));
+    mentions(&finding()["mark"]["reason"], "intended");
+    repo.ok(&format!("explain {}", finding()["id"])).says("It proves nothing.");
+    repo.ok("plan merge");
+
+    for (paths, script, expected) in [
+        (json!(["tests"]), "echo No findings.", "unrunnable: the reader's answer could not be read"),
+        (json!(["tests"]), "cat", "unrunnable"),
+        (json!([]), "", "skipped: `reader.test_paths` must be"),
+        (json!("tests"), "", "skipped: `reader` is malformed"),
+        (json!(["../x"]), "", "skipped: `reader.test_paths` is not usable"),
+        (json!(["spec"]), "", "skipped: the candidate changes nothing"),
+    ] {
+        let repo = reader(paths, &format!("{script} #"));
+        assert!(repo.layers()[3].starts_with(expected), "{:?}", repo.layers());
+        repo.ok("conduct");
+    }
+}

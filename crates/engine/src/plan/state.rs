@@ -1,0 +1,152 @@
+//! What a plan remembers.
+
+use std::collections::BTreeMap;
+
+use lanelog_events::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub id: PlanId,
+    /// Zero until a person has made or approved one.
+    pub revision: u32,
+    pub shared: SharedFiles,
+    pub lanes: BTreeMap<LaneId, Lane>,
+    /// The lanes' ids, in the order in which they were first defined.
+    pub(super) order: Vec<LaneId>,
+    pub base: Option<Oid>,
+    pub(super) draft: Option<Fact<PlanSpec>>,
+    pub approval: Option<Approval>,
+    pub candidate: Option<Candidate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub spec: LaneSpec,
+    pub standing: LaneChanged,
+    pub is_merged: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub request: CandidateRequested,
+    /// The input that asked for it.
+    pub asked: Seq,
+    pub commit: Option<Oid>,
+    pub conflicted: Vec<RepoPath>,
+    pub layers: Vec<Layer>,
+    pub repair: Option<SessionId>,
+    pub is_merged: bool,
+}
+
+refers! { Plan { draft, approval } }
+
+impl Candidate {
+    pub fn next_layer(&self) -> Option<LayerName> {
+        LayerName::ALL.get(self.layers.len()).copied()
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Layer> {
+        self.layers.iter().filter(|layer| layer.is_fault())
+    }
+}
+
+impl Plan {
+    pub(crate) fn new(id: &PlanId) -> Self {
+        let (shared, lanes, order, base, draft, approval, candidate) = Default::default();
+        Self { id: id.clone(), revision: 0, shared, lanes, order, base, draft, approval, candidate }
+    }
+
+    pub fn in_order(&self) -> impl Iterator<Item = &Lane> + Clone {
+        self.order.iter().map(|id| &self.lanes[id])
+    }
+
+    pub(super) fn spec(&self) -> PlanSpec {
+        PlanSpec {
+            lanes: self.in_order().map(|lane| lane.spec.clone()).collect(),
+            shared: self.shared.clone(),
+        }
+    }
+
+    /// A run that its lane has given up on still reports, and is not heard.
+    pub(crate) fn hear(&mut self, changed: &LaneChanged, from: SessionId) {
+        let lane = self.lanes.get_mut(&changed.lane).filter(|lane| lane.standing.session == Some(from));
+        lane.into_iter().for_each(|lane| lane.standing = changed.clone());
+    }
+
+    /// `input` is the event's own input.
+    pub(crate) fn apply(&mut self, body: &Body, input: Seq) {
+        match body {
+            Body::PlanRevised(revised) => {
+                (self.revision, self.shared) = (revised.revision, revised.shared.clone())
+            }
+            Body::PlanDrafted(drafted) => self.draft = Some(drafted.spec.clone()),
+            Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),
+            Body::ApprovalResolved(_) => (self.approval, self.draft) = (None, None),
+            Body::PlanPinned(pinned) => self.base = Some(pinned.base.clone()),
+            Body::LaneDefined(LaneDefined { plan, spec }) => {
+                let standing = LaneChanged {
+                    plan: plan.clone(),
+                    lane: spec.id.clone(),
+                    state: LaneState::Pending,
+                    reason: None,
+                    session: None,
+                    commit: None,
+                    checks: None,
+                    logged_out: false,
+                };
+                if self
+                    .lanes
+                    .insert(spec.id.clone(), Lane { spec: spec.clone(), standing, is_merged: false })
+                    .is_none()
+                {
+                    self.order.push(spec.id.clone());
+                }
+                self.candidate = None;
+            }
+            Body::LaneRemoved(LaneRemoved { lane }) => {
+                self.lanes.remove(lane);
+                self.order.retain(|id| id != lane);
+                self.candidate = None;
+            }
+            Body::LaneChanged(changed) => {
+                self.lanes.get_mut(&changed.lane).into_iter().for_each(|lane| lane.standing = changed.clone())
+            }
+            Body::CandidateRequested(request) => {
+                let (commit, conflicted, layers, repair) = Default::default();
+                self.candidate = Some(Candidate {
+                    request: request.clone(),
+                    asked: input,
+                    commit,
+                    conflicted,
+                    layers,
+                    repair,
+                    is_merged: false,
+                });
+            }
+            Body::PlanMerged(merged) => {
+                self.lanes
+                    .values_mut()
+                    .for_each(|lane| lane.is_merged |= merged.lanes.contains(&lane.spec.id));
+                self.candidate.iter_mut().for_each(|candidate| candidate.is_merged = true);
+            }
+            _ => self.candidate.iter_mut().for_each(|candidate| candidate.apply(body)),
+        }
+    }
+}
+
+impl Candidate {
+    fn apply(&mut self, body: &Body) {
+        match body {
+            Body::LayerConcluded(concluded) => {
+                if concluded.layer.name == LayerName::Construction {
+                    (self.commit, self.conflicted) = (concluded.commit.clone(), concluded.conflicted.clone());
+                }
+                self.layers.push(concluded.layer.clone());
+            }
+            Body::RepairOpened(opened) => self.repair = Some(opened.session),
+            Body::RepairEnded(_) => self.repair = None,
+            _ => {}
+        }
+    }
+}
