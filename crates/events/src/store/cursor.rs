@@ -14,6 +14,9 @@ use super::{
 };
 use crate::{Digest, Seq};
 
+/// A reader notes a place this often, and its first read is twice as long. Each later read is longer.
+const LANDMARK_BYTES: u64 = 16 << 10;
+
 /// The end of a batch: a place in the chain, and where to find it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
@@ -109,6 +112,8 @@ pub(super) struct Cursor<'a> {
     /// Where the next frame would be: after `head`, or at the start of a later segment.
     pub next: Head,
     skip_before: Seq,
+    /// The most that the next read takes.
+    window: u64,
     buffer: Vec<u8>,
     frames: VecDeque<Range<usize>>,
     /// Set once the last segment, or damage, has been reached.
@@ -118,17 +123,29 @@ pub(super) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn after(store: &'a Store, head: Head, role: Role<'a>) -> Self {
         let (buffer, frames) = Default::default();
-        Self { store, role, head, next: head, skip_before: Seq(0), buffer, frames, ending: None }
+        Self {
+            store,
+            role,
+            head,
+            next: head,
+            skip_before: Seq(0),
+            window: u64::MAX,
+            buffer,
+            frames,
+            ending: None,
+        }
     }
 
     /// Starts at the batch that holds `seq`.
     pub fn from(store: &'a Store, seq: Seq) -> Result<Self, StoreError> {
         let segment = store.segments()?.into_iter().rfind(|first| *first <= seq).unwrap_or(Seq(1));
         let head = Head { seq: Seq(segment.0.saturating_sub(1)), ..Head::START.at_segment(segment) };
-        Ok(Self { skip_before: seq, ..Self::after(store, head, Role::Reader) })
+        let landmark = store.landmarks().range(segment.min(seq)..seq).next_back().map(|(_, head)| *head);
+        let head = landmark.filter(|landmark| store.holds(landmark)).unwrap_or(head);
+        Ok(Self { skip_before: seq, window: 2 * LANDMARK_BYTES, ..Self::after(store, head, Role::Reader) })
     }
 
-    /// Reads the rest of one segment.
+    /// Reads on in one segment.
     fn fill(&mut self) -> Result<(), StoreError> {
         let own_lock;
         let (lock, held) = match self.role {
@@ -141,20 +158,24 @@ impl<'a> Cursor<'a> {
         let segments = self.store.segments()?;
         let following = segments.iter().copied().find(|first| *first > self.next.segment);
         let path = self.store.segment_path(self.next.segment);
-        let file = segments.contains(&self.next.segment).then(|| self.store.disk.open(&path, Access::Read));
+        let is_writer = matches!(self.role, Role::Writer(_));
+        let access = if is_writer && following.is_none() { Access::Write } else { Access::Read };
+        let file = segments.contains(&self.next.segment).then(|| self.store.disk.open(&path, access));
         let file = file.transpose().at(&path)?;
-        self.buffer = file
-            .as_ref()
-            .map(|file| file.read_from(self.next.end))
-            .transpose()
-            .at(&path)?
-            .unwrap_or_default();
+        let size = file.as_ref().map(|file| file.size()).transpose().at(&path)?.unwrap_or(0);
+        let rest = size.saturating_sub(self.next.end);
+        self.buffer.resize(rest.min(self.window) as usize, 0);
+        let read = file.as_ref().map(|file| file.read_into(&mut self.buffer, self.next.end));
+        self.buffer.truncate(read.transpose().at(&path)?.unwrap_or(0));
         let synced = lock.and_then(Lock::synced);
         drop(held);
 
-        let (before, checks_chain) = (self.next, matches!(self.role, Role::Writer(_)));
-        let ending = walk(&self.buffer, &mut self.next, following.is_none(), |head, batch| {
-            if checks_chain && chain(&head.link, &batch.frame.content_digest()) != batch.frame.link() {
+        let (before, is_whole) = (self.next, rest <= self.window);
+        let ending = walk(&self.buffer, &mut self.next, following.is_none() && is_whole, |head, batch| {
+            if head.start / LANDMARK_BYTES != head.end / LANDMARK_BYTES {
+                self.store.landmarks().insert(head.seq, *head);
+            }
+            if is_writer && chain(&head.link, &batch.frame.content_digest()) != batch.frame.link() {
                 return Ok(Some(Fault::Chain));
             }
             if batch.last_seq() >= self.skip_before {
@@ -167,10 +188,16 @@ impl<'a> Cursor<'a> {
             self.head = self.next;
             // A writer that was killed may have left a whole batch unsynced. It counts once it is synced.
             if let Some(file) = file.filter(|_| following.is_none() && synced != Some(self.head.link)) {
+                let last = (self.head.start - before.end) as usize..(self.head.end - before.end) as usize;
+                // A sync that failed has left those pages marked clean, so a writer writes them again.
+                if is_writer {
+                    file.write(&self.buffer[last], self.head.start).at(&path)?;
+                }
                 file.sync().at(&path)?;
             }
         }
         match (ending, following) {
+            _ if !is_whole => self.window = self.window.saturating_mul(4),
             (Ending::Clean, Some(first)) if first == self.next.seq.next() => {
                 self.next = self.next.at_segment(first)
             }

@@ -11,9 +11,10 @@ mod salvage;
 mod verify;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use blob::{BlobKind, BlobWriter};
 pub use cursor::Head;
@@ -36,6 +37,8 @@ pub struct Store {
     disk: Arc<dyn Disk>,
     root: PathBuf,
     segment_bytes: u64,
+    /// Places that readers have passed, so that the next need not start at the head of a segment.
+    landmarks: Arc<Mutex<BTreeMap<Seq, Head>>>,
 }
 
 impl Store {
@@ -46,7 +49,7 @@ impl Store {
 
     /// A store on any disk. A segment is sealed once it holds `segment_bytes`.
     pub fn on(disk: Arc<dyn Disk>, root: impl Into<PathBuf>, segment_bytes: u64) -> Self {
-        Self { disk, root: root.into(), segment_bytes }
+        Self { disk, root: root.into(), segment_bytes, landmarks: Arc::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -77,6 +80,21 @@ impl Store {
         self.sync_folder(self.root.parent().filter(|parent| *parent != Path::new("")).unwrap_or(&self.root))?;
         self.write_whole(key_path, &key)?;
         Ok(key.to_vec())
+    }
+
+    fn landmarks(&self) -> MutexGuard<'_, BTreeMap<Seq, Head>> {
+        self.landmarks.lock().expect("no holder of the lock panics")
+    }
+
+    /// Whether the log still has this place, as it would not after being cut or replaced.
+    fn holds(&self, head: &Head) -> bool {
+        let read = || {
+            let file = self.disk.open(&self.segment_path(head.segment), Access::Read).ok()?;
+            let mut bytes = vec![0; head.end.min(file.size().ok()?).checked_sub(head.start)? as usize];
+            file.read_into(&mut bytes, head.start).ok()?;
+            Some(parse_frame(&bytes).ok()?.link())
+        };
+        read() == Some(head.link)
     }
 
     /// The first sequence number of each segment, in order.

@@ -4,7 +4,7 @@ use super::cursor::{Cursor, Ending, Role};
 use super::error::Context;
 use super::frame::{HEADER_BYTES, build_frame};
 use super::lock::{Held, Lock};
-use super::{Access, Batch, Batches, DiskFile, Head, LockMode, Store, StoreError, parse_frame};
+use super::{Access, Batch, Batches, DiskFile, Head, LockMode, Store, StoreError};
 use crate::{Digest, Event};
 
 /// Segments are extended with zeros ahead of use, so that most syncs need not record a new size.
@@ -53,14 +53,7 @@ impl Writer {
 impl Hold<'_> {
     /// Whether the log still has this place, as it would not after being cut or replaced.
     pub fn contains(&self, head: &Head) -> bool {
-        let store = &self.writer.store;
-        let read = || {
-            let file = store.disk.open(&store.segment_path(head.segment), Access::Read).ok()?;
-            let mut bytes = vec![0; head.end.min(file.size().ok()?).checked_sub(head.start)? as usize];
-            file.read_into(&mut bytes, head.start).ok()?;
-            Some(parse_frame(&bytes).ok()?.link())
-        };
-        *head == Head::START || self.is_end(head) || read() == Some(head.link)
+        *head == Head::START || self.is_end(head) || self.writer.store.holds(head)
     }
 
     /// Whether nothing has been written since this writer saw `head` as the end.

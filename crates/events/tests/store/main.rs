@@ -1,5 +1,6 @@
 //! The store on real files, and on a disk that loses what was not synced.
 
+mod fake_disk;
 mod power_cut;
 
 use std::fs;
