@@ -82,6 +82,8 @@ pub enum Command {
     Plan(PlanCommand),
     /// Run every lane that can run, then build and verify the candidates
     Conduct(ConductArgs),
+    /// Watch and answer sessions and lanes, in the terminal
+    Tui,
     /// Enrol third parties' checkers and fixers, and say which may block
     #[command(subcommand)]
     Provider(ProviderCommand),
@@ -114,6 +116,10 @@ pub enum Command {
     Gc(GcArgs),
     /// Print a JSON Schema
     Schema(SchemaArgs),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
     /// What installed hooks call; an agent's payload comes on standard input
     Hook(HookArgs),
 }
@@ -138,7 +144,10 @@ pub struct InitArgs {
     /// Write hooks to commit, which do nothing for a teammate without lanelog
     #[arg(long)]
     pub shared: bool,
-    /// Take the hooks out again
+    /// Also register lanelog as an MCP server with the agents
+    #[arg(long)]
+    pub mcp: bool,
+    /// Take the hooks and the server out again
     #[arg(long)]
     pub remove: bool,
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use lanelog_events::store::{Record, Store};
-use lanelog_events::{ActorKind, RepoPath, Seq, text};
+use lanelog_events::{ActorKind, RepoPath, Seq, SessionId, text};
 use lanelog_host::{Error, ErrorCode, Host, Options, Repo, Result};
-use lanelog_projections::{SessionSpan, Views};
+use lanelog_projections::{APPROVALS, Page, SessionSpan, Views, typed};
 use lanelog_replay::bundle::{Bundle, BundleError};
 
 use crate::args::Cli;
+use crate::desk::OpenApproval;
 use crate::gate::Progress;
 use crate::output::{Format, Output};
 
@@ -47,6 +48,11 @@ impl Context {
             started_in,
             format: cli.output,
         })
+    }
+
+    #[cfg(test)]
+    pub fn of_record(store: PathBuf) -> Self {
+        Self { store: Some(store), policy: None, started_in: PathBuf::new(), format: Format::Text }
     }
 
     pub fn options(&self, actor: Option<ActorKind>) -> Result<Options> {
@@ -184,6 +190,23 @@ impl Source {
                 Err(Error::new(ErrorCode::AmbiguousId, message).hint("give more of the id"))
             }
         }
+    }
+
+    /// An approval's id and its session, by a unique beginning of the first.
+    pub fn approval(&self, prefix: &str) -> Result<(String, SessionId)> {
+        let rows: Vec<OpenApproval> = typed(self.views(None).page(
+            &APPROVALS,
+            "?1 != '' AND id >= ?1 AND id < ?1 || '~'",
+            &[prefix],
+            Page::newest(2),
+        )?);
+        let (code, problem) = match &rows[..] {
+            [row] => return Ok((row.id.to_string(), row.session)),
+            [] => (ErrorCode::NotFound, "no approval has"),
+            _ => (ErrorCode::AmbiguousId, "several approvals have"),
+        };
+        Err(Error::new(code, format!("{problem} the id `{}`", text::line(prefix, 80)))
+            .hint("`lanelog approvals` lists the open ones"))
     }
 
     /// One event, with its facts loaded.

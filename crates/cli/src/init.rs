@@ -12,7 +12,12 @@ use crate::output::{Exit, Output, bold, dim, plain};
 pub fn init(args: InitArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let repo = Repo::discover(Path::new("."))?;
     let audience = if args.shared { HookAudience::Shared } else { HookAudience::Personal };
-    let options = InitOptions { callers: args.callers, audience, program: context.options(None)?.keeper };
+    let options = InitOptions {
+        callers: args.callers,
+        audience,
+        mcp: args.mcp,
+        program: context.options(None)?.keeper,
+    };
     let installation = if args.remove { repo.remove_hooks(&options) } else { repo.init(&options) };
     out.result(&installation, |out, Installation { files, recorded, next_steps }| {
         let row = |file: &FileOutcome| {

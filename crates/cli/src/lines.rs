@@ -5,9 +5,9 @@ use std::io::{BufRead, StdinLock};
 use lanelog_host::provider::wire::next_line;
 use serde_json::Value;
 
-pub struct Lines {
-    input: StdinLock<'static>,
-    longest: usize,
+pub struct Lines<R = StdinLock<'static>> {
+    pub input: R,
+    pub longest: usize,
 }
 
 impl Lines {
@@ -17,7 +17,7 @@ impl Lines {
 }
 
 /// A line that cannot be read gives the reason, and the next is read all the same.
-impl Iterator for Lines {
+impl<R: BufRead> Iterator for Lines<R> {
     type Item = Result<Value, String>;
 
     fn next(&mut self) -> Option<Self::Item> {

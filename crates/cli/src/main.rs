@@ -3,17 +3,22 @@
 mod admin;
 mod args;
 mod context;
+mod desk;
 mod doctor;
 mod gate;
+mod help;
 mod hook;
 mod init;
 mod lines;
+mod mcp;
 mod output;
 mod plan;
 mod provider;
 mod record;
 mod run;
 mod schema;
+mod tui;
+mod web;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -38,6 +43,10 @@ fn main() -> ExitCode {
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
+        // The grouped list is made only when it is shown.
+        Err(error) if !error.use_stderr() => {
+            return refuse_usage(&help::command().try_get_matches().err().unwrap_or(error));
+        }
         Err(error) => return refuse_usage(&error),
     };
     if cli.command.is_none() && !(std::io::stdin().is_terminal() && cli.output == Format::Text) {
@@ -80,6 +89,7 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Lane(command) => plan::lane(command, context, out),
         Command::Plan(command) => plan::plan(command, context, out),
         Command::Conduct(args) => plan::conduct(args, context, out),
+        Command::Tui => tui::tui(context),
         Command::Log(args) => record::log(args, context, out),
         Command::Show(args) => record::show(args, context, out),
         Command::Explain(args) => record::explain(args, context, out),
@@ -91,6 +101,8 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Export(args) => record::export(args, context, out),
         Command::Witness(command) => record::witness(command, context, out),
         Command::Schema(args) => schema::print(args, out),
+        Command::Completions { shell } => Ok(help::completions(shell, out)),
+        Command::Man => Ok(help::man(out)),
     }
 }
 

@@ -48,6 +48,31 @@ impl From<Exit> for ExitCode {
     }
 }
 
+/// How a state's word is to look, in any client.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Bad,
+    Warn,
+    Busy,
+    Plain,
+}
+
+impl Tone {
+    pub fn of(word: &str) -> Self {
+        match word {
+            "pass" | "passed" | "completed" | "success" | "merged" | "ok" | "sandbox_reproduced" => {
+                Self::Good
+            }
+            "blocked" | "blocker" | "failed" | "refused" | "error" => Self::Bad,
+            "unverified" | "unrunnable" | "quarantined" | "partial" | "proposed" | "question" => Self::Warn,
+            _ if word.contains("waiting") || word.starts_with("stale") => Self::Warn,
+            "running" | "working" | "verifying" => Self::Busy,
+            _ => Self::Plain,
+        }
+    }
+}
+
 /// A piece of a line.
 pub struct Span(Style, String);
 
@@ -145,6 +170,11 @@ impl Output {
 
     pub fn text(&mut self, words: impl Display) {
         self.line([plain(words)]);
+    }
+
+    /// For lanelog's own text, such as a script.
+    pub fn verbatim(&mut self, bytes: &[u8]) {
+        self.write(|writer| writer.write_all(bytes));
     }
 
     pub fn blank(&mut self) {

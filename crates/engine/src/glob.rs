@@ -29,6 +29,21 @@ impl PathMatcher {
         patterns.iter().try_for_each(|pattern| globs(pattern).map(drop))
     }
 
+    /// Says so if a valid pattern is likely to mean something other than what was meant.
+    pub fn doubt(pattern: &str) -> Option<String> {
+        let why = match () {
+            () if pattern.contains(',') && !pattern.contains('{') => "a comma does not separate patterns",
+            () if pattern.contains("/[") || pattern.starts_with('[') => {
+                "brackets match one character; a folder `[id]` is written `\\[id\\]`"
+            }
+            () if pattern.replace("\\[", "").replace("\\]", "").contains('\\') => {
+                "folders are separated by `/`"
+            }
+            () => return None,
+        };
+        Some(format!("Check the pattern `{pattern}`: {why}."))
+    }
+
     /// A pattern that [`PathMatcher::check`] refuses matches nothing.
     pub fn of(patterns: &[String]) -> Self {
         let set = GlobSet::new(patterns.iter().flat_map(|pattern| globs(pattern)).flatten());

@@ -210,6 +210,7 @@ event_types! {
     149 Command "merge_requested" MergeRequested(MergeRequested) v 1,
     150 Decision "merge_allowed" MergeAllowed(MergeAllowed) v 1,
     151 Decision "plan_merged" PlanMerged(PlanMerged) v 1,
+    152 Command "verify_requested" VerifyRequested(VerifyRequested) v 1,
 }
 
 impl Serialize for Event {

@@ -235,6 +235,7 @@ impl Refers for Body {
             | Self::RepairOpened(_)
             | Self::RepairEnded(_)
             | Self::MergeRequested(_)
+            | Self::VerifyRequested(_)
             | Self::MergeAllowed(_)
             | Self::PlanMerged(_)
             | Self::PolicyChangeRequested(_)

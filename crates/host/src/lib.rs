@@ -39,11 +39,10 @@ pub use history::CommitContent;
 use lanelog_engine::{Part, Session, Worktree};
 use lanelog_events::store::{Record, Store};
 use lanelog_events::*;
-pub use process::{KEEPER_COMMAND, is_interrupted, keep};
+pub use process::{KEEPER_COMMAND, is_interrupted, keep, wind_down};
 pub use provider::adapter::{ADAPTER_COMMAND, adapt};
 pub use reports::inside;
-use runtime::Runtime;
-pub use runtime::now;
+pub use runtime::{Runtime, now};
 use secrets::Redactor;
 
 /// The variables that agent programs set for the commands that they run.
@@ -194,6 +193,15 @@ impl Host {
             keeper: self.keeper.clone(),
             policy_file: self.policy_file.clone(),
         })
+    }
+
+    /// For a host that works in the background: Ctrl-C leaves its run to be resumed, and does not cancel it.
+    pub fn unattended(self) -> Self {
+        Self { halt: Some(process::Stop::default()), ..self }
+    }
+
+    pub fn worktree(&self) -> &WorktreeId {
+        &self.worktree
     }
 
     fn is_halted(&self) -> bool {

@@ -9,12 +9,12 @@ use std::path::PathBuf;
 
 use database::Database;
 use lanelog_events::store::{Record, Store, StoreError};
-use lanelog_events::{Event, Seq, SessionId, Timestamp, Via};
+use lanelog_events::{Event, FindingId, Seq, SessionId, Timestamp, Via};
 pub use plan::{LANES, PLANS};
-pub use rows::{CandidateRow, EvidenceRefs, LaneEvidence, LaneRow, PlanRow, typed};
+pub use rows::{CandidateRow, EvidenceRefs, LaneEvidence, LaneRow, PlanRow, SessionRow, typed};
 use rusqlite::OptionalExtension;
 use serde_json::Value;
-pub use view::{APPROVALS, VIEWS, View};
+pub use view::{APPROVALS, DELIVERIES, ENVELOPES, FRESHNESS, MARKS, SESSIONS, USAGE, VIEWS, View};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ViewError {
@@ -82,6 +82,40 @@ impl<'a> Views<'a> {
         })
     }
 
+    /// Like `select`, for some of the rows.
+    pub fn page(
+        &mut self,
+        view: &View,
+        condition: &'static str,
+        parameters: &[&str],
+        page: Page,
+    ) -> Result<Vec<Value>> {
+        let order = if page.is_newest_first {
+            format!("{} DESC", view.order.replace(',', " DESC,"))
+        } else {
+            view.order.to_owned()
+        };
+        self.read(view, |database| {
+            database.select(
+                view,
+                &format!("{condition} ORDER BY {order} LIMIT {} OFFSET {}", page.limit, page.offset),
+                parameters,
+            )
+        })
+    }
+
+    /// The newest event.
+    pub fn last_seq(&mut self) -> Result<Seq> {
+        Ok(self
+            .ask(&SESSIONS, "SELECT CAST(seq AS TEXT) FROM views WHERE name = ?1", SESSIONS.name)?
+            .unwrap_or_default())
+    }
+
+    /// The event before the session that first delivered this finding.
+    pub fn before_finding(&mut self, id: FindingId) -> Result<Option<Seq>> {
+        self.ask(&FRESHNESS, "SELECT CAST(first_seq - 1 AS TEXT) FROM first_sights JOIN sessions ON sessions.id = session WHERE first_sights.id = ?1", &id.to_string())
+    }
+
     /// Catches a view up, and says how many rows it has.
     pub fn count(&mut self, view: &View) -> Result<usize> {
         let count = format!("SELECT count(*) FROM {}", view.name);
@@ -90,8 +124,8 @@ impl<'a> Views<'a> {
         })
     }
 
-    fn ask<T: std::str::FromStr>(&mut self, query: &str, parameter: &str) -> Result<Option<T>> {
-        self.read(&view::SESSIONS, |database| {
+    fn ask<T: std::str::FromStr>(&mut self, view: &View, query: &str, parameter: &str) -> Result<Option<T>> {
+        self.read(view, |database| {
             let found = database
                 .connection
                 .query_row(query, [parameter], |row| row.get::<_, Option<String>>(0))
@@ -103,18 +137,19 @@ impl<'a> Views<'a> {
     /// The newest session that is neither administration nor the git guard's.
     pub fn last_session(&mut self) -> Result<Option<SessionId>> {
         self.ask(
+            &SESSIONS,
             "SELECT id FROM sessions WHERE kind != 'admin' AND via != ?1 ORDER BY first_seq DESC LIMIT 1",
             Via::Git.word(),
         )
     }
 
     pub fn last_run(&mut self) -> Result<Option<SessionId>> {
-        self.ask("SELECT id FROM sessions WHERE kind = ?1 ORDER BY first_seq DESC LIMIT 1", "run")
+        self.ask(&SESSIONS, "SELECT id FROM sessions WHERE kind = ?1 ORDER BY first_seq DESC LIMIT 1", "run")
     }
 
     /// When a caller last reached lanelog.
     pub fn last_heard(&mut self, via: Via) -> Result<Option<Timestamp>> {
-        self.ask("SELECT max(last_at) FROM sessions WHERE via = ?1", via.word())
+        self.ask(&SESSIONS, "SELECT max(last_at) FROM sessions WHERE via = ?1", via.word())
     }
 
     /// A few of the sessions whose ids begin like this, each with its first and last event.
@@ -131,6 +166,24 @@ impl<'a> Views<'a> {
             };
             Ok(rows.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().filter_map(span).collect())
         })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Page {
+    pub limit: u32,
+    pub offset: u32,
+    pub is_newest_first: bool,
+}
+
+impl Page {
+    pub fn newest(limit: u32) -> Self {
+        Self { limit, offset: 0, is_newest_first: true }
+    }
+
+    /// The offset of the page after one that had this many rows, if there may be one.
+    pub fn next(self, rows: usize) -> Option<u32> {
+        self.offset.checked_add(self.limit).filter(|_| rows == self.limit as usize)
     }
 }
 

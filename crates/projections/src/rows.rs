@@ -1,4 +1,4 @@
-//! Lanes and plans as documents, from the rows of their views.
+//! Sessions, lanes and plans as documents, from the rows of their views.
 
 use lanelog_events::*;
 use schemars::JsonSchema;
@@ -8,6 +8,26 @@ use serde_json::Value;
 
 use crate::view::MARKS;
 use crate::{APPROVALS, LANES, PLANS, Result, Views};
+
+#[derive(Serialize, Deserialize)]
+pub struct SessionRow {
+    pub id: SessionId,
+    pub kind: SessionKind,
+    /// A run's stage, or else `open` or `ended`.
+    pub state: String,
+    pub verdict: Option<Verdict>,
+    pub actor: ActorKind,
+    pub identity: Option<String>,
+    pub started_at: Timestamp,
+    pub last_at: Timestamp,
+    pub first_seq: Seq,
+    pub last_seq: Seq,
+    /// Its lane or plan.
+    pub name: Option<String>,
+    /// The first thing that its agent was asked.
+    pub request: Option<TextRef>,
+    pub question: Option<String>,
+}
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Lane")]

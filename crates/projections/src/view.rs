@@ -40,7 +40,7 @@ fn worktree_of(connection: &Connection, event: &Event) -> Result<String> {
     Ok(statement.query_row([event.session.to_string()], |row| row.get(0)).optional()?.unwrap_or_default())
 }
 
-pub(crate) const SESSIONS: View = View {
+pub const SESSIONS: View = View {
     name: "sessions",
     version: 1,
     order: "first_seq",
@@ -48,8 +48,9 @@ pub(crate) const SESSIONS: View = View {
         CREATE TABLE sessions (
             id TEXT PRIMARY KEY, kind TEXT, via TEXT, state TEXT, verdict TEXT, turns INTEGER, deliveries INTEGER,
             events INTEGER, actor TEXT, identity TEXT, worktree TEXT, started_at TEXT, last_at TEXT,
-            first_seq INTEGER UNIQUE, last_seq INTEGER
-        ) WITHOUT ROWID",
+            first_seq INTEGER UNIQUE, last_seq INTEGER, name TEXT, request TEXT, question TEXT
+        ) WITHOUT ROWID;
+        CREATE INDEX sessions_by_state ON sessions (state, first_seq)",
     types: &[],
     reads_facts: false,
     fold: |connection, event| {
@@ -58,11 +59,20 @@ pub(crate) const SESSIONS: View = View {
         match &event.body {
             Body::SessionStarted(SessionStarted { kind, via, actor, worktree, .. }) => {
                 let row = params![id, kind.word(), via.word(), actor.kind.word(), actor.identity, worktree.as_str(), at, seq];
-                return run(connection, "INSERT OR REPLACE INTO sessions VALUES (?1, ?2, ?3, 'open', NULL, 0, 0, 1, ?4, ?5, ?6, ?7, ?7, ?8, ?8)", row);
+                return run(connection, "INSERT OR REPLACE INTO sessions VALUES (?1, ?2, ?3, 'open', NULL, 0, 0, 1, ?4, ?5, ?6, ?7, ?7, ?8, ?8, NULL, NULL, NULL)", row);
             }
             Body::SessionEnded(_) | Body::ConversationEnded(_) => state = Some("ended"),
             Body::TurnStarted(_) => (state, turns) = (Some("open"), 1),
- Body::StageChanged(changed) => state = Some(changed.stage.word()),
+ Body::StageChanged(changed) => {
+                state = Some(changed.stage.word());
+                run(connection, "UPDATE sessions SET question = NULL WHERE id = ?", [&id])?;
+            }
+            Body::InputRequested(asked) => run(connection, "UPDATE sessions SET question = ? WHERE id = ?", [&asked.question, &id])?,
+            Body::RunRequested(RunTerms { lane: Some(lane), .. }) => run(connection, "UPDATE sessions SET name = ? WHERE id = ?", [lane.id.as_str(), &id])?,
+            Body::PlanProposed(proposed) => run(connection, "UPDATE sessions SET name = ? WHERE id = ?", [proposed.plan.as_str(), &id])?,
+            Body::RequestAccepted(Submitted { request, .. }) | Body::PromptSubmitted(PromptSubmitted { text: Some(request), .. }) => {
+                run(connection, "UPDATE sessions SET request = coalesce(request, ?) WHERE id = ?", [&request.0.to_string(), &id])?
+            }
  Body::VerificationVerdict(_) => turns = 1,
             Body::Delivered(delivery) => verdict = Some(delivery.verdict.word()),
             _ => {}
@@ -73,7 +83,7 @@ pub(crate) const SESSIONS: View = View {
     },
 };
 
-const DELIVERIES: View = View {
+pub const DELIVERIES: View = View {
     name: "deliveries",
     version: 1,
     order: "seq",
@@ -82,7 +92,8 @@ const DELIVERIES: View = View {
             seq INTEGER PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, call_site TEXT, audience TEXT, files INTEGER,
             blockers INTEGER, stale_secrets INTEGER, advisories INTEGER, suppressed INTEGER, dropped INTEGER,
             checks TEXT, repeated BOOLEAN, worktree TEXT, head TEXT, base TEXT, duration_ms INTEGER
-        )",
+        );
+        CREATE INDEX deliveries_by_session ON deliveries (session, seq)",
     types: &[EventType::Delivered],
     reads_facts: true,
     fold: |connection, event| {
@@ -112,15 +123,17 @@ const DELIVERIES: View = View {
     },
 };
 
-const FRESHNESS: View = View {
+pub const FRESHNESS: View = View {
     name: "freshness",
     version: 1,
     order: "worktree, path, line, id",
-    tables: "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis;
+    tables: "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis; DROP TABLE IF EXISTS first_sights;
         CREATE TABLE freshness (
             id TEXT, freshness TEXT, fate TEXT, tier TEXT, path TEXT, line INTEGER, kind TEXT, rule TEXT,
-            sources JSON TEXT, worktree TEXT, PRIMARY KEY (worktree, id)
+            sources JSON TEXT, worktree TEXT, message TEXT, PRIMARY KEY (worktree, id)
         ) WITHOUT ROWID;
+        CREATE INDEX freshness_in_order ON freshness (worktree, path, line, id);
+        CREATE TABLE first_sights (id TEXT PRIMARY KEY, session TEXT) WITHOUT ROWID;
         CREATE TABLE freshness_basis (worktree TEXT PRIMARY KEY, digest TEXT)",
     types: &[EventType::Delivered],
     reads_facts: true,
@@ -147,10 +160,9 @@ const FRESHNESS: View = View {
                 line,
                 kind.word(),
                 rule,
-                json(sources),
-                worktree
-            ];
-            run(connection, "INSERT OR REPLACE INTO freshness VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+                json(sources), worktree, finding.message ];
+            run(connection, "INSERT OR IGNORE INTO first_sights VALUES (?, ?)", [id.to_string(), event.session.to_string()])?;
+            run(connection, "INSERT OR REPLACE INTO freshness VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
         }
         Ok(())
     },
@@ -223,7 +235,9 @@ pub const APPROVALS: View = View {
         CREATE TABLE approvals (
             id TEXT PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, resolution TEXT, artifact JSON TEXT,
             decisions JSON TEXT, answerable_by JSON TEXT, seq INTEGER
-        )",
+        );
+        CREATE INDEX approvals_by_session ON approvals (session, seq);
+        CREATE INDEX approvals_by_resolution ON approvals (resolution, seq)",
     types: &[EventType::ApprovalRequested, EventType::ApprovalResolved],
     reads_facts: true,
     fold: |connection, event| match &event.body {
@@ -251,12 +265,13 @@ pub const APPROVALS: View = View {
     },
 };
 
-const ENVELOPES: View = View {
+pub const ENVELOPES: View = View {
     name: "envelopes",
     version: 1,
     order: "seq",
     tables: "DROP TABLE IF EXISTS envelopes;
-        CREATE TABLE envelopes (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, closure TEXT, document JSON TEXT)",
+        CREATE TABLE envelopes (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, closure TEXT, document JSON TEXT);
+        CREATE INDEX envelopes_by_session ON envelopes (session, seq)",
     types: &[EventType::Closed],
     reads_facts: true,
     fold: |connection, event| {
@@ -266,7 +281,7 @@ const ENVELOPES: View = View {
     },
 };
 
-const USAGE: View = View {
+pub const USAGE: View = View {
     name: "usage",
     version: 1,
     order: "day, agent, model",

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use lanelog_events::{EventType, Freshness, Surface};
+use lanelog_engine::{State, decide, evolve};
+use lanelog_events::{Event, EventType, Freshness, Seq, Surface};
 use lanelog_replay::witness;
 
 fn goldens() -> Vec<PathBuf> {
@@ -43,4 +44,33 @@ fn every_surface_freshness_and_event_type_has_a_golden() {
         .filter(|mark| !text.contains(mark))
         .collect();
     assert_eq!(missing, Vec::<String>::new());
+}
+
+/// Anyone can write a bundle, so the engine may not count on the events that it would itself have decided.
+#[test]
+fn a_record_that_lacks_a_decision_still_folds() {
+    let golden = goldens()
+        .into_iter()
+        .find(|golden| golden.ends_with("a_lane_parks_with_its_reason_and_a_person_carries_it_on"));
+    let inputs = std::fs::read_to_string(golden.unwrap().join("inputs.jsonl")).unwrap();
+    let inputs: Vec<Event> = inputs.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let fold = |mut lacking: Option<EventType>| {
+        let mut state = State::default();
+        for input in &inputs {
+            let decisions = decide(&state, input);
+            evolve(&mut state, input);
+            for (body, later) in decisions.into_iter().zip(1..) {
+                if lacking.take_if(|lacking| *lacking == body.event_type()).is_none() {
+                    evolve(
+                        &mut state,
+                        &Event { seq: Seq(input.seq.0 + later), cause: Some(input.seq), body, ..*input },
+                    );
+                }
+            }
+        }
+        state
+    };
+    let whole = fold(None);
+    let matter = Vec::from_iter(EventType::ALL.iter().filter(|lacking| fold(Some(**lacking)) != whole));
+    assert!(matter.contains(&&EventType::LaneDefined));
 }

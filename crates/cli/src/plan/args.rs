@@ -31,7 +31,7 @@ pub enum LaneCommand {
     Diff { id: String },
     /// Start it again from the beginning, and the lanes that come after it
     Retry { id: String },
-    /// Take it out of its plan. Its branch stays
+    /// Take it out of its plan. A run under way is cancelled, and its worktree stays
     Remove { id: String },
 }
 
@@ -46,6 +46,13 @@ pub enum PlanCommand {
     },
     /// Give its failed candidate to an agent, and verify the result
     Repair {
+        #[arg(default_value = "default")]
+        plan: String,
+        #[command(flatten)]
+        terms: AgentTerms,
+    },
+    /// Build and verify its candidate again, on the current commit
+    Verify {
         #[arg(default_value = "default")]
         plan: String,
         #[command(flatten)]

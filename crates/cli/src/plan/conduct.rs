@@ -28,7 +28,9 @@ impl Board {
         let style = || ProgressStyle::with_template("{msg}").expect("the template is valid");
         Self {
             table: (is_shown && std::io::stderr().is_terminal())
-                .then(|| ProgressBar::new_spinner().with_style(style())),
+                .then(|| ProgressBar::new_spinner().with_style(style()))
+                // A change that comes too soon after another is drawn only at a tick.
+                .inspect(|table| table.enable_steady_tick(std::time::Duration::from_millis(200))),
             running: BTreeMap::new(),
         }
     }
@@ -45,7 +47,10 @@ impl Board {
                 );
                 let is_shown = changed.session.is_some()
                     && (changed.state != LaneState::Running || changed.session != Some(event.session));
-                is_shown.then(|| summary(&event.body))
+                let is_stuck = matches!(changed.state, LaneState::WaitingApproval | LaneState::Failed);
+                let more =
+                    if is_stuck { format!(" (lanelog lane show {})", changed.lane) } else { String::new() };
+                is_shown.then(|| summary(&event.body) + &more)
             }
             Body::TaskRequested(_) | Body::ToolCallStarted(_) | Body::SandboxRunStarted(_) => {
                 self.running
@@ -137,7 +142,7 @@ pub fn conduct(args: ConductArgs, context: &Context, out: &mut Output) -> Result
     out.outcome(&json!({ "plans": plans, "halt": conducted.halt, "usage": conducted.spent }), |out, _| {
         for plan in &plans {
             out.blank();
-            render::plan(out, plan, None);
+            render::plan(out, plan, &source);
         }
         conducted.halt.iter().for_each(|halt| {
             out.line([

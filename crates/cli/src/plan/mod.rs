@@ -11,6 +11,7 @@ use lanelog_host::config::{LaneEntry, PlanFile};
 use lanelog_host::plan::{Proposed, Repaired};
 use lanelog_host::{Error, ErrorCode, Result};
 use lanelog_projections::{LaneRow, PlanRow};
+pub use render::way_on;
 use serde_json::json;
 
 use crate::context::{Context, Source};
@@ -101,8 +102,7 @@ pub fn lane(command: LaneCommand, context: &Context, out: &mut Output) -> Result
 pub fn show(id: &str, context: &Context, out: &mut Output) -> Result<PlanRow> {
     let source = context.source()?;
     let row = source.plan(id)?;
-    let proposal = row.proposal.map(|text| source.record().text(text)).transpose()?.flatten();
-    out.result(&row, |out, row| render::plan(out, row, proposal.as_deref()));
+    out.result(&row, |out, row| render::plan(out, row, &source));
     Ok(row)
 }
 
@@ -122,6 +122,10 @@ pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result
                     Ok(if envelope.closure == Closure::Success { Exit::No } else { exit })
                 }
             }
+        }
+        PlanCommand::Verify { plan, terms } => {
+            conduct::narrated(context, out, |host| host.verify_plan(&PlanId::new(&plan), &terms.options()))?;
+            show(&plan, context, out).map(|row| Exit::unless(row.has_failed()))
         }
         PlanCommand::Merge { plan, force } => {
             match conduct::narrated(context, out, |host| host.merge_plan(&PlanId::new(&plan), force)) {

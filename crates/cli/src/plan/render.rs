@@ -1,10 +1,13 @@
 //! Lanes and plans, for a person.
 
 use lanelog_events::*;
-use lanelog_projections::{LaneRow, PlanRow};
+use lanelog_projections::{CandidateRow, LaneRow, PlanRow};
 
+use crate::context::Source;
 use crate::gate::delivery;
 use crate::output::{Output, Span, bold, dim, local_time, plain, toned};
+
+const OUTPUT_LINES: usize = 10;
 
 fn state(lane: &LaneRow) -> Span {
     match lane.state {
@@ -87,8 +90,8 @@ pub fn lane(out: &mut Output, lane: &LaneRow) {
     ways.iter().for_each(|command| out.line([bold(format!("  lanelog {command}"))]));
 }
 
-/// `proposal` is what waits for approval, in words.
-pub fn plan(out: &mut Output, plan: &PlanRow, proposal: Option<&str>) {
+pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
+    let read = |text: Option<TextRef>| source.record().text(text?).ok()?;
     let base = plan.base.as_ref().map(|base| format!(", from {}", base.short())).unwrap_or_default();
     out.line([bold(format!("Plan {}", plan.id)), dim(format!("  revision {}{base}", plan.revision))]);
     let row = |lane: &LaneRow| {
@@ -104,7 +107,7 @@ pub fn plan(out: &mut Output, plan: &PlanRow, proposal: Option<&str>) {
             .for_each(|ways| out.line([dim(format!("    next: lanelog {}", ways.join("  |  ")))]));
     }
     if let Some(approval) = plan.approval {
-        proposal.iter().for_each(|words| out.text(format!("\nProposed:\n{}", words.trim_end())));
+        read(plan.proposal).iter().for_each(|words| out.text(format!("\nProposed:\n{}", words.trim_end())));
         out.text(format!("It waits for a person. Read it with `lanelog plan show {}`; then `lanelog approve {approval}`, or reject.", plan.id));
     }
     let Some(candidate) = &plan.candidate else {
@@ -141,10 +144,23 @@ pub fn plan(out: &mut Output, plan: &PlanRow, proposal: Option<&str>) {
     };
     out.table("  ", candidate.layers.iter().map(layer).collect());
     out.table("    ", candidate.layers.iter().flat_map(|layer| &layer.findings).map(delivery::row).collect());
-    out.text(match () {
+    for output in
+        candidate.layers.iter().filter(|layer| layer.is_fault()).filter_map(|layer| read(layer.output))
+    {
+        let lines = Vec::from_iter(output.lines().rev().take(OUTPUT_LINES));
+        lines.iter().rev().for_each(|line| out.line([dim(format!("    | {}", text::line(line, 200)))]));
+    }
+    out.text(way_on(plan, candidate));
+}
+
+pub fn way_on(plan: &PlanRow, candidate: &CandidateRow) -> String {
+    match () {
         () if candidate.merged => "It is merged.".to_owned(),
-        () if plan.is_being_built() => "It is not finished: lanelog conduct".to_owned(),
-        () if plan.has_failed() => format!("Give it to an agent: lanelog plan repair {}", plan.id),
-        () => format!("Bring it in: lanelog plan merge {}", plan.id),
-    });
+        () if plan.is_being_built() => "It is not finished; `lanelog conduct` goes on with it.".to_owned(),
+        () if plan.has_failed() => format!(
+            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were at fault, mend that; `lanelog plan verify {0}` tries again.",
+            plan.id
+        ),
+        () => format!("`lanelog plan merge {}` brings it in.", plan.id),
+    }
 }

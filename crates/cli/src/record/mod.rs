@@ -15,7 +15,7 @@ mod view;
 
 pub use bundle::{export, witness};
 pub use diff::diff;
-pub use explain::explain;
+pub use explain::{explain, explanation};
 pub use log::log;
 pub use replay::replay;
 pub use show::show;

@@ -92,9 +92,10 @@ fn divergences(out: &mut Output, Outcome { steps, diverged, reworded, .. }: &Out
 fn flips(out: &mut Output, other: &str, Outcome { diverged, unknown, .. }: &Outcome) {
     let (deliveries, approvals): (Vec<_>, Vec<_>) =
         diverged.iter().partition(|flip| flip.event_type == EventType::Delivered);
-    let answers = (other == "policy")
-        .then(|| format!(" {} would have gone otherwise,", count(approvals.len(), "approval")))
-        .unwrap_or_default();
+    let answers = match other {
+        "policy" => format!(" {} would have gone otherwise,", count(approvals.len(), "approval")),
+        _ => String::new(),
+    };
     out.line([bold(format!(
         "Under that {other}, {} would flip,{answers} and {} cannot be told.",
         count(deliveries.len(), "verdict"),

@@ -155,6 +155,7 @@ pub fn summary(body: &Body) -> String {
         | Body::CloseRequested(BareCommand { actor })
         | Body::ResumeRequested(BareCommand { actor })
         | Body::RepairRequested(BareCommand { actor })
+        | Body::VerifyRequested(VerifyRequested { actor, .. })
         | Body::MergeRequested(MergeRequested { actor, .. }) => format!("by {actor}"),
         Body::ApprovalAnswered(answer) => {
             format!("{} {}, by {}", answer.decision, answer.approval_id, answer.actor)

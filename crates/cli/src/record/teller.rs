@@ -17,7 +17,7 @@ const FINDINGS_SHOWN: usize = 5;
 pub struct Line {
     pub seq: Seq,
     pub label: &'static str,
-    text: String,
+    pub text: String,
     /// The stored text that it quotes, which `gc --purge` takes.
     stored: Option<TextRef>,
 }

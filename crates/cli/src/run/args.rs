@@ -93,13 +93,24 @@ pub enum RunsCommand {
     Wait { session: String },
     /// End a run, and its agent
     Cancel { session: String },
-    /// Let a program drive lanelog
+    /// Serve the dashboard, or let a program drive lanelog
     #[command(subcommand)]
     Serve(ServeCommand),
 }
 
 #[derive(Subcommand)]
 pub enum ServeCommand {
+    /// The dashboard and its JSON API, on loopback. It prints its address
+    Web {
+        /// The default is any free one
+        #[arg(long, default_value = "0", hide_default_value = true)]
+        port: u16,
+    },
+    /// An MCP server on standard input and output. Its options bind every run that is submitted
+    Mcp {
+        #[command(flatten)]
+        terms: Terms,
+    },
     /// ASP's outer seam: JSON-RPC on standard input and output
     Rpc,
     /// One run: commands on standard input, events and replies on standard output, one a line

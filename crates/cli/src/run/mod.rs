@@ -5,6 +5,7 @@ mod detach;
 mod follow;
 mod render;
 mod repl;
+mod request;
 pub mod serve;
 
 use std::io::{IsTerminal, Read};
@@ -17,27 +18,27 @@ use lanelog_events::store::Query;
 use lanelog_events::*;
 use lanelog_host::run::{LONGEST_TEXT, RunCommand, check_words};
 use lanelog_host::{Error, ErrorCode, Host, Result};
-pub use render::{diff as print_diff, envelope as print_envelope};
+pub use render::{diff as print_diff, envelope as print_envelope, usage as usage_in_words};
 pub use repl::repl;
-use serde_json::Value;
 
 use crate::context::{Context, Source};
 use crate::output::{Exit, Format, Output};
 
 pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Result<Exit> {
     let mut answer = |approval: &str, decision, feedback| {
-        let (approval_id, session) = find_approval(&context.source()?, approval)?;
-        if let Some(plan) = context.host()?.answer_for_plan(
-            context.source()?.session(&session)?.id,
-            &approval_id,
-            decision,
-        )? {
+        let (approval_id, session) = context.source()?.approval(approval)?;
+        if let Some(plan) = context.host()?.answer_for_plan(session, &approval_id, decision)? {
             let said =
                 if decision == Answer::Approve { "Approved. Run it: lanelog conduct" } else { "Rejected." };
             out.outcome(&serde_json::json!({ "plan": plan, "decision": decision }), |out, _| out.text(said));
             return Ok(Exit::Passed);
         }
-        carry_on(&session, Some(RunCommand::Answer { approval_id, decision, feedback }), context, out)
+        carry_on(
+            &session.to_string(),
+            Some(RunCommand::Answer { approval_id, decision, feedback }),
+            context,
+            out,
+        )
     };
     match command {
         RunsCommand::Run(args) => run(args, context, out),
@@ -55,11 +56,16 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
         RunsCommand::Wait { session } => wait(&session, context, out),
         RunsCommand::Status { session } => status(session.as_deref(), context, out),
         RunsCommand::Approvals => {
-            let mut open = context.source()?.views(None).rows(&lanelog_projections::APPROVALS)?;
-            open.retain(|approval| approval["resolution"].is_null());
+            let open = context.source()?.views(None).select(
+                &lanelog_projections::APPROVALS,
+                "resolution IS NULL",
+                &[],
+            )?;
             out.rows(&open, |out| render::approvals(out, &open));
             Ok(Exit::Passed)
         }
+        RunsCommand::Serve(ServeCommand::Web { port }) => crate::web::serve(port, context, out),
+        RunsCommand::Serve(ServeCommand::Mcp { terms }) => crate::mcp::serve(terms.options(), context),
         RunsCommand::Serve(ServeCommand::Rpc) => crate::provider::serve_rpc(context, out),
         RunsCommand::Serve(ServeCommand::Jsonl { terms, session }) => {
             out.format = Format::Jsonl;
@@ -79,20 +85,6 @@ pub fn typed(argument: String) -> Result<String> {
         .read_to_end(&mut bytes)
         .map_err(Error::io(Path::new("standard input")))?;
     Ok(lanelog_host::decode(&bytes))
-}
-
-/// An approval's id and its session's, by a unique beginning of the first.
-fn find_approval(source: &Source, prefix: &str) -> Result<(String, String)> {
-    let field = |row: &Value, name: &str| row[name].as_str().unwrap_or_default().to_owned();
-    let mut rows = source.views(None).rows(&lanelog_projections::APPROVALS)?;
-    rows.retain(|row| !prefix.is_empty() && field(row, "id").starts_with(prefix));
-    let (code, problem) = match &rows[..] {
-        [row] => return Ok((field(row, "id"), field(row, "session"))),
-        [] => (ErrorCode::NotFound, "no approval has"),
-        _ => (ErrorCode::AmbiguousId, "several approvals have"),
-    };
-    Err(Error::new(code, format!("{problem} the id `{}`", text::line(prefix, 80)))
-        .hint("`lanelog approvals` lists the open ones"))
 }
 
 fn run(args: RunArgs, context: &Context, out: &mut Output) -> Result<Exit> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::gate::delivery;
 use crate::output::{Exit, Output, bold, dim, local_time, plain, toned};
 
-fn usage(usage: &RunUsage) -> String {
+pub fn usage(usage: &RunUsage) -> String {
     let tokens = (usage.input_tokens + usage.output_tokens > 0)
         .then(|| format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens));
     text::list(
@@ -31,25 +31,26 @@ pub fn envelope(out: &mut Output, envelope: &Envelope) -> Exit {
             plain(reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()),
         ]);
         let doubt = witness.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let rows =
-            [
-                (
-                    "session",
-                    Some(format!(
-                        "{session}, {}, {}",
-                        count(envelope.rounds as usize, "round"),
-                        usage(&envelope.usage)
-                    )),
-                ),
-                ("files", Some(sample(&deliverable.files, 8)).filter(|files| !files.is_empty())),
-                (
-                    "commit",
-                    deliverable.commit.as_ref().zip(deliverable.branch.as_ref()).map(|(commit, branch)| {
-                        format!("{}; take it with `git merge {branch}`", commit.short())
-                    }),
-                ),
-                ("witness", Some(format!("{}{doubt}", witness.status))),
-            ];
+        let rows = [
+            (
+                "session",
+                Some(format!(
+                    "{session}, {}, {}",
+                    count(envelope.rounds as usize, "round"),
+                    usage(&envelope.usage)
+                )),
+            ),
+            ("files", Some(sample(&deliverable.files, 8)).filter(|files| !files.is_empty())),
+            (
+                "commit",
+                deliverable
+                    .commit
+                    .as_ref()
+                    .zip(deliverable.branch.as_ref())
+                    .map(|(commit, branch)| format!("{}, on the branch {branch}", commit.short())),
+            ),
+            ("witness", Some(format!("{}{doubt}", witness.status))),
+        ];
         out.table(
             "  ",
             rows.into_iter().filter_map(|(name, value)| Some(vec![dim(name), plain(value?)])).collect(),

@@ -3,41 +3,21 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use lanelog_events::{ActorKind, Answer, SessionId};
+use lanelog_events::{ActorKind, SessionId};
 use lanelog_host::run::{LONGEST_TEXT, RunCommand, RunOptions, RunStatus};
 use lanelog_host::{Error, ErrorCode, Host, Result};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::follow::{Feed, POLL, alongside};
+pub use super::request::Request;
 use crate::context::Context;
 use crate::lines::Lines;
 use crate::output::{Exit, Output};
 
 /// Room for the longest text, with its escapes.
 const LONGEST_LINE: usize = 2 * LONGEST_TEXT;
-
-/// A line of input. Its `id`, which may be any value, comes back in its reply.
-#[derive(Deserialize, JsonSchema)]
-#[serde(tag = "command", rename_all = "snake_case")]
-pub enum Request {
-    Submit {
-        request: String,
-    },
-    Approve {
-        approval_id: String,
-        decision: Answer,
-        feedback: Option<String>,
-    },
-    SupplyInput {
-        input: String,
-    },
-    Status,
-    Cancel,
-    /// As the end of input: a turn that is under way reaches its closure, and then the process ends.
-    Close,
-}
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename = "reply")]

@@ -180,3 +180,46 @@ fn the_reader_advises_and_never_blocks() {
         repo.ok("conduct");
     }
 }
+
+#[test]
+fn a_merge_brings_in_no_commit_that_is_not_the_plans() {
+    let repo = conducted("");
+    repo.write("dropped", "").commit().lane("a", "touch a", "").ok("conduct");
+    repo.sh("git reset -q --hard HEAD~");
+    repo.run("plan merge").exits(1).says("not the plan's");
+    repo.refuses("plan verify", "candidate_unfit");
+    repo.ok("plan merge --force");
+    repo.sh("ls a dropped");
+}
+
+#[test]
+fn a_candidate_that_this_machine_failed_shows_why_and_is_verified_again() {
+    let clean_run = "[clean_run]\nshell = { linux = [\"sh\", \"-c\"], darwin = [\"sh\", \"-c\"] }\nstart = \"server\"\nobservation_window_ms = 500\nexpectations = [{ name = \"up\", must_appear = \"up\" }]\n";
+    let repo = conducted(clean_run).golden();
+    repo.lane("a", "touch a", "").run("conduct").exits(1).says("server: ").says("plan verify");
+    repo.write("../bin/server", "#!/bin/sh\necho up; exec sleep 60\n").sh("chmod +x ../bin/server");
+    repo.ok("plan verify");
+    repo.ok("plan merge");
+}
+
+#[test]
+fn what_a_check_leaves_inside_the_owned_paths_is_not_merged() {
+    let repo = conducted(&check("test", "touch a/cache.pyc", ""));
+    repo.lane("a", "mkdir a; touch a/work", "").ok("conduct");
+    repo.ok("plan merge");
+    assert_eq!(repo.sh("git ls-files a"), "a/work");
+}
+
+#[test]
+fn a_doubtful_pattern_and_checks_that_the_base_lacks_are_warned_of() {
+    let repo = conducted("");
+    for (pattern, words) in [("x,y", "comma"), ("app/[id]/**", "brackets"), ("win\\dir", "separated by")] {
+        repo.ok(&format!("lane add z --owns '{pattern}' --brief true")).says(words);
+        repo.ok("lane remove z");
+    }
+    repo.ok("lane add a --owns 'app/\\[id\\]/**' --brief \"mkdir -p 'app/[id]'; touch 'app/[id]/x'\"")
+        .omits("pattern");
+    repo.ok("conduct");
+    repo.write("lanelog.toml", repo.read("lanelog.toml") + &check("new", "true", "")).commit();
+    repo.ok("conduct").says("keep the old ones");
+}

@@ -81,3 +81,21 @@ fn the_schemas_are_those_of_the_types() {
     }
     assert_eq!(std::fs::read_dir(project("schemas")).unwrap().count(), names.lines().count());
 }
+
+#[test]
+fn help_completions_and_the_man_page_have_every_command() {
+    let repo = Repo::new();
+    let (help, man) =
+        (repo.ok("--help").says("Drive an agent:").says("Examples:").says("--store").out, repo.ok("man").out);
+    let fish = repo.ok("completions fish").out;
+    let listed =
+        fish.lines().filter_map(|line| line.split_once("needs_command\" -f -a \"")?.1.split('"').next());
+    let commands = Vec::from_iter(listed.filter(|name| *name != "help"));
+    assert!(commands.contains(&"gate") && commands.contains(&"supply-input"));
+    for name in commands {
+        assert!(
+            help.contains(&format!("\n  {name} ")) && man.contains(&format!(".SS \"lanelog {name}\"")),
+            "{name}"
+        );
+    }
+}

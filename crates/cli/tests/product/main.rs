@@ -5,18 +5,19 @@ mod support;
 
 mod audit;
 mod bundles;
+mod candidates;
 mod change;
 mod checks;
 mod command_line;
 mod conversations;
+mod formats;
 mod freshness;
-
-mod candidates;
 mod guard;
 mod histories;
 mod init;
 mod lanes;
 mod marks;
+mod mcp;
 mod message;
 mod providers;
 mod runs;
@@ -26,3 +27,4 @@ mod sources;
 mod store;
 mod streams;
 mod threats;
+mod web;

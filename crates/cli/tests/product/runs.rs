@@ -172,10 +172,9 @@ fn files_that_a_check_rewrites_are_gated_once_more() {
         "sandbox_reproduced"
     );
     repo.write("lanelog.toml", repo.read("lanelog.toml").replace("tidy >", "tidy >>"));
-    mentions(
-        &repo.closes("run Go --approval on-green", "success", 0)["witness"]["reason"],
-        "not exactly those",
-    );
+    let restless = repo.closes("run Go --approval on-green", "waiting_for_input", 2);
+    mentions(&restless["witness"]["reason"], "not exactly those");
+    assert_eq!(restless["approval"]["verdict"], "unverified");
     assert_eq!(repo.events("check_finished").len(), 4);
 }
 
@@ -334,8 +333,7 @@ fn a_detached_run_is_waited_for_and_its_key_names_it() {
 fn a_worktree_run_delivers_a_commit_and_leaves_the_checkout_alone() {
     let hook = "mkdir -p hooks; printf '#!/bin/sh\\ntouch $HOME/ran' > hooks/post-commit; chmod +x hooks/post-commit";
     let repo =
-        with_agent(&format!("{WRITES_IT}; git mv README.md é.md; {hook}"), &check("test", IS_GOOD, ""))
-            .golden();
+        with_agent(&format!("{WRITES_IT}; mv README.md é.md; {hook}"), &check("test", IS_GOOD, "")).golden();
     repo.write("mine.txt", "").sh("git config core.hooksPath hooks");
     let halted = repo.closes("run 'Make it good' --worktree", "waiting_for_input", 2);
     repo.ok("gc").says("Nothing to remove");
@@ -353,6 +351,8 @@ fn a_worktree_run_delivers_a_commit_and_leaves_the_checkout_alone() {
     );
     assert!(!repo.outside("home/ran").exists());
     repo.ok(&format!("show --commit {branch}"));
+    repo.ok("gc").says("Nothing to remove");
+    repo.sh(&format!("git -c core.hooksPath=none merge -q {branch}"));
     repo.ok("gc").says("the worktree");
     assert_eq!(repo.sh(&format!("git worktree list | wc -l; git show {branch}:a.txt")), "1\ngood");
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod agents;
+mod clients;
 mod model;
 mod providers;
 mod runs;

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 pub enum Step {
     Shell(String),
     Say(&'static str),
+    /// Calls a tool of this name, with arguments made from the request so far. Only Claude's dialect has it.
+    Tool(&'static str, fn(&str) -> Value),
     Unauthorized,
 }
 
@@ -61,7 +63,7 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
             || request["input"].as_array().is_some_and(|items| items.iter().any(has_tools)))
     {
         let mut requests = requests.lock().unwrap();
-        requests.push(body);
+        requests.push(body.clone());
         number = requests.len();
         step = steps[number.min(steps.len()) - 1].clone();
     }
@@ -70,7 +72,7 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
         return write!(stream, "HTTP/1.1 401 Unauthorized\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{error}", error.len()).ok();
     }
     let events = match path.rsplit(['/', ':']).next()? {
-        "messages" => anthropic(&step, number, &request["model"]),
+        "messages" => anthropic(&step, number, &request["model"], &body),
         "responses" => openai(&step, number),
         "streamgeneratecontent" | "generatecontent" => gemini(&step, number),
         _ => {
@@ -97,7 +99,14 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
     .ok()
 }
 
-fn anthropic(step: &Step, number: usize, model: &Value) -> Vec<Value> {
+fn anthropic(step: &Step, number: usize, model: &Value, request: &str) -> Vec<Value> {
+    let tool = |name: &str, input: Value| {
+        (
+            json!({ "type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {} }),
+            json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
+            "tool_use",
+        )
+    };
     let (opening, delta, reason) = match step {
         Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => (
@@ -105,11 +114,8 @@ fn anthropic(step: &Step, number: usize, model: &Value) -> Vec<Value> {
             json!({ "type": "text_delta", "text": words }),
             "end_turn",
         ),
-        Step::Shell(command) => (
-            json!({ "type": "tool_use", "id": format!("toolu_{number}"), "name": "Bash", "input": {} }),
-            json!({ "type": "input_json_delta", "partial_json": json!({ "command": command }).to_string() }),
-            "tool_use",
-        ),
+        Step::Shell(command) => tool("Bash", json!({ "command": command })),
+        Step::Tool(name, input) => tool(name, input(request)),
     };
     let usage = json!({ "input_tokens": 100 * number, "cache_read_input_tokens": 1000 * number, "output_tokens": 10 * number });
     vec![
@@ -124,6 +130,7 @@ fn anthropic(step: &Step, number: usize, model: &Value) -> Vec<Value> {
 
 fn openai(step: &Step, number: usize) -> Vec<Value> {
     let item = match step {
+        Step::Tool(..) => unreachable!("only Claude is given other tools"),
         Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => {
             json!({ "type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": [{ "type": "output_text", "text": words }] })
@@ -143,6 +150,7 @@ fn openai(step: &Step, number: usize) -> Vec<Value> {
 
 fn gemini(step: &Step, number: usize) -> Vec<Value> {
     let part = match step {
+        Step::Tool(..) => unreachable!("only Claude is given other tools"),
         Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => json!({ "text": words }),
         Step::Shell(command) => {

@@ -117,3 +117,10 @@ fn a_scanners_own_configuration_applies_once_it_is_committed() {
     repo.sh("git add .gitleaks.toml ruff.toml; git commit -qm settings");
     repo.gate("").passes();
 }
+
+#[test]
+fn bash_completes_commands_and_options() {
+    let repo = Repo::new();
+    let script = "source <(lanelog completions bash); COMP_WORDS=(lanelog gate --sta); COMP_CWORD=2; _lanelog lanelog --sta gate; echo $COMPREPLY";
+    Run::of(repo.program("bash").args(["-c", script]), "").exits(0).says("--staged");
+}

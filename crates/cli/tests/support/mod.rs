@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod clients;
 pub mod lanes;
 pub mod providers;
 pub mod reports;

@@ -16,9 +16,12 @@ pub fn rogue() -> PathBuf {
 impl Repo {
     #[track_caller]
     pub fn enrol(&self, id_and_options: &str, mode: &str, with: Value) -> &Self {
+        // In the sandbox, so that no golden names the folder that it was built in.
+        self.with("ROGUE", rogue().to_str().unwrap())
+            .sh("cd $HOME/../bin; [ -e rogue ] || ln \"$ROGUE\" . || cp \"$ROGUE\" .");
         self.ok(&format!(
             "provider add {id_and_options} -- {} {mode} {}",
-            rogue().display(),
+            self.outside("bin/rogue").display(),
             shell_words::quote(&with.to_string())
         ));
         self
@@ -36,13 +39,21 @@ pub struct Rpc(Child, BufReader<ChildStdout>);
 
 impl Rpc {
     pub fn start(repo: &Repo) -> Self {
-        let mut child = repo.command("serve rpc").stdin(Stdio::piped()).spawn().unwrap();
+        Self::serving(repo, "serve rpc")
+    }
+
+    pub fn serving(repo: &Repo, arguments: &str) -> Self {
+        let mut child = repo.command(arguments).stdin(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         Self(child, output)
     }
 
-    pub fn line(&mut self, line: &str) -> Value {
+    pub fn notify(&mut self, line: &str) {
         writeln!(self.0.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+
+    pub fn line(&mut self, line: &str) -> Value {
+        self.notify(line);
         serde_json::from_str(&(&mut self.1).lines().next().unwrap().unwrap()).unwrap()
     }
 

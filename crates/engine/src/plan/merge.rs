@@ -2,18 +2,65 @@
 
 use lanelog_events::*;
 
-use super::{Next, refuse};
+use super::{Candidate, Next, refuse};
 use crate::admin::person_only;
 
+impl Candidate {
+    /// Conflict markers are never merged, forced or not.
+    fn is_built(&self) -> bool {
+        self.faults().all(|layer| layer.name != LayerName::Construction)
+    }
+
+    /// What is built keeps its repairs.
+    fn again_on(self, head: &Oid) -> Body {
+        let (merged, conflicted) = match self.is_built() {
+            true => (self.commit, Vec::new()),
+            false => (self.request.merged, self.request.conflicted),
+        };
+        Body::CandidateRequested(CandidateRequested {
+            base: head.clone(),
+            merged,
+            conflicted,
+            ..self.request
+        })
+    }
+
+    fn refuse_other_branch(&self) -> Result<(), CommandRefused> {
+        refuse(
+            RefusalCode::CandidateUnfit,
+            format!(
+                "this branch lacks {}, which the plan was built on, so commits that are not the plan's would come along",
+                self.request.base.short()
+            ),
+            "check out the branch that has it; `lanelog plan merge --force` takes those commits too",
+        )
+    }
+}
+
 impl Next {
+    pub(super) fn verify(&mut self, request: &VerifyRequested) -> Result<(), CommandRefused> {
+        let candidate = self.finished_candidate()?;
+        if candidate.is_merged {
+            return refuse(
+                RefusalCode::CandidateUnfit,
+                "the candidate is merged",
+                "`lanelog gate --all` judges the branch",
+            );
+        }
+        if !request.has_base {
+            return candidate.refuse_other_branch();
+        }
+        self.decide(candidate.again_on(&request.head));
+        Ok(())
+    }
+
     pub(super) fn merge(&mut self, request: &MergeRequested) -> Result<(), CommandRefused> {
         let (candidate, plan) = (self.finished_candidate()?, self.plan.id.clone());
         if request.force {
             person_only(&request.actor, "force a merge")?;
         }
         let fault = candidate.faults().next().cloned();
-        // Conflict markers are never merged, forced or not.
-        let is_built = fault.as_ref().is_none_or(|layer| layer.name != LayerName::Construction);
+        let is_built = candidate.is_built();
         let (is_forced, has_moved) =
             (request.force && is_built && fault.is_some(), request.head != candidate.request.base);
         let commit = match (candidate.commit.clone(), &fault) {
@@ -26,6 +73,7 @@ impl Next {
                 })));
                 return Ok(());
             }
+            _ if !request.has_base && !request.force => return candidate.refuse_other_branch(),
             (Some(commit), _) if fault.is_none() || is_forced || (has_moved && is_built) => commit,
             _ => {
                 let (layer, reason) =
@@ -36,7 +84,9 @@ impl Next {
                 return refuse(
                     RefusalCode::CandidateUnfit,
                     message,
-                    format!("`lanelog plan repair {plan}` gives it to an agent{force}"),
+                    format!(
+                        "`lanelog plan repair {plan}` gives it to an agent, `lanelog plan verify {plan}` tries it again{force}"
+                    ),
                 );
             }
         };
@@ -49,12 +99,7 @@ impl Next {
         }
         self.decide(match has_moved {
             false => Body::MergeAllowed(MergeAllowed { commit, is_override: is_forced }),
-            true => Body::CandidateRequested(CandidateRequested {
-                base: request.head.clone(),
-                merged: Some(commit),
-                conflicted: Vec::new(),
-                ..candidate.request
-            }),
+            true => candidate.again_on(&request.head),
         });
         Ok(())
     }

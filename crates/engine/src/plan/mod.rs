@@ -66,6 +66,7 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
         Body::ApprovalAnswered(answer) => next.answer(answer),
         Body::RepairRequested(_) => next.open_repair(),
         Body::MergeRequested(request) => next.merge(request),
+        Body::VerifyRequested(request) => next.verify(request),
         observation => {
             match observation {
                 Body::OutlookObserved(outlook) => next.conduct(outlook),

@@ -74,7 +74,7 @@ pub fn order(plans: &[Plan], jobs: u32) -> Vec<Vec<LaneId>> {
 
 impl Plan {
     fn is_completed(&self, id: &LaneId) -> bool {
-        self.lanes[id].standing.state == LaneState::Completed
+        self.lanes.get(id).is_some_and(|lane| lane.standing.state == LaneState::Completed)
     }
 }
 
@@ -111,7 +111,7 @@ impl Next {
             let after = spec
                 .after
                 .iter()
-                .filter_map(|id| Some((id.clone(), self.plan.lanes[id].standing.commit.clone()?)))
+                .filter_map(|id| Some((id.clone(), self.plan.lanes.get(id)?.standing.commit.clone()?)))
                 .collect();
             self.decide(Body::LaneChanged(LaneChanged {
                 state: LaneState::Running,

@@ -35,7 +35,9 @@ impl Policy {
 pub fn would_approve(policy: &ApprovalPolicy, run: &Run, artifact: &Artifact) -> bool {
     let ApprovalPolicy::Named { rule, .. } = policy else { return false };
     let (allowed, excepted) = (PathMatcher::of(&rule.paths), PathMatcher::of(&rule.except));
-    run.delivery.as_ref().is_some_and(|(_, delivery)| delivery.verdict == Verdict::Pass)
+    run.delivery
+        .as_ref()
+        .is_some_and(|(_, delivery)| delivery.verdict == Verdict::Pass && delivery.tree == artifact.tree)
         && artifact.undone.is_empty()
         && (run.terms.lane.is_none() || !artifact.files.is_empty())
         && artifact.files.iter().all(|path| allowed.admits(path) && !excepted.matches(path))
@@ -50,6 +52,9 @@ impl Next<'_> {
         if artifact.tree != tree && !self.run.was_gated_again {
             return self.open_gate(true);
         }
+        // A pass says nothing of files that have changed since.
+        let verdict =
+            if artifact.tree != tree && verdict == Verdict::Pass { Verdict::Unverified } else { verdict };
         let (terms, input) = (&self.run.terms, self.scene.input);
         let mut answerable_by = vec![ActorKind::Human];
         if terms.approval == ApprovalPolicy::Caller {

@@ -176,6 +176,7 @@ pub(super) fn witnessed(
     let check =
         |(index, CheckResult { name, command, status, exit_code, duration_ms, output, error, .. })| {
             WitnessedCheck {
+                output,
                 output_path: output.map(|text| locate(index, &name, text)),
                 name,
                 command,

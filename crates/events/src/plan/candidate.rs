@@ -169,8 +169,18 @@ pub struct MergeRequested {
     pub head: Oid,
     /// `HEAD` has the candidate in its history already.
     pub has_candidate: bool,
+    /// It has the commit that the candidate was built on.
+    pub has_base: bool,
     /// Some of the tracked files that differ from `HEAD`.
     pub dirty: Vec<RepoPath>,
+}
+
+/// The candidate is to be built and verified again, on `HEAD`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct VerifyRequested {
+    pub actor: Actor,
+    pub head: Oid,
+    pub has_base: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

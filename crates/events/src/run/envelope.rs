@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Approval, CheckName, CheckStatus, Checks, Digest, Fact, Finding, Millis, Oid, RepoPath, SessionId, Stage,
-    Usd, words,
+    TextRef, Usd, words,
 };
 
 words!(Closure {
@@ -73,6 +73,7 @@ pub struct WitnessedCheck {
     pub status: CheckStatus,
     pub exit_code: Option<i32>,
     pub duration_ms: Millis,
+    pub output: Option<TextRef>,
     pub output_path: Option<String>,
     pub error: Option<String>,
 }

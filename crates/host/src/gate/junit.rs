@@ -14,7 +14,7 @@ const EVIDENCE_LINES: usize = 8;
 
 impl Host {
     /// A check that wrote no report is judged by its exit code alone.
-    pub(super) fn read_junit(
+    pub(crate) fn read_junit(
         &self,
         report: &Path,
         cwd: Option<&RepoPath>,

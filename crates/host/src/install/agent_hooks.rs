@@ -15,10 +15,10 @@ use crate::{Error, ErrorCode, Repo, Result};
 const GATE_TIMEOUT: Millis = Millis(10 * Millis::MINUTE.0);
 
 /// An agent's settings file, and the text that it was read from.
-struct HookFile {
+pub(super) struct HookFile {
     agent: Agent,
     text: Option<String>,
-    settings: Map<String, Value>,
+    pub settings: Map<String, Value>,
 }
 
 fn is_ours(handler: &Value, agent: Agent) -> bool {
@@ -32,13 +32,13 @@ fn is_emptied(list: Option<&mut Value>, mut goes: impl FnMut(&mut Value) -> bool
     list.is_empty()
 }
 
-fn misshapen(problem: impl std::fmt::Display) -> Error {
+pub(super) fn misshapen(problem: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::Config, format!("left alone: {problem}"))
         .hint("mend it and run this again, or edit it by hand as docs/hooks.md shows")
 }
 
 impl HookFile {
-    fn read(path: &Path, agent: Agent) -> Result<Self> {
+    pub fn read(path: &Path, agent: Agent) -> Result<Self> {
         let text = read_settings(path)?;
         let settings =
             text.as_deref().filter(|text| !text.trim().is_empty()).map(serde_json::from_str).transpose();
@@ -116,7 +116,7 @@ impl HookFile {
     }
 
     /// With the file's own indentation and line ends.
-    fn write(&self, path: &Path) -> Result<FileAction> {
+    pub fn write(&self, path: &Path) -> Result<FileAction> {
         let before = self.text.as_deref().unwrap_or_default();
         if serde_json::from_str::<Map<String, Value>>(before).is_ok_and(|settings| settings == self.settings)
         {

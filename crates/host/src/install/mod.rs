@@ -3,6 +3,7 @@
 mod agent_hooks;
 mod exclude;
 mod git_hook;
+mod mcp;
 mod project;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,8 @@ pub struct InitOptions {
     /// Empty means git and the agents that are found, or when removing, all.
     pub callers: Vec<Via>,
     pub audience: HookAudience,
+    /// Register lanelog as an MCP server with the agents too.
+    pub mcp: bool,
     /// The lanelog binary.
     pub program: PathBuf,
 }
@@ -105,6 +108,10 @@ impl Repo {
                 Some(agent) => installer.install_agent(agent, options.audience),
                 None => installer.install_git(options.audience),
             }
+            Agent::of(*caller)
+                .filter(|_| options.mcp)
+                .into_iter()
+                .for_each(|agent| installer.set_mcp(agent, Some(options.audience)));
         }
         if options.callers.is_empty() && callers == [Via::Git] {
             installer.report.next_steps.push(
@@ -135,7 +142,10 @@ impl Repo {
             .filter(|caller| options.callers.is_empty() || options.callers.contains(caller))
         {
             match Agent::of(caller) {
-                Some(agent) => installer.remove_agent(agent),
+                Some(agent) => {
+                    installer.set_mcp(agent, None);
+                    installer.remove_agent(agent)
+                }
                 None => installer.remove_git(),
             }
         }

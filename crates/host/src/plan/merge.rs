@@ -83,6 +83,23 @@ impl Host {
         self.build_candidate(id, options).map(|()| Repaired::Verified)
     }
 
+    fn has_base(&mut self, id: &PlanId, head: &Oid) -> Result<bool> {
+        self.plan(id)?
+            .candidate
+            .map_or(Ok(true), |candidate| self.repo.has_in_history(head, &candidate.request.base))
+    }
+
+    /// For a candidate that failed because of this machine, or of settings that have been mended since.
+    pub fn verify_plan(&mut self, id: &PlanId, options: &RunOptions) -> Result<()> {
+        let head = self.repo.commit("HEAD")?;
+        let has_base = self.has_base(id, &head)?;
+        self.tell_plan(
+            id,
+            Body::VerifyRequested(VerifyRequested { actor: self.actor.clone(), head, has_base }),
+        )?;
+        self.build_candidate(id, options)
+    }
+
     /// Returns the commit that is now in the branch. A branch that has moved on has the candidate built on it first.
     pub fn merge_plan(&mut self, id: &PlanId, force: bool) -> Result<Oid> {
         loop {
@@ -90,6 +107,7 @@ impl Host {
                 (self.plan(id)?.candidate.and_then(|candidate| candidate.commit), self.repo.commit("HEAD")?);
             let has_candidate =
                 commit.as_ref().map_or(Ok(false), |commit| self.repo.has_in_history(&head, commit))?;
+            let has_base = self.has_base(id, &head)?;
             let dirty = self
                 .repo
                 .status()?
@@ -106,6 +124,7 @@ impl Host {
                     force,
                     head,
                     has_candidate,
+                    has_base,
                     dirty,
                 }),
             )?;

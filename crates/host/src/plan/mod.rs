@@ -10,8 +10,8 @@ mod reader;
 pub(crate) use clean_run::compile;
 pub use clean_run::{MATCH_COMMAND, find_match};
 pub use conduct::{ConductOptions, Conducted};
-use lanelog_engine::Part;
 use lanelog_engine::plan::Plan;
+use lanelog_engine::{Part, PathMatcher};
 use lanelog_events::*;
 use lanelog_projections::{LANES, PLANS, Views};
 pub use merge::Repaired;
@@ -119,6 +119,9 @@ impl Host {
             .flatten()
             .unwrap_or_default();
         let (has_lanes, briefs) = (!lanes.is_empty(), lanes.iter().map(|lane| lane.brief).collect());
+        let doubts = Vec::from_iter(
+            lanes.iter().flat_map(|lane| &lane.owns).filter_map(|pattern| PathMatcher::doubt(pattern)),
+        );
         let summary = self.store.put_text(&self.redactor.redact(&(earlier + words)))?;
         self.tell_plan(
             &plan,
@@ -133,7 +136,7 @@ impl Host {
         )?;
         Ok(Proposed {
             plan: self.plan(&plan)?,
-            warnings: if has_lanes { self.lane_warnings()? } else { Vec::new() },
+            warnings: if has_lanes { [doubts, self.lane_warnings()?].concat() } else { Vec::new() },
         })
     }
 
@@ -153,9 +156,22 @@ impl Host {
             committed.checks_problem.as_ref().map(|problem| format!("The checks are unrunnable, so each lane will wait for you: {}", self.redactor.line(problem, 300))),
             ((&committed.checks, &committed.worktree) != (&in_tree.checks, &in_tree.worktree)).then(|| "Lanes take their checks and [worktree] from the base commit, and yours are not committed.".to_owned()),
         ];
+        let mut behind = Vec::new();
+        for plan in
+            Views::of_store(&self.store).select(&PLANS, "NOT merged AND base != ?", &[head.as_str()])?
+        {
+            let (id, base) = (
+                plan["id"].as_str().unwrap_or_default(),
+                Oid::new(plan["base"].as_str().unwrap_or_default()),
+            );
+            let pinned = ConfigTexts::in_commit(&self.repo, &base).and_then(|texts| texts.settings(None));
+            behind.extend(pinned.is_ok_and(|pinned| pinned.checks != committed.checks).then(|| format!(
+        "The checks have changed since {}, the base of the plan {id}. Its lanes keep the old ones until the work that rests on that base is merged, as with `lanelog conduct --partial` and `lanelog plan merge`.", base.short())));
+        }
         Ok(warnings
             .into_iter()
             .flatten()
+            .chain(behind)
             .chain(crate::worktree::sharing_warnings(&committed.worktree, &self.repo.root))
             .collect())
     }

@@ -100,6 +100,11 @@ pub fn is_terminated() -> bool {
     SIGNALS[1].is_set()
 }
 
+/// Has all work in this process end as it does when the process is told to.
+pub fn wind_down() {
+    SIGNALS[1].set(true);
+}
+
 /// Whether Ctrl-C was pressed. The caller deals with it, and the process goes on.
 pub fn take_ctrl_c() -> bool {
     SIGNALS[0].0.swap(false, Ordering::Relaxed)

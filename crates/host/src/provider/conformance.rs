@@ -66,6 +66,9 @@ fn refusal(answer: std::result::Result<Value, Trouble>, code: Code) -> Option<St
     }
 }
 
+/// Gives what the provider did wrong, if anything.
+type Probe<'a> = &'a dyn Fn(&mut Connection, &Limit) -> std::result::Result<Option<String>, Trouble>;
+
 impl Host {
     fn sample_answer(
         &self,
@@ -110,13 +113,12 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
 
     fn manners(&self, enrolment: &Enrolment) -> Vec<(&'static str, Option<String>)> {
         let (baseline, version) = (sample(1).baseline, enrolment.protocol.word());
-        let fresh =
-            |trial: &dyn Fn(&mut Connection, &Limit) -> std::result::Result<Option<String>, Trouble>| {
-                let tried = self.launch(enrolment).and_then(|mut connection| {
-                    trial(&mut connection, &Limit::new(enrolment.timeout_ms, None))
-                });
-                tried.unwrap_or_else(|trouble| Some(trouble.detail()))
-            };
+        let fresh = |trial: Probe| {
+            let tried = self
+                .launch(enrolment)
+                .and_then(|mut connection| trial(&mut connection, &Limit::new(enrolment.timeout_ms, None)));
+            tried.unwrap_or_else(|trouble| Some(trouble.detail()))
+        };
         let ask = |connection: &mut Connection, method, params| {
             connection.request(method, params, &Limit::new(PATIENCE, None), &mut no_callbacks)
         };

@@ -40,7 +40,7 @@ pub struct Proposal {
     contents: Vec<NewContent>,
 }
 
-enum NewContent {
+pub(super) enum NewContent {
     Same,
     Whole(Vec<u8>),
     Texts(Vec<String>),
@@ -68,7 +68,7 @@ fn id_digest(id: &str) -> Digest {
 }
 
 impl Host {
-    fn read_change(
+    pub(super) fn read_change(
         &self,
         change: &Value,
         window: &mut Window,
@@ -357,7 +357,7 @@ impl Host {
 }
 
 /// A file's content after a change. `None` when it is deleted.
-fn make(
+pub(super) fn make(
     change: &PlannedChange,
     content: &NewContent,
     before: Option<&[u8]>,

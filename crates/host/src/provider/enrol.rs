@@ -276,17 +276,24 @@ impl Host {
     }
 
     pub fn quarantine_provider(&mut self, id: &str) -> Result<()> {
-        self.amend(id, PolicyChange::Quarantine, |entry| Ok(entry.quarantined = true))
+        self.amend(id, PolicyChange::Quarantine, |entry| {
+            entry.quarantined = true;
+            Ok(())
+        })
     }
 
     pub fn release_provider(&mut self, id: &str) -> Result<()> {
         self.amend(id, PolicyChange::Release, |entry| {
-            Ok((entry.quarantined, entry.releases) = (false, entry.releases.wrapping_add(1)))
+            (entry.quarantined, entry.releases) = (false, entry.releases.wrapping_add(1));
+            Ok(())
         })
     }
 
     pub(super) fn vouch_for_provider(&mut self, id: &str, conforms: bool) -> Result<()> {
-        self.amend(id, PolicyChange::Vouch, |entry| Ok(entry.conforms = conforms))
+        self.amend(id, PolicyChange::Vouch, |entry| {
+            entry.conforms = conforms;
+            Ok(())
+        })
     }
 
     pub fn remove_provider(&mut self, id: &str) -> Result<()> {

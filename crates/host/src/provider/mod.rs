@@ -6,6 +6,10 @@ mod conformance;
 mod connection;
 mod edit;
 mod enrol;
+// Declared here, because most of what it reaches is private to this module.
+#[cfg(fuzzing)]
+#[path = "../fuzz.rs"]
+pub mod fuzz;
 mod inspect;
 mod journal;
 mod launch;

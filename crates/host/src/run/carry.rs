@@ -68,7 +68,7 @@ impl Host {
     pub fn carry_run(&mut self, session: SessionId) -> Result<()> {
         let mut has_worked = false;
         loop {
-            let (is_carrier, actor) = (self.take_over(session)?, self.actor.clone());
+            let is_carrier = self.take_over(session)?;
             let run = self.run(session)?;
             if is_interrupted() && is_carrier && self.halt.is_none() && take_ctrl_c() {
                 self.carried.iter_mut().for_each(|carried| carried.has_met_ctrl_c = true);
@@ -92,9 +92,7 @@ impl Host {
                 Some(_) if !is_carrier => std::thread::sleep(POLL),
                 Some(_) if run.is_interrupted && has_worked => return Ok(()),
                 Some(_) if run.is_interrupted => {
-                    self.occupy(session, &run)?;
-                    self.start_over(&run)?;
-                    self.commit(session, vec![Body::ResumeRequested(BareCommand { actor })])?;
+                    self.send(session, RunCommand::Resume).or_else(unless_too_late)?
                 }
                 // Whoever sent the command found the checkout free, so this is a short wait at most.
                 Some(_) if !run.is_settling() && self.occupy(session, &run).is_err() => {

@@ -7,7 +7,7 @@
 mod agent;
 mod carry;
 mod start;
-mod stream;
+pub(crate) mod stream;
 mod watch;
 mod work;
 
@@ -41,6 +41,8 @@ pub enum RunCommand {
     Cancel,
     /// Cancels as Ctrl-C does.
     Interrupt,
+    /// Takes up the task that was cut off.
+    Resume,
     /// There is nobody to ask. A run that waits gives its envelope, and can be carried on later.
     Close,
 }
@@ -197,6 +199,10 @@ impl Host {
             }),
             RunCommand::Cancel => Body::CancelRequested(CancelRequested { actor, by_signal: false }),
             RunCommand::Interrupt => Body::CancelRequested(CancelRequested { actor, by_signal: true }),
+            RunCommand::Resume => {
+                self.occupy(session, &run).and_then(|()| self.start_over(&run))?;
+                Body::ResumeRequested(BareCommand { actor })
+            }
             RunCommand::Close => Body::CloseRequested(BareCommand { actor }),
         };
         crate::admin::unless_refused(self.commit(session, vec![input])?).map(drop)

@@ -58,7 +58,7 @@ impl Host {
             .map(|moored| Path::new(&moored.berth.folder).join("before-checks"))
     }
 
-    /// What a lane's checks left outside its paths, such as a cache, is no work of the lane's.
+    /// What a lane's checks left, such as a cache, is no work of the lane's. Their edits to its own files, and to shared ones, stay.
     pub(super) fn tidy_after_checks(&self, run: &Run) -> Result<()> {
         let (Some(lane), Some(note)) =
             (&run.terms.lane, self.note_before_checks().filter(|note| note.exists()))
@@ -67,11 +67,13 @@ impl Host {
         };
         let before: BTreeSet<RepoPath> =
             decode(&std::fs::read(&note).map_err(Error::io(&note))?).unwrap_or_default();
-        let (owned, status) =
-            (PathMatcher::of(&[&lane.owns[..], &lane.shared].concat()), self.repo.status()?);
-        let left = Vec::from_iter(
-            status.entries.keys().filter(|path| !before.contains(*path) && !owned.matches(path)),
-        );
+        let (owned, shared) = (PathMatcher::of(&lane.owns), PathMatcher::of(&lane.shared));
+        let status = self.repo.status()?;
+        let left = status.entries.iter().filter(|(path, entry)| {
+            let is_tracked = entry.is_staged || entry.is_unstaged;
+            !(before.contains(*path) || shared.matches(path) || is_tracked && owned.matches(path))
+        });
+        let left = Vec::from_iter(left.map(|(path, _)| path));
         if !left.is_empty() {
             self.repo.restore(&left)?;
         }

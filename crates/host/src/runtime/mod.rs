@@ -16,7 +16,9 @@ pub fn now() -> Timestamp {
     SystemTime::now().into()
 }
 
+/// The engine on a store. [`crate::Host`] adds the repository, and carries the effects out.
 pub struct Runtime {
+    clock: fn() -> Timestamp,
     store: Store,
     writer: Writer,
     /// Absent before the first hold, and after any failure that may have left it ahead of the log.
@@ -25,7 +27,11 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn open(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self { store: store.clone(), writer: Writer::open(store)?, parts: None })
+        Ok(Self { clock: now, store: store.clone(), writer: Writer::open(store)?, parts: None })
+    }
+
+    pub fn with_clock(self, clock: fn() -> Timestamp) -> Self {
+        Self { clock, ..self }
     }
 
     /// The state as of now, with these parts and all that their sessions read. Facts are not loaded.
@@ -54,7 +60,7 @@ impl Runtime {
         let mut hold = self.writer.hold()?;
         let wanted = [&[Part::Session(session), Part::Repository], also].concat();
         let mut parts = catch_up(&self.store, &mut hold, self.parts.take(), &wanted)?;
-        let (record, at): (&dyn Record, _) = (&self.store, now());
+        let (record, at): (&dyn Record, _) = (&self.store, (self.clock)());
         let mut events: Vec<Event> = Vec::new();
         let mut position =
             (parts.head.seq, parts.state.sessions.get(&session).map_or(0, |session| session.length));

@@ -2,6 +2,8 @@
 
 mod export;
 mod file;
+#[cfg(fuzzing)]
+pub mod fuzz;
 
 use std::collections::BTreeMap;
 

@@ -45,12 +45,17 @@ const TYPES: &[EventType] = &[
     EventType::LayerConcluded,
 ];
 
-pub fn of_finding(record: &dyn Record, prefix: &str, until: Option<Seq>) -> Result<Explained, StoreError> {
+pub fn of_finding(
+    record: &dyn Record,
+    prefix: &str,
+    after: Option<Seq>,
+    until: Option<Seq>,
+) -> Result<Explained, StoreError> {
     let is_wanted = |id: &FindingId| id.to_string().starts_with(prefix);
     let mut reader = Reader::default();
     // Deliveries often share their findings, which are then loaded and searched once.
     let mut found: (Digest, Vec<(Finding, Option<Withholding>)>) = Default::default();
-    for event in record.events(Query { until, ..Query::of(TYPES) })? {
+    for event in record.events(Query { after, until, ..Query::of(TYPES) })? {
         let event = event?;
         match &event.body {
             Body::Delivered(delivery) => {

@@ -1,0 +1,177 @@
+//! Draws the board. It keeps nothing, so a resize is only another draw.
+
+use lanelog_events::{Event, Verdict, text};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, List, ListState, Paragraph};
+
+use super::board::{Board, Shown, Tab, Typing};
+use crate::output::Tone;
+
+const LABEL_WIDTH: usize = 10;
+const MOST_FINDINGS: usize = 1000;
+
+fn toned(word: &str, words: String) -> Span<'static> {
+    words.fg(match Tone::of(word) {
+        Tone::Good => Color::Green,
+        Tone::Bad => Color::Red,
+        Tone::Warn => Color::Yellow,
+        Tone::Busy => Color::Cyan,
+        Tone::Plain => Color::Reset,
+    })
+}
+
+/// Outside text as plain lines of at most this many characters.
+fn wrapped(words: &str, width: usize) -> Vec<String> {
+    let pieces =
+        |line: &str| Vec::from_iter(Vec::from_iter(line.chars()).chunks(width.max(1)).map(String::from_iter));
+    text::plain(words).replace('\t', "    ").lines().flat_map(pieces).collect()
+}
+
+fn stream(shown: &Shown, width: usize) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    for moment in &shown.moments {
+        lines.extend(moment.round.map(|round| Line::from(format!("Round {round}").bold())));
+        for (index, piece) in wrapped(&moment.text, width.saturating_sub(LABEL_WIDTH)).into_iter().enumerate()
+        {
+            let label = format!("{:LABEL_WIDTH$.9}", if index == 0 { moment.label } else { "" });
+            lines.push(Line::from(vec![label.dim(), toned(moment.verdict.map_or("", Verdict::word), piece)]));
+        }
+    }
+    lines
+}
+
+fn findings(shown: &Shown, width: usize) -> Vec<Line<'static>> {
+    let Some((_, delivery)) = shown.delivery.as_ref().and_then(Event::delivery) else {
+        return vec!["No gate has run in it yet.".into()];
+    };
+    let mut lines =
+        vec![Line::from(toned(delivery.verdict.word(), crate::gate::delivery::headline(delivery)).bold())];
+    for finding in delivery.findings.iter().take(MOST_FINDINGS) {
+        let heading = text::line(
+            &format!("{} {} {}", finding.rule, finding.place().unwrap_or_default(), finding.id),
+            width,
+        );
+        lines
+            .push(Line::from(vec![toned(finding.tier.word(), format!("{} ", finding.tier)), heading.into()]));
+        lines.extend(
+            wrapped(&finding.message, width.saturating_sub(2))
+                .into_iter()
+                .map(|piece| Line::from(format!("  {piece}").dim())),
+        );
+    }
+    lines.extend(
+        delivery.gaps().iter().flat_map(|gap| wrapped(gap, width)).map(|piece| Line::from(piece.yellow())),
+    );
+    lines
+}
+
+fn diff(shown: &Shown) -> Vec<Line<'_>> {
+    let line = |line| match line {
+        _ if str::starts_with(line, '+') => Line::from(line).green(),
+        _ if line.starts_with('-') => Line::from(line).red(),
+        _ => Line::from(line),
+    };
+    shown
+        .diff
+        .as_deref()
+        .unwrap_or("There is no diff until an approval is asked for.")
+        .lines()
+        .map(line)
+        .collect()
+}
+
+fn footer(board: &Board) -> Line<'static> {
+    let standing = board.shown.as_ref().map(|shown| &shown.standing).filter(|_| !board.desk.is_read_only());
+    let commands = match standing {
+        Some(standing) if standing.approval.is_some() => "a approve  r reject  v revise  ",
+        Some(standing) if standing.row.question.is_some() => "i answer  c cancel  ",
+        Some(standing) if Tone::of(&standing.row.state) == Tone::Busy => "c cancel  ",
+        _ => "",
+    };
+    match (&board.typing, &board.notice) {
+        (Some((Typing::Override(_), _)), _) => {
+            "No gate has passed this. Approve it anyway? y/n".yellow().into()
+        }
+        (Some((Typing::Cancel(_), _)), _) => "Cancel this run? y/n".yellow().into(),
+        (Some((Typing::Feedback(_), typed)), _) => {
+            format!("Feedback (Enter sends, Esc leaves): {typed}▏").into()
+        }
+        (Some((Typing::Answer(_), typed)), _) => format!("Answer (Enter sends, Esc leaves): {typed}▏").into(),
+        (None, Some(notice)) => text::line(notice, 300).red().into(),
+        (None, None) => {
+            Line::from(vec![commands.bold(), "↑↓ select  Tab view  PgUp PgDn scroll  q quit".dim()])
+        }
+    }
+}
+
+pub fn draw(frame: &mut Frame, board: &mut Board) {
+    let [body, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+    let [left, right] = match body.width < 80 {
+        true => Layout::vertical([Constraint::Percentage(30), Constraint::Fill(1)]).areas(body),
+        false => Layout::horizontal([Constraint::Length(40), Constraint::Fill(1)]).areas(body),
+    };
+    let entries = board.entries.iter().map(|entry| {
+        Line::from(vec![format!("{:21.20}", entry.name).into(), toned(&entry.state, entry.state.clone())])
+    });
+    let list = List::new(entries)
+        .block(Block::bordered().title(" Lanes and sessions "))
+        .highlight_style(Style::new().reversed());
+    frame.render_stateful_widget(list, left, &mut ListState::default().with_selected(Some(board.selected)));
+
+    let tab = |(tab, name): (Tab, &'static str)| if tab == board.tab { name.reversed() } else { name.into() };
+    let block = Block::bordered().title(Line::from_iter(
+        [(Tab::Stream, " Stream "), (Tab::Findings, " Findings "), (Tab::Diff, " Diff ")].map(tab),
+    ));
+    let (width, height) = (usize::from(block.inner(right).width), usize::from(block.inner(right).height));
+    let lines = match (&board.shown, board.tab, board.entries.get(board.selected)) {
+        (Some(shown), Tab::Stream, _) => stream(shown, width),
+        (Some(shown), Tab::Findings, _) => findings(shown, width),
+        (Some(shown), Tab::Diff, _) => diff(shown),
+        (None, _, Some(entry)) => vec![
+            text::line(entry.reason.as_deref().unwrap_or("It starts at the next `lanelog conduct`."), width)
+                .into(),
+        ],
+        (None, _, None) => vec!["Nothing yet. Try `lanelog gate` or `lanelog run`.".into()],
+    };
+    let hidden = lines.len().saturating_sub(height);
+    board.scroll = board.scroll.min(hidden);
+    let first = if board.tab == Tab::Stream { hidden - board.scroll } else { board.scroll };
+    frame.render_widget(
+        Paragraph::new(Vec::from_iter(lines.into_iter().skip(first).take(height))).block(block),
+        right,
+    );
+    frame.render_widget(footer(board), bottom);
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::Terminal;
+    use ratatui::backend::TestBackend;
+
+    use super::*;
+    use crate::context::Context;
+    use crate::desk::Desk;
+
+    #[test]
+    fn a_recorded_run_is_drawn_in_each_tab_and_at_any_size() {
+        let bundle =
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/golden/format-1/bundles/fj24yb1m90zg.bundle");
+        let desk = Desk::open(&Context::of_record(bundle.into()), None).unwrap();
+        let mut board = Board::new(&desk);
+        board.refresh().unwrap();
+        let screen = |board: &mut Board, width, height| {
+            let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+            terminal.draw(|frame| draw(frame, board)).unwrap();
+            terminal.backend().to_string()
+        };
+        for name in ["stream", "findings", "diff"] {
+            insta::assert_snapshot!(name, screen(&mut board, 110, 24));
+            board.turn_tab(1);
+        }
+        insta::assert_snapshot!("narrow", screen(&mut board, 48, 16));
+        assert_eq!(screen(&mut board, 1, 1).lines().count(), 1);
+    }
+}

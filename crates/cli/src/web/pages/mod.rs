@@ -1,0 +1,113 @@
+//! The dashboard's pages. maud escapes every value, so outside text stays text.
+
+mod findings;
+mod home;
+mod parts;
+mod plan;
+mod replay;
+mod session;
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use lanelog_events::{Seq, text};
+use lanelog_host::Result;
+use maud::{DOCTYPE, Markup, html};
+
+use super::{Asked, not_found, status_of};
+
+/// A longer text is shown by its end, where a failure is summed up.
+const TEXT_LINES: usize = 5000;
+
+/// A page's title, and what goes into its frame.
+type Content = (String, Markup);
+
+impl Asked {
+    /// An address on this site. Ids hold nothing that needs escaping there.
+    fn link(&self, path: impl std::fmt::Display) -> String {
+        let path = path.to_string();
+        format!("{path}{}token={}", if path.contains('?') { '&' } else { '?' }, self.site.token)
+    }
+
+    fn content(&self, path: &[&str]) -> Result<Content> {
+        match path {
+            [] => home::home(self),
+            ["sessions"] => home::sessions(self),
+            ["sessions", id] => session::session(self, id),
+            ["sessions", id, "replay"] => replay::replay(self, id),
+            ["deliveries", seq] => session::delivery(self, seq.parse().map_err(|_| not_found())?),
+            ["plans"] => plan::plans(self),
+            ["plans", id] => plan::plan(self, id),
+            ["findings"] => findings::findings(self),
+            ["findings", id] => findings::finding(self, id),
+            ["texts", digest] => {
+                let whole = text::plain(&self.text(digest)?);
+                let (skipped, title) = (
+                    whole.lines().count().saturating_sub(TEXT_LINES),
+                    self.query.get("name").map_or("Output", String::as_str),
+                );
+                let shown =
+                    Vec::from_iter(whole.lines().skip(skipped).map(|line| text::clip(line, 2000))).join("\n");
+                Ok((
+                    title.to_owned(),
+                    html! {
+                        h1 { (title) }
+                        @if skipped > 0 { p.muted { "The first " (skipped) " lines are left out. " a href=(self.link(format!("/texts/{digest}"))) { "All of it, as JSON" } } }
+                        @if shown.is_empty() { (parts::empty("It printed nothing.", "")) } @else { pre.card tabindex="0" { (shown) } }
+                    },
+                ))
+            }
+            _ => Err(not_found()),
+        }
+    }
+
+    fn frame(&self, section: &str, seen: Seq, (title, content): Content) -> Markup {
+        let sections = [("", "Home"), ("plans", "Plans"), ("sessions", "Sessions"), ("findings", "Findings")];
+        html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (title) " · lanelog" }
+                    link rel="icon" href=(self.link("/assets/icon.svg"));
+                    link rel="stylesheet" href=(self.link("/assets/app.css"));
+                    script src=(self.link("/assets/app.js")) defer {}
+                }
+                body data-seq=(seen) {
+                    a.skip href="#main" { "Skip to the content" }
+                    header {
+                        a.brand href=(self.link("/")) { img src=(self.link("/assets/icon.svg")) alt=""; "lanelog" }
+                        span.place { (self.site.title) }
+                        nav aria-label="Sections" {
+                            @for (path, name) in sections {
+                                a href=(self.link(if path.is_empty() { "/".to_owned() } else { format!("/ui/{path}") })) aria-current=[(path == section).then_some("page")] { (name) }
+                            }
+                        }
+                        @if self.site.desk.is_read_only() { span.status { "read-only" } } @else { span.status #live role="status" { "connecting" } }
+                        button #theme type="button" aria-label="Switch between light and dark" { "◐" }
+                    }
+                    p #alert role="alert" hidden {}
+                    main #main tabindex="-1" { (content) }
+                }
+            }
+        }
+    }
+}
+
+pub fn respond(asked: &Asked, path: &[&str]) -> Response {
+    // Taken first, so that the page is told of anything that it may have missed.
+    let seen = asked.site.desk.source.views(None).last_seq().unwrap_or_default();
+    let (status, content) = match asked.content(path) {
+        Ok(content) => (StatusCode::OK, content),
+        Err(error) => (
+            status_of(&error),
+            ("Not shown".to_owned(), parts::empty(&error.message, error.hint.as_deref().unwrap_or_default())),
+        ),
+    };
+    (
+        status,
+        [(header::CONTENT_TYPE, "text/html; charset=utf-8")],
+        asked.frame(path.first().unwrap_or(&""), seen, content).into_string(),
+    )
+        .into_response()
+}

@@ -1,0 +1,53 @@
+//! The log as server-sent events. An event's id is its sequence number, so a client catches up by that.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use lanelog_events::Seq;
+use lanelog_host::Result;
+use tokio::sync::{Semaphore, mpsc};
+use tokio_stream::wrappers::ReceiverStream;
+
+use super::{Asked, refusal};
+use crate::run::Feed;
+
+const POLL: Duration = Duration::from_millis(50);
+static STREAMS: Semaphore = Semaphore::const_new(64);
+
+/// With no place to start from, it starts with what happens next.
+pub fn events(asked: Asked, last_id: Option<&str>) -> Response {
+    let Ok(after) =
+        last_id.or(asked.query.get("after").map(String::as_str)).map(str::parse::<Seq>).transpose()
+    else {
+        return refusal(
+            StatusCode::BAD_REQUEST,
+            "Last-Event-ID and `after` must be a sequence number",
+            "send the id of the last event that you had",
+        );
+    };
+    let Ok(permit) = STREAMS.try_acquire() else {
+        return refusal(StatusCode::TOO_MANY_REQUESTS, "64 streams are open already", "close some");
+    };
+    // The channel is short, so a reader that stalls holds up only its own thread.
+    let (sender, receiver) = mpsc::channel::<std::result::Result<Event, Infallible>>(16);
+    std::thread::spawn(move || -> Result<()> {
+        let (_permit, source) = (permit, &asked.site.desk.source);
+        let mut feed =
+            Feed::of_all(source.record(), after.map_or_else(|| source.views(None).last_seq(), Ok)?)?;
+        let _ = sender.blocking_send(Ok(Event::default().retry(Duration::from_millis(500))));
+        while !sender.is_closed() {
+            let events = feed.take()?;
+            for event in &events {
+                let _ = sender.blocking_send(Ok(Event::default()
+                    .id(event.seq.to_string())
+                    .data(serde_json::json!(event).to_string())));
+            }
+            std::thread::sleep(if events.is_empty() { POLL } else { Duration::ZERO });
+        }
+        Ok(())
+    });
+    Sse::new(ReceiverStream::new(receiver)).keep_alive(KeepAlive::default()).into_response()
+}
