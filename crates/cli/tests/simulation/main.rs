@@ -1,0 +1,76 @@
+//! The real engine and store, on a fake disk and clock. `docs/reliability.md` describes it.
+//!
+//! `SEEDS=7..8` reproduces one seed, and `SEEDS=0..100000` is the long run.
+
+#[path = "../../../events/tests/store/fake_disk.rs"]
+mod fake_disk;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cast;
+mod promises;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use cast::Script;
+use lanelog_events::store::Record;
+use world::World;
+
+fn seeds() -> Range<u64> {
+    let asked = std::env::var("SEEDS").unwrap_or("0..300".to_owned());
+    let (first, end) = asked.split_once("..").expect("SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn every_promise_holds_under_every_fault() {
+    let (script, mut met) = (Script::record(), BTreeMap::new());
+    for seed in seeds() {
+        let mut world = World::new(&script, seed);
+        world
+            .live()
+            .and_then(|()| promises::check(&mut world))
+            .unwrap_or_else(|broken| panic!("seed {seed}: {broken}"));
+        world.met.into_iter().for_each(|(what, times)| *met.entry(what).or_insert(0) += times);
+    }
+    println!("{met:#?}");
+    for what in [
+        "Halt",
+        "Sync",
+        "Full",
+        "power cut",
+        "hang",
+        "lie",
+        "override",
+        "success",
+        "cancelled",
+        "refused",
+        "error",
+    ] {
+        assert!(seeds().count() < 100 || met.contains_key(what), "no seed met `{what}`");
+    }
+}
+
+#[test]
+fn a_removed_sync_is_caught() {
+    let script = Script::record();
+    let is_caught = |seed: &u64| {
+        let mut world = World::new(&script, *seed);
+        world.disk.machine().ignores_sync = true;
+        world.live().and_then(|()| promises::check(&mut world)).is_err()
+    };
+    assert!((0..20).filter(is_caught).count() >= 15);
+}
+
+#[test]
+fn a_seed_gives_the_same_log_each_time() {
+    let script = Script::record();
+    let head = |seed| {
+        let mut world = World::new(&script, seed);
+        world.live().unwrap();
+        world.store.verify(None).unwrap().head
+    };
+    assert!(head(7) == head(7) && head(7) != head(8));
+}

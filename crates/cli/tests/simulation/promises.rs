@@ -1,0 +1,68 @@
+//! What must be true of the log, whatever happened.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+
+use lanelog_events::store::{Query, Record};
+use lanelog_events::*;
+use lanelog_replay::{Range, replay};
+
+use crate::cast::Work;
+use crate::world::World;
+
+fn promise(holds: bool, broken: &str) -> Result<(), Box<dyn Error>> {
+    holds.then_some(()).ok_or(broken.into())
+}
+
+#[derive(Default)]
+struct Story {
+    is_overridden: bool,
+    delivered: Option<Digest>,
+    final_envelopes: usize,
+}
+
+fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
+    let record: &dyn Record = &world.store.clone();
+    let verified = record.verify(None)?;
+    promise(verified.ok, &format!("the store does not verify: {:?}", verified.problems))?;
+    let log = record.events(Query::default())?.collect::<Result<Vec<Event>, _>>()?;
+    promise(log.iter().zip(1..).all(|(event, seq)| event.seq == Seq(seq)), "the log has a gap")?;
+    let is_kept = |event: &Event| log.get(event.seq.0 as usize - 1) == Some(event);
+    promise(world.acknowledged.iter().all(is_kept), "an acknowledged event is lost")?;
+
+    let mut stories: BTreeMap<SessionId, Story> = BTreeMap::new();
+    for event in &log {
+        let story = stories.entry(event.session).or_default();
+        match &event.body {
+            Body::ApprovalResolved(resolved) if resolved.is_override => {
+                promise(
+                    resolved.actor.as_ref().is_some_and(|actor| actor.kind != ActorKind::Agent),
+                    "an override names nobody who may give one",
+                )?;
+                story.is_overridden = true;
+                world.meet("override");
+            }
+            Body::Settled(settled) => story.delivered = settled.tree,
+            Body::Closed(closed) if closed.result.closure != Closure::WaitingForInput => {
+                let is_clean = story.delivered == Some(world.script.tree(Work::Good));
+                promise(
+                    closed.result.closure != Closure::Success || is_clean || story.is_overridden,
+                    "a blocker passed with no override",
+                )?;
+                story.final_envelopes += 1;
+                world.meet(closed.result.closure.word());
+            }
+            _ => {}
+        }
+    }
+    promise(
+        stories.len() == 3 && stories.values().all(|story| story.final_envelopes == 1),
+        "a run has not exactly one final envelope",
+    )?;
+    let replayed = replay(record, Range::default(), lanelog_engine::decide)?;
+    promise(replayed.diverged.is_empty() && replayed.reworded.is_empty(), "replay finds a difference")
+}
+
+pub fn check(world: &mut World) -> Result<(), String> {
+    check_all(world).map_err(|broken| broken.to_string())
+}
