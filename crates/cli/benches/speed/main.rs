@@ -1,0 +1,42 @@
+//! Measures lanelog beside its peers, as ratios within one run. `docs/performance.md` has the figures.
+//!
+//! It needs gitleaks, prek and GNU time on the PATH. Arguments choose sections by name.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod agents;
+mod gate;
+mod history;
+mod secrets;
+mod store;
+mod timing;
+
+use std::cell::LazyCell;
+
+fn main() {
+    let (sources, history) = (LazyCell::new(gate::dependencies), LazyCell::new(history::History::record));
+    let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
+    let sections: [(&str, &dyn Fn()); 12] = [
+        ("turn", &|| gate::turn(&workspace, "5,000 files, five changed", 200)),
+        ("large", &|| gate::turn(&gate::workspace(&sources, 10), "50,000 files, five changed", 50)),
+        ("append", &|| store::appends(&history)),
+        ("million", &|| store::million(&history, &workspace)),
+        ("staged", &|| gate::staged(&workspace)),
+        ("provider", &gate::provider),
+        ("findings", &gate::many_findings),
+        ("latency", &agents::latency),
+        ("flood", &agents::flood),
+        ("lanes", &agents::lanes),
+        ("planted", &secrets::planted),
+        ("alarms", &|| secrets::alarms(&sources)),
+    ];
+    let asked = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
+    let names = sections.map(|(name, _)| name);
+    assert!(asked.iter().all(|name| names.contains(&name.as_str())), "the sections are {names:?}");
+    for (name, section) in sections {
+        if asked.is_empty() || asked.iter().any(|word| word == name) {
+            section();
+        }
+    }
+}
