@@ -111,9 +111,21 @@ impl<'a> Views<'a> {
             .unwrap_or_default())
     }
 
-    /// The event before the session that first delivered this finding.
-    pub fn before_finding(&mut self, id: FindingId) -> Result<Option<Seq>> {
-        self.ask(&FRESHNESS, "SELECT CAST(first_seq - 1 AS TEXT) FROM first_sights JOIN sessions ON sessions.id = session WHERE first_sights.id = ?1", &id.to_string())
+    /// Where in the log a finding was delivered, if it ever was.
+    pub fn sightings(&mut self, id: FindingId) -> Result<Option<Sightings>> {
+        let id = id.to_string();
+        let first = "SELECT CAST(first_seq AS TEXT) FROM sights JOIN sessions ON sessions.id = first_session WHERE sights.id = ?1";
+        let last = "SELECT CAST(max(seq) AS TEXT) FROM (SELECT last_changed AS seq FROM sights WHERE id = ?1
+            UNION ALL SELECT seq FROM freshness_basis CROSS JOIN freshness USING (worktree) WHERE id = ?1)";
+        let (Some(first_session_start), Some(last)) =
+            (self.ask(&FRESHNESS, first, &id)?, self.ask::<Seq>(&FRESHNESS, last, &id)?)
+        else {
+            return Ok(None);
+        };
+        let start = "SELECT CAST(first_seq AS TEXT) FROM deliveries JOIN sessions ON sessions.id = session WHERE seq = ?1";
+        let last_session_start =
+            self.ask(&DELIVERIES, start, &last.0.to_string())?.unwrap_or(first_session_start);
+        Ok(Some(Sightings { first_session_start, last_session_start, last }))
     }
 
     /// Catches a view up, and says how many rows it has.
@@ -185,6 +197,14 @@ impl Page {
     pub fn next(self, rows: usize) -> Option<u32> {
         self.offset.checked_add(self.limit).filter(|_| rows == self.limit as usize)
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct Sightings {
+    pub first_session_start: Seq,
+    pub last_session_start: Seq,
+    /// The newest delivery that had the finding, or the one in which it was gone.
+    pub last: Seq,
 }
 
 #[derive(Clone, Copy)]

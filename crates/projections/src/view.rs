@@ -63,7 +63,7 @@ pub const SESSIONS: View = View {
             }
             Body::SessionEnded(_) | Body::ConversationEnded(_) => state = Some("ended"),
             Body::TurnStarted(_) => (state, turns) = (Some("open"), 1),
- Body::StageChanged(changed) => {
+            Body::StageChanged(changed) => {
                 state = Some(changed.stage.word());
                 run(connection, "UPDATE sessions SET question = NULL WHERE id = ?", [&id])?;
             }
@@ -73,7 +73,7 @@ pub const SESSIONS: View = View {
             Body::RequestAccepted(Submitted { request, .. }) | Body::PromptSubmitted(PromptSubmitted { text: Some(request), .. }) => {
                 run(connection, "UPDATE sessions SET request = coalesce(request, ?) WHERE id = ?", [&request.0.to_string(), &id])?
             }
- Body::VerificationVerdict(_) => turns = 1,
+            Body::VerificationVerdict(_) => turns = 1,
             Body::Delivered(delivery) => verdict = Some(delivery.verdict.word()),
             _ => {}
         }
@@ -127,14 +127,15 @@ pub const FRESHNESS: View = View {
     name: "freshness",
     version: 1,
     order: "worktree, path, line, id",
-    tables: "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis; DROP TABLE IF EXISTS first_sights;
+    tables:
+        "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis; DROP TABLE IF EXISTS sights;
         CREATE TABLE freshness (
             id TEXT, freshness TEXT, fate TEXT, tier TEXT, path TEXT, line INTEGER, kind TEXT, rule TEXT,
             sources JSON TEXT, worktree TEXT, message TEXT, PRIMARY KEY (worktree, id)
         ) WITHOUT ROWID;
         CREATE INDEX freshness_in_order ON freshness (worktree, path, line, id);
-        CREATE TABLE first_sights (id TEXT PRIMARY KEY, session TEXT) WITHOUT ROWID;
-        CREATE TABLE freshness_basis (worktree TEXT PRIMARY KEY, digest TEXT)",
+        CREATE TABLE sights (id TEXT PRIMARY KEY, first_session TEXT, last_changed INTEGER) WITHOUT ROWID;
+        CREATE TABLE freshness_basis (worktree TEXT PRIMARY KEY, digest TEXT, seq INTEGER)",
     types: &[EventType::Delivered],
     reads_facts: true,
     fold: |connection, event| {
@@ -142,10 +143,19 @@ pub const FRESHNESS: View = View {
         let worktree = worktree_of(connection, event)?;
         // Most deliveries repeat the one before, and a large one is costly to write again.
         let basis = Digest::of_value(&(&delivery.findings, &delivery.withheld)).to_string();
-        let note = "INSERT INTO freshness_basis VALUES (?1, ?2) ON CONFLICT DO UPDATE SET digest = ?2 WHERE digest != ?2";
-        if connection.prepare_cached(note)?.execute([&worktree, &basis])? == 0 {
+        let (seq, repeat) =
+            (event.seq.0 as i64, "UPDATE freshness_basis SET seq = ?3 WHERE worktree = ?1 AND digest = ?2");
+        if connection.prepare_cached(repeat)?.execute(params![worktree, basis, seq])? == 1 {
             return Ok(());
         }
+        run(
+            connection,
+            "INSERT OR REPLACE INTO freshness_basis VALUES (?, ?, ?)",
+            params![worktree, basis, seq],
+        )?;
+        let may_be_gone =
+            "UPDATE sights SET last_changed = ?2 WHERE id IN (SELECT id FROM freshness WHERE worktree = ?1)";
+        run(connection, may_be_gone, params![worktree, seq])?;
         run(connection, "DELETE FROM freshness WHERE worktree = ?1", [&worktree])?;
         let withheld = delivery.withheld.iter().map(|withheld| (&withheld.finding, withheld.because.word()));
         for (finding, fate) in delivery.findings.iter().map(|finding| (finding, "stands")).chain(withheld) {
@@ -160,9 +170,20 @@ pub const FRESHNESS: View = View {
                 line,
                 kind.word(),
                 rule,
-                json(sources), worktree, finding.message ];
-            run(connection, "INSERT OR IGNORE INTO first_sights VALUES (?, ?)", [id.to_string(), event.session.to_string()])?;
-            run(connection, "INSERT OR REPLACE INTO freshness VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+                json(sources),
+                worktree,
+                finding.message
+            ];
+            run(
+                connection,
+                "INSERT OR IGNORE INTO sights VALUES (?, ?, ?)",
+                params![id.to_string(), event.session.to_string(), seq],
+            )?;
+            run(
+                connection,
+                "INSERT OR REPLACE INTO freshness VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                row,
+            )?;
         }
         Ok(())
     },

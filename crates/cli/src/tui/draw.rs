@@ -25,9 +25,17 @@ fn toned(word: &str, words: String) -> Span<'static> {
 
 /// Outside text as plain lines of at most this many characters.
 fn wrapped(words: &str, width: usize) -> Vec<String> {
-    let pieces =
-        |line: &str| Vec::from_iter(Vec::from_iter(line.chars()).chunks(width.max(1)).map(String::from_iter));
-    text::plain(words).replace('\t', "    ").lines().flat_map(pieces).collect()
+    let (width, mut lines) = (width.max(1), Vec::new());
+    for line in text::plain(words).replace('\t', "    ").lines() {
+        let mut rest = line;
+        while let Some((end, _)) = rest.char_indices().nth(width) {
+            let (piece, after) = rest.split_at(rest[..end].rfind(' ').map_or(end, |space| space + 1));
+            lines.push(piece.to_owned());
+            rest = after;
+        }
+        lines.extend((!rest.is_empty()).then(|| rest.to_owned()));
+    }
+    lines
 }
 
 fn stream(shown: &Shown, width: usize) -> Vec<Line<'static>> {

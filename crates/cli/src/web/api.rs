@@ -33,11 +33,14 @@ impl Asked {
             .ok_or_else(gone)
     }
 
-    /// The log is read from the session that first delivered it.
-    pub(super) fn explanation(&self, id: &str) -> Result<Explanation> {
-        let source = &self.site.desk.source;
-        let id: FindingId = id.parse().map_err(|_| not_found())?;
-        match of_finding(source.record(), &id.to_string(), source.views(None).before_finding(id)?, None)? {
+    pub(super) fn explanation(
+        &self,
+        id: FindingId,
+        from: Option<Seq>,
+        until: Option<Seq>,
+    ) -> Result<Explanation> {
+        let after = from.map(|from| Seq(from.0.saturating_sub(1)));
+        match of_finding(self.site.desk.source.record(), &id.to_string(), after, until)? {
             Explained::One(explanation) => Ok(*explanation),
             Explained::Candidates(_) => Err(not_found()),
         }
@@ -67,7 +70,14 @@ pub fn get(asked: &Asked, path: &[&str]) -> Result<Value> {
                 .record()
                 .text_path(text)))
         }
-        ["findings", id] => json!(asked.explanation(id)?),
+        ["findings", id] => {
+            let id = id.parse().map_err(|_| not_found())?;
+            json!(asked.explanation(
+                id,
+                source.views(None).sightings(id)?.map(|seen| seen.first_session_start),
+                None
+            )?)
+        }
         ["plans", id] => json!(source.plan(id)?),
         ["lanes", id] => json!(source.lane(id)?),
         ["lanes", id, "evidence"] => json!({ "lane_id": id, "evidence": source.lane(id)?.evidence }),

@@ -16,6 +16,7 @@ mod guard;
 mod histories;
 mod init;
 mod lanes;
+mod limits;
 mod marks;
 mod mcp;
 mod message;

@@ -218,3 +218,22 @@ fn one_session_has_the_same_verdicts_and_envelope_in_every_client() {
         "can only be read",
     );
 }
+
+#[test]
+fn an_old_findings_page_tells_its_newest_part_and_says_so() {
+    let repo = Repo::new();
+    let id = repo.write("a.py", leak(1)).gate("").id(0);
+    let (web, page) = (Web::start(&repo, ""), format!("/ui/findings/{id}"));
+    let gates = |count: u32| repo.sh(&format!("for _ in $(seq {count}); do lanelog gate || true; done"));
+    assert!(!web.page(&page).contains("part of the log"));
+    gates(100);
+    let told = web.page(&page);
+    assert!(
+        told.contains("part of the log") && told.contains("blocked") && !told.contains("99 later"),
+        "{told}"
+    );
+    assert_eq!(web.get(&format!("/findings/{id}"))["events"][1]["repeats"], 100);
+    repo.sh("rm a.py");
+    gates(100);
+    assert!(web.page(&page).contains("gone: no source"));
+}

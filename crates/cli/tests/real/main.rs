@@ -5,6 +5,7 @@ mod support;
 
 mod agents;
 mod clients;
+mod faults;
 mod model;
 mod providers;
 mod runs;

@@ -11,6 +11,8 @@ use crate::files::{OnDisk, decode, read_entry};
 use crate::reports::inside;
 
 const EVIDENCE_LINES: usize = 8;
+/// How many of the suites around a test go into its name.
+const DEEPEST_SUITES: usize = 32;
 
 impl Host {
     /// A check that wrote no report is judged by its exit code alone.
@@ -77,6 +79,7 @@ fn full_name(case: Node) -> String {
     let class = case.attribute("classname").filter(|class| !matches!(*class, "" | "test"));
     let suites = case
         .ancestors()
+        .take(DEEPEST_SUITES)
         .filter(|node| node.has_tag_name("testsuite"))
         .filter_map(|suite| suite.attribute("name"));
     let mut parts: Vec<&str> = class.map_or_else(|| suites.collect(), |class| vec![class]);

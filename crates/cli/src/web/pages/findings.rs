@@ -8,6 +8,10 @@ use serde::Deserialize;
 
 use super::parts::{badge, empty, prose, time};
 use super::{Asked, Content};
+use crate::web::not_found;
+
+/// How many events a finding's page reads on each side of its newest delivery, so that an old finding costs no more.
+const REACH: u64 = 600;
 
 #[derive(Deserialize)]
 struct Stands {
@@ -84,13 +88,23 @@ pub fn findings(asked: &Asked) -> Result<Content> {
 }
 
 pub fn finding(asked: &Asked, id: &str) -> Result<Content> {
-    let explanation = asked.explanation(id)?;
+    let (id, mut views): (FindingId, _) =
+        (id.parse().map_err(|_| not_found())?, asked.site.desk.source.views(None));
+    let seen = views.sightings(id)?;
+    let from = seen.map(|seen| {
+        Seq(seen.last.0.saturating_sub(REACH)).min(seen.last_session_start).max(seen.first_session_start)
+    });
+    let until = seen.map(|seen| Seq(seen.last.0 + REACH));
+    let explanation = asked.explanation(id, from, until)?;
+    let is_cut = from != seen.map(|seen| seen.first_session_start)
+        || until.is_some_and(|until| views.last_seq().is_ok_and(|last| until < last));
     let content = html! {
         h1 { "Finding " code { (id) } }
         @if let Some(finding) = &explanation.finding { div.card { (asked.findings(std::slice::from_ref(finding))) (marker(asked, finding.id)) } }
         section {
             h2 { "Why" }
-            ol.timeline.card { @for entry in explanation.events.iter().rev().take(200).rev() { li {
+            @if is_cut { p.muted { "This is the part of the log around its newest delivery. " code { "lanelog explain " (id) } " reads all of it." } }
+            ol.timeline.card { @for entry in &explanation.events { li {
                 a.label href=(asked.link(format!("/ui/sessions/{}", entry.session))) { "#" (entry.seq) }
                 div { (prose(&entry.text)) @if entry.repeats > 0 { span.muted { " (and in " (text::count(entry.repeats as usize, "later delivery")) ")" } } }
                 (time(entry.at))
