@@ -66,7 +66,11 @@ pub struct TextRef(pub Digest);
 
 /// The stored form of a value.
 pub fn encode(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("stored types use only what postcard can encode")
+    encode_onto(Vec::new(), value)
+}
+
+pub(crate) fn encode_onto(bytes: Vec<u8>, value: &(impl Serialize + ?Sized)) -> Vec<u8> {
+    postcard::to_extend(value, bytes).expect("stored types use only what postcard can encode")
 }
 
 /// Reads a stored value, refusing bytes left over: they mean that it is some other type.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Context;
 use super::{Access, DiskFile, Store, StoreError, if_present, random};
-use crate::{Digest, Event, Refers, TextRef};
+use crate::{Digest, References, TextRef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum BlobKind {
@@ -96,9 +96,9 @@ impl Store {
     }
 
     /// Makes every fact that these events name durable. One that is already here is not written again.
-    pub(super) fn put_facts(&self, events: &[Event]) -> Result<(), StoreError> {
+    pub(super) fn put_facts(&self, references: &References) -> Result<(), StoreError> {
         let mut name_may_be_unsynced = false;
-        for fact in events.iter().flat_map(|event| event.body.references().facts) {
+        for fact in &references.facts {
             let Some(digest) = fact.beside() else { continue };
             name_may_be_unsynced = self.blob_size(BlobKind::Fact, &digest)?.is_some();
             if !name_may_be_unsynced {

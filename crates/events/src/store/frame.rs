@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fault, StoreError};
+use crate::digest::encode_onto;
 use crate::{
-    Body, Digest, Event, EventType, RELEASE, Refers, Seq, SessionId, TextRef, Timestamp, decode, encode,
+    Body, Digest, Event, EventType, RELEASE, References, Seq, SessionId, TextRef, Timestamp, decode, encode,
 };
 
 /// The version of the frame's layout.
@@ -109,10 +110,13 @@ pub(super) fn has_later_frame(bytes: &[u8]) -> bool {
 }
 
 /// Frames events that follow one another in one session. Returns the bytes and the new link.
-pub(super) fn build_frame(events: &[Event], previous: &Digest) -> Result<(Vec<u8>, Digest), StoreError> {
+pub(super) fn build_frame(
+    events: &[Event],
+    references: &References,
+    previous: &Digest,
+) -> Result<(Vec<u8>, Digest), StoreError> {
     let first = &events[0];
-    let mut references = crate::References::default();
-    events.iter().for_each(|event| event.body.refer(&mut references));
+
     let header = Header {
         first_seq: first.seq,
         count: events.len() as u32,
@@ -121,14 +125,17 @@ pub(super) fn build_frame(events: &[Event], previous: &Digest) -> Result<(Vec<u8
         at: first.at,
         writer: RELEASE,
         facts: distinct(references.facts.iter().filter_map(|fact| fact.beside()).collect()),
-        texts: distinct(references.texts),
+        texts: distinct(references.texts.clone()),
     };
-    let mut bytes = vec![0; HEADER_BYTES];
-    bytes.extend(encode(&header));
+    let (mut bytes, mut data) = (Vec::with_capacity(256 * (events.len() + 1)), Vec::with_capacity(1024));
+    bytes.resize(HEADER_BYTES, 0);
+    bytes = encode_onto(bytes, &header);
     for event in events {
         let (code, version) = event.body.event_type().code();
         let cause = event.cause.map_or(0, |cause| (event.seq.0 - cause.0) as u32);
-        bytes.extend(encode(&Entry { code, version, cause, data: &encode(&event.body) }));
+        data.clear();
+        data = encode_onto(data, &event.body);
+        bytes = encode_onto(bytes, &Entry { code, version, cause, data: &data });
     }
 
     let (front, payload) = bytes.split_at_mut(HEADER_BYTES);

@@ -22,7 +22,11 @@ pub(super) struct Lock {
     path: PathBuf,
 }
 
-pub(super) struct Held(Arc<dyn DiskFile>);
+pub(super) struct Held {
+    file: Arc<dyn DiskFile>,
+    /// The link of the last batch known to be synced.
+    pub synced: Option<Digest>,
+}
 
 impl Lock {
     pub fn create(store: &Store) -> Result<Self, StoreError> {
@@ -47,9 +51,11 @@ impl Lock {
             std::thread::sleep(nap);
             nap = (nap * 2).min(LONGEST_NAP);
         }
-        let held = Held(self.file.clone());
-        if mode == LockMode::Exclusive {
-            self.file.write(&std::process::id().to_le_bytes(), PROCESS_AT).at(&self.path)?;
+        let (note, process) = (self.note::<36>(SYNCED_AT), std::process::id().to_le_bytes());
+        let synced = note.and_then(|note| note.first_chunk().copied()).map(Digest);
+        let held = Held { file: self.file.clone(), synced };
+        if mode == LockMode::Exclusive && note.is_none_or(|note| !note.ends_with(&process)) {
+            self.file.write(&process, PROCESS_AT).at(&self.path)?;
         }
         Ok(held)
     }
@@ -83,6 +89,6 @@ impl Lock {
 impl Drop for Held {
     // Closing the file is not enough: a child between fork and exec holds a copy.
     fn drop(&mut self) {
-        let _ = self.0.release();
+        let _ = self.file.release();
     }
 }

@@ -5,17 +5,20 @@ use super::error::Context;
 use super::frame::{HEADER_BYTES, build_frame};
 use super::lock::{Held, Lock};
 use super::{Access, Batch, Batches, DiskFile, Head, LockMode, Store, StoreError};
-use crate::{Digest, Event};
+use crate::{Digest, Event, References, Refers};
 
 /// Segments are extended with zeros ahead of use, so that most syncs need not record a new size.
 /// The step grows with the segment, up to a size that a cold reader can check in microseconds.
 const SMALLEST_STEP: u64 = 4 << 10;
 const LARGEST_STEP: u64 = 128 << 10;
+/// A writer that has appended more than that goes on to prepare as much again, up to this.
+const LARGEST_BUSY_STEP: u64 = 2 << 20;
 
 pub struct Writer {
     store: Store,
     lock: Lock,
     tail: Option<Tail>,
+    appended: u64,
     poisoned: bool,
 }
 
@@ -32,13 +35,19 @@ struct Tail {
 pub struct Hold<'a> {
     writer: &'a mut Writer,
     caught_up: bool,
-    _held: Held,
+    held: Held,
 }
 
 impl Writer {
     /// The store must exist: [`Store::key`] creates it.
     pub fn open(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self { store: store.clone(), lock: Lock::create(store)?, tail: None, poisoned: false })
+        Ok(Self {
+            store: store.clone(),
+            lock: Lock::create(store)?,
+            tail: None,
+            appended: 0,
+            poisoned: false,
+        })
     }
 
     pub fn hold(&mut self) -> Result<Hold<'_>, StoreError> {
@@ -46,7 +55,7 @@ impl Writer {
             return Err(StoreError::Poisoned);
         }
         let held = self.lock.acquire(LockMode::Exclusive)?;
-        Ok(Hold { writer: self, caught_up: false, _held: held })
+        Ok(Hold { writer: self, caught_up: false, held })
     }
 }
 
@@ -61,7 +70,7 @@ impl Hold<'_> {
         let Some(tail) = self.writer.tail.as_ref().filter(|tail| tail.head == *head) else { return false };
         let mut following = [0; HEADER_BYTES];
         tail.next.end < self.writer.store.segment_bytes
-            && self.writer.lock.synced() == Some(head.link)
+            && self.held.synced == Some(head.link)
             && tail.file.read_into(&mut following, tail.next.end).is_ok()
             && following == [0; HEADER_BYTES]
     }
@@ -93,15 +102,17 @@ impl Hold<'_> {
 
     /// Appends events of one session that follow the head. When it returns, they and their facts are durable.
     pub fn append(&mut self, events: &[Event]) -> Result<Head, StoreError> {
-        let Writer { store, lock, tail, poisoned } = &mut *self.writer;
+        let Writer { store, lock, tail, appended, poisoned } = &mut *self.writer;
         let tail = tail.as_mut().filter(|_| self.caught_up).expect("a writer catches up before it appends");
         assert_eq!(
             events.first().map(|event| event.seq),
             Some(tail.head.seq.next()),
             "events follow the head"
         );
-        let (frame, link) = build_frame(events, &tail.head.link)?;
-        store.put_facts(events)?;
+        let mut references = References::default();
+        events.iter().for_each(|event| event.body.refer(&mut references));
+        let (frame, link) = build_frame(events, &references, &tail.head.link)?;
+        store.put_facts(&references)?;
 
         // After a failed sync the kernel may drop the pages and report success next time.
         *poisoned = true;
@@ -109,12 +120,16 @@ impl Hold<'_> {
             *tail = Tail::open(store, tail.head, tail.head.at_segment(tail.head.seq.next()))?;
         }
         let (start, end) = (tail.next.end, tail.next.end + frame.len() as u64);
-        tail.write(frame).at(&store.segment_path(tail.next.segment))?;
+        let busy_step = (*appended).min(LARGEST_BUSY_STEP).min(store.segment_bytes.saturating_sub(end));
+        *appended += end - start;
+        tail.write(frame, (end / 4).min(LARGEST_STEP).max(busy_step))
+            .at(&store.segment_path(tail.next.segment))?;
         *poisoned = false;
 
         tail.head = Head { seq: events[events.len() - 1].seq, link, segment: tail.next.segment, start, end };
         tail.next = tail.head;
         lock.note_synced(&link);
+        self.held.synced = Some(link);
         Ok(tail.head)
     }
 }
@@ -129,7 +144,7 @@ impl Tail {
         Ok(Self { head, next, size: file.size().at(&path)?, file })
     }
 
-    fn write(&mut self, mut bytes: Vec<u8>) -> std::io::Result<()> {
+    fn write(&mut self, mut bytes: Vec<u8>, step: u64) -> std::io::Result<()> {
         let (start, length) = (self.next.end, bytes.len());
         let end = start + length as u64;
         if end > self.size {
@@ -137,7 +152,7 @@ impl Tail {
             self.size = self.file.size()?;
         }
         if end > self.size {
-            self.size = (end + (end / 4).min(LARGEST_STEP)).next_multiple_of(SMALLEST_STEP);
+            self.size = (end + step).next_multiple_of(SMALLEST_STEP);
             bytes.resize((self.size - start) as usize, 0);
         }
         self.file.write(&bytes, start).and_then(|()| self.file.sync()).inspect_err(|_| {

@@ -62,7 +62,7 @@ fn a_killed_writer_s_batch_is_made_durable_even_after_a_failed_sync() {
     let store = Store::on(Arc::new(disk.clone()), "/store", 1 << 20);
     store.key().unwrap();
     append(&store, vec![note("one")]).unwrap();
-    for failure in [(2, Failure::Halt), (0, Failure::Sync)] {
+    for failure in [(1, Failure::Halt), (0, Failure::Sync)] {
         disk.machine().fuse = Some(failure);
         assert!(append(&store, vec![note(&"two ".repeat(99))]).is_err());
     }
