@@ -34,7 +34,7 @@ pub use error::{Error, ErrorCode, Result};
 pub use files::{decode, write_whole};
 pub use gate::GateOptions;
 pub use git::Repo;
-use git::{Running, Status};
+use git::{PendingStatus, Status};
 pub use history::CommitContent;
 use lanelog_engine::{Part, Session, Worktree};
 use lanelog_events::store::{Record, Store};
@@ -90,7 +90,7 @@ pub struct Host {
     is_prepared: bool,
     /// Under a conductor, raised when no agent is to go on. The run is then left for the next one, and so it is at Ctrl-C.
     halt: Option<process::Stop>,
-    early_status: Option<Running>,
+    early_status: Option<PendingStatus>,
     observer: Mutex<Option<Observer>>,
 }
 
@@ -129,7 +129,7 @@ impl Host {
     pub fn open(options: Options) -> Result<Self> {
         let Options { directory, store, policy: policy_file, keeper, actor, will_gate } = options;
         let started = Instant::now();
-        let early_status = will_gate.then(|| git::start_status(&directory)).transpose()?;
+        let early_status = will_gate.then(|| PendingStatus::in_folder(&directory)).transpose()?;
         let (discovery, identity) = (Repo::start_discovery(&directory)?, git::start_identity(&directory)?);
         let repo = Repo::discovered(&directory, discovery)?;
         let root = store.unwrap_or(repo.own_store());
@@ -263,7 +263,7 @@ impl Host {
     }
 
     fn status(&mut self) -> Result<Status> {
-        self.early_status.take().map_or_else(|| self.repo.status(), Status::read)
+        self.early_status.take().map_or_else(|| self.repo.status(), PendingStatus::finish)
     }
 
     /// A session's state as of this host's last hold of the lock.

@@ -14,7 +14,7 @@ use std::process::{Child, Command, Output, Stdio};
 pub use history::{Commit, Delta};
 use lanelog_events::{Digest, Oid, RepoPath, Workplace, WorktreeId, text};
 pub use objects::Objects;
-pub use status::{Blob, Mode, Status, StatusEntry};
+pub use status::{Blob, Mode, PendingStatus, Status, StatusEntry};
 
 use crate::{Error, ErrorCode, Result};
 
@@ -111,11 +111,6 @@ impl Drop for Running {
 
 pub fn start_identity(directory: &Path) -> Result<Running> {
     Running::start(command(directory).args(["config", "-z", "--get-regexp", r"^user\.(name|email)$"]))
-}
-
-/// Starts `git status` before the repository is even found, since it takes longest.
-pub fn start_status(directory: &Path) -> Result<Running> {
-    Running::start(command(directory).args(status::ARGUMENTS))
 }
 
 pub fn version() -> Option<String> {

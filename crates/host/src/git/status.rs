@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::process::Command;
 
 use lanelog_events::{Oid, RepoPath};
 
@@ -9,16 +10,49 @@ use super::{REPOSITORY_VARIABLES, Repo, Running, command, failure, fields};
 use crate::Result;
 
 /// Spelled out, so that no setting of the person's can hide a file.
-pub(super) const ARGUMENTS: &[&str] = &[
+const TRACKED: &[&str] = &[
     "status",
     "--porcelain=v2",
     "-z",
     "--branch",
     "--no-ahead-behind",
-    "--untracked-files=all",
+    "--untracked-files=no",
     "--renames",
     "--ignore-submodules=none",
 ];
+
+const UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--exclude-standard", "--full-name", "--", ":/"];
+
+/// One `git status` would look at tracked files and then walk the folders. Here the two overlap.
+pub struct PendingStatus {
+    tracked: Running,
+    untracked: Running,
+}
+
+impl PendingStatus {
+    /// It needs no more than a folder, so it can start before the repository is found.
+    pub fn in_folder(directory: &Path) -> Result<Self> {
+        Self::start(|| command(directory), &[])
+    }
+
+    fn start(git: impl Fn() -> Command, more: &[&str]) -> Result<Self> {
+        let untracked = Running::start(git().args(UNTRACKED).env_remove("GIT_LITERAL_PATHSPECS"))?;
+        Ok(Self { untracked, tracked: Running::start(git().args(TRACKED).args(more))? })
+    }
+
+    pub fn finish(self) -> Result<Status> {
+        let (output, mut status) = (self.tracked.finish()?, Status::default());
+        let mut records = fields(&output);
+        while let Some(record) = records.next() {
+            status.take(record, &mut records).ok_or_else(|| failure("its status could not be read"))?;
+        }
+        for path in fields(&self.untracked.finish()?) {
+            let entry = status.entry(path);
+            (entry.is_untracked, entry.is_deleted) = (true, false);
+        }
+        Ok(status)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -68,23 +102,21 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn read(running: Running) -> Result<Self> {
-        let output = running.finish()?;
-        let mut status = Self::default();
-        let mut records = fields(&output);
-        while let Some(record) = records.next() {
-            status.take(record, &mut records).ok_or_else(|| failure("its status could not be read"))?;
-        }
-        Ok(status)
-    }
-
     /// The status of a submodule or nested repository.
     pub fn of_nested(folder: &Path) -> Result<Self> {
-        let mut command = command(folder);
-        for name in REPOSITORY_VARIABLES {
-            command.env_remove(name);
-        }
-        Self::read(Running::start(command.env("GIT_DIR", folder.join(".git")).args(ARGUMENTS))?)
+        let git = || {
+            let mut command = command(folder);
+            for name in REPOSITORY_VARIABLES {
+                command.env_remove(name);
+            }
+            command.env("GIT_DIR", folder.join(".git"));
+            command
+        };
+        PendingStatus::start(git, &[])?.finish()
+    }
+
+    fn entry(&mut self, path: &[u8]) -> &mut StatusEntry {
+        self.entries.entry(RepoPath::from_bytes(path.strip_suffix(b"/").unwrap_or(path))).or_default()
     }
 
     fn take<'a>(&mut self, record: &'a [u8], following: &mut impl Iterator<Item = &'a [u8]>) -> Option<()> {
@@ -92,7 +124,7 @@ impl Status {
             b'1' => 9,
             b'2' => 10,
             b'u' => 11,
-            b'?' => 2,
+
             _ => {
                 let head = record.strip_prefix(b"# branch.oid ").filter(|oid| *oid != b"(initial)");
                 self.head = self.head.take().or(head.map(|oid| Oid::new(&String::from_utf8_lossy(oid))));
@@ -100,11 +132,8 @@ impl Status {
             }
         };
         let parts: Vec<&[u8]> = record.splitn(columns, |byte| *byte == b' ').collect();
-        let path = parts.get(columns - 1)?;
-        let entry =
-            self.entries.entry(RepoPath::from_bytes(path.strip_suffix(b"/").unwrap_or(path))).or_default();
+        let entry = self.entry(parts.get(columns - 1)?);
         match (record[0], parts[1]) {
-            (b'?', _) => (entry.is_untracked, entry.is_deleted) = (true, false),
             (b'u', _) => {
                 (entry.is_unmerged, entry.is_unstaged, entry.is_staged) = (true, true, true);
                 entry.head = Blob::parse(parts[4], parts[8]);
@@ -113,8 +142,7 @@ impl Status {
                 (entry.head, entry.index) =
                     (Blob::parse(parts[3], parts[6]), Blob::parse(parts[4], parts[7]));
                 (entry.is_staged, entry.is_unstaged) = (*staged != b'.', *unstaged != b'.');
-                entry.is_deleted =
-                    !entry.is_untracked && (*unstaged == b'D' || (*staged == b'D' && *unstaged == b'.'));
+                entry.is_deleted = *unstaged == b'D' || (*staged == b'D' && *unstaged == b'.');
                 entry.renamed_from =
                     if kind == b'2' { Some(RepoPath::from_bytes(following.next()?)) } else { None };
             }
@@ -126,11 +154,7 @@ impl Status {
 
 impl Repo {
     pub fn status(&self) -> Result<Status> {
-        if !self.is_guarded {
-            return Status::read(self.start(ARGUMENTS)?);
-        }
-        let mut status = Status::read(self.start(&[ARGUMENTS, &["--ignore-submodules=dirty"]].concat())?)?;
-        status.is_guarded = true;
-        Ok(status)
+        let more: &[&str] = if self.is_guarded { &["--ignore-submodules=dirty"] } else { &[] };
+        Ok(Status { is_guarded: self.is_guarded, ..PendingStatus::start(|| self.command(), more)?.finish()? })
     }
 }
