@@ -108,6 +108,8 @@ fn value_after(bytes: &[u8], name_end: usize, material: Material) -> Option<Rang
         [b'=', b'=', ..] | [b':', b':', ..] => return None,
         [b':', b'=', ..] | [b'=', b'>', ..] => operator + 2,
         [b'=' | b':', ..] => operator + 1,
+        // As in `<password>value</password>`.
+        [b'>', ..] if operator == name_end && material == Material::Text => operator + 1,
         // As in `setenv("NAME", "value")`.
         [b',', ..] if is_quote(bytes[name_end]) && material == Material::Code => operator + 1,
         _ => return None,
@@ -137,6 +139,7 @@ fn value_after(bytes: &[u8], name_end: usize, material: Material) -> Option<Rang
         byte.is_ascii_graphic() && !is_quote(byte) && byte != b'\\' && !ends_bare_value(byte)
     });
     let is_closed = match bytes[end..] {
+        [next, ..] if bytes[operator] == b'>' => next == b'<' && bytes.get(end + 1) == Some(&b'/'),
         [next, ..] if opening == 0 => next != b'(' && end - start < 512,
         [b'\\', quote, ..] | [quote, ..] => is_quote(quote),
         [] => opening == 0,

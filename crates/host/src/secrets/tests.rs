@@ -61,6 +61,7 @@ fn secrets_without_a_prefix_are_found_by_their_setting() {
         ("os.Setenv(\"DB_PASSWORD\", \"{}\")", Material::Code, "generic-password"),
         ("//registry/:_authToken={}", Material::Text, "generic-secret"),
         ("\"{\\\"password\\\": \\\"{}\\\"}\"", Material::Code, "generic-password"),
+        ("<password>{}</password>", Material::Text, "generic-password"),
         ("curl -H 'Authorization: Bearer {}'", Material::Text, "bearer-token"),
         ("postgres://app:{}@localhost/db", Material::Code, "url-password"),
         ("redis://:{}@cache.internal:6379", Material::Code, "url-password"),
