@@ -112,7 +112,7 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Make the cache again from the log
     Rebuild(RebuildArgs),
-    /// Remove old prompts and output, on record, and the worktrees of finished runs
+    /// Remove old prompts and output, on record, and the worktrees of ended runs whose work is merged
     Gc(GcArgs),
     /// Print a JSON Schema
     Schema(SchemaArgs),

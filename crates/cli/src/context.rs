@@ -156,7 +156,7 @@ impl Source {
         }
     }
 
-    /// A session by its id, a unique beginning of that, or `last`.
+    /// A session by its id, its lane, a unique beginning of its id, or `last`.
     pub fn session(&self, name: &str) -> Result<SessionSpan> {
         let mut views = self.views(None);
         let not_found = |message: String, hint| Error::new(ErrorCode::NotFound, message).hint(hint);
@@ -174,7 +174,12 @@ impl Source {
                 })?
                 .to_string()
             }
-            _ => name.to_owned(),
+            _ if views.sessions_like(name)?.iter().any(|session| session.id.to_string() == name) => {
+                name.to_owned()
+            }
+            _ => {
+                views.lane(name)?.and_then(|lane| lane.session).map_or(name.to_owned(), |own| own.to_string())
+            }
         };
         match views.sessions_like(&prefix)?[..] {
             [session] if !prefix.is_empty() => Ok(session),
@@ -194,6 +199,16 @@ impl Source {
 
     /// An approval's id and its session, by a unique beginning of the first.
     pub fn approval(&self, prefix: &str) -> Result<(String, SessionId)> {
+        // An approval names the very work that was read. A lane's name would fit later work too.
+        if let Some(open) = self
+            .views(None)
+            .lane(prefix)?
+            .and_then(|lane| lane.approval)
+            .filter(|open| open.to_string() != prefix)
+        {
+            return Err(Error::new(ErrorCode::NotFound, format!("`{prefix}` is a lane, not an approval"))
+                .hint(format!("its open approval is {open}; `lanelog lane diff {prefix}` shows the work")));
+        }
         let rows: Vec<OpenApproval> = typed(self.views(None).page(
             &APPROVALS,
             "?1 != '' AND id >= ?1 AND id < ?1 || '~'",

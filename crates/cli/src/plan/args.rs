@@ -41,27 +41,27 @@ pub enum PlanCommand {
     Add { file: PathBuf },
     /// Show its lanes and its candidate
     Show {
-        #[arg(default_value = "default")]
-        plan: String,
+        /// The default is the one that is not merged
+        plan: Option<String>,
     },
     /// Give its failed candidate to an agent, and verify the result
     Repair {
-        #[arg(default_value = "default")]
-        plan: String,
+        /// The default is the one that is not merged
+        plan: Option<String>,
         #[command(flatten)]
         terms: AgentTerms,
     },
     /// Build and verify its candidate again, on the current commit
     Verify {
-        #[arg(default_value = "default")]
-        plan: String,
+        /// The default is the one that is not merged
+        plan: Option<String>,
         #[command(flatten)]
         terms: AgentTerms,
     },
     /// Bring its verified candidate into the current branch
     Merge {
-        #[arg(default_value = "default")]
-        plan: String,
+        /// The default is the one that is not merged
+        plan: Option<String>,
         /// Even if the candidate has failed, on record
         #[arg(long)]
         force: bool,

@@ -126,6 +126,9 @@ pub fn conduct(args: ConductArgs, context: &Context, out: &mut Output) -> Result
     if !host.open_plans()?.is_empty() {
         super::warn(&host.lane_warnings()?);
     }
+    if args.watch && out.format == Format::Text {
+        eprintln!("Watching for new lanes and answers, until Ctrl-C.");
+    }
     let options = ConductOptions {
         jobs: args.jobs,
         watch: args.watch,

@@ -10,7 +10,7 @@ use lanelog_events::*;
 use lanelog_host::config::{LaneEntry, PlanFile};
 use lanelog_host::plan::{Proposed, Repaired};
 use lanelog_host::{Error, ErrorCode, Result};
-use lanelog_projections::{LaneRow, PlanRow};
+use lanelog_projections::{LaneRow, PLANS, Page, PlanRow};
 pub use render::way_on;
 use serde_json::json;
 
@@ -33,12 +33,46 @@ impl Source {
         };
         self.views(None).plan(id)?.ok_or_else(unknown)
     }
+
+    /// The plan that is named, or else the only one that is not merged, or else the newest.
+    fn meant_plan(&self, named: Option<String>) -> Result<String> {
+        if let Some(named) = named {
+            return Ok(named);
+        }
+        let mut views = self.views(None);
+        let mut rows = views.select(&PLANS, "NOT merged", &[])?;
+        if rows.is_empty() {
+            rows = views.page(&PLANS, "merged", &[], Page::newest(1))?;
+        }
+        match Vec::from_iter(rows.iter().filter_map(|row| row["id"].as_str()))[..] {
+            [only] => Ok(only.to_owned()),
+            [] => Err(Error::new(ErrorCode::NotFound, "there is no plan yet")
+                .hint("`lanelog lane add` or `lanelog plan add` makes one")),
+            ref several => Err(Error::new(
+                ErrorCode::AmbiguousId,
+                format!("several plans are open: {}", text::sample(several, 8)),
+            )
+            .hint("name one")),
+        }
+    }
 }
 
 pub fn warn(warnings: &[String]) {
     let mut err = Output::stderr();
     warnings.iter().for_each(|warning| err.line([toned(Verdict::Unverified, "warning: "), plain(warning)]));
     err.flush();
+}
+
+/// The log cannot tell that a conductor was killed.
+fn warn_if_abandoned(lanes: &[LaneRow], context: &Context) {
+    let running =
+        Vec::from_iter(lanes.iter().filter(|lane| lane.state == LaneState::Running).map(|lane| &lane.id));
+    if !running.is_empty() && context.host().is_ok_and(|host| !host.has_conductor()) {
+        warn(&[format!(
+            "No conductor is at work. `lanelog conduct` carries {} on.",
+            text::sample(&running, 5)
+        )]);
+    }
 }
 
 fn added(Proposed { plan, warnings }: Proposed, context: &Context, out: &mut Output) -> Result<Exit> {
@@ -67,7 +101,11 @@ pub fn lane(command: LaneCommand, context: &Context, out: &mut Output) -> Result
             let entry = LaneEntry { id, owns, brief: crate::run::typed(brief)?, after, agent };
             return added(context.host()?.add_lane(&plan, &entry)?, context, out);
         }
-        LaneCommand::Show { id } => out.result(&context.source()?.lane(&id)?, render::lane),
+        LaneCommand::Show { id } => {
+            let row = context.source()?.lane(&id)?;
+            warn_if_abandoned(std::slice::from_ref(&row), context);
+            out.result(&row, render::lane);
+        }
         LaneCommand::Diff { id } => {
             let unstarted = || {
                 Error::new(ErrorCode::NotFound, format!("lane `{id}` has not started"))
@@ -99,18 +137,21 @@ pub fn lane(command: LaneCommand, context: &Context, out: &mut Output) -> Result
     Ok(Exit::Passed)
 }
 
-pub fn show(id: &str, context: &Context, out: &mut Output) -> Result<PlanRow> {
+fn show(id: &str, context: &Context, out: &mut Output) -> Result<PlanRow> {
     let source = context.source()?;
     let row = source.plan(id)?;
+    warn_if_abandoned(&row.lanes, context);
     out.result(&row, |out, row| render::plan(out, row, &source));
     Ok(row)
 }
 
 pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result<Exit> {
+    let meant = |named| context.source()?.meant_plan(named);
     match command {
         PlanCommand::Add { file } => added(context.host()?.add_plan(PlanFile::read(&file)?)?, context, out),
-        PlanCommand::Show { plan } => show(&plan, context, out).map(|_| Exit::Passed),
+        PlanCommand::Show { plan } => show(&meant(plan)?, context, out).map(|_| Exit::Passed),
         PlanCommand::Repair { plan, terms } => {
+            let plan = meant(plan)?;
             match conduct::narrated(context, out, |host| host.repair(&PlanId::new(&plan), &terms.options()))?
             {
                 Repaired::Verified => show(&plan, context, out).map(|row| Exit::unless(row.has_failed())),
@@ -124,10 +165,12 @@ pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result
             }
         }
         PlanCommand::Verify { plan, terms } => {
+            let plan = meant(plan)?;
             conduct::narrated(context, out, |host| host.verify_plan(&PlanId::new(&plan), &terms.options()))?;
             show(&plan, context, out).map(|row| Exit::unless(row.has_failed()))
         }
         PlanCommand::Merge { plan, force } => {
+            let plan = meant(plan)?;
             match conduct::narrated(context, out, |host| host.merge_plan(&PlanId::new(&plan), force)) {
                 Ok(commit) => {
                     let said = format!(

@@ -18,8 +18,10 @@ use lanelog_events::store::Query;
 use lanelog_events::*;
 use lanelog_host::run::{LONGEST_TEXT, RunCommand, check_words};
 use lanelog_host::{Error, ErrorCode, Host, Result};
+use lanelog_projections::{APPROVALS, SESSIONS};
 pub use render::{diff as print_diff, envelope as print_envelope, usage as usage_in_words};
 pub use repl::repl;
+use serde_json::Value;
 
 use crate::context::{Context, Source};
 use crate::output::{Exit, Format, Output};
@@ -56,12 +58,16 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
         RunsCommand::Wait { session } => wait(&session, context, out),
         RunsCommand::Status { session } => status(session.as_deref(), context, out),
         RunsCommand::Approvals => {
-            let open = context.source()?.views(None).select(
-                &lanelog_projections::APPROVALS,
-                "resolution IS NULL",
-                &[],
+            let source = context.source()?;
+            let mut views = source.views(None);
+            let open = views.select(&APPROVALS, "resolution IS NULL", &[])?;
+            let ids = Value::from_iter(open.iter().map(|approval| approval["session"].clone())).to_string();
+            let waiting = views.select(
+                &SESSIONS,
+                "id IN (SELECT value FROM json_each(?)) OR state = 'awaiting_input'",
+                &[&ids],
             )?;
-            out.rows(&open, |out| render::approvals(out, &open));
+            out.rows(&open, |out| render::approvals(out, &open, &lanelog_projections::typed(waiting)));
             Ok(Exit::Passed)
         }
         RunsCommand::Serve(ServeCommand::Web { port }) => crate::web::serve(port, context, out),

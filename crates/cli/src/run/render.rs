@@ -3,6 +3,7 @@
 use lanelog_events::text::{count, sample};
 use lanelog_events::*;
 use lanelog_host::run::RunStatus;
+use lanelog_projections::SessionRow;
 use serde_json::Value;
 
 use crate::gate::delivery;
@@ -139,16 +140,19 @@ pub fn status(out: &mut Output, status: &RunStatus) {
     way_on(out, *session, status.approval.as_ref(), status.question.is_some());
 }
 
-pub fn approvals(out: &mut Output, open: &[Value]) {
+/// `waiting` has the sessions of these approvals, and those with a question.
+pub fn approvals(out: &mut Output, open: &[Value], waiting: &[SessionRow]) {
     let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let row = |approval: &Value| {
         let files: Vec<RepoPath> =
             serde_json::from_value(approval["artifact"]["files"].clone()).unwrap_or_default();
         let asked = word(&approval["at"]).parse().map(local_time).unwrap_or_default();
+        let session = waiting.iter().find(|session| session.id.to_string() == approval["session"]);
         vec![
             bold(word(&approval["id"])),
             dim(asked),
             plain(format!("session {}", word(&approval["session"]))),
+            plain(session.and_then(|session| session.name.as_deref()).unwrap_or_default()),
             plain(approval["verdict"].as_str().unwrap_or("a plan: `lanelog plan show` has it")),
             plain(sample(&files, 3)),
         ]
@@ -159,6 +163,15 @@ pub fn approvals(out: &mut Output, open: &[Value]) {
     } else {
         "Answer with `lanelog approve`, `revise` or `reject`. `lanelog show SESSION --diff` shows the work."
     });
+    for SessionRow { id, name, question, .. } in waiting {
+        let asker = name.clone().unwrap_or(id.to_string());
+        question.iter().for_each(|question| {
+            out.text(format!(
+                "{asker} asks: {}\n  lanelog supply-input {id} \"…\"",
+                text::line(question, 200)
+            ))
+        });
+    }
 }
 
 pub fn diff(out: &mut Output, diff: &str, most_lines: usize) {

@@ -223,3 +223,37 @@ fn a_doubtful_pattern_and_checks_that_the_base_lacks_are_warned_of() {
     repo.write("lanelog.toml", repo.read("lanelog.toml") + &check("new", "true", "")).commit();
     repo.ok("conduct").says("keep the old ones");
 }
+
+#[test]
+fn a_repair_that_waits_ends_with_its_candidate() {
+    let apart = check("apart", "[ ! -e a ] || [ ! -e b ]", "");
+    for next in ["plan verify", "lane remove b", "plan merge --force"] {
+        let repo = conducted(&(apart.clone() + &fixer("touch other")));
+        repo.lane("a", "touch a", "").lane("b", "touch b", "").run("conduct").exits(1);
+        repo.run("plan repair --agent fixer").exits(2);
+        assert_eq!(repo.list("approvals").len(), 1);
+        repo.run(next);
+        assert_eq!(repo.list("approvals").len(), 0, "{next}");
+    }
+}
+
+#[test]
+fn a_merge_overwrites_no_file_of_the_persons() {
+    let repo = conducted("[worktree]\ncopy = [\".env\"]\n");
+    repo.lane("a", "echo theirs > a", "").ok("conduct").says(".env, which is no file");
+    repo.write("a", "mine").write("unrelated", "").run("plan merge").exits(1).says("dirty: a");
+    repo.write(".git/info/exclude", "/a\n").run("plan merge").exits(4).says("nothing was merged");
+    assert_eq!(repo.read("a"), "mine");
+    repo.sh("rm a; lanelog plan merge");
+}
+
+#[test]
+fn the_only_open_plan_needs_no_name() {
+    let repo = conducted("");
+    repo.refuses("plan show", "not_found");
+    repo.lane("a", "touch a", "--plan first").lane("b", "touch b", "--plan second").ok("conduct");
+    repo.refuses("plan merge", "ambiguous_id");
+    repo.ok("plan merge first");
+    repo.ok("plan merge").says("second");
+    repo.ok("plan show").says("second");
+}

@@ -172,6 +172,9 @@ fn a_lane_parks_with_its_reason_and_a_person_carries_it_on() {
     );
     let asks = repo.stands("asks", "waiting_approval", "Which colour?");
     repo.ok("lane diff red").says("+bad");
+    repo.ok("approvals").says(" red   blocked").says("asks asks: Which colour?");
+    repo.run("approve red").exits(4).says(red["approval"].as_str().unwrap());
+    assert_eq!(repo.json("status red")["session"], red["session"]);
     repo.run("conduct").exits(1);
     assert_eq!(
         repo.sh("sort ../notified | xargs"),
@@ -323,7 +326,7 @@ fn a_watching_conductor_takes_up_new_lanes_and_a_second_is_refused() {
     repo.ok(&format!("revise {} 'touch a'", repo.json("lane show a")["approval"]));
     eventually(|| repo.json("plan show")["candidate"]["layers"][3].is_object());
     signal(&watcher, Signal::INT);
-    Run::wait(watcher).exits(130).says("a completed");
+    Run::wait(watcher).exits(130).says("Watching").says("a completed");
 }
 
 #[test]
@@ -335,10 +338,12 @@ fn an_agent_that_outlives_its_keeper_is_ended_by_the_next_conductor() {
         repo.try_sh("cp ../home/.local/state/lanelog/private/*/*/data/pids ../pids && test -s ../pids").code
             == 0
     });
+    assert_eq!(repo.ok("plan show").err, "");
     signal(&conductor, Signal::STOP);
     repo.sh("read keeper agent < ../pids; echo $agent > ../pid; kill -9 $keeper");
     conductor.kill().and(conductor.wait()).unwrap();
     assert!(is_running(&repo, "../pid"));
+    repo.ok("lane show a").says("No conductor is at work");
     repo.ok("conduct");
     assert!(!is_running(&repo, "../pid"));
 }

@@ -196,6 +196,7 @@ impl Next {
             .clone()
             .filter(|candidate| candidate.repair == Some(ended.session) && ended.commit.is_some());
         if let Some(Candidate { request, conflicted, .. }) = candidate {
+            self.plan.candidate = None;
             self.decide(Body::CandidateRequested(CandidateRequested {
                 merged: ended.commit.clone(),
                 conflicted,

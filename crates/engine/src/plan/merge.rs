@@ -66,11 +66,9 @@ impl Next {
         let commit = match (candidate.commit.clone(), &fault) {
             (Some(commit), _) if request.has_candidate => {
                 let lanes = candidate.request.lanes.into_iter().map(|(id, _)| id).collect();
-                self.decisions.extend((!candidate.is_merged).then_some(Body::PlanMerged(PlanMerged {
-                    plan,
-                    commit,
-                    lanes,
-                })));
+                if !candidate.is_merged {
+                    self.decide(Body::PlanMerged(PlanMerged { plan, commit, lanes }));
+                }
                 return Ok(());
             }
             _ if !request.has_base && !request.force => return candidate.refuse_other_branch(),
@@ -94,7 +92,7 @@ impl Next {
             return refuse(
                 RefusalCode::CandidateUnfit,
                 format!("the checkout is dirty: {}", text::sample(&request.dirty, 3)),
-                "commit or stash those changes first",
+                "commit those files first, or `git stash -u` them",
             );
         }
         self.decide(match has_moved {

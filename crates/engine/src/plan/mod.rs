@@ -27,6 +27,16 @@ impl Next {
     }
 
     fn decide(&mut self, decision: Body) {
+        let ends_candidate = matches!(
+            decision,
+            Body::CandidateRequested(_) | Body::LaneDefined(_) | Body::LaneRemoved(_) | Body::PlanMerged(_)
+        );
+        // A repair that is under way or waits for a person would have nothing left to mend.
+        if let Some(session) =
+            self.plan.candidate.as_ref().and_then(|candidate| candidate.repair).filter(|_| ends_candidate)
+        {
+            self.decisions.push(Body::RunDismissed(RunDismissed { session }));
+        }
         self.plan.apply(&decision, self.seq);
         self.decisions.push(decision);
     }

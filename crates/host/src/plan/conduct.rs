@@ -86,6 +86,14 @@ impl Host {
         Ok(host)
     }
 
+    /// By its process, since a look at the claim itself could turn a starting conductor away.
+    pub fn has_conductor(&self) -> bool {
+        let holder = Claim::signature(&self.store, "conductor");
+        holder.and_then(|holder| rustix::process::Pid::from_raw(holder.parse().ok()?)).is_some_and(
+            |process| rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH),
+        )
+    }
+
     pub fn conduct(&mut self, options: &ConductOptions) -> Result<Conducted> {
         let Some(_only) = Claim::attempt(&self.store, "conductor")?
             .map(|claim| claim.sign(&std::process::id().to_string()))

@@ -1,5 +1,7 @@
 //! What a person does with a candidate: has it repaired, or merges it.
 
+use std::collections::BTreeSet;
+
 use lanelog_engine::plan::Candidate;
 use lanelog_events::*;
 
@@ -100,6 +102,16 @@ impl Host {
         self.build_candidate(id, options)
     }
 
+    /// Changed tracked files, and untracked ones that the candidate would overwrite.
+    fn in_the_way(&self, head: &Oid, candidate: Option<&Oid>) -> Result<Vec<RepoPath>> {
+        let deltas = candidate.map(|commit| self.repo.deltas(head, commit)).transpose()?;
+        let brought = BTreeSet::from_iter(deltas.into_iter().flatten().map(|delta| delta.path));
+        let entries = self.repo.status()?.entries.into_iter();
+        let dirty =
+            entries.filter(|(path, entry)| entry.is_staged || entry.is_unstaged || brought.contains(path));
+        Ok(dirty.map(|(path, _)| path).take(20).collect())
+    }
+
     /// Returns the commit that is now in the branch. A branch that has moved on has the candidate built on it first.
     pub fn merge_plan(&mut self, id: &PlanId, force: bool) -> Result<Oid> {
         loop {
@@ -108,15 +120,7 @@ impl Host {
             let has_candidate =
                 commit.as_ref().map_or(Ok(false), |commit| self.repo.has_in_history(&head, commit))?;
             let has_base = self.has_base(id, &head)?;
-            let dirty = self
-                .repo
-                .status()?
-                .entries
-                .into_iter()
-                .filter(|(_, entry)| entry.is_staged || entry.is_unstaged)
-                .map(|(path, _)| path)
-                .take(20)
-                .collect();
+            let dirty = self.in_the_way(&head, commit.as_ref())?;
             let events = self.tell_plan(
                 id,
                 Body::MergeRequested(MergeRequested {
@@ -130,8 +134,13 @@ impl Host {
             )?;
             match (events.last().map(|event| &event.body), commit) {
                 (Some(Body::MergeAllowed(allowed)), _) => {
-                    let merging =
-                        self.repo.guarded().run(&["merge", "--quiet", "--ff-only", allowed.commit.as_str()]);
+                    let merging = self.repo.guarded().run(&[
+                        "merge",
+                        "--quiet",
+                        "--ff-only",
+                        "--no-overwrite-ignore",
+                        allowed.commit.as_str(),
+                    ]);
                     merging.map_err(|error| {
                         error.hint("nothing was merged; move what is in the way, and try again")
                     })?;

@@ -172,6 +172,14 @@ impl Host {
             .into_iter()
             .flatten()
             .chain(behind)
+            .chain(committed.worktree.copy.iter().filter(|file| !self.repo.root.join(file).is_file()).map(
+                |file| {
+                    format!(
+                        "[worktree] copy names {}, which is no file in your checkout.",
+                        text::line(file, 200)
+                    )
+                },
+            ))
             .chain(crate::worktree::sharing_warnings(&committed.worktree, &self.repo.root))
             .collect())
     }
