@@ -128,6 +128,15 @@ pub fn bundle_error(path: &Path) -> impl FnOnce(BundleError) -> Error {
 impl Source {
     pub fn at(path: &Path) -> Result<Self> {
         match path.metadata().map_err(Error::io(path))?.is_dir() {
+            true if !path.join("log").exists()
+                && path.read_dir().map_err(Error::io(path))?.next().is_some() =>
+            {
+                Err(Error::new(
+                    ErrorCode::NotFound,
+                    format!("{} is not a store: it has no log", path.display()),
+                )
+                .hint("name a store's folder or one bundle; only `show --commit` reads a folder of bundles"))
+            }
             true => Ok(Self::Store(Store::at(path))),
             false => Bundle::open(path).map(Self::Bundle).map_err(bundle_error(path)),
         }

@@ -51,7 +51,10 @@ pub fn man(out: &mut Output) -> Exit {
         for command in command.get_subcommands() {
             let (man, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
             man.render_description_section(&mut section)?;
-            man.render_synopsis_section(&mut section)?;
+            let usage = command.clone().render_usage().to_string();
+            section.extend(
+                format!(".PP\n.B \"{}\"\n", usage.trim_start_matches("Usage: ").replace('-', "\\-")).bytes(),
+            );
             man.render_options_section(&mut section)?;
             page.extend(format!(".SS \"{}\"\n", command.get_bin_name().unwrap_or_default()).bytes());
             let lines = section.split_inclusive(|byte| *byte == b'\n');
@@ -70,12 +73,20 @@ pub fn man(out: &mut Output) -> Exit {
     let mut render = || {
         whole.render_title(&mut page)?;
         whole.render_name_section(&mut page)?;
-        whole.render_synopsis_section(&mut page)?;
+        page.extend(b".SH SYNOPSIS\n.B lanelog\n[OPTIONS] [COMMAND]\n");
         whole.render_options_section(&mut page)?;
         page.extend(b".SH COMMANDS\n");
         sections(&bare, &mut page)?;
-        page.extend(b".nf\n");
-        whole.render_extra_section(&mut page)
+        let mut examples = Vec::new();
+        whole.render_extra_section(&mut examples)?;
+        page.extend(b".SH EXAMPLES\n.nf\n");
+        page.extend(
+            examples
+                .split_inclusive(|byte| *byte == b'\n')
+                .skip_while(|line| !line.starts_with(b"  "))
+                .flatten(),
+        );
+        std::io::Result::Ok(())
     };
     render().expect("writing to memory succeeds");
     out.verbatim(&page);

@@ -71,6 +71,11 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exit> {
+    // No policy is fine, and `provider add` makes the file. But a slip in its name would drop every grant.
+    let may_lack_policy = matches!(command, Command::Provider(_) | Command::Hook(_));
+    if let Some(file) = context.policy.as_ref().filter(|file| !may_lack_policy && !file.exists()) {
+        output::warn(&[format!("There is no policy file {}, so no provider is asked.", file.display())]);
+    }
     match command {
         Command::Gate(args) => gate::gate(args, context, out),
         Command::Baseline => gate::baseline(context, out),

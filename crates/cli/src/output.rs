@@ -277,3 +277,9 @@ pub fn align(indent: &str, rows: Vec<Vec<Span>>) -> Vec<Vec<Span>> {
     };
     rows.into_iter().map(line).collect()
 }
+
+pub fn warn(warnings: &[String]) {
+    let mut err = Output::stderr();
+    warnings.iter().for_each(|warning| err.line([toned(Verdict::Unverified, "warning: "), plain(warning)]));
+    err.flush();
+}

@@ -69,6 +69,7 @@ mod tests {
         for (pattern, path, expected) in [
             ("*.md", "docs/a.md", true),
             ("docs/*.md", "docs/deep/a.md", false),
+            ("./*.md", "docs/a.md", false),
             ("**/*.ts", "a.ts", true),
             ("tests/fixtures/**", "tests/fixtures/a/b", true),
             ("docs", "docs/a.md", true),

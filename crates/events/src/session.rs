@@ -21,7 +21,7 @@ words!(
     /// How lanelog was reached.
     Via {
         Command = "command",
-        /// Git's hook, or the same guard in front of an agent's `git commit` or `git push`.
+        /// Git's hook. The same guard in front of an agent's `git commit` has that agent's name.
         Git = "git",
         Claude = "claude",
         Codex = "codex",

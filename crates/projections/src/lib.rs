@@ -150,8 +150,8 @@ impl<'a> Views<'a> {
     pub fn last_session(&mut self) -> Result<Option<SessionId>> {
         self.ask(
             &SESSIONS,
-            "SELECT id FROM sessions WHERE kind != 'admin' AND via != ?1 ORDER BY first_seq DESC LIMIT 1",
-            Via::Git.word(),
+            "SELECT id FROM sessions WHERE kind != 'admin' AND (kind != 'gate' OR via = ?1) ORDER BY first_seq DESC LIMIT 1",
+            Via::Command.word(),
         )
     }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::args::ConductArgs;
 use super::render;
 use crate::context::Context;
-use crate::output::{Exit, Format, Output, bold, dim, plain};
+use crate::output::{Exit, Format, Output, bold, dim, plain, warn};
 use crate::record::summary;
 use crate::run::{Feed, alongside};
 
@@ -124,7 +124,7 @@ pub fn conduct(args: ConductArgs, context: &Context, out: &mut Output) -> Result
         return Ok(Exit::Passed);
     }
     if !host.open_plans()?.is_empty() {
-        super::warn(&host.lane_warnings()?);
+        warn(&host.lane_warnings()?);
     }
     if args.watch && out.format == Format::Text {
         eprintln!("Watching for new lanes and answers, until Ctrl-C.");

@@ -15,7 +15,7 @@ pub use render::way_on;
 use serde_json::json;
 
 use crate::context::{Context, Source};
-use crate::output::{Exit, Output, plain, toned};
+use crate::output::{Exit, Output, warn};
 
 impl Source {
     pub fn lane(&self, id: &str) -> Result<LaneRow> {
@@ -55,12 +55,6 @@ impl Source {
             .hint("name one")),
         }
     }
-}
-
-pub fn warn(warnings: &[String]) {
-    let mut err = Output::stderr();
-    warnings.iter().for_each(|warning| err.line([toned(Verdict::Unverified, "warning: "), plain(warning)]));
-    err.flush();
 }
 
 /// The log cannot tell that a conductor was killed.

@@ -41,11 +41,17 @@ pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) ->
         ProviderCommand::Grant { id, requirement, at, everywhere, allow_marks } => {
             let (requirement, repository) =
                 (requirement.unwrap_or(id.clone()), (!everywhere).then(|| host.repository_name()));
+            let sites = text::list(&at);
+            let spared = if at.contains(&CallSite::Final) {
+                ""
+            } else {
+                " Runs, lanes and `gate --base` are gated at final, where this grant does not hold."
+            };
             host.grant_provider(&id, Grant { requirement, at, repository, allow_marks })?;
             (
                 id,
                 format!(
-                    "Its errors block {}, and a gate without its answer is unverified.",
+                    "Its errors block {} at {sites}, and a gate without its answer is unverified.{spared}",
                     if everywhere { "in every repository" } else { "in this repository" }
                 ),
             )

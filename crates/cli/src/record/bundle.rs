@@ -66,8 +66,8 @@ pub fn witness(command: WitnessCommand, context: &Context, out: &mut Output) -> 
             witness::record(source.record(), &dir).map_err(refusal)?;
             out.result(&json!({ "session": name, "dir": dir.to_string_lossy() }), |out, _| {
                 out.text(format!(
-                    "Recorded {name} in {}. Check it with `lanelog witness check`.",
-                    dir.display()
+                    "Recorded {name}. Check it: lanelog witness check {}",
+                    shell_words::quote(&dir.to_string_lossy())
                 ));
             });
             Ok(Exit::Passed)

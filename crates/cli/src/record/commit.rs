@@ -56,10 +56,12 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
                 .clone()
         },
     };
-    let (mut found, mut unread) = (covers(context.source()?.record(), &commit)?, Vec::new());
-    for path in
-        context.store.as_deref().filter(|store| store.is_dir()).map(bundles).transpose()?.unwrap_or_default()
-    {
+    let folder = context.store.as_deref().filter(|store| store.is_dir() && !store.join("key").exists());
+    let (mut found, mut unread) = (Vec::new(), Vec::new());
+    if folder.is_none() {
+        found = covers(context.source()?.record(), &commit)?;
+    }
+    for path in folder.map(bundles).transpose()?.unwrap_or_default() {
         let bundle = Some(path.to_string_lossy().into_owned());
         match Source::at(&path) {
             Ok(source) => found.extend(

@@ -91,7 +91,11 @@ impl Teller {
                 ]
             }
             Body::Delivered(delivery) => {
-                let verdict = told()?;
+                let skipped = delivery.checks.checks.iter().all(|check| check.status == CheckStatus::Skipped);
+                let why =
+                    delivery.checks.checks.iter().find_map(|check| check.detail.as_ref()).filter(|_| skipped);
+                let verdict = told()?
+                    .map(|told| told + &why.map(|why| format!("; no check ran ({why})")).unwrap_or_default());
                 let changed =
                     changes(&std::mem::replace(&mut self.files, delivery.files.clone()), &delivery.files);
                 vec![

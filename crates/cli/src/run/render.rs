@@ -98,7 +98,7 @@ fn way_on(out: &mut Output, session: SessionId, approval: Option<&Approval>, has
         );
         out.text(match verdict {
             Verdict::Pass => "With `--approval on-green`, a run whose gate passes does not ask.",
-            Verdict::Unverified => "What could not be checked is in `lanelog show`. Mend that, then revise or approve.",
+            Verdict::Unverified => "What could not be checked is in `lanelog show`. Mend that, then revise or approve. A file that a check rewrites each time must be ignored by git.",
 Verdict::Blocked => "`--approval on-green` approves only a passing gate; `--max-rounds` gives the agent more tries at one.",
         });
     }

@@ -38,6 +38,8 @@ pub struct Prompt {
     history: PathBuf,
     /// Lines typed while the agent worked.
     ahead: VecDeque<String>,
+    /// A command went in beside the carrier, and may have left it work just as it ended.
+    has_interjected: bool,
     has_ended: bool,
 }
 
@@ -47,7 +49,7 @@ impl Prompt {
             .map_err(|error| Error::io(Path::new("the terminal"))(std::io::Error::other(error)))?;
         let history = source.store()?.root().join("history");
         let _ = editor.load_history(&history);
-        Ok(Self { editor, history, ahead: VecDeque::new(), has_ended: false })
+        Ok(Self { editor, history, ahead: VecDeque::new(), has_interjected: false, has_ended: false })
     }
 
     fn read(&mut self, prompt: &str, host: &Host) -> Typed {
@@ -81,6 +83,9 @@ impl Prompt {
                 || host.carry_run(session),
                 || self.while_working(&mut beside, session, out).and(feed.show(out)),
             )?;
+            if std::mem::take(&mut self.has_interjected) {
+                continue;
+            }
             let status = host.run_status(session)?;
             if matches!(status.stage, Stage::Done | Stage::Idle) || self.has_ended {
                 return watched(feed, out, || host.finish_run(session));
@@ -119,6 +124,7 @@ impl Prompt {
             match String::from_utf8_lossy(&bytes[..read]).trim() {
                 "" if read == 0 => self.has_ended = true,
                 line @ ("/status" | "/cancel" | "/confirm") => {
+                    self.has_interjected = true;
                     obey(line, &host.run_status(session)?, host, out)
                         .unwrap_or_else(|error| out.error(&error))
                 }

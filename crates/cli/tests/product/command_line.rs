@@ -99,3 +99,15 @@ fn help_completions_and_the_man_page_have_every_command() {
         );
     }
 }
+
+#[test]
+fn a_slip_in_a_policys_name_or_a_length_of_time_is_named() {
+    let repo = Repo::new();
+    repo.ok("gate --policy ../polcy.toml").says("There is no policy file");
+    repo.with("LANELOG_POLICY", "../polcy.toml").ok("gate").says("There is no policy file");
+    repo.write("lanelog.toml", check("test", "true", "timeout = 30"))
+        .run("gate")
+        .exits(4)
+        .says("line 4")
+        .says("\"30s\"");
+}

@@ -389,3 +389,21 @@ fn the_project_is_gated_when_the_agent_stops_in_another_repository() {
         "a.py:2",
     );
 }
+
+#[test]
+fn what_background_work_writes_after_the_stop_is_checked_at_the_next() {
+    let repo = Repo::configured(&check("test", "test ! -e red", "")).golden();
+    let waiting = json!({ "stop_hook_active": false, "background_tasks": [{}] });
+    prompt(&repo, "Start a server");
+    repo.hook("claude", "Stop", waiting.clone());
+    prompt(&repo, "A question");
+    stop(&repo);
+    assert!(repo.events("check_finished").is_empty());
+    repo.ok("show last").says("no check ran (this turn changed nothing)");
+
+    prompt(&repo, "Delegate");
+    repo.hook("claude", "Stop", waiting);
+    repo.write("red", "");
+    prompt(&repo, "The work has ended");
+    is_sent_back(stop(&repo), "1 blocker");
+}

@@ -133,3 +133,12 @@ fn a_commit_of_named_paths_leaves_the_index_out() {
             && is_denied(&repo, "git commit -i -m docs README.md")
     );
 }
+
+#[test]
+fn the_tool_guard_is_not_taken_for_gits_hook() {
+    let repo = Repo::new();
+    assert!(!is_denied(&repo, "git commit -m wip"));
+    repo.ok("init git");
+    repo.run("doctor").says("pre-commit; has never fired");
+    repo.ok("show last").says("conversation");
+}

@@ -157,3 +157,24 @@ fn follow_sees_other_processes_events() {
     follower.kill().unwrap();
     follower.wait().unwrap();
 }
+
+#[test]
+fn salvage_writes_off_lost_texts_and_keeps_what_is_left_of_them() {
+    let repo = Repo::configured(&check("test", "cat a; false", ""));
+    let [missing, altered] = ["one", "two"].map(|content| {
+        repo.write("a", content).gate("").check(0)["output_path"].as_str().unwrap().to_owned()
+    });
+    repo.sh(&format!("rm {missing} {altered}; echo bent > {altered}"));
+    repo.agent().run("verify --salvage").exits(4).says("only a person");
+    repo.ok("verify --salvage").says("purged: 2 texts");
+    assert_eq!(repo.sh("lanelog verify > /dev/null; cat .git/lanelog/salvaged/*"), "bent");
+}
+
+#[test]
+fn a_folder_that_is_no_store_is_never_found_sound() {
+    let repo = Repo::new();
+    repo.sh("lanelog gate; mkdir ../bundles; lanelog export last --to ../bundles/one.bundle");
+    for command in ["verify", "replay", "show last", "view sessions"] {
+        repo.refuses(&format!("{command} --store ../bundles"), "not_found");
+    }
+}

@@ -183,3 +183,28 @@ fn the_repl_asks_shows_the_diff_and_keeps_history() {
         "{screen}"
     );
 }
+
+#[test]
+fn an_answer_typed_close_behind_another_line_ends_the_run() {
+    let repo = with_agent("date +%N > a.txt", "");
+    let tmux = |arguments: &str| repo.try_sh(&format!("tmux -S ../tmux {arguments}")).out;
+    let screen = || tmux("capture-pane -p").trim_end().to_owned();
+    tmux("new-session -d -x 140 -y 400 lanelog");
+    for _ in 0..8 {
+        eventually(|| screen().ends_with("\n>"));
+        tmux("send-keys Go Enter");
+        eventually(|| screen().ends_with("approve?"));
+        tmux("send-keys /status Enter; tmux -S ../tmux send-keys /confirm Enter");
+        // The line editor drops a line that comes in the same read as the one before it.
+        eventually(|| {
+            let screen = screen();
+            assert!(!screen.contains("answer>"), "{screen}");
+            if screen.ends_with("approve?") {
+                tmux("send-keys /confirm Enter");
+            }
+            screen.ends_with("\n>")
+        });
+    }
+    tmux("kill-server");
+    assert_eq!(repo.list("view envelopes").iter().filter(|row| row["closure"] == "success").count(), 8);
+}

@@ -34,7 +34,7 @@ pub struct Conversation {
     /// The newest message that sent the agent back.
     pub last_reason: Option<String>,
     checks_owed: bool,
-    /// The turn has not been let stop, as when it is cut off by the person or by an error.
+    /// The turn has not been let stop, as when it is cut off, or its work goes on in the background.
     is_unfinished: bool,
     /// The tree that the last gate left, or else that the turn began with.
     tree: Option<Digest>,
@@ -134,7 +134,8 @@ impl Conversation {
                 }
                 if answer.action != HookAction::AddContext {
                     (self.checks_owed, self.tree) = (answer.checks_owed, answer.tree);
-                    self.is_unfinished = answer.action == HookAction::SendBack || self.subagent().is_some();
+                    let goes_on = self.stop.as_ref().is_some_and(|stop| stop.stopper != Stopper::Agent);
+                    self.is_unfinished = answer.action == HookAction::SendBack || goes_on;
                 }
             }
             Body::MessageWritten(_) => {

@@ -122,7 +122,7 @@ impl Next {
             }
         }
         validate(&self.plan.id, &spec, &proposed.taken).or_else(|problem| {
-            refuse(RefusalCode::BadPlan, problem, "nothing was changed; mend that, and add it again")
+            refuse(RefusalCode::BadPlan, problem, "nothing was changed; mend that, and try again")
         })?;
         if spec == in_force && retried.is_none() {
             return Ok(());

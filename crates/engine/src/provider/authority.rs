@@ -24,7 +24,9 @@ pub fn enrolled(policy: &ProviderPolicy) -> impl Iterator<Item = Enrolled<'_>> +
 pub fn skew(pinned: &Enrolment, integrity: Option<Digest>, greeting: Option<&Greeting>) -> Option<String> {
     const WAY_OUT: &str = "if that is expected, a person pins it again with `lanelog provider add`";
     if integrity.is_some_and(|found| found != pinned.digest) {
-        return Some(format!("its files do not have the pinned digest; {WAY_OUT}"));
+        return Some(format!(
+            "its files do not have the pinned digest, so one has changed or gone; {WAY_OUT}"
+        ));
     }
     let Greeting { name, version, .. } = greeting?;
     ((name, version) != (&pinned.identity, &pinned.version)).then(|| {

@@ -5,7 +5,7 @@ use super::error::Context;
 use super::lock::Lock;
 use super::verify::inspect;
 use super::{Access, BlobKind, Fault, Head, LockMode, Store, StoreError, if_present, random, segment_name};
-use crate::{Digest, Seq};
+use crate::{Digest, Seq, TextRef};
 
 pub struct Salvage {
     /// The last event kept, and the chain's head there.
@@ -57,6 +57,25 @@ impl Store {
             .at(&path)?;
         lock.note_synced(&cut.link);
         Ok(Some(Salvage { kept: cut.seq, head: cut.link, moved_to, cause }))
+    }
+
+    /// The texts that the log names, that were not purged, and that are missing or altered.
+    pub fn lost_texts(&self) -> Result<Vec<TextRef>, StoreError> {
+        let _held = Lock::existing(self)?.map(|lock| lock.acquire(LockMode::Shared)).transpose()?;
+        let (segments, last) = self.read_end()?;
+        let bad = inspect(self, &segments, &last, None)?.audit.bad_blobs(self)?;
+        Ok(bad
+            .into_iter()
+            .filter(|(kind, ..)| *kind == BlobKind::Text)
+            .map(|(_, text, _)| TextRef(text))
+            .collect())
+    }
+
+    /// Moves what is left of a text to `salvaged/`.
+    pub fn set_text_aside(&self, text: TextRef) -> Result<(), StoreError> {
+        let (path, folder) = (self.blob_path(BlobKind::Text, &text.0), self.root.join("salvaged"));
+        self.create_folder(&folder)?;
+        if_present(self.disk.rename(&path, &folder.join(text.0.to_string()))).at(&path).map(drop)
     }
 
     /// The end of the batch before the one that starts at `seq`.

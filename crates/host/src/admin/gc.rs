@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
-use lanelog_events::store::BlobKind;
+use lanelog_events::store::{BlobKind, Store, StoreError};
 use lanelog_events::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -178,15 +178,24 @@ impl Host {
     }
 
     /// The purge is recorded first, so a kill leaves at worst a text that is allowed to be gone.
-    pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
-        for texts in garbage.texts.chunks(100_000) {
+    pub(super) fn purge(
+        &mut self,
+        texts: &[TextRef],
+        remove: fn(&Store, TextRef) -> std::result::Result<(), StoreError>,
+    ) -> Result<()> {
+        for texts in texts.chunks(100_000) {
             self.command(Body::PurgeRequested(PurgeRequested {
                 actor: self.actor.clone(),
                 texts: texts.to_vec(),
             }))?;
             self.remove_logs(texts);
-            texts.iter().try_for_each(|text| self.store.remove_text(*text))?;
+            texts.iter().try_for_each(|text| remove(&self.store, *text))?;
         }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
+        self.purge(&garbage.texts, Store::remove_text)?;
         garbage.worktrees.iter().try_for_each(|path| self.repo.remove_worktree(path))?;
         for path in &garbage.leftovers {
             if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }

@@ -116,4 +116,10 @@ impl Host {
         self.command(Body::LogSalvaged(salvaged.clone()))?;
         Ok(Some(salvaged))
     }
+
+    /// Records the texts that are missing or altered as purged, so that what remains verifies.
+    pub fn write_off_lost_texts(&mut self) -> Result<Vec<TextRef>> {
+        let lost = self.store.lost_texts()?;
+        self.purge(&lost, store::Store::set_text_aside).map(|()| lost)
+    }
 }

@@ -49,6 +49,7 @@ pub(super) struct CheckEntry {
     /// The default leaves out `pre_commit`.
     at: Option<Vec<CallSite>>,
     /// Such as `30s` or `20m`.
+    #[serde(default, deserialize_with = "super::length_of_time")]
     timeout: Option<String>,
     /// Relative to the repository's root.
     cwd: Option<String>,
@@ -84,6 +85,7 @@ struct ScannerEntry {
     scope: Option<SourceScope>,
     /// Whether the verdict is `unverified` when it fails.
     required: Option<bool>,
+    #[serde(default, deserialize_with = "super::length_of_time")]
     timeout: Option<String>,
 }
 

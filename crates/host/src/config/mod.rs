@@ -175,3 +175,12 @@ impl ConfigTexts {
         Ok(settings)
     }
 }
+
+/// A bare number is the usual slip, and "expected a string" would not say what to write.
+fn length_of_time<'de, D: serde::Deserializer<'de>>(
+    value: D,
+) -> std::result::Result<Option<String>, D::Error> {
+    serde::Deserialize::deserialize(value).map_err(|_| {
+        serde::de::Error::custom("expected a length of time in quotes, such as \"30s\" or \"20m\"")
+    })
+}

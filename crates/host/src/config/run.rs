@@ -22,6 +22,7 @@ pub(super) struct AgentEntry {
     /// More arguments.
     args: Vec<String>,
     /// In place of the session's.
+    #[serde(default, deserialize_with = "super::length_of_time")]
     idle_timeout: Option<String>,
 }
 
@@ -33,6 +34,7 @@ pub(super) struct SessionSection {
     /// How many rounds a blocked run gets before it goes to an approval.
     max_rounds: Option<u32>,
     /// How long an agent may print nothing, such as `15m`.
+    #[serde(default, deserialize_with = "super::length_of_time")]
     idle_timeout: Option<String>,
 }
 

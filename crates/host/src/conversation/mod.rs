@@ -160,7 +160,7 @@ impl Host {
         let mut refused_by = None;
         for scope in git_use::scopes(&commands, &self.repo) {
             let origin = SettingsOrigin::Pinned { edited: self.settings_or_problem() != settings };
-            let guarded = self.guard_with(scope, None, (settings.clone(), origin))?;
+            let guarded = self.guard_with(payload.agent.via(), scope, None, (settings.clone(), origin))?;
             let is_refused = guarded
                 .iter()
                 .any(|event| matches!(&event.body, Body::GuardAnswered(answer) if !answer.allowed));

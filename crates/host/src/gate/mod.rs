@@ -49,33 +49,39 @@ impl Host {
         let audience = if self.actor.is_person() { Audience::Person } else { Audience::Agent };
         let settings = self.settings_for(&options.scope, options.accept_marks)?;
         self.check_policy(&settings.0)?;
-        self.gate_for(options, settings, audience, None)
+        self.gate_for(options, settings, (audience, Via::Command), None)
     }
 
     /// Gates what is about to enter history, and answers as the git guard.
     pub fn guard(&mut self, scope: Scope, skip_reason: Option<&str>) -> Result<Vec<Event>> {
-        self.guard_with(scope, skip_reason, (self.settings_or_problem(), SettingsOrigin::WorkingTree))
+        self.guard_with(
+            Via::Git,
+            scope,
+            skip_reason,
+            (self.settings_or_problem(), SettingsOrigin::WorkingTree),
+        )
     }
 
     pub(crate) fn guard_with(
         &mut self,
+        via: Via,
         scope: Scope,
         skip_reason: Option<&str>,
         settings: (Fact<Settings>, SettingsOrigin),
     ) -> Result<Vec<Event>> {
         let skip_reason = skip_reason.map(|reason| self.redactor.line(reason, 500));
-        self.gate_for(GateOptions::new(scope), settings, Audience::Commit, skip_reason)
+        self.gate_for(GateOptions::new(scope), settings, (Audience::Commit, via), skip_reason)
     }
 
     pub(crate) fn gate_for(
         &mut self,
         options: GateOptions,
         (settings, origin): (Fact<Settings>, SettingsOrigin),
-        audience: Audience,
+        (audience, via): (Audience, Via),
         skip_reason: Option<String>,
     ) -> Result<Vec<Event>> {
         let GateOptions { scope, call_site, checks, fresh, .. } = options;
-        let via = if audience == Audience::Commit { Via::Git } else { Via::Command };
+
         // A long-lived host gates more than once.
         if self.early_status.is_none() {
             self.started = std::time::Instant::now();

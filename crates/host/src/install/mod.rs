@@ -114,10 +114,10 @@ impl Repo {
                 .for_each(|agent| installer.set_mcp(agent, Some(options.audience)));
         }
         if options.callers.is_empty() && callers == [Via::Git] {
-            installer.report.next_steps.push(
-                "No agent program was found. Name yours: `lanelog init claude`, `codex` or `gemini`."
-                    .to_owned(),
-            );
+            installer.report.next_steps.push(format!(
+                "No agent program was found. Name yours: `lanelog init{} claude`, `codex` or `gemini`.",
+                if options.mcp { " --mcp" } else { "" }
+            ));
         }
         let settings = crate::config::ConfigTexts::in_tree(&self.root).and_then(|texts| texts.settings(None));
         let words = match settings.is_ok_and(|settings| settings.record_prompts) {

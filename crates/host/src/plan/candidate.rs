@@ -178,7 +178,7 @@ impl Host {
             GateOptions::new(Scope::Candidate(site.candidate.request.base.clone())),
             (site.settings.clone(), SettingsOrigin::Run),
         );
-        let events = self.gate_for(options, settings, Audience::Person, None)?;
+        let events = self.gate_for(options, settings, (Audience::Person, Via::Command), None)?;
         let (event, delivery) =
             events.iter().find_map(Event::delivery).expect("a gate that ends without an error has delivered");
         let ground = |finding: &Finding| {

@@ -157,13 +157,15 @@ impl Adapter {
         self.version = "unversioned".to_owned();
         if Tool::preset(self.tool.name()).is_some() {
             let printed = self.run(&self.with("--version"), &[], Path::new(""))?;
+            let unsaid = format!(
+                "the tool does not say its version in the sandbox, and may need a --mount; {}",
+                complaint(&printed)
+            );
             let printed = String::from_utf8_lossy(&printed.stdout);
             let version = printed
                 .split_whitespace()
                 .find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
-            self.version = version
-                .ok_or(Code::Internal.because("the tool does not say its version in the sandbox"))?
-                .to_owned();
+            self.version = version.ok_or(Code::Internal.because(&unsaid))?.to_owned();
         }
         let check = json!({
             "capabilityVersion": "check/1.0", "diagnosticSources": [self.name()], "scopes": ["changeset", "paths"],
