@@ -11,14 +11,12 @@ use crate::{Digest, Event, References, Refers};
 /// The step grows with the segment, up to a size that a cold reader can check in microseconds.
 const SMALLEST_STEP: u64 = 4 << 10;
 const LARGEST_STEP: u64 = 128 << 10;
-/// A writer that has appended more than that goes on to prepare as much again, up to this.
-const LARGEST_BUSY_STEP: u64 = 2 << 20;
 
 pub struct Writer {
     store: Store,
     lock: Lock,
     tail: Option<Tail>,
-    appended: u64,
+
     poisoned: bool,
 }
 
@@ -41,13 +39,7 @@ pub struct Hold<'a> {
 impl Writer {
     /// The store must exist: [`Store::key`] creates it.
     pub fn open(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self {
-            store: store.clone(),
-            lock: Lock::create(store)?,
-            tail: None,
-            appended: 0,
-            poisoned: false,
-        })
+        Ok(Self { store: store.clone(), lock: Lock::create(store)?, tail: None, poisoned: false })
     }
 
     pub fn hold(&mut self) -> Result<Hold<'_>, StoreError> {
@@ -102,7 +94,7 @@ impl Hold<'_> {
 
     /// Appends events of one session that follow the head. When it returns, they and their facts are durable.
     pub fn append(&mut self, events: &[Event]) -> Result<Head, StoreError> {
-        let Writer { store, lock, tail, appended, poisoned } = &mut *self.writer;
+        let Writer { store, lock, tail, poisoned } = &mut *self.writer;
         let tail = tail.as_mut().filter(|_| self.caught_up).expect("a writer catches up before it appends");
         assert_eq!(
             events.first().map(|event| event.seq),
@@ -120,10 +112,7 @@ impl Hold<'_> {
             *tail = Tail::open(store, tail.head, tail.head.at_segment(tail.head.seq.next()))?;
         }
         let (start, end) = (tail.next.end, tail.next.end + frame.len() as u64);
-        let busy_step = (*appended).min(LARGEST_BUSY_STEP).min(store.segment_bytes.saturating_sub(end));
-        *appended += end - start;
-        tail.write(frame, (end / 4).min(LARGEST_STEP).max(busy_step))
-            .at(&store.segment_path(tail.next.segment))?;
+        tail.write(frame).at(&store.segment_path(tail.next.segment))?;
         *poisoned = false;
 
         tail.head = Head { seq: events[events.len() - 1].seq, link, segment: tail.next.segment, start, end };
@@ -144,7 +133,7 @@ impl Tail {
         Ok(Self { head, next, size: file.size().at(&path)?, file })
     }
 
-    fn write(&mut self, mut bytes: Vec<u8>, step: u64) -> std::io::Result<()> {
+    fn write(&mut self, mut bytes: Vec<u8>) -> std::io::Result<()> {
         let (start, length) = (self.next.end, bytes.len());
         let end = start + length as u64;
         if end > self.size {
@@ -152,7 +141,7 @@ impl Tail {
             self.size = self.file.size()?;
         }
         if end > self.size {
-            self.size = (end + step).next_multiple_of(SMALLEST_STEP);
+            self.size = (end + (end / 4).min(LARGEST_STEP)).next_multiple_of(SMALLEST_STEP);
             bytes.resize((self.size - start) as usize, 0);
         }
         self.file.write(&bytes, start).and_then(|()| self.file.sync()).inspect_err(|_| {
