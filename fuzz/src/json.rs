@@ -64,8 +64,8 @@ pub fn mutate(data: &mut [u8], size: usize, max: usize, seed: u32) -> usize {
     ]);
     match (pick(&mut all[to], &mut below), below(6)) {
         (Value::String(text), 0..4) => *text = mutated(text),
-        (Value::Array(items), 0..3) => items.push(items.first().cloned().unwrap_or(other)),
-        (Value::Object(fields), 0..3) => drop(fields.insert(mutated(""), other)),
+        (Value::Array(items), 0..=2) => items.push(items.first().cloned().unwrap_or(other)),
+        (Value::Object(fields), 0..=2) => drop(fields.insert(mutated(""), other)),
         (place, 4) => *place = other,
         (place, _) => *place = edges[below(edges.as_array().unwrap().len())].clone(),
     }
