@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::lanes::conducted;
 use crate::support::runs::with_agent;
 use crate::support::*;
 
@@ -119,12 +120,32 @@ fn a_plan_with_too_many_lanes_is_refused() {
 
 #[test]
 fn a_provider_that_floods_is_cut_off() {
-    let repo = Repo::requiring("honest", json!(null));
     for (content, words) in [
         ("please flood".to_owned(), "flooded"),
         ("please long".to_owned(), "flooded"),
+        ("please descriptors".to_owned(), "without an answer"),
+        ("please large".to_owned(), "without an answer"),
         ("TODO\n".repeat(10_001), "10,000 diagnostics"),
     ] {
+        let repo = Repo::requiring("honest", json!(null));
         under_a_cap(repo.write("a.txt", content), "capped gate").exits(5).says(words);
     }
+}
+
+#[test]
+fn an_edit_of_too_many_files_is_refused() {
+    let repo = Repo::requiring("sweeping", json!(null));
+    assert_ne!(under_a_cap(repo.write("a.txt", "TODO"), "capped fix").says("20,000").code, 0);
+}
+
+#[test]
+fn a_candidate_with_too_much_to_score_or_to_read_is_unrunnable() {
+    let repo = conducted(
+        "[reader]\ntest_paths = [\"tests\"]\n[clean_run]\nshell = { linux = [\"sh\", \"-c\"] }\nstart = \"head -c 70M /dev/zero\"\n\
+         observation_window_ms = 300000\nexpectations = [{ name = \"calm\", must_not_appear = \"Error\" }]\n",
+    )
+    .unaudited();
+    under_a_cap(repo.lane("tests", "seq 200000 > tests", ""), "capped conduct").exits(1);
+    let layers = repo.layers();
+    assert!(layers[2].contains("64 MiB") && layers[3].contains("512 KiB"), "{layers:?}");
 }

@@ -118,6 +118,12 @@ impl Rogue {
                     json!({ "level": "info", "message": "more" }),
                 ));
             },
+            "descriptors" => {
+                drop(Vec::from_iter((0..300).map(|_| std::fs::File::open("/dev/null").unwrap())))
+            }
+            "large" => {
+                std::fs::File::create(std::env::temp_dir().join("large")).unwrap().set_len(2 << 30).unwrap()
+            }
             "long" => println!("{}", "x".repeat(40 << 20)),
             "grow" => drop(std::hint::black_box(vec![1u8; 2 << 30])),
             "rubbish" => println!("not json"),
@@ -148,6 +154,9 @@ impl Rogue {
                 path,
                 self.text(&id(path)).unwrap().replace("TODO", "DONE").replace('\r', "")
             ]));
+        }
+        if self.mode == "sweeping" {
+            wanted = Vec::from_iter((0..20_001).map(|file| json!(["delete", file.to_string()])));
         }
         let change = |change: &Value| {
             let upload = |text: &str| {

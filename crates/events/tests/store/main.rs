@@ -277,3 +277,12 @@ fn many_writers_leave_one_gapless_log_that_a_follower_sees_whole() {
     assert_eq!(seen, (1..=320).collect::<Vec<_>>());
     assert!(store.verify(None).unwrap().ok);
 }
+
+#[test]
+fn a_batch_over_the_limit_is_refused_and_the_writer_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = Writer::open(&small_store(folder.path())).unwrap();
+    let refused = append_with(&mut writer, Head::START, vec![note(&"x".repeat(64 << 20))]);
+    assert!(refused.unwrap_err().to_string().contains("64 MiB"));
+    assert_eq!(append_with(&mut writer, Head::START, vec![note("small")]).unwrap().seq, Seq(1));
+}
