@@ -35,6 +35,13 @@ fn a_line_that_moved_keeps_its_tier_and_id() {
 }
 
 #[test]
+fn a_moved_line_is_found_however_many_files_are_new() {
+    let (repo, _) = reported();
+    repo.sh("mkdir many; seq 10001 | sed s,^,many/, | xargs touch; mv conf/a.txt z.txt");
+    repo.gate("").is("blocked", &["blocker z.txt:2 moved"]);
+}
+
+#[test]
 fn a_line_that_is_gone_is_stale_even_with_its_old_time_and_size() {
     let (repo, id) = reported();
     repo.sh("cp -p conf/a.txt ../before");

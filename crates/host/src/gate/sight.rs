@@ -14,8 +14,6 @@ use crate::{Host, Result};
 
 /// How long git gets to say which files it ignores.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// How many new files are searched for what a missing one held.
-const MOST_NEWCOMERS: usize = 10_000;
 
 /// A shorter value could be any word. Each length costs one pass over the file.
 const SHORTEST_SOUGHT: u32 = 8;
@@ -156,7 +154,7 @@ impl Host {
         let lost: HashSet<Keyed> =
             missing.iter().flat_map(|query| &query.wanted).map(|(content, _)| *content).collect();
         let wanted = Wanted::from_iter(need.queries.iter().flat_map(|query| &query.wanted));
-        for (path, renamed_from) in candidates.into_iter().take(MOST_NEWCOMERS) {
+        for (path, renamed_from) in candidates {
             let renamed_from = renamed_from
                 .filter(|before| missing.binary_search_by(|query| query.path.cmp(before)).is_ok());
             let OnDisk::File { bytes, .. } = self.read_judged(survey, objects, &path)? else { continue };
