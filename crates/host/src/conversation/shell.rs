@@ -40,7 +40,10 @@ fn commands_within(script: &str, mut directory: PathBuf, depth: u8) -> Vec<Simpl
         match (program.as_str(), arguments.iter().find(|word| !word.starts_with('-'))) {
             // A folder that is named by a variable is most likely this repository.
             ("cd" | "pushd", Some(target)) if directory.join(target).is_dir() => directory.push(target),
-            (shell, Some(inner)) if depth > 0 && (shell == "eval" || SHELLS.contains(&shell)) => {
+            ("eval", _) if depth > 0 => {
+                commands.extend(commands_within(&arguments.join(" "), directory.clone(), depth - 1));
+            }
+            (shell, Some(inner)) if depth > 0 && SHELLS.contains(&shell) => {
                 commands.extend(commands_within(inner, directory.clone(), depth - 1));
             }
             _ => commands.push(Simple { directory: directory.clone(), program, arguments }),
@@ -113,6 +116,9 @@ mod tests {
             ("git add -A && git commit -m 'a; b' 2>&1 | tail", "git add -A / git commit -m a; b / tail"),
             ("FOO=1 env -i /usr/bin/git push >out.txt", "git push"),
             ("bash -lc 'git commit -n'", "git commit -n"),
+            ("eval git commit '-n -a'", "git commit -n -a"),
+            ("eval eval eval sh -c git", "git"),
+            ("eval eval eval eval sh -c git", "sh -c git"),
             ("echo 'git commit' # git push", "echo git commit"),
             ("cat <<'EOF' >a\nit's git push\nEOF\ngit \\\n push", "cat / git push"),
             ("if true; then (git push); fi", "true / git push / fi"),
