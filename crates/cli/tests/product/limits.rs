@@ -123,6 +123,7 @@ fn a_provider_that_floods_is_cut_off() {
     for (content, words) in [
         ("please flood".to_owned(), "flooded"),
         ("please long".to_owned(), "flooded"),
+        ("please many".to_owned(), "flooded"),
         ("please descriptors".to_owned(), "without an answer"),
         ("please large".to_owned(), "without an answer"),
         ("TODO\n".repeat(10_001), "10,000 diagnostics"),
@@ -130,6 +131,18 @@ fn a_provider_that_floods_is_cut_off() {
         let repo = Repo::requiring("honest", json!(null));
         under_a_cap(repo.write("a.txt", content), "capped gate").exits(5).says(words);
     }
+}
+
+#[test]
+fn a_provider_that_says_too_much_in_all_is_cut_off() {
+    let repo = Repo::new();
+    repo.enrol("todo --timeout 5m", "bulky", json!(null)).ok("provider grant todo --requirement tidy");
+    under_a_cap(repo.write("a.txt", "a"), "capped gate").exits(5).says("flooded");
+}
+
+#[test]
+fn a_provider_cannot_raise_its_processor_time() {
+    Repo::requiring("processor", json!(null)).write("a.txt", "a").run("gate").says("Some(600)");
 }
 
 #[test]

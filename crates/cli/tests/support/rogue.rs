@@ -124,6 +124,16 @@ impl Rogue {
             "large" => {
                 std::fs::File::create(std::env::temp_dir().join("large")).unwrap().set_len(2 << 30).unwrap()
             }
+            "many" => print!("{}", "\n".repeat(200_001)),
+            "bulky" => {
+                let line =
+                    wire::framed(&wire::request(None, "window/logMessage", "x".repeat(1 << 20).into()));
+                (0..513).for_each(|_| std::io::stdout().write_all(&line).unwrap());
+            }
+            "processor" => {
+                let seconds = rustix::process::getrlimit(rustix::process::Resource::Cpu).maximum;
+                diagnostics = vec![diagnostic(&files[0].0, 0, "todo/processor", &format!("{seconds:?}"))]
+            }
             "long" => println!("{}", "x".repeat(40 << 20)),
             "grow" => drop(std::hint::black_box(vec![1u8; 2 << 30])),
             "rubbish" => println!("not json"),

@@ -184,3 +184,18 @@ pub fn upload(uploads: &mut BTreeMap<String, Arc<[u8]>>, params: &Value) -> Outc
     }
     Ok(json!({ "ids": ids }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uploads_are_refused_once_they_add_up_to_the_limit() {
+        let mebibyte = Arc::<[u8]>::from(vec![0; 1 << 20]);
+        let mut uploads = BTreeMap::from_iter((0..255).map(|id| (id.to_string(), mebibyte.clone())));
+        let mut put = |bytes: &[u8]| upload(&mut uploads, &json!({ "blobs": [wire::encode_blob(bytes)] }));
+        assert!(put(&vec![b'a'; 1 << 20]).is_ok());
+        assert!(put(b"b").is_err());
+        assert_eq!(uploads.len(), 256);
+    }
+}
