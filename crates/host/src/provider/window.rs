@@ -179,8 +179,9 @@ pub fn upload(uploads: &mut BTreeMap<String, Arc<[u8]>>, params: &Value) -> Outc
         if size > MOST_UPLOADED {
             return Err(Code::BlobUnavailable.because("at most 256 MiB may be uploaded"));
         }
-        ids.push(blob_id(&bytes));
-        uploads.insert(blob_id(&bytes), bytes.into());
+        let id = blob_id(&bytes);
+        ids.push(id.clone());
+        uploads.insert(id, bytes.into());
     }
     Ok(json!({ "ids": ids }))
 }
