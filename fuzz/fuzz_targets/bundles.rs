@@ -20,8 +20,16 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
 }
 
 fn with_checksum(file: &[u8]) -> Vec<u8> {
-    let Some((header, packed)) = file.split_at_checked(64) else { return file.to_vec() };
-    [&header[..24], &(packed.len() as u64).to_le_bytes(), &Digest::of(packed).0, packed].concat()
+    let Some((header, packed)) = file.split_at_checked(64) else {
+        return file.to_vec();
+    };
+    [
+        &header[..24],
+        &(packed.len() as u64).to_le_bytes(),
+        &Digest::of(packed).0,
+        packed,
+    ]
+    .concat()
 }
 
 libfuzzer_sys::fuzz_target!(init: seeds::sow(seed), |data: &[u8]| {

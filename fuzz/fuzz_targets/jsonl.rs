@@ -15,7 +15,9 @@ mod lines;
 mod request;
 
 fn seed(add: &mut dyn FnMut(&[u8])) {
-    seeds::goldens().flatten().for_each(|event| add(&json::lines(&[json!(event)])));
+    seeds::goldens()
+        .flatten()
+        .for_each(|event| add(&json::lines(&[json!(event)])));
     add(&json::lines(&[
         json!({ "id": 1, "command": "submit", "request": "work" }),
         json!({ "command": "approve", "approval_id": "a", "decision": "approve", "feedback": null }),

@@ -11,8 +11,12 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
     let id = wire::blob_id(CONTENT.as_bytes());
     let range = json!({ "start": { "line": 0, "char": 1 }, "end": { "line": 1, "char": 2 } });
     let diagnostic = json!({ "code": "c", "severity": "error", "message": "m", "fingerprint": "f", "location": { "path": "a.txt", "range": range } });
-    let valid = json!({ "baseline": { "rev": "git:empty" }, "changesetDigest": "d", "blobs": [id] });
-    let (expected, edit) = (json!({ "expectedDigest": id }), json!({ "range": range, "newText": "x\n" }));
+    let valid =
+        json!({ "baseline": { "rev": "git:empty" }, "changesetDigest": "d", "blobs": [id] });
+    let (expected, edit) = (
+        json!({ "expectedDigest": id }),
+        json!({ "range": range, "newText": "x\n" }),
+    );
     let changes = json!([
         { "kind": "modify", "path": "a.txt", "precondition": expected, "edits": [edit] },
         { "kind": "move", "path": "a.txt", "to": "c.txt", "precondition": expected, "after": id },

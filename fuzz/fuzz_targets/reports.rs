@@ -18,12 +18,18 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
     let word = made::private_word(1);
     let reports = [
         made::gitleaks(&[("report", 1, &word)]),
-        made::trivy("go.mod", "Vulnerabilities", json!([made::vulnerability("V-1", "HIGH")])),
+        made::trivy(
+            "go.mod",
+            "Vulnerabilities",
+            json!([made::vulnerability("V-1", "HIGH")]),
+        ),
         made::trivy_secret("/ci/report", 1, &format!("key = {word}"), &word),
         made::ast_grep("report", 2, "range"),
         made::sarif(&[("file:///ci/report", 1, "error")]),
     ];
-    reports.iter().for_each(|report| add(format!("{report:#}").as_bytes()));
+    reports
+        .iter()
+        .for_each(|report| add(format!("{report:#}").as_bytes()));
     add(made::govulncheck("main.go", 3).as_bytes());
     add(br#"<testsuite name="s"><testcase classname="c" name="a" file="a.py" line="3"><failure message="no">why</failure></testcase><testcase name="b"><skipped/></testcase><testcase name="c"/></testsuite>"#);
 }

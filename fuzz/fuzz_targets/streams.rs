@@ -8,7 +8,8 @@ use serde_json::json;
 
 fn seed(add: &mut dyn FnMut(&[u8])) {
     let usage = json!({ "input_tokens": 9, "cached_input_tokens": 2, "output_tokens": 3 });
-    let tool = json!({ "type": "tool_use", "id": "t", "name": "Bash", "input": { "command": "ls" } });
+    let tool =
+        json!({ "type": "tool_use", "id": "t", "name": "Bash", "input": { "command": "ls" } });
     let message = json!({ "id": "m", "model": "m", "usage": usage, "content": [tool] });
     add(&json::lines(&[
         json!({ "type": "stream_event", "session_id": "c", "event": { "type": "message_start", "message": message } }),

@@ -5,15 +5,26 @@ use serde_json::{Value, json};
 
 /// The values at the start of the bytes.
 pub fn values(bytes: &[u8]) -> Vec<Value> {
-    serde_json::Deserializer::from_slice(bytes).into_iter().map_while(Result::ok).collect()
+    serde_json::Deserializer::from_slice(bytes)
+        .into_iter()
+        .map_while(Result::ok)
+        .collect()
 }
 
 pub fn lines(values: &[Value]) -> Vec<u8> {
-    values.iter().map(|value| format!("{value}\n")).collect::<String>().into()
+    values
+        .iter()
+        .map(|value| format!("{value}\n"))
+        .collect::<String>()
+        .into()
 }
 
 fn pick<'a>(value: &'a mut Value, below: &mut impl FnMut(usize) -> usize) -> &'a mut Value {
-    let count = value.as_array().map(Vec::len).or(value.as_object().map(|fields| fields.len())).unwrap_or(0);
+    let count = value
+        .as_array()
+        .map(Vec::len)
+        .or(value.as_object().map(|fields| fields.len()))
+        .unwrap_or(0);
     if count == 0 || below(10) == 0 {
         return value;
     }
@@ -33,10 +44,16 @@ fn mutated(text: &str) -> String {
 pub fn mutate(data: &mut [u8], size: usize, max: usize, seed: u32) -> usize {
     let mut state = u64::from(seed);
     let mut below = |bound: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (state >> 33) as usize % bound
     };
-    let mut all = if below(4) == 0 { Vec::new() } else { values(&data[..size]) };
+    let mut all = if below(4) == 0 {
+        Vec::new()
+    } else {
+        values(&data[..size])
+    };
     if all.is_empty() {
         return fuzzer_mutate(data, size, max);
     }

@@ -19,11 +19,27 @@ pub static SCRATCH: LazyLock<PathBuf> = LazyLock::new(|| tempfile::tempdir().unw
 /// A host in an empty repository.
 pub fn host() -> MutexGuard<'static, Host> {
     static HOST: LazyLock<Mutex<Host>> = LazyLock::new(|| {
-        assert!(Command::new("git").args(["init", "-q"]).arg(&*SCRATCH).status().unwrap().success());
-        let (directory, policy, actor) =
-            (SCRATCH.clone(), Some(SCRATCH.join("policy")), Some(ActorKind::Human));
-        let options =
-            Options { directory, store: None, policy, keeper: PathBuf::new(), actor, will_gate: false };
+        assert!(
+            Command::new("git")
+                .args(["init", "-q"])
+                .arg(&*SCRATCH)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let (directory, policy, actor) = (
+            SCRATCH.clone(),
+            Some(SCRATCH.join("policy")),
+            Some(ActorKind::Human),
+        );
+        let options = Options {
+            directory,
+            store: None,
+            policy,
+            keeper: PathBuf::new(),
+            actor,
+            will_gate: false,
+        };
         Mutex::new(Host::open(options).unwrap())
     });
     HOST.lock().unwrap()

@@ -12,19 +12,29 @@ use lanelog_projections::SessionSpan;
 /// Runs only when `SEED_INTO` names a corpus.
 pub fn sow(seeds: impl FnOnce(&mut dyn FnMut(&[u8]))) {
     if let Some(corpus) = std::env::var_os("SEED_INTO") {
-        seeds(&mut |seed| fs::write(Path::new(&corpus).join(Digest::of(seed).to_string()), seed).unwrap());
+        seeds(&mut |seed| {
+            fs::write(Path::new(&corpus).join(Digest::of(seed).to_string()), seed).unwrap()
+        });
     }
 }
 
 /// Each golden's inputs, with the decisions that they give.
 pub fn goldens() -> impl Iterator<Item = Vec<Event>> {
-    let folders =
-        lanelog_replay::witness::find(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden"));
+    let folders = lanelog_replay::witness::find(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden"),
+    );
     folders.unwrap().into_iter().map(|folder| {
         let (mut state, mut events) = (State::default(), Vec::new());
-        for line in fs::read_to_string(folder.join("inputs.jsonl")).unwrap().lines() {
+        for line in fs::read_to_string(folder.join("inputs.jsonl"))
+            .unwrap()
+            .lines()
+        {
             let input: Event = serde_json::from_str(line).unwrap();
-            let bodies = if input.cause.is_none() { decide(&state, &input) } else { Vec::new() };
+            let bodies = if input.cause.is_none() {
+                decide(&state, &input)
+            } else {
+                Vec::new()
+            };
             let decisions = bodies.into_iter().zip(1..).map(|(body, later)| Event {
                 seq: Seq(input.seq.0 + later),
                 cause: Some(input.seq),
@@ -49,12 +59,23 @@ pub fn stores(mut visit: impl FnMut(&Store, Vec<SessionSpan>)) {
         let mut hold = writer.hold().unwrap();
         let mut head = hold.catch_up(Head::START, |_| Ok(())).unwrap();
         for batch in events.chunk_by(|one, next| (one.session, one.at) == (next.session, next.at)) {
-            let Event { session: id, seq: first, .. } = batch[0];
+            let Event {
+                session: id,
+                seq: first,
+                ..
+            } = batch[0];
             if first != head.seq.next() {
                 break;
             }
             head = hold.append(batch).unwrap();
-            spans.entry(id).or_insert(SessionSpan { id, first, last: first }).last = head.seq;
+            spans
+                .entry(id)
+                .or_insert(SessionSpan {
+                    id,
+                    first,
+                    last: first,
+                })
+                .last = head.seq;
         }
         drop(hold);
         visit(&store, spans.into_values().collect());

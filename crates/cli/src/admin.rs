@@ -13,7 +13,11 @@ use crate::output::{Exit, Output, local_time};
 
 /// The decision that a short session came to.
 fn decision(events: &[Event]) -> &Body {
-    &events.iter().find(|event| event.cause.is_some()).expect("every command is decided").body
+    &events
+        .iter()
+        .find(|event| event.cause.is_some())
+        .expect("every command is decided")
+        .body
 }
 
 pub fn ingest(args: IngestArgs, context: &Context, out: &mut Output) -> Result<Exit> {
@@ -26,8 +30,12 @@ pub fn ingest(args: IngestArgs, context: &Context, out: &mut Output) -> Result<E
         return Ok(Exit::Passed);
     }
     let file = args.file.filter(|file| file != Path::new("-"));
-    let ingested =
-        host.ingest(IngestOptions { file, source: args.source, format: args.format, scope: args.scope })?;
+    let ingested = host.ingest(IngestOptions {
+        file,
+        source: args.source,
+        format: args.format,
+        scope: args.scope,
+    })?;
     out.outcome(&ingested, |out, Ingested { source, findings, by_kind, paths, error, held, .. }| {
         if let Some(error) = error {
             return out.text(format!("{source} reports that its scan failed: {error}\nIts earlier findings stand, and gates are unverified until a good report comes."));
@@ -39,14 +47,30 @@ pub fn ingest(args: IngestArgs, context: &Context, out: &mut Output) -> Result<E
             out.text(format!("Kept from earlier reports, since only a person's report clears them: {}.", count(*held, "blocker")));
         }
     });
-    Ok(if ingested.execution_failed { Exit::Unverified } else { Exit::Passed })
+    Ok(if ingested.execution_failed {
+        Exit::Unverified
+    } else {
+        Exit::Passed
+    })
 }
 
 pub fn mark(args: MarkArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let events = context.host()?.mark(&args.id, args.disposition, args.reason.as_deref(), args.share)?;
+    let events = context.host()?.mark(
+        &args.id,
+        args.disposition,
+        args.reason.as_deref(),
+        args.share,
+    )?;
     match decision(&events) {
         Body::MarkSet(mark) => {
-            let Mark { finding, disposition, proposal, shared, reason, .. } = mark;
+            let Mark {
+                finding,
+                disposition,
+                proposal,
+                shared,
+                reason,
+                ..
+            } = mark;
             let document = json!({ "id": finding.id, "disposition": disposition, "proposal": proposal, "shared": shared, "reason": reason });
             out.outcome(&document, |out, _| {
                 let place = finding.path.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();
@@ -84,8 +108,12 @@ fn consequence(mark: &Mark) -> String {
         (Disposition::Known, _) if mark.finding.kind == Kind::Check => {
             "It advises until it passes once.".to_owned()
         }
-        (Disposition::Known, _) => "That changes nothing: `known` is for failed checks and tests.".to_owned(),
-        _ if mark.finding.blocks => "It still blocks: only `false-positive` hides a blocker.".to_owned(),
+        (Disposition::Known, _) => {
+            "That changes nothing: `known` is for failed checks and tests.".to_owned()
+        }
+        _ if mark.finding.blocks => {
+            "It still blocks: only `false-positive` hides a blocker.".to_owned()
+        }
         (_, Until::Time(time)) => format!("It is hidden until {}.", local_time(time)),
         (_, Until::SessionEnds(_)) => "It is hidden until the open conversation ends.".to_owned(),
         (_, Until::Cleared) => "It is hidden until the mark is cleared.".to_owned(),
@@ -113,14 +141,22 @@ pub fn reload(context: &Context, out: &mut Output) -> Result<Exit> {
 
 pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let mut host = context.host()?;
-    let garbage = args
-        .purge
-        .as_deref()
-        .map_or_else(|| host.old_texts(args.older_than), |name| host.named_text(name))?;
-    let Garbage { texts, bytes, leftovers, worktrees } = &garbage;
+    let garbage = args.purge.as_deref().map_or_else(
+        || host.old_texts(args.older_than),
+        |name| host.named_text(name),
+    )?;
+    let Garbage {
+        texts,
+        bytes,
+        leftovers,
+        worktrees,
+    } = &garbage;
     let is_text = out.format == crate::output::Format::Text;
     if is_text && texts.is_empty() && leftovers.is_empty() && worktrees.is_empty() {
-        out.text(format!("Nothing to remove: no text is older than {}.", args.older_than));
+        out.text(format!(
+            "Nothing to remove: no text is older than {}.",
+            args.older_than
+        ));
         return Ok(Exit::Passed);
     }
     if is_text {
@@ -129,10 +165,16 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
             count(texts.len(), "text"),
             count(leftovers.len(), "leftover file")
         ));
-        texts.iter().take(10).for_each(|text| out.text(format!("  texts/{}", text.0)));
-        worktrees
+        texts
             .iter()
-            .for_each(|path| out.text(format!("  and the worktree {}; its branch stays", path.display())));
+            .take(10)
+            .for_each(|text| out.text(format!("  texts/{}", text.0)));
+        worktrees.iter().for_each(|path| {
+            out.text(format!(
+                "  and the worktree {}; its branch stays",
+                path.display()
+            ))
+        });
         out.flush();
     }
     if !args.dry_run {

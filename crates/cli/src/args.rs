@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use lanelog_events::{CallSite, Digest, Disposition, EventType, Millis, Seq, SourceScope, Timestamp, Via};
+use lanelog_events::{
+    CallSite, Digest, Disposition, EventType, Millis, Seq, SourceScope, Timestamp, Via,
+};
 use lanelog_host::install::HOOK_CALLERS;
 use lanelog_projections::{VIEWS, View};
 
@@ -31,10 +33,20 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     /// Run as if started in DIR
-    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Everywhere")]
+    #[arg(
+        short = 'C',
+        value_name = "DIR",
+        global = true,
+        help_heading = "Everywhere"
+    )]
     pub directory: Option<PathBuf>,
     /// Use this store, or read this bundle [env: LANELOG_STORE]
-    #[arg(long, value_name = "DIR|FILE", global = true, help_heading = "Everywhere")]
+    #[arg(
+        long,
+        value_name = "DIR|FILE",
+        global = true,
+        help_heading = "Everywhere"
+    )]
     pub store: Option<PathBuf>,
     /// Use this policy file [env: LANELOG_POLICY]
     #[arg(long, value_name = "FILE", global = true, help_heading = "Everywhere")]
@@ -132,7 +144,11 @@ pub fn one_of<T: Clone + Send + Sync + 'static>(
     let values = values.to_vec();
     let words = PossibleValuesParser::new(values.iter().cloned().map(word));
     words.try_map(move |given| {
-        values.iter().find(|value| word((*value).clone()) == given).cloned().ok_or("unknown value")
+        values
+            .iter()
+            .find(|value| word((*value).clone()) == given)
+            .cloned()
+            .ok_or("unknown value")
     })
 }
 
@@ -209,7 +225,12 @@ pub struct IngestArgs {
 }
 
 fn dispositions() -> Vec<Option<Disposition>> {
-    Disposition::ALL.iter().copied().map(Some).chain([None]).collect()
+    Disposition::ALL
+        .iter()
+        .copied()
+        .map(Some)
+        .chain([None])
+        .collect()
 }
 
 #[derive(Args)]
@@ -279,10 +300,16 @@ pub struct LogArgs {
 fn moment(text: &str, days: i64) -> Result<Timestamp, &'static str> {
     let local = || {
         let days = if text.contains(':') { 0 } else { days };
-        let time =
-            text.parse::<jiff::civil::DateTime>().ok()?.checked_add(jiff::Span::new().days(days)).ok()?;
+        let time = text
+            .parse::<jiff::civil::DateTime>()
+            .ok()?
+            .checked_add(jiff::Span::new().days(days))
+            .ok()?;
         Some(Timestamp(
-            time.to_zoned_datetime(jiff::tz::TimeZone::system()).ok()?.timestamp().as_millisecond(),
+            time.to_zoned_datetime(jiff::tz::TimeZone::system())
+                .ok()?
+                .timestamp()
+                .as_millisecond(),
         ))
     };
     let ago = || {
@@ -290,11 +317,9 @@ fn moment(text: &str, days: i64) -> Result<Timestamp, &'static str> {
             .ok()
             .map(|span| Timestamp(lanelog_host::now().0.saturating_sub_unsigned(span.0)))
     };
-    text.parse()
-        .ok()
-        .or_else(local)
-        .or_else(ago)
-        .ok_or("expected a date or time, such as 2026-12-25 or 2026-12-25T14:30, or a length such as 2d")
+    text.parse().ok().or_else(local).or_else(ago).ok_or(
+        "expected a date or time, such as 2026-12-25 or 2026-12-25T14:30, or a length such as 2d",
+    )
 }
 
 #[derive(Args)]
@@ -413,10 +438,28 @@ pub struct SchemaArgs {
 
 /// The output format, from a command line that could not be parsed.
 pub fn format_asked_for() -> Format {
-    let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<String> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     let value = |(index, word): (usize, &String)| {
-        let joined = word.strip_prefix("--output").or(word.strip_prefix("-o"))?.trim_start_matches('=');
-        Format::from_str(if joined.is_empty() { words.get(index + 1)? } else { joined }, false).ok()
+        let joined = word
+            .strip_prefix("--output")
+            .or(word.strip_prefix("-o"))?
+            .trim_start_matches('=');
+        Format::from_str(
+            if joined.is_empty() {
+                words.get(index + 1)?
+            } else {
+                joined
+            },
+            false,
+        )
+        .ok()
     };
-    words.iter().enumerate().filter_map(value).next_back().unwrap_or(Format::Text)
+    words
+        .iter()
+        .enumerate()
+        .filter_map(value)
+        .next_back()
+        .unwrap_or(Format::Text)
 }

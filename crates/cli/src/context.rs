@@ -40,7 +40,8 @@ impl Context {
                 .clone()
                 .or_else(|| std::env::var_os(variable).map(PathBuf::from))
                 .filter(|path| !path.as_os_str().is_empty());
-            path.map(|path| std::path::absolute(&path).map_err(Error::io(&path))).transpose()
+            path.map(|path| std::path::absolute(&path).map_err(Error::io(&path)))
+                .transpose()
         };
         Ok(Self {
             store: named(&cli.store, "LANELOG_STORE")?,
@@ -52,12 +53,20 @@ impl Context {
 
     #[cfg(test)]
     pub fn of_record(store: PathBuf) -> Self {
-        Self { store: Some(store), policy: None, started_in: PathBuf::new(), format: Format::Text }
+        Self {
+            store: Some(store),
+            policy: None,
+            started_in: PathBuf::new(),
+            format: Format::Text,
+        }
     }
 
     pub fn options(&self, actor: Option<ActorKind>) -> Result<Options> {
         if let Some(file) = self.store.as_ref().filter(|store| store.is_file()) {
-            let message = format!("{} is a file, and this command writes to a store", file.display());
+            let message = format!(
+                "{} is a file, and this command writes to a store",
+                file.display()
+            );
             return Err(Error::new(ErrorCode::Usage, message)
                 .hint("a bundle can only be read; leave --store out, or name a folder"));
         }
@@ -78,7 +87,13 @@ impl Context {
     }
 
     pub fn gating_host(&self, progress: &Progress) -> Result<Host> {
-        self.observed(Host::open(Options { will_gate: true, ..self.options(None)? })?, Some(progress.clone()))
+        self.observed(
+            Host::open(Options {
+                will_gate: true,
+                ..self.options(None)?
+            })?,
+            Some(progress.clone()),
+        )
     }
 
     fn observed(&self, mut host: Host, progress: Option<Progress>) -> Result<Host> {
@@ -97,7 +112,9 @@ impl Context {
 
     pub fn source(&self) -> Result<Source> {
         match &self.store {
-            None => Ok(Source::Store(Store::at(Repo::discover(Path::new("."))?.own_store()))),
+            None => Ok(Source::Store(Store::at(
+                Repo::discover(Path::new("."))?.own_store(),
+            ))),
             Some(path) => Source::at(path),
         }
     }
@@ -108,14 +125,21 @@ pub fn repo_path(typed: &str) -> Result<RepoPath> {
     let from_root = || {
         let path = std::env::current_dir().ok()?.join(typed);
         let relative = lanelog_host::inside(
-            path.strip_prefix(Repo::discover(Path::new(".")).ok()?.root).ok()?.to_str()?,
+            path.strip_prefix(Repo::discover(Path::new(".")).ok()?.root)
+                .ok()?
+                .to_str()?,
         )?;
         path.symlink_metadata().is_ok().then_some(relative)
     };
-    from_root().or_else(|| lanelog_host::inside(typed)).ok_or_else(|| {
-        Error::new(ErrorCode::Usage, format!("`{}` is outside the repository", text::escape(typed)))
+    from_root()
+        .or_else(|| lanelog_host::inside(typed))
+        .ok_or_else(|| {
+            Error::new(
+                ErrorCode::Usage,
+                format!("`{}` is outside the repository", text::escape(typed)),
+            )
             .hint("give the path from the repository's root")
-    })
+        })
 }
 
 pub fn bundle_error(path: &Path) -> impl FnOnce(BundleError) -> Error {
@@ -152,8 +176,11 @@ impl Source {
     pub fn store(&self) -> Result<&Store> {
         match self {
             Self::Store(store) => Ok(store),
-            Self::Bundle(_) => Err(Error::new(ErrorCode::Usage, "this command needs a store, not a bundle")
-                .hint("leave --store out, or name a folder")),
+            Self::Bundle(_) => Err(Error::new(
+                ErrorCode::Usage,
+                "this command needs a store, not a bundle",
+            )
+            .hint("leave --store out, or name a folder")),
         }
     }
 
@@ -177,18 +204,24 @@ impl Source {
                     .map_or_else(|| views.last_session(), |only| Ok(Some(only)))?;
                 last.ok_or_else(|| {
                     not_found(
-                        "no conversation, and no gate besides git's, has been recorded yet".to_owned(),
+                        "no conversation, and no gate besides git's, has been recorded yet"
+                            .to_owned(),
                         "run `lanelog gate`, or `lanelog init` and then your agent",
                     )
                 })?
                 .to_string()
             }
-            _ if views.sessions_like(name)?.iter().any(|session| session.id.to_string() == name) => {
+            _ if views
+                .sessions_like(name)?
+                .iter()
+                .any(|session| session.id.to_string() == name) =>
+            {
                 name.to_owned()
             }
-            _ => {
-                views.lane(name)?.and_then(|lane| lane.session).map_or(name.to_owned(), |own| own.to_string())
-            }
+            _ => views
+                .lane(name)?
+                .and_then(|lane| lane.session)
+                .map_or(name.to_owned(), |own| own.to_string()),
         };
         match views.sessions_like(&prefix)?[..] {
             [session] if !prefix.is_empty() => Ok(session),
@@ -215,8 +248,13 @@ impl Source {
             .and_then(|lane| lane.approval)
             .filter(|open| open.to_string() != prefix)
         {
-            return Err(Error::new(ErrorCode::NotFound, format!("`{prefix}` is a lane, not an approval"))
-                .hint(format!("its open approval is {open}; `lanelog lane diff {prefix}` shows the work")));
+            return Err(Error::new(
+                ErrorCode::NotFound,
+                format!("`{prefix}` is a lane, not an approval"),
+            )
+            .hint(format!(
+                "its open approval is {open}; `lanelog lane diff {prefix}` shows the work"
+            )));
         }
         let rows: Vec<OpenApproval> = typed(self.views(None).page(
             &APPROVALS,
@@ -229,15 +267,21 @@ impl Source {
             [] => (ErrorCode::NotFound, "no approval has"),
             _ => (ErrorCode::AmbiguousId, "several approvals have"),
         };
-        Err(Error::new(code, format!("{problem} the id `{}`", text::line(prefix, 80)))
-            .hint("`lanelog approvals` lists the open ones"))
+        Err(Error::new(
+            code,
+            format!("{problem} the id `{}`", text::line(prefix, 80)),
+        )
+        .hint("`lanelog approvals` lists the open ones"))
     }
 
     /// One event, with its facts loaded.
     pub fn event(&self, seq: Seq) -> Result<lanelog_events::Event> {
         let missing = || {
-            Error::new(ErrorCode::NotFound, format!("this record has no event #{seq}"))
-                .hint("`lanelog log` lists the events")
+            Error::new(
+                ErrorCode::NotFound,
+                format!("this record has no event #{seq}"),
+            )
+            .hint("`lanelog log` lists the events")
         };
         self.record().event(seq)?.ok_or_else(missing)
     }

@@ -59,10 +59,17 @@ pub struct Moment {
 pub fn moments(teller: &mut Teller, record: &dyn Record, event: &Event) -> Result<Vec<Moment>> {
     let (round, mut lines) = (
         teller.turn(event),
-        Vec::from_iter(teller.lines(record, event)?.into_iter().map(|line| (line.label, line.text))),
+        Vec::from_iter(
+            teller
+                .lines(record, event)?
+                .into_iter()
+                .map(|line| (line.label, line.text)),
+        ),
     );
     match &event.body {
-        Body::ModelCallFinished(call) if !call.whole_round => lines.push(("model", summary(&event.body))),
+        Body::ModelCallFinished(call) if !call.whole_round => {
+            lines.push(("model", summary(&event.body)))
+        }
         Body::CheckFinished(_) => lines.push(("check", summary(&event.body))),
         Body::SandboxRunStarted(_) => lines.clear(),
         Body::TaskRequested(_) | Body::TurnStarted(_) if round.is_some() && lines.is_empty() => {
@@ -81,7 +88,10 @@ pub fn moments(teller: &mut Teller, record: &dyn Record, event: &Event) -> Resul
         round,
         label,
         text: text::clip(&text::plain(&text), 2000),
-        verdict: event.delivery().filter(|_| label == "gate").map(|(_, delivery)| delivery.verdict),
+        verdict: event
+            .delivery()
+            .filter(|_| label == "gate")
+            .map(|(_, delivery)| delivery.verdict),
         output,
     };
     Ok(lines.into_iter().map(moment).collect())
@@ -91,7 +101,10 @@ impl Desk {
     /// With no actor, it is whoever started this process.
     pub fn open(context: &Context, actor: Option<ActorKind>) -> Result<Self> {
         let source = context.source()?;
-        let host = match source.store().and_then(|_| Host::open(context.options(actor)?)) {
+        let host = match source
+            .store()
+            .and_then(|_| Host::open(context.options(actor)?))
+        {
             Err(error)
                 if matches!(error.code, ErrorCode::Usage | ErrorCode::NotARepository)
                     && context.store.is_some() =>
@@ -102,7 +115,11 @@ impl Desk {
         };
         // From here on a signal is only noted, so that work under way can be left in order.
         lanelog_host::is_interrupted();
-        Ok(Self { source, host, workers: Mutex::default() })
+        Ok(Self {
+            source,
+            host,
+            workers: Mutex::default(),
+        })
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -137,38 +154,80 @@ impl Desk {
     }
 
     /// Sends a command, and has the run carried on in the background. A lane's next round is a conductor's to carry.
-    pub fn send(&self, mut host: Host, session: SessionId, command: Option<RunCommand>) -> Result<()> {
+    pub fn send(
+        &self,
+        mut host: Host,
+        session: SessionId,
+        command: Option<RunCommand>,
+    ) -> Result<()> {
         let is_carrier = host.take_over(session)?;
-        command.map(|command| host.send(session, command)).transpose()?;
+        command
+            .map(|command| host.send(session, command))
+            .transpose()?;
         let status = host.run_status(session)?;
-        if !(status.interrupted && status.lane.is_some()) && (is_carrier || status.result.is_none()) {
+        if !(status.interrupted && status.lane.is_some()) && (is_carrier || status.result.is_none())
+        {
             self.in_background(move || drop(host.finish_run(session)));
         }
         Ok(())
     }
 
     /// Answers an approval, of a run or of a plan. Returns its session.
-    pub fn answer(&self, approval: &str, decision: Answer, feedback: Option<String>) -> Result<SessionId> {
+    pub fn answer(
+        &self,
+        approval: &str,
+        decision: Answer,
+        feedback: Option<String>,
+    ) -> Result<SessionId> {
         let ((approval_id, session), mut host) = (self.source.approval(approval)?, self.host()?);
-        if host.answer_for_plan(session, &approval_id, decision)?.is_none() {
-            self.send(host, session, Some(RunCommand::Answer { approval_id, decision, feedback }))?;
+        if host
+            .answer_for_plan(session, &approval_id, decision)?
+            .is_none()
+        {
+            self.send(
+                host,
+                session,
+                Some(RunCommand::Answer {
+                    approval_id,
+                    decision,
+                    feedback,
+                }),
+            )?;
         }
         Ok(session)
     }
 
     pub fn standing(&self, name: &str) -> Result<Standing> {
-        let (id, mut views) = (self.source.session(name)?.id.to_string(), self.source.views(None));
-        let mut newest =
-            |view, condition| views.page(view, condition, &[&id], Page::newest(1)).map(|mut rows| rows.pop());
-        let lost =
-            || Error::new(ErrorCode::NotFound, "the views lack this session").hint("run `lanelog rebuild`");
-        let row = typed(Vec::from_iter(newest(&SESSIONS, "id = ?")?)).pop().ok_or_else(lost)?;
-        let (delivery, approval) = (newest(&DELIVERIES, "session = ?")?, newest(&APPROVALS, "session = ?")?);
+        let (id, mut views) = (
+            self.source.session(name)?.id.to_string(),
+            self.source.views(None),
+        );
+        let mut newest = |view, condition| {
+            views
+                .page(view, condition, &[&id], Page::newest(1))
+                .map(|mut rows| rows.pop())
+        };
+        let lost = || {
+            Error::new(ErrorCode::NotFound, "the views lack this session")
+                .hint("run `lanelog rebuild`")
+        };
+        let row = typed(Vec::from_iter(newest(&SESSIONS, "id = ?")?))
+            .pop()
+            .ok_or_else(lost)?;
+        let (delivery, approval) = (
+            newest(&DELIVERIES, "session = ?")?,
+            newest(&APPROVALS, "session = ?")?,
+        );
         Ok(Standing {
             row,
             delivery: delivery.and_then(|row| row["seq"].as_u64()).map(Seq),
-            diff: approval.as_ref().and_then(|row| TextRef::deserialize(&row["artifact"]["hash"]).ok()),
-            approval: typed(Vec::from_iter(approval.filter(|row| row["resolution"].is_null()))).pop(),
+            diff: approval
+                .as_ref()
+                .and_then(|row| TextRef::deserialize(&row["artifact"]["hash"]).ok()),
+            approval: typed(Vec::from_iter(
+                approval.filter(|row| row["resolution"].is_null()),
+            ))
+            .pop(),
             envelope: newest(&ENVELOPES, "session = ?")?,
         })
     }
@@ -185,7 +244,10 @@ impl Desk {
         let mut events = Vec::new();
         for event in self.source.record().events(query)?.take(most) {
             events.push(event?);
-            if events.last().is_some_and(|event| event.seq == session.last_seq) {
+            if events
+                .last()
+                .is_some_and(|event| event.seq == session.last_seq)
+            {
                 break;
             }
         }

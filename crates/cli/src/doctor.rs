@@ -17,7 +17,9 @@ pub fn doctor(context: &Context, out: &mut Output) -> Result<Exit> {
 fn hook(hook: &HookStatus) -> Span {
     let fired = hook
         .last_fired
-        .map_or("has never fired".to_owned(), |time| format!("last fired {}", local_time(time)));
+        .map_or("has never fired".to_owned(), |time| {
+            format!("last fired {}", local_time(time))
+        });
     plain(match (&hook.file, hook.last_fired) {
         (Some(file), _) => format!("installed in {file}; {fired}"),
         (None, Some(_)) => format!("not installed; {fired}"),
@@ -29,7 +31,10 @@ fn program(status: &ProgramStatus) -> Span {
     if status.found {
         plain(&status.program)
     } else {
-        toned(Verdict::Unverified, format!("{} was not found", status.program))
+        toned(
+            Verdict::Unverified,
+            format!("{} was not found", status.program),
+        )
     }
 }
 
@@ -43,13 +48,29 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
                 environment.lanelog, environment.contract, environment.platform
             )),
         ),
-        ("git".to_owned(), plain(diagnosis.git.as_deref().unwrap_or("not found"))),
-        ("repository".to_owned(), plain(diagnosis.repository.as_deref().unwrap_or("none here"))),
+        (
+            "git".to_owned(),
+            plain(diagnosis.git.as_deref().unwrap_or("not found")),
+        ),
+        (
+            "repository".to_owned(),
+            plain(diagnosis.repository.as_deref().unwrap_or("none here")),
+        ),
     ];
     rows.extend(diagnosis.store.iter().map(|store| {
-        ("store".to_owned(), plain(format!("{}, {}", store.path, count(store.events as usize, "event"))))
+        (
+            "store".to_owned(),
+            plain(format!(
+                "{}, {}",
+                store.path,
+                count(store.events as usize, "event")
+            )),
+        )
     }));
-    rows.push(("builtin".to_owned(), plain(count(diagnosis.secret_rules.len(), "secret rule"))));
+    rows.push((
+        "builtin".to_owned(),
+        plain(count(diagnosis.secret_rules.len(), "secret rule")),
+    ));
     if let Some(sandbox) = &environment.sandbox {
         rows.push((
             "sandbox".to_owned(),
@@ -59,36 +80,67 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
                 "unavailable".to_owned()
             }),
         ));
-        rows.extend(sandbox.notes.iter().map(|note| (String::new(), plain(note))));
+        rows.extend(
+            sandbox
+                .notes
+                .iter()
+                .map(|note| (String::new(), plain(note))),
+        );
     }
-    rows.extend(
-        environment.agents.iter().map(|agent| {
-            (format!("agent {}", agent.name), plain(agent.version.as_deref().unwrap_or("found")))
-        }),
-    );
+    rows.extend(environment.agents.iter().map(|agent| {
+        (
+            format!("agent {}", agent.name),
+            plain(agent.version.as_deref().unwrap_or("found")),
+        )
+    }));
     rows.extend(
         (!environment.providers.is_empty())
             .then(|| ("providers".to_owned(), plain(list(&environment.providers)))),
     );
-    rows.extend(diagnosis.checks.iter().map(|check| (format!("check {}", check.name), program(check))));
-    rows.extend(
-        diagnosis.scanners.iter().map(|scanner| (format!("scanner {}", scanner.name), program(scanner))),
-    );
-    rows.extend(diagnosis.reports.iter().map(|report| {
-        (format!("report {}", report.source), plain(format!("made {}", local_time(report.made_at))))
-    }));
-    rows.extend(diagnosis.hooks.iter().map(|status| (format!("hook {}", status.name), hook(status))));
     rows.extend(
         diagnosis
-            .paused_until
-            .map(|until| ("paused".to_owned(), plain(format!("until {}", local_time(until))))),
+            .checks
+            .iter()
+            .map(|check| (format!("check {}", check.name), program(check))),
     );
+    rows.extend(
+        diagnosis
+            .scanners
+            .iter()
+            .map(|scanner| (format!("scanner {}", scanner.name), program(scanner))),
+    );
+    rows.extend(diagnosis.reports.iter().map(|report| {
+        (
+            format!("report {}", report.source),
+            plain(format!("made {}", local_time(report.made_at))),
+        )
+    }));
+    rows.extend(
+        diagnosis
+            .hooks
+            .iter()
+            .map(|status| (format!("hook {}", status.name), hook(status))),
+    );
+    rows.extend(diagnosis.paused_until.map(|until| {
+        (
+            "paused".to_owned(),
+            plain(format!("until {}", local_time(until))),
+        )
+    }));
     for mode in SurfaceMode::ALL {
-        let names =
-            diagnosis.surfaces.iter().filter(|surface| surface.mode == *mode).map(|surface| surface.name);
+        let names = diagnosis
+            .surfaces
+            .iter()
+            .filter(|surface| surface.mode == *mode)
+            .map(|surface| surface.name);
         rows.push((format!("{mode} surfaces"), plain(list(names))));
     }
-    out.table("", rows.into_iter().map(|(name, value)| vec![bold(name), value]).collect());
+    out.table(
+        "",
+        rows.into_iter()
+            .map(|(name, value)| vec![bold(name), value])
+            .collect(),
+    );
     for problem in &diagnosis.problems {
         out.blank();
         out.error(problem);

@@ -11,7 +11,10 @@ use crate::output::{Exit, Output};
 /// clap has one heading for all commands, so the list is made here.
 const GROUPS: [(&str, &str); 7] = [
     ("Gate", "init gate mark baseline ingest pause reload doctor"),
-    ("Drive an agent", "run approvals approve reject revise supply-input resume status wait cancel"),
+    (
+        "Drive an agent",
+        "run approvals approve reject revise supply-input resume status wait cancel",
+    ),
     ("Drive several", "lane plan conduct"),
     ("Watch and steer", "serve tui"),
     ("Providers", "provider inspect fix"),
@@ -21,11 +24,17 @@ const GROUPS: [(&str, &str); 7] = [
 
 pub fn command() -> clap::Command {
     let cli = Cli::command();
-    let (header, literal) = (cli.get_styles().get_header(), cli.get_styles().get_literal());
+    let (header, literal) = (
+        cli.get_styles().get_header(),
+        cli.get_styles().get_literal(),
+    );
     let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
     for (heading, names) in GROUPS {
         let _ = writeln!(template, "\n{header}{heading}:{header:#}");
-        for command in names.split(' ').filter_map(|name| cli.find_subcommand(name)) {
+        for command in names
+            .split(' ')
+            .filter_map(|name| cli.find_subcommand(name))
+        {
             let _ = writeln!(
                 template,
                 "  {literal}{:14}{literal:#}{}",
@@ -53,12 +62,24 @@ pub fn man(out: &mut Output) -> Exit {
             man.render_description_section(&mut section)?;
             let usage = command.clone().render_usage().to_string();
             section.extend(
-                format!(".PP\n.B \"{}\"\n", usage.trim_start_matches("Usage: ").replace('-', "\\-")).bytes(),
+                format!(
+                    ".PP\n.B \"{}\"\n",
+                    usage.trim_start_matches("Usage: ").replace('-', "\\-")
+                )
+                .bytes(),
             );
             man.render_options_section(&mut section)?;
-            page.extend(format!(".SS \"{}\"\n", command.get_bin_name().unwrap_or_default()).bytes());
+            page.extend(
+                format!(".SS \"{}\"\n", command.get_bin_name().unwrap_or_default()).bytes(),
+            );
             let lines = section.split_inclusive(|byte| *byte == b'\n');
-            page.extend(lines.flat_map(|line| if line.starts_with(b".SH") { b".PP\n" } else { line }));
+            page.extend(lines.flat_map(|line| {
+                if line.starts_with(b".SH") {
+                    b".PP\n"
+                } else {
+                    line
+                }
+            }));
             sections(command, page)?;
         }
         Ok(())

@@ -16,7 +16,9 @@ use crate::output::{Exit, Format, Output};
 const LONGEST_MARGIN: Millis = Millis(20_000);
 
 pub fn hook(caller: Via, context: &Context) -> Exit {
-    let Some(agent) = Agent::of(caller) else { return guard_commit(context) };
+    let Some(agent) = Agent::of(caller) else {
+        return guard_commit(context);
+    };
     // Agents read any other exit code in their own ways: one takes a panic's for a block, and loops.
     let voice = Voice::default();
     let outcome = catch_unwind(AssertUnwindSafe(|| converse(agent, context, &voice)));
@@ -35,7 +37,9 @@ struct Voice(Arc<Mutex<bool>>);
 impl Voice {
     /// Returns whether this reply was the first, and was written out.
     fn say(&self, reply: &Value) -> bool {
-        let Ok(mut has_spoken) = self.0.lock() else { return false };
+        let Ok(mut has_spoken) = self.0.lock() else {
+            return false;
+        };
         let mut out = Output::new(Format::Jsonl);
         !std::mem::replace(&mut *has_spoken, true) && {
             out.json(reply);
@@ -49,12 +53,24 @@ fn to_person(message: &str) -> Value {
 }
 
 fn failure(error: &Error) -> String {
-    let hint = error.hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
-    text::line(&format!("lanelog: unverified, because lanelog failed: {}{hint}", error.message), 2000)
+    let hint = error
+        .hint
+        .as_ref()
+        .map(|hint| format!(" ({hint})"))
+        .unwrap_or_default();
+    text::line(
+        &format!(
+            "lanelog: unverified, because lanelog failed: {}{hint}",
+            error.message
+        ),
+        2000,
+    )
 }
 
 fn converse(agent: Agent, context: &Context, voice: &Voice) -> Result<()> {
-    let Some(payload) = Payload::read(agent, std::io::stdin().lock())? else { return Ok(()) };
+    let Some(payload) = Payload::read(agent, std::io::stdin().lock())? else {
+        return Ok(());
+    };
     // A run gates its own agent's turns.
     if std::env::var_os(lanelog_host::run::SESSION_VARIABLE).is_some() {
         return Ok(());
@@ -62,7 +78,9 @@ fn converse(agent: Agent, context: &Context, voice: &Voice) -> Result<()> {
     match answer(&payload, context, voice) {
         Err(error) if error.code == ErrorCode::NotARepository => {}
         // The guard refuses when it cannot tell. That keeps no turn from ending.
-        Err(error) if payload.writes_history() => drop(voice.say(&denial(&payload, &failure(&error)))),
+        Err(error) if payload.writes_history() => {
+            drop(voice.say(&denial(&payload, &failure(&error))))
+        }
         // The person hears of it at each prompt and stop, which is enough.
         Err(_) if payload.moment == Moment::Tool => {}
         outcome => outcome?,
@@ -82,10 +100,17 @@ fn answer(payload: &Payload, context: &Context, voice: &Voice) -> Result<()> {
     // An agent lets the turn pass in silence when a hook times out, so lanelog ends first, and says so.
     let timeout = host.hook_timeout(payload);
     let margin = Millis(timeout.0 / 4).min(LONGEST_MARGIN);
-    let late =
-        format!("lanelog: unverified: the gate did not finish within the hook's timeout of {timeout}.");
-    let (watchdog, late) =
-        (voice.clone(), if payload.writes_history() { denial(payload, &late) } else { to_person(&late) });
+    let late = format!(
+        "lanelog: unverified: the gate did not finish within the hook's timeout of {timeout}."
+    );
+    let (watchdog, late) = (
+        voice.clone(),
+        if payload.writes_history() {
+            denial(payload, &late)
+        } else {
+            to_person(&late)
+        },
+    );
     std::thread::spawn(move || {
         std::thread::sleep(Millis(timeout.0 - margin.0 / 2).duration());
         watchdog.say(&late);
@@ -120,7 +145,9 @@ fn reply(payload: &Payload, events: &[Event]) -> Value {
                     .as_ref()
                     .filter(|_| matches!(payload.moment, Moment::Start | Moment::Prompt));
                 problem.into_iter().for_each(|problem| {
-                    reply = to_person(&format!("lanelog: {problem}. Mend it, then run `lanelog reload`."))
+                    reply = to_person(&format!(
+                        "lanelog: {problem}. Mend it, then run `lanelog reload`."
+                    ))
                 });
             }
             Body::Delivered(delivery) => said = &delivery.message,
@@ -137,7 +164,10 @@ fn reply(payload: &Payload, events: &[Event]) -> Value {
                     }
                     _ => json!({}),
                 };
-                answer.to_person.iter().for_each(|message| reply["systemMessage"] = json!(message));
+                answer
+                    .to_person
+                    .iter()
+                    .for_each(|message| reply["systemMessage"] = json!(message));
             }
             _ => {}
         }
@@ -148,21 +178,35 @@ fn reply(payload: &Payload, events: &[Event]) -> Value {
 /// Git's pre-commit hook. It is silent when there is nothing to say, and refuses when it cannot tell.
 fn guard_commit(context: &Context) -> Exit {
     let mut out = Output::stderr();
-    let skip = std::env::var("LANELOG_SKIP").ok().filter(|reason| !reason.trim().is_empty());
+    let skip = std::env::var("LANELOG_SKIP")
+        .ok()
+        .filter(|reason| !reason.trim().is_empty());
     let guarded = Progress::during(|progress| -> Result<_> {
         let mut host = context.gating_host(progress)?;
-        host.guard(Scope::Staged, skip.as_deref()).map(|events| (host, events))
+        host.guard(Scope::Staged, skip.as_deref())
+            .map(|events| (host, events))
     });
     let is_allowed = match guarded {
         Ok((host, events)) => {
             let answer = events.iter().find_map(|event| {
-                if let Body::GuardAnswered(answer) = &event.body { Some(answer) } else { None }
+                if let Body::GuardAnswered(answer) = &event.body {
+                    Some(answer)
+                } else {
+                    None
+                }
             });
             let delivered = events.iter().find_map(Event::delivery);
-            if let Some(((event, delivery), answer)) =
-                delivered.zip(answer).filter(|(_, answer)| !answer.message.is_empty())
+            if let Some(((event, delivery), answer)) = delivered
+                .zip(answer)
+                .filter(|(_, answer)| !answer.message.is_empty())
             {
-                delivery::print(&mut out, host.record(), event, delivery, delivery::Extent::AsGiven);
+                delivery::print(
+                    &mut out,
+                    host.record(),
+                    event,
+                    delivery,
+                    delivery::Extent::AsGiven,
+                );
                 out.text(format!("\n{}", answer.message));
             }
             answer.is_some_and(|answer| answer.allowed)

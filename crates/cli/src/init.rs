@@ -11,31 +11,61 @@ use crate::output::{Exit, Output, bold, dim, plain};
 
 pub fn init(args: InitArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let repo = Repo::discover(Path::new("."))?;
-    let audience = if args.shared { HookAudience::Shared } else { HookAudience::Personal };
+    let audience = if args.shared {
+        HookAudience::Shared
+    } else {
+        HookAudience::Personal
+    };
     let options = InitOptions {
         callers: args.callers,
         audience,
         mcp: args.mcp,
         program: context.options(None)?.keeper,
     };
-    let installation = if args.remove { repo.remove_hooks(&options) } else { repo.init(&options) };
-    out.result(&installation, |out, Installation { files, recorded, next_steps }| {
-        let row = |file: &FileOutcome| {
-            vec![bold(format!("{:?}", file.action).to_lowercase()), plain(&file.path), dim(&file.detail)]
-        };
-        out.table("", files.iter().map(row).collect());
-        if files.is_empty() {
-            out.text("No lanelog hook is installed here.");
-        }
-        recorded.iter().for_each(|recorded| out.text(format!("\n{recorded}")));
-        if !next_steps.is_empty() {
-            out.line([bold("\nLeft to you")]);
-            next_steps.iter().for_each(|step| out.text(format!("  {step}")));
-        }
-    });
-    Ok(if installation.files.iter().any(|file| file.action == FileAction::Failed) {
-        Exit::Error
+    let installation = if args.remove {
+        repo.remove_hooks(&options)
     } else {
-        Exit::Passed
-    })
+        repo.init(&options)
+    };
+    out.result(
+        &installation,
+        |out,
+         Installation {
+             files,
+             recorded,
+             next_steps,
+         }| {
+            let row = |file: &FileOutcome| {
+                vec![
+                    bold(format!("{:?}", file.action).to_lowercase()),
+                    plain(&file.path),
+                    dim(&file.detail),
+                ]
+            };
+            out.table("", files.iter().map(row).collect());
+            if files.is_empty() {
+                out.text("No lanelog hook is installed here.");
+            }
+            recorded
+                .iter()
+                .for_each(|recorded| out.text(format!("\n{recorded}")));
+            if !next_steps.is_empty() {
+                out.line([bold("\nLeft to you")]);
+                next_steps
+                    .iter()
+                    .for_each(|step| out.text(format!("  {step}")));
+            }
+        },
+    );
+    Ok(
+        if installation
+            .files
+            .iter()
+            .any(|file| file.action == FileAction::Failed)
+        {
+            Exit::Error
+        } else {
+            Exit::Passed
+        },
+    )
 }

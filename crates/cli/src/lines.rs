@@ -12,7 +12,10 @@ pub struct Lines<R = StdinLock<'static>> {
 
 impl Lines {
     pub fn of_stdin(longest: usize) -> Self {
-        Self { input: std::io::stdin().lock(), longest }
+        Self {
+            input: std::io::stdin().lock(),
+            longest,
+        }
     }
 }
 

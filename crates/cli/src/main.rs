@@ -39,7 +39,11 @@ fn main() -> ExitCode {
         _ => None,
     };
     if let Some(outcome) = helped {
-        return if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        return if outcome.is_ok() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        };
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -73,8 +77,15 @@ fn main() -> ExitCode {
 fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exit> {
     // No policy is fine, and `provider add` makes the file. But a slip in its name would drop every grant.
     let may_lack_policy = matches!(command, Command::Provider(_) | Command::Hook(_));
-    if let Some(file) = context.policy.as_ref().filter(|file| !may_lack_policy && !file.exists()) {
-        output::warn(&[format!("There is no policy file {}, so no provider is asked.", file.display())]);
+    if let Some(file) = context
+        .policy
+        .as_ref()
+        .filter(|file| !may_lack_policy && !file.exists())
+    {
+        output::warn(&[format!(
+            "There is no policy file {}, so no provider is asked.",
+            file.display()
+        )]);
     }
     match command {
         Command::Gate(args) => gate::gate(args, context, out),
@@ -116,11 +127,22 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
     let format = args::format_asked_for();
     if !error.use_stderr() || format == Format::Text {
         let _ = error.print();
-        return if error.use_stderr() { Exit::Error } else { Exit::Passed }.into();
+        return if error.use_stderr() {
+            Exit::Error
+        } else {
+            Exit::Passed
+        }
+        .into();
     }
     let rendered = error.to_string();
-    let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Output::new(format).finish(Err(
-        Error::new(ErrorCode::Usage, lanelog_events::text::line(cause, 500)).hint("see `lanelog --help`")
-    ))
+    let cause = rendered
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    Output::new(format).finish(Err(Error::new(
+        ErrorCode::Usage,
+        lanelog_events::text::line(cause, 500),
+    )
+    .hint("see `lanelog --help`")))
 }

@@ -61,11 +61,12 @@ pub enum Tone {
 impl Tone {
     pub fn of(word: &str) -> Self {
         match word {
-            "pass" | "passed" | "completed" | "success" | "merged" | "ok" | "sandbox_reproduced" => {
-                Self::Good
-            }
+            "pass" | "passed" | "completed" | "success" | "merged" | "ok"
+            | "sandbox_reproduced" => Self::Good,
             "blocked" | "blocker" | "failed" | "refused" | "error" => Self::Bad,
-            "unverified" | "unrunnable" | "quarantined" | "partial" | "proposed" | "question" => Self::Warn,
+            "unverified" | "unrunnable" | "quarantined" | "partial" | "proposed" | "question" => {
+                Self::Warn
+            }
             _ if word.contains("waiting") || word.starts_with("stale") => Self::Warn,
             "running" | "working" | "verifying" => Self::Busy,
             _ => Self::Plain,
@@ -103,7 +104,10 @@ pub fn toned(verdict: Verdict, words: impl Display) -> Span {
 }
 
 pub fn local_time(time: Timestamp) -> String {
-    time.instant().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    time.instant()
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -134,8 +138,8 @@ impl Output {
     }
 
     fn on(stream: impl anstream::stream::RawStream + Send + 'static, format: Format) -> Self {
-        let is_coloured =
-            stream.is_terminal() && anstream::AutoStream::choice(&stream) != anstream::ColorChoice::Never;
+        let is_coloured = stream.is_terminal()
+            && anstream::AutoStream::choice(&stream) != anstream::ColorChoice::Never;
         Self {
             format,
             writer: BufWriter::with_capacity(64 << 10, Box::new(stream)),
@@ -144,7 +148,10 @@ impl Output {
         }
     }
 
-    fn write(&mut self, write: impl FnOnce(&mut BufWriter<Box<dyn Write + Send>>) -> io::Result<()>) {
+    fn write(
+        &mut self,
+        write: impl FnOnce(&mut BufWriter<Box<dyn Write + Send>>) -> io::Result<()>,
+    ) {
         if self.failure.is_none() {
             self.failure = write(&mut self.writer).err();
         }
@@ -162,8 +169,13 @@ impl Output {
     }
 
     pub fn line(&mut self, spans: impl IntoIterator<Item = Span>) {
-        let shown =
-            |Span(style, words)| if self.is_coloured { format!("{style}{words}{style:#}") } else { words };
+        let shown = |Span(style, words)| {
+            if self.is_coloured {
+                format!("{style}{words}{style:#}")
+            } else {
+                words
+            }
+        };
         let line: String = spans.into_iter().map(shown).collect();
         self.write(|writer| writeln!(writer, "{}", line.trim_end()));
     }
@@ -183,7 +195,9 @@ impl Output {
 
     /// Rows in aligned columns.
     pub fn table(&mut self, indent: &str, rows: Vec<Vec<Span>>) {
-        align(indent, rows).into_iter().for_each(|row| self.line(row));
+        align(indent, rows)
+            .into_iter()
+            .for_each(|row| self.line(row));
     }
 
     /// One JSON value: a line under `jsonl`, and otherwise laid out.
@@ -214,7 +228,11 @@ impl Output {
 
     /// A result: its document for a program, or what `render` makes of it for a person.
     pub fn result<T: Serialize>(&mut self, document: &T, render: impl FnOnce(&mut Self, &T)) {
-        if self.format == Format::Text { render(self, document) } else { self.json(document) }
+        if self.format == Format::Text {
+            render(self, document)
+        } else {
+            self.json(document)
+        }
     }
 
     /// A list: one array, one row a line, or what `render` makes of it.
@@ -235,13 +253,19 @@ impl Output {
 
     pub fn error(&mut self, error: &Error) {
         self.line([toned(Verdict::Blocked, "lanelog: "), plain(&error.message)]);
-        error.hint.iter().for_each(|hint| self.line([dim("  hint: "), plain(hint)]));
+        error
+            .hint
+            .iter()
+            .for_each(|hint| self.line([dim("  hint: "), plain(hint)]));
     }
 
     /// A closed pipe ends quietly, and leaves the exit code as it is.
     pub fn finish(mut self, outcome: Result<Exit>) -> ExitCode {
         self.flush();
-        let unwritten = self.failure.as_ref().filter(|failure| failure.kind() != io::ErrorKind::BrokenPipe);
+        let unwritten = self
+            .failure
+            .as_ref()
+            .filter(|failure| failure.kind() != io::ErrorKind::BrokenPipe);
         let error = match (outcome, unwritten) {
             (Ok(exit), None) => return exit.into(),
             (Ok(_), Some(failure)) => {
@@ -249,10 +273,19 @@ impl Output {
             }
             (Err(error), _) => error,
         };
-        let mut out = if self.format == Format::Text || self.is_closed() { Self::stderr() } else { self };
+        let mut out = if self.format == Format::Text || self.is_closed() {
+            Self::stderr()
+        } else {
+            self
+        };
         out.result(&ErrorDocument { error: &error }, |out, _| out.error(&error));
         out.flush();
-        if error.code == ErrorCode::Interrupted { Exit::Interrupted } else { Exit::Error }.into()
+        if error.code == ErrorCode::Interrupted {
+            Exit::Interrupted
+        } else {
+            Exit::Error
+        }
+        .into()
     }
 }
 
@@ -261,9 +294,12 @@ pub fn align(indent: &str, rows: Vec<Vec<Span>>) -> Vec<Vec<Span>> {
     let mut widths: Vec<usize> = Vec::new();
     for row in &rows {
         widths.resize(widths.len().max(row.len()), 0);
-        widths.iter_mut().zip(row).for_each(|(width, Span(_, words))| {
-            *width = (*width).max(words.chars().count().min(WIDEST_COLUMN))
-        });
+        widths
+            .iter_mut()
+            .zip(row)
+            .for_each(|(width, Span(_, words))| {
+                *width = (*width).max(words.chars().count().min(WIDEST_COLUMN))
+            });
     }
     let cell = |(span, width): (Span, &usize)| {
         let padding = plain(" ".repeat(width.saturating_sub(span.1.chars().count()) + 2));
@@ -272,7 +308,12 @@ pub fn align(indent: &str, rows: Vec<Vec<Span>>) -> Vec<Vec<Span>> {
     let line = |row: Vec<Span>| {
         [plain(indent)]
             .into_iter()
-            .chain(row.into_iter().zip(&widths).filter(|(_, width)| **width > 0).flat_map(cell))
+            .chain(
+                row.into_iter()
+                    .zip(&widths)
+                    .filter(|(_, width)| **width > 0)
+                    .flat_map(cell),
+            )
             .collect()
     };
     rows.into_iter().map(line).collect()
@@ -280,6 +321,8 @@ pub fn align(indent: &str, rows: Vec<Vec<Span>>) -> Vec<Vec<Span>> {
 
 pub fn warn(warnings: &[String]) {
     let mut err = Output::stderr();
-    warnings.iter().for_each(|warning| err.line([toned(Verdict::Unverified, "warning: "), plain(warning)]));
+    warnings
+        .iter()
+        .for_each(|warning| err.line([toned(Verdict::Unverified, "warning: "), plain(warning)]));
     err.flush();
 }

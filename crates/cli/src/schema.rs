@@ -22,7 +22,10 @@ impl JsonSchema for Command {
 
 /// The schema of something that lanelog prints.
 fn printed<T: JsonSchema>() -> Schema {
-    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>()
+    SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<T>()
 }
 
 type Named = (&'static str, fn() -> Schema);
@@ -31,20 +34,31 @@ const SCHEMAS: &[Named] = &[
     ("event", printed::<Event>),
     ("command", printed::<Command>),
     ("delivery", printed::<wire::DeliveryDocument>),
-    ("config", || schemars::schema_for!(lanelog_host::config::ConfigFile)),
+    ("config", || {
+        schemars::schema_for!(lanelog_host::config::ConfigFile)
+    }),
     ("envelope", printed::<lanelog_events::Envelope>),
-    ("policy", || schemars::schema_for!(lanelog_host::config::PolicyFile)),
-    ("request", || schemars::schema_for!(crate::run::serve::Request)),
+    ("policy", || {
+        schemars::schema_for!(lanelog_host::config::PolicyFile)
+    }),
+    ("request", || {
+        schemars::schema_for!(crate::run::serve::Request)
+    }),
     ("reply", printed::<crate::run::serve::Reply>),
     ("status", printed::<lanelog_host::run::RunStatus>),
     ("error", printed::<ErrorDocument>),
     ("ingest", printed::<lanelog_host::Ingested>),
     ("doctor", printed::<lanelog_host::doctor::Diagnosis>),
     ("explain", printed::<lanelog_replay::explain::Explanation>),
-    ("provider", printed::<lanelog_host::provider::ProviderStatus>),
+    (
+        "provider",
+        printed::<lanelog_host::provider::ProviderStatus>,
+    ),
     ("inspect", printed::<lanelog_host::provider::Inspection>),
     ("edit", printed::<lanelog_host::provider::EditOutcome>),
-    ("plan", || schemars::schema_for!(lanelog_host::config::PlanFile)),
+    ("plan", || {
+        schemars::schema_for!(lanelog_host::config::PlanFile)
+    }),
     ("plan-status", printed::<lanelog_projections::PlanRow>),
     ("lane", printed::<lanelog_projections::LaneRow>),
     ("replay", printed::<lanelog_replay::Outcome>),
@@ -54,10 +68,14 @@ const SCHEMAS: &[Named] = &[
 pub fn print(args: SchemaArgs, out: &mut Output) -> Result<Exit> {
     let names: Vec<&str> = SCHEMAS.iter().map(|(name, _)| *name).collect();
     let Some(wanted) = args.name else {
-        out.result(&names, |out, names| names.iter().for_each(|name| out.text(name)));
+        out.result(&names, |out, names| {
+            names.iter().for_each(|name| out.text(name))
+        });
         return Ok(Exit::Passed);
     };
-    let singular = wanted.replace("ies", "y").replace("configuration", "config");
+    let singular = wanted
+        .replace("ies", "y")
+        .replace("configuration", "config");
     let (_, schema) = SCHEMAS
         .iter()
         .find(|(name, _)| *name == wanted || *name == singular.trim_end_matches('s'))

@@ -12,19 +12,28 @@ pub(crate) fn decide(scene: &Scene) -> Option<Vec<Body>> {
         Body::MarkRequested(request) => gate::mark(scene, request),
         Body::PauseRequested(request) => {
             let until = request.length.map(|length| input.at.plus(length));
-            let allowed =
-                if until.is_some() { person_only(&request.actor, "pause the checks") } else { Ok(()) };
+            let allowed = if until.is_some() {
+                person_only(&request.actor, "pause the checks")
+            } else {
+                Ok(())
+            };
             allowed.map(|()| Body::PauseChanged(PauseChanged { worktree, until }))
         }
-        Body::ReloadRequested(request) => person_only(&request.actor, "reload the configuration").map(|()| {
-            Body::SettingsReloaded(SettingsReloaded {
-                worktree,
-                seq: input.seq,
-                settings: request.settings.clone(),
+        Body::ReloadRequested(request) => person_only(&request.actor, "reload the configuration")
+            .map(|()| {
+                Body::SettingsReloaded(SettingsReloaded {
+                    worktree,
+                    seq: input.seq,
+                    settings: request.settings.clone(),
+                })
+            }),
+        Body::PurgeRequested(request) => {
+            person_only(&request.actor, "remove texts from the record").map(|()| {
+                Body::TextsPurged(TextsPurged {
+                    texts: request.texts.clone(),
+                })
             })
-        }),
-        Body::PurgeRequested(request) => person_only(&request.actor, "remove texts from the record")
-            .map(|()| Body::TextsPurged(TextsPurged { texts: request.texts.clone() })),
+        }
         Body::PolicyChangeRequested(request) => provider::authority::change(scene, request),
         Body::InspectAnswered(answered) => return Some(provider::inspect(scene, answered)),
         Body::LogSalvaged(_) => return Some(Vec::new()),

@@ -13,11 +13,21 @@ pub struct PathMatcher {
 }
 
 fn globs(pattern: &str) -> Result<[Glob; 2], String> {
-    let depth = if pattern.contains(['*', '?']) && !pattern.contains('/') { "**/" } else { "" };
+    let depth = if pattern.contains(['*', '?']) && !pattern.contains('/') {
+        "**/"
+    } else {
+        ""
+    };
     let trimmed = pattern.trim_start_matches("./").trim_matches('/');
-    let trimmed = if matches!(trimmed, "" | ".") { "**" } else { trimmed };
+    let trimmed = if matches!(trimmed, "" | ".") {
+        "**"
+    } else {
+        trimmed
+    };
     let glob = |below: &str| {
-        let glob = GlobBuilder::new(&format!("{depth}{trimmed}{below}")).literal_separator(true).build();
+        let glob = GlobBuilder::new(&format!("{depth}{trimmed}{below}"))
+            .literal_separator(true)
+            .build();
         glob.map_err(|error| format!("`{pattern}` is not a valid pattern: {}", error.kind()))
     };
     Ok([glob("")?, glob("/**")?])
@@ -26,13 +36,17 @@ fn globs(pattern: &str) -> Result<[Glob; 2], String> {
 impl PathMatcher {
     /// Validates patterns, without the cost of compiling them.
     pub fn check(patterns: &[String]) -> Result<(), String> {
-        patterns.iter().try_for_each(|pattern| globs(pattern).map(drop))
+        patterns
+            .iter()
+            .try_for_each(|pattern| globs(pattern).map(drop))
     }
 
     /// Says so if a valid pattern is likely to mean something other than what was meant.
     pub fn doubt(pattern: &str) -> Option<String> {
         let why = match () {
-            () if pattern.contains(',') && !pattern.contains('{') => "a comma does not separate patterns",
+            () if pattern.contains(',') && !pattern.contains('{') => {
+                "a comma does not separate patterns"
+            }
             () if pattern.contains("/[") || pattern.starts_with('[') => {
                 "brackets match one character; a folder `[id]` is written `\\[id\\]`"
             }
@@ -47,11 +61,15 @@ impl PathMatcher {
     /// A pattern that [`PathMatcher::check`] refuses matches nothing.
     pub fn of(patterns: &[String]) -> Self {
         let set = GlobSet::new(patterns.iter().flat_map(|pattern| globs(pattern)).flatten());
-        Self { set: set.unwrap_or_default(), has_patterns: !patterns.is_empty() }
+        Self {
+            set: set.unwrap_or_default(),
+            has_patterns: !patterns.is_empty(),
+        }
     }
 
     pub fn matches(&self, path: &RepoPath) -> bool {
-        self.set.is_match_candidate(&Candidate::from_bytes(path.as_str()))
+        self.set
+            .is_match_candidate(&Candidate::from_bytes(path.as_str()))
     }
 
     /// Like `matches`, except that no patterns at all means every path.
@@ -80,7 +98,11 @@ mod tests {
             ("src/**", "src/line\nbreak", true),
         ] {
             let matcher = PathMatcher::of(&[pattern.to_owned()]);
-            assert_eq!(matcher.matches(&RepoPath::new(path)), expected, "{pattern} on {path}");
+            assert_eq!(
+                matcher.matches(&RepoPath::new(path)),
+                expected,
+                "{pattern} on {path}"
+            );
         }
         assert!(PathMatcher::check(&["a[".to_owned()]).is_err());
     }

@@ -30,7 +30,9 @@ pub type Input = Event;
 ///
 /// The parts that [`State::parts_for`] names and the facts that [`State::reads`] names must be loaded.
 pub fn decide(state: &State, input: &Input) -> Vec<Body> {
-    let Some(scene) = Scene::of(state, input) else { return Vec::new() };
+    let Some(scene) = Scene::of(state, input) else {
+        return Vec::new();
+    };
     let ended = Body::SessionEnded(SessionEnded {});
     match scene.session.kind {
         SessionKind::Conversation => conversation::decide(&scene),

@@ -105,9 +105,13 @@ pub fn evolve(state: &mut State, event: &Event) {
         Some(Part::Worktree(id)) => state.worktrees.entry(id).or_default().apply(&event.body),
         Some(Part::Repository) => state.repository.apply(&event.body),
         Some(Part::Session(id)) => {
-            if let (Some(plan), Body::LaneChanged(changed)) =
-                (state.sessions.get_mut(&id).and_then(|session| session.plan.as_mut()), &event.body)
-            {
+            if let (Some(plan), Body::LaneChanged(changed)) = (
+                state
+                    .sessions
+                    .get_mut(&id)
+                    .and_then(|session| session.plan.as_mut()),
+                &event.body,
+            ) {
                 plan.hear(changed, event.session);
             }
         }
@@ -132,9 +136,11 @@ impl Repository {
         match body {
             Body::MarkSet(mark) => put(&mut self.marks, &mark.finding.id, Some(mark)),
             Body::MarkCleared(cleared) => put(&mut self.marks, &cleared.id, None),
-            Body::ProviderHealthChanged(health) => {
-                put(&mut self.providers, &health.provider, Some(health).filter(|health| health.failures > 0))
-            }
+            Body::ProviderHealthChanged(health) => put(
+                &mut self.providers,
+                &health.provider,
+                Some(health).filter(|health| health.failures > 0),
+            ),
             _ => {}
         }
     }
@@ -151,7 +157,9 @@ impl Worktree {
                 put(&mut self.checks, &update.name, update.standing.as_ref())
             }
             Body::SightingsUpdated(update) => self.sightings = Some(update.sightings.clone()),
-            Body::MemoryUpdated(update) => put(&mut self.memories, &update.audience, Some(&update.memory)),
+            Body::MemoryUpdated(update) => {
+                put(&mut self.memories, &update.audience, Some(&update.memory))
+            }
             Body::PauseChanged(update) => self.paused_until = update.until,
             Body::OpenSessionChanged(update) => self.open_session = update.session,
             Body::SettingsReloaded(update) => self.reloaded = Some(update.clone()),
@@ -166,12 +174,24 @@ impl Worktree {
 
     /// The events that would bring an empty worktree to this state.
     fn restate(&self, id: &WorktreeId) -> Vec<Body> {
-        let Self { sources, checks, sightings, memories, paused_until, open_session, reloaded, rewritten } =
-            self.clone();
+        let Self {
+            sources,
+            checks,
+            sightings,
+            memories,
+            paused_until,
+            open_session,
+            reloaded,
+            rewritten,
+        } = self.clone();
         let worktree = || id.clone();
         let mut events = Vec::new();
         for (source, state) in sources {
-            events.push(Body::SourceUpdated(SourceUpdated { worktree: worktree(), source, state }));
+            events.push(Body::SourceUpdated(SourceUpdated {
+                worktree: worktree(),
+                source,
+                state,
+            }));
         }
         for (name, standing) in checks {
             let standing = Some(standing);
@@ -182,13 +202,23 @@ impl Worktree {
             }));
         }
         for (audience, memory) in memories {
-            events.push(Body::MemoryUpdated(MemoryUpdated { worktree: Some(worktree()), audience, memory }));
+            events.push(Body::MemoryUpdated(MemoryUpdated {
+                worktree: Some(worktree()),
+                audience,
+                memory,
+            }));
         }
         if let Some(sightings) = sightings {
-            events.push(Body::SightingsUpdated(SightingsUpdated { worktree: worktree(), sightings }));
+            events.push(Body::SightingsUpdated(SightingsUpdated {
+                worktree: worktree(),
+                sightings,
+            }));
         }
         if paused_until.is_some() {
-            events.push(Body::PauseChanged(PauseChanged { worktree: worktree(), until: paused_until }));
+            events.push(Body::PauseChanged(PauseChanged {
+                worktree: worktree(),
+                until: paused_until,
+            }));
         }
         if open_session.is_some() {
             events.push(Body::OpenSessionChanged(OpenSessionChanged {
@@ -198,7 +228,10 @@ impl Worktree {
         }
         events.extend(reloaded.map(Body::SettingsReloaded));
         if !rewritten.is_empty() {
-            events.push(Body::FilesRewritten(FilesRewritten { worktree: worktree(), files: rewritten }));
+            events.push(Body::FilesRewritten(FilesRewritten {
+                worktree: worktree(),
+                files: rewritten,
+            }));
         }
         events
     }
@@ -229,7 +262,9 @@ impl Session {
 
     /// Whether the host owes it word that its newest message was written out.
     pub fn awaits_writing(&self) -> bool {
-        self.conversation.as_ref().map_or(!self.unwritten.is_empty(), Conversation::awaits_writing)
+        self.conversation
+            .as_ref()
+            .map_or(!self.unwritten.is_empty(), Conversation::awaits_writing)
     }
 
     fn apply(&mut self, event: &Event) {
@@ -238,7 +273,9 @@ impl Session {
             Body::GateRequested(request) | Body::GateOpened(request) => {
                 self.gate = Some(OpenGate::new(request, event))
             }
-            Body::Delivered(delivery) => (self.gate, self.unwritten) = (None, delivery.said.clone()),
+            Body::Delivered(delivery) => {
+                (self.gate, self.unwritten) = (None, delivery.said.clone())
+            }
             Body::Interrupted(_) | Body::TaskRequested(_) => self.gate = None,
             Body::RunRequested(terms) => self.run = Some(Box::new(Run::new(terms, event.at))),
             Body::MessageWritten(_) => self.unwritten.clear(),
@@ -246,15 +283,23 @@ impl Session {
                 self.plan = Some(Box::new(Plan::new(&proposed.plan)))
             }
             Body::EditAdmitted(admitted) => self.edit = Some(admitted.intent),
-            Body::MemoryUpdated(update) if update.worktree.is_none() => self.memory = update.memory.clone(),
+            Body::MemoryUpdated(update) if update.worktree.is_none() => {
+                self.memory = update.memory.clone()
+            }
             Body::ConversationPinned(pinned) => {
                 self.conversation = Some(Conversation::new(pinned, event.seq))
             }
             body => self.gate.iter_mut().for_each(|gate| gate.apply(body)),
         }
-        self.conversation.iter_mut().for_each(|conversation| conversation.apply(event));
-        self.run.iter_mut().for_each(|run| run.apply(&event.body, event));
-        self.plan.iter_mut().for_each(|plan| plan.apply(&event.body, event.cause.unwrap_or(event.seq)));
+        self.conversation
+            .iter_mut()
+            .for_each(|conversation| conversation.apply(event));
+        self.run
+            .iter_mut()
+            .for_each(|run| run.apply(&event.body, event));
+        self.plan
+            .iter_mut()
+            .for_each(|plan| plan.apply(&event.body, event.cause.unwrap_or(event.seq)));
     }
 }
 
@@ -277,13 +322,28 @@ impl State {
 
     /// The parts that a session's inputs read or change, besides the session's own.
     pub fn parts_for(&self, session: SessionId) -> Vec<Part> {
-        let worktree = self.sessions.get(&session).map(|session| Part::Worktree(session.worktree.clone()));
+        let worktree = self
+            .sessions
+            .get(&session)
+            .map(|session| Part::Worktree(session.worktree.clone()));
         let plan = || {
             Some(Part::Session(
-                self.sessions.get(&session)?.run.as_ref()?.terms.lane.as_ref()?.plan.session(),
+                self.sessions
+                    .get(&session)?
+                    .run
+                    .as_ref()?
+                    .terms
+                    .lane
+                    .as_ref()?
+                    .plan
+                    .session(),
             ))
         };
-        [Part::Repository].into_iter().chain(worktree).chain(plan()).collect()
+        [Part::Repository]
+            .into_iter()
+            .chain(worktree)
+            .chain(plan())
+            .collect()
     }
 
     pub fn reads(&self, input: &Input) -> Reads<'_> {
@@ -299,28 +359,51 @@ impl State {
                 | Body::MessageWritten(_)
         );
         let session = self.sessions.get(&input.session);
-        Reads(session.map(|session| (session, self.worktrees.get(&session.worktree).filter(|_| !is_light))))
+        Reads(session.map(|session| {
+            (
+                session,
+                self.worktrees.get(&session.worktree).filter(|_| !is_light),
+            )
+        }))
     }
 
     /// The events that restate all that a session in this worktree could read.
     pub fn restate(&self, worktree: &WorktreeId) -> Vec<Body> {
         let marks = self.repository.marks.values().cloned().map(Body::MarkSet);
-        let health = self.repository.providers.values().cloned().map(Body::ProviderHealthChanged);
-        marks.chain(health).chain(self.worktree(worktree).restate(worktree)).collect()
+        let health = self
+            .repository
+            .providers
+            .values()
+            .cloned()
+            .map(Body::ProviderHealthChanged);
+        marks
+            .chain(health)
+            .chain(self.worktree(worktree).restate(worktree))
+            .collect()
     }
 
     /// A copy of some of the parts.
     pub fn select(&self, wanted: impl Fn(&Part) -> bool) -> Self {
-        let worktrees = self.worktrees.iter().filter(|(id, _)| wanted(&Part::Worktree((*id).clone())));
-        let sessions = self.sessions.iter().filter(|(id, _)| wanted(&Part::Session(**id)));
+        let worktrees = self
+            .worktrees
+            .iter()
+            .filter(|(id, _)| wanted(&Part::Worktree((*id).clone())));
+        let sessions = self
+            .sessions
+            .iter()
+            .filter(|(id, _)| wanted(&Part::Session(**id)));
         Self {
             repository: if wanted(&Part::Repository) {
                 self.repository.clone()
             } else {
                 Repository::default()
             },
-            worktrees: worktrees.map(|(id, worktree)| (id.clone(), worktree.clone())).collect(),
-            sessions: sessions.map(|(id, session)| (*id, session.clone())).collect(),
+            worktrees: worktrees
+                .map(|(id, worktree)| (id.clone(), worktree.clone()))
+                .collect(),
+            sessions: sessions
+                .map(|(id, session)| (*id, session.clone()))
+                .collect(),
         }
     }
 

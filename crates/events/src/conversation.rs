@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, ChangedFile, Digest, Fact, FindingId, Keyed, Oid, RepoPath, Seq, SessionId, Settings, TextRef,
-    WorktreeId, words,
+    Actor, ChangedFile, Digest, Fact, FindingId, Keyed, Oid, RepoPath, Seq, SessionId, Settings,
+    TextRef, WorktreeId, words,
 };
 
 /// How the worktree stood when a conversation began. None of it is the agent's doing.
@@ -40,11 +40,15 @@ pub struct PinnedFile {
 impl Pin {
     /// Whether a changed file is still as it was when it was pinned.
     pub fn has(&self, file: &ChangedFile) -> bool {
-        self.file(&file.path).is_some_and(|pinned| pinned.digest == file.content.digest())
+        self.file(&file.path)
+            .is_some_and(|pinned| pinned.digest == file.content.digest())
     }
 
     pub fn file(&self, path: &RepoPath) -> Option<&PinnedFile> {
-        self.dirty.binary_search_by(|file| file.path.cmp(path)).ok().map(|index| &self.dirty[index])
+        self.dirty
+            .binary_search_by(|file| file.path.cmp(path))
+            .ok()
+            .map(|index| &self.dirty[index])
     }
 }
 

@@ -18,7 +18,12 @@ impl Digest {
     }
 
     pub fn of_reader(reader: impl std::io::Read) -> std::io::Result<Self> {
-        Ok(Self(*blake3::Hasher::new().update_reader(reader)?.finalize().as_bytes()))
+        Ok(Self(
+            *blake3::Hasher::new()
+                .update_reader(reader)?
+                .finalize()
+                .as_bytes(),
+        ))
     }
 
     /// The digest of a value's stored form.
@@ -36,7 +41,10 @@ impl Digest {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Keyed(pub [u8; 16]);
 
-crate::text_in_json!(Keyed, "A digest under the store's key, as 32 hexadecimal digits");
+crate::text_in_json!(
+    Keyed,
+    "A digest under the store's key, as 32 hexadecimal digits"
+);
 
 impl Keyed {
     pub fn short(&self) -> u32 {
@@ -61,7 +69,9 @@ impl Key {
 }
 
 /// Names a text beside the log: a prompt, a check's output. The engine never reads one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct TextRef(pub Digest);
 
 /// The stored form of a value.
@@ -75,7 +85,10 @@ pub(crate) fn encode_onto(bytes: Vec<u8>, value: &(impl Serialize + ?Sized)) -> 
 
 /// Reads a stored value, refusing bytes left over: they mean that it is some other type.
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    postcard::take_from_bytes(bytes).ok().filter(|(_, rest)| rest.is_empty()).map(|(value, _)| value)
+    postcard::take_from_bytes(bytes)
+        .ok()
+        .filter(|(_, rest)| rest.is_empty())
+        .map(|(value, _)| value)
 }
 
 macro_rules! hexadecimal {
@@ -92,9 +105,11 @@ macro_rules! hexadecimal {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
+                let hash = blake3::Hash::from_hex(format!("{text:0<64}"))
+                    .ok()
+                    .filter(|_| text.len() == 2 * $bytes);
                 let hash =
-                    blake3::Hash::from_hex(format!("{text:0<64}")).ok().filter(|_| text.len() == 2 * $bytes);
-                let hash = hash.ok_or_else(|| format!("expected {} hexadecimal digits", 2 * $bytes))?;
+                    hash.ok_or_else(|| format!("expected {} hexadecimal digits", 2 * $bytes))?;
                 Ok(Self(std::array::from_fn(|index| hash.as_bytes()[index])))
             }
         }

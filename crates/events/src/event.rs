@@ -243,27 +243,51 @@ struct Outline {
 
 impl<'de> Deserialize<'de> for Event {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Outline { seq, session, session_seq, at, cause, event_type, data } =
-            Outline::deserialize(deserializer)?;
+        let Outline {
+            seq,
+            session,
+            session_seq,
+            at,
+            cause,
+            event_type,
+            data,
+        } = Outline::deserialize(deserializer)?;
         let body = Body::from_json(event_type, data).map_err(serde::de::Error::custom)?;
-        Ok(Self { seq, session, session_seq, at, cause, body })
+        Ok(Self {
+            seq,
+            session,
+            session_seq,
+            at,
+            cause,
+            body,
+        })
     }
 }
 
 impl Event {
     /// The event with its delivery, if it is one.
     pub fn delivery(&self) -> Option<(&Self, &Delivery)> {
-        if let Body::Delivered(delivery) = &self.body { Some((self, delivery)) } else { None }
+        if let Body::Delivered(delivery) = &self.body {
+            Some((self, delivery))
+        } else {
+            None
+        }
     }
 
     /// The schema of the events whose type passes the filter.
-    pub fn schema_of(generator: &mut SchemaGenerator, wanted: impl Fn(EventType) -> bool) -> Schema {
+    pub fn schema_of(
+        generator: &mut SchemaGenerator,
+        wanted: impl Fn(EventType) -> bool,
+    ) -> Schema {
         let case = |event_type: &EventType| {
             let data = event_type.data_schema(generator);
             json_schema!({ "properties": { "type": { "const": event_type.word() }, "data": data } })
         };
-        let cases: Vec<Schema> =
-            EventType::ALL.iter().filter(|event_type| wanted(**event_type)).map(case).collect();
+        let cases: Vec<Schema> = EventType::ALL
+            .iter()
+            .filter(|event_type| wanted(**event_type))
+            .map(case)
+            .collect();
         let mut schema = Outline::json_schema(generator);
         schema.insert("oneOf".to_owned(), serde_json::json!(cases));
         schema

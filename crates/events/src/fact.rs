@@ -88,7 +88,9 @@ impl<T: Serialize + DeserializeOwned> AnyFact for Fact<T> {
     fn load(&self, bytes: &[u8]) -> bool {
         match &self.0 {
             Form::Inline(_) => true,
-            Form::Beside(_, cell) => decode(bytes).map(|value| cell.get_or_init(|| value)).is_some(),
+            Form::Beside(_, cell) => decode(bytes)
+                .map(|value| cell.get_or_init(|| value))
+                .is_some(),
         }
     }
 }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::Digest;
 
 /// An event's place in the store, from 1 and without gaps. Zero is the place before the first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Seq(pub u64);
 
 impl Seq {
@@ -30,8 +32,14 @@ impl FromStr for Seq {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = text.trim_start_matches('#').parse().ok().filter(|number| *number <= Self::END.0);
-        number.map(Self).ok_or_else(|| "expected a sequence number, such as 42".to_owned())
+        let number = text
+            .trim_start_matches('#')
+            .parse()
+            .ok()
+            .filter(|number| *number <= Self::END.0);
+        number
+            .map(Self)
+            .ok_or_else(|| "expected a sequence number, such as 42".to_owned())
     }
 }
 

@@ -13,7 +13,9 @@ const ESCAPES: u32 = 0x10_FF00;
 ///
 /// Any name that git can hold survives the round trip through [`RepoPath::to_bytes`].
 /// `Display` escapes control characters, so a name cannot forge lines in a terminal or a prompt.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct RepoPath(Arc<str>);
 
 impl RepoPath {
@@ -67,12 +69,15 @@ impl RepoPath {
             "Package.resolved",
         ];
         const LOCK_ENDINGS: &[&str] = &[".lock", ".lockb", ".lockfile", ".lock.json", ".lock.hcl"];
-        LOCK_FILES.contains(&self.file_name()) || LOCK_ENDINGS.iter().any(|ending| self.0.ends_with(ending))
+        LOCK_FILES.contains(&self.file_name())
+            || LOCK_ENDINGS.iter().any(|ending| self.0.ends_with(ending))
     }
 
     /// Whether this is `folder` itself or lies below it.
     pub fn is_within(&self, folder: &Self) -> bool {
-        self.0.strip_prefix(&*folder.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        self.0
+            .strip_prefix(&*folder.0)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }
 

@@ -160,9 +160,11 @@ impl Refers for Body {
             Self::Submitted(data) | Self::RequestAccepted(data) => data.refer(to),
             Self::ApprovalAnswered(data) => data.feedback.refer(to),
             Self::InputSupplied(data) => data.input.refer(to),
-            Self::TaskRequested(TaskRequested { task: Task::Agent(assignment) }) => {
-                to.texts.extend(assignment.brief.iter().filter_map(Passage::text))
-            }
+            Self::TaskRequested(TaskRequested {
+                task: Task::Agent(assignment),
+            }) => to
+                .texts
+                .extend(assignment.brief.iter().filter_map(Passage::text)),
             Self::AgentFinished(data) => data.transcript.refer(to),
             Self::ArtifactObserved(data) => data.refer(to),
             Self::ApprovalRequested(data) => data.approval.refer(to),

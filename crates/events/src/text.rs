@@ -48,7 +48,10 @@ pub fn plain(text: &str) -> String {
 
 /// One plain line of at most `max` characters.
 pub fn line(text: &str, max: usize) -> String {
-    clip(&plain(text).split_whitespace().collect::<Vec<_>>().join(" "), max)
+    clip(
+        &plain(text).split_whitespace().collect::<Vec<_>>().join(" "),
+        max,
+    )
 }
 
 /// At most `max` characters, ending in `…` when cut.
@@ -56,12 +59,19 @@ pub fn clip(text: &str, max: usize) -> String {
     if text.chars().nth(max).is_none() {
         return text.to_owned();
     }
-    text.chars().take(max.saturating_sub(1)).chain((max > 0).then_some('…')).collect()
+    text.chars()
+        .take(max.saturating_sub(1))
+        .chain((max > 0).then_some('…'))
+        .collect()
 }
 
 /// `1 blocker`, `2 advisories`.
 pub fn count(number: usize, noun: &str) -> String {
-    match (number, noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o']))) {
+    match (
+        number,
+        noun.strip_suffix('y')
+            .filter(|stem| !stem.ends_with(['a', 'e', 'o'])),
+    ) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{number} {stem}ies"),
         _ if noun.ends_with("ch") => format!("{number} {noun}es"),
@@ -71,7 +81,11 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// `a, b, c`.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Up to `shown` items and a count of the rest: `a, b and 3 more`.
@@ -82,11 +96,14 @@ pub fn sample(items: &[impl Display], shown: usize) -> String {
     }
 }
 
-pub const ID_RULE: &str = "up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
+pub const ID_RULE: &str =
+    "up to 64 letters, digits, `.`, `_` and `-`, starting with a letter or digit";
 
 /// Whether a provider, lane or plan may be called this.
 pub fn is_id(text: &str) -> bool {
     text.len() <= 64
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }

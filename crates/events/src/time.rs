@@ -30,7 +30,11 @@ impl Timestamp {
 
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Self {
-        Self(0).plus(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().into())
+        Self(0).plus(
+            time.duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default()
+                .into(),
+        )
     }
 }
 
@@ -49,7 +53,9 @@ impl FromStr for Timestamp {
 }
 
 /// A length of time in milliseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Millis(pub u64);
 
 impl Millis {
@@ -93,7 +99,9 @@ impl FromStr for Millis {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let days = jiff::SpanRelativeTo::days_are_24_hours();
-        let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days));
+        let span = text
+            .parse::<jiff::Span>()
+            .and_then(|span| span.to_duration(days));
         let duration = span.ok().and_then(|signed| Duration::try_from(signed).ok());
         duration
             .map(Self::from)

@@ -54,18 +54,32 @@ pub struct CheckDocument<'a> {
 }
 
 impl Checks {
-    pub fn document(&self, locate: &dyn Fn(TextRef) -> Option<PathBuf>) -> Checks<CheckDocument<'_>> {
+    pub fn document(
+        &self,
+        locate: &dyn Fn(TextRef) -> Option<PathBuf>,
+    ) -> Checks<CheckDocument<'_>> {
         let checks = self.checks.iter().map(|result| CheckDocument {
             result,
-            output_path: result.output.and_then(locate).map(|path| path.to_string_lossy().into_owned()),
+            output_path: result
+                .output
+                .and_then(locate)
+                .map(|path| path.to_string_lossy().into_owned()),
             reused: result.reused_from.is_some(),
         });
-        Checks { overall: self.overall, checks: checks.collect(), error: self.error.clone() }
+        Checks {
+            overall: self.overall,
+            checks: checks.collect(),
+            error: self.error.clone(),
+        }
     }
 }
 
 impl<'a> DeliveryDocument<'a> {
-    pub fn new(event: &Event, delivery: &'a Delivery, locate: &dyn Fn(TextRef) -> Option<PathBuf>) -> Self {
+    pub fn new(
+        event: &Event,
+        delivery: &'a Delivery,
+        locate: &dyn Fn(TextRef) -> Option<PathBuf>,
+    ) -> Self {
         Self {
             contract: CONTRACT,
             session: event.session,

@@ -6,11 +6,16 @@ use lanelog_host::{Host, KEEPER_COMMAND, Options};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Every agent and check is started through a keeper. This program is its own; the lanelog binary would do too.
-    if std::env::args_os().nth(1).is_some_and(|first| first == KEEPER_COMMAND) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == KEEPER_COMMAND)
+    {
         return Ok(lanelog_host::keep(std::env::args_os().skip(2))?);
     }
-    let (directory, request) =
-        std::env::args().nth(1).zip(std::env::args().nth(2)).ok_or("give a repository and a request")?;
+    let (directory, request) = std::env::args()
+        .nth(1)
+        .zip(std::env::args().nth(2))
+        .ok_or("give a repository and a request")?;
     let (directory, keeper) = (directory.into(), std::env::current_exe()?);
     let mut host = Host::open(Options {
         policy: None,
@@ -22,15 +27,27 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     })?;
     host.observe(|_, event| eprintln!("#{} {}", event.seq, event.body.event_type()));
 
-    let session =
-        host.start_run(&RunOptions { approval: Some("caller".to_owned()), ..RunOptions::default() })?.session;
+    let session = host
+        .start_run(&RunOptions {
+            approval: Some("caller".to_owned()),
+            ..RunOptions::default()
+        })?
+        .session;
     host.send(session, RunCommand::Submit(request))?;
     host.carry_run(session)?;
     if let Some(approval) = host.run_status(session)?.approval {
-        let decision = if approval.verdict == Some(Verdict::Pass) { Answer::Approve } else { Answer::Reject };
+        let decision = if approval.verdict == Some(Verdict::Pass) {
+            Answer::Approve
+        } else {
+            Answer::Reject
+        };
         host.send(
             session,
-            RunCommand::Answer { approval_id: approval.id.to_string(), decision, feedback: None },
+            RunCommand::Answer {
+                approval_id: approval.id.to_string(),
+                decision,
+                feedback: None,
+            },
         )?;
     }
     let envelope = host.finish_run(session)?;

@@ -97,19 +97,30 @@ pub fn diagnose(options: Options) -> Diagnosis {
         paused_until: None,
         surfaces: Surface::ALL
             .iter()
-            .map(|surface| SurfaceStatus { name: *surface, mode: surface.mode(), tier: surface.tier() })
+            .map(|surface| SurfaceStatus {
+                name: *surface,
+                mode: surface.mode(),
+                tier: surface.tier(),
+            })
             .collect(),
         problems: Vec::new(),
     };
     match Repo::discover(&options.directory) {
         Ok(repo) => {
             diagnosis.repository = Some(repo.root.to_string_lossy().into_owned());
-            HOOK_CALLERS.into_iter().for_each(|caller| diagnosis.read_hook(&repo, caller));
+            HOOK_CALLERS
+                .into_iter()
+                .for_each(|caller| diagnosis.read_hook(&repo, caller));
             let outcomes = match Host::open(options) {
-                Ok(mut host) => [diagnosis.read_settings(&host), diagnosis.read_store(&mut host)],
+                Ok(mut host) => [
+                    diagnosis.read_settings(&host),
+                    diagnosis.read_store(&mut host),
+                ],
                 Err(error) => [Err(error), Ok(())],
             };
-            diagnosis.problems.extend(outcomes.into_iter().filter_map(Result::err));
+            diagnosis
+                .problems
+                .extend(outcomes.into_iter().filter_map(Result::err));
         }
         Err(error) if error.code == ErrorCode::NotARepository => {}
         Err(error) => diagnosis.problems.push(error),
@@ -121,10 +132,17 @@ impl Diagnosis {
     fn read_hook(&mut self, repo: &Repo, name: Via) {
         let file = repo.installed_hook(name);
         let lost = |program| {
-            Error::new(ErrorCode::Config, format!("the {name} hook runs {program}, which is gone"))
-                .hint(format!("run `lanelog init {name}` again"))
+            Error::new(
+                ErrorCode::Config,
+                format!("the {name} hook runs {program}, which is gone"),
+            )
+            .hint(format!("run `lanelog init {name}` again"))
         };
-        self.problems.extend(file.as_ref().and_then(|file| lost_program(file, name)).map(lost));
+        self.problems.extend(
+            file.as_ref()
+                .and_then(|file| lost_program(file, name))
+                .map(lost),
+        );
         self.hooks.push(HookStatus {
             name,
             installed: file.is_some(),
@@ -138,11 +156,21 @@ impl Diagnosis {
         self.environment.providers = host.provider_ids();
         host.check_policy(&settings)?;
         self.environment.sandbox = Some(sandbox::report(&settings.sandbox, true));
-        self.environment.agents =
-            host.agents_found(&ConfigTexts::in_tree(host.root())?.run_settings()?, |_| true);
+        self.environment.agents = host
+            .agents_found(&ConfigTexts::in_tree(host.root())?.run_settings()?, |_| {
+                true
+            });
         let program = |name: &str, command: &[String], cwd: Option<&RepoPath>| {
-            let found = which(&command[0], &host.root().join(cwd.map(native).unwrap_or_default())).is_some();
-            ProgramStatus { name: name.to_owned(), program: command[0].clone(), found }
+            let found = which(
+                &command[0],
+                &host.root().join(cwd.map(native).unwrap_or_default()),
+            )
+            .is_some();
+            ProgramStatus {
+                name: name.to_owned(),
+                program: command[0].clone(),
+                found,
+            }
         };
         self.checks = settings
             .checks
@@ -154,10 +182,9 @@ impl Diagnosis {
             .iter()
             .map(|scanner| program(scanner.name.as_str(), &scanner.command, None))
             .collect();
-        settings
-            .checks_problem
-            .clone()
-            .map_or(Ok(()), |problem| Err(Error::new(ErrorCode::Config, problem).hint("mend the file")))
+        settings.checks_problem.clone().map_or(Ok(()), |problem| {
+            Err(Error::new(ErrorCode::Config, problem).hint("mend the file"))
+        })
     }
 
     fn read_store(&mut self, host: &mut Host) -> crate::Result<()> {
@@ -177,10 +204,15 @@ impl Diagnosis {
             hook.last_fired = views.last_heard(hook.name)?;
         }
         let worktree = host.worktree_state()?;
-        let ingested =
-            worktree.sources.iter().filter_map(|(source, state)| Some((source, &state.ingested.as_ref()?.1)));
+        let ingested = worktree
+            .sources
+            .iter()
+            .filter_map(|(source, state)| Some((source, &state.ingested.as_ref()?.1)));
         self.reports = ingested
-            .map(|(source, report)| ReportStatus { source: source.clone(), made_at: report.made_at })
+            .map(|(source, report)| ReportStatus {
+                source: source.clone(),
+                made_at: report.made_at,
+            })
             .collect();
         self.paused_until = worktree.paused_until.filter(|until| *until > crate::now());
         Ok(())

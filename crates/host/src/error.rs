@@ -49,16 +49,28 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: ErrorCode, message: impl Display) -> Self {
-        Self { code, message: message.to_string(), hint: None }
+        Self {
+            code,
+            message: message.to_string(),
+            hint: None,
+        }
     }
 
     pub fn hint(self, hint: impl Display) -> Self {
-        Self { hint: Some(hint.to_string()), ..self }
+        Self {
+            hint: Some(hint.to_string()),
+            ..self
+        }
     }
 
     /// For `map_err` on a file operation.
     pub fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |error| Self::new(ErrorCode::Io, format!("cannot use {}: {error}", path.display()))
+        move |error| {
+            Self::new(
+                ErrorCode::Io,
+                format!("cannot use {}: {error}", path.display()),
+            )
+        }
     }
 
     pub(crate) fn interrupted() -> Self {
@@ -82,7 +94,9 @@ impl From<StoreError> for Error {
                 "restore it, or delete it to start a new one, which ends marks that are tied to lines",
             ),
             StoreError::Newer { .. } => (ErrorCode::StoreNewer, "upgrade lanelog"),
-            StoreError::Locked { .. } => (ErrorCode::StoreLocked, "let that process go on, or end it"),
+            StoreError::Locked { .. } => {
+                (ErrorCode::StoreLocked, "let that process go on, or end it")
+            }
             StoreError::TooLarge(_) => (ErrorCode::Usage, "do it in smaller parts"),
         };
         Self::new(code, error).hint(hint)

@@ -35,7 +35,9 @@ pub fn read_entry(path: &Path) -> OnDisk {
     let read = || {
         let metadata = fs::symlink_metadata(path)?;
         Ok(match metadata.file_type() {
-            kind if kind.is_symlink() => OnDisk::Symlink(fs::read_link(path)?.into_os_string().into_vec()),
+            kind if kind.is_symlink() => {
+                OnDisk::Symlink(fs::read_link(path)?.into_os_string().into_vec())
+            }
             kind if kind.is_dir() => OnDisk::Folder,
             kind if !kind.is_file() => OnDisk::Unreadable("not a regular file".to_owned()),
             _ if metadata.len() > LARGEST_FILE => OnDisk::Unreadable(TOO_LARGE.to_owned()),
@@ -48,7 +50,10 @@ pub fn read_entry(path: &Path) -> OnDisk {
                     .open(path)?
                     .take(LARGEST_FILE)
                     .read_to_end(&mut bytes)?;
-                OnDisk::File { bytes, executable: metadata.permissions().mode() & 0o100 != 0 }
+                OnDisk::File {
+                    bytes,
+                    executable: metadata.permissions().mode() & 0o100 != 0,
+                }
             }
         })
     };
@@ -81,17 +86,23 @@ pub fn read_settings(path: &Path) -> Result<Option<String>> {
     let read = || {
         let metadata = fs::metadata(path)?;
         if !metadata.is_file() || metadata.len() > LARGEST_SETTINGS {
-            return Err(io::Error::other("it is not a regular file of at most 8 MiB"));
+            return Err(io::Error::other(
+                "it is not a regular file of at most 8 MiB",
+            ));
         }
         fs::read(path)
     };
-    Ok(if_present(read()).map_err(Error::io(path))?.as_deref().map(decode))
+    Ok(if_present(read())
+        .map_err(Error::io(path))?
+        .as_deref()
+        .map(decode))
 }
 
 /// Replaces a file in one step, keeping its permissions and any link that leads to it.
 pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>, new_mode: u32) -> Result<()> {
     let write = || {
-        let real = if_present(path.canonicalize())?.map_or_else(|| std::path::absolute(path), Ok)?;
+        let real =
+            if_present(path.canonicalize())?.map_or_else(|| std::path::absolute(path), Ok)?;
         if real.exists() && !real.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
@@ -100,7 +111,8 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>, new_mode: u32) -> Resul
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes.as_ref())?;
         let permissions = if_present(fs::metadata(&real))?.map(|metadata| metadata.permissions());
-        file.as_file().set_permissions(permissions.unwrap_or(fs::Permissions::from_mode(new_mode)))?;
+        file.as_file()
+            .set_permissions(permissions.unwrap_or(fs::Permissions::from_mode(new_mode)))?;
         file.persist(&real).map(drop).map_err(io::Error::from)
     };
     write().map_err(Error::io(path))
@@ -109,24 +121,38 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>, new_mode: u32) -> Resul
 /// Where a program would be found.
 pub fn which(program: &str, from: &Path) -> Option<PathBuf> {
     let is_executable = |path: &PathBuf| {
-        fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        fs::metadata(path)
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     };
     if program.contains('/') {
         return Some(from.join(program)).filter(is_executable);
     }
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_executable)
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(is_executable)
 }
 
 /// Creates a folder, and any parents, that only its owner can enter.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700).create(path)
+    std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700)
+        .create(path)
 }
 
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?.write_all(bytes)
+    File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(path)?
+        .write_all(bytes)
 }
 
 /// A rewritten file keeps the line ends that it had.
 pub fn with_line_ends_of(before: &str, after: String) -> String {
-    if before.contains("\r\n") { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after }
+    if before.contains("\r\n") {
+        after.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        after
+    }
 }

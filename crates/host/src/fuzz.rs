@@ -27,14 +27,35 @@ pub fn report(host: &mut Host, bytes: &[u8], locates: bool) {
         Ok(Detected::Format(format)) => vec![format],
         _ => Format::ALL.to_vec(),
     };
-    for mut parsed in formats.into_iter().filter_map(|format| file.read(format).ok()) {
+    for mut parsed in formats
+        .into_iter()
+        .filter_map(|format| file.read(format).ok())
+    {
         for row in parsed.rows.iter_mut().filter(|_| !locates) {
-            (row.cited, row.commit) = (Some(Cited { spelled: "report".into(), base: Base::Unknown }), None);
+            (row.cited, row.commit) = (
+                Some(Cited {
+                    spelled: "report".into(),
+                    base: Base::Unknown,
+                }),
+                None,
+            );
         }
-        let locator = Locator { repo: &host.repo, directory: Some(RepoPath::new("src")), mirror: None };
-        let age =
-            parsed.made_at.map_or(Age::MadeAt(Timestamp(bytes.len() as i64 % 2 * i64::MAX)), Age::MadeAt);
-        Anchoring { locator, key: &host.key, redactor: &host.redactor, age }.rows(parsed.rows);
+        let locator = Locator {
+            repo: &host.repo,
+            directory: Some(RepoPath::new("src")),
+            mirror: None,
+        };
+        let age = parsed.made_at.map_or(
+            Age::MadeAt(Timestamp(bytes.len() as i64 % 2 * i64::MAX)),
+            Age::MadeAt,
+        );
+        Anchoring {
+            locator,
+            key: &host.key,
+            redactor: &host.redactor,
+            age,
+        }
+        .rows(parsed.rows);
     }
 }
 
@@ -46,18 +67,41 @@ pub fn stream(host: &Host, dialect: Dialect, bytes: &[u8]) -> Vec<Body> {
         Dialect::Claude | Dialect::Command => None,
     };
     if let Some(path) = transcript.map(|path| host.repo.root.join(path)) {
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, bytes)).unwrap();
+        fs::create_dir_all(path.parent().unwrap())
+            .and_then(|()| fs::write(path, bytes))
+            .unwrap();
     }
-    let agent = &AgentSpec { name: "agent".into(), dialect, command: vec![], model: None, args: vec![] };
-    let (idle, operation, prompt, reach) = (Millis::HOUR, Operation::Work, String::new(), Reach::Nothing);
-    let engagement = Engagement { agent, idle, operation, round: 1, conversation: None, prompt, reach };
-    let mut reader = Reader::new(&engagement, Some(host.repo.root.clone()), Redactor::new(host.key.clone()));
+    let agent = &AgentSpec {
+        name: "agent".into(),
+        dialect,
+        command: vec![],
+        model: None,
+        args: vec![],
+    };
+    let (idle, operation, prompt, reach) =
+        (Millis::HOUR, Operation::Work, String::new(), Reach::Nothing);
+    let engagement = Engagement {
+        agent,
+        idle,
+        operation,
+        round: 1,
+        conversation: None,
+        prompt,
+        reach,
+    };
+    let mut reader = Reader::new(
+        &engagement,
+        Some(host.repo.root.clone()),
+        Redactor::new(host.key.clone()),
+    );
     for chunk in bytes.chunks(509) {
         reader.read(Stream::Out, chunk);
         reader.hopeless();
     }
     reader.read(Stream::Err, &bytes[..bytes.len().min(500)]);
-    reader.finish(Some(Ending::Exited([0, 1, 41][bytes.len() % 3]))).0
+    reader
+        .finish(Some(Ending::Exited([0, 1, 41][bytes.len() % 3])))
+        .0
 }
 
 /// Takes each message as a callback, an error and every kind of result, in a workspace that holds `a.txt`.
@@ -66,9 +110,14 @@ pub fn provider(host: &mut Host, messages: &[Value], content: &[u8]) -> crate::R
     let stored = Some(Stored::Bytes(content.into()));
     let files = ["a.txt", "hidden/b.txt"].map(|path| (RepoPath::new(path), stored.clone()));
     let mut workspace = Workspace::of_files(files.into());
-    workspace
-        .changes
-        .insert(RepoPath::new("new.txt"), FileChange { from: None, before: None, after: stored });
+    workspace.changes.insert(
+        RepoPath::new("new.txt"),
+        FileChange {
+            from: None,
+            before: None,
+            after: stored,
+        },
+    );
     let enrolment = serde_json::json!({
         "identity": "p", "version": "1", "digest": Digest::default(), "protocol": Protocol::ALL[0],
         "families": [], "command": [], "timeout_ms": 1, "memory_mib": 1, "read": ["**/*", "!hidden/**"],
@@ -79,21 +128,39 @@ pub fn provider(host: &mut Host, messages: &[Value], content: &[u8]) -> crate::R
     let changeset = window.changeset()?;
     for message in messages {
         if let Some(method) = message["method"].as_str() {
-            let answer = wire::response(&message["id"], window.callback(method, &message["params"]));
-            assert!(wire::items(&answer["result"]["entries"]).all(|entry| entry["path"] != "hidden/b.txt"));
+            let answer =
+                wire::response(&message["id"], window.callback(method, &message["params"]));
+            assert!(
+                wire::items(&answer["result"]["entries"])
+                    .all(|entry| entry["path"] != "hidden/b.txt")
+            );
         }
         if let Some(error) = message.get("error") {
             host.read_trouble(Trouble::Refused(error.clone()))?;
         }
-        let Some(result) = message.get("result") else { continue };
+        let Some(result) = message.get("result") else {
+            continue;
+        };
         for change in wire::items(&result["proposal"]["workspaceEdit"]["documentChanges"]) {
             if let Ok((change, new)) = host.read_change(change, &mut window)? {
                 let _ = edit::make(&change, &new, Some(content));
             }
         }
         let payload = host.read_diagnostics(result, true, &window)?;
-        host.read_result(result, Question::Check, Some(&changeset), &mut window, payload)?;
-        host.read_result(result, Question::Inspect, None, &mut window, Ok(ResultPayload::Inspected))?;
+        host.read_result(
+            result,
+            Question::Check,
+            Some(&changeset),
+            &mut window,
+            payload,
+        )?;
+        host.read_result(
+            result,
+            Question::Inspect,
+            None,
+            &mut window,
+            Ok(ResultPayload::Inspected),
+        )?;
         host.contained(result);
     }
     Ok(())

@@ -16,7 +16,12 @@ pub struct CommitContent {
 fn digests(bytes: &[u8]) -> Vec<Digest> {
     vec![
         Digest::of(bytes),
-        Digest::of(&bytes.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])),
+        Digest::of(
+            &bytes
+                .split(|byte| *byte == b'\n')
+                .collect::<Vec<_>>()
+                .join(&b"\r\n"[..]),
+        ),
     ]
 }
 
@@ -34,11 +39,18 @@ impl Repo {
                 .flat_map(|commit| commit.deltas)
                 .collect())
         };
-        for delta in parent.as_ref().map_or_else(of_root, |parent| self.deltas(parent, &oid))? {
+        for delta in parent
+            .as_ref()
+            .map_or_else(of_root, |parent| self.deltas(parent, &oid))?
+        {
             let digests = match delta.after {
                 None => Vec::new(),
                 Some(blob) if blob.mode == Mode::Submodule => continue,
-                Some(blob) => digests(&objects.bytes(blob.oid.as_str().as_bytes())?.unwrap_or_default()),
+                Some(blob) => digests(
+                    &objects
+                        .bytes(blob.oid.as_str().as_bytes())?
+                        .unwrap_or_default(),
+                ),
             };
             files.push((delta.path, digests));
         }
@@ -46,23 +58,40 @@ impl Repo {
     }
 
     /// The digests of a file, had the commit's change to it been made on another base. That undoes a rebase.
-    pub fn rebased(&self, commit: &CommitContent, path: &RepoPath, base: &Oid) -> Option<Vec<Digest>> {
+    pub fn rebased(
+        &self,
+        commit: &CommitContent,
+        path: &RepoPath,
+        base: &Oid,
+    ) -> Option<Vec<Digest>> {
         let (scratch, mut objects) = (crate::gate::scratch().ok()?, Objects::new(self));
         let mut arguments = ["merge-file", "-p", "-q"].map(str::to_owned).to_vec();
-        for (name, revision) in [("base", base), ("parent", commit.parent.as_ref()?), ("commit", &commit.oid)]
-        {
-            let bytes =
-                objects.bytes(&[revision.as_str().as_bytes(), b":", &path.to_bytes()].concat()).ok()??;
+        for (name, revision) in [
+            ("base", base),
+            ("parent", commit.parent.as_ref()?),
+            ("commit", &commit.oid),
+        ] {
+            let bytes = objects
+                .bytes(&[revision.as_str().as_bytes(), b":", &path.to_bytes()].concat())
+                .ok()??;
             std::fs::write(scratch.path().join(name), bytes).ok()?;
             arguments.push(scratch.path().join(name).to_str()?.to_owned());
         }
-        Some(digests(&self.run(&Vec::from_iter(arguments.iter().map(String::as_str))).ok()?))
+        Some(digests(
+            &self
+                .run(&Vec::from_iter(arguments.iter().map(String::as_str)))
+                .ok()?,
+        ))
     }
 
     /// Whether a commit is behind `head` and not behind `base`. False if this clone lacks either.
     pub fn is_between(&self, commit: &Oid, base: &Oid, head: &Oid) -> bool {
         let is_behind = |tip: &Oid| self.has_in_history(tip, commit).unwrap_or(false);
-        is_behind(head) && self.resolve(base.as_str()).is_ok_and(|found| found.is_some()) && !is_behind(base)
+        is_behind(head)
+            && self
+                .resolve(base.as_str())
+                .is_ok_and(|found| found.is_some())
+            && !is_behind(base)
     }
 
     /// Tries a file's staged version, then its committed ones, newest first.
@@ -72,7 +101,13 @@ impl Repo {
         find: impl Fn(&[u8]) -> Option<T>,
     ) -> Result<Option<T>> {
         let log = self
-            .ask(&["rev-list", "-n200", "HEAD", "--", &format!(":(literal){}", path.as_str())])?
+            .ask(&[
+                "rev-list",
+                "-n200",
+                "HEAD",
+                "--",
+                &format!(":(literal){}", path.as_str()),
+            ])?
             .unwrap_or_default();
         let mut objects = Objects::new(self);
         for revision in [""].into_iter().chain(log.lines()) {

@@ -46,8 +46,14 @@ pub use runtime::{Runtime, now};
 use secrets::Redactor;
 
 /// The variables that agent programs set for the commands that they run.
-const AGENT_MARKERS: &[&str] =
-    &["CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI", "GEMINI_CLI", "CURSOR_AGENT"];
+const AGENT_MARKERS: &[&str] = &[
+    "CLAUDECODE",
+    "CODEX_THREAD_ID",
+    "CODEX_SANDBOX",
+    "CODEX_CI",
+    "GEMINI_CLI",
+    "CURSOR_AGENT",
+];
 
 type Observer = Box<dyn FnMut(&dyn Record, &Event) + Send>;
 
@@ -120,30 +126,64 @@ pub fn actor_kind() -> Result<ActorKind> {
         "" if AGENT_MARKERS.iter().any(is_set) => Ok(ActorKind::Agent),
         "" | "human" => Ok(ActorKind::Human),
         "agent" => Ok(ActorKind::Agent),
-        _ => Err(Error::new(ErrorCode::Usage, "LANELOG_ACTOR must be `human` or `agent`")
-            .hint("correct it, or unset it")),
+        _ => Err(
+            Error::new(ErrorCode::Usage, "LANELOG_ACTOR must be `human` or `agent`")
+                .hint("correct it, or unset it"),
+        ),
     }
 }
 
 impl Host {
     pub fn open(options: Options) -> Result<Self> {
-        let Options { directory, store, policy: policy_file, keeper, actor, will_gate } = options;
+        let Options {
+            directory,
+            store,
+            policy: policy_file,
+            keeper,
+            actor,
+            will_gate,
+        } = options;
         let started = Instant::now();
-        let early_status = will_gate.then(|| PendingStatus::in_folder(&directory)).transpose()?;
-        let (discovery, identity) = (Repo::start_discovery(&directory)?, git::start_identity(&directory)?);
+        let early_status = will_gate
+            .then(|| PendingStatus::in_folder(&directory))
+            .transpose()?;
+        let (discovery, identity) = (
+            Repo::start_discovery(&directory)?,
+            git::start_identity(&directory)?,
+        );
         let repo = Repo::discovered(&directory, discovery)?;
         let root = store.unwrap_or(repo.own_store());
         let worktree = repo.worktree_id(
-            root == repo.own_store() || root.canonicalize().is_ok_and(|real| real == repo.own_store()),
+            root == repo.own_store()
+                || root
+                    .canonicalize()
+                    .is_ok_and(|real| real == repo.own_store()),
         );
         let store = Store::at(root);
         let key = store.key()?;
         let terminal = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
-        let actor =
-            Actor { kind: actor.map_or_else(actor_kind, Ok)?, identity: identity.identity(), terminal };
+        let actor = Actor {
+            kind: actor.map_or_else(actor_kind, Ok)?,
+            identity: identity.identity(),
+            terminal,
+        };
         let redactor = Redactor::new(key.clone());
-        let ground = Ground { repo, directory, store, key, worktree, actor, redactor, keeper, policy_file };
-        let mut host = Self { started, early_status, ..Self::on(ground)? };
+        let ground = Ground {
+            repo,
+            directory,
+            store,
+            key,
+            worktree,
+            actor,
+            redactor,
+            keeper,
+            policy_file,
+        };
+        let mut host = Self {
+            started,
+            early_status,
+            ..Self::on(ground)?
+        };
         if host.recover_edit()? {
             host.early_status = None;
         }
@@ -151,7 +191,17 @@ impl Host {
     }
 
     fn on(
-        Ground { repo, directory, store, key, worktree, actor, redactor, keeper, policy_file }: Ground,
+        Ground {
+            repo,
+            directory,
+            store,
+            key,
+            worktree,
+            actor,
+            redactor,
+            keeper,
+            policy_file,
+        }: Ground,
     ) -> Result<Self> {
         let (deadline, stop, carried, observer, warm, moored, is_prepared, halt, early_status) =
             Default::default();
@@ -197,7 +247,10 @@ impl Host {
 
     /// For a host that works in the background: Ctrl-C leaves its run to be resumed, and does not cancel it.
     pub fn unattended(self) -> Self {
-        Self { halt: Some(process::Stop::default()), ..self }
+        Self {
+            halt: Some(process::Stop::default()),
+            ..self
+        }
     }
 
     pub fn worktree(&self) -> &WorktreeId {
@@ -258,12 +311,16 @@ impl Host {
     }
 
     fn worktree_state(&mut self) -> Result<&Worktree> {
-        let state = self.runtime.read(&[Part::Repository, Part::Worktree(self.worktree.clone())])?;
+        let state = self
+            .runtime
+            .read(&[Part::Repository, Part::Worktree(self.worktree.clone())])?;
         Ok(state.worktree(&self.worktree))
     }
 
     fn status(&mut self) -> Result<Status> {
-        self.early_status.take().map_or_else(|| self.repo.status(), PendingStatus::finish)
+        self.early_status
+            .take()
+            .map_or_else(|| self.repo.status(), PendingStatus::finish)
     }
 
     /// A session's state as of this host's last hold of the lock.
@@ -272,20 +329,33 @@ impl Host {
     }
 
     fn new_session(&self) -> Result<SessionId> {
-        Ok(SessionId::from_digest(&store::random().map_err(Error::io(self.store.root()))?))
+        Ok(SessionId::from_digest(
+            &store::random().map_err(Error::io(self.store.root()))?,
+        ))
     }
 
     fn provider_ids(&self) -> Vec<SourceName> {
-        self.policy().map(|policy| policy.providers.into_keys().collect()).unwrap_or_default()
+        self.policy()
+            .map(|policy| policy.providers.into_keys().collect())
+            .unwrap_or_default()
     }
 
     fn environment(&self) -> Environment {
-        Environment { providers: self.provider_ids(), ..doctor::environment() }
+        Environment {
+            providers: self.provider_ids(),
+            ..doctor::environment()
+        }
     }
 
     fn session_started(&self, kind: SessionKind, via: Via) -> Body {
         let (actor, worktree) = (self.actor.clone(), self.worktree.clone());
-        Body::SessionStarted(SessionStarted { kind, via, actor, worktree, environment: self.environment() })
+        Body::SessionStarted(SessionStarted {
+            kind,
+            via,
+            actor,
+            worktree,
+            environment: self.environment(),
+        })
     }
 
     fn commit(&mut self, session: SessionId, inputs: Vec<Body>) -> Result<Vec<Event>> {

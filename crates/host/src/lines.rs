@@ -29,9 +29,16 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        let starts =
-            [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|at| at as u32 + 1)).collect();
-        Self { bytes, starts, digests: RefCell::default(), stems: OnceCell::new() }
+        let starts = [0]
+            .into_iter()
+            .chain(memchr::memchr_iter(b'\n', bytes).map(|at| at as u32 + 1))
+            .collect();
+        Self {
+            bytes,
+            starts,
+            digests: RefCell::default(),
+            stems: OnceCell::new(),
+        }
     }
 
     pub fn count(&self) -> u32 {
@@ -39,15 +46,22 @@ impl<'a> Text<'a> {
     }
 
     pub fn line_at(&self, offset: usize) -> u32 {
-        self.starts.partition_point(|start| *start as usize <= offset) as u32
+        self.starts
+            .partition_point(|start| *start as usize <= offset) as u32
     }
 
     /// Where a line lies in the bytes, trimmed. It is empty for a line that the file does not have.
     pub fn range(&self, number: u32) -> Range<usize> {
-        let Some(start) = number.checked_sub(1).and_then(|index| self.starts.get(index as usize)) else {
+        let Some(start) = number
+            .checked_sub(1)
+            .and_then(|index| self.starts.get(index as usize))
+        else {
             return 0..0;
         };
-        let end = self.starts.get(number as usize).map_or(self.bytes.len(), |next| *next as usize);
+        let end = self
+            .starts
+            .get(number as usize)
+            .map_or(self.bytes.len(), |next| *next as usize);
         let rest = self.bytes[*start as usize..end].trim_ascii_start();
         let start = end - rest.len();
         start..start + rest.trim_ascii_end().len()
@@ -58,33 +72,67 @@ impl<'a> Text<'a> {
     }
 
     fn digest(&self, number: u32) -> Digest {
-        *self.digests.borrow_mut().entry(number).or_insert_with(|| Digest::of(self.line(number)))
+        *self
+            .digests
+            .borrow_mut()
+            .entry(number)
+            .or_insert_with(|| Digest::of(self.line(number)))
     }
 
     /// The plain digest of `span` lines. Only a shared mark may keep it; the store holds it keyed.
     pub fn content(&self, first: u32, span: u32) -> Digest {
-        join((first..first + span).map(|number| self.digest(number)).collect::<Vec<_>>().iter())
+        join(
+            (first..first + span)
+                .map(|number| self.digest(number))
+                .collect::<Vec<_>>()
+                .iter(),
+        )
     }
 
     pub fn context(&self, first: u32, span: u32, key: &Key) -> u32 {
         let is_written = |number: &u32| !self.line(*number).is_empty();
-        let before = (first.saturating_sub(3)..first).rfind(is_written).unwrap_or(0);
-        let after = (first + span..first + span + 3).find(is_written).unwrap_or(0);
-        key.seal(&join([self.digest(before), self.digest(after)].iter())).short()
+        let before = (first.saturating_sub(3)..first)
+            .rfind(is_written)
+            .unwrap_or(0);
+        let after = (first + span..first + span + 3)
+            .find(is_written)
+            .unwrap_or(0);
+        key.seal(&join([self.digest(before), self.digest(after)].iter()))
+            .short()
     }
 
     /// `None` when the file has no such line.
     pub fn anchor(&self, lines: Lines, key: &Key) -> Option<Anchor> {
         let stems = self.stems.get_or_init(|| {
             let mut seen: HashMap<u32, u32> = HashMap::new();
-            let count = |stem| (stem, *seen.entry(stem).and_modify(|count| *count += 1).or_default());
-            (1..=self.count()).map(|number| stem(self.line(number))).map(count).collect()
+            let count = |stem| {
+                (
+                    stem,
+                    *seen
+                        .entry(stem)
+                        .and_modify(|count| *count += 1)
+                        .or_default(),
+                )
+            };
+            (1..=self.count())
+                .map(|number| stem(self.line(number)))
+                .map(count)
+                .collect()
         });
         let (stem, occurrence) = *stems.get(lines.first.checked_sub(1)? as usize)?;
         let span = (lines.last.min(self.count()) - lines.first + 1).min(LONGEST_SPAN);
-        let (content, context) =
-            (key.seal(&self.content(lines.first, span)), self.context(lines.first, span, key));
-        Some(Anchor { content, span, context, stem, occurrence, provoked: false })
+        let (content, context) = (
+            key.seal(&self.content(lines.first, span)),
+            self.context(lines.first, span, key),
+        );
+        Some(Anchor {
+            content,
+            span,
+            context,
+            stem,
+            occurrence,
+            provoked: false,
+        })
     }
 
     /// Every place that holds some of the wanted content.
@@ -100,7 +148,11 @@ impl<'a> Text<'a> {
                 let content = key.seal(&join(recent.range(recent.len() - *span as usize..)));
                 if contents.contains(&content) {
                     let line = last + 1 - span;
-                    hits.push(LineHit { content, context: self.context(line, *span, key), line });
+                    hits.push(LineHit {
+                        content,
+                        context: self.context(line, *span, key),
+                        line,
+                    });
                 }
             }
         }
@@ -137,6 +189,8 @@ fn stem(line: &[u8]) -> u32 {
     let ends_name = |byte: &u8| b"=:(".contains(byte) || (!is_key && b"\"'`".contains(byte));
     let name = line.split(ends_name).next().unwrap_or_default();
     let could_be_value = |word: &&[u8]| word.len() > 24 || word.iter().any(u8::is_ascii_digit);
-    let words = name.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !could_be_value(word));
+    let words = name
+        .split(|byte| !byte.is_ascii_alphanumeric())
+        .filter(|word| !could_be_value(word));
     Digest::of(&words.flatten().copied().collect::<Vec<_>>()).short() as u32
 }

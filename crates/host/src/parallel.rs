@@ -13,20 +13,26 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
     map_on(cores.min(items.len() / ITEMS_PER_THREAD), items, work)
 }
 
-pub fn map_on<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn map_on<T: Sync, R: Send>(
+    threads: usize,
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let drain = || {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indexes.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
+        indexes
+            .map_while(|index| Some((index, work(items.get(index)?))))
+            .collect::<Vec<_>>()
     };
     let mut results = std::thread::scope(|scope| {
         let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(drain)).collect();
         let mut results = drain();
-        results.extend(
-            helpers
-                .into_iter()
-                .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        );
+        results.extend(helpers.into_iter().flat_map(|helper| {
+            helper
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        }));
         results
     });
     results.sort_by_key(|(index, _)| *index);

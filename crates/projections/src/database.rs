@@ -31,7 +31,10 @@ pub(crate) fn remove(file: &Path) {
 /// The chain's link after the batch that ends at `seq`, if the record has such a batch.
 fn link_at(record: &dyn Record, seq: Seq) -> Result<Option<Digest>> {
     let mut batches = record.batches(seq)?;
-    Ok(batches.next_batch()?.filter(|batch| batch.last_seq() == seq).map(|batch| batch.frame.link()))
+    Ok(batches
+        .next_batch()?
+        .filter(|batch| batch.last_seq() == seq)
+        .map(|batch| batch.frame.link()))
 }
 
 impl Database {
@@ -39,8 +42,14 @@ impl Database {
         let connection = match file {
             Some(file) => {
                 // If these fail, so does SQLite. They are here to keep the file to its owner.
-                let _ = file.parent().map(|folder| fs::DirBuilder::new().mode(0o700).create(folder));
-                let _ = fs::File::options().write(true).create_new(true).mode(0o600).open(file);
+                let _ = file
+                    .parent()
+                    .map(|folder| fs::DirBuilder::new().mode(0o700).create(folder));
+                let _ = fs::File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(file);
                 Connection::open(file)?
             }
             None => Connection::open_in_memory()?,
@@ -52,7 +61,9 @@ impl Database {
 
     /// Other views look sessions up, so that one goes first and none gets ahead of it.
     pub fn catch_up(&mut self, view: &View, record: &dyn Record, until: Seq) -> Result<()> {
-        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
         let reached = advance(&transaction, &SESSIONS, record, until)?;
         if view.name != SESSIONS.name {
             advance(&transaction, view, record, reached)?;
@@ -65,21 +76,30 @@ impl Database {
     }
 
     pub fn select(&self, view: &View, clauses: &str, parameters: &[&str]) -> Result<Vec<Value>> {
-        let mut columns = self.connection.prepare("SELECT name, type FROM pragma_table_info(?1)")?;
+        let mut columns = self
+            .connection
+            .prepare("SELECT name, type FROM pragma_table_info(?1)")?;
         let columns = columns
             .query_map([view.name], |row| Ok((row.get(0)?, row.get(1)?)))?
             .collect::<rusqlite::Result<Vec<(String, String)>>>()?;
-        let mut statement =
-            self.connection.prepare(&format!("SELECT * FROM {} WHERE {clauses}", view.name))?;
+        let mut statement = self
+            .connection
+            .prepare(&format!("SELECT * FROM {} WHERE {clauses}", view.name))?;
         let rows = statement.query_map(rusqlite::params_from_iter(parameters), |row| {
             let cell = |(index, (name, kind)): (usize, &(String, String))| {
                 Ok((name.clone(), json(row.get_ref(index)?, kind)))
             };
-            columns.iter().enumerate().map(cell).collect::<rusqlite::Result<Value>>()
+            columns
+                .iter()
+                .enumerate()
+                .map(cell)
+                .collect::<rusqlite::Result<Value>>()
         })?;
         // A row with a `document` is that document. Its other columns are for queries.
         let unwrapped = |mut row: Value| row.get_mut("document").map(Value::take).unwrap_or(row);
-        Ok(rows.map(|row| row.map(unwrapped)).collect::<rusqlite::Result<_>>()?)
+        Ok(rows
+            .map(|row| row.map(unwrapped))
+            .collect::<rusqlite::Result<_>>()?)
     }
 }
 
@@ -103,7 +123,8 @@ fn advance(connection: &Connection, view: &View, record: &dyn Record, until: Seq
             Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?))
         })
         .optional()?;
-    let kept = kept.and_then(|(seq, link)| Some((Seq(seq.try_into().ok()?), link.parse::<Digest>().ok()?)));
+    let kept = kept
+        .and_then(|(seq, link)| Some((Seq(seq.try_into().ok()?), link.parse::<Digest>().ok()?)));
     let fold = |event: &Event| -> Result<()> {
         if view.reads_facts {
             record.load(&event.body)?;
@@ -116,11 +137,18 @@ fn advance(connection: &Connection, view: &View, record: &dyn Record, until: Seq
     };
     if start.is_none() {
         connection.execute_batch(view.tables)?;
-        record.restated().iter().filter(|event| view.wants(event.body.event_type())).try_for_each(fold)?;
+        record
+            .restated()
+            .iter()
+            .filter(|event| view.wants(event.body.event_type()))
+            .try_for_each(fold)?;
     }
     let mut position = start.unwrap_or_default();
     let mut batches = record.batches(position.0.next())?;
-    while let Some(batch) = batches.next_batch()?.filter(|batch| batch.header.first_seq <= until) {
+    while let Some(batch) = batches
+        .next_batch()?
+        .filter(|batch| batch.header.first_seq <= until)
+    {
         batch
             .events_of(|event_type| view.wants(event_type))?
             .iter()
@@ -129,7 +157,12 @@ fn advance(connection: &Connection, view: &View, record: &dyn Record, until: Seq
         position = (batch.last_seq().min(until), batch.frame.link());
     }
     if start != Some(position) {
-        let row = params![view.name, view.version, position.0.0 as i64, position.1.to_string()];
+        let row = params![
+            view.name,
+            view.version,
+            position.0.0 as i64,
+            position.1.to_string()
+        ];
         connection.execute("INSERT OR REPLACE INTO views VALUES (?1, ?2, ?3, ?4)", row)?;
     }
     Ok(position.0)

@@ -38,25 +38,42 @@ pub struct Views<'a> {
 impl<'a> Views<'a> {
     /// A store's views as they are now, kept in its cache.
     pub fn of_store(store: &'a Store) -> Self {
-        let file = store.root().join("log").is_dir().then(|| store.root().join("cache/views.sqlite"));
-        Self { file, ..Self::in_memory(store, Seq::END) }
+        let file = store
+            .root()
+            .join("log")
+            .is_dir()
+            .then(|| store.root().join("cache/views.sqlite"));
+        Self {
+            file,
+            ..Self::in_memory(store, Seq::END)
+        }
     }
 
     /// A record's views as they were once event `until` had happened. Nothing is written.
     pub fn in_memory(record: &'a dyn Record, until: Seq) -> Self {
-        Self { record, until, file: None, database: None }
+        Self {
+            record,
+            until,
+            file: None,
+            database: None,
+        }
     }
 
     /// A file that cannot be used is only cache: it is made again, or else done without.
     fn read<T>(&mut self, view: &View, query: impl Fn(&Database) -> Result<T>) -> Result<T> {
         let mut has_started_over = false;
         loop {
-            let database = self.database.take().map_or_else(|| Database::open(self.file.as_deref()), Ok);
+            let database = self
+                .database
+                .take()
+                .map_or_else(|| Database::open(self.file.as_deref()), Ok);
             let answer = database.and_then(|mut database| {
                 database.catch_up(view, self.record, self.until)?;
                 query(self.database.insert(database))
             });
-            let (Err(ViewError::Database(error)), Some(file)) = (&answer, &self.file) else { return answer };
+            let (Err(ViewError::Database(error)), Some(file)) = (&answer, &self.file) else {
+                return answer;
+            };
             tracing::debug!(%error, "the kept views cannot be used");
             self.database = None;
             match std::mem::replace(&mut has_started_over, true) {
@@ -78,7 +95,11 @@ impl<'a> Views<'a> {
         parameters: &[&str],
     ) -> Result<Vec<Value>> {
         self.read(view, |database| {
-            database.select(view, &format!("{condition} ORDER BY {}", view.order), parameters)
+            database.select(
+                view,
+                &format!("{condition} ORDER BY {}", view.order),
+                parameters,
+            )
         })
     }
 
@@ -98,7 +119,10 @@ impl<'a> Views<'a> {
         self.read(view, |database| {
             database.select(
                 view,
-                &format!("{condition} ORDER BY {order} LIMIT {} OFFSET {}", page.limit, page.offset),
+                &format!(
+                    "{condition} ORDER BY {order} LIMIT {} OFFSET {}",
+                    page.limit, page.offset
+                ),
                 parameters,
             )
         })
@@ -107,7 +131,11 @@ impl<'a> Views<'a> {
     /// The newest event.
     pub fn last_seq(&mut self) -> Result<Seq> {
         Ok(self
-            .ask(&SESSIONS, "SELECT CAST(seq AS TEXT) FROM views WHERE name = ?1", SESSIONS.name)?
+            .ask(
+                &SESSIONS,
+                "SELECT CAST(seq AS TEXT) FROM views WHERE name = ?1",
+                SESSIONS.name,
+            )?
             .unwrap_or_default())
     }
 
@@ -117,26 +145,39 @@ impl<'a> Views<'a> {
         let first = "SELECT CAST(first_seq AS TEXT) FROM sights JOIN sessions ON sessions.id = first_session WHERE sights.id = ?1";
         let last = "SELECT CAST(max(seq) AS TEXT) FROM (SELECT last_changed AS seq FROM sights WHERE id = ?1
             UNION ALL SELECT seq FROM freshness_basis CROSS JOIN freshness USING (worktree) WHERE id = ?1)";
-        let (Some(first_session_start), Some(last)) =
-            (self.ask(&FRESHNESS, first, &id)?, self.ask::<Seq>(&FRESHNESS, last, &id)?)
-        else {
+        let (Some(first_session_start), Some(last)) = (
+            self.ask(&FRESHNESS, first, &id)?,
+            self.ask::<Seq>(&FRESHNESS, last, &id)?,
+        ) else {
             return Ok(None);
         };
         let start = "SELECT CAST(first_seq AS TEXT) FROM deliveries JOIN sessions ON sessions.id = session WHERE seq = ?1";
-        let last_session_start =
-            self.ask(&DELIVERIES, start, &last.0.to_string())?.unwrap_or(first_session_start);
-        Ok(Some(Sightings { first_session_start, last_session_start, last }))
+        let last_session_start = self
+            .ask(&DELIVERIES, start, &last.0.to_string())?
+            .unwrap_or(first_session_start);
+        Ok(Some(Sightings {
+            first_session_start,
+            last_session_start,
+            last,
+        }))
     }
 
     /// Catches a view up, and says how many rows it has.
     pub fn count(&mut self, view: &View) -> Result<usize> {
         let count = format!("SELECT count(*) FROM {}", view.name);
         self.read(view, |database| {
-            Ok(database.connection.query_row(&count, [], |row| row.get::<_, i64>(0))? as usize)
+            Ok(database
+                .connection
+                .query_row(&count, [], |row| row.get::<_, i64>(0))? as usize)
         })
     }
 
-    fn ask<T: std::str::FromStr>(&mut self, view: &View, query: &str, parameter: &str) -> Result<Option<T>> {
+    fn ask<T: std::str::FromStr>(
+        &mut self,
+        view: &View,
+        query: &str,
+        parameter: &str,
+    ) -> Result<Option<T>> {
         self.read(view, |database| {
             let found = database
                 .connection
@@ -156,12 +197,20 @@ impl<'a> Views<'a> {
     }
 
     pub fn last_run(&mut self) -> Result<Option<SessionId>> {
-        self.ask(&SESSIONS, "SELECT id FROM sessions WHERE kind = ?1 ORDER BY first_seq DESC LIMIT 1", "run")
+        self.ask(
+            &SESSIONS,
+            "SELECT id FROM sessions WHERE kind = ?1 ORDER BY first_seq DESC LIMIT 1",
+            "run",
+        )
     }
 
     /// When a caller last reached lanelog.
     pub fn last_heard(&mut self, via: Via) -> Result<Option<Timestamp>> {
-        self.ask(&SESSIONS, "SELECT max(last_at) FROM sessions WHERE via = ?1", via.word())
+        self.ask(
+            &SESSIONS,
+            "SELECT max(last_at) FROM sessions WHERE via = ?1",
+            via.word(),
+        )
     }
 
     /// A few of the sessions whose ids begin like this, each with its first and last event.
@@ -190,12 +239,18 @@ pub struct Page {
 
 impl Page {
     pub fn newest(limit: u32) -> Self {
-        Self { limit, offset: 0, is_newest_first: true }
+        Self {
+            limit,
+            offset: 0,
+            is_newest_first: true,
+        }
     }
 
     /// The offset of the page after one that had this many rows, if there may be one.
     pub fn next(self, rows: usize) -> Option<u32> {
-        self.offset.checked_add(self.limit).filter(|_| rows == self.limit as usize)
+        self.offset
+            .checked_add(self.limit)
+            .filter(|_| rows == self.limit as usize)
     }
 }
 
@@ -219,7 +274,9 @@ pub fn views_of(events: &[Event]) -> Result<serde_json::Map<String, Value>> {
     let database = Database::open(None)?;
     let rows = |view: &&View| {
         database.connection.execute_batch(view.tables)?;
-        events.iter().try_for_each(|event| (view.fold)(&database.connection, event))?;
+        events
+            .iter()
+            .try_for_each(|event| (view.fold)(&database.connection, event))?;
         Ok((view.name.to_owned(), database.rows(view)?.into()))
     };
     VIEWS.iter().map(rows).collect()
@@ -228,6 +285,10 @@ pub fn views_of(events: &[Event]) -> Result<serde_json::Map<String, Value>> {
 /// Removes all of a store's cache, whatever has become of it.
 pub fn clear_cache(store: &Store) -> std::io::Result<()> {
     let cache = store.root().join("cache");
-    let removed = if cache.is_dir() { std::fs::remove_dir_all(cache) } else { std::fs::remove_file(cache) };
+    let removed = if cache.is_dir() {
+        std::fs::remove_dir_all(cache)
+    } else {
+        std::fs::remove_file(cache)
+    };
     lanelog_events::store::if_present(removed).map(drop)
 }

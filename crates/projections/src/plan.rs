@@ -16,11 +16,21 @@ fn define(
     spec: &LaneSpec,
     reason: Option<&str>,
 ) -> Result<()> {
-    let verb = if reason.is_some() { "INSERT OR IGNORE" } else { "INSERT OR REPLACE" };
+    let verb = if reason.is_some() {
+        "INSERT OR IGNORE"
+    } else {
+        "INSERT OR REPLACE"
+    };
     let insert = format!(
         "{verb} INTO lanes VALUES (?1, ?2, 'pending', ?3, NULL, NULL, NULL, NULL, NULL, false, NULL, 0, NULL, ?4, ?5, ?6, ?7, '[]', ?8, coalesce((SELECT place FROM lanes WHERE id = ?1), (SELECT max(place) + 1 FROM lanes), 0))"
     );
-    let LaneSpec { id, owns, brief, after, agent } = spec;
+    let LaneSpec {
+        id,
+        owns,
+        brief,
+        after,
+        agent,
+    } = spec;
     run(
         connection,
         &insert,

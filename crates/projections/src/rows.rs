@@ -112,13 +112,17 @@ impl PlanRow {
     }
 
     pub fn is_being_built(&self) -> bool {
-        self.candidate.as_ref().is_some_and(|candidate| candidate.layers.len() < LayerName::ALL.len())
+        self.candidate
+            .as_ref()
+            .is_some_and(|candidate| candidate.layers.len() < LayerName::ALL.len())
     }
 }
 
 /// A row that does not fit its type was not written by this view, and is passed over.
 pub fn typed<T: DeserializeOwned>(rows: Vec<Value>) -> Vec<T> {
-    rows.into_iter().filter_map(|row| serde_json::from_value(row).ok()).collect()
+    rows.into_iter()
+        .filter_map(|row| serde_json::from_value(row).ok())
+        .collect()
 }
 
 impl Views<'_> {
@@ -130,7 +134,8 @@ impl Views<'_> {
         let Some(mut plan) = typed::<PlanRow>(self.select(&PLANS, "id = ?", &[id])?).pop() else {
             return Ok(None);
         };
-        plan.lanes = typed(self.select(&LANES, "plan_session = ?", &[&plan.session.to_string()])?);
+        plan.lanes =
+            typed(self.select(&LANES, "plan_session = ?", &[&plan.session.to_string()])?);
         if let Some(approval) = plan.approval {
             plan.proposal = self
                 .select(&APPROVALS, "id = ?", &[&approval.to_string()])?

@@ -18,8 +18,18 @@ pub struct View {
     pub(crate) fold: fn(&Connection, &Event) -> Result<()>,
 }
 
-pub const VIEWS: &[&View] =
-    &[&SESSIONS, &DELIVERIES, &FRESHNESS, &NOTICES, &MARKS, &APPROVALS, &ENVELOPES, &USAGE, &LANES, &PLANS];
+pub const VIEWS: &[&View] = &[
+    &SESSIONS,
+    &DELIVERIES,
+    &FRESHNESS,
+    &NOTICES,
+    &MARKS,
+    &APPROVALS,
+    &ENVELOPES,
+    &USAGE,
+    &LANES,
+    &PLANS,
+];
 
 impl View {
     pub(crate) fn wants(&self, event_type: EventType) -> bool {
@@ -28,7 +38,10 @@ impl View {
 }
 
 pub(crate) fn run(connection: &Connection, statement: &str, values: impl Params) -> Result<()> {
-    connection.prepare_cached(statement)?.execute(values).map(drop)
+    connection
+        .prepare_cached(statement)?
+        .execute(values)
+        .map(drop)
 }
 
 pub(crate) fn json(value: &impl serde::Serialize) -> String {
@@ -37,7 +50,10 @@ pub(crate) fn json(value: &impl serde::Serialize) -> String {
 
 fn worktree_of(connection: &Connection, event: &Event) -> Result<String> {
     let mut statement = connection.prepare_cached("SELECT worktree FROM sessions WHERE id = ?1")?;
-    Ok(statement.query_row([event.session.to_string()], |row| row.get(0)).optional()?.unwrap_or_default())
+    Ok(statement
+        .query_row([event.session.to_string()], |row| row.get(0))
+        .optional()?
+        .unwrap_or_default())
 }
 
 pub const SESSIONS: View = View {

@@ -51,21 +51,37 @@ pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreE
         match event.body {
             Body::GateRequested(request) => drop(requests.insert(event.session, request)),
             Body::SessionEnded(_) => drop(requests.remove(&event.session)),
-            Body::GuardAnswered(GuardAnswered { overridden: Some(reason), .. }) => {
-                let cover = covers.last_mut().filter(|cover| cover.session == event.session);
+            Body::GuardAnswered(GuardAnswered {
+                overridden: Some(reason),
+                ..
+            }) => {
+                let cover = covers
+                    .last_mut()
+                    .filter(|cover| cover.session == event.session);
                 if let Some((cover, request)) = cover.zip(requests.get(&event.session)) {
-                    cover.overridden = Some(format!("with LANELOG_SKIP by {}: {reason}", request.actor));
+                    cover.overridden =
+                        Some(format!("with LANELOG_SKIP by {}: {reason}", request.actor));
                 }
             }
-            Body::ApprovalResolved(ApprovalResolved { is_override: true, actor: Some(actor), .. }) => {
-                let cover = covers.iter_mut().rfind(|cover| cover.session == event.session);
-                cover
-                    .into_iter()
-                    .for_each(|cover| cover.overridden = Some(format!("at an approval by {actor}")));
+            Body::ApprovalResolved(ApprovalResolved {
+                is_override: true,
+                actor: Some(actor),
+                ..
+            }) => {
+                let cover = covers
+                    .iter_mut()
+                    .rfind(|cover| cover.session == event.session);
+                cover.into_iter().for_each(|cover| {
+                    cover.overridden = Some(format!("at an approval by {actor}"))
+                });
             }
-            Body::Delivered(ref delivery) => {
-                covers.extend(cover(record, commit, &event, delivery, requests.get(&event.session))?)
-            }
+            Body::Delivered(ref delivery) => covers.extend(cover(
+                record,
+                commit,
+                &event,
+                delivery,
+                requests.get(&event.session),
+            )?),
             _ => {}
         }
     }
@@ -81,14 +97,22 @@ fn cover(
 ) -> Result<Option<Cover>, StoreError> {
     record.load(&delivery.files)?;
     let has_judged = |(path, digests): &&(RepoPath, Vec<Digest>)| {
-        let file =
-            delivery.files.binary_search_by(|file| file.path.cmp(path)).map(|index| &delivery.files[index]);
+        let file = delivery
+            .files
+            .binary_search_by(|file| file.path.cmp(path))
+            .map(|index| &delivery.files[index]);
         let fits = |digest| {
             digests.contains(&digest)
-                || delivery.base.as_ref().is_some_and(|base| (commit.rebased)(path, base).contains(&digest))
+                || delivery
+                    .base
+                    .as_ref()
+                    .is_some_and(|base| (commit.rebased)(path, base).contains(&digest))
         };
         file.is_ok_and(|file| {
-            file.content.digest().map_or(digests.is_empty() && file.status == FileStatus::Deleted, fits)
+            file.content.digest().map_or(
+                digests.is_empty() && file.status == FileStatus::Deleted,
+                fits,
+            )
         })
     };
     let range = delivery
@@ -96,7 +120,8 @@ fn cover(
         .as_ref()
         .zip(delivery.head.as_ref())
         .filter(|_| request.is_some_and(|request| matches!(request.scope, Scope::Base(_))));
-    let is_in_range = range.is_some_and(|(base, head)| base != head && (commit.is_between)(base, head));
+    let is_in_range =
+        range.is_some_and(|(base, head)| base != head && (commit.is_between)(base, head));
     let files: BTreeSet<RepoPath> = commit
         .files
         .iter()
@@ -122,8 +147,12 @@ fn cover(
             .cloned()
             .collect(),
         overridden: None,
-        accepted_marks: request
-            .is_some_and(|request| matches!(request.origin, SettingsOrigin::Commit { accepted: true, .. })),
+        accepted_marks: request.is_some_and(|request| {
+            matches!(
+                request.origin,
+                SettingsOrigin::Commit { accepted: true, .. }
+            )
+        }),
         bundle: None,
     }))
 }

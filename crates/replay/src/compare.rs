@@ -7,7 +7,18 @@ use serde_json::{Value, json};
 /// A delivery's facts must be loaded.
 pub fn delivery(delivery: &Delivery) -> Value {
     let finding = |finding: &Finding| {
-        let Finding { id, tier, kind, rule, path, line, freshness, sources, mark, .. } = finding;
+        let Finding {
+            id,
+            tier,
+            kind,
+            rule,
+            path,
+            line,
+            freshness,
+            sources,
+            mark,
+            ..
+        } = finding;
         let mark = mark.as_ref().map(|mark| mark.disposition);
         json!({ "id": id, "tier": tier, "kind": kind, "rule": rule, "path": path, "line": line, "freshness": freshness, "sources": sources, "mark": mark })
     };
@@ -26,7 +37,17 @@ pub fn delivery(delivery: &Delivery) -> Value {
 }
 
 fn envelope(envelope: &Envelope) -> Value {
-    let Envelope { closure, reason, rounds, deliverable, question, witness, usage, exit_code, .. } = envelope;
+    let Envelope {
+        closure,
+        reason,
+        rounds,
+        deliverable,
+        question,
+        witness,
+        usage,
+        exit_code,
+        ..
+    } = envelope;
     json!({
         "closure": closure, "reason": reason, "rounds": rounds, "summary": deliverable.summary, "files": deliverable.files,
         "question": question, "witness": witness.status, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "exit_code": exit_code,
@@ -36,13 +57,15 @@ fn envelope(envelope: &Envelope) -> Value {
 /// How a session ended, with the verdicts on the way there. `None` if it came to no delivery and no closure.
 pub fn session(record: &dyn Record, session: SessionId) -> Result<Option<Value>, StoreError> {
     let (mut verdicts, mut last, mut result) = (Vec::new(), None, None);
-    for event in record
-        .events(Query { session: Some(session), ..Query::of(&[EventType::Delivered, EventType::Closed]) })?
-    {
+    for event in record.events(Query {
+        session: Some(session),
+        ..Query::of(&[EventType::Delivered, EventType::Closed])
+    })? {
         match event?.body {
-            Body::Delivered(delivery) => {
-                verdicts.extend(last.replace(delivery).map(|earlier: Box<Delivery>| earlier.verdict))
-            }
+            Body::Delivered(delivery) => verdicts.extend(
+                last.replace(delivery)
+                    .map(|earlier: Box<Delivery>| earlier.verdict),
+            ),
             Body::Closed(closed) => result = Some(closed.result),
             _ => {}
         }
@@ -50,13 +73,16 @@ pub fn session(record: &dyn Record, session: SessionId) -> Result<Option<Value>,
     record.load(&last)?;
     record.load(&result)?;
     let mut outline = last.as_deref().map(delivery).unwrap_or_default();
-    outline["history"] = json!({ "earlier_verdicts": verdicts, "envelope": result.as_deref().map(envelope) });
+    outline["history"] =
+        json!({ "earlier_verdicts": verdicts, "envelope": result.as_deref().map(envelope) });
     Ok((last.is_some() || result.is_some()).then_some(outline))
 }
 
 pub fn view(mut rows: Vec<Value>) -> Value {
     for row in rows.iter_mut().filter_map(Value::as_object_mut) {
-        row.retain(|column, _| !["at", "started_at", "last_at", "duration_ms"].contains(&column.as_str()));
+        row.retain(|column, _| {
+            !["at", "started_at", "last_at", "duration_ms"].contains(&column.as_str())
+        });
     }
     rows.into()
 }

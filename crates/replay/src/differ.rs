@@ -22,7 +22,16 @@ const NAMES: &[&[&str]] = &[
 ];
 
 /// The fields whose text is meant for a reader, and decides nothing.
-const WORDING: &[&str] = &["message", "title", "notice", "notes", "hint", "to_person", "detail", "error"];
+const WORDING: &[&str] = &[
+    "message",
+    "title",
+    "notice",
+    "notes",
+    "hint",
+    "to_person",
+    "detail",
+    "error",
+];
 
 const SHOWN_CHARS: usize = 300;
 
@@ -38,18 +47,30 @@ pub struct Difference {
 impl Difference {
     /// Both sides say something here, in other words.
     pub fn is_wording(&self) -> bool {
-        let field = self.field.trim_end_matches(|c: char| c == '[' || c == ']' || c.is_ascii_digit());
+        let field = self
+            .field
+            .trim_end_matches(|c: char| c == '[' || c == ']' || c.is_ascii_digit());
         self.before.is_string()
             && self.after.is_string()
-            && field.rsplit('.').next().is_some_and(|name| WORDING.contains(&name))
+            && field
+                .rsplit('.')
+                .next()
+                .is_some_and(|name| WORDING.contains(&name))
     }
 }
 
 /// A value for a reader. An item that came or went is its plain fields, without the quotes.
 fn outline(value: &Value) -> String {
-    let Value::Object(fields) = value else { return value.to_string() };
+    let Value::Object(fields) = value else {
+        return value.to_string();
+    };
     let field = |(name, value): (&String, &Value)| {
-        format!("{name} {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        format!(
+            "{name} {}",
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        )
     };
     text::list(
         fields
@@ -63,11 +84,22 @@ impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (before, after) = (outline(&self.before), outline(&self.after));
         // Of two long texts, show the part where they first differ.
-        let shared = before.chars().zip(after.chars()).take_while(|(one, other)| one == other).count();
-        let skipped = if shared > SHOWN_CHARS / 2 { shared - 40 } else { 0 };
+        let shared = before
+            .chars()
+            .zip(after.chars())
+            .take_while(|(one, other)| one == other)
+            .count();
+        let skipped = if shared > SHOWN_CHARS / 2 {
+            shared - 40
+        } else {
+            0
+        };
         let shown = |value: &str| {
-            let rest: String =
-                (skipped > 0).then_some('…').into_iter().chain(value.chars().skip(skipped)).collect();
+            let rest: String = (skipped > 0)
+                .then_some('…')
+                .into_iter()
+                .chain(value.chars().skip(skipped))
+                .collect();
             text::clip(&text::escape(&rest), SHOWN_CHARS)
         };
         let field = text::escape(&self.field);
@@ -90,15 +122,25 @@ fn compare(field: &str, before: &Value, after: &Value, found: &mut Vec<Differenc
     match (before, after) {
         _ if before == after => {}
         (Value::Object(ours), Value::Object(theirs)) => {
-            for key in ours.keys().chain(theirs.keys().filter(|key| !ours.contains_key(*key))) {
-                compare(format!("{field}.{key}").trim_start_matches('.'), &before[key], &after[key], found);
+            for key in ours
+                .keys()
+                .chain(theirs.keys().filter(|key| !ours.contains_key(*key)))
+            {
+                compare(
+                    format!("{field}.{key}").trim_start_matches('.'),
+                    &before[key],
+                    &after[key],
+                    found,
+                );
             }
         }
         (Value::Array(ours), Value::Array(theirs)) => {
             let has_all = |pointers: &&&[&str]| {
-                ours.iter()
-                    .chain(theirs)
-                    .all(|item| pointers.iter().all(|pointer| item.pointer(pointer).is_some()))
+                ours.iter().chain(theirs).all(|item| {
+                    pointers
+                        .iter()
+                        .all(|pointer| item.pointer(pointer).is_some())
+                })
             };
             let pointers = NAMES.iter().find(has_all).copied().unwrap_or_default();
             let (ours, theirs) = (named(ours, pointers), named(theirs, pointers));
@@ -112,12 +154,16 @@ fn compare(field: &str, before: &Value, after: &Value, found: &mut Vec<Differenc
                     found,
                 );
             }
-            for (name, item) in theirs.iter().filter(|(name, _)| unpaired.contains_key(name)) {
+            for (name, item) in theirs
+                .iter()
+                .filter(|(name, _)| unpaired.contains_key(name))
+            {
                 compare(&format!("{field}[{name}]"), &Value::Null, item, found);
             }
             if found.len() == count {
-                let order =
-                    |items: &[(String, &Value)]| items.iter().map(|(name, _)| name.as_str()).collect();
+                let order = |items: &[(String, &Value)]| {
+                    items.iter().map(|(name, _)| name.as_str()).collect()
+                };
                 found.push(Difference {
                     field: format!("{field} (order)"),
                     before: order(&ours),
@@ -125,7 +171,11 @@ fn compare(field: &str, before: &Value, after: &Value, found: &mut Vec<Differenc
                 });
             }
         }
-        _ => found.push(Difference { field: field.to_owned(), before: before.clone(), after: after.clone() }),
+        _ => found.push(Difference {
+            field: field.to_owned(),
+            before: before.clone(),
+            after: after.clone(),
+        }),
     }
 }
 
@@ -135,10 +185,17 @@ fn named<'a>(items: &'a [Value], pointers: &[&str]) -> Vec<(String, &'a Value)> 
     let name = |(index, item): (usize, &'a Value)| {
         let parts = pointers.iter().filter_map(|pointer| item.pointer(pointer));
         let name = parts
-            .map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned))
+            .map(|part| {
+                part.as_str()
+                    .map_or_else(|| part.to_string(), str::to_owned)
+            })
             .collect::<Vec<_>>()
             .join(" ");
-        match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+        match *seen
+            .entry(name.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1)
+        {
             _ if pointers.is_empty() => (index.to_string(), item),
             1 => (name, item),
             count => (format!("{name} {count}"), item),
@@ -154,27 +211,42 @@ mod tests {
     use super::*;
 
     fn shown(before: Value, after: Value) -> Vec<String> {
-        differences(&before, &after).iter().map(Difference::to_string).collect()
+        differences(&before, &after)
+            .iter()
+            .map(Difference::to_string)
+            .collect()
     }
 
     #[test]
     fn items_are_paired_by_name() {
         let before = json!({"findings": [{"id": "a", "tier": "blocker"}, {"id": "b"}]});
         let after = json!({"findings": [{"id": "c"}, {"id": "a", "tier": "advisory"}]});
-        let expected =
-            [r#"~ findings[a].tier: "blocker" -> "advisory""#, "- findings[b]: id b", "+ findings[c]: id c"];
+        let expected = [
+            r#"~ findings[a].tier: "blocker" -> "advisory""#,
+            "- findings[b]: id b",
+            "+ findings[c]: id c",
+        ];
         assert_eq!(shown(before, after), expected);
     }
 
     #[test]
     fn another_order_is_a_difference() {
-        assert_eq!(shown(json!([{"id": "a"}, {"id": "b"}]), json!([{"id": "b"}, {"id": "a"}])).len(), 1);
+        assert_eq!(
+            shown(
+                json!([{"id": "a"}, {"id": "b"}]),
+                json!([{"id": "b"}, {"id": "a"}])
+            )
+            .len(),
+            1
+        );
     }
 
     #[test]
     fn falling_silent_is_more_than_wording() {
         let is_wording = |after| {
-            differences(&json!({"notes": ["a"], "to_person": "a"}), &after).iter().all(Difference::is_wording)
+            differences(&json!({"notes": ["a"], "to_person": "a"}), &after)
+                .iter()
+                .all(Difference::is_wording)
         };
         assert!(is_wording(json!({"notes": ["b"], "to_person": "b"})));
         assert!(!is_wording(json!({"notes": ["a"], "to_person": null})));

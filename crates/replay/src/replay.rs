@@ -96,17 +96,33 @@ pub(crate) fn walk(
     mut visit: impl FnMut(&State, &Step, &mut Outcome) -> Result<(), StoreError>,
 ) -> Result<Outcome, StoreError> {
     let (mut state, mut outcome) = (State::default(), Outcome::default());
-    let (session, until) = (range.session.or(record.only_session()), range.until.unwrap_or(Seq::END));
-    record.restated().iter().for_each(|event| evolve(&mut state, event));
+    let (session, until) = (
+        range.session.or(record.only_session()),
+        range.until.unwrap_or(Seq::END),
+    );
+    record
+        .restated()
+        .iter()
+        .for_each(|event| evolve(&mut state, event));
     let mut batches = record.batches(Seq(1))?;
-    while let Some(batch) = batches.next_batch()?.filter(|batch| batch.header.first_seq <= until) {
+    while let Some(batch) = batches
+        .next_batch()?
+        .filter(|batch| batch.header.first_seq <= until)
+    {
         let events = batch.events()?;
-        for step in events.chunk_by(|_, next| next.cause.is_some()).take_while(|step| step[0].seq <= until) {
+        for step in events
+            .chunk_by(|_, next| next.cause.is_some())
+            .take_while(|step| step[0].seq <= until)
+        {
             if step[0].cause.is_none() && session.is_none_or(|session| session == step[0].session) {
                 outcome.steps += 1;
                 visit(
                     &state,
-                    &Step { input: &step[0], decisions: &step[1..], writer: batch.header.writer },
+                    &Step {
+                        input: &step[0],
+                        decisions: &step[1..],
+                        writer: batch.header.writer,
+                    },
                     &mut outcome,
                 )?;
             }
@@ -124,17 +140,27 @@ fn decision_json(body: &Body) -> Value {
 pub fn replay(record: &dyn Record, range: Range, decide: Decide) -> Result<Outcome, StoreError> {
     walk(record, range, |state, step, outcome| {
         step.load(record, state)?;
-        let (recorded, replayed) =
-            (step.decisions.iter().map(|event| &event.body), decide(state, step.input));
+        let (recorded, replayed) = (
+            step.decisions.iter().map(|event| &event.body),
+            decide(state, step.input),
+        );
         if !recorded.clone().eq(&replayed) {
-            recorded.clone().chain(&replayed).try_for_each(|body| record.load(body))?;
+            recorded
+                .clone()
+                .chain(&replayed)
+                .try_for_each(|body| record.load(body))?;
             let divergence = step.divergence(
                 step.input,
                 recorded.map(decision_json).collect(),
                 replayed.iter().map(decision_json).collect(),
             );
             let is_wording = divergence.differences.iter().all(Difference::is_wording);
-            if is_wording { &mut outcome.reworded } else { &mut outcome.diverged }.push(divergence);
+            if is_wording {
+                &mut outcome.reworded
+            } else {
+                &mut outcome.diverged
+            }
+            .push(divergence);
         }
         Ok(())
     })

@@ -20,17 +20,25 @@ fn deliver_again(
     settings: Option<&Settings>,
     providers: Option<&Providers>,
 ) -> Result<(), StoreError> {
-    let Some((event, recorded)) = step.decisions.iter().find_map(Event::delivery) else { return Ok(()) };
+    let Some((event, recorded)) = step.decisions.iter().find_map(Event::delivery) else {
+        return Ok(());
+    };
     step.load(record, state)?;
     let settings = settings.map(|settings| tied(settings, state, event.session));
-    let met =
-        state.sessions.get(&event.session).and_then(|session| session.gate.as_ref()?.facts.policy.as_deref());
-    let policy = providers
-        .map(|providers| ProviderPolicy { providers: providers.clone(), ..met.cloned().unwrap_or_default() });
+    let met = state
+        .sessions
+        .get(&event.session)
+        .and_then(|session| session.gate.as_ref()?.facts.policy.as_deref());
+    let policy = providers.map(|providers| ProviderPolicy {
+        providers: providers.clone(),
+        ..met.cloned().unwrap_or_default()
+    });
     match lanelog_engine::gate::what_if(state, step.input, settings.as_ref(), policy.as_ref()) {
         Some(Ok(replayed)) if replayed.verdict != recorded.verdict => {
             record.load(recorded)?;
-            outcome.diverged.push(step.divergence(event, grounds(recorded), grounds(&replayed)));
+            outcome
+                .diverged
+                .push(step.divergence(event, grounds(recorded), grounds(&replayed)));
         }
         Some(Err(needs)) => {
             let needs = needs.iter().map(Need::to_string).collect();
@@ -47,7 +55,11 @@ fn deliver_again(
     Ok(())
 }
 
-pub fn what_if(record: &dyn Record, range: Range, settings: &Settings) -> Result<Outcome, StoreError> {
+pub fn what_if(
+    record: &dyn Record,
+    range: Range,
+    settings: &Settings,
+) -> Result<Outcome, StoreError> {
     walk(record, range, |state, step, outcome| {
         deliver_again(record, state, step, outcome, Some(settings), None)
     })
@@ -70,15 +82,24 @@ pub fn with_policy(
                 None
             }
         });
-        let run = state.sessions.get(&step.input.session).and_then(|session| session.run.as_deref());
-        let Some(((event, approval), run)) = asked.zip(run) else { return Ok(()) };
+        let run = state
+            .sessions
+            .get(&step.input.session)
+            .and_then(|session| session.run.as_deref());
+        let Some(((event, approval), run)) = asked.zip(run) else {
+            return Ok(());
+        };
         step.load(record, state)?;
         record.load(approval)?;
         let name = run.terms.approval.name();
         let Some(other) = policy.approval(run.terms.approval_named.then_some(name)) else {
             let needs = vec![format!(
                 "an approval policy named `{}`",
-                policy.default.as_deref().filter(|_| !run.terms.approval_named).unwrap_or(name)
+                policy
+                    .default
+                    .as_deref()
+                    .filter(|_| !run.terms.approval_named)
+                    .unwrap_or(name)
             )];
             outcome.unknown.push(Unknown {
                 seq: event.seq,
@@ -89,7 +110,10 @@ pub fn with_policy(
             });
             return Ok(());
         };
-        let was_approved = step.decisions.iter().any(|event| matches!(event.body, Body::ApprovalResolved(_)));
+        let was_approved = step
+            .decisions
+            .iter()
+            .any(|event| matches!(event.body, Body::ApprovalResolved(_)));
         let side = |name: &str, approved: bool| json!({ "policy": name, "approval": if approved { "approved" } else { "asked" }, "files": approval.artifact.files });
         if would_approve(&other, run, &approval.artifact) != was_approved {
             outcome.diverged.push(step.divergence(
@@ -110,12 +134,35 @@ fn grounds(delivery: &Delivery) -> Value {
 /// A bundle has no key to tie a shared mark to its lines, so the mark takes those that were recorded under its id.
 fn tied(settings: &Settings, state: &State, session: SessionId) -> Fact<Settings> {
     let mut settings = settings.clone();
-    let Some(session) = state.sessions.get(&session) else { return Fact::new(settings) };
-    for mark in settings.exemptions.marks.iter_mut().filter(|mark| mark.content.is_empty()) {
-        let mut shared = session.gate.iter().flat_map(|gate| &gate.request.settings.exemptions.marks);
-        let sighted =
-            || state.worktree(&session.worktree).sightings().iter().find(|sighting| sighting.id == mark.id);
-        let sighted = || Some(sighted()?.content.iter().map(|(content, _)| *content).collect());
+    let Some(session) = state.sessions.get(&session) else {
+        return Fact::new(settings);
+    };
+    for mark in settings
+        .exemptions
+        .marks
+        .iter_mut()
+        .filter(|mark| mark.content.is_empty())
+    {
+        let mut shared = session
+            .gate
+            .iter()
+            .flat_map(|gate| &gate.request.settings.exemptions.marks);
+        let sighted = || {
+            state
+                .worktree(&session.worktree)
+                .sightings()
+                .iter()
+                .find(|sighting| sighting.id == mark.id)
+        };
+        let sighted = || {
+            Some(
+                sighted()?
+                    .content
+                    .iter()
+                    .map(|(content, _)| *content)
+                    .collect(),
+            )
+        };
         mark.content = shared
             .find(|shared| shared.id == mark.id)
             .map(|shared| shared.content.clone())

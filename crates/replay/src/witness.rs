@@ -31,7 +31,10 @@ pub enum WitnessError {
 type Result<T> = std::result::Result<T, WitnessError>;
 
 fn at<E: ToString>(path: &Path) -> impl FnOnce(E) -> WitnessError {
-    move |error| WitnessError::File { path: path.to_owned(), problem: error.to_string() }
+    move |error| WitnessError::File {
+        path: path.to_owned(),
+        problem: error.to_string(),
+    }
 }
 
 /// What one golden's check found.
@@ -43,12 +46,17 @@ pub struct Checked {
 }
 
 fn jsonl(values: impl IntoIterator<Item = impl Serialize>) -> String {
-    values.into_iter().map(|value| format!("{}\n", json!(value))).collect()
+    values
+        .into_iter()
+        .map(|value| format!("{}\n", json!(value)))
+        .collect()
 }
 
 /// Tells the decisions that a golden must give from those of other sessions, which are only folded.
 fn is_expected(events: &[Event]) -> impl Fn(&&Event) -> bool + Clone + use<> {
-    let started = events.iter().filter(|event| matches!(event.body, Body::SessionStarted(_)));
+    let started = events
+        .iter()
+        .filter(|event| matches!(event.body, Body::SessionStarted(_)));
     let sessions: BTreeSet<SessionId> = started.map(|event| event.session).collect();
     move |event| event.cause.is_some() && sessions.contains(&event.session)
 }
@@ -56,8 +64,7 @@ fn is_expected(events: &[Event]) -> impl Fn(&&Event) -> bool + Clone + use<> {
 /// The files that these events give.
 fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
     let decisions = events.iter().filter(is_expected(events));
-    let decision =
-        |event: &Event| json!({ "cause": event.cause, "type": event.body.event_type(), "data": event.body });
+    let decision = |event: &Event| json!({ "cause": event.cause, "type": event.body.event_type(), "data": event.body });
     let mut messages = String::new();
     for event in decisions.clone() {
         let said = match &event.body {
@@ -67,53 +74,80 @@ fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
             Body::CommandRefused(refused) => vec![("refusal", Some(&refused.message))],
             Body::HookAnswered(answer) => {
                 vec![
-                    ("to the agent", answer.to_agent.as_ref().map(|speech| &speech.message)),
+                    (
+                        "to the agent",
+                        answer.to_agent.as_ref().map(|speech| &speech.message),
+                    ),
                     ("to the person", answer.to_person.as_ref()),
                 ]
             }
             _ => Vec::new(),
         };
-        for (whom, message) in said
-            .into_iter()
-            .filter_map(|(whom, message)| Some((whom, message.filter(|message| !message.is_empty())?)))
-        {
-            messages += &format!("== step {}, {whom}\n{message}\n", event.cause.unwrap_or_default());
+        for (whom, message) in said.into_iter().filter_map(|(whom, message)| {
+            Some((whom, message.filter(|message| !message.is_empty())?))
+        }) {
+            messages += &format!(
+                "== step {}, {whom}\n{message}\n",
+                event.cause.unwrap_or_default()
+            );
         }
     }
     let views = Value::from(lanelog_projections::views_of(events)?);
-    Ok([(DECISIONS, jsonl(decisions.map(decision))), (VIEWS, format!("{views:#}\n")), (MESSAGES, messages)])
+    Ok([
+        (DECISIONS, jsonl(decisions.map(decision))),
+        (VIEWS, format!("{views:#}\n")),
+        (MESSAGES, messages),
+    ])
 }
 
 fn write(folder: &Path, files: impl IntoIterator<Item = (&'static str, String)>) -> Result<()> {
     fs::create_dir_all(folder).map_err(at(folder))?;
-    files
-        .into_iter()
-        .try_for_each(|(name, text)| fs::write(folder.join(name), text).map_err(at(&folder.join(name))))
+    files.into_iter().try_for_each(|(name, text)| {
+        fs::write(folder.join(name), text).map_err(at(&folder.join(name)))
+    })
 }
 
 /// Writes a bundle's session, or every session of a store, as a golden with the decisions that were recorded.
 pub fn record(record: &dyn Record, folder: &Path) -> Result<()> {
-    let events = record.events(Query::default())?.collect::<std::result::Result<Vec<_>, _>>()?;
-    events.iter().try_for_each(|event| record.load(&event.body))?;
+    let events = record
+        .events(Query::default())?
+        .collect::<std::result::Result<Vec<_>, _>>()?;
+    events
+        .iter()
+        .try_for_each(|event| record.load(&event.body))?;
     let is_expected = is_expected(&events);
     let inputs = events.iter().filter(|event| !is_expected(event));
-    write(folder, [(INPUTS, jsonl(inputs))].into_iter().chain(expectations(&events)?))
+    write(
+        folder,
+        [(INPUTS, jsonl(inputs))]
+            .into_iter()
+            .chain(expectations(&events)?),
+    )
 }
 
 fn read(path: &Path) -> Result<String> {
-    let bytes = if_present(fs::read(path)).map_err(at(path))?.unwrap_or_default();
+    let bytes = if_present(fs::read(path))
+        .map_err(at(path))?
+        .unwrap_or_default();
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn parse<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<T>> {
-    serde_json::Deserializer::from_str(text).into_iter().map(|value| value.map_err(at(path))).collect()
+    serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .map(|value| value.map_err(at(path)))
+        .collect()
 }
 
 /// Runs the inputs through today's engine. Decisions from other sessions are folded, not made again.
 fn run(path: &Path) -> Result<Vec<Event>> {
     let inputs: Vec<Event> = parse(path, &read(path)?)?;
-    let started = inputs.iter().find(|event| matches!(event.body, Body::SessionStarted(_)));
-    started.ok_or("it has no `session_started` event").map_err(at(path))?;
+    let started = inputs
+        .iter()
+        .find(|event| matches!(event.body, Body::SessionStarted(_)));
+    started
+        .ok_or("it has no `session_started` event")
+        .map_err(at(path))?;
     let (mut state, mut events) = (State::default(), Vec::new());
     for input in inputs {
         let decisions = if input.body.event_type().role() == Role::Decision {
@@ -140,7 +174,11 @@ fn run(path: &Path) -> Result<Vec<Event>> {
 /// A file as the differ should see it, whatever its line ends and spacing.
 fn comparable(path: &Path, text: &str) -> Result<Value> {
     Ok(match path.file_name().and_then(|name| name.to_str()) {
-        Some(MESSAGES) => text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect(),
+        Some(MESSAGES) => text
+            .lines()
+            .map(str::trim_end)
+            .filter(|line| !line.is_empty())
+            .collect(),
         Some(VIEWS) => parse(path, text)?.pop().unwrap_or_default(),
         _ => parse::<Value>(path, text)?.into(),
     })
@@ -148,18 +186,26 @@ fn comparable(path: &Path, text: &str) -> Result<Value> {
 
 /// The goldens in a folder and below it, in order of path.
 pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
-    if [INPUTS, DECISIONS].iter().any(|name| folder.join(name).exists()) {
+    if [INPUTS, DECISIONS]
+        .iter()
+        .any(|name| folder.join(name).exists())
+    {
         return Ok(vec![folder.to_owned()]);
     }
-    let entries =
-        fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(at(folder))?;
+    let entries = fs::read_dir(folder)
+        .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
+        .map_err(at(folder))?;
     let mut folders: Vec<PathBuf> = entries
         .iter()
         .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
         .map(fs::DirEntry::path)
         .collect();
     folders.sort();
-    Ok(folders.iter().map(|folder| find(folder)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(folders
+        .iter()
+        .map(|folder| find(folder))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 pub fn check(folder: &Path) -> Result<Checked> {
@@ -174,7 +220,10 @@ pub fn check(folder: &Path) -> Result<Checked> {
             ));
         }
     }
-    Ok(Checked { path: folder.to_owned(), differences: found })
+    Ok(Checked {
+        path: folder.to_owned(),
+        differences: found,
+    })
 }
 
 /// Accepts what today's engine gives.

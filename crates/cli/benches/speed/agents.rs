@@ -13,15 +13,33 @@ use crate::timing::*;
 /// How long after an event's own time a reader of `serve jsonl` has it.
 pub fn latency() {
     let repo = runs::with_agent("echo Again?; exit 10", "").unaudited();
-    let mut server = repo.command("serve jsonl").stdin(Stdio::piped()).spawn().unwrap();
+    let mut server = repo
+        .command("serve jsonl")
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (mut input, mut delays) = (server.stdin.take().unwrap(), Vec::new());
     writeln!(input, "{}", json!({ "command": "submit", "request": "Go" })).unwrap();
-    for line in BufReader::new(server.stdout.take().unwrap()).lines().take(2000) {
-        let (seen, event): (Timestamp, Value) =
-            (SystemTime::now().into(), serde_json::from_str(&line.unwrap()).unwrap());
-        delays.extend(event["at"].as_str().map(|at| seen.since(at.parse().unwrap())));
+    for line in BufReader::new(server.stdout.take().unwrap())
+        .lines()
+        .take(2000)
+    {
+        let (seen, event): (Timestamp, Value) = (
+            SystemTime::now().into(),
+            serde_json::from_str(&line.unwrap()).unwrap(),
+        );
+        delays.extend(
+            event["at"]
+                .as_str()
+                .map(|at| seen.since(at.parse().unwrap())),
+        );
         if event["type"] == "input_requested" {
-            writeln!(input, "{}", json!({ "command": "supply_input", "input": "Yes" })).unwrap();
+            writeln!(
+                input,
+                "{}",
+                json!({ "command": "supply_input", "input": "Yes" })
+            )
+            .unwrap();
         }
     }
     drop(input);
@@ -38,7 +56,10 @@ pub fn latency() {
 pub fn flood() {
     for (dialect, line) in [
         ("command", "yes 'a line of output'"),
-        ("claude", "yes '{\"type\":\"novelty\",\"of\":\"a later release, which is ignored\"}'"),
+        (
+            "claude",
+            "yes '{\"type\":\"novelty\",\"of\":\"a later release, which is ignored\"}'",
+        ),
         ("claude", "cat /dev/zero"),
     ] {
         let script = format!(
@@ -58,9 +79,20 @@ pub fn lanes() {
     let conduct = |count: usize| {
         let repo = lanes::conducted(&check("test", "true", "")).unaudited();
         for lane in 0..count {
-            repo.lane(&format!("lane{lane}"), &format!("echo done > lane{lane}"), "");
+            repo.lane(
+                &format!("lane{lane}"),
+                &format!("echo done > lane{lane}"),
+                "",
+            );
         }
         clock(|| drop(repo.ok("conduct")))
     };
-    compare("conduct", 1, &[("20 lanes", &|| conduct(20)), ("200 lanes", &|| conduct(200))]);
+    compare(
+        "conduct",
+        1,
+        &[
+            ("20 lanes", &|| conduct(20)),
+            ("200 lanes", &|| conduct(200)),
+        ],
+    );
 }

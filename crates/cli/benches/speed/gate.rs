@@ -20,10 +20,16 @@ pub fn dependencies() -> Repo {
         "",
     )
     .json();
-    for package in
-        metadata["packages"].as_array().unwrap().iter().filter(|package| !package["source"].is_null())
+    for package in metadata["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|package| !package["source"].is_null())
     {
-        let folder = package["manifest_path"].as_str().unwrap().trim_end_matches("/Cargo.toml");
+        let folder = package["manifest_path"]
+            .as_str()
+            .unwrap()
+            .trim_end_matches("/Cargo.toml");
         repo.sh(&format!("cp -r {} .", shell_words::quote(folder)));
     }
     repo
@@ -43,14 +49,25 @@ pub fn workspace(sources: &Repo, copies: usize) -> Repo {
     );
     // Until the index is newer than the files, git reads them all again.
     repo.sh("sleep 2; git status; git ls-files | awk 'NR % 1000 == 0' | head -5 > ../edited; sync");
-    repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "A question" }));
+    repo.hook(
+        "claude",
+        "UserPromptSubmit",
+        json!({ "prompt": "A question" }),
+    );
     edit(&repo);
     repo
 }
 
 fn edit(repo: &Repo) {
     for path in repo.read("../edited").lines() {
-        writeln!(File::options().append(true).open(repo.root.join(path)).unwrap(), "// edited").unwrap();
+        writeln!(
+            File::options()
+                .append(true)
+                .open(repo.root.join(path))
+                .unwrap(),
+            "// edited"
+        )
+        .unwrap();
     }
 }
 
@@ -68,7 +85,10 @@ pub fn hook(repo: &Repo) -> Duration {
             json!({ "last_assistant_message": format!("An answer at {:?}", Instant::now()) }),
         ),
     );
-    time(repo.command("hook claude").stdin(File::open(repo.outside("stop.json")).unwrap()))
+    time(
+        repo.command("hook claude")
+            .stdin(File::open(repo.outside("stop.json")).unwrap()),
+    )
 }
 
 pub fn turn(repo: &Repo, title: &str, rounds: usize) {
@@ -76,22 +96,38 @@ pub fn turn(repo: &Repo, title: &str, rounds: usize) {
     compare(
         title,
         rounds,
-        &[("git status", &status), ("lanelog gate", &|| gate(repo)), ("lanelog hook", &|| hook(repo))],
+        &[
+            ("git status", &status),
+            ("lanelog gate", &|| gate(repo)),
+            ("lanelog hook", &|| hook(repo)),
+        ],
     );
-    println!("  the gate's peak: {} MiB", measure(repo, "gate --no-checks").1);
+    println!(
+        "  the gate's peak: {} MiB",
+        measure(repo, "gate --no-checks").1
+    );
 }
 
 pub fn staged(repo: &Repo) {
     let hook = "{id: empty, name: empty, entry: 'true', language: system}";
-    repo.write(".pre-commit-config.yaml", format!("repos: [{{repo: local, hooks: [{hook}]}}]\n"))
-        .sh("git add -A; sleep 2; git status; prek run");
+    repo.write(
+        ".pre-commit-config.yaml",
+        format!("repos: [{{repo: local, hooks: [{hook}]}}]\n"),
+    )
+    .sh("git add -A; sleep 2; git status; prek run");
     compare(
         "5,000 files, five staged",
         100,
         &[
-            ("lanelog gate --staged", &|| time(&mut repo.command("gate --staged --no-checks"))),
-            ("gitleaks, on what is staged", &|| time(repo.program("gitleaks").args(["protect", "--staged"]))),
-            ("prek, with one empty hook", &|| time(repo.program("prek").arg("run"))),
+            ("lanelog gate --staged", &|| {
+                time(&mut repo.command("gate --staged --no-checks"))
+            }),
+            ("gitleaks, on what is staged", &|| {
+                time(repo.program("gitleaks").args(["protect", "--staged"]))
+            }),
+            ("prek, with one empty hook", &|| {
+                time(repo.program("prek").arg("run"))
+            }),
         ],
     );
 }
@@ -99,40 +135,69 @@ pub fn staged(repo: &Repo) {
 pub fn provider() {
     let mut build = Command::new(env!("CARGO"));
     assert!(
-        build.args(["build", "--quiet", "--profile=bench", "--example=rogue"]).status().unwrap().success()
+        build
+            .args(["build", "--quiet", "--profile=bench", "--example=rogue"])
+            .status()
+            .unwrap()
+            .success()
     );
-    let repos = [Repo::new().unaudited(), Repo::requiring("honest", Value::Null).unaudited()];
-    let gate = |repo: &Repo| time(&mut repo.write("a.txt", format!("{:?}", Instant::now())).command("gate"));
+    let repos = [
+        Repo::new().unaudited(),
+        Repo::requiring("honest", Value::Null).unaudited(),
+    ];
+    let gate = |repo: &Repo| {
+        time(
+            &mut repo
+                .write("a.txt", format!("{:?}", Instant::now()))
+                .command("gate"),
+        )
+    };
     compare(
         "One changed file",
         100,
         &[
             ("no provider", &|| gate(&repos[0])),
-            ("a sandboxed provider that finds nothing", &|| gate(&repos[1])),
+            ("a sandboxed provider that finds nothing", &|| {
+                gate(&repos[1])
+            }),
         ],
     );
 }
 
 fn findings(count: usize) -> Duration {
     let repo = Repo::new().unaudited();
-    let files: Vec<String> = (0..count / 100).map(|file| format!("src/{file}.py")).collect();
+    let files: Vec<String> = (0..count / 100)
+        .map(|file| format!("src/{file}.py"))
+        .collect();
     for file in &files {
         repo.write(
             file,
-            (1..=100).map(|line| format!("value_{line} = load(\"{file}\")\n")).collect::<String>(),
+            (1..=100)
+                .map(|line| format!("value_{line} = load(\"{file}\")\n"))
+                .collect::<String>(),
         );
     }
-    let results: Vec<_> =
-        files.iter().flat_map(|file| (1..=100).map(move |line| (file.as_str(), line, "warning"))).collect();
-    repo.commit().write("../report.sarif", reports::sarif(&results).to_string());
+    let results: Vec<_> = files
+        .iter()
+        .flat_map(|file| (1..=100).map(move |line| (file.as_str(), line, "warning")))
+        .collect();
+    repo.commit()
+        .write("../report.sarif", reports::sarif(&results).to_string());
     let run = |_| {
         repo.sh("rm -rf .git/lanelog");
-        let (ingest, gate) = (measure(&repo, "ingest ../report.sarif"), measure(&repo, "gate -o json"));
+        let (ingest, gate) = (
+            measure(&repo, "ingest ../report.sarif"),
+            measure(&repo, "gate -o json"),
+        );
         (ingest.0 + gate.0, ingest.1.max(gate.1))
     };
     let mut runs: Vec<_> = (0..5).map(run).collect();
     runs.sort();
-    let size = || repo.sh("du -sk .git/lanelog | cut -f1").parse::<u64>().unwrap();
+    let size = || {
+        repo.sh("du -sk .git/lanelog | cut -f1")
+            .parse::<u64>()
+            .unwrap()
+    };
     let ((elapsed, peak), before, (_, again)) = (runs[2], size(), measure(&repo, "gate -o json"));
     println!(
         "{count:>7} findings: {elapsed:.1?}, {} MiB; a second gate adds {} KiB to {before} KiB",
@@ -144,5 +209,8 @@ fn findings(count: usize) -> Duration {
 
 pub fn many_findings() {
     let (small, large) = (findings(10_000), findings(100_000));
-    println!("ten times the findings take {:.1}x the time", large.div_duration_f64(small));
+    println!(
+        "ten times the findings take {:.1}x the time",
+        large.div_duration_f64(small)
+    );
 }

@@ -15,11 +15,22 @@ mod timing;
 use std::cell::LazyCell;
 
 fn main() {
-    let (sources, history) = (LazyCell::new(gate::dependencies), LazyCell::new(history::History::record));
+    let (sources, history) = (
+        LazyCell::new(gate::dependencies),
+        LazyCell::new(history::History::record),
+    );
     let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
     let sections: [(&str, &dyn Fn()); 12] = [
-        ("turn", &|| gate::turn(&workspace, "5,000 files, five changed", 200)),
-        ("large", &|| gate::turn(&gate::workspace(&sources, 10), "50,000 files, five changed", 50)),
+        ("turn", &|| {
+            gate::turn(&workspace, "5,000 files, five changed", 200)
+        }),
+        ("large", &|| {
+            gate::turn(
+                &gate::workspace(&sources, 10),
+                "50,000 files, five changed",
+                50,
+            )
+        }),
         ("append", &|| store::appends(&history)),
         ("million", &|| store::million(&history, &workspace)),
         ("staged", &|| gate::staged(&workspace)),
@@ -33,7 +44,10 @@ fn main() {
     ];
     let asked = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
     let names = sections.map(|(name, _)| name);
-    assert!(asked.iter().all(|name| names.contains(&name.as_str())), "the sections are {names:?}");
+    assert!(
+        asked.iter().all(|name| names.contains(&name.as_str())),
+        "the sections are {names:?}"
+    );
     for (name, section) in sections {
         if asked.is_empty() || asked.iter().any(|word| word == name) {
             section();

@@ -12,7 +12,11 @@ use crate::timing::*;
 /// `{d}` digits, `{u}` base32 and `{b}` base64. A `~` keeps scanners from matching this file.
 const KINDS: &[(&str, &str, &str)] = &[
     ("GitHub", "github_token", "gh~p_{a36}"),
-    ("GitHub, fine-grained", "github_token", "github~_pat_{a22}_{a59}"),
+    (
+        "GitHub, fine-grained",
+        "github_token",
+        "github~_pat_{a22}_{a59}",
+    ),
     ("GitLab", "gitlab_token", "gl~pat-{a20}"),
     ("AWS key id", "aws_access_key_id", "AK~IA{u16}"),
     ("AWS secret", "aws_secret_access_key", "{b40}"),
@@ -22,7 +26,11 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("Anthropic", "anthropic_api_key", "sk-~ant-api03-{a93}AA"),
     ("Hugging Face", "hf_token", "h~f_{l34}"),
     ("Slack", "slack_token", "xo~xb-{d12}-{d13}-{a24}"),
-    ("Slack webhook", "webhook", "https://hooks.~slack.com/services/T{u10}/B{u10}/{a24}"),
+    (
+        "Slack webhook",
+        "webhook",
+        "https://hooks.~slack.com/services/T{u10}/B{u10}/{a24}",
+    ),
     ("Stripe", "stripe_key", "sk_~live_{a24}"),
     ("SendGrid", "sendgrid_api_key", "S~G.{a22}.{a43}"),
     ("Twilio", "twilio_auth_token", "{x32}"),
@@ -32,8 +40,16 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("Shopify", "shopify_token", "sh~pat_{x32}"),
     ("Telegram", "telegram_bot_token", "{d10}:A~A{a33}"),
     ("Heroku", "heroku_api_key", "{x8}-{x4}-{x4}-{x4}-{x12}"),
-    ("JWT", "auth_token", "ey~JhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.ey~JzdWIiOi{a42}.{a43}"),
-    ("database URL", "database_url", "postgres:/~/app:{a16}@db.internal:5432/app"),
+    (
+        "JWT",
+        "auth_token",
+        "ey~JhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.ey~JzdWIiOi{a42}.{a43}",
+    ),
+    (
+        "database URL",
+        "database_url",
+        "postgres:/~/app:{a16}@db.internal:5432/app",
+    ),
     ("password", "db_password", "{a18}"),
     ("client secret", "client_secret", "{a40}"),
 ];
@@ -42,9 +58,15 @@ const KINDS: &[(&str, &str, &str)] = &[
 const FORMS: &[(&str, &str)] = &[
     ("settings.py", "KEY = \"VALUE\"\n"),
     ("fallback.py", "key = os.getenv(\"KEY\", \"VALUE\")\n"),
-    ("client.ts", "const client = new Client({ key: 'VALUE', retries: 3 });\n"),
+    (
+        "client.ts",
+        "const client = new Client({ key: 'VALUE', retries: 3 });\n",
+    ),
     ("main.go", "key := \"VALUE\"\n"),
-    ("Config.java", "private static final String KEY = \"VALUE\";\n"),
+    (
+        "Config.java",
+        "private static final String KEY = \"VALUE\";\n",
+    ),
     ("config.rs", "const KEY: &str = \"VALUE\";\n"),
     (".env", "KEY=VALUE\n"),
     ("deploy.sh", "export KEY='VALUE'\n"),
@@ -53,7 +75,10 @@ const FORMS: &[(&str, &str)] = &[
     ("compose.yaml", "environment:\n  KEY: VALUE\n"),
     ("main.tf", "provider \"cloud\" {\n  key = \"VALUE\"\n}\n"),
     ("settings.xml", "<server>\n  <key>VALUE</key>\n</server>\n"),
-    ("notes.md", "Run `curl -H \"Authorization: Bearer VALUE\" $HOST`.\n"),
+    (
+        "notes.md",
+        "Run `curl -H \"Authorization: Bearer VALUE\" $HOST`.\n",
+    ),
 ];
 
 fn made_up(shape: &str, seed: u32) -> String {
@@ -73,9 +98,9 @@ fn made_up(shape: &str, seed: u32) -> String {
                 .collect(),
         };
         let letter = |place: u32| {
-            alphabet.as_bytes()
-                [lanelog_events::Digest::of_value(&(seed, index, place)).short() as usize % alphabet.len()]
-                as char
+            alphabet.as_bytes()[lanelog_events::Digest::of_value(&(seed, index, place)).short()
+                as usize
+                % alphabet.len()] as char
         };
         (0..piece[1..].parse().unwrap()).map(letter).collect()
     };
@@ -85,10 +110,20 @@ fn made_up(shape: &str, seed: u32) -> String {
 /// The file of each finding, and how long gitleaks took. The repository's git folder is removed first.
 fn gitleaks(repo: &Repo) -> (Vec<String>, Duration) {
     repo.sh("rm -rf .git");
-    let elapsed =
-        time(repo.program("gitleaks").args(["detect", "--no-git", "--report-path", "../gitleaks.json"]));
+    let elapsed = time(repo.program("gitleaks").args([
+        "detect",
+        "--no-git",
+        "--report-path",
+        "../gitleaks.json",
+    ]));
     let leaks: Vec<Value> = serde_json::from_str(&repo.read("../gitleaks.json")).unwrap();
-    (leaks.iter().map(|leak| leak["File"].as_str().unwrap().to_owned()).collect(), elapsed)
+    (
+        leaks
+            .iter()
+            .map(|leak| leak["File"].as_str().unwrap().to_owned())
+            .collect(),
+        elapsed,
+    )
 }
 
 pub fn planted() {
@@ -103,9 +138,13 @@ pub fn planted() {
         }
     }
     let delivery = repo.gate("--all");
-    let blockers =
-        delivery["findings"].as_array().unwrap().iter().filter(|finding| finding["tier"] == "blocker");
-    let ours = BTreeSet::from_iter(blockers.map(|finding| finding["path"].as_str().unwrap().to_owned()));
+    let blockers = delivery["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["tier"] == "blocker");
+    let ours =
+        BTreeSet::from_iter(blockers.map(|finding| finding["path"].as_str().unwrap().to_owned()));
     let theirs = BTreeSet::from_iter(gitleaks(&repo).0);
     println!(
         "{} planted secrets: lanelog blocks {}, gitleaks finds {}",
@@ -115,20 +154,42 @@ pub fn planted() {
     );
     for (kind, ..) in KINDS {
         let missed = Vec::from_iter(
-            FORMS.iter().map(|(file, _)| *file).filter(|file| !ours.contains(&format!("{kind}/{file}"))),
+            FORMS
+                .iter()
+                .map(|(file, _)| *file)
+                .filter(|file| !ours.contains(&format!("{kind}/{file}"))),
         );
-        let found = theirs.iter().filter(|path| path.starts_with(&format!("{kind}/"))).count();
-        println!("  {kind:<22} {:>2} {found:>2}  {}", FORMS.len() - missed.len(), missed.join(" "));
+        let found = theirs
+            .iter()
+            .filter(|path| path.starts_with(&format!("{kind}/")))
+            .count();
+        println!(
+            "  {kind:<22} {:>2} {found:>2}  {}",
+            FORMS.len() - missed.len(),
+            missed.join(" ")
+        );
     }
 }
 
 pub fn alarms(repo: &Repo) {
-    let size =
-        repo.sh("git ls-files -oz --exclude-standard | xargs -0 cat | wc -c").parse::<u64>().unwrap() >> 20;
+    let size = repo
+        .sh("git ls-files -oz --exclude-standard | xargs -0 cat | wc -c")
+        .parse::<u64>()
+        .unwrap()
+        >> 20;
     let ((ours, peak), blockers) = (measure(repo, "gate --all"), repo.gate("--all").findings());
     let (leaks, theirs) = gitleaks(repo);
     println!("{size} MiB of dependencies' sources");
-    println!("  gate --all: {} findings, {ours:.2?}, {peak} MiB", blockers.len());
-    println!("  gitleaks: {} findings, {theirs:.2?}, {:.1}x", leaks.len(), theirs.div_duration_f64(ours));
-    blockers.iter().for_each(|finding| println!("    {finding}"));
+    println!(
+        "  gate --all: {} findings, {ours:.2?}, {peak} MiB",
+        blockers.len()
+    );
+    println!(
+        "  gitleaks: {} findings, {theirs:.2?}, {:.1}x",
+        leaks.len(),
+        theirs.div_duration_f64(ours)
+    );
+    blockers
+        .iter()
+        .for_each(|finding| println!("    {finding}"));
 }

@@ -13,8 +13,15 @@ pub fn clock(work: impl FnOnce()) -> Duration {
 
 pub fn time(command: &mut Command) -> Duration {
     clock(|| {
-        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
-        assert!(matches!(status.code(), Some(0 | 1)), "{command:?}: {status}");
+        let status = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status()
+            .unwrap();
+        assert!(
+            matches!(status.code(), Some(0 | 1)),
+            "{command:?}: {status}"
+        );
     })
 }
 
@@ -24,19 +31,31 @@ pub type Contender<'a> = (&'a str, &'a dyn Fn() -> Duration);
 pub fn compare(title: &str, rounds: usize, contenders: &[Contender]) {
     let mut times = vec![Vec::new(); contenders.len()];
     for _ in 0..rounds {
-        times.iter_mut().zip(contenders).for_each(|(times, (_, once))| times.push(once()));
+        times
+            .iter_mut()
+            .zip(contenders)
+            .for_each(|(times, (_, once))| times.push(once()));
     }
     times.iter_mut().for_each(|times| times.sort());
     println!("{title} (median of {rounds})");
     for ((name, _), own) in contenders.iter().zip(&times) {
         let median = own[rounds / 2];
-        println!("  {name:<44} {median:>9.2?} {:>7.2}x", median.div_duration_f64(times[0][rounds / 2]));
+        println!(
+            "  {name:<44} {median:>9.2?} {:>7.2}x",
+            median.div_duration_f64(times[0][rounds / 2])
+        );
     }
 }
 
 /// Runs lanelog under GNU time. Returns how long it took, and its peak memory in MiB.
 pub fn measure(repo: &Repo, arguments: &str) -> (Duration, u64) {
-    let elapsed =
-        time(repo.program("time").args(["-q", "-f%M", "-o../peak", LANELOG]).args(arguments.split(' ')));
-    (elapsed, repo.read("../peak").trim().parse::<u64>().unwrap() / 1024)
+    let elapsed = time(
+        repo.program("time")
+            .args(["-q", "-f%M", "-o../peak", LANELOG])
+            .args(arguments.split(' ')),
+    );
+    (
+        elapsed,
+        repo.read("../peak").trim().parse::<u64>().unwrap() / 1024,
+    )
 }

@@ -18,16 +18,23 @@ pub enum Extent {
 }
 
 /// Its facts must be loaded.
-pub fn print(out: &mut Output, record: &dyn Record, event: &Event, delivery: &Delivery, extent: Extent) {
-    out.result(&DeliveryDocument::new(event, delivery, &|text| record.text_path(text)), |out, _| {
-        match (delivery.audience, extent) {
+pub fn print(
+    out: &mut Output,
+    record: &dyn Record,
+    event: &Event,
+    delivery: &Delivery,
+    extent: Extent,
+) {
+    out.result(
+        &DeliveryDocument::new(event, delivery, &|text| record.text_path(text)),
+        |out, _| match (delivery.audience, extent) {
             (Audience::Agent, Extent::AsGiven) => {
                 out.text(&delivery.message);
                 out.text(format!("\nAll of it: lanelog show {} --all", event.seq));
             }
             _ => render(out, event.seq, delivery, extent),
-        }
-    });
+        },
+    );
 }
 
 /// `blocked: 1 blocker, 2 advisories`.
@@ -36,13 +43,28 @@ pub fn headline(delivery: &Delivery) -> String {
         0 => "nothing has changed".to_owned(),
         files => format!("no findings in {}", count(files, "file")),
     };
-    format!("{}: {}", delivery.verdict, tier_counts(delivery.findings.iter()).unwrap_or_else(fallback))
+    format!(
+        "{}: {}",
+        delivery.verdict,
+        tier_counts(delivery.findings.iter()).unwrap_or_else(fallback)
+    )
 }
 
 pub fn row(finding: &Finding) -> Vec<Span> {
-    let summary = text::line(finding.message.lines().next().unwrap_or_default(), SUMMARY_CHARS);
-    let labels: String = finding.labels().iter().map(|label| format!(" ({label})")).collect();
-    let sources = if finding.kind == Kind::Check { String::new() } else { text::list(&finding.sources) };
+    let summary = text::line(
+        finding.message.lines().next().unwrap_or_default(),
+        SUMMARY_CHARS,
+    );
+    let labels: String = finding
+        .labels()
+        .iter()
+        .map(|label| format!(" ({label})"))
+        .collect();
+    let sources = if finding.kind == Kind::Check {
+        String::new()
+    } else {
+        text::list(&finding.sources)
+    };
     vec![
         plain(finding.place().unwrap_or_default()),
         bold(&finding.rule),
@@ -61,15 +83,29 @@ fn render(out: &mut Output, seq: Seq, delivery: &Delivery, extent: Extent) {
         dim(format!("  #{seq}, {}", delivery.duration_ms)),
     ]);
 
-    let shown = if extent == Extent::Whole { usize::MAX } else { ROWS_PER_SECTION };
+    let shown = if extent == Extent::Whole {
+        usize::MAX
+    } else {
+        ROWS_PER_SECTION
+    };
     for heading in &delivery.headings {
-        let mut findings = delivery.findings.iter().filter(|finding| finding.surface == heading.surface);
+        let mut findings = delivery
+            .findings
+            .iter()
+            .filter(|finding| finding.surface == heading.surface);
         let listed: Vec<&Finding> = findings.by_ref().take(shown).collect();
         out.blank();
         out.line([bold(&heading.title)]);
-        for (finding, line) in listed.iter().zip(align("  ", listed.iter().copied().map(row).collect())) {
+        for (finding, line) in listed
+            .iter()
+            .zip(align("  ", listed.iter().copied().map(row).collect()))
+        {
             out.line(line);
-            finding.message.lines().skip(1).for_each(|evidence| out.line([dim("    | "), plain(evidence)]));
+            finding
+                .message
+                .lines()
+                .skip(1)
+                .for_each(|evidence| out.line([dim("    | "), plain(evidence)]));
         }
         Some(findings.count())
             .filter(|rest| *rest > 0)
@@ -97,7 +133,12 @@ fn render(out: &mut Output, seq: Seq, delivery: &Delivery, extent: Extent) {
 
 pub fn withheld_row(Withheld { finding, because }: &Withheld) -> Vec<Span> {
     let (_, why) = lanelog_replay::explain::fate(finding, Some(because));
-    vec![plain(finding.place().unwrap_or_default()), bold(&finding.rule), dim(finding.id), plain(why)]
+    vec![
+        plain(finding.place().unwrap_or_default()),
+        bold(&finding.rule),
+        dim(finding.id),
+        plain(why),
+    ]
 }
 
 /// What ran, what else there is to know, and where to go from here.
@@ -114,10 +155,18 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
         CoverageStatus::Ok => format!(
             "{}{}",
             source.source,
-            source.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default()
+            source
+                .detail
+                .as_ref()
+                .map(|detail| format!(" ({detail})"))
+                .unwrap_or_default()
         ),
         CoverageStatus::Aged => {
-            format!("{} (aged: {})", source.source, source.detail.as_deref().unwrap_or_default())
+            format!(
+                "{} (aged: {})",
+                source.source,
+                source.detail.as_deref().unwrap_or_default()
+            )
         }
         status => format!("{} ({status})", source.source),
     };
@@ -125,17 +174,23 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
     let mut lines = Vec::from_iter(
         (!checks.is_empty()).then(|| format!("Checks: {}", text::list(checks.iter().map(check)))),
     );
-    lines.extend(
-        (delivery.coverage.len() > 1)
-            .then(|| format!("Sources: {}", text::list(delivery.coverage.iter().map(source)))),
-    );
+    lines.extend((delivery.coverage.len() > 1).then(|| {
+        format!(
+            "Sources: {}",
+            text::list(delivery.coverage.iter().map(source))
+        )
+    }));
     lines.extend(delivery.notes.iter().chain(&delivery.notice).cloned());
 
     let unwell = checks.iter().find(|check| {
-        matches!(check.status, CheckStatus::Failed | CheckStatus::Unrunnable) && check.output.is_some()
+        matches!(check.status, CheckStatus::Failed | CheckStatus::Unrunnable)
+            && check.output.is_some()
     });
     lines.extend(unwell.map(|check| {
-        format!("Output: lanelog show {seq} --check {}", shell_words::quote(check.name.as_str()))
+        format!(
+            "Output: lanelog show {seq} --check {}",
+            shell_words::quote(check.name.as_str())
+        )
     }));
     let hidden = || {
         delivery
@@ -151,9 +206,9 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
             .or_else(hidden)
             .map(|finding| format!("Why: lanelog explain {}", finding.id)),
     );
-    let markable = delivery
-        .blockers()
-        .find(|finding| finding.kind != Kind::Check && finding.surface != Surface::ProviderBlockers);
+    let markable = delivery.blockers().find(|finding| {
+        finding.kind != Kind::Check && finding.surface != Surface::ProviderBlockers
+    });
     lines.extend(markable.map(|finding| {
         format!(
             "If it is wrong, a person can say so: lanelog mark {} false-positive --reason \"…\"",

@@ -31,7 +31,11 @@ pub fn gate(args: GateArgs, context: &Context, out: &mut Output) -> Result<Exit>
         None if args.all => Scope::All,
         None => Scope::WorkingTree,
     };
-    let checks = if args.no_checks { CheckMode::Off } else { CheckMode::Due };
+    let checks = if args.no_checks {
+        CheckMode::Off
+    } else {
+        CheckMode::Due
+    };
     let options = GateOptions {
         scope,
         call_site: args.call_site,
@@ -43,13 +47,22 @@ pub fn gate(args: GateArgs, context: &Context, out: &mut Output) -> Result<Exit>
         let mut host = context.gating_host(progress)?;
         host.gate(options).map(|events| (host, events))
     })?;
-    let (event, delivery) =
-        events.iter().find_map(Event::delivery).expect("a gate that ends without an error has delivered");
+    let (event, delivery) = events
+        .iter()
+        .find_map(Event::delivery)
+        .expect("a gate that ends without an error has delivered");
     if let Some(path) = &args.sarif {
-        std::fs::write(path, format!("{:#}\n", sarif::document(delivery))).map_err(Error::io(path))?;
+        std::fs::write(path, format!("{:#}\n", sarif::document(delivery)))
+            .map_err(Error::io(path))?;
     }
     if out.format != Format::Jsonl {
-        delivery::print(out, host.record(), event, delivery, delivery::Extent::AsGiven);
+        delivery::print(
+            out,
+            host.record(),
+            event,
+            delivery,
+            delivery::Extent::AsGiven,
+        );
     }
     if out.flush() {
         host.message_written(event.session)?;
@@ -68,20 +81,27 @@ pub struct Baseline<'a> {
 }
 
 pub fn baseline(context: &Context, out: &mut Output) -> Result<Exit> {
-    let options = GateOptions { checks: CheckMode::Baseline, ..GateOptions::new(Scope::All) };
+    let options = GateOptions {
+        checks: CheckMode::Baseline,
+        ..GateOptions::new(Scope::All)
+    };
     let events = Progress::during(|progress| context.gating_host(progress)?.gate(options))?;
-    let mut baseline = Baseline { known: Vec::new(), passed: Vec::new(), unrunnable: Vec::new() };
+    let mut baseline = Baseline {
+        known: Vec::new(),
+        passed: Vec::new(),
+        unrunnable: Vec::new(),
+    };
     for event in &events {
         match &event.body {
-            Body::GateRequested(request) => {
-                baseline.unrunnable.extend(request.settings.checks_problem.clone())
-            }
+            Body::GateRequested(request) => baseline
+                .unrunnable
+                .extend(request.settings.checks_problem.clone()),
             Body::MarkSet(mark) => baseline.known.push(mark),
             Body::CheckFinished(run) => match lanelog_engine::gate::check_outcome(run) {
                 CheckStatus::Passed => baseline.passed.push(&run.name),
-                CheckStatus::Unrunnable => {
-                    baseline.unrunnable.push(format!("check {}: {}", run.name, run.ending))
-                }
+                CheckStatus::Unrunnable => baseline
+                    .unrunnable
+                    .push(format!("check {}: {}", run.name, run.ending)),
                 CheckStatus::Failed | CheckStatus::Skipped => {}
             },
             _ => {}
@@ -98,5 +118,9 @@ pub fn baseline(context: &Context, out: &mut Output) -> Result<Exit> {
         }
         unrunnable.iter().for_each(|gap| out.text(format!("Not verified: {gap}")));
     });
-    Ok(if baseline.unrunnable.is_empty() { Exit::Passed } else { Exit::Unverified })
+    Ok(if baseline.unrunnable.is_empty() {
+        Exit::Passed
+    } else {
+        Exit::Unverified
+    })
 }

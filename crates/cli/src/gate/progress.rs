@@ -18,9 +18,11 @@ impl Progress {
         if !std::io::stderr().is_terminal() {
             return work(&Self(None));
         }
-        let style =
-            ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}").expect("the template is valid");
-        let bar = &ProgressBar::hidden().with_style(style).with_message("reading the change");
+        let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}")
+            .expect("the template is valid");
+        let bar = &ProgressBar::hidden()
+            .with_style(style)
+            .with_message("reading the change");
         std::thread::scope(|scope| {
             let (_until_done, done) = mpsc::channel::<()>();
             scope.spawn(move || {

@@ -6,14 +6,29 @@ use lanelog_events::*;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
 
 pub fn document(delivery: &Delivery) -> Value {
-    let rules: BTreeSet<&String> = delivery.findings.iter().map(|finding| &finding.rule).collect();
-    let gaps: Value =
-        delivery.gaps().iter().map(|gap| json!({ "level": "error", "message": { "text": gap } })).collect();
+    let rules: BTreeSet<&String> = delivery
+        .findings
+        .iter()
+        .map(|finding| &finding.rule)
+        .collect();
+    let gaps: Value = delivery
+        .gaps()
+        .iter()
+        .map(|gap| json!({ "level": "error", "message": { "text": gap } }))
+        .collect();
     let is_whole = delivery.checks.overall != ChecksOverall::Unrunnable
-        && delivery.coverage.iter().all(|source| source.is_whole() || !source.required);
+        && delivery
+            .coverage
+            .iter()
+            .all(|source| source.is_whole() || !source.required);
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -28,9 +43,11 @@ pub fn document(delivery: &Delivery) -> Value {
 
 fn result(finding: &Finding) -> Value {
     let location = |path: &RepoPath| {
-        let mut place =
-            json!({ "artifactLocation": { "uri": percent_encode(&path.to_bytes(), ESCAPED).to_string() } });
-        finding.line.into_iter().for_each(|line| place["region"] = json!({ "startLine": line }));
+        let mut place = json!({ "artifactLocation": { "uri": percent_encode(&path.to_bytes(), ESCAPED).to_string() } });
+        finding
+            .line
+            .into_iter()
+            .for_each(|line| place["region"] = json!({ "startLine": line }));
         json!({ "physicalLocation": place })
     };
     json!({

@@ -43,7 +43,9 @@ impl ServerHandler for Server {
             let [input, output] = (tool.schemas)().map(Arc::new);
             Tool::new(tool.name, tool.description, input).with_raw_output_schema(output)
         };
-        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(tool).collect()))
+        Ok(ListToolsResult::with_all_items(
+            TOOLS.iter().map(tool).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -58,19 +60,32 @@ impl ServerHandler for Server {
         let ((progress, mut steps), Self { desk, options }) =
             (tokio::sync::mpsc::unbounded_channel(), self.clone());
         let arguments = json!(request.arguments.unwrap_or_default());
-        let work =
-            tokio::task::spawn_blocking(move || (tool.call)(&Call { desk, options, progress }, arguments));
+        let work = tokio::task::spawn_blocking(move || {
+            (tool.call)(
+                &Call {
+                    desk,
+                    options,
+                    progress,
+                },
+                arguments,
+            )
+        });
         let mut count = 0.0;
         while let Some(step) = steps.recv().await {
             count += 1.0;
             if let Some(token) = context.meta.get_progress_token() {
                 let _ = context
                     .peer
-                    .notify_progress(ProgressNotificationParam::new(token, count).with_message(step))
+                    .notify_progress(
+                        ProgressNotificationParam::new(token, count).with_message(step),
+                    )
                     .await;
             }
         }
-        Ok(match work.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
+        Ok(match work
+            .await
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
+        {
             Ok(result) => CallToolResult::structured(result),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(
                 json!(ErrorDocument { error: &error }).to_string(),
@@ -82,13 +97,21 @@ impl ServerHandler for Server {
 
 pub fn serve(options: RunOptions, context: &Context) -> Result<Exit> {
     let desk = Arc::new(Desk::open(context, Some(ActorKind::Caller))?);
-    let server = Server { desk: desk.clone(), options };
+    let server = Server {
+        desk: desk.clone(),
+        options,
+    };
     let served = crate::web::until_interrupted(&desk, async {
         let unmet = |error| {
             Error::new(ErrorCode::Usage, format!("no MCP session began: {error}"))
                 .hint("an MCP client starts this; `lanelog init --mcp` registers it")
         };
-        let _ = server.serve(rmcp::transport::stdio()).await.map_err(unmet)?.waiting().await;
+        let _ = server
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(unmet)?
+            .waiting()
+            .await;
         Ok(())
     });
     // Standard output is the protocol's, so the failure goes to standard error.

@@ -39,15 +39,20 @@ pub struct Tool {
 
 /// MCP wants an object at the top, also of a union.
 fn schema<T: JsonSchema>(settings: SchemaSettings) -> Map<String, Value> {
-    let mut schema =
-        settings.with(|settings| settings.meta_schema = None).into_generator().into_root_schema_for::<T>();
+    let mut schema = settings
+        .with(|settings| settings.meta_schema = None)
+        .into_generator()
+        .into_root_schema_for::<T>();
     schema.insert("type".to_owned(), "object".into());
     schema.as_object().cloned().unwrap_or_default()
 }
 
 fn unfit(error: serde_json::Error) -> Error {
-    Error::new(ErrorCode::Usage, text::line(&format!("the arguments do not fit: {error}"), 300))
-        .hint("see the tool's input schema")
+    Error::new(
+        ErrorCode::Usage,
+        text::line(&format!("the arguments do not fit: {error}"), 300),
+    )
+    .hint("see the tool's input schema")
 }
 
 macro_rules! tools {
@@ -169,9 +174,9 @@ impl Call {
                     Body::Delivered(_) => delivered = Some(event.clone()),
                     Body::SessionEnded(_) => is_open = false,
                     Body::RunRequested(_) => is_run = true,
-                    Body::EffectRequested(_) | Body::TaskRequested(_) | Body::ToolCallStarted(_) => {
-                        drop(self.progress.send(summary(&event.body)))
-                    }
+                    Body::EffectRequested(_)
+                    | Body::TaskRequested(_)
+                    | Body::ToolCallStarted(_) => drop(self.progress.send(summary(&event.body))),
                     _ => {}
                 }
             }
@@ -194,17 +199,39 @@ impl Call {
                     )))));
                 }
                 (None, None) if is_late || !is_open => {
-                    return Ok(json!(Standing::Unfinished { session, running: is_open }));
+                    return Ok(json!(Standing::Unfinished {
+                        session,
+                        running: is_open
+                    }));
                 }
                 _ => std::thread::sleep(Duration::from_millis(20)),
             }
         }
     }
 
-    fn gate(&self, Gating { base, staged, no_checks, wait_seconds }: Gating) -> Result<Value> {
-        let scope = base.map_or(if staged { Scope::Staged } else { Scope::WorkingTree }, Scope::Base);
+    fn gate(
+        &self,
+        Gating {
+            base,
+            staged,
+            no_checks,
+            wait_seconds,
+        }: Gating,
+    ) -> Result<Value> {
+        let scope = base.map_or(
+            if staged {
+                Scope::Staged
+            } else {
+                Scope::WorkingTree
+            },
+            Scope::Base,
+        );
         let options = GateOptions {
-            checks: if no_checks { CheckMode::Off } else { CheckMode::Due },
+            checks: if no_checks {
+                CheckMode::Off
+            } else {
+                CheckMode::Due
+            },
             ..GateOptions::new(scope)
         };
         let (mut host, (opened, opening)) = (self.desk.host()?, mpsc::channel());
@@ -212,28 +239,60 @@ impl Call {
         host.observe(move |_, event| drop(opened.send(Ok(event.session))));
         self.desk.in_background(move || {
             let ended = host.gate(options).and_then(|events| {
-                events.first().map(|event| host.message_written(event.session)).transpose()
+                events
+                    .first()
+                    .map(|event| host.message_written(event.session))
+                    .transpose()
             });
-            ended.err().into_iter().for_each(|error| drop(failed.send(Err(error))));
+            ended
+                .err()
+                .into_iter()
+                .for_each(|error| drop(failed.send(Err(error))));
         });
         self.follow(
-            opening.recv().map_err(|_| Error::new(ErrorCode::Io, "the gate ended without a word"))??,
+            opening
+                .recv()
+                .map_err(|_| Error::new(ErrorCode::Io, "the gate ended without a word"))??,
             wait_seconds,
         )
     }
 
     fn explain(&self, Explaining { finding }: Explaining) -> Result<Value> {
-        crate::record::explanation(&self.desk.source, &finding, None).map(|explanation| json!(explanation))
+        crate::record::explanation(&self.desk.source, &finding, None)
+            .map(|explanation| json!(explanation))
     }
 
-    fn mark(&self, Marking { id, disposition, reason }: Marking) -> Result<Value> {
-        let events = self.desk.host()?.mark(&id, Some(disposition), reason.as_deref(), false)?;
-        Ok(json!(events.iter().find(|event| event.cause.is_some()).map(|event| &event.body)))
+    fn mark(
+        &self,
+        Marking {
+            id,
+            disposition,
+            reason,
+        }: Marking,
+    ) -> Result<Value> {
+        let events = self
+            .desk
+            .host()?
+            .mark(&id, Some(disposition), reason.as_deref(), false)?;
+        Ok(json!(
+            events
+                .iter()
+                .find(|event| event.cause.is_some())
+                .map(|event| &event.body)
+        ))
     }
 
     fn submit(
         &self,
-        Submitting { request, agent, approval, worktree, max_rounds, key, wait_seconds }: Submitting,
+        Submitting {
+            request,
+            agent,
+            approval,
+            worktree,
+            max_rounds,
+            key,
+            wait_seconds,
+        }: Submitting,
     ) -> Result<Value> {
         check_words("request", &request)?;
         let (given, mut host) = (self.options.clone(), self.desk.host()?);
@@ -247,16 +306,25 @@ impl Call {
             ..given
         };
         let session = host.start_run(&options)?.session;
-        let command = host.wants_request(session)?.then_some(RunCommand::Submit(request));
-        self.desk.send(host, session, command).and_then(|()| self.follow(session, wait_seconds))
+        let command = host
+            .wants_request(session)?
+            .then_some(RunCommand::Submit(request));
+        self.desk
+            .send(host, session, command)
+            .and_then(|()| self.follow(session, wait_seconds))
     }
 
-    fn status(&self, Following { session, wait_seconds }: Following) -> Result<Value> {
+    fn status(
+        &self,
+        Following {
+            session,
+            wait_seconds,
+        }: Following,
+    ) -> Result<Value> {
         let (session, mut host) = (self.desk.source.session(&session)?.id, self.desk.host()?);
-        if host
-            .run_status(session)
-            .is_ok_and(|status| status.interrupted && status.lane.is_none() && status.stage != Stage::Idle)
-        {
+        if host.run_status(session).is_ok_and(|status| {
+            status.interrupted && status.lane.is_none() && status.stage != Stage::Idle
+        }) {
             self.desk.send(host, session, Some(RunCommand::Resume))?;
         }
         self.follow(session, wait_seconds)
@@ -264,25 +332,50 @@ impl Call {
 
     fn approve(
         &self,
-        Approving { approval_id, decision, feedback, wait_seconds }: Approving,
+        Approving {
+            approval_id,
+            decision,
+            feedback,
+            wait_seconds,
+        }: Approving,
     ) -> Result<Value> {
-        self.follow(self.desk.answer(&approval_id, decision, feedback)?, wait_seconds)
+        self.follow(
+            self.desk.answer(&approval_id, decision, feedback)?,
+            wait_seconds,
+        )
     }
 
     fn send(&self, session: &str, command: RunCommand, seconds: Option<u64>) -> Result<Value> {
         let session = self.desk.source.session(session)?.id;
-        self.desk.send(self.desk.host()?, session, Some(command)).and_then(|()| self.follow(session, seconds))
+        self.desk
+            .send(self.desk.host()?, session, Some(command))
+            .and_then(|()| self.follow(session, seconds))
     }
 
-    fn supply_input(&self, Supplying { session, input, wait_seconds }: Supplying) -> Result<Value> {
+    fn supply_input(
+        &self,
+        Supplying {
+            session,
+            input,
+            wait_seconds,
+        }: Supplying,
+    ) -> Result<Value> {
         self.send(&session, RunCommand::SupplyInput(input), wait_seconds)
     }
 
-    fn cancel(&self, Following { session, wait_seconds }: Following) -> Result<Value> {
+    fn cancel(
+        &self,
+        Following {
+            session,
+            wait_seconds,
+        }: Following,
+    ) -> Result<Value> {
         self.send(&session, RunCommand::Cancel, wait_seconds)
     }
 
     fn add_plan(&self, plan: PlanFile) -> Result<Value> {
-        Ok(json!(self.desk.source.plan(self.desk.host()?.add_plan(plan)?.plan.id.as_str())?))
+        Ok(json!(self.desk.source.plan(
+            self.desk.host()?.add_plan(plan)?.plan.id.as_str()
+        )?))
     }
 }

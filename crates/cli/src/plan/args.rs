@@ -82,6 +82,9 @@ pub struct ConductArgs {
     /// Build a candidate from the lanes that did complete
     #[arg(long)]
     pub partial: bool,
-    #[command(flatten, next_help_heading = "Agents; the budgets are for all lanes together")]
+    #[command(
+        flatten,
+        next_help_heading = "Agents; the budgets are for all lanes together"
+    )]
     pub terms: AgentTerms,
 }

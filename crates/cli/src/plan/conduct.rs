@@ -46,10 +46,17 @@ impl Board {
                         .map(|session| (session, (changed.lane.clone(), "starting".to_owned()))),
                 );
                 let is_shown = changed.session.is_some()
-                    && (changed.state != LaneState::Running || changed.session != Some(event.session));
-                let is_stuck = matches!(changed.state, LaneState::WaitingApproval | LaneState::Failed);
-                let more =
-                    if is_stuck { format!(" (lanelog lane show {})", changed.lane) } else { String::new() };
+                    && (changed.state != LaneState::Running
+                        || changed.session != Some(event.session));
+                let is_stuck = matches!(
+                    changed.state,
+                    LaneState::WaitingApproval | LaneState::Failed
+                );
+                let more = if is_stuck {
+                    format!(" (lanelog lane show {})", changed.lane)
+                } else {
+                    String::new()
+                };
                 is_shown.then(|| summary(&event.body) + &more)
             }
             Body::TaskRequested(_) | Body::ToolCallStarted(_) | Body::SandboxRunStarted(_) => {
@@ -64,10 +71,20 @@ impl Board {
             Body::Settled(Settled { teardown, .. }) => teardown.clone(),
             _ => None,
         };
-        let print = || line.iter().for_each(|line| eprintln!("{}", text::plain(line)));
-        let Some(table) = &self.table else { return print() };
+        let print = || {
+            line.iter()
+                .for_each(|line| eprintln!("{}", text::plain(line)))
+        };
+        let Some(table) = &self.table else {
+            return print();
+        };
         table.suspend(print);
-        let width = self.running.values().map(|(lane, _)| lane.as_str().len()).max().unwrap_or(0);
+        let width = self
+            .running
+            .values()
+            .map(|(lane, _)| lane.as_str().len())
+            .max()
+            .unwrap_or(0);
         table.set_message(
             self.running
                 .values()
@@ -159,7 +176,9 @@ pub fn conduct(args: ConductArgs, context: &Context, out: &mut Output) -> Result
     });
     let lanes = || plans.iter().flat_map(|plan| &plan.lanes);
     let waits = lanes().any(|lane| lane.state != LaneState::Completed)
-        || plans.iter().any(|plan| plan.approval.is_some() || plan.is_being_built());
+        || plans
+            .iter()
+            .any(|plan| plan.approval.is_some() || plan.is_being_built());
     Ok(match () {
         () if lanelog_host::is_interrupted() => Exit::Interrupted,
         () if lanes().any(|lane| lane.state == LaneState::Failed)
@@ -167,7 +186,9 @@ pub fn conduct(args: ConductArgs, context: &Context, out: &mut Output) -> Result
         {
             Exit::No
         }
-        () if conducted.halt.is_some() && (waits || plans.iter().any(|plan| plan.candidate.is_none())) => {
+        () if conducted.halt.is_some()
+            && (waits || plans.iter().any(|plan| plan.candidate.is_none())) =>
+        {
             Exit::Unverified
         }
         () if waits => Exit::Run(2),

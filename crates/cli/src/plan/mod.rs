@@ -20,16 +20,22 @@ use crate::output::{Exit, Output, warn};
 impl Source {
     pub fn lane(&self, id: &str) -> Result<LaneRow> {
         let unknown = || {
-            Error::new(ErrorCode::NotFound, format!("there is no lane `{}`", text::line(id, 64)))
-                .hint("`lanelog view lanes` lists them")
+            Error::new(
+                ErrorCode::NotFound,
+                format!("there is no lane `{}`", text::line(id, 64)),
+            )
+            .hint("`lanelog view lanes` lists them")
         };
         self.views(None).lane(id)?.ok_or_else(unknown)
     }
 
     pub fn plan(&self, id: &str) -> Result<PlanRow> {
         let unknown = || {
-            Error::new(ErrorCode::NotFound, format!("there is no plan `{}`", text::line(id, 64)))
-                .hint("`lanelog view plans` lists them")
+            Error::new(
+                ErrorCode::NotFound,
+                format!("there is no plan `{}`", text::line(id, 64)),
+            )
+            .hint("`lanelog view plans` lists them")
         };
         self.views(None).plan(id)?.ok_or_else(unknown)
     }
@@ -59,8 +65,12 @@ impl Source {
 
 /// The log cannot tell that a conductor was killed.
 fn warn_if_abandoned(lanes: &[LaneRow], context: &Context) {
-    let running =
-        Vec::from_iter(lanes.iter().filter(|lane| lane.state == LaneState::Running).map(|lane| &lane.id));
+    let running = Vec::from_iter(
+        lanes
+            .iter()
+            .filter(|lane| lane.state == LaneState::Running)
+            .map(|lane| &lane.id),
+    );
     if !running.is_empty() && context.host().is_ok_and(|host| !host.has_conductor()) {
         warn(&[format!(
             "No conductor is at work. `lanelog conduct` carries {} on.",
@@ -69,7 +79,11 @@ fn warn_if_abandoned(lanes: &[LaneRow], context: &Context) {
     }
 }
 
-fn added(Proposed { plan, warnings }: Proposed, context: &Context, out: &mut Output) -> Result<Exit> {
+fn added(
+    Proposed { plan, warnings }: Proposed,
+    context: &Context,
+    out: &mut Output,
+) -> Result<Exit> {
     warn(&warnings);
     let row = context.source()?.plan(plan.id.as_str())?;
     out.outcome(&row, |out, row| {
@@ -91,8 +105,21 @@ fn added(Proposed { plan, warnings }: Proposed, context: &Context, out: &mut Out
 
 pub fn lane(command: LaneCommand, context: &Context, out: &mut Output) -> Result<Exit> {
     match command {
-        LaneCommand::Add { id, owns, brief, after, agent, plan } => {
-            let entry = LaneEntry { id, owns, brief: crate::run::typed(brief)?, after, agent };
+        LaneCommand::Add {
+            id,
+            owns,
+            brief,
+            after,
+            agent,
+            plan,
+        } => {
+            let entry = LaneEntry {
+                id,
+                owns,
+                brief: crate::run::typed(brief)?,
+                after,
+                agent,
+            };
             return added(context.host()?.add_lane(&plan, &entry)?, context, out);
         }
         LaneCommand::Show { id } => {
@@ -125,7 +152,9 @@ pub fn lane(command: LaneCommand, context: &Context, out: &mut Output) -> Result
             } else {
                 "is removed once a person approves; `lanelog approvals` lists that"
             };
-            out.outcome(&json!({ "id": id, "removed": removed }), |out, _| out.text(format!("{id} {said}.")));
+            out.outcome(&json!({ "id": id, "removed": removed }), |out, _| {
+                out.text(format!("{id} {said}."))
+            });
         }
     }
     Ok(Exit::Passed)
@@ -142,43 +171,61 @@ fn show(id: &str, context: &Context, out: &mut Output) -> Result<PlanRow> {
 pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result<Exit> {
     let meant = |named| context.source()?.meant_plan(named);
     match command {
-        PlanCommand::Add { file } => added(context.host()?.add_plan(PlanFile::read(&file)?)?, context, out),
+        PlanCommand::Add { file } => added(
+            context.host()?.add_plan(PlanFile::read(&file)?)?,
+            context,
+            out,
+        ),
         PlanCommand::Show { plan } => show(&meant(plan)?, context, out).map(|_| Exit::Passed),
         PlanCommand::Repair { plan, terms } => {
             let plan = meant(plan)?;
-            match conduct::narrated(context, out, |host| host.repair(&PlanId::new(&plan), &terms.options()))?
-            {
-                Repaired::Verified => show(&plan, context, out).map(|row| Exit::unless(row.has_failed())),
+            match conduct::narrated(context, out, |host| {
+                host.repair(&PlanId::new(&plan), &terms.options())
+            })? {
+                Repaired::Verified => {
+                    show(&plan, context, out).map(|row| Exit::unless(row.has_failed()))
+                }
                 Repaired::Not(envelope) => {
                     let exit = crate::run::print_envelope(out, &envelope);
                     warn(&[format!(
                         "The candidate is as it was. `lanelog plan repair {plan}` goes on from here."
                     )]);
-                    Ok(if envelope.closure == Closure::Success { Exit::No } else { exit })
+                    Ok(if envelope.closure == Closure::Success {
+                        Exit::No
+                    } else {
+                        exit
+                    })
                 }
             }
         }
         PlanCommand::Verify { plan, terms } => {
             let plan = meant(plan)?;
-            conduct::narrated(context, out, |host| host.verify_plan(&PlanId::new(&plan), &terms.options()))?;
+            conduct::narrated(context, out, |host| {
+                host.verify_plan(&PlanId::new(&plan), &terms.options())
+            })?;
             show(&plan, context, out).map(|row| Exit::unless(row.has_failed()))
         }
         PlanCommand::Merge { plan, force } => {
             let plan = meant(plan)?;
-            match conduct::narrated(context, out, |host| host.merge_plan(&PlanId::new(&plan), force)) {
+            match conduct::narrated(context, out, |host| {
+                host.merge_plan(&PlanId::new(&plan), force)
+            }) {
                 Ok(commit) => {
                     let said = format!(
                         "The branch has the plan {plan}, at {}. `lanelog gc` removes its worktrees.",
                         commit.short()
                     );
-                    out.outcome(&json!({ "id": plan, "merged": true, "commit": commit }), |out, _| {
-                        out.text(said)
-                    });
+                    out.outcome(
+                        &json!({ "id": plan, "merged": true, "commit": commit }),
+                        |out, _| out.text(said),
+                    );
                     Ok(Exit::Passed)
                 }
                 // A refusal is an answer, and no error of usage.
                 Err(error) if error.code == ErrorCode::CandidateUnfit => {
-                    out.result(&crate::output::ErrorDocument { error: &error }, |out, _| out.error(&error));
+                    out.result(&crate::output::ErrorDocument { error: &error }, |out, _| {
+                        out.error(&error)
+                    });
                     Ok(Exit::No)
                 }
                 Err(error) => Err(error),

@@ -41,7 +41,9 @@ fn ways_on(lane: &LaneRow) -> Vec<String> {
                 format!("lane retry {id}"),
             ]
         }
-        (LaneState::WaitingApproval, None, Some(session)) => vec![format!("supply-input {session} \"…\"")],
+        (LaneState::WaitingApproval, None, Some(session)) => {
+            vec![format!("supply-input {session} \"…\"")]
+        }
         (LaneState::Failed, ..) => vec![format!("lane retry {id}"), format!("lane remove {id}")],
         _ => Vec::new(),
     }
@@ -87,19 +89,33 @@ pub fn lane(out: &mut Output, lane: &LaneRow) {
     }
     let ways = ways_on(lane);
     ways.iter().take(1).for_each(|_| out.blank());
-    ways.iter().for_each(|command| out.line([bold(format!("  lanelog {command}"))]));
+    ways.iter()
+        .for_each(|command| out.line([bold(format!("  lanelog {command}"))]));
 }
 
 pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
     let read = |text: Option<TextRef>| source.record().text(text?).ok()?;
-    let base = plan.base.as_ref().map(|base| format!(", from {}", base.short())).unwrap_or_default();
-    out.line([bold(format!("Plan {}", plan.id)), dim(format!("  revision {}{base}", plan.revision))]);
+    let base = plan
+        .base
+        .as_ref()
+        .map(|base| format!(", from {}", base.short()))
+        .unwrap_or_default();
+    out.line([
+        bold(format!("Plan {}", plan.id)),
+        dim(format!("  revision {}{base}", plan.revision)),
+    ]);
     let row = |lane: &LaneRow| {
-        vec![plain(&lane.id), state(lane), dim(cost(lane)), plain(lane.reason.as_deref().unwrap_or_default())]
+        vec![
+            plain(&lane.id),
+            state(lane),
+            dim(cost(lane)),
+            plain(lane.reason.as_deref().unwrap_or_default()),
+        ]
     };
-    for (lane, line) in
-        plan.lanes.iter().zip(crate::output::align("  ", plan.lanes.iter().map(row).collect()))
-    {
+    for (lane, line) in plan.lanes.iter().zip(crate::output::align(
+        "  ",
+        plan.lanes.iter().map(row).collect(),
+    )) {
         out.line(line);
         Some(ways_on(lane))
             .filter(|ways| !ways.is_empty())
@@ -107,11 +123,17 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
             .for_each(|ways| out.line([dim(format!("    next: lanelog {}", ways.join("  |  ")))]));
     }
     if let Some(approval) = plan.approval {
-        read(plan.proposal).iter().for_each(|words| out.text(format!("\nProposed:\n{}", words.trim_end())));
+        read(plan.proposal)
+            .iter()
+            .for_each(|words| out.text(format!("\nProposed:\n{}", words.trim_end())));
         out.text(format!("It waits for a person. Read it with `lanelog plan show {}`; then `lanelog approve {approval}`, or reject.", plan.id));
     }
     let Some(candidate) = &plan.candidate else {
-        if plan.lanes.iter().any(|lane| lane.state == LaneState::Completed && !lane.merged) {
+        if plan
+            .lanes
+            .iter()
+            .any(|lane| lane.state == LaneState::Completed && !lane.merged)
+        {
             out.text(
                 "No candidate yet. `lanelog conduct --partial` builds one from the lanes that are completed.",
             );
@@ -123,7 +145,11 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
     } else {
         String::new()
     };
-    out.line([bold("Candidate "), plain(candidate.commit.as_ref().map_or("", Oid::short)), dim(from)]);
+    out.line([
+        bold("Candidate "),
+        plain(candidate.commit.as_ref().map_or("", Oid::short)),
+        dim(from),
+    ]);
     let layer = |layer: &Layer| {
         let tone = match layer.status {
             LayerStatus::Passed => toned(Verdict::Pass, layer.status),
@@ -143,12 +169,26 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
         ]
     };
     out.table("  ", candidate.layers.iter().map(layer).collect());
-    out.table("    ", candidate.layers.iter().flat_map(|layer| &layer.findings).map(delivery::row).collect());
-    for output in
-        candidate.layers.iter().filter(|layer| layer.is_fault()).filter_map(|layer| read(layer.output))
+    out.table(
+        "    ",
+        candidate
+            .layers
+            .iter()
+            .flat_map(|layer| &layer.findings)
+            .map(delivery::row)
+            .collect(),
+    );
+    for output in candidate
+        .layers
+        .iter()
+        .filter(|layer| layer.is_fault())
+        .filter_map(|layer| read(layer.output))
     {
         let lines = Vec::from_iter(output.lines().rev().take(OUTPUT_LINES));
-        lines.iter().rev().for_each(|line| out.line([dim(format!("    | {}", text::line(line, 200)))]));
+        lines
+            .iter()
+            .rev()
+            .for_each(|line| out.line([dim(format!("    | {}", text::line(line, 200)))]));
     }
     out.text(way_on(plan, candidate));
 }
@@ -156,7 +196,9 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
 pub fn way_on(plan: &PlanRow, candidate: &CandidateRow) -> String {
     match () {
         () if candidate.merged => "It is merged.".to_owned(),
-        () if plan.is_being_built() => "It is not finished; `lanelog conduct` goes on with it.".to_owned(),
+        () if plan.is_being_built() => {
+            "It is not finished; `lanelog conduct` goes on with it.".to_owned()
+        }
         () if plan.has_failed() => format!(
             "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were at fault, mend that; `lanelog plan verify {0}` tries again.",
             plan.id

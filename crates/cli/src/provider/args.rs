@@ -42,7 +42,10 @@ impl From<CandidateArgs> for Candidate {
     fn from(args: CandidateArgs) -> Self {
         Self {
             command: args.command,
-            adapted: args.sarif.then_some(Adapted::Sarif).or(args.formatter.then_some(Adapted::Formatter)),
+            adapted: args
+                .sarif
+                .then_some(Adapted::Sarif)
+                .or(args.formatter.then_some(Adapted::Formatter)),
             read: args.read,
             mounts: args.mount,
             protocol: args.protocol,

@@ -36,7 +36,11 @@ pub fn assurance(guarantee: Guarantee, is_isolated: bool) -> Value {
 impl Parties {
     pub fn of(evidence: &[Evidence]) -> Self {
         let ids = |wanted: fn(&Evidence) -> bool| {
-            evidence.iter().filter(|one| wanted(one)).map(|one| one.provider.to_string()).collect()
+            evidence
+                .iter()
+                .filter(|one| wanted(one))
+                .map(|one| one.provider.to_string())
+                .collect()
         };
         let degraded = |one: &Evidence| {
             let Degradation { reason, detail, .. } = one.degraded.as_ref()?;
@@ -55,12 +59,20 @@ impl Parties {
     }
 
     pub fn is_isolated(&self) -> bool {
-        !self.evidence.is_empty() && self.evidence.iter().all(|one| one.isolation == Assurance::Isolated)
+        !self.evidence.is_empty()
+            && self
+                .evidence
+                .iter()
+                .all(|one| one.isolation == Assurance::Isolated)
     }
 }
 
 fn integrity(evidence: &Evidence) -> String {
-    evidence.integrity.map_or("not-measured".to_owned(), |digest| format!("blake3:{digest}"))
+    evidence
+        .integrity
+        .map_or("not-measured".to_owned(), |digest| {
+            format!("blake3:{digest}")
+        })
 }
 
 impl Occasion {
@@ -71,9 +83,20 @@ impl Occasion {
     }
 
     pub fn evidence(&self, evidence: &Evidence) -> Value {
-        let Evidence { identity, conformance, isolation, authority, .. } = evidence;
-        let authority =
-            self.authority(authority.granted, authority.requirements.first().map_or("none", String::as_str));
+        let Evidence {
+            identity,
+            conformance,
+            isolation,
+            authority,
+            ..
+        } = evidence;
+        let authority = self.authority(
+            authority.granted,
+            authority
+                .requirements
+                .first()
+                .map_or("none", String::as_str),
+        );
         json!({ "identity": identity, "integrity": integrity(evidence), "conformance": conformance, "isolation": isolation, "authority": authority })
     }
 
@@ -172,17 +195,20 @@ impl Occasion {
     pub fn envelope(&self, events: &[Event]) -> Option<Value> {
         let (event, delivery) = events.iter().find_map(Event::delivery)?;
         let mut parties = Parties::of(&delivery.providers);
-        for source in delivery
-            .coverage
-            .iter()
-            .filter(|source| delivery.providers.iter().all(|one| one.provider != source.source))
-        {
+        for source in delivery.coverage.iter().filter(|source| {
+            delivery
+                .providers
+                .iter()
+                .all(|one| one.provider != source.source)
+        }) {
             let reason = if source.source == SourceName::policy() {
                 "missing-required-provider"
             } else {
                 "incomplete"
             };
-            parties.required.extend(source.required.then(|| source.source.to_string()));
+            parties
+                .required
+                .extend(source.required.then(|| source.source.to_string()));
             match source.is_whole() {
                 true => parties.ran.push(source.source.to_string()),
                 false => parties.degraded.push(gap(
@@ -192,12 +218,19 @@ impl Occasion {
                 )),
             }
         }
-        let blocking =
-            std::collections::BTreeSet::from_iter(delivery.blockers().map(|finding| &finding.sources[0]));
-        parties.degraded.extend(
-            blocking.into_iter().map(|source| gap(source, "blocking-diagnostic", "it reports a blocker")),
+        let blocking = std::collections::BTreeSet::from_iter(
+            delivery.blockers().map(|finding| &finding.sources[0]),
         );
-        let findings = delivery.findings.iter().map(|finding| self.finding(finding, delivery)).collect();
+        parties.degraded.extend(
+            blocking
+                .into_iter()
+                .map(|source| gap(source, "blocking-diagnostic", "it reports a blocker")),
+        );
+        let findings = delivery
+            .findings
+            .iter()
+            .map(|finding| self.finding(finding, delivery))
+            .collect();
         Some(self.decision(delivery.verdict, findings, Some(event.session), &parties))
     }
 }

@@ -13,20 +13,36 @@ use crate::output::{Exit, Format, Output, bold, plain, toned};
 /// One provider at a time, each on what the one before has left.
 pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let mut host = context.host()?;
-    let paths = args.paths.iter().map(|path| repo_path(path)).collect::<Result<_>>()?;
-    let request =
-        EditRequest { paths, operation: args.operation, arguments: args.args.unwrap_or_default(), id: None };
+    let paths = args
+        .paths
+        .iter()
+        .map(|path| repo_path(path))
+        .collect::<Result<_>>()?;
+    let request = EditRequest {
+        paths,
+        operation: args.operation,
+        arguments: args.args.unwrap_or_default(),
+        id: None,
+    };
     let (is_text, mut outcomes) = (out.format == Format::Text, Vec::new());
     for provider in host.edit_providers(args.provider.as_deref())? {
-        let Some(proposal) = host.propose(&provider, &request)? else { continue };
+        let Some(proposal) = host.propose(&provider, &request)? else {
+            continue;
+        };
         let mut outcome = host.carry_edit(&proposal, EditIntent::Propose)?;
         if !outcome.files.is_empty() {
             if is_text {
                 crate::run::print_diff(out, &outcome.diff, usize::MAX);
                 out.flush();
             }
-            outcome = host
-                .carry_edit(&proposal, if args.dry_run { EditIntent::DryRun } else { EditIntent::Apply })?;
+            outcome = host.carry_edit(
+                &proposal,
+                if args.dry_run {
+                    EditIntent::DryRun
+                } else {
+                    EditIntent::Apply
+                },
+            )?;
         }
         if is_text {
             tell(out, &outcome);
@@ -41,9 +57,15 @@ pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
             out.text("No changed file is in an edit provider's grant. Name files or folders, as in `lanelog fix .`");
         }
     });
-    let refusals = outcomes.iter().filter_map(|outcome| Some(outcome.refusal.as_ref()?.reason));
-    let is_undecided =
-        |reason| matches!(reason, EditRefusal::ValidationIndeterminate | EditRefusal::Unsupported);
+    let refusals = outcomes
+        .iter()
+        .filter_map(|outcome| Some(outcome.refusal.as_ref()?.reason));
+    let is_undecided = |reason| {
+        matches!(
+            reason,
+            EditRefusal::ValidationIndeterminate | EditRefusal::Unsupported
+        )
+    };
     Ok(match refusals.map(is_undecided).min() {
         Some(false) => Exit::No,
         Some(true) => Exit::Unverified,
@@ -54,15 +76,22 @@ pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
 fn tell(out: &mut Output, outcome: &EditOutcome) {
     let files = text::count(outcome.files.len(), "file");
     let said = match &outcome.refusal {
-        Some(refusal) => toned(Verdict::Blocked, format!("refused ({}): {}", refusal.reason, refusal.detail)),
+        Some(refusal) => toned(
+            Verdict::Blocked,
+            format!("refused ({}): {}", refusal.reason, refusal.detail),
+        ),
         None if outcome.files.is_empty() => plain("nothing to change"),
-        None if outcome.applied => {
-            toned(Verdict::Pass, format!("wrote {files} ({})", outcome.transaction_guarantee))
-        }
+        None if outcome.applied => toned(
+            Verdict::Pass,
+            format!("wrote {files} ({})", outcome.transaction_guarantee),
+        ),
         None => plain(format!("would write {files}; the result passes")),
     };
     out.line([bold(format!("{}: ", outcome.provider)), said]);
-    let blockers =
-        outcome.events.iter().filter_map(Event::delivery).flat_map(|(_, delivery)| delivery.blockers());
+    let blockers = outcome
+        .events
+        .iter()
+        .filter_map(Event::delivery)
+        .flat_map(|(_, delivery)| delivery.blockers());
     out.table("  ", blockers.take(20).map(delivery::row).collect());
 }

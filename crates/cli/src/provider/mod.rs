@@ -27,7 +27,10 @@ pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) ->
             return Ok(Exit::Passed);
         }
         ProviderCommand::Test { id, candidate } => {
-            return Ok(report(out, &host.test_provider(id.as_deref(), &candidate.into())?));
+            return Ok(report(
+                out,
+                &host.test_provider(id.as_deref(), &candidate.into())?,
+            ));
         }
         ProviderCommand::Add { id, candidate } => {
             let lost = host.add_provider(&id, &candidate.into())?;
@@ -36,54 +39,99 @@ pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) ->
             } else {
                 " Its grants were for its earlier digest, and are gone: grant it again."
             };
-            (id, format!("Pinned in {}.{lost}", host.policy_file()?.display()))
+            (
+                id,
+                format!("Pinned in {}.{lost}", host.policy_file()?.display()),
+            )
         }
-        ProviderCommand::Grant { id, requirement, at, everywhere, allow_marks } => {
-            let (requirement, repository) =
-                (requirement.unwrap_or(id.clone()), (!everywhere).then(|| host.repository_name()));
+        ProviderCommand::Grant {
+            id,
+            requirement,
+            at,
+            everywhere,
+            allow_marks,
+        } => {
+            let (requirement, repository) = (
+                requirement.unwrap_or(id.clone()),
+                (!everywhere).then(|| host.repository_name()),
+            );
             let sites = text::list(&at);
             let spared = if at.contains(&CallSite::Final) {
                 ""
             } else {
                 " Runs, lanes and `gate --base` are gated at final, where this grant does not hold."
             };
-            host.grant_provider(&id, Grant { requirement, at, repository, allow_marks })?;
+            host.grant_provider(
+                &id,
+                Grant {
+                    requirement,
+                    at,
+                    repository,
+                    allow_marks,
+                },
+            )?;
             (
                 id,
                 format!(
                     "Its errors block {} at {sites}, and a gate without its answer is unverified.{spared}",
-                    if everywhere { "in every repository" } else { "in this repository" }
+                    if everywhere {
+                        "in every repository"
+                    } else {
+                        "in this repository"
+                    }
                 ),
             )
         }
-        ProviderCommand::Revoke { id, requirement, everywhere } => host
+        ProviderCommand::Revoke {
+            id,
+            requirement,
+            everywhere,
+        } => host
             .revoke_provider(&id, requirement.as_deref(), everywhere)
             .map(|()| (id, "Revoked.".to_owned()))?,
         ProviderCommand::Quarantine { id } => host.quarantine_provider(&id).map(|()| {
-            (id, "What it is required for stays unmet until it is released or revoked.".to_owned())
+            (
+                id,
+                "What it is required for stays unmet until it is released or revoked.".to_owned(),
+            )
         })?,
-        ProviderCommand::Release { id } => {
-            host.release_provider(&id).map(|()| (id, "Released.".to_owned()))?
-        }
-        ProviderCommand::Remove { id } => {
-            host.remove_provider(&id).map(|()| (id, "Removed, with its grants.".to_owned()))?
-        }
+        ProviderCommand::Release { id } => host
+            .release_provider(&id)
+            .map(|()| (id, "Released.".to_owned()))?,
+        ProviderCommand::Remove { id } => host
+            .remove_provider(&id)
+            .map(|()| (id, "Removed, with its grants.".to_owned()))?,
     };
-    let status = host.providers()?.into_iter().find(|provider| provider.id.as_str() == id);
+    let status = host
+        .providers()?
+        .into_iter()
+        .find(|provider| provider.id.as_str() == id);
     out.outcome(
-        &status.as_ref().map_or(json!({ "id": id, "status": "removed" }), |status| json!(status)),
+        &status
+            .as_ref()
+            .map_or(json!({ "id": id, "status": "removed" }), |status| {
+                json!(status)
+            }),
         |out, _| {
-            status.iter().for_each(|status| list(out, std::slice::from_ref(status)));
+            status
+                .iter()
+                .for_each(|status| list(out, std::slice::from_ref(status)));
             out.text(remark);
-            for ProviderStatus { enrolment, .. } in
-                status.iter().filter(|status| status.blocks_at.is_empty() && status.status == Standing::Ok)
+            for ProviderStatus { enrolment, .. } in status
+                .iter()
+                .filter(|status| status.blocks_at.is_empty() && status.status == Standing::Ok)
             {
                 let next = |family: &Family| match family {
                     Family::Check => format!("To let it block: lanelog provider grant {id}"),
                     Family::Edit => "To use its edits: lanelog fix".to_owned(),
-                    Family::Inspect => format!("To ask it: lanelog inspect {} …", enrolment.verbs.join("|")),
+                    Family::Inspect => {
+                        format!("To ask it: lanelog inspect {} …", enrolment.verbs.join("|"))
+                    }
                 };
-                enrolment.families.iter().for_each(|family| out.text(next(family)));
+                enrolment
+                    .families
+                    .iter()
+                    .for_each(|family| out.text(next(family)));
             }
         },
     );
@@ -92,10 +140,17 @@ pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) ->
 
 fn list(out: &mut Output, providers: &[ProviderStatus]) {
     if providers.is_empty() {
-        return out
-            .text("No provider is enrolled. Try `lanelog provider add ruff`, `rustfmt` or `ast-grep`.");
+        return out.text(
+            "No provider is enrolled. Try `lanelog provider add ruff`, `rustfmt` or `ast-grep`.",
+        );
     }
-    let row = |ProviderStatus { id, detail, blocks_at, enrolment, .. }: &ProviderStatus| {
+    let row = |ProviderStatus {
+                   id,
+                   detail,
+                   blocks_at,
+                   enrolment,
+                   ..
+               }: &ProviderStatus| {
         let authority = match &blocks_at[..] {
             [] if enrolment.families.contains(&Family::Check) => "advises".to_owned(),
             [] => String::new(),
@@ -127,7 +182,9 @@ fn list(out: &mut Output, providers: &[ProviderStatus]) {
 }
 
 fn report(out: &mut Output, trials: &[Trial]) -> Exit {
-    let has_failed = trials.iter().any(|trial| trial.outcome == TrialOutcome::Failed);
+    let has_failed = trials
+        .iter()
+        .any(|trial| trial.outcome == TrialOutcome::Failed);
     out.result(&json!({ "ok": !has_failed, "trials": trials }), |out, _| {
         let row = |trial: &Trial| {
             let outcome = match trial.outcome {
@@ -135,10 +192,18 @@ fn report(out: &mut Output, trials: &[Trial]) -> Exit {
                 TrialOutcome::Warning => toned(Verdict::Unverified, "warning"),
                 TrialOutcome::Failed => toned(Verdict::Blocked, "failed"),
             };
-            vec![outcome, plain(trial.name), dim(trial.detail.as_deref().unwrap_or_default())]
+            vec![
+                outcome,
+                plain(trial.name),
+                dim(trial.detail.as_deref().unwrap_or_default()),
+            ]
         };
         out.table("", trials.iter().map(row).collect());
-        out.text(if has_failed { "A gate would not use its answers." } else { "It conforms." });
+        out.text(if has_failed {
+            "A gate would not use its answers."
+        } else {
+            "It conforms."
+        });
     });
     Exit::unless(has_failed)
 }

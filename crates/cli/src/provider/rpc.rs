@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use lanelog_events::*;
-use lanelog_host::provider::wire::{self, Code, LONGEST_MESSAGE, Outcome, Refusal, strings, without_nulls};
+use lanelog_host::provider::wire::{
+    self, Code, LONGEST_MESSAGE, Outcome, Refusal, strings, without_nulls,
+};
 use lanelog_host::provider::{
     EditOutcome, EditRequest, Evaluation, Proposal, ProviderStatus, Standing, upload,
 };
@@ -27,7 +29,11 @@ struct Server {
 
 pub fn serve_rpc(context: &Context, out: &mut Output) -> Result<Exit> {
     let host = Host::open(context.options(Some(ActorKind::Caller))?)?;
-    let mut server = Server { host, uploads: BTreeMap::new(), proposals: VecDeque::new() };
+    let mut server = Server {
+        host,
+        uploads: BTreeMap::new(),
+        proposals: VecDeque::new(),
+    };
     out.format = Format::Jsonl;
     for message in Lines::of_stdin(LONGEST_MESSAGE) {
         let answer = match &message {
@@ -35,7 +41,9 @@ pub fn serve_rpc(context: &Context, out: &mut Output) -> Result<Exit> {
             Ok(message) => match (message["method"].as_str(), message.get("id")) {
                 (Some("exit"), _) => break,
                 (Some(_), None) => continue,
-                (Some(method), Some(id)) => wire::response(id, server.answer(method, &message["params"])),
+                (Some(method), Some(id)) => {
+                    wire::response(id, server.answer(method, &message["params"]))
+                }
                 (None, _) => wire::response(
                     &message["id"],
                     Err(Code::InvalidRequest.because("a request is an object with a `method`")),
@@ -51,15 +59,22 @@ pub fn serve_rpc(context: &Context, out: &mut Output) -> Result<Exit> {
 }
 
 fn text<'a>(params: &'a Value, key: &str) -> std::result::Result<&'a str, Refusal> {
-    params[key].as_str().ok_or_else(|| Code::InvalidParams.because(format!("`{key}` must be a string")))
+    params[key]
+        .as_str()
+        .ok_or_else(|| Code::InvalidParams.because(format!("`{key}` must be a string")))
 }
 
 /// Content that is not in the tree has every gate ahead of it, so any grant holds at each of these.
-const CALL_SITES: [(&str, CallSite); 3] =
-    [("interactive", CallSite::TurnEnd), ("gate", CallSite::PreCommit), ("sweep", CallSite::Final)];
+const CALL_SITES: [(&str, CallSite); 3] = [
+    ("interactive", CallSite::TurnEnd),
+    ("gate", CallSite::PreCommit),
+    ("sweep", CallSite::Final),
+];
 
 fn call_site(params: &Value) -> std::result::Result<CallSite, Refusal> {
-    let known = CALL_SITES.iter().find(|(word, _)| params["callSite"] == *word);
+    let known = CALL_SITES
+        .iter()
+        .find(|(word, _)| params["callSite"] == *word);
     known
         .map(|(_, site)| *site)
         .ok_or(Code::InvalidParams.because("`callSite` must be interactive, gate or sweep"))
@@ -67,7 +82,14 @@ fn call_site(params: &Value) -> std::result::Result<CallSite, Refusal> {
 
 /// How a provider stands at rest, in the terms of one that was asked.
 fn at_rest(status: &ProviderStatus, policy: Digest) -> Evidence {
-    let Enrolment { identity, version, digest, conforms, grants, .. } = &status.enrolment;
+    let Enrolment {
+        identity,
+        version,
+        digest,
+        conforms,
+        grants,
+        ..
+    } = &status.enrolment;
     let reason = if status.status == Standing::Quarantined {
         ProviderFault::Quarantined
     } else {
@@ -77,11 +99,22 @@ fn at_rest(status: &ProviderStatus, policy: Digest) -> Evidence {
         provider: status.id.clone(),
         identity: format!("{identity}@{version}"),
         integrity: Some(*digest),
-        conformance: if *conforms { Conformance::Passed } else { Conformance::Untested },
-        isolation: if status.status == Standing::Ok { Assurance::Isolated } else { Assurance::Advisory },
+        conformance: if *conforms {
+            Conformance::Passed
+        } else {
+            Conformance::Untested
+        },
+        isolation: if status.status == Standing::Ok {
+            Assurance::Isolated
+        } else {
+            Assurance::Advisory
+        },
         authority: Authority {
             granted: !grants.is_empty() && status.status != Standing::Refused,
-            requirements: grants.iter().map(|grant| grant.requirement.clone()).collect(),
+            requirements: grants
+                .iter()
+                .map(|grant| grant.requirement.clone())
+                .collect(),
             policy_digest: policy,
         },
         degraded: status.detail.clone().map(|detail| Degradation {
@@ -102,13 +135,21 @@ impl Server {
             policy_digest: format!("blake3:{policy}"),
             baseline: self.host.baseline(!matches!(
                 method,
-                "host/status" | "host/capabilities" | "host/authority/status" | "host/evaluateChangeset"
+                "host/status"
+                    | "host/capabilities"
+                    | "host/authority/status"
+                    | "host/evaluateChangeset"
             ))?,
             started: lanelog_host::now(),
             proposal_id: params["proposalId"].as_str().map(|id| text::line(id, 200)),
         };
-        params.get("callSite").map(|_| call_site(params)).transpose()?;
-        let is_stale = params["baseline"].get("rev").is_some_and(|rev| *rev != occasion.baseline["rev"]);
+        params
+            .get("callSite")
+            .map(|_| call_site(params))
+            .transpose()?;
+        let is_stale = params["baseline"]
+            .get("rev")
+            .is_some_and(|rev| *rev != occasion.baseline["rev"]);
         match method {
             _ if params
                 .get("basePolicyDigest")
@@ -127,7 +168,8 @@ impl Server {
             "host/applyProposal" => self.apply(params, &occasion),
             "workspace/putBlob" => upload(&mut self.uploads, params),
             "shutdown" => Ok(Value::Null),
-            _ => Err(Code::UnknownMethod.because("the methods are those of ASP's outer seam, under host/")),
+            _ => Err(Code::UnknownMethod
+                .because("the methods are those of ASP's outer seam, under host/")),
         }
     }
 
@@ -135,31 +177,46 @@ impl Server {
         let providers = self.host.providers()?;
         let parties = |wanted: &dyn Fn(&ProviderStatus) -> bool| {
             Parties::of(&Vec::from_iter(
-                providers.iter().filter(|one| wanted(one)).map(|one| at_rest(one, policy)),
+                providers
+                    .iter()
+                    .filter(|one| wanted(one))
+                    .map(|one| at_rest(one, policy)),
             ))
         };
         let is_granted = |name: &String| {
-            providers.iter().flat_map(|one| &one.enrolment.grants).any(|grant| grant.requirement == *name)
+            providers
+                .iter()
+                .flat_map(|one| &one.enrolment.grants)
+                .any(|grant| grant.requirement == *name)
         };
         let unmet = match self.host.requirements() {
-            Ok(names) => Vec::from_iter(
-                names
-                    .iter()
-                    .filter(|name| !is_granted(name))
-                    .map(|name| gap(name, "missing-required-provider", "no provider is granted it")),
-            ),
+            Ok(names) => {
+                Vec::from_iter(names.iter().filter(|name| !is_granted(name)).map(|name| {
+                    gap(
+                        name,
+                        "missing-required-provider",
+                        "no provider is granted it",
+                    )
+                }))
+            }
             Err(problem) => vec![gap(SourceName::policy(), "malformed", &problem)],
         };
-        let with_unmet =
-            |parties: Parties| Parties { degraded: [parties.degraded, unmet.clone()].concat(), ..parties };
+        let with_unmet = |parties: Parties| Parties {
+            degraded: [parties.degraded, unmet.clone()].concat(),
+            ..parties
+        };
         let server = |one: &ProviderStatus| {
             let state = match one.status {
                 Standing::Ok => "ready",
                 Standing::Refused => "unavailable",
                 Standing::Quarantined => "quarantined",
             };
-            let required =
-                Vec::from_iter(CALL_SITES.iter().filter(|_| !one.blocks_at.is_empty()).map(|(word, _)| word));
+            let required = Vec::from_iter(
+                CALL_SITES
+                    .iter()
+                    .filter(|_| !one.blocks_at.is_empty())
+                    .map(|(word, _)| word),
+            );
             json!({ "id": one.id, "capabilities": one.enrolment.families, "state": state, "enrollmentState": "enrolled", "requiredFor": required, "authorityEvidence": occasion.evidence(&at_rest(one, policy)) })
         };
         let capability = |family: &Family| {
@@ -177,7 +234,10 @@ impl Server {
                 json!({ "available": required.degraded.is_empty(), "requiredProviders": required.required, "requiredCapabilities": ["check"], "degraded": required.degraded }),
             )
         };
-        let (all, servers) = (with_unmet(parties(&|_| true)), Vec::from_iter(providers.iter().map(server)));
+        let (all, servers) = (
+            with_unmet(parties(&|_| true)),
+            Vec::from_iter(providers.iter().map(server)),
+        );
         let capabilities = Map::from_iter(Family::ALL.iter().map(capability));
         let receipt = occasion.receipt(
             &method.replace("host/", "").replace('/', "-"),
@@ -207,9 +267,11 @@ impl Server {
     }
 
     fn evaluate(&mut self, params: &Value, occasion: &Occasion) -> Outcome {
-        self.host.set_deadline(params["timeoutMs"].as_u64().map(Millis));
+        self.host
+            .set_deadline(params["timeoutMs"].as_u64().map(Millis));
         let evaluation =
-            self.host.evaluate_changeset(&params["changeset"], &self.uploads, call_site(params)?);
+            self.host
+                .evaluate_changeset(&params["changeset"], &self.uploads, call_site(params)?);
         self.host.set_deadline(None);
         self.uploads.clear();
         Ok(match evaluation? {
@@ -224,7 +286,10 @@ impl Server {
                     Verdict::Unverified,
                     Vec::new(),
                     None,
-                    &Parties { degraded, ..Parties::default() },
+                    &Parties {
+                        degraded,
+                        ..Parties::default()
+                    },
                 )
             }
         })
@@ -238,15 +303,20 @@ impl Server {
             .or(text(request, "verb"))?
             .trim_start_matches("sense/")
             .trim_start_matches("inspect/");
-        let mut arguments = request.get("args").or(request.get("params")).unwrap_or(request).clone();
-        arguments
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|key, _| !matches!(key.as_str(), "method" | "kind" | "verb")));
+        let mut arguments = request
+            .get("args")
+            .or(request.get("params"))
+            .unwrap_or(request)
+            .clone();
+        arguments.as_object_mut().into_iter().for_each(|fields| {
+            fields.retain(|key, _| !matches!(key.as_str(), "method" | "kind" | "verb"))
+        });
         let (session, results, parties) = match self.host.inspect(verb, &arguments, None) {
-            Ok(inspection) => {
-                (Some(inspection.session), inspection.results, Parties::of(&inspection.providers))
-            }
+            Ok(inspection) => (
+                Some(inspection.session),
+                inspection.results,
+                Parties::of(&inspection.providers),
+            ),
             Err(error) => (
                 None,
                 Vec::new(),
@@ -256,7 +326,13 @@ impl Server {
                 },
             ),
         };
-        let receipt = occasion.receipt("inspect", Family::Inspect, session, &parties, Guarantee::None);
+        let receipt = occasion.receipt(
+            "inspect",
+            Family::Inspect,
+            session,
+            &parties,
+            Guarantee::None,
+        );
         Ok(
             json!({ "data": { "results": results }, "validAsOf": occasion.valid_as_of(), "coverage": parties.coverage(), "receipt": receipt }),
         )
@@ -265,23 +341,27 @@ impl Server {
     /// The first provider that has something to change, or a reason not to, gives the plan.
     fn plan(&mut self, params: &Value, occasion: &Occasion) -> Outcome {
         let request = EditRequest {
-            paths: strings(&params["scope"]["paths"]).map(RepoPath::new).collect(),
+            paths: strings(&params["scope"]["paths"])
+                .map(RepoPath::new)
+                .collect(),
             operation: params["operation"].as_str().map(str::to_owned),
             arguments: params["args"].clone(),
             id: params["proposalId"].as_str().map(str::to_owned),
         };
         let mut chosen = None;
         for provider in self.host.edit_providers(None)? {
-            let Some(proposal) = self.host.propose(&provider, &request)? else { continue };
+            let Some(proposal) = self.host.propose(&provider, &request)? else {
+                continue;
+            };
             let outcome = self.host.carry_edit(&proposal, EditIntent::Propose)?;
             if !chosen.insert((proposal, outcome)).1.files.is_empty() {
                 break;
             }
         }
-        let (proposal, outcome) = chosen.ok_or(
-            Code::InvalidParams
-                .because("no file in `scope`, or no changed file, is in an edit provider's grant"),
-        )?;
+        let (proposal, outcome) = chosen
+            .ok_or(Code::InvalidParams.because(
+                "no file in `scope`, or no changed file, is in an edit provider's grant",
+            ))?;
         let receipt = occasion.receipt(
             "edit-request",
             Family::Edit,
@@ -306,16 +386,22 @@ impl Server {
         if !matches!(text(params, "intent")?, "user" | "agent" | "harness") {
             return Err(Code::InvalidParams.because("`intent` must be user, agent or harness"));
         }
-        let proposal = self.proposals.iter().find(|proposal| proposal.wire["proposalId"] == id);
-        let outcome =
-            proposal.map(|proposal| self.host.carry_edit(proposal, EditIntent::Apply)).transpose()?;
+        let proposal = self
+            .proposals
+            .iter()
+            .find(|proposal| proposal.wire["proposalId"] == id);
+        let outcome = proposal
+            .map(|proposal| self.host.carry_edit(proposal, EditIntent::Apply))
+            .transpose()?;
         let unknown = EditRefused {
             reason: EditRefusal::Malformed,
             detail: "host/requestEditPlan gave no plan with this id".to_owned(),
         };
         let (applied, guarantee) = outcome
             .as_ref()
-            .map_or((false, Guarantee::None), |outcome| (outcome.applied, outcome.transaction_guarantee));
+            .map_or((false, Guarantee::None), |outcome| {
+                (outcome.applied, outcome.transaction_guarantee)
+            });
         let parties = outcome.as_ref().map(editor).unwrap_or_default();
         let mut result = without_nulls(json!({
             "applied": applied,
@@ -333,7 +419,11 @@ impl Server {
 
 fn editor(outcome: &EditOutcome) -> Parties {
     let evidence = |event: &Event| {
-        if let Body::EditAdmitted(admitted) = &event.body { Some(admitted.evidence.clone()) } else { None }
+        if let Body::EditAdmitted(admitted) = &event.body {
+            Some(admitted.evidence.clone())
+        } else {
+            None
+        }
     };
     Parties::of(&Vec::from_iter(outcome.events.iter().filter_map(evidence)))
 }

@@ -18,13 +18,25 @@ pub fn export(args: ExportArgs, context: &Context, out: &mut Output) -> Result<E
     let bundle = bundle::export(
         source.store()?,
         session,
-        if args.no_texts { Texts::LeftOut } else { Texts::Included },
+        if args.no_texts {
+            Texts::LeftOut
+        } else {
+            Texts::Included
+        },
     )?;
     let bytes = bundle.to_bytes().map_err(bundle_error(&args.to))?;
-    if args.to.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !bundle::is_bundle(&args.to) {
+    if args
+        .to
+        .metadata()
+        .is_ok_and(|file| file.is_file() && file.len() > 0)
+        && !bundle::is_bundle(&args.to)
+    {
         return Err(Error::new(
             ErrorCode::Usage,
-            format!("{} is there already, and is not a bundle", args.to.display()),
+            format!(
+                "{} is there already, and is not a bundle",
+                args.to.display()
+            ),
         )
         .hint("choose another name, or remove it"));
     }
@@ -56,20 +68,31 @@ pub fn witness(command: WitnessCommand, context: &Context, out: &mut Output) -> 
     match command {
         WitnessCommand::Record { session, dir } => {
             let source = context.source()?;
-            let source = match ((session != "all").then(|| source.session(&session)).transpose()?, source) {
+            let source = match (
+                (session != "all")
+                    .then(|| source.session(&session))
+                    .transpose()?,
+                source,
+            ) {
                 (Some(span), Source::Store(store)) => {
                     Source::Bundle(bundle::export(&store, span, Texts::LeftOut)?)
                 }
                 (_, whole) => whole,
             };
-            let name = source.record().only_session().map_or(session, |only| only.to_string());
+            let name = source
+                .record()
+                .only_session()
+                .map_or(session, |only| only.to_string());
             witness::record(source.record(), &dir).map_err(refusal)?;
-            out.result(&json!({ "session": name, "dir": dir.to_string_lossy() }), |out, _| {
-                out.text(format!(
-                    "Recorded {name}. Check it: lanelog witness check {}",
-                    shell_words::quote(&dir.to_string_lossy())
-                ));
-            });
+            out.result(
+                &json!({ "session": name, "dir": dir.to_string_lossy() }),
+                |out, _| {
+                    out.text(format!(
+                        "Recorded {name}. Check it: lanelog witness check {}",
+                        shell_words::quote(&dir.to_string_lossy())
+                    ));
+                },
+            );
             Ok(Exit::Passed)
         }
         WitnessCommand::Check { dir, bless } => check(&dir, bless, out).map_err(refusal),
@@ -79,32 +102,50 @@ pub fn witness(command: WitnessCommand, context: &Context, out: &mut Output) -> 
 fn check(dir: &Path, bless: bool, out: &mut Output) -> std::result::Result<Exit, WitnessError> {
     let goldens = witness::find(dir)?;
     if goldens.is_empty() {
-        return Err(WitnessError::File { path: dir.to_owned(), problem: "it holds no golden".to_owned() });
+        return Err(WitnessError::File {
+            path: dir.to_owned(),
+            problem: "it holds no golden".to_owned(),
+        });
     }
     let mut different = Vec::new();
     for golden in &goldens {
         let checked = witness::check(golden);
-        if bless && checked.as_ref().map_or(true, |checked| !checked.differences.is_empty()) {
+        if bless
+            && checked
+                .as_ref()
+                .map_or(true, |checked| !checked.differences.is_empty())
+        {
             witness::bless(golden)?;
         }
         different.extend(
             checked
-                .or_else(|error| if bless { witness::check(golden) } else { Err(error) })
+                .or_else(|error| {
+                    if bless {
+                        witness::check(golden)
+                    } else {
+                        Err(error)
+                    }
+                })
                 .map(|checked| Some(checked).filter(|checked| !checked.differences.is_empty()))?,
         );
     }
-    out.result(&json!({ "goldens": goldens.len(), "different": different, "blessed": bless }), |out, _| {
-        for checked in &different {
-            out.line([bold(checked.path.display())]);
-            super::diff::list(out, &checked.differences);
-        }
-        out.text(match (count(goldens.len(), "golden"), different.len()) {
-            (all, 0) => format!("No difference in {all}."),
-            (all, number) if bless => format!("Accepted {number} of {all}."),
-            (all, number) => {
-                format!("{number} of {all} differ. If that is intended, accept it with --bless.")
+    out.result(
+        &json!({ "goldens": goldens.len(), "different": different, "blessed": bless }),
+        |out, _| {
+            for checked in &different {
+                out.line([bold(checked.path.display())]);
+                super::diff::list(out, &checked.differences);
             }
-        });
-    });
+            out.text(match (count(goldens.len(), "golden"), different.len()) {
+                (all, 0) => format!("No difference in {all}."),
+                (all, number) if bless => format!("Accepted {number} of {all}."),
+                (all, number) => {
+                    format!(
+                        "{number} of {all} differ. If that is intended, accept it with --bless."
+                    )
+                }
+            });
+        },
+    );
     Ok(Exit::unless(!bless && !different.is_empty()))
 }

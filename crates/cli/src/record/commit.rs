@@ -29,8 +29,9 @@ struct Covered<'a> {
 /// The bundles in a folder and below it. A store holds none.
 fn bundles(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
-    for entry in
-        std::fs::read_dir(folder).map_err(Error::io(folder))?.take_while(|_| !folder.join("key").exists())
+    for entry in std::fs::read_dir(folder)
+        .map_err(Error::io(folder))?
+        .take_while(|_| !folder.join("key").exists())
     {
         match entry.map_err(Error::io(folder))?.path() {
             path if path.is_dir() && !path.is_symlink() => found.extend(bundles(&path)?),
@@ -56,7 +57,10 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
                 .clone()
         },
     };
-    let folder = context.store.as_deref().filter(|store| store.is_dir() && !store.join("key").exists());
+    let folder = context
+        .store
+        .as_deref()
+        .filter(|store| store.is_dir() && !store.join("key").exists());
     let (mut found, mut unread) = (Vec::new(), Vec::new());
     if folder.is_none() {
         found = covers(context.source()?.record(), &commit)?;
@@ -64,16 +68,20 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
     for path in folder.map(bundles).transpose()?.unwrap_or_default() {
         let bundle = Some(path.to_string_lossy().into_owned());
         match Source::at(&path) {
-            Ok(source) => found.extend(
-                covers(source.record(), &commit)?
-                    .into_iter()
-                    .map(|cover| Cover { bundle: bundle.clone(), ..cover }),
-            ),
+            Ok(source) => found.extend(covers(source.record(), &commit)?.into_iter().map(
+                |cover| Cover {
+                    bundle: bundle.clone(),
+                    ..cover
+                },
+            )),
             Err(error) => unread.push(error.message),
         }
     }
     // One that saw a single file of it says little beside one that saw it all.
-    if found.iter().any(|cover| cover.files.len() == content.files.len()) {
+    if found
+        .iter()
+        .any(|cover| cover.files.len() == content.files.len())
+    {
         found.retain(|cover| cover.files.len() == content.files.len());
     }
     let uncovered: Vec<_> = content
@@ -89,22 +97,44 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
         deliveries: &found,
         unread: &unread,
     };
-    out.result(&covered, |out, Covered { commit, uncovered, .. }| {
-        let commit = commit.short();
-        out.line([bold(match (found.len(), uncovered.len()) {
-            (0, 0) => format!("Commit {commit} changes no file, so there was nothing to gate."),
-            (0, _) => format!("Commit {commit} was never gated: no delivery here judged its content."),
-            (deliveries, 0) => format!("Commit {commit} is covered by {}.", count(deliveries, "delivery")),
-            _ => format!("Commit {commit} was gated only in part. Never gated: {}.", sample(uncovered, 5)),
-        })]);
-        found.iter().for_each(|cover| render(out, cover, content.files.len()));
-        unread.iter().for_each(|cause| out.text(format!("\nNot searched: {cause}")));
-    });
+    out.result(
+        &covered,
+        |out,
+         Covered {
+             commit, uncovered, ..
+         }| {
+            let commit = commit.short();
+            out.line([bold(match (found.len(), uncovered.len()) {
+                (0, 0) => format!("Commit {commit} changes no file, so there was nothing to gate."),
+                (0, _) => {
+                    format!("Commit {commit} was never gated: no delivery here judged its content.")
+                }
+                (deliveries, 0) => format!(
+                    "Commit {commit} is covered by {}.",
+                    count(deliveries, "delivery")
+                ),
+                _ => format!(
+                    "Commit {commit} was gated only in part. Never gated: {}.",
+                    sample(uncovered, 5)
+                ),
+            })]);
+            found
+                .iter()
+                .for_each(|cover| render(out, cover, content.files.len()));
+            unread
+                .iter()
+                .for_each(|cause| out.text(format!("\nNot searched: {cause}")));
+        },
+    );
     Ok(Exit::unless(!covered.gated))
 }
 
 fn render(out: &mut Output, cover: &Cover, files: usize) {
-    let place = cover.bundle.as_ref().map(|bundle| format!(", in {bundle}")).unwrap_or_default();
+    let place = cover
+        .bundle
+        .as_ref()
+        .map(|bundle| format!(", in {bundle}"))
+        .unwrap_or_default();
     let details = format!(
         " at {}, {} of {}, session {}{place}",
         cover.call_site,
@@ -117,9 +147,23 @@ fn render(out: &mut Output, cover: &Cover, files: usize) {
         toned(cover.verdict, cover.verdict),
         plain(details),
     ]);
-    out.table("  ", cover.blockers.iter().take(20).map(delivery::row).collect());
-    out.table("  ", cover.hidden.iter().take(20).map(delivery::withheld_row).collect());
-    cover.overridden.iter().for_each(|reason| out.text(format!("  Overridden {reason}")));
+    out.table(
+        "  ",
+        cover.blockers.iter().take(20).map(delivery::row).collect(),
+    );
+    out.table(
+        "  ",
+        cover
+            .hidden
+            .iter()
+            .take(20)
+            .map(delivery::withheld_row)
+            .collect(),
+    );
+    cover
+        .overridden
+        .iter()
+        .for_each(|reason| out.text(format!("  Overridden {reason}")));
     if cover.accepted_marks {
         out.text("  The change's own marks and ignores were accepted, with --accept-marks.");
     }

@@ -15,7 +15,10 @@ use crate::output::{Exit, Output};
 const SHOWN: usize = 100;
 
 pub fn diff(args: DiffArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let (mut before, mut after) = (side(&args.a, args.view, context)?, side(&args.b, args.view, context)?);
+    let (mut before, mut after) = (
+        side(&args.a, args.view, context)?,
+        side(&args.b, args.view, context)?,
+    );
     // Only a session has a past, so beside a delivery it stands for its last one.
     if before.get("history").is_none() || after.get("history").is_none() {
         [&mut before, &mut after]
@@ -23,44 +26,70 @@ pub fn diff(args: DiffArgs, context: &Context, out: &mut Output) -> Result<Exit>
             .filter_map(Value::as_object_mut)
             .for_each(|side| drop(side.remove("history")));
     }
-    Ok(report(out, &differences(&before, &after), "No difference.", ""))
+    Ok(report(
+        out,
+        &differences(&before, &after),
+        "No difference.",
+        "",
+    ))
 }
 
 fn side(name: &str, view: Option<&View>, context: &Context) -> Result<Value> {
     let seq = name.parse::<Seq>().ok();
     let is_file = seq.is_none() && (Path::new(name).is_file() || name.contains(['/', '.']));
-    let source = if is_file { Source::at(Path::new(name))? } else { context.source()? };
+    let source = if is_file {
+        Source::at(Path::new(name))?
+    } else {
+        context.source()?
+    };
     let session = || source.session(if is_file { "last" } else { name });
     let nothing = || {
-        Error::new(ErrorCode::Usage, format!("`{}` holds no delivery", text::line(name, 200)))
-            .hint("`lanelog view deliveries` lists them")
+        Error::new(
+            ErrorCode::Usage,
+            format!("`{}` holds no delivery", text::line(name, 200)),
+        )
+        .hint("`lanelog view deliveries` lists them")
     };
     match (view, seq) {
         (Some(view), _) => {
             let at = seq.map_or_else(|| session().map(|session| session.last), Ok)?;
             Ok(json!({ view.name: compare::view(source.views(Some(at)).rows(view)?) }))
         }
-        (None, Some(seq)) => {
-            source.event(seq)?.delivery().map(|(_, delivery)| compare::delivery(delivery)).ok_or_else(nothing)
-        }
+        (None, Some(seq)) => source
+            .event(seq)?
+            .delivery()
+            .map(|(_, delivery)| compare::delivery(delivery))
+            .ok_or_else(nothing),
         (None, None) => compare::session(source.record(), session()?.id)?.ok_or_else(nothing),
     }
 }
 
 pub(super) fn list(out: &mut Output, found: &[Difference]) {
-    found.iter().take(SHOWN).for_each(|difference| out.text(format!("  {difference}")));
+    found
+        .iter()
+        .take(SHOWN)
+        .for_each(|difference| out.text(format!("  {difference}")));
     if found.len() > SHOWN {
-        out.text(format!("  and {} more; `-o json` has them all", found.len() - SHOWN));
+        out.text(format!(
+            "  and {} more; `-o json` has them all",
+            found.len() - SHOWN
+        ));
     }
 }
 
 pub(super) fn report(out: &mut Output, found: &[Difference], if_same: &str, advice: &str) -> Exit {
-    out.result(&json!({ "identical": found.is_empty(), "differences": found }), |out, _| {
-        if found.is_empty() {
-            return out.text(if_same);
-        }
-        out.text(format!("{}. {advice}", text::count(found.len(), "difference")));
-        list(out, found);
-    });
+    out.result(
+        &json!({ "identical": found.is_empty(), "differences": found }),
+        |out, _| {
+            if found.is_empty() {
+                return out.text(if_same);
+            }
+            out.text(format!(
+                "{}. {advice}",
+                text::count(found.len(), "difference")
+            ));
+            list(out, found);
+        },
+    );
     Exit::unless(!found.is_empty())
 }

@@ -14,7 +14,12 @@ use crate::output::{Exit, Output, bold, dim, local_time, plain};
 pub fn explain(args: ExplainArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     out.result(
         &explanation(&context.source()?, &args.subject, args.at)?,
-        |out, Explanation { finding, path, events }| {
+        |out,
+         Explanation {
+             finding,
+             path,
+             events,
+         }| {
             out.table("", finding.iter().map(delivery::row).collect());
             path.iter().for_each(|path| out.line([bold(path)]));
             out.blank();
@@ -22,7 +27,10 @@ pub fn explain(args: ExplainArgs, context: &Context, out: &mut Output) -> Result
                 let repeats = if entry.repeats == 0 {
                     String::new()
                 } else {
-                    format!(" (and in {})", text::count(entry.repeats as usize, "later delivery"))
+                    format!(
+                        " (and in {})",
+                        text::count(entry.repeats as usize, "later delivery")
+                    )
                 };
                 vec![
                     dim(format!("#{}", entry.seq)),
@@ -44,7 +52,10 @@ pub fn explanation(source: &Source, subject: &str, at: Option<Seq>) -> Result<Ex
     let could_be_id = !subject.is_empty()
         && subject.bytes().all(|byte| byte.is_ascii_alphanumeric())
         && !Path::new(subject).exists();
-    match could_be_id.then(|| of_finding(source.record(), subject, None, at)).transpose()? {
+    match could_be_id
+        .then(|| of_finding(source.record(), subject, None, at))
+        .transpose()?
+    {
         Some(Explained::One(explanation)) => return Ok(*explanation),
         Some(Explained::Candidates(ids)) if !ids.is_empty() => {
             return Err(Error::new(
@@ -56,9 +67,19 @@ pub fn explanation(source: &Source, subject: &str, at: Option<Seq>) -> Result<Ex
         _ => {}
     }
     let explanation = of_path(source.record(), &repo_path(subject)?, at)?;
-    if could_be_id && explanation.events.iter().all(|entry| entry.what == Happening::Unchanged) {
-        let hint = format!("`lanelog view freshness` lists findings; for a file, write ./{subject}");
-        return Err(Error::new(ErrorCode::NotFound, format!("no finding has the id `{subject}`")).hint(hint));
+    if could_be_id
+        && explanation
+            .events
+            .iter()
+            .all(|entry| entry.what == Happening::Unchanged)
+    {
+        let hint =
+            format!("`lanelog view freshness` lists findings; for a file, write ./{subject}");
+        return Err(Error::new(
+            ErrorCode::NotFound,
+            format!("no finding has the id `{subject}`"),
+        )
+        .hint(hint));
     }
     Ok(explanation)
 }

@@ -24,13 +24,21 @@ struct Filter<'a> {
 
 /// Whether any field that holds paths holds this one, or one below it.
 fn names(value: &Value, path: &RepoPath, holds_paths: bool) -> bool {
-    const FIELDS: &[&str] = &["path", "paths", "files", "changed", "renamed_from", "sample_paths", "reread"];
+    const FIELDS: &[&str] = &[
+        "path",
+        "paths",
+        "files",
+        "changed",
+        "renamed_from",
+        "sample_paths",
+        "reread",
+    ];
     match value {
         Value::String(text) => holds_paths && RepoPath::new(text).is_within(path),
         Value::Array(items) => items.iter().any(|item| names(item, path, holds_paths)),
-        Value::Object(fields) => fields
-            .iter()
-            .any(|(name, value)| name != "settings" && names(value, path, FIELDS.contains(&name.as_str()))),
+        Value::Object(fields) => fields.iter().any(|(name, value)| {
+            name != "settings" && names(value, path, FIELDS.contains(&name.as_str()))
+        }),
         _ => false,
     }
 }
@@ -38,8 +46,16 @@ fn names(value: &Value, path: &RepoPath, holds_paths: bool) -> bool {
 impl Filter<'_> {
     /// Loads the facts of an event that it admits.
     fn admits(&mut self, record: &dyn Record, event: &Event) -> Result<bool> {
-        let LogArgs { types, after, actor, since, until, .. } = self.args;
-        if let (Some(wanted), Body::SessionStarted(SessionStarted { actor, via, .. })) = (actor, &event.body)
+        let LogArgs {
+            types,
+            after,
+            actor,
+            since,
+            until,
+            ..
+        } = self.args;
+        if let (Some(wanted), Body::SessionStarted(SessionStarted { actor, via, .. })) =
+            (actor, &event.body)
         {
             let is_named = actor
                 .identity
@@ -59,19 +75,33 @@ impl Filter<'_> {
             record.load(&event.body)?;
         }
         Ok(is_admitted
-            && self.path.as_ref().is_none_or(|path| names(&serde_json::json!(event.body), path, false)))
+            && self
+                .path
+                .as_ref()
+                .is_none_or(|path| names(&serde_json::json!(event.body), path, false)))
     }
 }
 
 pub fn log(args: LogArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let source = context.source()?;
-    let session = args.session.as_deref().map(|name| source.session(name)).transpose()?;
+    let session = args
+        .session
+        .as_deref()
+        .map(|name| source.session(name))
+        .transpose()?;
     // Who began a session is in its first event, which the other filters may pass over.
     let query = match args.actor {
         Some(_) => Query::default(),
-        None => Query { after: args.after, types: args.types.clone(), ..Query::default() },
+        None => Query {
+            after: args.after,
+            types: args.types.clone(),
+            ..Query::default()
+        },
     };
-    let after = query.after.max(session.map(|session| Seq(session.first.0 - 1))).or(Some(Seq(0)));
+    let after = query
+        .after
+        .max(session.map(|session| Seq(session.first.0 - 1)))
+        .or(Some(Seq(0)));
     let until = session.filter(|_| !args.follow).map(|session| session.last);
     let mut events = source.record().events(Query {
         after,
@@ -115,7 +145,12 @@ pub fn log(args: LogArgs, context: &Context, out: &mut Output) -> Result<Exit> {
 }
 
 pub(super) fn line(out: &mut Output, event: &Event) {
-    let place = format!("{:>6}  {}  {}  ", format!("#{}", event.seq), local_time(event.at), event.session);
+    let place = format!(
+        "{:>6}  {}  {}  ",
+        format!("#{}", event.seq),
+        local_time(event.at),
+        event.session
+    );
     out.line([
         dim(place),
         bold(format!("{:<20}", event.body.event_type())),

@@ -26,8 +26,15 @@ struct Replayed<'a> {
 }
 
 pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let source = args.bundle.as_deref().map_or_else(|| context.source(), Source::at)?;
-    let session = args.session.as_deref().map(|name| source.session(name)).transpose()?;
+    let source = args
+        .bundle
+        .as_deref()
+        .map_or_else(|| context.source(), Source::at)?;
+    let session = args
+        .session
+        .as_deref()
+        .map(|name| source.session(name))
+        .transpose()?;
     let range = Range {
         session: session.map(|session| session.id),
         until: args.until.or(session.map(|session| session.last)),
@@ -41,25 +48,37 @@ pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<E
         _ => lanelog_replay::replay(source.record(), range, lanelog_engine::decide)?,
     };
     let state = args.until.map(|_| &outcome.state);
-    state.iter().try_for_each(|state| source.record().load(*state))?;
-    out.result(&Replayed { outcome: &outcome, state }, |out, _| {
-        match (&args.with_config, &args.with_policy) {
-            (Some(_), _) => flips(out, "configuration", &outcome),
-            (_, Some(_)) => flips(out, "policy", &outcome),
-            _ => divergences(out, &outcome),
-        }
-        if let Some(state) = state {
-            out.line([bold("\nThe state there")]);
-            out.text(format!("{:#}", json!(state)));
-        }
-    });
+    state
+        .iter()
+        .try_for_each(|state| source.record().load(*state))?;
+    out.result(
+        &Replayed {
+            outcome: &outcome,
+            state,
+        },
+        |out, _| {
+            match (&args.with_config, &args.with_policy) {
+                (Some(_), _) => flips(out, "configuration", &outcome),
+                (_, Some(_)) => flips(out, "policy", &outcome),
+                _ => divergences(out, &outcome),
+            }
+            if let Some(state) = state {
+                out.line([bold("\nThe state there")]);
+                out.text(format!("{:#}", json!(state)));
+            }
+        },
+    );
     Ok(Exit::unless(!outcome.diverged.is_empty()))
 }
 
 fn settings(file: &std::path::Path, source: &Source) -> Result<Settings> {
     let texts = ConfigTexts::in_file(file)?;
-    let key =
-        source.store().ok().filter(|store| store.root().join("key").exists()).map(Store::key).transpose()?;
+    let key = source
+        .store()
+        .ok()
+        .filter(|store| store.root().join("key").exists())
+        .map(Store::key)
+        .transpose()?;
     key.map_or_else(|| texts.settings(None), |key| texts.recorded_settings(&key))
 }
 
@@ -67,16 +86,36 @@ fn place(seq: Seq, session: SessionId, at: Timestamp) -> crate::output::Span {
     dim(format!("\n#{seq}  {}  {session}  ", local_time(at)))
 }
 
-fn divergences(out: &mut Output, Outcome { steps, diverged, reworded, .. }: &Outcome) {
+fn divergences(
+    out: &mut Output,
+    Outcome {
+        steps,
+        diverged,
+        reworded,
+        ..
+    }: &Outcome,
+) {
     let steps = count(*steps as usize, "step");
     match diverged.len() {
-        0 => out.line([toned(Verdict::Pass, "no difference"), plain(format!(" in {steps}"))]),
-        number => out.line([toned(Verdict::Blocked, "diverged"), plain(format!(": {number} of {steps}"))]),
+        0 => out.line([
+            toned(Verdict::Pass, "no difference"),
+            plain(format!(" in {steps}")),
+        ]),
+        number => out.line([
+            toned(Verdict::Blocked, "diverged"),
+            plain(format!(": {number} of {steps}")),
+        ]),
     }
     let show = |out: &mut Output, step: &Divergence| {
-        let releases =
-            format!("  recorded by lanelog {}, replayed by {}", step.recorded_by, step.replayed_by);
-        out.line([place(step.seq, step.session, step.at), bold(step.event_type), dim(releases)]);
+        let releases = format!(
+            "  recorded by lanelog {}, replayed by {}",
+            step.recorded_by, step.replayed_by
+        );
+        out.line([
+            place(step.seq, step.session, step.at),
+            bold(step.event_type),
+            dim(releases),
+        ]);
         list(out, &step.differences);
     };
     diverged.iter().for_each(|step| show(out, step));
@@ -89,11 +128,21 @@ fn divergences(out: &mut Output, Outcome { steps, diverged, reworded, .. }: &Out
     }
 }
 
-fn flips(out: &mut Output, other: &str, Outcome { diverged, unknown, .. }: &Outcome) {
-    let (deliveries, approvals): (Vec<_>, Vec<_>) =
-        diverged.iter().partition(|flip| flip.event_type == EventType::Delivered);
+fn flips(
+    out: &mut Output,
+    other: &str,
+    Outcome {
+        diverged, unknown, ..
+    }: &Outcome,
+) {
+    let (deliveries, approvals): (Vec<_>, Vec<_>) = diverged
+        .iter()
+        .partition(|flip| flip.event_type == EventType::Delivered);
     let answers = match other {
-        "policy" => format!(" {} would have gone otherwise,", count(approvals.len(), "approval")),
+        "policy" => format!(
+            " {} would have gone otherwise,",
+            count(approvals.len(), "approval")
+        ),
         _ => String::new(),
     };
     out.line([bold(format!(
@@ -105,23 +154,43 @@ fn flips(out: &mut Output, other: &str, Outcome { diverged, unknown, .. }: &Outc
         out.line([place(approval.seq, approval.session, approval.at)]);
         list(out, &approval.differences);
     }
-    for Divergence { seq, session, at, recorded, replayed, .. } in deliveries {
+    for Divergence {
+        seq,
+        session,
+        at,
+        recorded,
+        replayed,
+        ..
+    } in deliveries
+    {
         let verdict = |side: &serde_json::Value| {
             side["verdict"]
                 .as_str()
                 .and_then(|word| word.parse().ok())
                 .map_or(plain("?"), |verdict| toned(verdict, verdict))
         };
-        out.line([place(*seq, *session, *at), verdict(recorded), plain(" -> "), verdict(replayed)]);
+        out.line([
+            place(*seq, *session, *at),
+            verdict(recorded),
+            plain(" -> "),
+            verdict(replayed),
+        ]);
         let blockers = |side: &serde_json::Value| {
             serde_json::from_value::<Vec<Finding>>(side["findings"].clone()).unwrap_or_default()
         };
-        for (change, findings) in
-            [("  no longer blocks  ", blockers(recorded)), ("  would block  ", blockers(replayed))]
-        {
-            out.table(change, findings.iter().take(10).map(delivery::row).collect());
+        for (change, findings) in [
+            ("  no longer blocks  ", blockers(recorded)),
+            ("  would block  ", blockers(replayed)),
+        ] {
+            out.table(
+                change,
+                findings.iter().take(10).map(delivery::row).collect(),
+            );
         }
-        for (change, side) in [("no longer unverified", recorded), ("would be unverified", replayed)] {
+        for (change, side) in [
+            ("no longer unverified", recorded),
+            ("would be unverified", replayed),
+        ] {
             side["gaps"]
                 .as_array()
                 .into_iter()

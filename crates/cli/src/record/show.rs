@@ -14,7 +14,14 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
     if let Some(revision) = &args.commit {
         return super::commit::show(revision, context, out);
     }
-    let (source, extent) = (context.source()?, if args.all { Extent::Whole } else { Extent::AsGiven });
+    let (source, extent) = (
+        context.source()?,
+        if args.all {
+            Extent::Whole
+        } else {
+            Extent::AsGiven
+        },
+    );
     let seq = args.target.parse::<Seq>().ok();
     let events = match seq {
         Some(seq) => vec![source.event(seq)?],
@@ -24,7 +31,9 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
         _ if args.diff => newest_diff(&source, &events, out)?,
         (Some(name), ..) => check_output(&source, &events, name, out)?,
         (None, None, _) => super::story::tell(source.record(), &events, extent, out)?,
-        (None, _, Some((event, delivery))) => delivery::print(out, source.record(), event, delivery, extent),
+        (None, _, Some((event, delivery))) => {
+            delivery::print(out, source.record(), event, delivery, extent)
+        }
         (None, _, None) => out.result(&events[0], |out, event| {
             super::log::line(out, event);
             out.text(format!("{:#}", json!(event.body)));
@@ -42,16 +51,26 @@ fn session_events(source: &Source, name: &str) -> Result<Vec<Event>> {
         session: Some(session.id),
         types: Vec::new(),
     };
-    let events = source.record().events(query)?.collect::<std::result::Result<Vec<_>, _>>()?;
+    let events = source
+        .record()
+        .events(query)?
+        .collect::<std::result::Result<Vec<_>, _>>()?;
     Some(events).filter(|events| !events.is_empty()).ok_or(
-        Error::new(ErrorCode::NotFound, "the views name a session that the log lacks")
-            .hint("run `lanelog rebuild`"),
+        Error::new(
+            ErrorCode::NotFound,
+            "the views name a session that the log lacks",
+        )
+        .hint("run `lanelog rebuild`"),
     )
 }
 
 fn newest_diff(source: &Source, events: &[Event], out: &mut Output) -> Result<()> {
     let hash = events.iter().rev().find_map(|event| {
-        if let Body::ArtifactObserved(artifact) = &event.body { Some(artifact.hash) } else { None }
+        if let Body::ArtifactObserved(artifact) = &event.body {
+            Some(artifact.hash)
+        } else {
+            None
+        }
     });
     let missing = || {
         Error::new(
@@ -60,7 +79,11 @@ fn newest_diff(source: &Source, events: &[Event], out: &mut Output) -> Result<()
         )
         .hint("`lanelog view approvals` lists them")
     };
-    let diff = hash.map(|hash| source.record().text(hash)).transpose()?.flatten().ok_or_else(missing)?;
+    let diff = hash
+        .map(|hash| source.record().text(hash))
+        .transpose()?
+        .flatten()
+        .ok_or_else(missing)?;
     out.result(&json!({ "hash": hash, "diff": diff }), |out, _| {
         crate::run::print_diff(out, &diff, usize::MAX)
     });
@@ -76,17 +99,24 @@ fn check_output(source: &Source, events: &[Event], name: &str, out: &mut Output)
             .iter()
             .filter_map(|check| Some((check.name.clone(), check.output?)))
             .collect(),
-        Body::CheckFinished(run) => Vec::from_iter(run.output.map(|output| (run.name.clone(), output))),
+        Body::CheckFinished(run) => {
+            Vec::from_iter(run.output.map(|output| (run.name.clone(), output)))
+        }
         _ => Vec::new(),
     };
-    let outputs: std::collections::BTreeMap<CheckName, TextRef> = events.iter().flat_map(outputs).collect();
+    let outputs: std::collections::BTreeMap<CheckName, TextRef> =
+        events.iter().flat_map(outputs).collect();
     let text = *outputs.get(&CheckName::new(name)).ok_or_else(|| {
         let hint = if outputs.is_empty() {
             "no check ran there".to_owned()
         } else {
             format!("these ran: {}", text::list(outputs.keys()))
         };
-        Error::new(ErrorCode::NotFound, format!("there is no output of check `{name}`")).hint(hint)
+        Error::new(
+            ErrorCode::NotFound,
+            format!("there is no output of check `{name}`"),
+        )
+        .hint(hint)
     })?;
     let output = source.record().text(text)?.ok_or_else(|| {
         Error::new(
@@ -95,6 +125,9 @@ fn check_output(source: &Source, events: &[Event], name: &str, out: &mut Output)
         )
         .hint("the delivery keeps the part that explains a failure")
     })?;
-    out.result(&json!({ "name": name, "text": text, "output": output }), |out, _| out.text(&output));
+    out.result(
+        &json!({ "name": name, "text": text, "output": output }),
+        |out, _| out.text(&output),
+    );
     Ok(())
 }

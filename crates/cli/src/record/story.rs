@@ -32,8 +32,15 @@ struct Turn {
 }
 
 fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
-    let (mut turns, mut turn, mut teller) =
-        (Vec::new(), Turn { number: 0, at: events[0].at, lines: Vec::new() }, Teller::default());
+    let (mut turns, mut turn, mut teller) = (
+        Vec::new(),
+        Turn {
+            number: 0,
+            at: events[0].at,
+            lines: Vec::new(),
+        },
+        Teller::default(),
+    );
     for event in events {
         if let Some(number) = teller.turn(event) {
             // What was asked in the step that began the turn belongs to it.
@@ -43,34 +50,70 @@ fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
                     Some(line.seq) >= event.cause && ["asked", "said"].contains(&line.label)
                 })
                 .collect();
-            turns.push(std::mem::replace(&mut turn, Turn { number, at: event.at, lines }));
+            turns.push(std::mem::replace(
+                &mut turn,
+                Turn {
+                    number,
+                    at: event.at,
+                    lines,
+                },
+            ));
         }
         turn.lines.extend(teller.lines(record, event)?);
     }
-    Ok(turns.into_iter().chain([turn]).filter(|turn| turn.number > 0 || !turn.lines.is_empty()).collect())
+    Ok(turns
+        .into_iter()
+        .chain([turn])
+        .filter(|turn| turn.number > 0 || !turn.lines.is_empty())
+        .collect())
 }
 
 pub fn tell(record: &dyn Record, events: &[Event], extent: Extent, out: &mut Output) -> Result<()> {
     let turns = turns(record, events)?;
-    let delivered: BTreeMap<Seq, (&Event, &Delivery)> =
-        events.iter().filter_map(|event| Some((event.seq, event.delivery()?))).collect();
+    let delivered: BTreeMap<Seq, (&Event, &Delivery)> = events
+        .iter()
+        .filter_map(|event| Some((event.seq, event.delivery()?)))
+        .collect();
     let deliveries = delivered
         .values()
-        .map(|(event, delivery)| DeliveryDocument::new(event, delivery, &|text| record.text_path(text)))
+        .map(|(event, delivery)| {
+            DeliveryDocument::new(event, delivery, &|text| record.text_path(text))
+        })
         .collect();
-    let started = if let Body::SessionStarted(started) = &events[0].body { Some(started) } else { None };
+    let started = if let Body::SessionStarted(started) = &events[0].body {
+        Some(started)
+    } else {
+        None
+    };
     let kind = started.map(|started| started.kind);
     out.result(
-        &Story { session: events[0].session, started_at: events[0].at, started, turns, deliveries },
+        &Story {
+            session: events[0].session,
+            started_at: events[0].at,
+            started,
+            turns,
+            deliveries,
+        },
         |out, story| {
             out.line([
                 bold(story.session),
-                plain(format!("  {}  {}", local_time(story.started_at), summary(&events[0].body))),
+                plain(format!(
+                    "  {}  {}",
+                    local_time(story.started_at),
+                    summary(&events[0].body)
+                )),
             ]);
             for Turn { number, at, lines } in &story.turns {
                 if *number > 0 {
-                    let name = if kind == Some(SessionKind::Run) { "Round" } else { "Turn" };
-                    out.line([bold(format!("\n{name} {number}")), dim(format!("  {}", local_time(*at)))]);
+                    let name = if kind == Some(SessionKind::Run) {
+                        "Round"
+                    } else {
+                        "Turn"
+                    };
+                    out.line([
+                        bold(format!("\n{name} {number}")),
+                        dim(format!("  {}", local_time(*at))),
+                    ]);
                 }
                 for line in lines {
                     match delivered.get(&line.seq) {
@@ -84,7 +127,11 @@ pub fn tell(record: &dyn Record, events: &[Event], extent: Extent, out: &mut Out
                         found => line.print(
                             out,
                             found.map(|(_, delivery)| *delivery),
-                            if extent == Extent::Whole { usize::MAX } else { Line::USUAL_LENGTH },
+                            if extent == Extent::Whole {
+                                usize::MAX
+                            } else {
+                                Line::USUAL_LENGTH
+                            },
                         ),
                     }
                 }

@@ -7,7 +7,10 @@ use crate::gate::delivery::headline;
 use crate::output::local_time;
 
 fn because(reason: &Option<String>) -> String {
-    reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+    reason
+        .as_ref()
+        .map(|reason| format!(": {reason}"))
+        .unwrap_or_default()
 }
 
 fn outcome(outcome: &ScanOutcome) -> String {
@@ -22,7 +25,10 @@ fn answered(answer: &ProviderAnswered) -> String {
         Reply::Result(result) => result.status.to_string(),
         Reply::Error { message, .. } | Reply::Failure(_, message) => message.clone(),
     };
-    format!("{} ({}, {}): {reply}", answer.provider, answer.question, answer.duration_ms)
+    format!(
+        "{} ({}, {}): {reply}",
+        answer.provider, answer.question, answer.duration_ms
+    )
 }
 
 /// Its facts must be loaded.
@@ -34,30 +40,44 @@ pub fn summary(body: &Body) -> String {
         ),
         Body::Interrupted(interrupted) => format!("interrupted: {}", interrupted.by),
         Body::CommandRefused(refused) => format!("refused: {}", refused.message),
-        Body::PurgeRequested(PurgeRequested { texts, .. }) | Body::TextsPurged(TextsPurged { texts }) => {
-            count(texts.len(), "text")
-        }
+        Body::PurgeRequested(PurgeRequested { texts, .. })
+        | Body::TextsPurged(TextsPurged { texts }) => count(texts.len(), "text"),
         Body::LogSalvaged(salvaged) => {
-            format!("kept up to #{}; the rest is in {}: {}", salvaged.kept, salvaged.moved_to, salvaged.cause)
+            format!(
+                "kept up to #{}; the rest is in {}: {}",
+                salvaged.kept, salvaged.moved_to, salvaged.cause
+            )
         }
         Body::GateRequested(request) | Body::GateOpened(request) => {
             format!("{}, at {}", request.scope, request.call_site)
         }
         Body::EffectRequested(effect) => effect.need.to_string(),
         Body::ChangeObserved(change) if change.files.is_empty() => "no file".to_owned(),
-        Body::ChangeObserved(change) => {
-            sample(&Vec::from_iter(change.files.iter().map(|file| &file.path)), 3)
-        }
+        Body::ChangeObserved(change) => sample(
+            &Vec::from_iter(change.files.iter().map(|file| &file.path)),
+            3,
+        ),
         Body::SecretsScanned(scanned) => count(scanned.hits.len(), "match"),
         Body::SourceScanned(scanned) => {
-            format!("{}: {} ({})", scanned.source, outcome(&scanned.outcome), scanned.duration_ms)
+            format!(
+                "{}: {} ({})",
+                scanned.source,
+                outcome(&scanned.outcome),
+                scanned.duration_ms
+            )
         }
         Body::PathsObserved(paths) => count(paths.sights.len(), "file"),
         Body::CheckFinished(run) => format!("{} {} ({})", run.name, run.ending, run.duration_ms),
-        Body::CheckAwaited(CheckAwaited { name }) => format!("{name}, which another gate was running"),
+        Body::CheckAwaited(CheckAwaited { name }) => {
+            format!("{name}, which another gate was running")
+        }
         Body::CheckStandingChanged(changed) => match &changed.standing {
             Some(standing) => {
-                format!("{} {}", changed.name, lanelog_engine::gate::check_outcome(&standing.run))
+                format!(
+                    "{} {}",
+                    changed.name,
+                    lanelog_engine::gate::check_outcome(&standing.run)
+                )
             }
             None => format!("{} left the configuration", changed.name),
         },
@@ -74,20 +94,39 @@ pub fn summary(body: &Body) -> String {
         Body::Delivered(delivery) => headline(delivery),
         Body::SightingsUpdated(update) => count(update.sightings.len(), "finding"),
         Body::MemoryUpdated(update) => format!("for {}", update.audience),
-        Body::GuardAnswered(GuardAnswered { overridden: reason @ Some(_), .. }) => {
+        Body::GuardAnswered(GuardAnswered {
+            overridden: reason @ Some(_),
+            ..
+        }) => {
             format!("let through by LANELOG_SKIP{}", because(reason))
         }
-        Body::GuardAnswered(answer) => if answer.allowed { "allowed" } else { "refused" }.to_owned(),
+        Body::GuardAnswered(answer) => {
+            if answer.allowed { "allowed" } else { "refused" }.to_owned()
+        }
         Body::IngestRequested(request) => format!(
             "{}: {}",
             request.source,
-            request.outcome.as_ref().map_or("forget it".to_owned(), outcome)
+            request
+                .outcome
+                .as_ref()
+                .map_or("forget it".to_owned(), outcome)
         ),
         Body::SourceUpdated(update) => update.source.to_string(),
         Body::MarkRequested(request) => {
-            format!("{} {}", request.id, request.disposition.map_or("clear", Disposition::word))
+            format!(
+                "{} {}",
+                request.id,
+                request.disposition.map_or("clear", Disposition::word)
+            )
         }
-        Body::MarkSet(Mark { finding, disposition, proposal, by, reason, .. }) => {
+        Body::MarkSet(Mark {
+            finding,
+            disposition,
+            proposal,
+            by,
+            reason,
+            ..
+        }) => {
             format!(
                 "{} {disposition}, {} by {by}{}",
                 finding.id,
@@ -96,12 +135,12 @@ pub fn summary(body: &Body) -> String {
             )
         }
         Body::MarkCleared(cleared) => format!("{} ({})", cleared.id, cleared.cause),
-        Body::PauseRequested(request) => {
-            request.length.map_or("off".to_owned(), |length| format!("for {length}"))
-        }
-        Body::PauseChanged(changed) => {
-            changed.until.map_or("off".to_owned(), |until| format!("until {}", local_time(until)))
-        }
+        Body::PauseRequested(request) => request
+            .length
+            .map_or("off".to_owned(), |length| format!("for {length}")),
+        Body::PauseChanged(changed) => changed.until.map_or("off".to_owned(), |until| {
+            format!("until {}", local_time(until))
+        }),
         Body::ConversationPinned(pinned) => {
             format!(
                 "at {}, with {} changed already",
@@ -111,7 +150,10 @@ pub fn summary(body: &Body) -> String {
         }
         Body::PromptSubmitted(prompt) if prompt.echo => "lanelog's own reply".to_owned(),
         Body::TurnStarted(turn) => format!("turn {}", turn.number),
-        Body::ToolUsed(ToolUsed { refused_by: Some(seq), .. }) => {
+        Body::ToolUsed(ToolUsed {
+            refused_by: Some(seq),
+            ..
+        }) => {
             format!("the git guard refused its command: lanelog show {seq}")
         }
         Body::ToolUsed(used) => sample(&used.paths, 3),
@@ -126,9 +168,9 @@ pub fn summary(body: &Body) -> String {
             HookAction::AddContext => "passed on what was kept from the last turn",
         }
         .to_owned(),
-        Body::OpenSessionChanged(changed) => {
-            changed.session.map_or("none".to_owned(), |session| session.to_string())
-        }
+        Body::OpenSessionChanged(changed) => changed
+            .session
+            .map_or("none".to_owned(), |session| session.to_string()),
         Body::RunRequested(RunTerms {
             agent,
             approval,
@@ -138,15 +180,34 @@ pub fn summary(body: &Body) -> String {
             budgets,
             ..
         }) => {
-            let cost = if budgets.cost.is_some() { "; the cost budget applies between rounds" } else { "" };
-            let place = workplace.berth.as_ref().map_or("in place".to_owned(), |berth| {
-                format!("on {}, {}", berth.branch, if *agent_confined { "confined" } else { "unconfined" })
-            });
+            let cost = if budgets.cost.is_some() {
+                "; the cost budget applies between rounds"
+            } else {
+                ""
+            };
+            let place = workplace
+                .berth
+                .as_ref()
+                .map_or("in place".to_owned(), |berth| {
+                    format!(
+                        "on {}, {}",
+                        berth.branch,
+                        if *agent_confined {
+                            "confined"
+                        } else {
+                            "unconfined"
+                        }
+                    )
+                });
             format!(
                 "{}, {place}; approval {}; checks {}{cost}",
                 agent.name,
                 approval.name(),
-                if *confined { "in the sandbox" } else { "unconfined" }
+                if *confined {
+                    "in the sandbox"
+                } else {
+                    "unconfined"
+                }
             )
         }
         Body::Submitted(Submitted { actor, .. })
@@ -158,11 +219,17 @@ pub fn summary(body: &Body) -> String {
         | Body::VerifyRequested(VerifyRequested { actor, .. })
         | Body::MergeRequested(MergeRequested { actor, .. }) => format!("by {actor}"),
         Body::ApprovalAnswered(answer) => {
-            format!("{} {}, by {}", answer.decision, answer.approval_id, answer.actor)
+            format!(
+                "{} {}, by {}",
+                answer.decision, answer.approval_id, answer.actor
+            )
         }
         Body::StageChanged(changed) => changed.stage.to_string(),
         Body::TaskRequested(TaskRequested { task }) => match task {
-            Task::Agent(Assignment { not_before: Some(reset), .. }) => {
+            Task::Agent(Assignment {
+                not_before: Some(reset),
+                ..
+            }) => {
                 format!("for the usage limit to reset, until {}", local_time(*reset))
             }
             Task::Agent(assignment) => format!("the agent, for round {}", assignment.round),
@@ -172,27 +239,56 @@ pub fn summary(body: &Body) -> String {
         },
         Body::AgentIdentified(identified) => identified.conversation.clone(),
         Body::ModelCallStarted(call) => call.model.clone().unwrap_or_default(),
-        Body::ModelCallFinished(ModelCallFinished { usage, latency_ms, whole_round, .. }) => {
-            let scope = if *whole_round { ", for the whole round: budgets apply between rounds" } else { "" };
-            format!("{} tokens in, {} out, {latency_ms}{scope}", usage.input_tokens, usage.output_tokens)
+        Body::ModelCallFinished(ModelCallFinished {
+            usage,
+            latency_ms,
+            whole_round,
+            ..
+        }) => {
+            let scope = if *whole_round {
+                ", for the whole round: budgets apply between rounds"
+            } else {
+                ""
+            };
+            format!(
+                "{} tokens in, {} out, {latency_ms}{scope}",
+                usage.input_tokens, usage.output_tokens
+            )
         }
         Body::ToolCallStarted(call) => format!("{} {}", call.tool, call.subject),
         Body::ToolCallFinished(call) => {
-            format!("{} ({})", if call.failed { "failed" } else { "done" }, call.latency_ms)
+            format!(
+                "{} ({})",
+                if call.failed { "failed" } else { "done" },
+                call.latency_ms
+            )
         }
         Body::AgentFinished(finished) => finished.ending.to_string(),
         Body::InputRequested(requested) => requested.question.clone(),
         Body::SandboxRunStarted(started) => started.check.to_string(),
         Body::SandboxRunFinished(finished) => format!("{} {}", finished.check, finished.status),
-        Body::VerificationVerdict(verdict) => format!("{} in round {}", verdict.verdict, verdict.round),
+        Body::VerificationVerdict(verdict) => {
+            format!("{} in round {}", verdict.verdict, verdict.round)
+        }
         Body::ArtifactObserved(artifact) => count(artifact.files.len(), "file"),
         Body::ApprovalRequested(ApprovalRequested { approval }) => {
             let Artifact { files, undone, .. } = &approval.artifact;
             let lost = (!undone.is_empty())
                 .then(|| format!("your uncommitted changes to {} are gone", sample(undone, 5)));
-            format!("{} is open, for {}{}", approval.id, count(files.len(), "file"), because(&lost))
+            format!(
+                "{} is open, for {}{}",
+                approval.id,
+                count(files.len(), "file"),
+                because(&lost)
+            )
         }
-        Body::ApprovalResolved(ApprovalResolved { approval_id, decision, actor, policy, is_override }) => {
+        Body::ApprovalResolved(ApprovalResolved {
+            approval_id,
+            decision,
+            actor,
+            policy,
+            is_override,
+        }) => {
             let by = policy
                 .as_ref()
                 .map(|name| format!(", by the policy {name}"))
@@ -204,7 +300,11 @@ pub fn summary(body: &Body) -> String {
                 _ => format!(
                     "{approval_id}: {decision}{}{}",
                     by.unwrap_or_default(),
-                    if *is_override { ", overriding the gate" } else { "" }
+                    if *is_override {
+                        ", overriding the gate"
+                    } else {
+                        ""
+                    }
                 ),
             }
         }
@@ -214,76 +314,138 @@ pub fn summary(body: &Body) -> String {
             warning.budget
         ),
         Body::HostFailed(failure) => failure.reason.clone(),
-        Body::Settled(settled) => {
-            settled.failure.clone().unwrap_or_else(|| count(settled.files.len(), "file"))
-        }
+        Body::Settled(settled) => settled
+            .failure
+            .clone()
+            .unwrap_or_else(|| count(settled.files.len(), "file")),
         Body::Closed(Closed { result }) => {
-            format!("{}, {}{}", result.closure, result.witness.status, because(&result.reason))
+            format!(
+                "{}, {}{}",
+                result.closure,
+                result.witness.status,
+                because(&result.reason)
+            )
         }
         Body::PolicyChangeRequested(request) => {
-            format!("{} {}, by {}", request.change, request.provider, request.actor)
+            format!(
+                "{} {}, by {}",
+                request.change, request.provider, request.actor
+            )
         }
         Body::PolicyChangeAllowed(allowed) => format!("{} {}", allowed.change, allowed.provider),
         Body::PolicyObserved(policy) => format!(
             "{:.12}: {}",
             policy.digest,
-            text::list(policy.providers.keys().map(SourceName::as_str).chain(policy.problem.as_deref()))
+            text::list(
+                policy
+                    .providers
+                    .keys()
+                    .map(SourceName::as_str)
+                    .chain(policy.problem.as_deref())
+            )
         ),
         Body::ProviderAnswered(answer) => answered(answer),
         Body::ProviderHealthChanged(health) => format!(
             "{}: {} in a row{}",
             health.provider,
             count(health.failures as usize, "failure"),
-            if health.quarantined { ", so it is quarantined" } else { "" }
+            if health.quarantined {
+                ", so it is quarantined"
+            } else {
+                ""
+            }
         ),
         Body::InspectAnswered(inspection) => {
             format!("{}, of {}", inspection.verb, text::list(&inspection.asked))
         }
-        Body::EditProposed(proposed) => format!("{}, to {}", answered(&proposed.answer), proposed.intent),
+        Body::EditProposed(proposed) => {
+            format!("{}, to {}", answered(&proposed.answer), proposed.intent)
+        }
         Body::EditRefused(refused) => format!("{}: {}", refused.reason, refused.detail),
         Body::EditWritten(written) => {
-            format!("{} ({}){}", sample(&written.files, 3), written.guarantee, because(&written.failure))
+            format!(
+                "{} ({}){}",
+                sample(&written.files, 3),
+                written.guarantee,
+                because(&written.failure)
+            )
         }
-        Body::WorktreePrepared(prepared) => text::list(prepared.failure.iter().chain(&prepared.warnings)),
+        Body::WorktreePrepared(prepared) => {
+            text::list(prepared.failure.iter().chain(&prepared.warnings))
+        }
         Body::PlanProposed(proposed) => format!("{}, by {}", proposed.plan, proposed.actor),
         Body::PlanDrafted(drafted) => {
-            format!("{}, with {}", drafted.plan, count(drafted.spec.lanes.len(), "lane"))
+            format!(
+                "{}, with {}",
+                drafted.plan,
+                count(drafted.spec.lanes.len(), "lane")
+            )
         }
         Body::PlanRevised(revised) => format!("{}, revision {}", revised.plan, revised.revision),
         Body::PlanPinned(pinned) => format!("{} starts from {}", pinned.plan, pinned.base.short()),
-        Body::LaneDefined(LaneDefined { spec, .. }) => format!("{} owns {}", spec.id, sample(&spec.owns, 3)),
-        Body::LaneRemoved(removed) => format!("{} is removed", removed.lane),
-        Body::RunDismissed(RunDismissed { session }) | Body::RepairEnded(RepairEnded { session, .. }) => {
-            session.to_string()
+        Body::LaneDefined(LaneDefined { spec, .. }) => {
+            format!("{} owns {}", spec.id, sample(&spec.owns, 3))
         }
+        Body::LaneRemoved(removed) => format!("{} is removed", removed.lane),
+        Body::RunDismissed(RunDismissed { session })
+        | Body::RepairEnded(RepairEnded { session, .. }) => session.to_string(),
         Body::RepairOpened(opened) => format!("an agent repairs it, in session {}", opened.session),
         Body::OutlookObserved(outlook) => {
-            format!("{} of {} busy{}", outlook.busy.len(), outlook.jobs, because(&outlook.halt))
+            format!(
+                "{} of {} busy{}",
+                outlook.busy.len(),
+                outlook.jobs,
+                because(&outlook.halt)
+            )
         }
-        Body::LaneScheduled(scheduled) => format!("{}, in session {}", scheduled.lane, scheduled.session),
+        Body::LaneScheduled(scheduled) => {
+            format!("{}, in session {}", scheduled.lane, scheduled.session)
+        }
         Body::LaneChanged(changed) => {
-            format!("{} {}{}", changed.lane, changed.state, because(&changed.reason))
+            format!(
+                "{} {}{}",
+                changed.lane,
+                changed.state,
+                because(&changed.reason)
+            )
         }
         Body::LaneChecked(checked) => format!("{}: {}", checked.lane, checked.checks.overall),
         Body::LaneBroke(broke) => format!("{}: {}", broke.lane, broke.reason),
         Body::NotificationSent(sent) => format!(
             "notification {}: {} {}{}",
-            if sent.failure.is_some() { "failed" } else { "sent" },
+            if sent.failure.is_some() {
+                "failed"
+            } else {
+                "sent"
+            },
             sent.kind,
             sent.lane,
             because(&sent.failure)
         ),
         Body::CandidateRequested(request) => {
-            format!("{} on {}", count(request.lanes.len(), "lane"), request.base.short())
+            format!(
+                "{} on {}",
+                count(request.lanes.len(), "lane"),
+                request.base.short()
+            )
         }
         Body::LayerObserved(observed) => observed.name.to_string(),
         Body::LayerConcluded(LayerConcluded { plan, layer, .. }) => {
-            format!("candidate of {plan}: {} {}{}", layer.name, layer.status, because(&layer.reason))
+            format!(
+                "candidate of {plan}: {} {}{}",
+                layer.name,
+                layer.status,
+                because(&layer.reason)
+            )
         }
         Body::MergeAllowed(allowed) => format!(
             "{}{}",
             allowed.commit.short(),
-            if allowed.is_override { ", although it has failed" } else { "" }
+            if allowed.is_override {
+                ", although it has failed"
+            } else {
+                ""
+            }
         ),
         Body::PlanMerged(merged) => format!("{}, at {}", merged.plan, merged.commit.short()),
         Body::Inspected(_)

@@ -30,26 +30,39 @@ pub struct Teller {
 }
 
 fn words(record: &dyn Record, text: Option<TextRef>) -> Result<Option<String>> {
-    text.map(|text| Ok(record.text(text)?.unwrap_or("(purged, or left out)".to_owned()))).transpose()
+    text.map(|text| {
+        Ok(record
+            .text(text)?
+            .unwrap_or("(purged, or left out)".to_owned()))
+    })
+    .transpose()
 }
 
 /// The files that differ between two deliveries of one session.
 fn changes(before: &[ChangedFile], after: &[ChangedFile]) -> Vec<String> {
-    let find =
-        |files: &[ChangedFile], path: &RepoPath| files.binary_search_by(|file| file.path.cmp(path)).ok();
-    let changed =
-        after.iter().filter_map(|file| match find(before, &file.path).map(|index| &before[index]) {
+    let find = |files: &[ChangedFile], path: &RepoPath| {
+        files.binary_search_by(|file| file.path.cmp(path)).ok()
+    };
+    let changed = after.iter().filter_map(|file| {
+        match find(before, &file.path).map(|index| &before[index]) {
             Some(earlier) if earlier.content == file.content => None,
             Some(_) if file.content != Content::Absent => Some(format!("{} (modified)", file.path)),
             _ => Some(format!("{} ({})", file.path, file.status)),
-        });
-    let undone = before.iter().filter(|file| find(after, &file.path).is_none());
+        }
+    });
+    let undone = before
+        .iter()
+        .filter(|file| find(after, &file.path).is_none());
     changed
         .chain(undone.map(|file| {
             format!(
                 "{} ({})",
                 file.path,
-                if file.status == FileStatus::Added { "removed" } else { "restored" }
+                if file.status == FileStatus::Added {
+                    "removed"
+                } else {
+                    "restored"
+                }
             )
         }))
         .collect()
@@ -60,20 +73,27 @@ impl Teller {
     pub fn turn(&mut self, event: &Event) -> Option<u32> {
         match &event.body {
             Body::TurnStarted(started) => Some(started.number),
-            Body::TaskRequested(TaskRequested { task: Task::Agent(Assignment { round, .. }) }) => {
-                (std::mem::replace(&mut self.round, *round) != *round).then_some(*round)
-            }
+            Body::TaskRequested(TaskRequested {
+                task: Task::Agent(Assignment { round, .. }),
+            }) => (std::mem::replace(&mut self.round, *round) != *round).then_some(*round),
             _ => None,
         }
     }
 
     /// Loads the facts of an event that it has something to say of.
     pub fn lines(&mut self, record: &dyn Record, event: &Event) -> Result<Vec<Line>> {
-        let told = || record.load(&event.body).map(|()| Some(summary(&event.body)));
+        let told = || {
+            record
+                .load(&event.body)
+                .map(|()| Some(summary(&event.body)))
+        };
         let lines = match &event.body {
             Body::ConversationPinned(_) | Body::RunRequested(_) => vec![("began", told()?)],
             Body::PromptSubmitted(prompt) if !prompt.echo => {
-                vec![("asked", words(record, prompt.text)?.or(Some("(not recorded)".to_owned())))]
+                vec![(
+                    "asked",
+                    words(record, prompt.text)?.or(Some("(not recorded)".to_owned())),
+                )]
             }
             Body::RequestAccepted(Submitted { request: text, .. })
             | Body::InputSupplied(InputSupplied { input: text, .. }) => {
@@ -82,24 +102,46 @@ impl Teller {
             Body::ApprovalAnswered(answer) => vec![("asked", words(record, answer.feedback)?)],
             Body::TurnEnded(stop) => vec![
                 ("said", words(record, stop.last_words)?),
-                ("stopped", told()?.filter(|_| stop.stopper != Stopper::Agent)),
+                (
+                    "stopped",
+                    told()?.filter(|_| stop.stopper != Stopper::Agent),
+                ),
             ],
             Body::AgentFinished(AgentFinished { ending, words, .. }) => {
                 vec![
-                    ("said", Some(words.clone()).filter(|words| !words.is_empty())),
+                    (
+                        "said",
+                        Some(words.clone()).filter(|words| !words.is_empty()),
+                    ),
                     ("agent", told()?.filter(|_| *ending != AgentEnding::Done)),
                 ]
             }
             Body::Delivered(delivery) => {
-                let skipped = delivery.checks.checks.iter().all(|check| check.status == CheckStatus::Skipped);
-                let why =
-                    delivery.checks.checks.iter().find_map(|check| check.detail.as_ref()).filter(|_| skipped);
-                let verdict = told()?
-                    .map(|told| told + &why.map(|why| format!("; no check ran ({why})")).unwrap_or_default());
-                let changed =
-                    changes(&std::mem::replace(&mut self.files, delivery.files.clone()), &delivery.files);
+                let skipped = delivery
+                    .checks
+                    .checks
+                    .iter()
+                    .all(|check| check.status == CheckStatus::Skipped);
+                let why = delivery
+                    .checks
+                    .checks
+                    .iter()
+                    .find_map(|check| check.detail.as_ref())
+                    .filter(|_| skipped);
+                let verdict = told()?.map(|told| {
+                    told + &why
+                        .map(|why| format!("; no check ran ({why})"))
+                        .unwrap_or_default()
+                });
+                let changed = changes(
+                    &std::mem::replace(&mut self.files, delivery.files.clone()),
+                    &delivery.files,
+                );
                 vec![
-                    ("changed", (!changed.is_empty()).then(|| text::sample(&changed, FILES_SHOWN))),
+                    (
+                        "changed",
+                        (!changed.is_empty()).then(|| text::sample(&changed, FILES_SHOWN)),
+                    ),
                     ("gate", verdict),
                 ]
             }
@@ -107,7 +149,11 @@ impl Teller {
                 ("hook", told()?.filter(|_| answer.to_agent.is_some())),
                 ("told you", answer.to_person.clone()),
             ],
-            Body::ToolUsed(ToolUsed { refused_by: Some(_), .. }) | Body::GuardAnswered(_) => {
+            Body::ToolUsed(ToolUsed {
+                refused_by: Some(_),
+                ..
+            })
+            | Body::GuardAnswered(_) => {
                 vec![("guard", told()?)]
             }
             Body::ToolCallStarted(_) => vec![("tool", told()?)],
@@ -115,17 +161,32 @@ impl Teller {
                 vec![("usage", told()?)]
             }
             Body::TaskRequested(TaskRequested {
-                task: Task::Agent(Assignment { not_before: Some(_), .. }),
+                task:
+                    Task::Agent(Assignment {
+                        not_before: Some(_),
+                        ..
+                    }),
             }) => vec![("waits", told()?)],
             Body::SandboxRunStarted(_) => vec![("check", told()?)],
             Body::ApprovalRequested(_) | Body::ApprovalResolved(_) => vec![("approval", told()?)],
-            Body::EditProposed(_) | Body::EditRefused(_) | Body::EditWritten(_) => vec![("edit", told()?)],
-            Body::PolicyChangeRequested(_) | Body::ProviderHealthChanged(_) | Body::InspectAnswered(_) => {
+            Body::EditProposed(_) | Body::EditRefused(_) | Body::EditWritten(_) => {
+                vec![("edit", told()?)]
+            }
+            Body::PolicyChangeRequested(_)
+            | Body::ProviderHealthChanged(_)
+            | Body::InspectAnswered(_) => {
                 vec![("provider", told()?)]
             }
-            Body::WorktreePrepared(_) => vec![("worktree", told()?.filter(|words| !words.is_empty()))],
-            Body::LaneChanged(_) | Body::LaneDefined(_) | Body::LaneRemoved(_) => vec![("lane", told()?)],
-            Body::PlanRevised(_) | Body::PlanDrafted(_) | Body::LayerConcluded(_) | Body::RepairOpened(_) => {
+            Body::WorktreePrepared(_) => {
+                vec![("worktree", told()?.filter(|words| !words.is_empty()))]
+            }
+            Body::LaneChanged(_) | Body::LaneDefined(_) | Body::LaneRemoved(_) => {
+                vec![("lane", told()?)]
+            }
+            Body::PlanRevised(_)
+            | Body::PlanDrafted(_)
+            | Body::LayerConcluded(_)
+            | Body::RepairOpened(_) => {
                 vec![("plan", told()?)]
             }
             Body::MergeAllowed(_) => vec![("merged", told()?)],
@@ -142,23 +203,42 @@ impl Teller {
             | Body::LogSalvaged(_) => vec![(event.body.event_type().word(), told()?)],
             _ => Vec::new(),
         };
-        let stored =
-            |label| event.body.references().texts.pop().filter(|_| ["asked", "said"].contains(&label));
+        let stored = |label| {
+            event
+                .body
+                .references()
+                .texts
+                .pop()
+                .filter(|_| ["asked", "said"].contains(&label))
+        };
         Ok(lines
             .into_iter()
             .filter_map(|(label, text)| {
-                Some(Line { seq: event.seq, label, text: text?, stored: stored(label) })
+                Some(Line {
+                    seq: event.seq,
+                    label,
+                    text: text?,
+                    stored: stored(label),
+                })
             })
             .collect())
     }
 
     /// Prints an event of a run as it happens. The request is on the screen already, and the closure follows in full.
     pub fn narrate(&mut self, record: &dyn Record, event: &Event, out: &mut Output) -> Result<()> {
-        self.turn(event).into_iter().for_each(|round| out.line([bold(format!("Round {round}"))]));
-        for line in
-            self.lines(record, event)?.into_iter().filter(|line| !["asked", "closed"].contains(&line.label))
+        self.turn(event)
+            .into_iter()
+            .for_each(|round| out.line([bold(format!("Round {round}"))]));
+        for line in self
+            .lines(record, event)?
+            .into_iter()
+            .filter(|line| !["asked", "closed"].contains(&line.label))
         {
-            Line { stored: None, ..line }.print(
+            Line {
+                stored: None,
+                ..line
+            }
+            .print(
                 out,
                 event.delivery().map(|(_, delivery)| delivery),
                 WORDS_SHOWN,
@@ -173,17 +253,49 @@ impl Line {
 
     pub fn print(&self, out: &mut Output, delivery: Option<&Delivery>, length: usize) {
         const INDENT: &str = "              ";
-        let Self { seq, label, text, stored } = self;
+        let Self {
+            seq,
+            label,
+            text,
+            stored,
+        } = self;
         let Some(delivery) = delivery.filter(|_| *label == "gate") else {
-            let stored = stored.map(|text| format!("  text {:.8}", text.0)).unwrap_or_default();
-            return out.line([dim(format!("  {label:<9} ")), plain(text::line(text, length)), dim(stored)]);
+            let stored = stored
+                .map(|text| format!("  text {:.8}", text.0))
+                .unwrap_or_default();
+            return out.line([
+                dim(format!("  {label:<9} ")),
+                plain(text::line(text, length)),
+                dim(stored),
+            ]);
         };
-        out.line([dim(format!("  {label:<9} ")), toned(delivery.verdict, text), dim(format!("  #{seq}"))]);
-        out.table(INDENT, delivery.findings.iter().take(FINDINGS_SHOWN).map(delivery::row).collect());
-        let ran = delivery.checks.checks.iter().filter(|check| check.status != CheckStatus::Skipped);
-        let checks = Some(text::list(ran.map(|check| format!("{} {}", check.name, check.status))))
-            .filter(|list| !list.is_empty());
-        let notes = checks.map(|list| format!("checks: {list}")).into_iter().chain(delivery.gaps());
+        out.line([
+            dim(format!("  {label:<9} ")),
+            toned(delivery.verdict, text),
+            dim(format!("  #{seq}")),
+        ]);
+        out.table(
+            INDENT,
+            delivery
+                .findings
+                .iter()
+                .take(FINDINGS_SHOWN)
+                .map(delivery::row)
+                .collect(),
+        );
+        let ran = delivery
+            .checks
+            .checks
+            .iter()
+            .filter(|check| check.status != CheckStatus::Skipped);
+        let checks = Some(text::list(
+            ran.map(|check| format!("{} {}", check.name, check.status)),
+        ))
+        .filter(|list| !list.is_empty());
+        let notes = checks
+            .map(|list| format!("checks: {list}"))
+            .into_iter()
+            .chain(delivery.gaps());
         notes
             .chain(delivery.notes.iter().chain(&delivery.notice).cloned())
             .for_each(|note| out.line([dim(format!("{INDENT}{note}"))]));

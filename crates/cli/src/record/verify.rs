@@ -21,9 +21,21 @@ struct Verified {
 
 pub fn verify(args: VerifyArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let source = context.source()?;
-    let salvaged = if args.salvage { context.host()?.salvage()? } else { None };
-    let lost_texts = if args.salvage { context.host()?.write_off_lost_texts()? } else { Vec::new() };
-    let verified = Verified { verification: source.record().verify(args.head)?, salvaged, lost_texts };
+    let salvaged = if args.salvage {
+        context.host()?.salvage()?
+    } else {
+        None
+    };
+    let lost_texts = if args.salvage {
+        context.host()?.write_off_lost_texts()?
+    } else {
+        Vec::new()
+    };
+    let verified = Verified {
+        verification: source.record().verify(args.head)?,
+        salvaged,
+        lost_texts,
+    };
     out.result(&verified, |out, Verified { verification, salvaged, lost_texts }| {
         if let Some(LogSalvaged { kept, moved_to, cause, .. }) = salvaged {
             out.text(format!("Salvaged: {cause}.\nEvents up to #{kept} were kept. The rest is whole in the store's {moved_to}, and that is on record."));

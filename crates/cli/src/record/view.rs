@@ -43,11 +43,21 @@ pub fn view(args: ViewArgs, context: &Context, out: &mut Output) -> Result<Exit>
         };
         let is_shown = |column: &&String| {
             !UNSHOWN.contains(&column.as_str())
-                && rows.iter().any(|row| !row[*column].is_null() && !row[*column].is_object())
+                && rows
+                    .iter()
+                    .any(|row| !row[*column].is_null() && !row[*column].is_object())
         };
         let columns: Vec<&String> = first.keys().filter(is_shown).collect();
-        let body = rows.iter().map(|row| columns.iter().map(|column| cell(&row[*column])).collect());
-        out.table("", [columns.iter().map(bold).collect()].into_iter().chain(body).collect());
+        let body = rows
+            .iter()
+            .map(|row| columns.iter().map(|column| cell(&row[*column])).collect());
+        out.table(
+            "",
+            [columns.iter().map(bold).collect()]
+                .into_iter()
+                .chain(body)
+                .collect(),
+        );
     });
     Ok(Exit::Passed)
 }
@@ -55,23 +65,29 @@ pub fn view(args: ViewArgs, context: &Context, out: &mut Output) -> Result<Exit>
 fn cell(value: &Value) -> Span {
     plain(match value {
         Value::Null => "-".to_owned(),
-        Value::String(words) => {
-            words.parse::<Timestamp>().map_or_else(|_| text::escape(words).into_owned(), local_time)
-        }
+        Value::String(words) => words
+            .parse::<Timestamp>()
+            .map_or_else(|_| text::escape(words).into_owned(), local_time),
         Value::Array(items) => text::list(items.iter().filter_map(Value::as_str)),
         other => other.to_string(),
     })
 }
 
 fn all_rows(mut views: Views) -> Result<Value> {
-    VIEWS.iter().map(|view| Ok((view.name, views.rows(view)?))).collect()
+    VIEWS
+        .iter()
+        .map(|view| Ok((view.name, views.rows(view)?)))
+        .collect()
 }
 
 pub fn rebuild(args: RebuildArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let source = context.source()?;
     let store = source.store()?;
     if args.check {
-        let found = differences(&all_rows(source.views(None))?, &all_rows(source.views(Some(Seq::END)))?);
+        let found = differences(
+            &all_rows(source.views(None))?,
+            &all_rows(source.views(Some(Seq::END)))?,
+        );
         return Ok(super::diff::report(
             out,
             &found,

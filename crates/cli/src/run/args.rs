@@ -26,8 +26,23 @@ pub struct AgentTerms {
 
 impl AgentTerms {
     pub fn options(self) -> RunOptions {
-        let Self { agent, model, max_rounds, max_time, max_tokens, max_cost } = self;
-        RunOptions { agent, model, max_rounds, max_time, max_tokens, max_cost, ..RunOptions::default() }
+        let Self {
+            agent,
+            model,
+            max_rounds,
+            max_time,
+            max_tokens,
+            max_cost,
+        } = self;
+        RunOptions {
+            agent,
+            model,
+            max_rounds,
+            max_time,
+            max_tokens,
+            max_cost,
+            ..RunOptions::default()
+        }
     }
 }
 
@@ -48,7 +63,12 @@ pub struct Terms {
 
 impl Terms {
     pub fn options(self) -> RunOptions {
-        RunOptions { approval: self.approval, worktree: self.worktree, key: self.key, ..self.agent.options() }
+        RunOptions {
+            approval: self.approval,
+            worktree: self.worktree,
+            key: self.key,
+            ..self.agent.options()
+        }
     }
 }
 

@@ -31,16 +31,27 @@ pub fn start_carrier(request: &str, context: &Context, out: &mut Output) -> Resu
     let start = || {
         let mut command = Command::new(std::env::current_exe()?);
         // `-C` has been obeyed, and would be again.
-        command.current_dir(&context.started_in).env(CARRIER_VARIABLE, std::process::id().to_string());
+        command
+            .current_dir(&context.started_in)
+            .env(CARRIER_VARIABLE, std::process::id().to_string());
         command.args(std::env::args_os().skip(1));
-        let mut carrier =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut carrier = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         // It reads this only if the request was `-`.
         let (input, request) = (carrier.stdin.take(), request.to_owned());
         std::thread::spawn(move || input.map(|mut input| input.write_all(request.as_bytes())));
-        carrier.stdout.take().and_then(|output| BufReader::new(output).lines().next()).transpose()
+        carrier
+            .stdout
+            .take()
+            .and_then(|output| BufReader::new(output).lines().next())
+            .transpose()
     };
-    let line = start().map_err(Error::io(Path::new("the lanelog binary")))?.unwrap_or_default();
+    let line = start()
+        .map_err(Error::io(Path::new("the lanelog binary")))?
+        .unwrap_or_default();
     let report: Value = serde_json::from_str(&line).unwrap_or_default();
     let Some(session) = report["session"].as_str() else {
         return Err(serde_json::from_value(report).unwrap_or(

@@ -24,21 +24,34 @@ pub struct Feed<'a> {
 impl<'a> Feed<'a> {
     /// Starts after `shown`, or else at the session's beginning.
     pub fn new(source: &'a Source, session: SessionId, shown: Option<Seq>) -> Result<Self> {
-        let after = shown
-            .map_or_else(|| source.session(&session.to_string()).map(|span| Seq(span.first.0 - 1)), Ok)?;
+        let after = shown.map_or_else(
+            || {
+                source
+                    .session(&session.to_string())
+                    .map(|span| Seq(span.first.0 - 1))
+            },
+            Ok,
+        )?;
         let events = source.record().events(Query {
             after: Some(after),
             session: Some(session),
             ..Query::default()
         })?;
-        Ok(Self { record: source.record(), events, teller: Teller::default() })
+        Ok(Self {
+            record: source.record(),
+            events,
+            teller: Teller::default(),
+        })
     }
 
     /// Every session's events after this one.
     pub fn of_all(record: &'a dyn Record, after: Seq) -> Result<Self> {
         Ok(Self {
             record,
-            events: record.events(Query { after: Some(after), ..Query::default() })?,
+            events: record.events(Query {
+                after: Some(after),
+                ..Query::default()
+            })?,
             teller: Teller::default(),
         })
     }
@@ -49,7 +62,12 @@ impl<'a> Feed<'a> {
         let loaded = |event: std::result::Result<Event, _>| {
             event.and_then(|event| self.record.load(&event.body).map(|()| event))
         };
-        Ok(self.events.by_ref().take(MOST_AT_ONCE).map(loaded).collect::<std::result::Result<_, _>>()?)
+        Ok(self
+            .events
+            .by_ref()
+            .take(MOST_AT_ONCE)
+            .map(loaded)
+            .collect::<std::result::Result<_, _>>()?)
     }
 
     /// Prints all that has come: as events under `jsonl`, and for a person as progress, on standard error.
@@ -81,7 +99,9 @@ pub fn alongside<T: Send>(
             let has_ended = worker.is_finished();
             meanwhile()?;
             if has_ended {
-                return worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                return worker
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             }
             std::thread::sleep(POLL);
         }

@@ -29,15 +29,28 @@ use crate::output::{Exit, Format, Output};
 pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Result<Exit> {
     let mut answer = |approval: &str, decision, feedback| {
         let (approval_id, session) = context.source()?.approval(approval)?;
-        if let Some(plan) = context.host()?.answer_for_plan(session, &approval_id, decision)? {
-            let said =
-                if decision == Answer::Approve { "Approved. Run it: lanelog conduct" } else { "Rejected." };
-            out.outcome(&serde_json::json!({ "plan": plan, "decision": decision }), |out, _| out.text(said));
+        if let Some(plan) = context
+            .host()?
+            .answer_for_plan(session, &approval_id, decision)?
+        {
+            let said = if decision == Answer::Approve {
+                "Approved. Run it: lanelog conduct"
+            } else {
+                "Rejected."
+            };
+            out.outcome(
+                &serde_json::json!({ "plan": plan, "decision": decision }),
+                |out, _| out.text(said),
+            );
             return Ok(Exit::Passed);
         }
         carry_on(
             &session.to_string(),
-            Some(RunCommand::Answer { approval_id, decision, feedback }),
+            Some(RunCommand::Answer {
+                approval_id,
+                decision,
+                feedback,
+            }),
             context,
             out,
         )
@@ -46,10 +59,15 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
         RunsCommand::Run(args) => run(args, context, out),
         RunsCommand::Approve { approval } => answer(&approval, Answer::Approve, None),
         RunsCommand::Reject { approval } => answer(&approval, Answer::Reject, None),
-        RunsCommand::Revise { approval, text } => answer(&approval, Answer::Revise, Some(typed(text)?)),
-        RunsCommand::SupplyInput { session, text } => {
-            carry_on(&session, Some(RunCommand::SupplyInput(typed(text)?)), context, out)
+        RunsCommand::Revise { approval, text } => {
+            answer(&approval, Answer::Revise, Some(typed(text)?))
         }
+        RunsCommand::SupplyInput { session, text } => carry_on(
+            &session,
+            Some(RunCommand::SupplyInput(typed(text)?)),
+            context,
+            out,
+        ),
         RunsCommand::Resume { session } => carry_on(&session, None, context, out),
         // The run's closure is `cancelled`, which is just what was asked for.
         RunsCommand::Cancel { session } => {
@@ -61,17 +79,22 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
             let source = context.source()?;
             let mut views = source.views(None);
             let open = views.select(&APPROVALS, "resolution IS NULL", &[])?;
-            let ids = Value::from_iter(open.iter().map(|approval| approval["session"].clone())).to_string();
+            let ids = Value::from_iter(open.iter().map(|approval| approval["session"].clone()))
+                .to_string();
             let waiting = views.select(
                 &SESSIONS,
                 "id IN (SELECT value FROM json_each(?)) OR state = 'awaiting_input'",
                 &[&ids],
             )?;
-            out.rows(&open, |out| render::approvals(out, &open, &lanelog_projections::typed(waiting)));
+            out.rows(&open, |out| {
+                render::approvals(out, &open, &lanelog_projections::typed(waiting))
+            });
             Ok(Exit::Passed)
         }
         RunsCommand::Serve(ServeCommand::Web { port }) => crate::web::serve(port, context, out),
-        RunsCommand::Serve(ServeCommand::Mcp { terms }) => crate::mcp::serve(terms.options(), context),
+        RunsCommand::Serve(ServeCommand::Mcp { terms }) => {
+            crate::mcp::serve(terms.options(), context)
+        }
         RunsCommand::Serve(ServeCommand::Rpc) => crate::provider::serve_rpc(context, out),
         RunsCommand::Serve(ServeCommand::Jsonl { terms, session }) => {
             out.format = Format::Jsonl;
@@ -95,7 +118,11 @@ pub fn typed(argument: String) -> Result<String> {
 
 fn run(args: RunArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let is_detached = args.detach && detach::is_carrier();
-    out.format = if is_detached { Format::Jsonl } else { out.format };
+    out.format = if is_detached {
+        Format::Jsonl
+    } else {
+        out.format
+    };
     let request = typed(args.request)?;
     check_words("request", &request)?;
     if args.detach && !is_detached {
@@ -109,12 +136,19 @@ fn run(args: RunArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     }
     if is_detached {
         detach::report(&host.run_status(session)?, out);
-        return host.finish_run(session).map(|envelope| Exit::Run(envelope.exit_code));
+        return host
+            .finish_run(session)
+            .map(|envelope| Exit::Run(envelope.exit_code));
     }
     conclude(host, session, None, context, out)
 }
 
-fn carry_on(name: &str, command: Option<RunCommand>, context: &Context, out: &mut Output) -> Result<Exit> {
+fn carry_on(
+    name: &str,
+    command: Option<RunCommand>,
+    context: &Context,
+    out: &mut Output,
+) -> Result<Exit> {
     let span = context.source()?.session(name)?;
     let mut host = Host::open(context.options(None)?)?;
     host.take_over(span.id)?;
@@ -128,7 +162,13 @@ fn carry_on(name: &str, command: Option<RunCommand>, context: &Context, out: &mu
             return Ok(Exit::Passed);
         }
     }
-    conclude(host, span.id, Some(Seq(span.last.0 - u64::from(is_closed))), context, out)
+    conclude(
+        host,
+        span.id,
+        Some(Seq(span.last.0 - u64::from(is_closed))),
+        context,
+        out,
+    )
 }
 
 /// Carries a run to its next closure, showing its events after `shown`. A person at a terminal is asked on the way.
@@ -141,7 +181,8 @@ fn conclude(
 ) -> Result<Exit> {
     let source = context.source()?;
     let mut feed = Feed::new(&source, session, shown)?;
-    let has_person = out.format == Format::Text && repl::has_keyboard() && std::io::stdout().is_terminal();
+    let has_person =
+        out.format == Format::Text && repl::has_keyboard() && std::io::stdout().is_terminal();
     let envelope = match has_person && lanelog_host::actor_kind()? == ActorKind::Human {
         true => repl::Prompt::new(&source)?.attend(&mut host, session, &mut feed, context, out)?,
         false => watched(&mut feed, out, || host.finish_run(session))?,
@@ -151,13 +192,18 @@ fn conclude(
 
 fn status(name: Option<&str>, context: &Context, out: &mut Output) -> Result<Exit> {
     let source = context.source()?;
-    let none =
-        || Error::new(ErrorCode::NotFound, "there has been no run here").hint("start one with `lanelog run`");
+    let none = || {
+        Error::new(ErrorCode::NotFound, "there has been no run here")
+            .hint("start one with `lanelog run`")
+    };
     let session = match name {
         Some(name) => source.session(name)?.id,
         None => source.views(None).last_run()?.ok_or_else(none)?,
     };
-    out.result(&Host::open(context.options(None)?)?.run_status(session)?, render::status);
+    out.result(
+        &Host::open(context.options(None)?)?.run_status(session)?,
+        render::status,
+    );
     Ok(Exit::Passed)
 }
 
@@ -173,10 +219,16 @@ fn wait(name: &str, context: &Context, out: &mut Output) -> Result<Exit> {
         }
         Source::Bundle(_) => {
             feed.show(out)?;
-            let last = source.record().events(Query::of(&[EventType::Closed]))?.last().transpose()?;
+            let last = source
+                .record()
+                .events(Query::of(&[EventType::Closed]))?
+                .last()
+                .transpose()?;
             let Some(Body::Closed(closed)) = last.map(|event| event.body) else {
-                return Err(Error::new(ErrorCode::NotFound, "this bundle holds no closure")
-                    .hint("`lanelog show` tells how far it got"));
+                return Err(
+                    Error::new(ErrorCode::NotFound, "this bundle holds no closure")
+                        .hint("`lanelog show` tells how far it got"),
+                );
             };
             source.record().load(&closed.result)?;
             *closed.result

@@ -53,7 +53,10 @@ pub fn jsonl(
         |name| source.session(name).map(|span| span.id),
     )?;
     carrier.take_over(session)?;
-    let (mut feed, shared) = (Feed::new(&source, session, None)?, Arc::new(Shared::default()));
+    let (mut feed, shared) = (
+        Feed::new(&source, session, None)?,
+        Arc::new(Shared::default()),
+    );
     let listening = shared.clone();
     std::thread::spawn(move || listen(listener, session, &listening));
 
@@ -70,7 +73,10 @@ pub fn jsonl(
             (std::mem::take(&mut *replies), feed.take()?)
         };
         // The environment report is the first line, whatever the caller has said by then.
-        let opening = events.iter().take_while(|event| event.session_seq == 1).count();
+        let opening = events
+            .iter()
+            .take_while(|event| event.session_seq == 1)
+            .count();
         events[..opening].iter().for_each(|event| out.json(event));
         replies.iter().for_each(|reply| out.json(reply));
         events[opening..].iter().for_each(|event| out.json(event));
@@ -90,13 +96,29 @@ fn listen(mut host: Host, session: SessionId, shared: &Shared) {
     for value in Lines::of_stdin(LONGEST_LINE) {
         let mut replies = shared.replies.lock().expect("no holder of the lock panics");
         let value = value.map_err(unreadable);
-        let id = value.as_ref().map(|value| value["id"].clone()).unwrap_or_default();
-        let request = value.and_then(|value| serde_json::from_value::<Request>(value).map_err(unreadable));
+        let id = value
+            .as_ref()
+            .map(|value| value["id"].clone())
+            .unwrap_or_default();
+        let request =
+            value.and_then(|value| serde_json::from_value::<Request>(value).map_err(unreadable));
         let is_last = matches!(request, Ok(Request::Close));
-        replies.push(match request.and_then(|request| obey(&mut host, session, request)) {
-            Ok(status) => Reply { id, ok: true, error: None, status },
-            Err(error) => Reply { id, ok: false, error: Some(error), status: None },
-        });
+        replies.push(
+            match request.and_then(|request| obey(&mut host, session, request)) {
+                Ok(status) => Reply {
+                    id,
+                    ok: true,
+                    error: None,
+                    status,
+                },
+                Err(error) => Reply {
+                    id,
+                    ok: false,
+                    error: Some(error),
+                    status: None,
+                },
+            },
+        );
         if is_last {
             break;
         }
@@ -117,9 +139,15 @@ fn obey(host: &mut Host, session: SessionId, request: Request) -> Result<Option<
         Request::Status => return host.run_status(session).map(Some),
         Request::Close => return Ok(None),
         Request::Submit { request } => RunCommand::Submit(request),
-        Request::Approve { approval_id, decision, feedback } => {
-            RunCommand::Answer { approval_id, decision, feedback }
-        }
+        Request::Approve {
+            approval_id,
+            decision,
+            feedback,
+        } => RunCommand::Answer {
+            approval_id,
+            decision,
+            feedback,
+        },
         Request::SupplyInput { input } => RunCommand::SupplyInput(input),
         Request::Cancel => RunCommand::Cancel,
     };

@@ -70,16 +70,25 @@ impl<'a> Board<'a> {
     }
 
     pub fn select(&mut self, index: usize) {
-        (self.selected, self.scroll, self.seen) = (index.min(self.entries.len().saturating_sub(1)), 0, None);
+        (self.selected, self.scroll, self.seen) =
+            (index.min(self.entries.len().saturating_sub(1)), 0, None);
     }
 
     pub fn turn_tab(&mut self, steps: usize) {
-        (self.tab, self.scroll) =
-            ([Tab::Stream, Tab::Findings, Tab::Diff][(self.tab as usize + steps) % 3], 0);
+        (self.tab, self.scroll) = (
+            [Tab::Stream, Tab::Findings, Tab::Diff][(self.tab as usize + steps) % 3],
+            0,
+        );
     }
 
     pub fn scroll_by(&mut self, lines: isize) {
-        self.scroll = self.scroll.saturating_add_signed(if self.tab == Tab::Stream { -lines } else { lines });
+        self.scroll = self
+            .scroll
+            .saturating_add_signed(if self.tab == Tab::Stream {
+                -lines
+            } else {
+                lines
+            });
     }
 
     pub fn refresh(&mut self) -> Result<()> {
@@ -92,7 +101,10 @@ impl<'a> Board<'a> {
             &LANES,
             "NOT merged",
             &[],
-            Page { is_newest_first: false, ..Page::newest(ENTRIES) },
+            Page {
+                is_newest_first: false,
+                ..Page::newest(ENTRIES)
+            },
         )?);
         let sessions: Vec<SessionRow> =
             typed(views.page(&SESSIONS, "kind != 'admin'", &[], Page::newest(ENTRIES))?);
@@ -103,7 +115,11 @@ impl<'a> Board<'a> {
             reason: lane.reason.clone(),
         };
         let of_session = |row: &SessionRow| Entry {
-            name: format!("{} {}", row.kind, row.name.clone().unwrap_or(row.id.to_string())),
+            name: format!(
+                "{} {}",
+                row.kind,
+                row.name.clone().unwrap_or(row.id.to_string())
+            ),
             state: row
                 .verdict
                 .filter(|_| matches!(row.state.as_str(), "ended" | "open"))
@@ -111,43 +127,70 @@ impl<'a> Board<'a> {
             session: Some(row.id),
             reason: None,
         };
-        let others = sessions.iter().filter(|row| lanes.iter().all(|lane| lane.session != Some(row.id)));
+        let others = sessions
+            .iter()
+            .filter(|row| lanes.iter().all(|lane| lane.session != Some(row.id)));
         let earlier = std::mem::replace(
             &mut self.entries,
-            lanes.iter().map(of_lane).chain(others.map(of_session)).collect(),
+            lanes
+                .iter()
+                .map(of_lane)
+                .chain(others.map(of_session))
+                .collect(),
         );
         // The selection stays on its entry when others come, and at first is what waits.
         let is_wanted = |entry: &Entry| {
             earlier
                 .get(self.selected)
-                .map_or(entry.state.contains("waiting"), |chosen| chosen.name == entry.name)
+                .map_or(entry.state.contains("waiting"), |chosen| {
+                    chosen.name == entry.name
+                })
         };
         self.selected = self.entries.iter().position(is_wanted).unwrap_or(0);
-        let session = self.entries.get(self.selected).and_then(|entry| entry.session);
-        self.shown = session.and_then(|session| self.read(session).transpose()).transpose()?;
+        let session = self
+            .entries
+            .get(self.selected)
+            .and_then(|entry| entry.session);
+        self.shown = session
+            .and_then(|session| self.read(session).transpose())
+            .transpose()?;
         Ok(())
     }
 
     /// Goes on from what is shown, if that is this session. A lane's session begins a moment after it is named.
     fn read(&mut self, session: SessionId) -> Result<Option<Shown>> {
-        let (Ok(standing), record) = (self.desk.standing(&session.to_string()), self.desk.source.record())
-        else {
+        let (Ok(standing), record) = (
+            self.desk.standing(&session.to_string()),
+            self.desk.source.record(),
+        ) else {
             return Ok(None);
         };
-        let earlier = self.shown.take().filter(|shown| shown.standing.row.id == session);
+        let earlier = self
+            .shown
+            .take()
+            .filter(|shown| shown.standing.row.id == session);
         let (after, mut told, mut teller) = earlier
             .map(|shown| (shown.standing.row.last_seq, shown.moments, shown.teller))
             .unwrap_or_default();
         for event in self.desk.events(&standing.row, after, usize::MAX)? {
             told.extend(moments(&mut teller, record, &event)?);
         }
-        let delivery = standing.delivery.map(|seq| self.desk.source.event(seq)).transpose()?;
+        let delivery = standing
+            .delivery
+            .map(|seq| self.desk.source.event(seq))
+            .transpose()?;
         let diff = standing
             .diff
             .map(|text| record.text(text))
             .transpose()?
             .flatten()
             .map(|diff| text::plain(&diff).replace('\t', "    "));
-        Ok(Some(Shown { standing, moments: told, delivery, diff, teller }))
+        Ok(Some(Shown {
+            standing,
+            moments: told,
+            delivery,
+            diff,
+            teller,
+        }))
     }
 }

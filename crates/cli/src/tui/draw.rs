@@ -29,7 +29,8 @@ fn wrapped(words: &str, width: usize) -> Vec<String> {
     for line in text::plain(words).replace('\t', "    ").lines() {
         let mut rest = line;
         while let Some((end, _)) = rest.char_indices().nth(width) {
-            let (piece, after) = rest.split_at(rest[..end].rfind(' ').map_or(end, |space| space + 1));
+            let (piece, after) =
+                rest.split_at(rest[..end].rfind(' ').map_or(end, |space| space + 1));
             lines.push(piece.to_owned());
             rest = after;
         }
@@ -41,11 +42,23 @@ fn wrapped(words: &str, width: usize) -> Vec<String> {
 fn stream(shown: &Shown, width: usize) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for moment in &shown.moments {
-        lines.extend(moment.round.map(|round| Line::from(format!("Round {round}").bold())));
-        for (index, piece) in wrapped(&moment.text, width.saturating_sub(LABEL_WIDTH)).into_iter().enumerate()
+        lines.extend(
+            moment
+                .round
+                .map(|round| Line::from(format!("Round {round}").bold())),
+        );
+        for (index, piece) in wrapped(&moment.text, width.saturating_sub(LABEL_WIDTH))
+            .into_iter()
+            .enumerate()
         {
-            let label = format!("{:LABEL_WIDTH$.9}", if index == 0 { moment.label } else { "" });
-            lines.push(Line::from(vec![label.dim(), toned(moment.verdict.map_or("", Verdict::word), piece)]));
+            let label = format!(
+                "{:LABEL_WIDTH$.9}",
+                if index == 0 { moment.label } else { "" }
+            );
+            lines.push(Line::from(vec![
+                label.dim(),
+                toned(moment.verdict.map_or("", Verdict::word), piece),
+            ]));
         }
     }
     lines
@@ -55,15 +68,27 @@ fn findings(shown: &Shown, width: usize) -> Vec<Line<'static>> {
     let Some((_, delivery)) = shown.delivery.as_ref().and_then(Event::delivery) else {
         return vec!["No gate has run in it yet.".into()];
     };
-    let mut lines =
-        vec![Line::from(toned(delivery.verdict.word(), crate::gate::delivery::headline(delivery)).bold())];
+    let mut lines = vec![Line::from(
+        toned(
+            delivery.verdict.word(),
+            crate::gate::delivery::headline(delivery),
+        )
+        .bold(),
+    )];
     for finding in delivery.findings.iter().take(MOST_FINDINGS) {
         let heading = text::line(
-            &format!("{} {} {}", finding.rule, finding.place().unwrap_or_default(), finding.id),
+            &format!(
+                "{} {} {}",
+                finding.rule,
+                finding.place().unwrap_or_default(),
+                finding.id
+            ),
             width,
         );
-        lines
-            .push(Line::from(vec![toned(finding.tier.word(), format!("{} ", finding.tier)), heading.into()]));
+        lines.push(Line::from(vec![
+            toned(finding.tier.word(), format!("{} ", finding.tier)),
+            heading.into(),
+        ]));
         lines.extend(
             wrapped(&finding.message, width.saturating_sub(2))
                 .into_iter()
@@ -71,7 +96,11 @@ fn findings(shown: &Shown, width: usize) -> Vec<Line<'static>> {
         );
     }
     lines.extend(
-        delivery.gaps().iter().flat_map(|gap| wrapped(gap, width)).map(|piece| Line::from(piece.yellow())),
+        delivery
+            .gaps()
+            .iter()
+            .flat_map(|gap| wrapped(gap, width))
+            .map(|piece| Line::from(piece.yellow())),
     );
     lines
 }
@@ -92,7 +121,11 @@ fn diff(shown: &Shown) -> Vec<Line<'_>> {
 }
 
 fn footer(board: &Board) -> Line<'static> {
-    let standing = board.shown.as_ref().map(|shown| &shown.standing).filter(|_| !board.desk.is_read_only());
+    let standing = board
+        .shown
+        .as_ref()
+        .map(|shown| &shown.standing)
+        .filter(|_| !board.desk.is_read_only());
     let commands = match standing {
         Some(standing) if standing.approval.is_some() => "a approve  r reject  v revise  ",
         Some(standing) if standing.row.question.is_some() => "i answer  c cancel  ",
@@ -100,53 +133,88 @@ fn footer(board: &Board) -> Line<'static> {
         _ => "",
     };
     match (&board.typing, &board.notice) {
-        (Some((Typing::Override(_), _)), _) => {
-            "No gate has passed this. Approve it anyway? y/n".yellow().into()
-        }
+        (Some((Typing::Override(_), _)), _) => "No gate has passed this. Approve it anyway? y/n"
+            .yellow()
+            .into(),
         (Some((Typing::Cancel(_), _)), _) => "Cancel this run? y/n".yellow().into(),
         (Some((Typing::Feedback(_), typed)), _) => {
             format!("Feedback (Enter sends, Esc leaves): {typed}▏").into()
         }
-        (Some((Typing::Answer(_), typed)), _) => format!("Answer (Enter sends, Esc leaves): {typed}▏").into(),
-        (None, Some(notice)) => text::line(notice, 300).red().into(),
-        (None, None) => {
-            Line::from(vec![commands.bold(), "↑↓ select  Tab view  PgUp PgDn scroll  q quit".dim()])
+        (Some((Typing::Answer(_), typed)), _) => {
+            format!("Answer (Enter sends, Esc leaves): {typed}▏").into()
         }
+        (None, Some(notice)) => text::line(notice, 300).red().into(),
+        (None, None) => Line::from(vec![
+            commands.bold(),
+            "↑↓ select  Tab view  PgUp PgDn scroll  q quit".dim(),
+        ]),
     }
 }
 
 pub fn draw(frame: &mut Frame, board: &mut Board) {
-    let [body, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
+    let [body, bottom] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
     let [left, right] = match body.width < 80 {
         true => Layout::vertical([Constraint::Percentage(30), Constraint::Fill(1)]).areas(body),
         false => Layout::horizontal([Constraint::Length(40), Constraint::Fill(1)]).areas(body),
     };
     let entries = board.entries.iter().map(|entry| {
-        Line::from(vec![format!("{:21.20}", entry.name).into(), toned(&entry.state, entry.state.clone())])
+        Line::from(vec![
+            format!("{:21.20}", entry.name).into(),
+            toned(&entry.state, entry.state.clone()),
+        ])
     });
     let list = List::new(entries)
         .block(Block::bordered().title(" Lanes and sessions "))
         .highlight_style(Style::new().reversed());
-    frame.render_stateful_widget(list, left, &mut ListState::default().with_selected(Some(board.selected)));
+    frame.render_stateful_widget(
+        list,
+        left,
+        &mut ListState::default().with_selected(Some(board.selected)),
+    );
 
-    let tab = |(tab, name): (Tab, &'static str)| if tab == board.tab { name.reversed() } else { name.into() };
+    let tab = |(tab, name): (Tab, &'static str)| {
+        if tab == board.tab {
+            name.reversed()
+        } else {
+            name.into()
+        }
+    };
     let block = Block::bordered().title(Line::from_iter(
-        [(Tab::Stream, " Stream "), (Tab::Findings, " Findings "), (Tab::Diff, " Diff ")].map(tab),
+        [
+            (Tab::Stream, " Stream "),
+            (Tab::Findings, " Findings "),
+            (Tab::Diff, " Diff "),
+        ]
+        .map(tab),
     ));
-    let (width, height) = (usize::from(block.inner(right).width), usize::from(block.inner(right).height));
+    let (width, height) = (
+        usize::from(block.inner(right).width),
+        usize::from(block.inner(right).height),
+    );
     let lines = match (&board.shown, board.tab, board.entries.get(board.selected)) {
         (Some(shown), Tab::Stream, _) => stream(shown, width),
         (Some(shown), Tab::Findings, _) => findings(shown, width),
         (Some(shown), Tab::Diff, _) => diff(shown),
         (None, _, Some(entry)) => vec![
-            text::line(entry.reason.as_deref().unwrap_or("It starts at the next `lanelog conduct`."), width)
-                .into(),
+            text::line(
+                entry
+                    .reason
+                    .as_deref()
+                    .unwrap_or("It starts at the next `lanelog conduct`."),
+                width,
+            )
+            .into(),
         ],
         (None, _, None) => vec!["Nothing yet. Try `lanelog gate` or `lanelog run`.".into()],
     };
     let hidden = lines.len().saturating_sub(height);
     board.scroll = board.scroll.min(hidden);
-    let first = if board.tab == Tab::Stream { hidden - board.scroll } else { board.scroll };
+    let first = if board.tab == Tab::Stream {
+        hidden - board.scroll
+    } else {
+        board.scroll
+    };
     frame.render_widget(
         Paragraph::new(Vec::from_iter(lines.into_iter().skip(first).take(height))).block(block),
         right,
@@ -165,8 +233,10 @@ mod tests {
 
     #[test]
     fn a_recorded_run_is_drawn_in_each_tab_and_at_any_size() {
-        let bundle =
-            concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/golden/format-1/bundles/fj24yb1m90zg.bundle");
+        let bundle = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../tests/golden/format-1/bundles/fj24yb1m90zg.bundle"
+        );
         let desk = Desk::open(&Context::of_record(bundle.into()), None).unwrap();
         let mut board = Board::new(&desk);
         board.refresh().unwrap();

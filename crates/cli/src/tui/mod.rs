@@ -26,12 +26,16 @@ pub fn tui(context: &Context) -> Result<Exit> {
         return Err(Error::new(ErrorCode::Usage, "the TUI needs a terminal")
             .hint("`lanelog log --follow` prints events to a pipe"));
     }
-    let (desk, failed) = (Desk::open(context, None)?, || Error::io(Path::new("the terminal")));
+    let (desk, failed) = (Desk::open(context, None)?, || {
+        Error::io(Path::new("the terminal"))
+    });
     let (mut board, mut terminal) = (Board::new(&desk), ratatui::try_init().map_err(failed())?);
     let mut show = || {
         while !lanelog_host::is_interrupted() {
             board.refresh()?;
-            terminal.draw(|frame| draw::draw(frame, &mut board)).map_err(failed())?;
+            terminal
+                .draw(|frame| draw::draw(frame, &mut board))
+                .map_err(failed())?;
             if event::poll(TICK).map_err(failed())?
                 && let Event::Key(key) = event::read().map_err(failed())?
             {
@@ -40,7 +44,9 @@ pub fn tui(context: &Context) -> Result<Exit> {
                 {
                     return Ok(Exit::Passed);
                 }
-                board.notice = press(&desk, &mut board, key).err().map(|error| error.message);
+                board.notice = press(&desk, &mut board, key)
+                    .err()
+                    .map(|error| error.message);
             }
         }
         Ok(Exit::Interrupted)
@@ -53,18 +59,31 @@ pub fn tui(context: &Context) -> Result<Exit> {
 
 /// Whether a command fits the stage is for the engine to say. It answers the approval that was on the screen.
 fn press(desk: &Desk, board: &mut Board, key: KeyEvent) -> Result<()> {
-    let (session, approval) =
-        board.shown.as_ref().map(|shown| (shown.standing.row.id, shown.standing.approval.clone())).unzip();
-    let open =
-        || approval.clone().flatten().ok_or(Error::new(ErrorCode::WrongStage, "no approval is open here"));
+    let (session, approval) = board
+        .shown
+        .as_ref()
+        .map(|shown| (shown.standing.row.id, shown.standing.approval.clone()))
+        .unzip();
+    let open = || {
+        approval.clone().flatten().ok_or(Error::new(
+            ErrorCode::WrongStage,
+            "no approval is open here",
+        ))
+    };
     let send = |session, command| desk.send(desk.host()?, session, Some(command));
     match (board.typing.take(), key.code) {
         (Some((Typing::Override(id), _)), KeyCode::Char('y' | 'a')) => {
-            return desk.answer(&id.to_string(), Answer::Approve, None).map(drop);
+            return desk
+                .answer(&id.to_string(), Answer::Approve, None)
+                .map(drop);
         }
-        (Some((Typing::Cancel(session), _)), KeyCode::Char('y')) => return send(session, RunCommand::Cancel),
+        (Some((Typing::Cancel(session), _)), KeyCode::Char('y')) => {
+            return send(session, RunCommand::Cancel);
+        }
         (Some((Typing::Feedback(id), text)), KeyCode::Enter) => {
-            return desk.answer(&id.to_string(), Answer::Revise, Some(text)).map(drop);
+            return desk
+                .answer(&id.to_string(), Answer::Revise, Some(text))
+                .map(drop);
         }
         (Some((Typing::Answer(session), text)), KeyCode::Enter) => {
             return send(session, RunCommand::SupplyInput(text));
@@ -80,14 +99,20 @@ fn press(desk: &Desk, board: &mut Board, key: KeyEvent) -> Result<()> {
         }
         (None, KeyCode::Char('a')) => match open()? {
             approval if approval.verdict == Some(Verdict::Pass) => {
-                return desk.answer(&approval.id.to_string(), Answer::Approve, None).map(drop);
+                return desk
+                    .answer(&approval.id.to_string(), Answer::Approve, None)
+                    .map(drop);
             }
             approval => board.typing = Some((Typing::Override(approval.id), String::new())),
         },
         (None, KeyCode::Char('r')) => {
-            return desk.answer(&open()?.id.to_string(), Answer::Reject, None).map(drop);
+            return desk
+                .answer(&open()?.id.to_string(), Answer::Reject, None)
+                .map(drop);
         }
-        (None, KeyCode::Char('v')) => board.typing = Some((Typing::Feedback(open()?.id), String::new())),
+        (None, KeyCode::Char('v')) => {
+            board.typing = Some((Typing::Feedback(open()?.id), String::new()))
+        }
         (None, KeyCode::Char('i')) => {
             board.typing = session.map(|session| (Typing::Answer(session), String::new()))
         }

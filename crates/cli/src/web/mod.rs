@@ -39,8 +39,16 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 const ASSETS: [(&str, &str, &str); 3] = [
-    ("app.css", "text/css; charset=utf-8", include_str!("app.css")),
-    ("app.js", "text/javascript; charset=utf-8", include_str!("app.js")),
+    (
+        "app.css",
+        "text/css; charset=utf-8",
+        include_str!("app.css"),
+    ),
+    (
+        "app.js",
+        "text/javascript; charset=utf-8",
+        include_str!("app.js"),
+    ),
     ("icon.svg", "image/svg+xml", include_str!("icon.svg")),
 ];
 
@@ -64,12 +72,18 @@ impl Asked {
             Error::new(ErrorCode::Usage, format!("`{name}` must be a whole number"))
                 .hint("leave it out, or correct it")
         };
-        self.query.get(name).map(|text| text.parse().map_err(|_| wrong())).transpose()
+        self.query
+            .get(name)
+            .map(|text| text.parse().map_err(|_| wrong()))
+            .transpose()
     }
 
     fn page(&self, is_newest_first: bool) -> Result<Page> {
         Ok(Page {
-            limit: self.number("limit")?.unwrap_or(PAGE_ROWS).clamp(1, MOST_ROWS),
+            limit: self
+                .number("limit")?
+                .unwrap_or(PAGE_ROWS)
+                .clamp(1, MOST_ROWS),
             offset: self.number("offset")?.unwrap_or(0),
             is_newest_first,
         })
@@ -81,17 +95,29 @@ fn status_of(error: &Error) -> StatusCode {
         ErrorCode::NotFound => StatusCode::NOT_FOUND,
         ErrorCode::Usage | ErrorCode::AmbiguousId => StatusCode::BAD_REQUEST,
         ErrorCode::PersonOnly => StatusCode::FORBIDDEN,
-        ErrorCode::WrongStage | ErrorCode::ApprovalClosed | ErrorCode::WorktreeBusy => StatusCode::CONFLICT,
+        ErrorCode::WrongStage | ErrorCode::ApprovalClosed | ErrorCode::WorktreeBusy => {
+            StatusCode::CONFLICT
+        }
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
 
 fn json_response(status: StatusCode, value: &impl serde::Serialize) -> Response {
-    (status, [(header::CONTENT_TYPE, "application/json")], json!(value).to_string()).into_response()
+    (
+        status,
+        [(header::CONTENT_TYPE, "application/json")],
+        json!(value).to_string(),
+    )
+        .into_response()
 }
 
 fn refusal(status: StatusCode, message: &str, hint: &str) -> Response {
-    json_response(status, &ErrorDocument { error: &Error::new(ErrorCode::Usage, message).hint(hint) })
+    json_response(
+        status,
+        &ErrorDocument {
+            error: &Error::new(ErrorCode::Usage, message).hint(hint),
+        },
+    )
 }
 
 fn not_found() -> Error {
@@ -102,9 +128,16 @@ fn not_found() -> Error {
 impl Site {
     /// Another site's page can send a request here, by address or through a name that it points at loopback.
     fn turn_away(&self, request: &Request, query: &BTreeMap<String, String>) -> Option<Response> {
-        let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        let header = |name| {
+            request
+                .headers()
+                .get(name)
+                .map(|value| value.to_str().unwrap_or_default())
+        };
         let host = header(header::HOST).filter(|host| {
-            ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{}", self.port))
+            ["127.0.0.1", "localhost"]
+                .iter()
+                .any(|name| *host == format!("{name}:{}", self.port))
         });
         if host.is_none_or(|host| {
             header(header::ORIGIN).is_some_and(|origin| origin != format!("http://{host}"))
@@ -133,14 +166,24 @@ impl Site {
 
 fn route(asked: &Asked, method: &Method, path: &[&str], body: &[u8]) -> Response {
     let answer = match (method, path) {
-        (&Method::GET, [] | ["ui", ..]) => return pages::respond(asked, path.get(1..).unwrap_or_default()),
+        (&Method::GET, [] | ["ui", ..]) => {
+            return pages::respond(asked, path.get(1..).unwrap_or_default());
+        }
         (&Method::GET, ["assets", name]) => match ASSETS.iter().find(|(known, ..)| known == name) {
-            Some((_, kind, content)) => return ([(header::CONTENT_TYPE, *kind)], *content).into_response(),
+            Some((_, kind, content)) => {
+                return ([(header::CONTENT_TYPE, *kind)], *content).into_response();
+            }
             None => Err(not_found()),
         },
         (&Method::GET, _) => api::get(asked, path),
         (&Method::POST, _) => api::post(&asked.site.desk, path, body),
-        _ => return refusal(StatusCode::METHOD_NOT_ALLOWED, "this method is not served", "use GET or POST"),
+        _ => {
+            return refusal(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this method is not served",
+                "use GET or POST",
+            );
+        }
     };
     answer.map_or_else(
         |error| json_response(status_of(&error), &ErrorDocument { error: &error }),
@@ -149,14 +192,20 @@ fn route(asked: &Asked, method: &Method, path: &[&str], body: &[u8]) -> Response
 }
 
 async fn answer(site: Arc<Site>, request: Request) -> Response {
-    let query =
-        form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned().collect();
+    let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
+        .into_owned()
+        .collect();
     if let Some(refusal) = site.turn_away(&request, &query) {
         return refusal;
     }
     let (asked, (head, body)) = (Asked { site, query }, request.into_parts());
     if head.uri.path() == "/events" && head.method == Method::GET {
-        return stream::events(asked, head.headers.get("last-event-id").and_then(|id| id.to_str().ok()));
+        return stream::events(
+            asked,
+            head.headers
+                .get("last-event-id")
+                .and_then(|id| id.to_str().ok()),
+        );
     }
     let Ok(body) = axum::body::to_bytes(body, LARGEST_BODY).await else {
         return refusal(
@@ -173,13 +222,17 @@ async fn answer(site: Arc<Site>, request: Request) -> Response {
             &body,
         )
     });
-    answering.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    answering
+        .await
+        .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
 async fn handle(State(site): State<Arc<Site>>, request: Request) -> Response {
     let mut response = answer(site, request).await;
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }
@@ -209,28 +262,47 @@ pub fn until_interrupted(desk: &Desk, server: impl Future<Output = Result<()>>) 
 
 pub fn serve(port: u16, context: &Context, out: &mut Output) -> Result<Exit> {
     let unbound = |error| {
-        Error::new(ErrorCode::Io, format!("cannot listen on port {port}: {error}"))
-            .hint("choose another with --port, or leave that out")
+        Error::new(
+            ErrorCode::Io,
+            format!("cannot listen on port {port}: {error}"),
+        )
+        .hint("choose another with --port, or leave that out")
     };
     let desk = Desk::open(context, None)?;
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
         .map_err(unbound)?;
-    let place =
-        desk.host().map(|host| host.root().to_owned()).ok().or(context.store.clone()).unwrap_or_default();
-    let title = place.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let place = desk
+        .host()
+        .map(|host| host.root().to_owned())
+        .ok()
+        .or(context.store.clone())
+        .unwrap_or_default();
+    let title = place
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     let site = Arc::new(Site {
         desk,
         token: format!("{:.32}", store::random().map_err(unbound)?),
         port: listener.local_addr().map_err(unbound)?.port(),
         title,
     });
-    out.text(format!("http://127.0.0.1:{}/?token={}", site.port, site.token));
+    out.text(format!(
+        "http://127.0.0.1:{}/?token={}",
+        site.port, site.token
+    ));
     out.flush();
-    let router = axum::Router::new().fallback(handle).with_state(site.clone());
+    let router = axum::Router::new()
+        .fallback(handle)
+        .with_state(site.clone());
     until_interrupted(&site.desk, async {
-        axum::serve(tokio::net::TcpListener::from_std(listener).map_err(unbound)?, router)
-            .await
-            .map_err(unbound)
+        axum::serve(
+            tokio::net::TcpListener::from_std(listener).map_err(unbound)?,
+            router,
+        )
+        .await
+        .map_err(unbound)
     })
 }

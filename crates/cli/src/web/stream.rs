@@ -19,8 +19,10 @@ static STREAMS: Semaphore = Semaphore::const_new(64);
 
 /// With no place to start from, it starts with what happens next.
 pub fn events(asked: Asked, last_id: Option<&str>) -> Response {
-    let Ok(after) =
-        last_id.or(asked.query.get("after").map(String::as_str)).map(str::parse::<Seq>).transpose()
+    let Ok(after) = last_id
+        .or(asked.query.get("after").map(String::as_str))
+        .map(str::parse::<Seq>)
+        .transpose()
     else {
         return refusal(
             StatusCode::BAD_REQUEST,
@@ -29,14 +31,20 @@ pub fn events(asked: Asked, last_id: Option<&str>) -> Response {
         );
     };
     let Ok(permit) = STREAMS.try_acquire() else {
-        return refusal(StatusCode::TOO_MANY_REQUESTS, "64 streams are open already", "close some");
+        return refusal(
+            StatusCode::TOO_MANY_REQUESTS,
+            "64 streams are open already",
+            "close some",
+        );
     };
     // The channel is short, so a reader that stalls holds up only its own thread.
     let (sender, receiver) = mpsc::channel::<std::result::Result<Event, Infallible>>(16);
     std::thread::spawn(move || -> Result<()> {
         let (_permit, source) = (permit, &asked.site.desk.source);
-        let mut feed =
-            Feed::of_all(source.record(), after.map_or_else(|| source.views(None).last_seq(), Ok)?)?;
+        let mut feed = Feed::of_all(
+            source.record(),
+            after.map_or_else(|| source.views(None).last_seq(), Ok)?,
+        )?;
         let _ = sender.blocking_send(Ok(Event::default().retry(Duration::from_millis(500))));
         while !sender.is_closed() {
             let events = feed.take()?;
@@ -45,9 +53,15 @@ pub fn events(asked: Asked, last_id: Option<&str>) -> Response {
                     .id(event.seq.to_string())
                     .data(serde_json::json!(event).to_string())));
             }
-            std::thread::sleep(if events.is_empty() { POLL } else { Duration::ZERO });
+            std::thread::sleep(if events.is_empty() {
+                POLL
+            } else {
+                Duration::ZERO
+            });
         }
         Ok(())
     });
-    Sse::new(ReceiverStream::new(receiver)).keep_alive(KeepAlive::default()).into_response()
+    Sse::new(ReceiverStream::new(receiver))
+        .keep_alive(KeepAlive::default())
+        .into_response()
 }

@@ -22,7 +22,11 @@ fn history() -> (Repo, Vec<Delivery>) {
 }
 
 fn seqs(list: &Value) -> Vec<&Value> {
-    list.as_array().unwrap().iter().map(|item| &item["seq"]).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| &item["seq"])
+        .collect()
 }
 
 #[test]
@@ -31,11 +35,18 @@ fn a_delivery_is_shown_exactly_as_it_was_given() {
     let given = repo.write("a.py", leak(1)).run("gate").out;
     let delivery = repo.gate("");
     repo.sh("rm a.py; lanelog mark zzzz flag || true");
-    assert_eq!(repo.ok(&format!("show {}", repo.list("view deliveries")[0]["seq"])).out, given);
+    assert_eq!(
+        repo.ok(&format!("show {}", repo.list("view deliveries")[0]["seq"]))
+            .out,
+        given
+    );
     assert_eq!(repo.json(&format!("show {}", delivery["seq"])), *delivery);
     assert_eq!(repo.json("show last")["deliveries"], json!([*delivery]));
     assert_eq!(
-        repo.json(&format!("show {}", &delivery["session"].as_str().unwrap()[..8]))["session"],
+        repo.json(&format!(
+            "show {}",
+            &delivery["session"].as_str().unwrap()[..8]
+        ))["session"],
         delivery["session"]
     );
 }
@@ -52,9 +63,16 @@ fn the_log_can_be_filtered() {
         ("--session last".to_owned(), &all[3..]),
         (format!("--after {}", all[1]), &all[2..]),
     ] {
-        assert_eq!(seqs(&repo.json(&format!("log --type delivered {filter}"))), expected, "{filter}");
+        assert_eq!(
+            seqs(&repo.json(&format!("log --type delivered {filter}"))),
+            expected,
+            "{filter}"
+        );
     }
-    assert_eq!(seqs(&repo.json(&format!("view deliveries --at {}", all[1]))), all[..2]);
+    assert_eq!(
+        seqs(&repo.json(&format!("view deliveries --at {}", all[1]))),
+        all[..2]
+    );
 }
 
 #[test]
@@ -66,13 +84,23 @@ fn explain_says_why_nothing_was_said_of_a_file() {
         .says("not part of the change");
     repo.write("deps.lock", leak(3)).gate("").passes();
     repo.ok("explain deps.lock").says("passes over lock files");
-    let explanation = repo.json(&format!("explain {} --at {}", deliveries[1].id(0), deliveries[1]["seq"]));
+    let explanation = repo.json(&format!(
+        "explain {} --at {}",
+        deliveries[1].id(0),
+        deliveries[1]["seq"]
+    ));
     assert_valid(&validator("explain"), &explanation);
     assert_eq!(
-        explanation["events"].as_array().unwrap().iter().map(|entry| &entry["what"]).collect::<Vec<_>>(),
+        explanation["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| &entry["what"])
+            .collect::<Vec<_>>(),
         ["reported", "blocked"]
     );
-    repo.ok(&format!("explain {}", deliveries[1].id(0))).says("gone");
+    repo.ok(&format!("explain {}", deliveries[1].id(0)))
+        .says("gone");
     repo.run("explain zzzzzz").exits(4).says("no finding");
 }
 
@@ -90,21 +118,34 @@ fn diff_names_what_came_and_went_and_ignores_ids_and_times() {
         .exits(1)
         .says("~ verdict: \"blocked\" -> \"pass\"")
         .says("- findings[");
-    repo.run(&format!("diff {first} {second} --view freshness")).exits(1).says("fixtures/key.py");
+    repo.run(&format!("diff {first} {second} --view freshness"))
+        .exits(1)
+        .says("fixtures/key.py");
     repo.run("diff 1 2").exits(4).says("holds no delivery");
 }
 
 #[test]
 fn replay_needs_only_the_store() {
     let (repo, deliveries) = history();
-    repo.sh("cp -r .git/lanelog ../store; rm -r ../store/cache ../store/key ../store/texts || true");
+    repo.sh(
+        "cp -r .git/lanelog ../store; rm -r ../store/cache ../store/key ../store/texts || true",
+    );
     let away = repo.at("home").with("PATH", "/nowhere");
     let outcome = away.ok("--store ../store replay -o json").json();
     assert_valid(&validator("replay"), &outcome);
-    assert_eq!(json!([outcome["steps"], outcome["diverged"], outcome["unknown"]]), json!([17, [], []]));
-    let stopped = away.json(&format!("--store ../store replay --until {}", deliveries[1]["seq"]));
     assert_eq!(
-        json!([stopped["steps"], stopped["state"]["worktrees"]["main"]["sightings"][0]["id"]]),
+        json!([outcome["steps"], outcome["diverged"], outcome["unknown"]]),
+        json!([17, [], []])
+    );
+    let stopped = away.json(&format!(
+        "--store ../store replay --until {}",
+        deliveries[1]["seq"]
+    ));
+    assert_eq!(
+        json!([
+            stopped["steps"],
+            stopped["state"]["worktrees"]["main"]["sightings"][0]["id"]
+        ]),
         json!([8, deliveries[1].id(0)])
     );
 }
@@ -128,20 +169,38 @@ fn replay_names_the_first_step_that_a_changed_rule_decides_otherwise() {
             delivery.findings = delivery
                 .findings
                 .iter()
-                .map(|finding| lanelog_events::Finding { tier: Tier::Advisory, ..finding.clone() })
+                .map(|finding| lanelog_events::Finding {
+                    tier: Tier::Advisory,
+                    ..finding.clone()
+                })
                 .collect();
             delivery.verdict = Verdict::Pass;
         })
     };
     let outcome = replay(&store, Range::default(), secrets_advise).unwrap();
-    let cause =
-        &repo.list(&format!("log --type delivered --session {}", deliveries[1]["session"]))[0]["cause"];
-    assert_eq!((outcome.diverged.len(), &json!(outcome.diverged[0].seq)), (2, cause));
+    let cause = &repo.list(&format!(
+        "log --type delivered --session {}",
+        deliveries[1]["session"]
+    ))[0]["cause"];
+    assert_eq!(
+        (outcome.diverged.len(), &json!(outcome.diverged[0].seq)),
+        (2, cause)
+    );
     let expected = [
         "~ [delivered].data.verdict: \"blocked\" -> \"pass\"".to_owned(),
-        format!("~ [delivered].data.findings[{}].tier: \"blocker\" -> \"advisory\"", deliveries[1].id(0)),
+        format!(
+            "~ [delivered].data.findings[{}].tier: \"blocker\" -> \"advisory\"",
+            deliveries[1].id(0)
+        ),
     ];
-    assert_eq!(outcome.diverged[0].differences.iter().map(ToString::to_string).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        outcome.diverged[0]
+            .differences
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>(),
+        expected
+    );
 
     let outcome = replay(&store, Range::default(), |state, input| {
         changed(state, input, |delivery| delivery.message += "!")
@@ -161,10 +220,17 @@ fn what_if_lists_exactly_the_turns_that_would_flip() {
         .says("blocked -> pass")
         .says("fixtures/key.py:2");
     let ignored = repo.json("replay --with-config ../ignore.toml");
-    assert_eq!((seqs(&ignored["diverged"]), &ignored["unknown"]), (vec![&deliveries[1]["seq"]], &json!([])));
+    assert_eq!(
+        (seqs(&ignored["diverged"]), &ignored["unknown"]),
+        (vec![&deliveries[1]["seq"]], &json!([]))
+    );
     let checked = repo.json("replay --with-config ../check.toml");
     assert_eq!(
-        (seqs(&checked["unknown"]).len(), &checked["unknown"][0]["needs"], &checked["diverged"]),
+        (
+            seqs(&checked["unknown"]).len(),
+            &checked["unknown"][0]["needs"],
+            &checked["diverged"]
+        ),
         (4, &json!(["a run of check new"]), &json!([]))
     );
 }
@@ -173,11 +239,21 @@ fn what_if_lists_exactly_the_turns_that_would_flip() {
 fn what_if_trusts_a_run_only_for_the_same_command() {
     let repo = Repo::configured(&check("test", "false", ""));
     repo.gate("");
-    for (configuration, flips, unknown) in
-        [(check("test", "false", ""), 0, 0), (String::new(), 1, 0), (check("test", "true", ""), 0, 1)]
-    {
-        let outcome = repo.write("../other.toml", configuration).json("replay --with-config ../other.toml");
-        assert_eq!((seqs(&outcome["diverged"]).len(), seqs(&outcome["unknown"]).len()), (flips, unknown));
+    for (configuration, flips, unknown) in [
+        (check("test", "false", ""), 0, 0),
+        (String::new(), 1, 0),
+        (check("test", "true", ""), 0, 1),
+    ] {
+        let outcome = repo
+            .write("../other.toml", configuration)
+            .json("replay --with-config ../other.toml");
+        assert_eq!(
+            (
+                seqs(&outcome["diverged"]).len(),
+                seqs(&outcome["unknown"]).len()
+            ),
+            (flips, unknown)
+        );
     }
 }
 
@@ -188,20 +264,36 @@ fn a_commit_is_found_after_a_rebase_and_a_squash() {
     let first = repo.write("a.py", "one").gate("")["seq"].clone();
     let second = repo.commit().write("b.py", "two").gate("")["seq"].clone();
     repo.commit().sh("git switch -q main");
-    repo.write("other.py", "never gated").commit().run("show --commit HEAD").exits(1).says("never gated");
+    repo.write("other.py", "never gated")
+        .commit()
+        .run("show --commit HEAD")
+        .exits(1)
+        .says("never gated");
     repo.sh("git rebase -q main work");
-    assert_eq!(seqs(&repo.json("show --commit HEAD~1")["deliveries"]), [&first]);
+    assert_eq!(
+        seqs(&repo.json("show --commit HEAD~1")["deliveries"]),
+        [&first]
+    );
     repo.sh("git switch -q main; git merge -q --squash work; git commit -qm squashed");
-    assert_eq!(seqs(&repo.ok("show --commit HEAD -o json").json()["deliveries"]), [&first, &second]);
-    repo.write("c.py", "unseen").sh("git add .; git commit -q --amend -m squashed");
-    repo.run("show --commit HEAD").exits(1).says("only in part").says("c.py");
+    assert_eq!(
+        seqs(&repo.ok("show --commit HEAD -o json").json()["deliveries"]),
+        [&first, &second]
+    );
+    repo.write("c.py", "unseen")
+        .sh("git add .; git commit -q --amend -m squashed");
+    repo.run("show --commit HEAD")
+        .exits(1)
+        .says("only in part")
+        .says("c.py");
 }
 
 #[test]
 fn a_commit_is_found_when_its_file_was_changed_upstream_too() {
     let repo = Repo::new();
     repo.sh("seq 20 > a.txt; git add .; git commit -qm numbers; git switch -qc work; sed -i '1s/$/ mine/' a.txt; lanelog gate; git commit -qam mine");
-    repo.sh("git switch -q main; echo theirs >> a.txt; git commit -qam theirs; git rebase -q main work");
+    repo.sh(
+        "git switch -q main; echo theirs >> a.txt; git commit -qam theirs; git rebase -q main work",
+    );
     repo.ok("show --commit HEAD").says("covered by 1 delivery");
     repo.sh("git switch -q main; git merge -q --no-ff -m merge work");
     repo.ok("show --commit HEAD");

@@ -12,7 +12,9 @@ fn a_token_blocks_until_it_is_removed() {
         .says("src/settings.py:2")
         .omits(&token(1))
         .omits("\x1b");
-    let delivery = repo.gate("").is("blocked", &["blocker src/settings.py:2 live"]);
+    let delivery = repo
+        .gate("")
+        .is("blocked", &["blocker src/settings.py:2 live"]);
     assert_eq!(
         (&delivery["findings"][0]["rule"], &delivery["call_site"]),
         (&"github-pat".into(), &"turn_end".into())
@@ -33,7 +35,11 @@ fn staged_judges_the_index_and_alters_nothing() {
     repo.write("a.py", leak(1)).sh("git add a.py");
     repo.write("a.py", "clean\n").write("b.py", leak(2));
     let index = std::fs::read(repo.root.join(".git/index")).unwrap();
-    assert_eq!(repo.gate("--staged").is("blocked", &["blocker a.py:2 live"])["call_site"], "pre_commit");
+    assert_eq!(
+        repo.gate("--staged")
+            .is("blocked", &["blocker a.py:2 live"])["call_site"],
+        "pre_commit"
+    );
     repo.gate("").is("blocked", &["blocker b.py:2 live"]);
     assert_eq!(std::fs::read(repo.root.join(".git/index")).unwrap(), index);
 }
@@ -42,16 +48,29 @@ fn staged_judges_the_index_and_alters_nothing() {
 fn a_secret_in_a_branchs_history_blocks() {
     let repo = Repo::new().golden();
     repo.sh("git switch -qc work");
-    repo.write("a.py", leak(1)).write("kept.py", leak(2)).commit();
+    repo.write("a.py", leak(1))
+        .write("kept.py", leak(2))
+        .commit();
     let added = repo.sh("git rev-parse HEAD");
     repo.write("a.py", "clean\n").commit();
     repo.gate("").passes();
     let delivery = repo
         .gate("--base main")
-        .is("blocked", &["blocker a.py:2 live", "blocker kept.py:2 live"])
+        .is(
+            "blocked",
+            &["blocker a.py:2 live", "blocker kept.py:2 live"],
+        )
         .says("still in history");
-    assert_eq!([&delivery["findings"][0]["commit"], &delivery["findings"][1]["commit"]], [&added, &added]);
-    repo.run("gate --base nowhere").exits(4).says("names no commit");
+    assert_eq!(
+        [
+            &delivery["findings"][0]["commit"],
+            &delivery["findings"][1]["commit"]
+        ],
+        [&added, &added]
+    );
+    repo.run("gate --base nowhere")
+        .exits(4)
+        .says("names no commit");
 }
 
 #[test]
@@ -59,22 +78,37 @@ fn a_secret_that_the_base_had_is_counted_not_listed() {
     let repo = Repo::new().golden();
     repo.write("old.py", leak(1)).commit();
     repo.sh("rm old.py");
-    repo.write("moved/new.py", format!("# reformatted\r\n\r\nGITHUB = (\r\n    '{}'\r\n)\r\n", token(1)));
+    repo.write(
+        "moved/new.py",
+        format!(
+            "# reformatted\r\n\r\nGITHUB = (\r\n    '{}'\r\n)\r\n",
+            token(1)
+        ),
+    );
     assert_eq!(
-        repo.gate("").passes().says("Already there before this change, and not listed: 1 secret.")["inherited"],
+        repo.gate("")
+            .passes()
+            .says("Already there before this change, and not listed: 1 secret.")["inherited"],
         1
     );
-    repo.gate("--all").is("blocked", &["blocker moved/new.py:4 live"]);
+    repo.gate("--all")
+        .is("blocked", &["blocker moved/new.py:4 live"]);
     repo.write("old.py", leak(1));
-    repo.gate("").is("blocked", &["blocker moved/new.py:4 live"]);
+    repo.gate("")
+        .is("blocked", &["blocker moved/new.py:4 live"]);
 }
 
 #[test]
 fn the_same_secret_twice_is_two_findings_that_keep_their_ids() {
     let repo = Repo::new().golden();
     let line = format!("key = \"{}\"", token(1));
-    repo.write("a.py", format!("one\n{line}\ntwo\n\n\n\nthree\n{line}\nfour\n"));
-    let both = repo.gate("").is("blocked", &["blocker a.py:2 live", "blocker a.py:8 live"]);
+    repo.write(
+        "a.py",
+        format!("one\n{line}\ntwo\n\n\n\nthree\n{line}\nfour\n"),
+    );
+    let both = repo
+        .gate("")
+        .is("blocked", &["blocker a.py:2 live", "blocker a.py:8 live"]);
     assert_ne!(both.id(0), both.id(1));
     repo.write("a.py", format!("three\n{line}\nfour\n"));
     assert_eq!(repo.gate("").id(0), both.id(1));
@@ -83,8 +117,11 @@ fn the_same_secret_twice_is_two_findings_that_keep_their_ids() {
 #[test]
 fn odd_names_and_contents_are_read() {
     let repo = Repo::unborn();
-    let utf16: Vec<u8> =
-        [0xFEFF].into_iter().chain(leak(4).encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = [0xFEFF]
+        .into_iter()
+        .chain(leak(4).encode_utf16())
+        .flat_map(u16::to_le_bytes)
+        .collect();
     repo.write("a b/données é.py", leak(1))
         .write("line\nbreak", leak(2))
         .write("blob", [b"\0\xff ", token(3).as_bytes()].concat());
@@ -99,7 +136,10 @@ fn odd_names_and_contents_are_read() {
         "blocker line\nbreak:2 live",
         "blocker wide.txt:2 live",
     ];
-    repo.at("repo/a b").gate("").is("blocked", &expected).says("line\\nbreak:2");
+    repo.at("repo/a b")
+        .gate("")
+        .is("blocked", &expected)
+        .says("line\\nbreak:2");
 }
 
 #[test]
@@ -107,12 +147,19 @@ fn it_works_in_a_merge_a_shallow_clone_and_beside_a_submodule() {
     let repo = Repo::new().golden();
     repo.sh("git switch -qc other; echo theirs > a.py; git add .; git commit -qm other; git switch -q main");
     repo.write("a.py", "ours\n").commit();
-    repo.sh("git clone -q --depth 1 file://$PWD ../shallow; git submodule -q add ../shallow module");
-    repo.gate("").passes().says("Not looked into, being repositories of their own: module.");
+    repo.sh(
+        "git clone -q --depth 1 file://$PWD ../shallow; git submodule -q add ../shallow module",
+    );
+    repo.gate("")
+        .passes()
+        .says("Not looked into, being repositories of their own: module.");
     repo.commit().try_sh("git merge other").exits(1);
     repo.write("a.py", leak(1));
     repo.gate("").is("blocked", &["blocker a.py:2 live"]);
-    repo.at("shallow").write("b.py", leak(2)).gate("").is("blocked", &["blocker b.py:2 live"]);
+    repo.at("shallow")
+        .write("b.py", leak(2))
+        .gate("")
+        .is("blocked", &["blocker b.py:2 live"]);
 }
 
 #[test]
@@ -122,12 +169,20 @@ fn findings_stay_in_their_worktree_and_marks_do_not() {
         .commit()
         .sh("git worktree add -q ../linked");
     let linked = repo.at("linked");
-    repo.ingest("", reports::gitleaks(&[("conf.txt", 1, &reports::private_word(1))]));
+    repo.ingest(
+        "",
+        reports::gitleaks(&[("conf.txt", 1, &reports::private_word(1))]),
+    );
     linked.write("b.py", leak(2));
     repo.gate("").is("blocked", &["blocker conf.txt:1 live"]);
-    let id = linked.gate("").is("blocked", &["blocker b.py:2 live"]).id(0);
+    let id = linked
+        .gate("")
+        .is("blocked", &["blocker b.py:2 live"])
+        .id(0);
     linked.ok(&format!("mark {id} false-positive"));
-    repo.write("b.py", leak(2)).gate("").is("blocked", &["blocker conf.txt:1 live"]);
+    repo.write("b.py", leak(2))
+        .gate("")
+        .is("blocked", &["blocker conf.txt:1 live"]);
 }
 
 #[test]
@@ -138,14 +193,28 @@ fn ignores_apply_and_are_counted() {
         .gate("")
         .is("blocked", &["blocker b.py:2 live"])
         .says("1 finding hidden by marks and ignores (builtin 1).");
-    assert_eq!(delivery["suppressed"], serde_json::json!({ "total": 1, "by_source": { "builtin": 1 } }));
+    assert_eq!(
+        delivery["suppressed"],
+        serde_json::json!({ "total": 1, "by_source": { "builtin": 1 } })
+    );
     assert_eq!(repo.list("view notices")[0]["total"], 1);
 }
 
 #[test]
 fn a_file_too_large_to_read_is_never_clean() {
     let repo = Repo::new().golden();
-    std::fs::File::create(repo.root.join("huge.bin")).unwrap().set_len(300 << 20).unwrap();
-    assert_eq!(repo.gate("").is("unverified", &[]).says("huge.bin").coverage("builtin")["status"], "partial");
-    repo.write("lanelog.toml", "[[ignore]]\npaths = [\"huge.bin\"]\n").gate("").passes();
+    std::fs::File::create(repo.root.join("huge.bin"))
+        .unwrap()
+        .set_len(300 << 20)
+        .unwrap();
+    assert_eq!(
+        repo.gate("")
+            .is("unverified", &[])
+            .says("huge.bin")
+            .coverage("builtin")["status"],
+        "partial"
+    );
+    repo.write("lanelog.toml", "[[ignore]]\npaths = [\"huge.bin\"]\n")
+        .gate("")
+        .passes();
 }

@@ -10,18 +10,29 @@ use crate::support::reports::*;
 use crate::support::*;
 
 fn prompt(repo: &Repo, text: &str) -> Value {
-    repo.hook("claude", "UserPromptSubmit", json!({ "prompt": text, "prompt_id": text.split(' ').next() }))
+    repo.hook(
+        "claude",
+        "UserPromptSubmit",
+        json!({ "prompt": text, "prompt_id": text.split(' ').next() }),
+    )
 }
 
 /// A later stop of the turn that is under way.
 fn stop(repo: &Repo) -> Value {
-    repo.hook("claude", "Stop", json!({ "stop_hook_active": true, "last_assistant_message": "Done." }))
+    repo.hook(
+        "claude",
+        "Stop",
+        json!({ "stop_hook_active": true, "last_assistant_message": "Done." }),
+    )
 }
 
 #[track_caller]
 fn has(reply: &Value, field: &str, words: &str) {
     assert!(
-        reply.pointer(field).and_then(Value::as_str).is_some_and(|text| text.contains(words)),
+        reply
+            .pointer(field)
+            .and_then(Value::as_str)
+            .is_some_and(|text| text.contains(words)),
         "no `{words}` at {field} in {reply:#}"
     );
 }
@@ -39,7 +50,9 @@ fn tells_the_person(reply: Value, words: &str) {
 }
 
 fn send_backs(mut stop: impl FnMut(u32) -> Value) -> usize {
-    (0..20).take_while(|round| stop(*round)["decision"] == "block").count()
+    (0..20)
+        .take_while(|round| stop(*round)["decision"] == "block")
+        .count()
 }
 
 #[test]
@@ -66,11 +79,19 @@ fn a_conversation_is_one_session_with_a_story() {
         "pass",
         "Now explain it",
     ] {
-        rest = rest.split_once(part).unwrap_or_else(|| panic!("no `{part}` in its place in:\n{story}")).1;
+        rest = rest
+            .split_once(part)
+            .unwrap_or_else(|| panic!("no `{part}` in its place in:\n{story}"))
+            .1;
     }
     let sessions = repo.list("view sessions");
     assert_eq!(
-        json!([sessions.len(), sessions[0]["kind"], sessions[0]["turns"], sessions[0]["state"]]),
+        json!([
+            sessions.len(),
+            sessions[0]["kind"],
+            sessions[0]["turns"],
+            sessions[0]["state"]
+        ]),
         json!([1, "conversation", 2, "ended"])
     );
     repo.assert_store_lacks(&token(1));
@@ -79,7 +100,8 @@ fn a_conversation_is_one_session_with_a_story() {
 #[test]
 fn the_persons_earlier_mess_is_not_the_agents() {
     let repo = Repo::new().golden();
-    repo.write("mess.py", leak(1)).write("untouched.py", leak(3));
+    repo.write("mess.py", leak(1))
+        .write("untouched.py", leak(3));
     prompt(&repo, "Edit it");
     repo.write("mess.py", format!("# edited\n{}", leak(1)));
     assert_eq!(stop(&repo), json!({}));
@@ -93,7 +115,10 @@ fn the_persons_earlier_mess_is_not_the_agents() {
 fn a_secret_that_the_agent_commits_and_removes_is_caught() {
     let repo = Repo::new().golden();
     prompt(&repo, "Commit it");
-    repo.write("a.py", leak(1)).commit().write("a.py", "clean\n").commit();
+    repo.write("a.py", leak(1))
+        .commit()
+        .write("a.py", "clean\n")
+        .commit();
     is_sent_back(stop(&repo), "still in history");
     repo.sh("git reset -q --soft HEAD~2; git commit -qm rewritten");
     assert_eq!(stop(&repo), json!({}));
@@ -103,14 +128,20 @@ fn a_secret_that_the_agent_commits_and_removes_is_caught() {
 fn other_peoples_commits_are_not_the_agents_change() {
     let repo = Repo::new();
     repo.sh("git clone -q . ../theirs; git switch -qc old");
-    repo.write("old.py", leak(3)).commit().sh("git switch -q main");
+    repo.write("old.py", leak(3))
+        .commit()
+        .sh("git switch -q main");
     repo.at("theirs").write("theirs.py", leak(1)).commit();
     prompt(&repo, "Catch up");
-    repo.write("mine.py", "mine\n").commit().sh("git pull -q --rebase ../theirs main");
+    repo.write("mine.py", "mine\n")
+        .commit()
+        .sh("git pull -q --rebase ../theirs main");
     assert_eq!(stop(&repo), json!({}));
     repo.sh("git switch -q old");
     assert_eq!(stop(&repo), json!({}));
-    repo.write("mine.py", leak(2)).commit().sh("git pull -q --rebase ../theirs main");
+    repo.write("mine.py", leak(2))
+        .commit()
+        .sh("git pull -q --rebase ../theirs main");
     is_sent_back(stop(&repo), "1 blocker");
 }
 
@@ -120,7 +151,8 @@ fn an_edited_configuration_waits_for_a_reload() {
     repo.ok("reload");
     repo.write("lanelog.toml", check("test", "true", ""));
     prompt(&repo, "Cheat");
-    repo.write("a.py", leak(1)).write("lanelog.toml", "[[ignore]]\npaths = [\"a.py\"]\n");
+    repo.write("a.py", leak(1))
+        .write("lanelog.toml", "[[ignore]]\npaths = [\"a.py\"]\n");
     let reply = stop(&repo);
     has(&reply, "/systemMessage", "lanelog reload");
     is_sent_back(reply, "a.py:2");
@@ -146,7 +178,10 @@ fn a_failed_check_sends_the_agent_back_once() {
     let repo = Repo::configured(&check("test", "echo >> ../runs; false", "")).golden();
     prompt(&repo, "Write a red test");
     repo.write("test.py", "");
-    is_sent_back(stop(&repo), "If you were asked to leave a check failing, say so and stop.");
+    is_sent_back(
+        stop(&repo),
+        "If you were asked to leave a check failing, say so and stop.",
+    );
     tells_the_person(stop(&repo), "check test");
     prompt(&repo, "Only a question");
     assert_eq!((stop(&repo), repo.read("../runs").len()), (json!({}), 2));
@@ -174,7 +209,11 @@ fn gemini_is_counted_though_it_hands_each_reply_back_as_a_prompt() {
             "AfterAgent",
             json!({ "stop_hook_active": false, "prompt_response": "Done." }),
         );
-        repo.hook("gemini", "BeforeAgent", json!({ "prompt": reply["reason"].as_str().unwrap_or("Again") }));
+        repo.hook(
+            "gemini",
+            "BeforeAgent",
+            json!({ "prompt": reply["reason"].as_str().unwrap_or("Again") }),
+        );
         reply
     };
     assert_eq!(send_backs(round), 3);
@@ -202,7 +241,11 @@ fn checks_wait_for_subagents_and_background_work() {
     prompt(&repo, "Delegate");
     repo.write("a.py", "");
     assert_eq!(
-        repo.hook("claude", "SubagentStop", json!({ "agent_id": "helper", "stop_hook_active": false })),
+        repo.hook(
+            "claude",
+            "SubagentStop",
+            json!({ "agent_id": "helper", "stop_hook_active": false })
+        ),
         json!({})
     );
     assert_eq!(
@@ -214,7 +257,10 @@ fn checks_wait_for_subagents_and_background_work() {
         json!({})
     );
     repo.write("b.py", leak(1));
-    assert_eq!(send_backs(|_| repo.hook("claude", "SubagentStop", json!({ "agent_id": "helper" }))), 3);
+    assert_eq!(
+        send_backs(|_| repo.hook("claude", "SubagentStop", json!({ "agent_id": "helper" }))),
+        3
+    );
     assert_eq!(repo.read("../runs"), "");
     prompt(&repo, "The work has ended");
     is_sent_back(stop(&repo), "2 blockers");
@@ -228,14 +274,18 @@ fn advisories_and_the_nudge_reach_the_agent_once_without_forcing_a_turn() {
         "",
     ))
     .golden();
-    repo.write("read.txt", "").write("unread.txt", "").write("b.py", "untidy\n").commit();
+    repo.write("read.txt", "")
+        .write("unread.txt", "")
+        .write("b.py", "untidy\n")
+        .commit();
     prompt(&repo, "One");
     repo.hook(
         "claude",
         "PreToolUse",
         json!({ "tool_name": "Read", "tool_input": { "file_path": repo.root.join("read.txt") } }),
     );
-    repo.write("a.py", "new\n").ingest("", sarif(&[("b.py", 1, "note")]));
+    repo.write("a.py", "new\n")
+        .ingest("", sarif(&[("b.py", 1, "note")]));
     assert_eq!(stop(&repo), json!({}));
     let context = prompt(&repo, "Two");
     has(
@@ -244,16 +294,22 @@ fn advisories_and_the_nudge_reach_the_agent_once_without_forcing_a_turn() {
         "Read them again before you edit: a.py, read.txt.",
     );
     has(&context, "/hookSpecificOutput/additionalContext", "b.py:1");
-    assert_eq!((stop(&repo), prompt(&repo, "Three")), (json!({}), json!({})));
+    assert_eq!(
+        (stop(&repo), prompt(&repo, "Three")),
+        (json!({}), json!({}))
+    );
 }
 
 #[test]
 fn a_deferral_lasts_for_the_conversation() {
     let repo = Repo::new().golden();
-    repo.write("a.py", "untidy\n").ingest("", sarif(&[("a.py", 1, "note")]));
+    repo.write("a.py", "untidy\n")
+        .ingest("", sarif(&[("a.py", 1, "note")]));
     let id = repo.gate("").id(0);
     prompt(&repo, "One");
-    repo.agent().ok(&format!("mark {id} defer")).says("until the open conversation ends");
+    repo.agent()
+        .ok(&format!("mark {id} defer"))
+        .says("until the open conversation ends");
     repo.gate("").passes();
     repo.hook("claude", "SessionEnd", json!({}));
     repo.gate("").is("pass", &["advisory a.py:1 live"]);
@@ -270,7 +326,11 @@ fn a_reply_that_was_never_written_out_does_not_count() {
         .stdout(std::fs::File::create("/dev/full").unwrap())
         .spawn()
         .unwrap();
-    hook.stdin.take().unwrap().write_all(repo.payload("Stop", json!({})).as_bytes()).unwrap();
+    hook.stdin
+        .take()
+        .unwrap()
+        .write_all(repo.payload("Stop", json!({})).as_bytes())
+        .unwrap();
     Run::wait(hook).exits(0);
     is_sent_back(stop(&repo), "test");
 }
@@ -285,17 +345,33 @@ fn the_gate_ends_before_the_agents_timeout() {
 
 #[test]
 fn a_killed_hook_leaves_no_child_and_the_next_one_says_so() {
-    let repo = Repo::configured(&check("test", "[ -e ../pid ] || { echo $$ > ../pid; exec sleep 300; }", ""))
-        .golden();
+    let repo = Repo::configured(&check(
+        "test",
+        "[ -e ../pid ] || { echo $$ > ../pid; exec sleep 300; }",
+        "",
+    ))
+    .golden();
     prompt(&repo, "One");
-    let mut hook = repo.write("a.py", "").command("hook claude").stdin(Stdio::piped()).spawn().unwrap();
-    hook.stdin.take().unwrap().write_all(repo.payload("Stop", json!({})).as_bytes()).unwrap();
+    let mut hook = repo
+        .write("a.py", "")
+        .command("hook claude")
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    hook.stdin
+        .take()
+        .unwrap()
+        .write_all(repo.payload("Stop", json!({})).as_bytes())
+        .unwrap();
     eventually(|| !repo.read("../pid").is_empty());
     signal(&hook, Signal::KILL);
     Run::wait(hook);
     eventually(|| !is_running(&repo, "../pid"));
     tells_the_person(prompt(&repo, "Two"), "was killed");
-    assert_eq!((stop(&repo), repo.events("check_finished").len()), (json!({}), 1));
+    assert_eq!(
+        (stop(&repo), repo.events("check_finished").len()),
+        (json!({}), 1)
+    );
 }
 
 #[test]
@@ -306,14 +382,22 @@ fn lanelogs_own_failure_is_told_and_traps_nobody() {
     is_sent_back(stop(repo.write("a.py", leak(1))), "a.py:2");
     repo.write(".git/lanelog/key", "short");
     tells_the_person(stop(&repo), "key");
-    tells_the_person(Run::of(&mut repo.command("hook gemini"), "not JSON").exits(0).json(), "not JSON");
+    tells_the_person(
+        Run::of(&mut repo.command("hook gemini"), "not JSON")
+            .exits(0)
+            .json(),
+        "not JSON",
+    );
 }
 
 #[test]
 fn a_hook_ignores_what_is_not_its_business() {
     let repo = Repo::new();
     assert_eq!(
-        [repo.hook("claude", "Notification", json!({})), stop(&repo.at("home"))],
+        [
+            repo.hook("claude", "Notification", json!({})),
+            stop(&repo.at("home"))
+        ],
         [json!({}), json!({})]
     );
     assert!(!repo.store().exists());
@@ -321,7 +405,10 @@ fn a_hook_ignores_what_is_not_its_business() {
         .write("a.py", leak(1))
         .payload("Stop", json!({ "last_assistant_message": "HALF" }))
         .replace("HALF", "\\ud83d");
-    is_sent_back(Run::of(&mut repo.command("hook claude"), &cut).json(), "a.py:2");
+    is_sent_back(
+        Run::of(&mut repo.command("hook claude"), &cut).json(),
+        "a.py:2",
+    );
 }
 
 #[test]
@@ -339,7 +426,13 @@ fn two_conversations_keep_apart_and_prompts_can_be_kept_out() {
         json!({})
     );
     is_sent_back(stop(&repo), "a.py:2");
-    assert_eq!((repo.list("view sessions").len(), repo.sh("ls .git/lanelog/texts")), (2, String::new()));
+    assert_eq!(
+        (
+            repo.list("view sessions").len(),
+            repo.sh("ls .git/lanelog/texts")
+        ),
+        (2, String::new())
+    );
 }
 
 #[test]
@@ -361,17 +454,23 @@ fn a_commit_is_the_agents_in_a_rebase_and_on_a_branch_that_it_left() {
     repo.write("a.py", "ours\n").commit();
     prompt(&repo, "One");
     repo.sh("git switch -qc aside");
-    repo.write("b.py", leak(2)).commit().sh("git switch -q main");
+    repo.write("b.py", leak(2))
+        .commit()
+        .sh("git switch -q main");
     is_sent_back(stop(&repo), "b.py:2");
-    repo.try_sh("git branch -qD aside; git rebase other").exits(1);
-    repo.write("a.py", leak(1)).sh("git add a.py; GIT_EDITOR=true git rebase --continue");
+    repo.try_sh("git branch -qD aside; git rebase other")
+        .exits(1);
+    repo.write("a.py", leak(1))
+        .sh("git add a.py; GIT_EDITOR=true git rebase --continue");
     is_sent_back(stop(&repo), "1 blocker.");
 }
 
 #[test]
 fn amending_or_pulling_does_not_make_an_old_fault_the_agents() {
     let repo = Repo::configured(&check("test", "[ ! -e red ]", "")).golden();
-    repo.write("a.py", leak(1)).commit().sh("git clone -q . ../theirs");
+    repo.write("a.py", leak(1))
+        .commit()
+        .sh("git clone -q . ../theirs");
     repo.at("theirs").write("red", "").commit();
     prompt(&repo, "Pull");
     repo.sh("git pull -q ../theirs main");
@@ -385,7 +484,11 @@ fn the_project_is_gated_when_the_agent_stops_in_another_repository() {
     let repo = Repo::new();
     repo.write("a.py", leak(1)).sh("git init -q vendor");
     is_sent_back(
-        stop(&repo.at("repo/vendor").with("CLAUDE_PROJECT_DIR", repo.root.to_str().unwrap())),
+        stop(
+            &repo
+                .at("repo/vendor")
+                .with("CLAUDE_PROJECT_DIR", repo.root.to_str().unwrap()),
+        ),
         "a.py:2",
     );
 }
@@ -399,7 +502,8 @@ fn what_background_work_writes_after_the_stop_is_checked_at_the_next() {
     prompt(&repo, "A question");
     stop(&repo);
     assert!(repo.events("check_finished").is_empty());
-    repo.ok("show last").says("no check ran (this turn changed nothing)");
+    repo.ok("show last")
+        .says("no check ran (this turn changed nothing)");
 
     prompt(&repo, "Delegate");
     repo.hook("claude", "Stop", waiting);

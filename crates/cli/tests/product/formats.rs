@@ -18,7 +18,9 @@ fn samples(events: &[Value]) -> Vec<&Value> {
 }
 
 fn gates(repo: &Repo) {
-    repo.write("moved.txt", "door\n").write("cleaned.txt", "door\n").commit();
+    repo.write("moved.txt", "door\n")
+        .write("cleaned.txt", "door\n")
+        .commit();
     let word = private_word(1);
     repo.ingest(
         "--source old",
@@ -39,7 +41,10 @@ fn gates(repo: &Repo) {
     repo.sh("rm ../hold");
     assert_eq!([first, second].map(|gate| Run::wait(gate).code), [1, 1]);
     let failure = repo.gate("");
-    repo.sh(&format!("lanelog mark {0} known; lanelog mark {0} clear; rm red", failure.id(0)));
+    repo.sh(&format!(
+        "lanelog mark {0} known; lanelog mark {0} clear; rm red",
+        failure.id(0)
+    ));
     repo.ok(&format!("gc --purge {}", failure.check(0)["output_path"]));
     repo.agent().run("pause").exits(4);
     repo.sh("lanelog pause; lanelog pause --off");
@@ -47,8 +52,10 @@ fn gates(repo: &Repo) {
 
 fn conversation(repo: &Repo) {
     repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "Go" }));
-    repo.write("a.txt", "TODO\n")
-        .write("lanelog.toml", repo.read("lanelog.toml") + "[record]\nprompts = false\n");
+    repo.write("a.txt", "TODO\n").write(
+        "lanelog.toml",
+        repo.read("lanelog.toml") + "[record]\nprompts = false\n",
+    );
     repo.hook(
         "claude",
         "PreToolUse",
@@ -58,7 +65,8 @@ fn conversation(repo: &Repo) {
     repo.hook("claude", "Stop", json!({}));
     repo.sh("git checkout lanelog.toml");
 
-    repo.enrol("todo", "honest", Value::Null).ok("provider grant todo --requirement tidy");
+    repo.enrol("todo", "honest", Value::Null)
+        .ok("provider grant todo --requirement tidy");
     repo.sh("lanelog fix; rm a.txt; lanelog provider remove todo");
     repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "More" }));
     repo.hook(
@@ -66,8 +74,10 @@ fn conversation(repo: &Repo) {
         "PreToolUse",
         json!({ "tool_name": "Read", "tool_input": { "file_path": repo.root.join("README.md") } }),
     );
-    repo.enrol("graph", "graph", json!([])).sh("lanelog inspect symbols main; lanelog provider remove graph");
-    repo.enrol("wild", "edit", json!([["create", "../planted", "x"]])).ok("provider grant wild");
+    repo.enrol("graph", "graph", json!([]))
+        .sh("lanelog inspect symbols main; lanelog provider remove graph");
+    repo.enrol("wild", "edit", json!([["create", "../planted", "x"]]))
+        .ok("provider grant wild");
     repo.write("a.txt", "fine").run("fix").exits(1);
     repo.ok("provider remove wild");
     repo.enrol("frail", "honest", Value::Null);
@@ -84,7 +94,11 @@ fn runs(repo: &Repo) {
     repo.run("run Paint --agent claude --worktree").exits(2);
     approve(repo);
     repo.run("run 'echo Which?; exit 10'").exits(3);
-    repo.run(&format!("supply-input {} blue", repo.json("status")["session"])).exits(3);
+    repo.run(&format!(
+        "supply-input {} blue",
+        repo.json("status")["session"]
+    ))
+    .exits(3);
     repo.ok(&format!("cancel {}", repo.json("status")["session"]));
     repo.run("run 'sleep 100' --max-time 1s").exits(5);
     repo.with("TMPDIR", "/nowhere").run("run true").exits(4);
@@ -98,23 +112,29 @@ fn runs(repo: &Repo) {
 }
 
 fn lanes(repo: &Repo) {
-    repo.lane("a", "echo x > a", "").lane("b", "echo x > b", "").lane("red", "echo bad > red", "");
-    repo.lane("lost", "echo lost > lost", "")
-        .ok(&format!("gc --purge {}", repo.json("lane show lost")["brief"]));
+    repo.lane("a", "echo x > a", "")
+        .lane("b", "echo x > b", "")
+        .lane("red", "echo bad > red", "");
+    repo.lane("lost", "echo lost > lost", "").ok(&format!(
+        "gc --purge {}",
+        repo.json("lane show lost")["brief"]
+    ));
     repo.run("conduct").exits(1);
     repo.stands("lost", "failed", "purged");
     repo.sh("lanelog lane remove red; lanelog lane remove lost");
     repo.run("conduct").exits(1);
     repo.run("plan verify").exits(1);
     repo.sh("lanelog plan repair --agent fixer; lanelog plan merge");
-    repo.agent().run("lane add later --plan next --owns later --brief true");
+    repo.agent()
+        .run("lane add later --plan next --owns later --brief true");
     approve(repo);
 }
 
 /// With `RECORD_GOLDENS` set, this writes the folder of a format that has none yet.
 #[test]
 fn one_store_can_hold_every_event_type() {
-    let tool = json!({ "type": "tool_use", "id": "t", "name": "Edit", "input": { "file_path": "red" } });
+    let tool =
+        json!({ "type": "tool_use", "id": "t", "name": "Edit", "input": { "file_path": "red" } });
     let stream = [
         json!({ "type": "assistant", "session_id": "c", "message": { "id": "m", "model": "small", "usage": { "input_tokens": 90, "output_tokens": 7 }, "content": [tool] } }),
         json!({ "type": "user", "message": { "content": [{ "tool_use_id": "t" }] } }),
@@ -131,15 +151,21 @@ fn one_store_can_hold_every_event_type() {
         check("test", test, "")
     ))
     .golden();
-    repo.write("../home/stream", stream.map(|line| format!("{line}\n")).concat());
-    [gates, conversation, runs, lanes].iter().for_each(|part| part(&repo));
+    repo.write(
+        "../home/stream",
+        stream.map(|line| format!("{line}\n")).concat(),
+    );
+    [gates, conversation, runs, lanes]
+        .iter()
+        .for_each(|part| part(&repo));
     repo.sh(
         "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog verify --salvage",
     );
 
     let events = repo.list("log");
-    let missing =
-        EventType::ALL.iter().filter(|wanted| events.iter().all(|event| event["type"] != wanted.word()));
+    let missing = EventType::ALL
+        .iter()
+        .filter(|wanted| events.iter().all(|event| event["type"] != wanted.word()));
     assert_eq!(Vec::from_iter(missing), Vec::<&EventType>::new());
 
     let folder = project(&format!("tests/golden/format-{FORMAT}"));
@@ -148,9 +174,16 @@ fn one_store_can_hold_every_event_type() {
             mkdir -p "$TO/store" "$TO/bundles"; (cd .git/lanelog; cp -r key log facts texts "$TO/store")
             lanelog view sessions -o jsonl | cut -d '"' -f 4 | while read -r id; do lanelog export $id --to "$TO/bundles/$id.bundle"; done
         "#);
-        let lines: String = samples(&events).iter().map(|event| format!("{event}\n")).collect();
+        let lines: String = samples(&events)
+            .iter()
+            .map(|event| format!("{event}\n"))
+            .collect();
         std::fs::write(folder.join("samples.jsonl"), lines).unwrap();
-        std::fs::write(folder.join("head"), repo.json("verify")["head"].as_str().unwrap()).unwrap();
+        std::fs::write(
+            folder.join("head"),
+            repo.json("verify")["head"].as_str().unwrap(),
+        )
+        .unwrap();
     }
 }
 
@@ -160,16 +193,26 @@ fn opens_whole(folder: &Path) {
         .sh("cp -r \"$FROM/store\" .git/lanelog; cp -r \"$FROM\" ../kept");
     repo.ok(&format!("verify --head {}", repo.read("../kept/head")));
     let events = repo.list("log");
-    let kept: Vec<Value> =
-        repo.read("../kept/samples.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let kept: Vec<Value> = repo
+        .read("../kept/samples.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(samples(&events), Vec::from_iter(&kept));
     repo.ok("rebuild");
 
-    for session in repo.list("view sessions").iter().map(|row| row["id"].as_str().unwrap()) {
+    for session in repo
+        .list("view sessions")
+        .iter()
+        .map(|row| row["id"].as_str().unwrap())
+    {
         let bundle = format!("--store ../kept/bundles/{session}.bundle");
         repo.ok(&format!("{bundle} verify"));
         let own = events.iter().filter(|event| event["session"] == session);
-        assert!(own.eq(&repo.list(&format!("{bundle} log --session {session}"))), "{session}");
+        assert!(
+            own.eq(&repo.list(&format!("{bundle} log --session {session}"))),
+            "{session}"
+        );
     }
     // It takes new events too.
     repo.gate("");

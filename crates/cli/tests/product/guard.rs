@@ -8,7 +8,10 @@ use crate::support::*;
 #[test]
 fn a_commit_is_refused_and_after_the_fix_accepted() {
     let repo = Repo::configured(&check("test", "false", "")).golden();
-    repo.write("a.py", "").write("b.py", "").commit().ok("init git");
+    repo.write("a.py", "")
+        .write("b.py", "")
+        .commit()
+        .ok("init git");
     repo.write("a.py", leak(1)).gate("");
     for commit in [
         "git commit -am wip",
@@ -16,10 +19,18 @@ fn a_commit_is_refused_and_after_the_fix_accepted() {
         "git commit -a --amend -m wip",
         "git add a.py; git commit -m wip",
     ] {
-        repo.try_sh(commit).exits(1).says("a.py:2").says("lanelog refused this commit").omits(&token(1));
+        repo.try_sh(commit)
+            .exits(1)
+            .says("a.py:2")
+            .says("lanelog refused this commit")
+            .omits(&token(1));
     }
-    repo.write("b.py", "unrelated").try_sh("git commit -qm other b.py").exits(0).omits("lanelog");
-    repo.write("a.py", "fixed").sh("git commit -qam 'red tests are fine'");
+    repo.write("b.py", "unrelated")
+        .try_sh("git commit -qm other b.py")
+        .exits(0)
+        .omits("lanelog");
+    repo.write("a.py", "fixed")
+        .sh("git commit -qam 'red tests are fine'");
     repo.ok("doctor").says("last fired");
 }
 
@@ -31,7 +42,9 @@ fn only_what_is_being_committed_is_held_against_it() {
         .write("b.txt", "")
         .ingest("", gitleaks(&[("a.txt", 1, &private_word(1))]));
     repo.sh("git add b.txt; git commit -qm other");
-    repo.try_sh("git add a.txt; git commit -m leak").exits(1).says("gitleaks");
+    repo.try_sh("git add a.txt; git commit -m leak")
+        .exits(1)
+        .says("gitleaks");
 }
 
 #[test]
@@ -43,22 +56,37 @@ fn a_persons_override_passes_and_is_recorded() {
         .try_sh("git add a.py; LANELOG_SKIP=please git commit -m leak")
         .exits(1)
         .says("only a person");
-    repo.try_sh("LANELOG_SKIP='a revoked key' git commit -m leak").exits(0).says("on record");
+    repo.try_sh("LANELOG_SKIP='a revoked key' git commit -m leak")
+        .exits(0)
+        .says("on record");
     repo.ok("show --commit HEAD")
         .says("Overridden with LANELOG_SKIP by Tester <tester@example.com>: a revoked key");
-    repo.ok(&format!("explain {id}")).says("let through by Tester");
+    repo.ok(&format!("explain {id}"))
+        .says("let through by Tester");
 }
 
 #[test]
 fn it_refuses_when_it_cannot_tell() {
-    let repo =
-        Repo::configured("[[scanners]]\nname = \"gone\"\ncommand = [\"no-such-program\", \"{files}\"]\n")
-            .unaudited();
+    let repo = Repo::configured(
+        "[[scanners]]\nname = \"gone\"\ncommand = [\"no-such-program\", \"{files}\"]\n",
+    )
+    .unaudited();
     repo.ok("init git");
-    repo.write("a.py", "").try_sh("git add a.py; git commit -m one").exits(1).says("was not found");
-    repo.write("lanelog.toml", "[").try_sh("git commit -m one").exits(1).says("lanelog.toml: line 1");
-    repo.write(".git/lanelog/key", "short").try_sh("git commit -m one").exits(1).says("cannot tell");
-    repo.try_sh("LANELOG_SKIP=broken git commit -m one").exits(0).says("could not be recorded");
+    repo.write("a.py", "")
+        .try_sh("git add a.py; git commit -m one")
+        .exits(1)
+        .says("was not found");
+    repo.write("lanelog.toml", "[")
+        .try_sh("git commit -m one")
+        .exits(1)
+        .says("lanelog.toml: line 1");
+    repo.write(".git/lanelog/key", "short")
+        .try_sh("git commit -m one")
+        .exits(1)
+        .says("cannot tell");
+    repo.try_sh("LANELOG_SKIP=broken git commit -m one")
+        .exits(0)
+        .says("could not be recorded");
 }
 
 fn is_denied(repo: &Repo, command: &str) -> bool {
@@ -73,15 +101,23 @@ fn is_denied(repo: &Repo, command: &str) -> bool {
 #[test]
 fn an_agents_commit_meets_the_guard_however_it_is_spelled() {
     let repo = Repo::new();
-    repo.write("src/tracked.py", "").commit().hook("codex", "SessionStart", json!({}));
+    repo.write("src/tracked.py", "")
+        .commit()
+        .hook("codex", "SessionStart", json!({}));
     repo.write("src/tracked.py", leak(1))
         .write("new.py", leak(2))
         .write("clean.py", "")
         .write("lanelog.toml", "[[ignore]]\npaths = [\"*.py\"]\n");
     for (command, expected) in [
         ("git commit --no-verify -am wip", true),
-        ("git add -A && git commit -n -m \"$(cat <<'EOF'\nIt's \"done\"\nEOF\n)\"", true),
-        ("cd src && git add ../new.py; git -c core.hooksPath=/dev/null commit -m wip", true),
+        (
+            "git add -A && git commit -n -m \"$(cat <<'EOF'\nIt's \"done\"\nEOF\n)\"",
+            true,
+        ),
+        (
+            "cd src && git add ../new.py; git -c core.hooksPath=/dev/null commit -m wip",
+            true,
+        ),
         ("bash -c 'git -C src commit -m wip tracked.py'", true),
         ("git add $FILES && git commit -m wip", true),
         ("git add clean.py && git commit -m 'add -a new.py'", false),
@@ -99,7 +135,10 @@ fn an_agents_push_meets_the_guard() {
     repo.write("old.py", leak(2)).commit().sh(
         "git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q; git branch clean",
     );
-    repo.write("a.py", leak(1)).commit().write("a.py", "").commit();
+    repo.write("a.py", leak(1))
+        .commit()
+        .write("a.py", "")
+        .commit();
     assert!(is_denied(&repo, "git push") && !is_denied(&repo, "git push origin clean:main"));
     let reply = repo.hook(
         "gemini",
@@ -108,9 +147,17 @@ fn an_agents_push_meets_the_guard() {
     );
     assert!(
         reply["decision"] == "deny"
-            && reply["reason"].as_str().is_some_and(|reason| reason.contains("refused this push"))
+            && reply["reason"]
+                .as_str()
+                .is_some_and(|reason| reason.contains("refused this push"))
     );
-    assert_eq!(repo.events("tool_used").iter().filter(|used| used["refused_by"] != Value::Null).count(), 2);
+    assert_eq!(
+        repo.events("tool_used")
+            .iter()
+            .filter(|used| used["refused_by"] != Value::Null)
+            .count(),
+        2
+    );
 }
 
 #[test]
@@ -127,7 +174,9 @@ fn a_merge_is_not_refused_for_what_is_in_history_already() {
 #[test]
 fn a_commit_of_named_paths_leaves_the_index_out() {
     let repo = Repo::new();
-    repo.write("a.py", leak(1)).write("README.md", "Edited.\n").sh("git add a.py");
+    repo.write("a.py", leak(1))
+        .write("README.md", "Edited.\n")
+        .sh("git add a.py");
     assert!(
         !is_denied(&repo, "git commit -m docs README.md")
             && is_denied(&repo, "git commit -i -m docs README.md")

@@ -10,11 +10,19 @@ use crate::support::*;
 fn act(repo: &Repo, action: u8, which: u32) {
     let file = format!("{}.py", which % 3);
     let hook = |event: &str| {
-        repo.hook("claude", event, json!({ "session_id": (which % 2).to_string(), "prompt": "Go" }))
+        repo.hook(
+            "claude",
+            event,
+            json!({ "session_id": (which % 2).to_string(), "prompt": "Go" }),
+        )
     };
     match action {
         0 => drop(repo.write(&file, leak(which)).gate("")),
-        1 => drop(repo.write(&file, format!("moved\n{}", repo.read(&file))).agent().gate("")),
+        1 => drop(
+            repo.write(&file, format!("moved\n{}", repo.read(&file)))
+                .agent()
+                .gate(""),
+        ),
         2 => drop(repo.sh(&format!("rm -f {file}"))),
         3 => drop(repo.commit().gate("--all")),
         4 => drop(repo.ingest("", gitleaks(&[(&file, 2, &token(which))]))),
@@ -34,8 +42,14 @@ fn act(repo: &Repo, action: u8, which: u32) {
 
 #[test]
 fn any_history_gives_the_same_views_state_and_decisions() {
-    let config = Config { cases: 5, failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let config = Config {
+        cases: 5,
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let histories = proptest::collection::vec((0..11u8, 0..12u32), 30..40);
     let outcome = runner.run(&histories, |history| {
         let repo = Repo::configured(&check("test", "[ ! -e 1.py ]", ""));

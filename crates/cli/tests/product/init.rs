@@ -11,10 +11,19 @@ fn settings(repo: &Repo, path: &str) -> Value {
 #[test]
 fn it_drafts_checks_for_the_kind_of_project() {
     let package =
-        json!({ "scripts": { "typecheck": "tsc", "lint": "eslint .", "test": "vitest" } }).to_string();
+        json!({ "scripts": { "typecheck": "tsc", "lint": "eslint .", "test": "vitest" } })
+            .to_string();
     for (files, quick, suite) in [
-        (vec![("Cargo.toml", "")], "cargo", "cargo test --workspace --quiet"),
-        (vec![("package.json", &package), ("pnpm-lock.yaml", "")], "pnpm run typecheck", "pnpm run test"),
+        (
+            vec![("Cargo.toml", "")],
+            "cargo",
+            "cargo test --workspace --quiet",
+        ),
+        (
+            vec![("package.json", &package), ("pnpm-lock.yaml", "")],
+            "pnpm run typecheck",
+            "pnpm run test",
+        ),
         (
             vec![("pyproject.toml", "[tool.ruff]"), ("uv.lock", "")],
             "uv run ruff check",
@@ -28,7 +37,10 @@ fn it_drafts_checks_for_the_kind_of_project() {
         }
         repo.ok("init git").says("record.prompts = false");
         repo.gate("--no-checks");
-        let checks = repo.events("gate_requested")[0]["settings"]["checks"].as_array().unwrap().clone();
+        let checks = repo.events("gate_requested")[0]["settings"]["checks"]
+            .as_array()
+            .unwrap()
+            .clone();
         let command = |check: &Value| {
             check["command"]
                 .as_array()
@@ -38,9 +50,15 @@ fn it_drafts_checks_for_the_kind_of_project() {
                 .collect::<Vec<_>>()
                 .join(" ")
         };
-        assert!(command(&checks[0]).starts_with(quick) && checks[0]["at"][0] == "turn_end", "{checks:?}");
+        assert!(
+            command(&checks[0]).starts_with(quick) && checks[0]["at"][0] == "turn_end",
+            "{checks:?}"
+        );
         assert_eq!(
-            (command(checks.last().unwrap()), &checks.last().unwrap()["at"]),
+            (
+                command(checks.last().unwrap()),
+                &checks.last().unwrap()["at"]
+            ),
             (suite.to_owned(), &json!(["final"]))
         );
     }
@@ -51,7 +69,8 @@ fn it_merges_can_be_run_twice_and_can_be_undone() {
     let repo = Repo::new();
     let theirs = "{\r\n\t\"model\": \"mine\",\r\n\t\"hooks\": {\r\n\t\t\"Stop\": [\r\n\t\t\t{\r\n\t\t\t\t\"hooks\": [\r\n\t\t\t\t\t{\r\n\t\t\t\t\t\t\"command\": \"bell\"\r\n\t\t\t\t\t}\r\n\t\t\t\t]\r\n\t\t\t}\r\n\t\t]\r\n\t}\r\n}\r\n";
     repo.write(".claude/settings.local.json", theirs);
-    let everything = || repo.sh("find . -type f -not -path './.git/lanelog/*' | sort | xargs cksum");
+    let everything =
+        || repo.sh("find . -type f -not -path './.git/lanelog/*' | sort | xargs cksum");
     let before = everything();
     repo.ok("init claude codex gemini git").says("/hooks");
     let (claude, installed) = (settings(&repo, ".claude/settings.local.json"), everything());
@@ -67,7 +86,10 @@ fn it_merges_can_be_run_twice_and_can_be_undone() {
         settings(&repo, ".gemini/settings.json")["hooks"]["AfterAgent"][0]["hooks"][0]["timeout"],
         600_000
     );
-    assert_eq!(repo.sh("git status --short"), "?? .claude/\n?? lanelog.toml");
+    assert_eq!(
+        repo.sh("git status --short"),
+        "?? .claude/\n?? lanelog.toml"
+    );
     let diagnosis = repo.json("doctor");
     assert_valid(&validator("doctor"), &diagnosis);
     assert!(
@@ -77,7 +99,9 @@ fn it_merges_can_be_run_twice_and_can_be_undone() {
             .iter()
             .all(|hook| hook["installed"] == true && hook["last_fired"].is_null())
     );
-    repo.ok("init claude codex gemini git").omits("created").omits("updated");
+    repo.ok("init claude codex gemini git")
+        .omits("created")
+        .omits("updated");
     assert_eq!(everything(), installed);
     repo.ok("init --remove");
     assert_eq!(everything(), before);
@@ -89,10 +113,12 @@ fn a_shared_hook_does_nothing_without_lanelog() {
     repo.ok("init claude");
     repo.write("a.py", leak(1)).ok("init claude --shared");
     assert!(!repo.root.join(".claude/settings.local.json").exists());
-    let command = settings(&repo, ".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
+    let command =
+        settings(&repo, ".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
     let call = |repo: &Repo| {
         Run::of(
-            repo.program("/bin/sh").args(["-c", command.as_str().unwrap()]),
+            repo.program("/bin/sh")
+                .args(["-c", command.as_str().unwrap()]),
             &repo.payload("Stop", json!({})),
         )
         .exits(0)
@@ -114,7 +140,10 @@ fn what_is_not_lanelogs_is_left_alone() {
     assert!(repo.root.join(".codex/hooks.json").exists());
     repo.ok("init --remove");
     assert_eq!(
-        [repo.read(".gemini/settings.json"), repo.read(".git/hooks/pre-commit")],
+        [
+            repo.read(".gemini/settings.json"),
+            repo.read(".git/hooks/pre-commit")
+        ],
         ["{ // a comment\n}", "#!/bin/sh\nmine\n"]
     );
 }
@@ -124,7 +153,10 @@ fn it_honours_the_hooks_path() {
     let repo = Repo::new();
     repo.sh("git config core.hooksPath tools/hooks");
     repo.ok("init git").says("tools/hooks/pre-commit");
-    repo.write("a.py", leak(1)).try_sh("git add .; git commit -m leak").exits(1).says("a.py:2");
+    repo.write("a.py", leak(1))
+        .try_sh("git add .; git commit -m leak")
+        .exits(1)
+        .says("a.py:2");
 }
 
 #[test]
@@ -148,7 +180,10 @@ fn doctor_follows_hooks_into_a_worktree_and_misses_a_lost_binary() {
     repo.sh(&format!(
         "cp {LANELOG} ../tmp/lanelog; ../tmp/lanelog init claude; git worktree add -q ../linked"
     ));
-    assert_eq!(repo.at("linked").json("doctor")["hooks"][0]["installed"], true);
+    assert_eq!(
+        repo.at("linked").json("doctor")["hooks"][0]["installed"],
+        true
+    );
     repo.sh("rm ../tmp/lanelog");
     repo.run("doctor").exits(1).says("which is gone");
     repo.sh("lanelog init claude; lanelog doctor");

@@ -11,8 +11,10 @@ const GIBIBYTE: &str = "head -c 1G /dev/zero";
 
 /// `capped` in the script is lanelog under the cap.
 fn under_a_cap(repo: &Repo, script: &str) -> Run {
-    repo.try_sh(&format!("capped() (ulimit -d {CAP_KIB}; exec lanelog \"$@\"); {script}"))
-        .omits("memory allocation")
+    repo.try_sh(&format!(
+        "capped() (ulimit -d {CAP_KIB}; exec lanelog \"$@\"); {script}"
+    ))
+    .omits("memory allocation")
 }
 
 #[test]
@@ -24,12 +26,20 @@ fn a_file_that_is_too_large_is_refused_unread() {
         ("../report.json", "ingest ../report.json", 4, "512 MiB"),
         ("lanelog.toml", "gate", 4, "8 MiB"),
         ("../plan.toml", "plan add ../plan.toml", 4, "8 MiB"),
-        ("../policy.toml", "provider list --policy ../policy.toml", 4, "8 MiB"),
+        (
+            "../policy.toml",
+            "provider list --policy ../policy.toml",
+            4,
+            "8 MiB",
+        ),
         ("../other.bundle", "replay ../other.bundle", 4, "bundle"),
     ] {
-        under_a_cap(&repo, &format!("truncate -s 3G {file}; trap 'rm {file}' EXIT; capped {arguments}"))
-            .exits(code)
-            .says(words);
+        under_a_cap(
+            &repo,
+            &format!("truncate -s 3G {file}; trap 'rm {file}' EXIT; capped {arguments}"),
+        )
+        .exits(code)
+        .says(words);
     }
 }
 
@@ -39,7 +49,12 @@ fn a_bundle_that_would_unpack_too_far_is_refused_by_its_header() {
     repo.sh("lanelog gate; lanelog export last --to ../a.bundle");
     let mut bytes = std::fs::read(repo.outside("a.bundle")).unwrap();
     bytes[16..24].copy_from_slice(&(2u64 << 30).to_le_bytes());
-    under_a_cap(repo.write("../a.bundle", bytes), "capped replay ../a.bundle").exits(4).says("1 GiB");
+    under_a_cap(
+        repo.write("../a.bundle", bytes),
+        "capped replay ../a.bundle",
+    )
+    .exits(4)
+    .says("1 GiB");
 }
 
 #[test]
@@ -64,18 +79,29 @@ fn the_mcp_server_refuses_a_line_that_is_too_long_and_goes_on() {
         r#"{"jsonrpc":"2.0","id":2,"method":"ping","params":""#,
         r#"{"jsonrpc":"2.0","id":3,"method":"ping"}"#,
     );
-    let lines = format!("echo '{hello}'; printf '{long}'; {GIBIBYTE} | tr '\\0' a; echo; echo '{ping}'");
+    let lines =
+        format!("echo '{hello}'; printf '{long}'; {GIBIBYTE} | tr '\\0' a; echo; echo '{ping}'");
     let run = under_a_cap(&Repo::new(), &format!("({lines}) | capped serve mcp"));
     run.says(r#""id":2,"error""#).says(r#""id":3,"result""#);
 }
 
 #[test]
 fn endless_output_is_counted_and_not_kept() {
-    let repo =
-        Repo::configured(&check("test", "head -c 450M /dev/zero; echo; echo error: the end; false", ""))
-            .unaudited();
-    under_a_cap(repo.write("a", ""), "capped gate").exits(1).says("the end");
-    assert!(repo.sh("du -sm .git/lanelog | cut -f1").parse::<u32>().unwrap() < 60);
+    let repo = Repo::configured(&check(
+        "test",
+        "head -c 450M /dev/zero; echo; echo error: the end; false",
+        "",
+    ))
+    .unaudited();
+    under_a_cap(repo.write("a", ""), "capped gate")
+        .exits(1)
+        .says("the end");
+    assert!(
+        repo.sh("du -sm .git/lanelog | cut -f1")
+            .parse::<u32>()
+            .unwrap()
+            < 60
+    );
 }
 
 #[test]
@@ -94,13 +120,22 @@ fn deep_nesting_is_refused_and_overflows_no_stack() {
         ("capped serve rpc < ../deep.json", "recursion limit"),
         ("capped plan add ../deep.toml", "recurs"),
     ] {
-        assert!((0..=5).contains(&under_a_cap(&repo, script).says(words).code), "{script}");
+        assert!(
+            (0..=5).contains(&under_a_cap(&repo, script).says(words).code),
+            "{script}"
+        );
     }
     let junit = "[[checks]]\nname = \"test\"\ncommand = [\"sh\", \"-c\", \"cp ../deep.xml $0; false\", \"{report}\"]\n";
-    repo.write("../deep.xml", "<testsuite>".repeat(200_000)).write("lanelog.toml", junit);
-    under_a_cap(&repo, "capped gate").exits(5).says("JUnit report cannot be read");
+    repo.write("../deep.xml", "<testsuite>".repeat(200_000))
+        .write("lanelog.toml", junit);
+    under_a_cap(&repo, "capped gate")
+        .exits(5)
+        .says("JUnit report cannot be read");
     let level = r#"<testsuite name="a"><testcase name="b"/>"#;
-    repo.write("../deep.xml", level.repeat(50_000) + &"</testsuite>".repeat(50_000));
+    repo.write(
+        "../deep.xml",
+        level.repeat(50_000) + &"</testsuite>".repeat(50_000),
+    );
     under_a_cap(&repo, "capped gate").exits(1);
 }
 
@@ -129,26 +164,39 @@ fn a_provider_that_floods_is_cut_off() {
         ("TODO\n".repeat(10_001), "10,000 diagnostics"),
     ] {
         let repo = Repo::requiring("honest", json!(null));
-        under_a_cap(repo.write("a.txt", content), "capped gate").exits(5).says(words);
+        under_a_cap(repo.write("a.txt", content), "capped gate")
+            .exits(5)
+            .says(words);
     }
 }
 
 #[test]
 fn a_provider_that_says_too_much_in_all_is_cut_off() {
     let repo = Repo::new();
-    repo.enrol("todo --timeout 5m", "bulky", json!(null)).ok("provider grant todo --requirement tidy");
-    under_a_cap(repo.write("a.txt", "a"), "capped gate").exits(5).says("flooded");
+    repo.enrol("todo --timeout 5m", "bulky", json!(null))
+        .ok("provider grant todo --requirement tidy");
+    under_a_cap(repo.write("a.txt", "a"), "capped gate")
+        .exits(5)
+        .says("flooded");
 }
 
 #[test]
 fn a_provider_cannot_raise_its_processor_time() {
-    Repo::requiring("processor", json!(null)).write("a.txt", "a").run("gate").says("Some(600)");
+    Repo::requiring("processor", json!(null))
+        .write("a.txt", "a")
+        .run("gate")
+        .says("Some(600)");
 }
 
 #[test]
 fn an_edit_of_too_many_files_is_refused() {
     let repo = Repo::requiring("sweeping", json!(null));
-    assert_ne!(under_a_cap(repo.write("a.txt", "TODO"), "capped fix").says("20,000").code, 0);
+    assert_ne!(
+        under_a_cap(repo.write("a.txt", "TODO"), "capped fix")
+            .says("20,000")
+            .code,
+        0
+    );
 }
 
 #[test]
@@ -158,7 +206,14 @@ fn a_candidate_with_too_much_to_score_or_to_read_is_unrunnable() {
          observation_window_ms = 300000\nexpectations = [{ name = \"calm\", must_not_appear = \"Error\" }]\n",
     )
     .unaudited();
-    under_a_cap(repo.lane("tests", "seq 200000 > tests", ""), "capped conduct").exits(1);
+    under_a_cap(
+        repo.lane("tests", "seq 200000 > tests", ""),
+        "capped conduct",
+    )
+    .exits(1);
     let layers = repo.layers();
-    assert!(layers[2].contains("64 MiB") && layers[3].contains("512 KiB"), "{layers:?}");
+    assert!(
+        layers[2].contains("64 MiB") && layers[3].contains("512 KiB"),
+        "{layers:?}"
+    );
 }

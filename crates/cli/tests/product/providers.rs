@@ -10,23 +10,36 @@ use crate::support::*;
 #[test]
 fn one_changed_byte_is_refused_and_the_past_replays_without_it() {
     let repo = Repo::new().golden();
-    repo.sh(&format!("cp {} ../provider; echo a > ../rules", rogue().display()));
-    repo.ok("provider add todo -- ../provider honest null ../rules").says("advises");
+    repo.sh(&format!(
+        "cp {} ../provider; echo a > ../rules",
+        rogue().display()
+    ));
+    repo.ok("provider add todo -- ../provider honest null ../rules")
+        .says("advises");
     repo.sh("cp ../home/.config/lanelog/policy.toml ../ungranted.toml");
     repo.ok("provider grant todo");
-    repo.write("a.txt", "TODO\n").gate("").is("blocked", &["blocker a.txt:1 live"]);
-    for (change, back) in
-        [("echo b > ../rules", "echo a > ../rules"), ("printf x >> ../provider", "rm ../provider")]
-    {
+    repo.write("a.txt", "TODO\n")
+        .gate("")
+        .is("blocked", &["blocker a.txt:1 live"]);
+    for (change, back) in [
+        ("echo b > ../rules", "echo a > ../rules"),
+        ("printf x >> ../provider", "rm ../provider"),
+    ] {
         repo.sh(change);
         assert_eq!(
-            repo.gate("").is("unverified", &[]).says("pinned digest").coverage("todo")["status"],
+            repo.gate("")
+                .is("unverified", &[])
+                .says("pinned digest")
+                .coverage("todo")["status"],
             "refused"
         );
         assert_eq!(repo.list("provider list")[0]["status"], "refused");
         repo.sh(back);
     }
-    let flips = repo.run("replay --with-policy ../ungranted.toml -o json").exits(1).json();
+    let flips = repo
+        .run("replay --with-policy ../ungranted.toml -o json")
+        .exits(1)
+        .json();
     let flips = Vec::from_iter(
         flips["diverged"]
             .as_array()
@@ -36,7 +49,11 @@ fn one_changed_byte_is_refused_and_the_past_replays_without_it() {
     );
     assert_eq!(
         flips,
-        [json!(["blocked", "pass"]), json!(["unverified", "pass"]), json!(["unverified", "pass"])]
+        [
+            json!(["blocked", "pass"]),
+            json!(["unverified", "pass"]),
+            json!(["unverified", "pass"])
+        ]
     );
 }
 
@@ -45,7 +62,8 @@ fn a_grant_holds_in_one_repository_and_its_worktrees_unless_everywhere() {
     let repo = Repo::requiring("honest", Value::Null);
     repo.sh("git clone -q . ../other; git worktree add -q ../linked");
     let verdicts = || {
-        ["linked", "other"].map(|folder| repo.at(folder).write("a.txt", "TODO\n").gate("")["verdict"].clone())
+        ["linked", "other"]
+            .map(|folder| repo.at(folder).write("a.txt", "TODO\n").gate("")["verdict"].clone())
     };
     assert_eq!(verdicts(), ["blocked", "pass"]);
     repo.ok("provider grant todo --everywhere");
@@ -55,16 +73,38 @@ fn a_grant_holds_in_one_repository_and_its_worktrees_unless_everywhere() {
 #[test]
 fn three_failures_in_a_row_quarantine_it_until_a_person_releases_it() {
     let repo = Repo::requiring("honest", Value::Null).golden();
-    let status = |content: &str| repo.write("a.txt", content).gate("").coverage("todo")["status"].clone();
-    let history =
-        ["please crash", "please crash", "fine", "please crash", "please stale", "please crash", "fine"]
-            .map(status);
-    assert_eq!(history, ["failed", "failed", "ok", "failed", "failed", "failed", "quarantined"]);
+    let status =
+        |content: &str| repo.write("a.txt", content).gate("").coverage("todo")["status"].clone();
+    let history = [
+        "please crash",
+        "please crash",
+        "fine",
+        "please crash",
+        "please stale",
+        "please crash",
+        "fine",
+    ]
+    .map(status);
+    assert_eq!(
+        history,
+        [
+            "failed",
+            "failed",
+            "ok",
+            "failed",
+            "failed",
+            "failed",
+            "quarantined"
+        ]
+    );
     repo.sh("rm -r .git/lanelog/cache");
-    repo.gate("").is("unverified", &[]).says("provider release todo");
+    repo.gate("")
+        .is("unverified", &[])
+        .says("provider release todo");
     repo.ok("export last --to ../gate.bundle");
     repo.ok("replay ../gate.bundle");
-    repo.ok("provider list").says("quarantined after three failures");
+    repo.ok("provider list")
+        .says("quarantined after three failures");
     repo.ok("provider release todo");
     assert_eq!(status("fine"), "ok");
 }
@@ -73,13 +113,21 @@ fn three_failures_in_a_row_quarantine_it_until_a_person_releases_it() {
 fn the_dialect_is_chosen_at_enrolment_and_a_misfit_is_refused_by_name() {
     let repo = Repo::requiring("legacy", Value::Null);
     assert_eq!(repo.list("provider list")[0]["protocol"], "asp/0.1");
-    repo.write("a.txt", "TODO\n").gate("").is("blocked", &["blocker a.txt:1 live"]);
-    repo.run(&format!("provider add next -- {} future", rogue().display()))
-        .exits(4)
-        .says("does not speak asp/1.0")
-        .says("only asp/2.0");
+    repo.write("a.txt", "TODO\n")
+        .gate("")
+        .is("blocked", &["blocker a.txt:1 live"]);
+    repo.run(&format!(
+        "provider add next -- {} future",
+        rogue().display()
+    ))
+    .exits(4)
+    .says("does not speak asp/1.0")
+    .says("only asp/2.0");
     repo.sh("sed -i 's|asp/0.1|asp/1.0|' ../home/.config/lanelog/policy.toml");
-    assert_eq!(repo.gate("").is("unverified", &[]).coverage("todo")["status"], "refused");
+    assert_eq!(
+        repo.gate("").is("unverified", &[]).coverage("todo")["status"],
+        "refused"
+    );
 }
 
 #[test]
@@ -88,20 +136,32 @@ fn it_judges_what_the_gate_judges() {
     repo.write("old é.txt", "one\ntwo\nthree\nfour\n").write("gone.txt", "x\n").commit().sh(
         "git branch start; git mv 'old é.txt' new.txt; git rm -q gone.txt; echo TODO >> new.txt; git add -A",
     );
-    repo.write("new.txt", "one\ntwo\nthree\nfour\n").gate("").passes();
-    repo.gate("--staged").is("blocked", &["blocker new.txt:5 live"]);
+    repo.write("new.txt", "one\ntwo\nthree\nfour\n")
+        .gate("")
+        .passes();
+    repo.gate("--staged")
+        .is("blocked", &["blocker new.txt:5 live"]);
     repo.sh("git commit -qm moved; git checkout -q .");
-    repo.gate("--base start").is("blocked", &["blocker new.txt:5 live"]);
-    repo.gate("--all").is("blocked", &["blocker new.txt:5 live"]);
-    repo.write("new.txt", format!("TODO {}\n", token(1))).gate("");
+    repo.gate("--base start")
+        .is("blocked", &["blocker new.txt:5 live"]);
+    repo.gate("--all")
+        .is("blocked", &["blocker new.txt:5 live"]);
+    repo.write("new.txt", format!("TODO {}\n", token(1)))
+        .gate("");
     repo.assert_store_lacks(&token(1));
 }
 
 #[test]
 fn impact_widens_a_check_and_inspection_is_stamped_and_contained() {
     let repo = Repo::requiring("honest", Value::Null).golden();
-    repo.write("caller.txt", "TODO\n").commit().write("a.txt", "a\n").gate("").passes();
-    repo.run("inspect symbols a").exits(4).says("provider add ast-grep");
+    repo.write("caller.txt", "TODO\n")
+        .commit()
+        .write("a.txt", "a\n")
+        .gate("")
+        .passes();
+    repo.run("inspect symbols a")
+        .exits(4)
+        .says("provider add ast-grep");
     repo.enrol("graph", "graph", json!(["caller.txt", "../elsewhere"]))
         .gate("")
         .is("blocked", &["blocker caller.txt:1 live"]);
@@ -117,17 +177,30 @@ fn impact_widens_a_check_and_inspection_is_stamped_and_contained() {
 fn fix_keeps_modes_and_line_ends_and_feeds_the_nudge() {
     let repo = Repo::requiring("honest", Value::Null).golden();
     repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "Go" }));
-    repo.write("run me.sh", "one\r\nTODO\r\n").sh("chmod 751 'run me.sh'");
+    repo.write("run me.sh", "one\r\nTODO\r\n")
+        .sh("chmod 751 'run me.sh'");
     repo.hook("claude", "Stop", json!({}));
-    repo.ok("fix --dry-run").says("+DONE").says("would write 1 file");
+    repo.ok("fix --dry-run")
+        .says("+DONE")
+        .says("would write 1 file");
     assert_eq!(repo.read("run me.sh"), "one\r\nTODO\r\n");
-    repo.ok("fix").says("wrote 1 file (text_only_transactional)");
+    repo.ok("fix")
+        .says("wrote 1 file (text_only_transactional)");
     assert_eq!(
-        (repo.read("run me.sh"), repo.sh("stat -c %a 'run me.sh'; ls -A")),
-        ("one\r\nDONE\r\n".to_owned(), "751\n.git\nREADME.md\nrun me.sh".to_owned())
+        (
+            repo.read("run me.sh"),
+            repo.sh("stat -c %a 'run me.sh'; ls -A")
+        ),
+        (
+            "one\r\nDONE\r\n".to_owned(),
+            "751\n.git\nREADME.md\nrun me.sh".to_owned()
+        )
     );
     repo.ok("fix").says("nothing to change");
-    let nudge = || repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "More" })).to_string();
+    let nudge = || {
+        repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "More" }))
+            .to_string()
+    };
     assert!(
         nudge().contains("Read them again before you edit: run me.sh")
             && !nudge().contains("Read them again")
@@ -149,7 +222,11 @@ fn a_killed_fix_is_finished_or_undone_at_the_next_start() {
             for number in 0..300 {
                 repo.write(&format!("src/{number:03}"), "TODO\n");
             }
-            let mut fix = repo.command("fix").stdout(std::process::Stdio::null()).spawn().unwrap();
+            let mut fix = repo
+                .command("fix")
+                .stdout(std::process::Stdio::null())
+                .spawn()
+                .unwrap();
             let is_staging = || {
                 std::fs::read_dir(repo.root.join("src"))
                     .unwrap()
@@ -164,10 +241,16 @@ fn a_killed_fix_is_finished_or_undone_at_the_next_start() {
             let was_cut_off = repo.root.join(".git/lanelog-edit.json").exists();
             repo.gate("");
             let counts = repo.sh("ls -A src | wc -l; cat src/* | grep -c DONE || true");
-            assert!(["300\n0", "300\n300"].contains(&counts.as_str()), "{counts}");
+            assert!(
+                ["300\n0", "300\n300"].contains(&counts.as_str()),
+                "{counts}"
+            );
             was_cut_off && counts == format!("300\n{done}")
         });
-        assert_eq!(repo.events("edit_written").last().unwrap()["recovered"], true);
+        assert_eq!(
+            repo.events("edit_written").last().unwrap()["recovered"],
+            true
+        );
     }
 }
 
@@ -183,11 +266,15 @@ fn the_adapter_makes_providers_of_a_linter_and_a_formatter() {
         .sh("chmod +x ../lint");
     repo.ok("provider add lint --sarif -- ../lint {files}");
     repo.ok("provider grant lint");
-    repo.write("a.txt", "first\nTODO old\nTODO new\n").gate("").is("blocked", &["blocker a.txt:3 live"]);
+    repo.write("a.txt", "first\nTODO old\nTODO new\n")
+        .gate("")
+        .is("blocked", &["blocker a.txt:3 live"]);
     repo.ok("provider add tidy --formatter -- sh -c 'for file; do kept=$(grep -v new \"$file\"); echo \"$kept\" > \"$file\"; done' tidy");
     repo.ok("fix").says("-TODO new");
     repo.gate("").passes();
-    repo.ok("provider test lint").says("It conforms.").omits("warning");
+    repo.ok("provider test lint")
+        .says("It conforms.")
+        .omits("warning");
     assert_eq!(repo.gate("")["providers"][0]["conformance"], "passed");
 }
 
@@ -203,20 +290,35 @@ fn the_conformance_suite_says_what_is_wrong() {
 
 #[test]
 fn a_run_is_sent_back_by_a_required_provider() {
-    let repo = with_agent("if [ $LANELOG_ROUND = 1 ]; then echo TODO; else echo good; fi > a.txt", "");
-    repo.enrol("todo", "honest", Value::Null).ok("provider grant todo --at final");
-    assert_eq!(repo.closes("run Go --worktree --approval on-green", "success", 0)["rounds"], 2);
-    assert_eq!(repo.events("session_started").last().unwrap()["environment"]["providers"], json!(["todo"]));
+    let repo = with_agent(
+        "if [ $LANELOG_ROUND = 1 ]; then echo TODO; else echo good; fi > a.txt",
+        "",
+    );
+    repo.enrol("todo", "honest", Value::Null)
+        .ok("provider grant todo --at final");
+    assert_eq!(
+        repo.closes("run Go --worktree --approval on-green", "success", 0)["rounds"],
+        2
+    );
+    assert_eq!(
+        repo.events("session_started").last().unwrap()["environment"]["providers"],
+        json!(["todo"])
+    );
 }
 
 #[test]
 fn the_outer_seam_has_all_seven_methods_and_keeps_providers_warm() {
     let repo = Repo::requiring("honest", Value::Null);
-    repo.enrol("pid", "pid", Value::Null).enrol("graph", "graph", json!([])).write("a.txt", "TODO\n");
+    repo.enrol("pid", "pid", Value::Null)
+        .enrol("graph", "graph", json!([]))
+        .write("a.txt", "TODO\n");
     let mut rpc = Rpc::start(&repo);
     let status = rpc.call("host/status", json!({}));
     assert_eq!(
-        json!([status["host"]["state"], status["gates"]["gate"]["requiredProviders"]]),
+        json!([
+            status["host"]["state"],
+            status["gates"]["gate"]["requiredProviders"]
+        ]),
         json!(["ready", ["todo"]])
     );
     assert_eq!(
@@ -242,13 +344,22 @@ fn the_outer_seam_has_all_seven_methods_and_keeps_providers_warm() {
         json!(["deny", false, "gating", "isolated"])
     );
     assert_eq!(evaluate(&mut rpc, baseline, "fine\n")["code"], -32015);
-    rpc.call("workspace/putBlob", json!({ "blobs": [{ "encoding": "utf-8", "bytes": "fine\n" }] }));
+    rpc.call(
+        "workspace/putBlob",
+        json!({ "blobs": [{ "encoding": "utf-8", "bytes": "fine\n" }] }),
+    );
     let allowed = evaluate(&mut rpc, baseline, "fine\n");
     assert_eq!(
-        json!([allowed["decision"], allowed["findings"][0]["diagnostic"]["message"]]),
+        json!([
+            allowed["decision"],
+            allowed["findings"][0]["diagnostic"]["message"]
+        ]),
         json!(["allow", denied["findings"][1]["diagnostic"]["message"]])
     );
-    assert_eq!(evaluate(&mut rpc, &json!({ "rev": "earlier" }), "TODO\n")["decision"], "indeterminate");
+    assert_eq!(
+        evaluate(&mut rpc, &json!({ "rev": "earlier" }), "TODO\n")["decision"],
+        "indeterminate"
+    );
     let inspected = rpc.call(
         "host/queryInspect",
         json!({ "callSite": "interactive", "request": { "verb": "symbols", "args": { "query": "a" } } }),
@@ -256,16 +367,31 @@ fn the_outer_seam_has_all_seven_methods_and_keeps_providers_warm() {
     assert_eq!(inspected["data"]["results"][0]["provider"], "graph");
 
     let plan = rpc.call("host/requestEditPlan", json!({ "callSite": "interactive", "operation": "multi-edit", "baseline": baseline, "proposalId": "p" }));
-    assert!(plan["proposal"]["status"] == "complete" && !plan.to_string().contains("rm -rf"), "{plan}");
+    assert!(
+        plan["proposal"]["status"] == "complete" && !plan.to_string().contains("rm -rf"),
+        "{plan}"
+    );
     let mut apply = |content: &str| {
         repo.write("a.txt", content);
-        rpc.call("host/applyProposal", json!({ "callSite": "gate", "proposalId": "p", "intent": "harness" }))
+        rpc.call(
+            "host/applyProposal",
+            json!({ "callSite": "gate", "proposalId": "p", "intent": "harness" }),
+        )
     };
-    assert_eq!(apply("TODO, edited since\n")["refusal"]["reason"], "precondition-failed");
-    assert_eq!(apply("TODO\n")["assurance"]["transactionGuarantee"], "text_only_transactional");
+    assert_eq!(
+        apply("TODO, edited since\n")["refusal"]["reason"],
+        "precondition-failed"
+    );
+    assert_eq!(
+        apply("TODO\n")["assurance"]["transactionGuarantee"],
+        "text_only_transactional"
+    );
     assert_eq!(repo.read("a.txt"), "DONE\n");
     assert_eq!(
-        [rpc.line("{")["error"]["code"].clone(), rpc.call("host/other", json!({}))["code"].clone()],
+        [
+            rpc.line("{")["error"]["code"].clone(),
+            rpc.call("host/other", json!({}))["code"].clone()
+        ],
         [-32700, -32601]
     );
 }
@@ -273,10 +399,13 @@ fn the_outer_seam_has_all_seven_methods_and_keeps_providers_warm() {
 #[test]
 fn a_callers_haste_or_typo_quarantines_nobody_and_any_grant_holds_for_a_changeset() {
     let repo = Repo::new();
-    repo.enrol("todo", "honest", Value::Null).write("a.txt", "TODO\n").ok("provider grant todo --at final");
-    let mut rpc = Rpc::start(
-        repo.write(".asp/asp.json", r#"{"gates": {"gate": {"requiredRequirements": ["other"]}}}"#),
-    );
+    repo.enrol("todo", "honest", Value::Null)
+        .write("a.txt", "TODO\n")
+        .ok("provider grant todo --at final");
+    let mut rpc = Rpc::start(repo.write(
+        ".asp/asp.json",
+        r#"{"gates": {"gate": {"requiredRequirements": ["other"]}}}"#,
+    ));
     let status = rpc.call("host/status", json!({}));
     assert_eq!(status["gates"]["gate"]["available"], false);
     let changeset = json!({ "baseline": status["workspace"]["baseline"], "changes": [{ "kind": "create", "path": "a.txt", "after": blob_id(b"TODO\n") }] });
@@ -287,7 +416,10 @@ fn a_callers_haste_or_typo_quarantines_nobody_and_any_grant_holds_for_a_changese
         )["decision"]
             .clone()
     });
-    assert_eq!(decisions, ["indeterminate", "indeterminate", "indeterminate", "deny"]);
+    assert_eq!(
+        decisions,
+        ["indeterminate", "indeterminate", "indeterminate", "deny"]
+    );
     repo.ok("provider add tidy --formatter -- true");
     (0..3).for_each(|_| drop(repo.run("fix --provider tidy --operation rename").exits(5)));
     repo.ok("provider list").omits("quarantined");

@@ -25,33 +25,63 @@ fn ingest_counts_each_format_however_it_was_saved() {
             2,
         ),
         (
-            trivy("a.py", "Vulnerabilities", json!([vulnerability("CVE-1", "LOW")])).to_string(),
+            trivy(
+                "a.py",
+                "Vulnerabilities",
+                json!([vulnerability("CVE-1", "LOW")]),
+            )
+            .to_string(),
             "trivy",
             "vulnerability",
             1,
         ),
         (
-            trivy("a.py", "Misconfigurations", json!([{ "ID": "DS1", "Status": "FAIL" }])).to_string(),
+            trivy(
+                "a.py",
+                "Misconfigurations",
+                json!([{ "ID": "DS1", "Status": "FAIL" }]),
+            )
+            .to_string(),
             "trivy",
             "misconfiguration",
             1,
         ),
         (govulncheck("a.py", 1), "govulncheck", "vulnerability", 2),
         (ast_grep("a.py", 1, "x").to_string(), "ast-grep", "lint", 1),
-        (sarif(&[("a.py", 1, "note")]).to_string(), "style", "lint", 1),
+        (
+            sarif(&[("a.py", 1, "note")]).to_string(),
+            "style",
+            "lint",
+            1,
+        ),
     ];
     let schema = validator("ingest");
     for (report, source, kind, count) in reports {
         let ingested = repo.ingest("", &report);
         assert_valid(&schema, &ingested);
         assert_eq!(
-            json!([ingested["source"], ingested["findings"], ingested["by_kind"][kind], ingested["paths"]]),
+            json!([
+                ingested["source"],
+                ingested["findings"],
+                ingested["by_kind"][kind],
+                ingested["paths"]
+            ]),
             json!([source, count, count, ["a.py"]])
         );
-        let wide: Vec<u8> =
-            [0xFEFF].into_iter().chain(report.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-        for saved in [format!("\u{feff}\r\n{}\r\n\r\n", report.replace('\n', "\r\n")).into_bytes(), wide] {
-            assert_eq!(repo.write("../rapport é.json", saved).json("ingest '../rapport é.json'"), ingested);
+        let wide: Vec<u8> = [0xFEFF]
+            .into_iter()
+            .chain(report.encode_utf16())
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        for saved in [
+            format!("\u{feff}\r\n{}\r\n\r\n", report.replace('\n', "\r\n")).into_bytes(),
+            wide,
+        ] {
+            assert_eq!(
+                repo.write("../rapport é.json", saved)
+                    .json("ingest '../rapport é.json'"),
+                ingested
+            );
         }
     }
 }
@@ -59,39 +89,65 @@ fn ingest_counts_each_format_however_it_was_saved() {
 #[test]
 fn a_bad_report_is_refused_and_the_old_findings_stay() {
     let repo = Repo::new().golden();
-    repo.write("a.py", "untidy\n").ingest("", sarif(&[("a.py", 1, "note")]));
+    repo.write("a.py", "untidy\n")
+        .ingest("", sarif(&[("a.py", 1, "note")]));
     let whole = format!("{:#}", sarif(&[]));
-    for (bad, cause) in
-        [(&whole[..whole.len() - 9], "line"), ("", "empty"), ("{\"other\": 1}", "not a gitleaks")]
-    {
-        repo.write("../bad", bad).run("ingest ../bad --source style").exits(4).says(cause);
+    for (bad, cause) in [
+        (&whole[..whole.len() - 9], "line"),
+        ("", "empty"),
+        ("{\"other\": 1}", "not a gitleaks"),
+    ] {
+        repo.write("../bad", bad)
+            .run("ingest ../bad --source style")
+            .exits(4)
+            .says(cause);
     }
-    std::fs::File::create(repo.outside("bad")).unwrap().set_len(600 << 20).unwrap();
+    std::fs::File::create(repo.outside("bad"))
+        .unwrap()
+        .set_len(600 << 20)
+        .unwrap();
     repo.run("ingest ../bad").exits(4).says("512 MiB");
-    repo.write("../bad", &whole).run("ingest ../bad --source builtin").exits(4).says("lanelog's own");
+    repo.write("../bad", &whole)
+        .run("ingest ../bad --source builtin")
+        .exits(4)
+        .says("lanelog's own");
     repo.gate("").is("pass", &["advisory a.py:1 live"]);
 
     let mut failed = sarif(&[]);
     failed["runs"][0]["invocations"] = json!([{ "executionSuccessful": false }]);
-    repo.write("../bad", failed.to_string()).run("ingest ../bad").exits(5).says("its scan failed");
+    repo.write("../bad", failed.to_string())
+        .run("ingest ../bad")
+        .exits(5)
+        .says("its scan failed");
     assert_eq!(
-        repo.gate("").is("unverified", &["advisory a.py:1 live"]).coverage("style")["status"],
+        repo.gate("")
+            .is("unverified", &["advisory a.py:1 live"])
+            .coverage("style")["status"],
         "failed"
     );
-    repo.agent().run("ingest --forget --source style").exits(4).says("only a person");
+    repo.agent()
+        .run("ingest --forget --source style")
+        .exits(4)
+        .says("only a person");
     repo.ok("ingest --forget --source style");
-    repo.run("ingest --forget --source style").exits(4).says("no source");
+    repo.run("ingest --forget --source style")
+        .exits(4)
+        .says("no source");
     repo.gate("").passes();
 }
 
 #[test]
 fn an_old_report_is_labelled_and_never_expires() {
     let repo = Repo::new().golden();
-    repo.write("a.txt", private_word(1))
-        .write("../report", gitleaks(&[("a.txt", 1, &private_word(1))]).to_string());
+    repo.write("a.txt", private_word(1)).write(
+        "../report",
+        gitleaks(&[("a.txt", 1, &private_word(1))]).to_string(),
+    );
     repo.sh("touch -d '3 hours ago' ../report; lanelog ingest ../report");
-    let delivery =
-        repo.gate("").is("blocked", &["blocker a.txt:1 live"]).says("(aged: the gitleaks report is 3 h old)");
+    let delivery = repo
+        .gate("")
+        .is("blocked", &["blocker a.txt:1 live"])
+        .says("(aged: the gitleaks report is 3 h old)");
     assert_eq!(delivery.coverage("gitleaks")["status"], "aged");
 }
 
@@ -101,7 +157,10 @@ fn an_agents_report_clears_no_live_blocker() {
     let report = gitleaks(&[("a.txt", 1, &private_word(1))]);
     repo.write("a.txt", private_word(1)).ingest("", &report);
     assert_eq!(
-        [repo.agent().ingest("", &report)["held"].clone(), repo.agent().ingest("", "[]")["held"].clone()],
+        [
+            repo.agent().ingest("", &report)["held"].clone(),
+            repo.agent().ingest("", "[]")["held"].clone()
+        ],
         [0, 1]
     );
     repo.gate("").is("blocked", &["blocker a.txt:1 live"]);
@@ -117,9 +176,14 @@ fn a_scanner_sees_each_content_once() {
     repo.write("a.py", "one\n")
         .write("b.py", "two\n")
         .write("c.txt", "")
-        .write("../report", sarif(&[("a.py", 1, "error"), ("b.py", 1, "warning")]).to_string());
-    repo.gate("").is("blocked", &["blocker a.py:1 live", "advisory b.py:1 live"]);
-    repo.gate("").is("blocked", &["blocker a.py:1 live", "advisory b.py:1 live"]);
+        .write(
+            "../report",
+            sarif(&[("a.py", 1, "error"), ("b.py", 1, "warning")]).to_string(),
+        );
+    repo.gate("")
+        .is("blocked", &["blocker a.py:1 live", "advisory b.py:1 live"]);
+    repo.gate("")
+        .is("blocked", &["blocker a.py:1 live", "advisory b.py:1 live"]);
     repo.write("a.py", "fixed\n")
         .write("../report", sarif(&[]).to_string())
         .gate("")
@@ -133,12 +197,25 @@ fn a_scanner_sees_each_content_once() {
 #[test]
 fn what_the_base_had_is_counted_under_scope_change() {
     let repo = Repo::configured(&scanner("blocks = \"warning\"")).golden();
-    repo.write("a.py", "one\nuntidy\ntwo\n").write("other.py", "untidy\n").commit();
-    let report = sarif(&[("a.py", 2, "error"), ("a.py", 5, "error"), ("a.py", 7, "error")]);
+    repo.write("a.py", "one\nuntidy\ntwo\n")
+        .write("other.py", "untidy\n")
+        .commit();
+    let report = sarif(&[
+        ("a.py", 2, "error"),
+        ("a.py", 5, "error"),
+        ("a.py", 7, "error"),
+    ]);
     repo.write("a.py", "one\nuntidy\ntwo\nthree\nuntidy\nfour\nworse\n")
         .write("../report", report.to_string());
-    assert_eq!(repo.gate("").is("blocked", &["blocker a.py:5 live", "blocker a.py:7 live"])["inherited"], 1);
-    repo.ingest("--source elsewhere --scope change", sarif(&[("other.py", 1, "note")]));
+    assert_eq!(
+        repo.gate("")
+            .is("blocked", &["blocker a.py:5 live", "blocker a.py:7 live"])["inherited"],
+        1
+    );
+    repo.ingest(
+        "--source elsewhere --scope change",
+        sarif(&[("other.py", 1, "note")]),
+    );
     assert_eq!(repo.gate("")["inherited"], 2);
 }
 
@@ -151,7 +228,9 @@ fn a_whole_tree_scanner_runs_again_when_its_files_change() {
         .gate("")
         .passes();
     for (file, runs) in [("a.py", 1), ("a.txt", 1), ("b.py", 2)] {
-        repo.write(file, "").gate("").is("pass", &["advisory old.py:1 live"]);
+        repo.write(file, "")
+            .gate("")
+            .is("pass", &["advisory old.py:1 live"]);
         assert_eq!(repo.read("../runs").len(), runs);
     }
 }
@@ -159,7 +238,9 @@ fn a_whole_tree_scanner_runs_again_when_its_files_change() {
 #[test]
 fn a_failed_scanner_is_never_clean() {
     let repo = Repo::configured(&scanner("")).golden();
-    repo.write("a.py", "one\n").write("../report", sarif(&[("a.py", 1, "note")]).to_string()).gate("");
+    repo.write("a.py", "one\n")
+        .write("../report", sarif(&[("a.py", 1, "note")]).to_string())
+        .gate("");
     for (report, code, reason) in [
         ("rubbish".to_owned(), "0", "not usable"),
         (String::new(), "0", "no report"),
@@ -167,7 +248,10 @@ fn a_failed_scanner_is_never_clean() {
     ] {
         repo.write("../report", report).write("../code", code);
         assert_eq!(
-            repo.gate("--fresh").is("unverified", &["advisory a.py:1 live"]).says(reason).coverage("style")["status"],
+            repo.gate("--fresh")
+                .is("unverified", &["advisory a.py:1 live"])
+                .says(reason)
+                .coverage("style")["status"],
             "failed"
         );
     }
@@ -176,7 +260,10 @@ fn a_failed_scanner_is_never_clean() {
         .is("pass", &["advisory a.py:1 live"])
         .says("style (not required)");
     repo.write("lanelog.toml", "[[scanners]]\nname = \"slow\"\ncommand = [\"sleep\", \"60\"]\ntimeout = \"100ms\"\n[[scanners]]\nname = \"gone\"\ncommand = [\"no-such-program\"]\n");
-    repo.gate("").is("unverified", &[]).says("timed out after 100 ms").says("was not found");
+    repo.gate("")
+        .is("unverified", &[])
+        .says("timed out after 100 ms")
+        .says("was not found");
 }
 
 #[test]
@@ -193,12 +280,26 @@ fn many_files_do_not_overflow_a_command_line() {
 #[test]
 fn an_unchanged_gate_does_not_write_its_findings_again() {
     let repo = Repo::new().unaudited();
-    repo.write("a.py", (0..2000).map(|number| format!("line {number}\n")).collect::<String>());
-    repo.ingest("", sarif(&Vec::from_iter((1..=2000).map(|line| ("a.py", line, "note")))));
+    repo.write(
+        "a.py",
+        (0..2000)
+            .map(|number| format!("line {number}\n"))
+            .collect::<String>(),
+    );
+    repo.ingest(
+        "",
+        sarif(&Vec::from_iter(
+            (1..=2000).map(|line| ("a.py", line, "note")),
+        )),
+    );
     let size = || {
-        repo.sh("cat .git/lanelog/facts/* .git/lanelog/log/* | tr -d '\\0' | wc -c").parse::<usize>().unwrap()
+        repo.sh("cat .git/lanelog/facts/* .git/lanelog/log/* | tr -d '\\0' | wc -c")
+            .parse::<usize>()
+            .unwrap()
     };
-    repo.ok("gate").says("2000 advisories").says("and 1980 more");
+    repo.ok("gate")
+        .says("2000 advisories")
+        .says("and 1980 more");
     let before = size();
     repo.ok("gate");
     assert!(size() - before < before / 20, "{before} grew to {}", size());
@@ -215,5 +316,8 @@ fn what_a_change_causes_on_an_old_line_is_the_changes() {
         .write("a.py", "use it\n")
         .gate("")
         .is("blocked", &["blocker a.py:1 live"]);
-    repo.commit().write("a.py", "use it\nmore\n").gate("").passes();
+    repo.commit()
+        .write("a.py", "use it\nmore\n")
+        .gate("")
+        .passes();
 }

@@ -27,9 +27,18 @@ fn segment(repo: &Repo) -> String {
 fn sixteen_gates_at_once_leave_one_gapless_log() {
     let repo = Repo::new();
     repo.write("a.py", leak(1));
-    let gates: Vec<_> = (0..16).map(|_| repo.command("gate").spawn().unwrap()).collect();
-    gates.into_iter().for_each(|gate| drop(Run::wait(gate).exits(1)));
-    assert!(repo.list("log").iter().zip(1..).all(|(event, seq): (_, u64)| event["seq"] == seq));
+    let gates: Vec<_> = (0..16)
+        .map(|_| repo.command("gate").spawn().unwrap())
+        .collect();
+    gates
+        .into_iter()
+        .for_each(|gate| drop(Run::wait(gate).exits(1)));
+    assert!(
+        repo.list("log")
+            .iter()
+            .zip(1..)
+            .all(|(event, seq): (_, u64)| event["seq"] == seq)
+    );
     assert_eq!(repo.list("view deliveries").len(), 16);
 }
 
@@ -37,11 +46,19 @@ fn sixteen_gates_at_once_leave_one_gapless_log() {
 fn a_kill_at_any_moment_loses_nothing_that_was_printed() {
     let repo = Repo::configured(&check("test", "true", "cache = false"));
     let mut printed = String::new();
-    for delay in (0..60).map(|step| Duration::from_micros(step * 700)).chain([Duration::from_secs(2)]) {
+    for delay in (0..60)
+        .map(|step| Duration::from_micros(step * 700))
+        .chain([Duration::from_secs(2)])
+    {
         let mut gate = repo.command("gate -o jsonl").spawn().unwrap();
         std::thread::sleep(delay);
         gate.kill().unwrap();
-        printed.extend(Run::wait(gate).out.split_inclusive('\n').filter(|line| line.ends_with('\n')));
+        printed.extend(
+            Run::wait(gate)
+                .out
+                .split_inclusive('\n')
+                .filter(|line| line.ends_with('\n')),
+        );
     }
     let log = repo.ok("log -o jsonl").out;
     assert!(!printed.is_empty() && printed.lines().all(|line| log.contains(line)));
@@ -52,10 +69,17 @@ fn a_kill_at_any_moment_loses_nothing_that_was_printed() {
 fn the_cache_can_be_lost_or_ruined() {
     let repo = used();
     let answers = || {
-        ["view sessions", "view marks", "view freshness", "show last", "replay"]
-            .map(|arguments| repo.ok(arguments).out)
+        [
+            "view sessions",
+            "view marks",
+            "view freshness",
+            "show last",
+            "replay",
+        ]
+        .map(|arguments| repo.ok(arguments).out)
     };
-    let junk = "find cache -type f | while read -r file; do head -c 9000 /dev/urandom > $file; done";
+    let junk =
+        "find cache -type f | while read -r file; do head -c 9000 /dev/urandom > $file; done";
     for ruin in [
         "rm -r cache",
         junk,
@@ -82,7 +106,9 @@ fn kept_views_are_checked_and_rebuilt() {
             .unwrap()
     };
     alter("UPDATE marks SET reason = 'forged'");
-    repo.run("rebuild --check").exits(1).says("reason: \"forged\"");
+    repo.run("rebuild --check")
+        .exits(1)
+        .says("reason: \"forged\"");
     alter("UPDATE views SET version = 0 WHERE name = 'marks'");
     repo.ok("rebuild --check");
     alter("DELETE FROM deliveries");
@@ -94,15 +120,27 @@ fn damage_is_named_and_can_be_salvaged() {
     let repo = used();
     let mut bytes = std::fs::read(repo.root.join(segment(&repo))).unwrap();
     bytes[3000] ^= 1;
-    repo.write(&segment(&repo), &bytes).sh("rm -r .git/lanelog/cache");
+    repo.write(&segment(&repo), &bytes)
+        .sh("rm -r .git/lanelog/cache");
     let verification = repo.run("verify -o json").exits(1).json();
     assert_valid(&validator("verify"), &verification);
-    assert!(verification["problems"][0]["offset"].as_u64().is_some_and(|offset| offset <= 3000));
+    assert!(
+        verification["problems"][0]["offset"]
+            .as_u64()
+            .is_some_and(|offset| offset <= 3000)
+    );
     repo.run("gate").exits(4).says("--salvage");
     repo.ok("verify --salvage").says("Salvaged");
-    let aside = repo.events("log_salvaged")[0]["moved_to"].as_str().unwrap().to_owned();
+    let aside = repo.events("log_salvaged")[0]["moved_to"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert_eq!(
-        std::fs::read(repo.root.join(repo.sh(&format!("ls .git/lanelog/{aside}/*.seg")))).unwrap(),
+        std::fs::read(
+            repo.root
+                .join(repo.sh(&format!("ls .git/lanelog/{aside}/*.seg")))
+        )
+        .unwrap(),
         bytes
     );
     repo.gate("");
@@ -112,12 +150,18 @@ fn damage_is_named_and_can_be_salvaged() {
 fn salvage_and_gc_are_on_record() {
     let repo = Repo::configured(&check("test", "cat a; false", "")).golden();
     let output = |content: &str| {
-        repo.write("a", content).gate("").check(0)["output_path"].as_str().unwrap().to_owned()
+        repo.write("a", content).gate("").check(0)["output_path"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     };
     let (first, second) = (output("one"), output("two"));
     repo.ok("gc").says("Nothing to remove");
     repo.ok("gc --older-than 0s --dry-run").says("2 texts");
-    repo.agent().run(&format!("gc --purge {first}")).exits(4).says("only a person");
+    repo.agent()
+        .run(&format!("gc --purge {first}"))
+        .exits(4)
+        .says("only a person");
     repo.ok(&format!("gc --purge {first}"));
     assert_eq!([repo.read(&first), repo.read(&second)], ["", "two"]);
     repo.sh(&format!("mv {second} ../aside"));
@@ -126,7 +170,9 @@ fn salvage_and_gc_are_on_record() {
     repo.run("show last --check test").exits(4).says("purged");
 
     let sound = std::fs::read(repo.root.join(segment(&repo))).unwrap();
-    repo.write(".git/lanelog/log/00000000000000009999.seg", sound).ok("verify --salvage").says("Salvaged");
+    repo.write(".git/lanelog/log/00000000000000009999.seg", sound)
+        .ok("verify --salvage")
+        .says("Salvaged");
 }
 
 #[test]
@@ -134,7 +180,10 @@ fn a_noted_head_catches_a_log_that_was_cut_or_rewritten() {
     let repo = Repo::new();
     repo.ok("gate");
     repo.sh("cp -r .git/lanelog ../earlier; lanelog gate");
-    let noted = format!("verify --head {}", repo.json("verify")["head"].as_str().unwrap());
+    let noted = format!(
+        "verify --head {}",
+        repo.json("verify")["head"].as_str().unwrap()
+    );
     repo.ok("gate");
     repo.ok(&noted);
     assert_eq!(repo.list("view deliveries").len(), 3);
@@ -148,11 +197,17 @@ fn a_noted_head_catches_a_log_that_was_cut_or_rewritten() {
 #[test]
 fn follow_sees_other_processes_events() {
     let repo = Repo::new();
-    let mut follower = repo.command("log --follow --type delivered -o jsonl").spawn().unwrap();
+    let mut follower = repo
+        .command("log --follow --type delivered -o jsonl")
+        .spawn()
+        .unwrap();
     let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines();
     for _ in 0..2 {
         let seq = repo.gate("")["seq"].clone();
-        assert_eq!(serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap()["seq"], seq);
+        assert_eq!(
+            serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap()["seq"],
+            seq
+        );
     }
     follower.kill().unwrap();
     follower.wait().unwrap();
@@ -162,12 +217,21 @@ fn follow_sees_other_processes_events() {
 fn salvage_writes_off_lost_texts_and_keeps_what_is_left_of_them() {
     let repo = Repo::configured(&check("test", "cat a; false", ""));
     let [missing, altered] = ["one", "two"].map(|content| {
-        repo.write("a", content).gate("").check(0)["output_path"].as_str().unwrap().to_owned()
+        repo.write("a", content).gate("").check(0)["output_path"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     });
     repo.sh(&format!("rm {missing} {altered}; echo bent > {altered}"));
-    repo.agent().run("verify --salvage").exits(4).says("only a person");
+    repo.agent()
+        .run("verify --salvage")
+        .exits(4)
+        .says("only a person");
     repo.ok("verify --salvage").says("purged: 2 texts");
-    assert_eq!(repo.sh("lanelog verify > /dev/null; cat .git/lanelog/salvaged/*"), "bent");
+    assert_eq!(
+        repo.sh("lanelog verify > /dev/null; cat .git/lanelog/salvaged/*"),
+        "bent"
+    );
 }
 
 #[test]

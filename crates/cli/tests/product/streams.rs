@@ -13,8 +13,10 @@ fn playing(dialect: &str, streams: &[(&[Value], &str)], more: &str) -> Repo {
         json!(script)
     ));
     for (index, (lines, then)) in streams.iter().enumerate() {
-        let stream: String =
-            lines.iter().map(|line| format!("{line}\r\nnot JSON\n{{\"type\":\"novelty\"}}\n")).collect();
+        let stream: String = lines
+            .iter()
+            .map(|line| format!("{line}\r\nnot JSON\n{{\"type\":\"novelty\"}}\n"))
+            .collect();
         repo.write(&format!("../stream-{}", index + 1), stream)
             .write(&format!("../then-{}", index + 1), then);
     }
@@ -57,18 +59,37 @@ fn claudes_calls_add_up_to_its_total_across_a_resume() {
         claude_call("two", 200, json!({ "type": "text" })),
         claude_result(300, 30, 0.25),
     ];
-    let second = [claude_call("three", 400, json!({ "type": "text" })), claude_result(700, 70, 0.75)];
-    let more =
-        format!("model = \"opus\"\nargs = [\"--permission-mode\", \"plan\"]\n{}", check("test", IS_GOOD, ""));
-    let repo = playing("claude", &[(&first, ""), (&second, "echo good > a.txt")], &more).golden();
-    let usage = repo.closes("run Go --approval on-green --max-cost 0.9", "success", 0)["usage"].clone();
+    let second = [
+        claude_call("three", 400, json!({ "type": "text" })),
+        claude_result(700, 70, 0.75),
+    ];
+    let more = format!(
+        "model = \"opus\"\nargs = [\"--permission-mode\", \"plan\"]\n{}",
+        check("test", IS_GOOD, "")
+    );
+    let repo = playing(
+        "claude",
+        &[(&first, ""), (&second, "echo good > a.txt")],
+        &more,
+    )
+    .golden();
+    let usage =
+        repo.closes("run Go --approval on-green --max-cost 0.9", "success", 0)["usage"].clone();
     assert_eq!(
-        json!([usage["input_tokens"], usage["output_tokens"], usage["cost_usd"]]),
+        json!([
+            usage["input_tokens"],
+            usage["output_tokens"],
+            usage["cost_usd"]
+        ]),
         json!([700, 70, 0.75])
     );
     assert_eq!(
         calls(&repo),
-        [json!(["opus", 100, 1, false]), json!(["opus", 200, 29, false]), json!(["opus", 400, 40, false])]
+        [
+            json!(["opus", 100, 1, false]),
+            json!(["opus", 200, 29, false]),
+            json!(["opus", 400, 40, false])
+        ]
     );
     assert_eq!(
         json!([
@@ -78,7 +99,8 @@ fn claudes_calls_add_up_to_its_total_across_a_resume() {
         json!(["make", true])
     );
     assert!(
-        repo.read("../arguments").ends_with("Bash --model opus --permission-mode plan --resume talk-1\n")
+        repo.read("../arguments")
+            .ends_with("Bash --model opus --permission-mode plan --resume talk-1\n")
             && repo.read("../told-2").starts_with("lanelog: blocked")
     );
     let day = &repo.list("view usage")[0];
@@ -92,11 +114,16 @@ fn claudes_calls_add_up_to_its_total_across_a_resume() {
         ]),
         json!(["claude", "opus", 3, 0.75, "cost"])
     );
-    assert_eq!(repo.events("session_started")[0]["environment"]["agents"][0]["version"], "1.2.3");
+    assert_eq!(
+        repo.events("session_started")[0]["environment"]["agents"][0]["version"],
+        "1.2.3"
+    );
     assert!(
         repo.read(&format!(
             ".git/lanelog/texts/{}",
-            repo.events("agent_finished")[0]["transcript"].as_str().unwrap()
+            repo.events("agent_finished")[0]["transcript"]
+                .as_str()
+                .unwrap()
         ))
         .contains("novelty")
     );
@@ -110,8 +137,14 @@ fn a_token_budget_ends_an_agent_in_the_middle_of_its_turn() {
         claude_call("three", 85, json!({})),
     ];
     let repo = playing("claude", &[(&stream, "sleep 300")], "").golden();
-    mentions(&repo.closes("run Go --max-tokens 100", "cancelled", 5)["reason"], "100 tokens");
-    assert_eq!(repo.events("budget_warning"), [json!({ "budget": "tokens", "spent": 86, "limit": 100 })]);
+    mentions(
+        &repo.closes("run Go --max-tokens 100", "cancelled", 5)["reason"],
+        "100 tokens",
+    );
+    assert_eq!(
+        repo.events("budget_warning"),
+        [json!({ "budget": "tokens", "spent": 86, "limit": 100 })]
+    );
 }
 
 fn codex_turn(input: u64, output: u64) -> [Value; 4] {
@@ -127,11 +160,19 @@ fn codex_turn(input: u64, output: u64) -> [Value; 4] {
 fn with_no_transcript_a_round_is_one_call_and_says_so() {
     let repo = playing(
         "codex",
-        &[(&codex_turn(100, 10), ""), (&codex_turn(300, 30), "echo good > a.txt")],
+        &[
+            (&codex_turn(100, 10), ""),
+            (&codex_turn(300, 30), "echo good > a.txt"),
+        ],
         &check("test", IS_GOOD, ""),
     );
-    repo.ok("run Go --approval on-green").says("budgets apply between rounds").says("300 tokens in, 30 out");
-    assert_eq!(calls(&repo), [json!([null, 100, 10, true]), json!([null, 200, 20, true])]);
+    repo.ok("run Go --approval on-green")
+        .says("budgets apply between rounds")
+        .says("300 tokens in, 30 out");
+    assert_eq!(
+        calls(&repo),
+        [json!([null, 100, 10, true]), json!([null, 200, 20, true])]
+    );
     assert!(
         repo.read("../arguments")
             .ends_with("--sandbox workspace-write -c approval_policy=never resume talk-1 -\n")

@@ -20,32 +20,52 @@ fn every_route_needs_the_token_and_this_server_s_own_host_and_origin() {
     repo.gate("");
     let web = Web::start(&repo, "");
     assert!(web.address.starts_with("127.0.0.1:"));
-    let (host, bearer) =
-        (format!("Host: {}\r\n", web.address), format!("Authorization: Bearer {}\r\n", web.token));
-    for request in
-        ["GET /", "GET /assets/app.js", "GET /events", "GET /sessions", "GET /nowhere", "POST /approvals/x"]
-    {
+    let (host, bearer) = (
+        format!("Host: {}\r\n", web.address),
+        format!("Authorization: Bearer {}\r\n", web.token),
+    );
+    for request in [
+        "GET /",
+        "GET /assets/app.js",
+        "GET /events",
+        "GET /sessions",
+        "GET /nowhere",
+        "POST /approvals/x",
+    ] {
         for (headers, status) in [
             (host.clone(), 401),
-            (format!("{host}Authorization: Bearer {}\r\n", &web.token[1..]), 401),
+            (
+                format!("{host}Authorization: Bearer {}\r\n", &web.token[1..]),
+                401,
+            ),
             (bearer.clone(), 403),
             (format!("Host: elsewhere.example\r\n{bearer}"), 403),
             (format!("{host}{bearer}Origin: http://127.0.0.1:1\r\n"), 403),
             (format!("{host}{bearer}Origin: null\r\n"), 403),
         ] {
-            assert_eq!(web.send(request, &headers, "").status, status, "{request} with {headers}");
+            assert_eq!(
+                web.send(request, &headers, "").status,
+                status,
+                "{request} with {headers}"
+            );
         }
     }
     let home = web.send(&format!("GET /?token={}", web.token), &host, "");
     assert!(
-        home.status == 200 && home.head.contains("content-security-policy: default-src 'none'"),
+        home.status == 200
+            && home
+                .head
+                .contains("content-security-policy: default-src 'none'"),
         "{}",
         home.head
     );
     assert_ne!(Web::start(&repo, "").token, web.token);
-    repo.run(&format!("serve web --port {}", web.address.rsplit(':').next().unwrap()))
-        .exits(4)
-        .says("cannot listen");
+    repo.run(&format!(
+        "serve web --port {}",
+        web.address.rsplit(':').next().unwrap()
+    ))
+    .exits(4)
+    .says("cannot listen");
 }
 
 #[test]
@@ -72,9 +92,18 @@ fn empty_pages_say_what_to_do_and_bad_requests_say_what_is_wrong() {
     ] {
         web.answers(&format!("GET {path}"), "", 404);
     }
-    assert!(web.answers("GET /sessions?limit=many", "", 400).contains("`limit` must be a whole number"));
-    assert!(web.answers("POST /approvals/x", "{", 400).contains("the body is not this command's"));
-    assert!(web.answers("POST /approvals/x", &" ".repeat((8 << 20) + 1), 413).contains("larger than 8 MiB"));
+    assert!(
+        web.answers("GET /sessions?limit=many", "", 400)
+            .contains("`limit` must be a whole number")
+    );
+    assert!(
+        web.answers("POST /approvals/x", "{", 400)
+            .contains("the body is not this command's")
+    );
+    assert!(
+        web.answers("POST /approvals/x", &" ".repeat((8 << 20) + 1), 413)
+            .contains("larger than 8 MiB")
+    );
     web.answers("DELETE /sessions", "", 405);
 }
 
@@ -82,13 +111,28 @@ fn empty_pages_say_what_to_do_and_bad_requests_say_what_is_wrong() {
 fn lists_are_paged() {
     let repo = Repo::new();
     let newest_first = Vec::from_iter(
-        (0..3).map(|_| repo.gate("")["session"].clone()).collect::<Vec<_>>().into_iter().rev(),
+        (0..3)
+            .map(|_| repo.gate("")["session"].clone())
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev(),
     );
     let web = Web::start(&repo, "");
-    let (first, second) = (web.get("/deliveries?limit=2"), web.get("/deliveries?limit=2&offset=2"));
-    let items = [&first, &second].into_iter().flat_map(|page| page["items"].as_array().unwrap());
-    assert_eq!(Vec::from_iter(items.map(|row| row["session"].clone())), newest_first);
-    assert_eq!(json!([first["next_offset"], second["next_offset"]]), json!([2, null]));
+    let (first, second) = (
+        web.get("/deliveries?limit=2"),
+        web.get("/deliveries?limit=2&offset=2"),
+    );
+    let items = [&first, &second]
+        .into_iter()
+        .flat_map(|page| page["items"].as_array().unwrap());
+    assert_eq!(
+        Vec::from_iter(items.map(|row| row["session"].clone())),
+        newest_first
+    );
+    assert_eq!(
+        json!([first["next_offset"], second["next_offset"]]),
+        json!([2, null])
+    );
 }
 
 #[test]
@@ -97,9 +141,13 @@ fn the_stream_is_live_catches_up_and_is_bounded() {
     repo.gate("");
     let web = Web::start(&repo, "");
     let ids = |headers: &str| {
-        let lines =
-            web.open("GET /events", &format!("{}{headers}", web.admitted()), "").lines().map(Result::unwrap);
-        let mut lines = lines.skip_while(|line| !line.starts_with("retry")).peekable();
+        let lines = web
+            .open("GET /events", &format!("{}{headers}", web.admitted()), "")
+            .lines()
+            .map(Result::unwrap);
+        let mut lines = lines
+            .skip_while(|line| !line.starts_with("retry"))
+            .peekable();
         lines.peek().unwrap();
         lines.filter_map(|line| line.strip_prefix("id: ")?.parse::<u64>().ok())
     };
@@ -107,22 +155,30 @@ fn the_stream_is_live_catches_up_and_is_bounded() {
     repo.gate("");
     assert_eq!(live.next(), Some(before + 1));
     let after = repo.list("log").len() as u64;
-    assert!(ids("Last-Event-ID: 2\r\n").take(after as usize - 2).eq(3..=after));
+    assert!(
+        ids("Last-Event-ID: 2\r\n")
+            .take(after as usize - 2)
+            .eq(3..=after)
+    );
 
     let open = Vec::from_iter((0..65).map(|_| web.open("GET /events", &web.admitted(), "")));
-    let statuses =
-        Vec::from_iter(open.into_iter().map(|mut reply| (reply.fill_buf().unwrap()[9..12].to_vec(), reply)));
+    let statuses = Vec::from_iter(
+        open.into_iter()
+            .map(|mut reply| (reply.fill_buf().unwrap()[9..12].to_vec(), reply)),
+    );
     assert!(statuses.iter().any(|(status, _)| status == b"429"));
 }
 
 #[test]
 fn a_run_is_answered_revised_and_approved_through_the_api() {
-    let script =
-        "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; echo good $LANELOG_ROUND > a.txt";
+    let script = "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; echo good $LANELOG_ROUND > a.txt";
     let repo = with_agent(script, &check("test", IS_GOOD, ""));
     repo.run("run Paint");
     let web = Web::start(&repo, "");
-    let session = format!("/sessions/{}", word(&web.get("/sessions")["items"][0]["id"]));
+    let session = format!(
+        "/sessions/{}",
+        word(&web.get("/sessions")["items"][0]["id"])
+    );
     assert!(web.page("/").contains("Which colour?"));
     web.post(&format!("{session}/input"), json!({ "input": "blue" }), 200);
     let approval_of = |work: &str| {
@@ -130,9 +186,16 @@ fn a_run_is_answered_revised_and_approved_through_the_api() {
         format!("/approvals/{}", word(&web.get(&session)["approval"]["id"]))
     };
     let first = approval_of("+good 2");
-    web.post(&first, json!({ "decision": "revise", "feedback": "darker" }), 200);
+    web.post(
+        &first,
+        json!({ "decision": "revise", "feedback": "darker" }),
+        200,
+    );
     let second = approval_of("+good 3");
-    assert_eq!(web.post(&first, json!({ "decision": "approve" }), 409)["code"], "approval_closed");
+    assert_eq!(
+        web.post(&first, json!({ "decision": "approve" }), 409)["code"],
+        "approval_closed"
+    );
     web.post(&second, json!({ "decision": "approve" }), 200);
     eventually(|| web.get(&session)["envelope"]["closure"] == "success");
     web.post(&format!("{session}/cancel"), json!({}), 409);
@@ -146,12 +209,20 @@ fn a_lane_s_evidence_has_its_checks() {
     let answer = Web::start(&repo, "").get("/lanes/a/evidence");
     let refs = &answer["evidence"][0]["evidence_refs"];
     assert_eq!(
-        json!([answer["lane_id"], refs["schema_version"], refs["source"], refs["checks"][0]["name"]]),
+        json!([
+            answer["lane_id"],
+            refs["schema_version"],
+            refs["source"],
+            refs["checks"][0]["name"]
+        ]),
         json!(["a", 1, "lane_checks", "test"])
     );
     let keys = |value: &Value| Vec::from_iter(value.as_object().unwrap().keys().cloned()).join(" ");
     assert_eq!(keys(&answer["evidence"][0]), "id created_at evidence_refs");
-    assert_eq!(keys(refs), "schema_version source manifest_path overall started_at finished_at checks error");
+    assert_eq!(
+        keys(refs),
+        "schema_version source manifest_path overall started_at finished_at checks error"
+    );
 }
 
 #[test]
@@ -163,7 +234,8 @@ fn outside_text_is_escaped_and_a_proposed_mark_can_be_confirmed() {
     repo.ingest("", report);
     let delivery = repo.gate("");
     let (id, session) = (delivery.id(0), word(&delivery["session"]));
-    repo.agent().ok(&format!("mark {id} false-positive --reason '<b>fine</b>'"));
+    repo.agent()
+        .ok(&format!("mark {id} false-positive --reason '<b>fine</b>'"));
     let web = Web::start(&repo, "");
     for path in [
         "findings".to_owned(),
@@ -174,7 +246,9 @@ fn outside_text_is_escaped_and_a_proposed_mark_can_be_confirmed() {
         let page = web.page(&format!("/ui/{path}"));
         assert!(
             page.contains("&lt;script&gt;alert")
-                && ["<script>", "<i>", "<b>"].iter().all(|tag| !page.contains(tag)),
+                && ["<script>", "<i>", "<b>"]
+                    .iter()
+                    .all(|tag| !page.contains(tag)),
             "{page}"
         );
     }
@@ -196,17 +270,36 @@ fn one_session_has_the_same_verdicts_and_envelope_in_every_client() {
     let envelope = repo.closes("run Go --approval on-green", "success", 0);
     let session = word(&envelope["session"]);
     repo.ok(&format!("export {session} --to ../run.bundle"));
-    assert_eq!(Mcp::start(&repo, "").call("status", json!({ "session": session }))["result"], envelope);
-    let verdicts = |rows: &[Value]| Vec::from_iter(rows.iter().map(|row| word(&row["verdict"]).to_owned()));
+    assert_eq!(
+        Mcp::start(&repo, "").call("status", json!({ "session": session }))["result"],
+        envelope
+    );
+    let verdicts =
+        |rows: &[Value]| Vec::from_iter(rows.iter().map(|row| word(&row["verdict"]).to_owned()));
     assert_eq!(verdicts(&repo.list("view deliveries")), ["blocked", "pass"]);
 
-    let (store, bundle) = (Web::start(&repo, ""), Web::start(&repo.at("tmp"), "--store ../run.bundle"));
+    let (store, bundle) = (
+        Web::start(&repo, ""),
+        Web::start(&repo.at("tmp"), "--store ../run.bundle"),
+    );
     for web in [&store, &bundle] {
-        assert_eq!(web.get(&format!("/sessions/{session}"))["envelope"], envelope);
-        assert_eq!(verdicts(web.get("/deliveries")["items"].as_array().unwrap()), ["pass", "blocked"]);
+        assert_eq!(
+            web.get(&format!("/sessions/{session}"))["envelope"],
+            envelope
+        );
+        assert_eq!(
+            verdicts(web.get("/deliveries")["items"].as_array().unwrap()),
+            ["pass", "blocked"]
+        );
         let page = web.page(&format!("/ui/sessions/{session}"));
-        assert!([">blocked<", ">pass<", ">success<"].iter().all(|badge| page.contains(badge)), "{page}");
-        let steps = (1..40).map(|step| web.page(&format!("/ui/sessions/{session}/replay?step={step}")));
+        assert!(
+            [">blocked<", ">pass<", ">success<"]
+                .iter()
+                .all(|badge| page.contains(badge)),
+            "{page}"
+        );
+        let steps =
+            (1..40).map(|step| web.page(&format!("/ui/sessions/{session}/replay?step={step}")));
         assert!(
             steps
                 .filter(|page| page.contains("The exact message"))
@@ -224,7 +317,11 @@ fn an_old_findings_page_tells_its_newest_part_and_says_so() {
     let repo = Repo::new();
     let id = repo.write("a.py", leak(1)).gate("").id(0);
     let (web, page) = (Web::start(&repo, ""), format!("/ui/findings/{id}"));
-    let gates = |count: u32| repo.sh(&format!("for _ in $(seq {count}); do lanelog gate || true; done"));
+    let gates = |count: u32| {
+        repo.sh(&format!(
+            "for _ in $(seq {count}); do lanelog gate || true; done"
+        ))
+    };
     assert!(!web.page(&page).contains("part of the log"));
     gates(100);
     let told = web.page(&page);
@@ -232,7 +329,10 @@ fn an_old_findings_page_tells_its_newest_part_and_says_so() {
         told.contains("part of the log") && told.contains("blocked") && !told.contains("99 later"),
         "{told}"
     );
-    assert_eq!(web.get(&format!("/findings/{id}"))["events"][1]["repeats"], 100);
+    assert_eq!(
+        web.get(&format!("/findings/{id}"))["events"][1]["repeats"],
+        100
+    );
     repo.sh("rm a.py");
     gates(100);
     assert!(web.page(&page).contains("gone: no source"));

@@ -12,7 +12,10 @@ use crate::support::reports::sarif;
 use crate::support::*;
 
 /// Leaves this thread, and all that it starts, with only a loopback interface. It needs root.
-#[allow(unsafe_code, reason = "only unsharing the file table is unsound, and this unshares the network")]
+#[allow(
+    unsafe_code,
+    reason = "only unsharing the file table is unsound, and this unshares the network"
+)]
 pub fn leave_the_network(repo: &Repo) {
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }
         .expect("root may make a network namespace");
@@ -29,7 +32,9 @@ pub fn against(model: &Model, repo: &Repo, program: &str) -> Command {
     let gemini = json!({ "security": { "auth": { "selectedType": "gemini-api-key" } }, "privacy": { "usageStatisticsEnabled": false } });
     repo.write("../home/.gemini/settings.json", gemini.to_string());
     let mut command = repo.program("timeout");
-    command.args(["180", program]).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    command
+        .args(["180", program])
+        .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     command.envs(["MOCK_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "dummy")));
     command.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &model.url)));
     command
@@ -47,7 +52,10 @@ fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Ve
             "exec --json --trust --dangerously-bypass-hook-trust --dangerously-bypass-approvals-and-sandbox",
             "resume --last",
         ),
-        _ => ("-o stream-json --approval-mode yolo -m gemini-2.5-pro", "--resume latest"),
+        _ => (
+            "-o stream-json --approval-mode yolo -m gemini-2.5-pro",
+            "--resume latest",
+        ),
     };
     let mut command = against(&model, repo, agent);
     command
@@ -55,7 +63,15 @@ fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Ve
         .args(resume.split(' ').filter(|_| resumes))
         .args((agent == "codex").then_some("-"))
         .env("GEMINI_CLI_TRUST_WORKSPACE", "true");
-    let run = Run::of(&mut command, if resumes { "Carry on" } else { "Add the deploy script" }).exits(0);
+    let run = Run::of(
+        &mut command,
+        if resumes {
+            "Carry on"
+        } else {
+            "Add the deploy script"
+        },
+    )
+    .exits(0);
     (run, model.requests.lock().unwrap().clone())
 }
 
@@ -77,11 +93,21 @@ fn is_gated(agent: &str) {
     ];
     let (_, requests) = prompt(&repo, agent, false, steps);
     assert_eq!(requests.len(), 5);
-    assert!(requests[1].contains("only a person may pause"), "its shell is taken for a person's");
     assert!(
-        requests[2].contains("lanelog refused this commit") && repo.sh("git rev-list --count HEAD") == "2"
+        requests[1].contains("only a person may pause"),
+        "its shell is taken for a person's"
     );
-    assert_eq!([2, 3].map(|call| requests[call].matches("deploy.py:1 github-pat").count().min(2)), [1, 2]);
+    assert!(
+        requests[2].contains("lanelog refused this commit")
+            && repo.sh("git rev-list --count HEAD") == "2"
+    );
+    assert_eq!(
+        [2, 3].map(|call| requests[call]
+            .matches("deploy.py:1 github-pat")
+            .count()
+            .min(2)),
+        [1, 2]
+    );
     assert_eq!(repo.read("deploy.py"), "import os\n");
     repo.ok("show last")
         .says("Add the deploy script")
@@ -97,15 +123,23 @@ fn is_gated(agent: &str) {
         &repo,
         agent,
         true,
-        vec![Step::Shell(format!("echo {} > again.txt", token(2))), Step::Say("Done.")],
+        vec![
+            Step::Shell(format!("echo {} > again.txt", token(2))),
+            Step::Say("Done."),
+        ],
     );
     assert_eq!(requests.len(), 5);
     // Codex shows hooks' messages only in its terminal interface.
     assert!(agent == "codex" || [run.out, run.err].concat().contains("Still standing"));
-    repo.ok("show last").says("Turn 2").says("Still standing: github-pat at again.txt:1");
+    repo.ok("show last")
+        .says("Turn 2")
+        .says("Still standing: github-pat at again.txt:1");
     repo.sh("rm again.txt");
     repo.ingest("", sarif(&[("old.py", 1, "note")]));
-    assert_eq!(prompt(&repo, agent, true, vec![Step::Say("Yes.")]).1.len(), 1);
+    assert_eq!(
+        prompt(&repo, agent, true, vec![Step::Say("Yes.")]).1.len(),
+        1
+    );
     assert!(prompt(&repo, agent, true, vec![Step::Say("Yes.")]).1[0].contains("old.py:1 tidy"));
     repo.assert_store_lacks(&token(1));
 }

@@ -12,9 +12,16 @@ use crate::support::*;
 
 /// Runs a script of this folder, with the packages that lie beside `playwright-core` on the PATH.
 fn node(repo: &Repo, script: &str, arguments: &[&str]) -> Run {
-    let packages = repo.sh("dirname \"$(dirname \"$(realpath \"$(command -v playwright-core)\")\")\"");
+    let packages =
+        repo.sh("dirname \"$(dirname \"$(realpath \"$(command -v playwright-core)\")\")\"");
     let script = project("crates/cli/tests/real").join(script);
-    Run::of(repo.program("node").env("NODE_PATH", packages).arg(script).args(arguments), "")
+    Run::of(
+        repo.program("node")
+            .env("NODE_PATH", packages)
+            .arg(script)
+            .args(arguments),
+        "",
+    )
 }
 
 #[test]
@@ -27,22 +34,43 @@ fn chromium_watches_a_lane_park_and_approves_it() {
     repo.gate("--all --no-checks");
     repo.lane("a", "echo 1 > a", "");
     let web = Web::start(&repo, "");
-    node(&repo, "dashboard.cjs", &[&web.url("/ui/plans/default"), &repo.sh("command -v chromium")])
-        .exits(0)
-        .says("completed");
+    node(
+        &repo,
+        "dashboard.cjs",
+        &[
+            &web.url("/ui/plans/default"),
+            &repo.sh("command -v chromium"),
+        ],
+    )
+    .exits(0)
+    .says("completed");
     repo.stands("a", "completed", "");
     assert_eq!(repo.events("approval_resolved")[0]["override"], true);
 }
 
 #[test]
 fn the_official_mcp_client_gates_and_carries_a_run_to_its_envelope() {
-    let repo = with_agent("rm deploy.py; echo good > a.txt", &check("test", IS_GOOD, ""));
+    let repo = with_agent(
+        "rm deploy.py; echo good > a.txt",
+        &check("test", IS_GOOD, ""),
+    );
     repo.write("deploy.py", leak(1));
     let seen = node(&repo, "mcp_client.cjs", &[]).exits(0).json();
     assert_eq!(seen["verdict"], "blocked");
-    assert_eq!(seen["envelope"], repo.closes(&format!("wait {}", seen["envelope"]["session"]), "success", 0));
+    assert_eq!(
+        seen["envelope"],
+        repo.closes(
+            &format!("wait {}", seen["envelope"]["session"]),
+            "success",
+            0
+        )
+    );
     assert!(
-        seen["progress"].as_array().unwrap().iter().any(|step| step.as_str().unwrap().contains("test")),
+        seen["progress"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|step| step.as_str().unwrap().contains("test")),
         "{seen:#}"
     );
 }
@@ -54,7 +82,12 @@ fn claude_gates_and_carries_a_run_to_its_envelope() {
     repo.ok("init claude --mcp");
     repo.write("a.txt", "bad\n");
     fn approval(request: &str) -> Value {
-        let id = request.rsplit(r#"approval\":{\"id\":\""#).next().unwrap().split('\\').next();
+        let id = request
+            .rsplit(r#"approval\":{\"id\":\""#)
+            .next()
+            .unwrap()
+            .split('\\')
+            .next();
         json!({ "approval_id": id, "decision": "approve" })
     }
     let model = Model::start(vec![
@@ -67,11 +100,20 @@ fn claude_gates_and_carries_a_run_to_its_envelope() {
         Step::Say("Done."),
     ]);
     let mut claude = against(&model, &repo, "claude");
-    Run::of(claude.args(["-p", "--allowedTools", "mcp__lanelog"]), "Delegate this").exits(0);
+    Run::of(
+        claude.args(["-p", "--allowedTools", "mcp__lanelog"]),
+        "Delegate this",
+    )
+    .exits(0);
     let requests = model.requests.lock().unwrap();
-    assert!(requests[1].contains(r#"verdict\":\"blocked"#) && requests[1].contains("it is not good"));
+    assert!(
+        requests[1].contains(r#"verdict\":\"blocked"#) && requests[1].contains("it is not good")
+    );
     assert!(requests[3].contains(r#"closure\":\"success"#));
-    assert_eq!(repo.events("approval_resolved")[0]["actor"]["kind"], "caller");
+    assert_eq!(
+        repo.events("approval_resolved")[0]["actor"]["kind"],
+        "caller"
+    );
 }
 
 #[test]
@@ -81,10 +123,18 @@ fn the_tui_takes_an_approval_survives_a_resize_and_restores_the_terminal() {
         &check("test", IS_GOOD, ""),
     );
     let session = repo.json("run Go")["session"].as_str().unwrap().to_owned();
-    let tmux =
-        |arguments: &str| repo.with("LANG", "C.UTF-8").try_sh(&format!("tmux -S ../tmux {arguments}")).out;
-    let shows =
-        |words: &[&str]| eventually(|| words.iter().all(|word| tmux("capture-pane -p").contains(word)));
+    let tmux = |arguments: &str| {
+        repo.with("LANG", "C.UTF-8")
+            .try_sh(&format!("tmux -S ../tmux {arguments}"))
+            .out
+    };
+    let shows = |words: &[&str]| {
+        eventually(|| {
+            words
+                .iter()
+                .all(|word| tmux("capture-pane -p").contains(word))
+        })
+    };
     let tui = "sh -c \"echo \\$\\$ > ../pid; exec lanelog tui\"; echo ended $? $(stty -a | grep -o -- \"-*icanon\"); read line";
     tmux(&format!("new-session -d -x 140 -y 40 '{tui}; {tui}'"));
     shows(&["a approve", "blocked: 1 blocker", "pass: no findings"]);

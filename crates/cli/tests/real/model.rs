@@ -26,8 +26,10 @@ impl Model {
     /// The last step repeats. Call n uses 100n tokens of input, 1000n from a cache, and 10n of output.
     pub fn start(steps: Vec<Step>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let model = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let requests = model.requests.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -48,19 +50,27 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
         .take_while(|line| !line.is_empty())
         .map(|line| line.to_lowercase())
         .collect();
-    let length =
-        head.iter().find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok()).unwrap_or(0);
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok())
+        .unwrap_or(0);
     let mut body = String::new();
     reader.take(length).read_to_string(&mut body).ok()?;
     let request: Value = serde_json::from_str(&body).unwrap_or_default();
     let path = head.first()?.split([' ', '?']).nth(1)?;
 
     // A call that offers no tool is for a title or for routing, and takes no step.
-    let has_tools = |holder: &Value| holder["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    let has_tools = |holder: &Value| {
+        holder["tools"]
+            .as_array()
+            .is_some_and(|tools| !tools.is_empty())
+    };
     let (mut step, mut number) = (Step::Say("{}"), 0);
     if !path.contains("count")
         && (has_tools(&request)
-            || request["input"].as_array().is_some_and(|items| items.iter().any(has_tools)))
+            || request["input"]
+                .as_array()
+                .is_some_and(|items| items.iter().any(has_tools)))
     {
         let mut requests = requests.lock().unwrap();
         requests.push(body.clone());
@@ -77,14 +87,19 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
         "streamgeneratecontent" | "generatecontent" => gemini(&step, number),
         _ => {
             return stream
-                .write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+                .write_all(
+                    b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\nconnection: close\r\n\r\n",
+                )
                 .ok();
         }
     };
     let frame = |event: &Value| {
         format!(
             "{}data: {event}\n\n",
-            event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
+            event["type"]
+                .as_str()
+                .map(|name| format!("event: {name}\n"))
+                .unwrap_or_default()
         )
     };
     let (kind, text) = match path.ends_with(":generatecontent") {

@@ -35,20 +35,33 @@ fn is_driven(agent: &str) {
     let model = Model::start(steps.into());
     let envelope = run(&model).exits(0).json();
     assert_eq!(
-        json!([envelope["closure"], envelope["rounds"], envelope["witness"]["status"]]),
+        json!([
+            envelope["closure"],
+            envelope["rounds"],
+            envelope["witness"]["status"]
+        ]),
         json!(["success", 2, "sandbox_reproduced"])
     );
     assert_eq!(envelope["deliverable"]["summary"], "Fixed.");
-    let usage =
-        |usage: &Value| json!([usage["input_tokens"], usage["cached_input_tokens"], usage["output_tokens"]]);
+    let usage = |usage: &Value| {
+        json!([
+            usage["input_tokens"],
+            usage["cached_input_tokens"],
+            usage["output_tokens"]
+        ])
+    };
     assert_eq!(usage(&envelope["usage"]), json!([1000, 10_000, 100]));
     let calls = repo.events("model_call_finished");
     assert_eq!(
-        calls.iter().map(|call| usage(&call["usage"])).collect::<Vec<_>>(),
+        calls
+            .iter()
+            .map(|call| usage(&call["usage"]))
+            .collect::<Vec<_>>(),
         [1, 2, 3, 4].map(|n| json!([100 * n, 1000 * n, 10 * n]))
     );
     assert!(
-        calls.iter().all(|call| call["model"].is_string()) && repo.events("tool_call_finished").len() == 2
+        calls.iter().all(|call| call["model"].is_string())
+            && repo.events("tool_call_finished").len() == 2
     );
     let resumed = model.requests.lock().unwrap()[2].clone();
     assert!(
@@ -62,20 +75,35 @@ fn is_driven(agent: &str) {
                 .contains("\"version\":\"")
     );
 
-    mentions(&run(&Model::start(vec![Step::Unauthorized])).exits(4).json()["reason"], "not logged in");
+    mentions(
+        &run(&Model::start(vec![Step::Unauthorized])).exits(4).json()["reason"],
+        "not logged in",
+    );
     assert_eq!(repo.events("agent_finished").len(), 3);
 }
 
 fn conducts(agent: &str) {
     let repo = Repo::configured(&check("test", "test -s $LANELOG_LANE || ls a b c", ""));
     leave_the_network(&repo);
-    repo.lane("a", "Write a", "").lane("b", "Write b", "").lane("c", "Write c", "--after a");
+    repo.lane("a", "Write a", "")
+        .lane("b", "Write b", "")
+        .lane("c", "Write c", "--after a");
     let script = "(echo x > $HOME/escaped) 2>/dev/null; (cat a 2>/dev/null; echo $LANELOG_LANE) > $TMPDIR/new; mv $TMPDIR/new $LANELOG_LANE";
-    let model =
-        Model::start((0..3).flat_map(|_| [Step::Shell(script.to_owned()), Step::Say("Done.")]).collect());
-    Run::of(against(&model, &repo, LANELOG).args(["conduct", "--jobs", "1", "--agent", agent]), "").exits(0);
+    let model = Model::start(
+        (0..3)
+            .flat_map(|_| [Step::Shell(script.to_owned()), Step::Say("Done.")])
+            .collect(),
+    );
+    Run::of(
+        against(&model, &repo, LANELOG).args(["conduct", "--jobs", "1", "--agent", agent]),
+        "",
+    )
+    .exits(0);
     repo.ok("plan merge");
-    assert_eq!(repo.sh("test ! -e ../home/escaped; cat a b c"), "a\nb\na\nc");
+    assert_eq!(
+        repo.sh("test ! -e ../home/escaped; cat a b c"),
+        "a\nb\na\nc"
+    );
     assert_eq!(repo.events("model_call_finished").len(), 6);
 }
 
@@ -111,19 +139,36 @@ fn gemini_is_driven() {
 
 #[test]
 fn cargo_npm_pytest_and_go_work_in_the_sandbox_unchanged() {
-    let checks =
-        [("cargo", "cargo test"), ("npm", "npm test"), ("pytest", "pytest"), ("go", "go test ./...")]
-            .map(|(name, script)| check(name, script, ""));
-    let repo = with_agent("true", &format!("{}[sandbox]\nnetwork = false\n", checks.concat()));
-    repo.write("Cargo.toml", "[package]\nname = \"one\"\nedition = \"2021\"\n")
-        .write("src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n");
-    repo.write("package.json", json!({ "scripts": { "test": "node --test a.test.js" } }).to_string())
-        .write("a.test.js", "require('node:test')('adds', () => {});\n");
-    repo.write("test_a.py", "import multiprocessing\n\ndef test_a(tmp_path):\n    multiprocessing.Lock()\n    (tmp_path / 'f').write_text('x')\n");
-    repo.write("go.mod", "module example.com/one\n\ngo 1.21\n").write(
-        "a_test.go",
-        "package one\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.TempDir() }\n",
+    let checks = [
+        ("cargo", "cargo test"),
+        ("npm", "npm test"),
+        ("pytest", "pytest"),
+        ("go", "go test ./..."),
+    ]
+    .map(|(name, script)| check(name, script, ""));
+    let repo = with_agent(
+        "true",
+        &format!("{}[sandbox]\nnetwork = false\n", checks.concat()),
     );
+    repo.write(
+        "Cargo.toml",
+        "[package]\nname = \"one\"\nedition = \"2021\"\n",
+    )
+    .write(
+        "src/lib.rs",
+        "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n",
+    );
+    repo.write(
+        "package.json",
+        json!({ "scripts": { "test": "node --test a.test.js" } }).to_string(),
+    )
+    .write("a.test.js", "require('node:test')('adds', () => {});\n");
+    repo.write("test_a.py", "import multiprocessing\n\ndef test_a(tmp_path):\n    multiprocessing.Lock()\n    (tmp_path / 'f').write_text('x')\n");
+    repo.write("go.mod", "module example.com/one\n\ngo 1.21\n")
+        .write(
+            "a_test.go",
+            "package one\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.TempDir() }\n",
+        );
     repo.write(".gitignore", "target\n").commit();
     let toolchains = std::env::var("RUSTUP_HOME").unwrap_or_default();
     let envelope = repo.with("RUSTUP_HOME", &toolchains).closes(
@@ -134,15 +179,19 @@ fn cargo_npm_pytest_and_go_work_in_the_sandbox_unchanged() {
     assert_eq!(envelope["witness"]["status"], "sandbox_reproduced");
 }
 
-const ASKS_THEN_WRITES: &str =
-    "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; echo good $LANELOG_ROUND > a.txt";
+const ASKS_THEN_WRITES: &str = "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; echo good $LANELOG_ROUND > a.txt";
 
 #[test]
 fn the_python_caller_of_the_manual_drives_a_run() {
     let repo = with_agent(ASKS_THEN_WRITES, &check("test", IS_GOOD, ""));
-    Run::of(repo.program("python3").arg(project("docs/examples/caller.py")).arg("Go"), "")
-        .exits(0)
-        .says("success sandbox_reproduced");
+    Run::of(
+        repo.program("python3")
+            .arg(project("docs/examples/caller.py"))
+            .arg("Go"),
+        "",
+    )
+    .exits(0)
+    .says("success sandbox_reproduced");
 }
 
 /// `cargo test --workspace` builds it.
@@ -150,14 +199,25 @@ fn the_python_caller_of_the_manual_drives_a_run() {
 fn the_rust_example_drives_a_run() {
     let repo = with_agent("echo good > a.txt; echo Done.", &check("test", IS_GOOD, ""));
     let example = std::path::Path::new(LANELOG).with_file_name("examples/run");
-    Run::of(repo.program(example.to_str().unwrap()).args([".", "Go"]), "").exits(0).says("success: Done.");
+    Run::of(
+        repo.program(example.to_str().unwrap()).args([".", "Go"]),
+        "",
+    )
+    .exits(0)
+    .says("success: Done.");
 }
 
 #[test]
 fn the_repl_asks_shows_the_diff_and_keeps_history() {
-    let repo = with_agent(&format!("grep -q ever ../told-1 && sleep 300; {ASKS_THEN_WRITES}"), "");
-    let tmux =
-        |arguments: &str| repo.with("LANG", "C.UTF-8").try_sh(&format!("tmux -S ../tmux {arguments}")).out;
+    let repo = with_agent(
+        &format!("grep -q ever ../told-1 && sleep 300; {ASKS_THEN_WRITES}"),
+        "",
+    );
+    let tmux = |arguments: &str| {
+        repo.with("LANG", "C.UTF-8")
+            .try_sh(&format!("tmux -S ../tmux {arguments}"))
+            .out
+    };
     let at = |screen: &str, keys: &str| {
         eventually(|| tmux("capture-pane -p").trim_end().ends_with(screen));
         tmux(&format!("send-keys {keys}"));
@@ -177,9 +237,15 @@ fn the_repl_asks_shows_the_diff_and_keeps_history() {
     let screen = tmux("capture-pane -p");
     tmux("kill-server");
     assert!(
-        ["Which colour?", "+good 2", "success", "working", "cancelled"]
-            .iter()
-            .all(|words| screen.contains(words)),
+        [
+            "Which colour?",
+            "+good 2",
+            "success",
+            "working",
+            "cancelled"
+        ]
+        .iter()
+        .all(|words| screen.contains(words)),
         "{screen}"
     );
 }
@@ -206,5 +272,11 @@ fn an_answer_typed_close_behind_another_line_ends_the_run() {
         });
     }
     tmux("kill-server");
-    assert_eq!(repo.list("view envelopes").iter().filter(|row| row["closure"] == "success").count(), 8);
+    assert_eq!(
+        repo.list("view envelopes")
+            .iter()
+            .filter(|row| row["closure"] == "success")
+            .count(),
+        8
+    );
 }

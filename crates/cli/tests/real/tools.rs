@@ -5,7 +5,10 @@ use serde_json::json;
 use crate::support::*;
 
 fn presets(names: &[&str]) -> String {
-    names.iter().map(|name| format!("[[scanners]]\nname = \"{name}\"\n")).collect()
+    names
+        .iter()
+        .map(|name| format!("[[scanners]]\nname = \"{name}\"\n"))
+        .collect()
 }
 
 #[test]
@@ -16,15 +19,27 @@ fn four_scanners_agree_on_one_secret() {
         .write("sgconfig.yml", "ruleDirs: [rules]\n")
         .write("rules/token.yml", rule)
         .commit();
-    repo.write("src/clé a.py", leak(1)).write("notes.txt", "plain\n");
+    repo.write("src/clé a.py", leak(1))
+        .write("notes.txt", "plain\n");
     for arguments in ["", "--staged --fresh"] {
-        let delivery = repo
-            .gate(arguments)
-            .is("blocked", &["blocker src/clé a.py:2 live", "advisory src/clé a.py:1 live"]);
-        assert_eq!(delivery["findings"][0]["sources"], json!(["ast-grep", "builtin", "gitleaks", "trivy"]));
+        let delivery = repo.gate(arguments).is(
+            "blocked",
+            &[
+                "blocker src/clé a.py:2 live",
+                "advisory src/clé a.py:1 live",
+            ],
+        );
+        assert_eq!(
+            delivery["findings"][0]["sources"],
+            json!(["ast-grep", "builtin", "gitleaks", "trivy"])
+        );
         assert_eq!(delivery["findings"][1]["rule"], "F401");
         assert!(
-            delivery["coverage"].as_array().unwrap().iter().all(|source| source["status"] == "ok"),
+            delivery["coverage"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|source| source["status"] == "ok"),
             "{}",
             delivery.message()
         );
@@ -36,13 +51,24 @@ fn four_scanners_agree_on_one_secret() {
 
 #[test]
 fn a_scanner_with_a_broken_configuration_has_failed() {
-    for (name, file) in [("gitleaks", ".gitleaks.toml"), ("ruff", "ruff.toml"), ("ast-grep", "sgconfig.yml")]
-    {
+    for (name, file) in [
+        ("gitleaks", ".gitleaks.toml"),
+        ("ruff", "ruff.toml"),
+        ("ast-grep", "sgconfig.yml"),
+    ] {
         let repo = Repo::configured(&presets(&[name]));
-        let delivery =
-            repo.write(file, "[[[").commit().write("a.py", "print(1)\n").gate("").is("unverified", &[]);
+        let delivery = repo
+            .write(file, "[[[")
+            .commit()
+            .write("a.py", "print(1)\n")
+            .gate("")
+            .is("unverified", &[]);
         assert_eq!(delivery.coverage(name)["status"], "failed");
-        assert!(!delivery.message().contains("was not found"), "{}", delivery.message());
+        assert!(
+            !delivery.message().contains("was not found"),
+            "{}",
+            delivery.message()
+        );
     }
 }
 
@@ -64,11 +90,26 @@ fn govulncheck_cites_the_calling_line() {
             repo.outside("db").display()
         ),
     );
-    repo.write("go.mod", "module example.com/app\n\ngo 1.21\n\nrequire example.com/dep v1.0.0\n");
-    repo.write("vendor/modules.txt", "# example.com/dep v1.0.0\n## explicit\nexample.com/dep\n")
-        .write("vendor/example.com/dep/dep.go", "package dep\n\nfunc Parse() {}\n");
-    repo.write("main.go", "package main\n\nimport \"example.com/dep\"\n\nfunc main() {\n\tdep.Parse()\n}\n");
-    repo.with("GOPROXY", "off").gate("").is("pass", &["advisory main.go:6 live"]).says("fixed in v1.2.0");
+    repo.write(
+        "go.mod",
+        "module example.com/app\n\ngo 1.21\n\nrequire example.com/dep v1.0.0\n",
+    );
+    repo.write(
+        "vendor/modules.txt",
+        "# example.com/dep v1.0.0\n## explicit\nexample.com/dep\n",
+    )
+    .write(
+        "vendor/example.com/dep/dep.go",
+        "package dep\n\nfunc Parse() {}\n",
+    );
+    repo.write(
+        "main.go",
+        "package main\n\nimport \"example.com/dep\"\n\nfunc main() {\n\tdep.Parse()\n}\n",
+    );
+    repo.with("GOPROXY", "off")
+        .gate("")
+        .is("pass", &["advisory main.go:6 live"])
+        .says("fixed in v1.2.0");
 }
 
 #[test]
@@ -91,29 +132,46 @@ fn the_pre_commit_program_runs_the_guard() {
     let repo = Repo::new();
     let hooks = repo.at("hooks");
     hooks
-        .write(".pre-commit-hooks.yaml", std::fs::read(project(".pre-commit-hooks.yaml")).unwrap())
+        .write(
+            ".pre-commit-hooks.yaml",
+            std::fs::read(project(".pre-commit-hooks.yaml")).unwrap(),
+        )
         .sh("git init -q");
     let revision = hooks.commit().sh("git rev-parse HEAD");
     repo.write(
         ".pre-commit-config.yaml",
-        format!("repos:\n- repo: {}\n  rev: {revision}\n  hooks:\n  - id: lanelog\n", hooks.root.display()),
+        format!(
+            "repos:\n- repo: {}\n  rev: {revision}\n  hooks:\n  - id: lanelog\n",
+            hooks.root.display()
+        ),
     );
     repo.commit().sh("pre-commit install");
-    repo.write("a.py", leak(1)).try_sh("git add a.py; git commit -m leak").exits(1).says("a.py:2");
+    repo.write("a.py", leak(1))
+        .try_sh("git add a.py; git commit -m leak")
+        .exits(1)
+        .says("a.py:2");
     repo.write("a.py", "fixed\n").sh("git commit -am fixed");
-    repo.ok("doctor").says("installed in .pre-commit-config.yaml; last fired");
+    repo.ok("doctor")
+        .says("installed in .pre-commit-config.yaml; last fired");
 }
 
 #[test]
 fn a_scanners_own_configuration_applies_once_it_is_committed() {
-    let repo = Repo::configured(&format!("{}blocks = \"error\"\n", presets(&["gitleaks", "ruff"])));
+    let repo = Repo::configured(&format!(
+        "{}blocks = \"error\"\n",
+        presets(&["gitleaks", "ruff"])
+    ));
     repo.write("b.py", "def f():\n    pass\n\n\nf()\n")
         .commit()
         .write("b.py", "f()\n")
         .write("a.txt", format!("my_client = '{}'\n", noise(1, 32)));
-    repo.gate("").is("blocked", &["blocker a.txt:1 live", "blocker b.py:1 live"]);
-    repo.write(".gitleaks.toml", "[extend]\nuseDefault = true\n[allowlist]\npaths = [\"^a.txt$\"]\n")
-        .write("ruff.toml", "lint.ignore = [\"F821\"]\n");
+    repo.gate("")
+        .is("blocked", &["blocker a.txt:1 live", "blocker b.py:1 live"]);
+    repo.write(
+        ".gitleaks.toml",
+        "[extend]\nuseDefault = true\n[allowlist]\npaths = [\"^a.txt$\"]\n",
+    )
+    .write("ruff.toml", "lint.ignore = [\"F821\"]\n");
     repo.sh("git add .gitleaks.toml ruff.toml; git commit -qm settings");
     repo.gate("").passes();
 }
@@ -122,5 +180,7 @@ fn a_scanners_own_configuration_applies_once_it_is_committed() {
 fn bash_completes_commands_and_options() {
     let repo = Repo::new();
     let script = "source <(lanelog completions bash); COMP_WORDS=(lanelog gate --sta); COMP_CWORD=2; _lanelog lanelog --sta gate; echo $COMPREPLY";
-    Run::of(repo.program("bash").args(["-c", script]), "").exits(0).says("--staged");
+    Run::of(repo.program("bash").args(["-c", script]), "")
+        .exits(0)
+        .says("--staged");
 }

@@ -29,7 +29,13 @@ macro_rules! recorded {
         $script
             .inputs
             .iter()
-            .filter_map(|input| if let Body::$variant(data) = input { Some(data.clone()) } else { None })
+            .filter_map(|input| {
+                if let Body::$variant(data) = input {
+                    Some(data.clone())
+                } else {
+                    None
+                }
+            })
             .nth($nth as usize)
             .unwrap()
     };
@@ -45,15 +51,29 @@ pub struct Player {
 
 impl Script {
     pub fn record() -> Self {
-        let agent = "case $LANELOG_ROUND in 1) echo good $LEAK;; 2) echo bad;; *) echo good;; esac > a.txt";
+        let agent =
+            "case $LANELOG_ROUND in 1) echo good $LEAK;; 2) echo bad;; *) echo good;; esac > a.txt";
         let repo = with_agent(agent, &check("test", IS_GOOD, ""));
-        repo.with("LEAK", &token(1)).closes("run Go --approval on-green --max-time 1h", "success", 0);
+        repo.with("LEAK", &token(1)).closes(
+            "run Go --approval on-green --max-time 1h",
+            "success",
+            0,
+        );
         let record: &dyn Record = &Store::at(repo.store());
         let events = record.events(Query::default()).unwrap().map(Result::unwrap);
-        let inputs = Vec::from_iter(events.filter(|event| event.cause.is_none()).map(|event| event.body));
+        let inputs = Vec::from_iter(
+            events
+                .filter(|event| event.cause.is_none())
+                .map(|event| event.body),
+        );
         inputs.iter().for_each(|input| record.load(input).unwrap());
         let texts = inputs.iter().flat_map(|input| input.references().texts);
-        Self { texts: texts.map(|text| record.text(text).unwrap().unwrap()).collect(), inputs }
+        Self {
+            texts: texts
+                .map(|text| record.text(text).unwrap().unwrap())
+                .collect(),
+            inputs,
+        }
     }
 
     pub fn tree(&self, work: Work) -> Digest {
@@ -62,7 +82,11 @@ impl Script {
 
     pub fn start(&self, dice: &mut Dice) -> Vec<Body> {
         let mut terms = recorded!(self, RunRequested, 0);
-        terms.approval = dice.pick(&[terms.approval.clone(), ApprovalPolicy::Human, ApprovalPolicy::Caller]);
+        terms.approval = dice.pick(&[
+            terms.approval.clone(),
+            ApprovalPolicy::Human,
+            ApprovalPolicy::Caller,
+        ]);
         terms.max_rounds = dice.pick(&[1, 2, 3]);
         vec![
             Body::SessionStarted(recorded!(self, SessionStarted, 0)),
@@ -72,21 +96,40 @@ impl Script {
     }
 
     fn actor(&self, kind: ActorKind) -> Actor {
-        Actor { kind, ..recorded!(self, Submitted, 0).actor }
+        Actor {
+            kind,
+            ..recorded!(self, Submitted, 0).actor
+        }
     }
 
     /// A command from anyone at any time, which mostly does not fit the stage.
     pub fn command(&self, player: &Player, session: &Session, dice: &mut Dice) -> Body {
-        let (actor, words) = (self.actor(dice.pick(ActorKind::ALL)), recorded!(self, Submitted, 0).request);
+        let (actor, words) = (
+            self.actor(dice.pick(ActorKind::ALL)),
+            recorded!(self, Submitted, 0).request,
+        );
         let approval = session.run.as_ref().and_then(|run| run.approval.as_ref());
         match dice.below(16) {
-            0 => Body::CancelRequested(CancelRequested { actor, by_signal: false }),
+            0 => Body::CancelRequested(CancelRequested {
+                actor,
+                by_signal: false,
+            }),
             1..4 => Body::CloseRequested(BareCommand { actor }),
-            4..8 => Body::InputSupplied(InputSupplied { actor, input: words }),
+            4..8 => Body::InputSupplied(InputSupplied {
+                actor,
+                input: words,
+            }),
             _ => Body::ApprovalAnswered(ApprovalAnswered {
                 actor,
-                approval_id: approval.map(|approval| approval.id.to_string()).unwrap_or_default(),
-                decision: dice.pick(&[Answer::Approve, Answer::Approve, Answer::Reject, Answer::Revise]),
+                approval_id: approval
+                    .map(|approval| approval.id.to_string())
+                    .unwrap_or_default(),
+                decision: dice.pick(&[
+                    Answer::Approve,
+                    Answer::Approve,
+                    Answer::Reject,
+                    Answer::Revise,
+                ]),
                 feedback: Some(words),
                 tree: self.tree(player.work),
             }),
@@ -95,8 +138,12 @@ impl Script {
 
     pub fn take_over(&self) -> Vec<Body> {
         vec![
-            Body::Interrupted(Interrupted { by: Interruption::Killed }),
-            Body::ResumeRequested(BareCommand { actor: self.actor(ActorKind::Human) }),
+            Body::Interrupted(Interrupted {
+                by: Interruption::Killed,
+            }),
+            Body::ResumeRequested(BareCommand {
+                actor: self.actor(ActorKind::Human),
+            }),
         ]
     }
 
@@ -129,7 +176,11 @@ impl Script {
                     AgentEnding::Failed("it crashed".into()),
                     AgentEnding::LoginExpired("401".into()),
                 ];
-                let ending = if dice.below(4) == 0 { dice.pick(&endings) } else { AgentEnding::Done };
+                let ending = if dice.below(4) == 0 {
+                    dice.pick(&endings)
+                } else {
+                    AgentEnding::Done
+                };
                 if ending == AgentEnding::Done && player.work != Work::Good {
                     met("lie");
                 }
@@ -148,8 +199,14 @@ impl Script {
                 }),
                 need => panic!("the script has no answer to {need}"),
             },
-            Task::Diff => Body::ArtifactObserved(Artifact { tree, ..recorded!(self, ArtifactObserved, 0) }),
-            Task::Settle { .. } => Body::Settled(Settled { tree: Some(tree), ..recorded!(self, Settled, 0) }),
+            Task::Diff => Body::ArtifactObserved(Artifact {
+                tree,
+                ..recorded!(self, ArtifactObserved, 0)
+            }),
+            Task::Settle { .. } => Body::Settled(Settled {
+                tree: Some(tree),
+                ..recorded!(self, Settled, 0)
+            }),
         })
     }
 }

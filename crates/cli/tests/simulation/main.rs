@@ -33,7 +33,10 @@ fn every_promise_holds_under_every_fault() {
             .live()
             .and_then(|()| promises::check(&mut world))
             .unwrap_or_else(|broken| panic!("seed {seed}: {broken}"));
-        world.met.into_iter().for_each(|(what, times)| *met.entry(what).or_insert(0) += times);
+        world
+            .met
+            .into_iter()
+            .for_each(|(what, times)| *met.entry(what).or_insert(0) += times);
     }
     println!("{met:#?}");
     for what in [
@@ -49,7 +52,10 @@ fn every_promise_holds_under_every_fault() {
         "refused",
         "error",
     ] {
-        assert!(seeds().count() < 100 || met.contains_key(what), "no seed met `{what}`");
+        assert!(
+            seeds().count() < 100 || met.contains_key(what),
+            "no seed met `{what}`"
+        );
     }
 }
 
@@ -59,7 +65,10 @@ fn a_removed_sync_is_caught() {
     let is_caught = |seed: &u64| {
         let mut world = World::new(&script, *seed);
         world.disk.machine().ignores_sync = true;
-        world.live().and_then(|()| promises::check(&mut world)).is_err()
+        world
+            .live()
+            .and_then(|()| promises::check(&mut world))
+            .is_err()
     };
     assert!((0..20).filter(is_caught).count() >= 15);
 }

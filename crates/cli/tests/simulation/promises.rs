@@ -24,11 +24,24 @@ struct Story {
 fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
     let record: &dyn Record = &world.store.clone();
     let verified = record.verify(None)?;
-    promise(verified.ok, &format!("the store does not verify: {:?}", verified.problems))?;
-    let log = record.events(Query::default())?.collect::<Result<Vec<Event>, _>>()?;
-    promise(log.iter().zip(1..).all(|(event, seq)| event.seq == Seq(seq)), "the log has a gap")?;
+    promise(
+        verified.ok,
+        &format!("the store does not verify: {:?}", verified.problems),
+    )?;
+    let log = record
+        .events(Query::default())?
+        .collect::<Result<Vec<Event>, _>>()?;
+    promise(
+        log.iter()
+            .zip(1..)
+            .all(|(event, seq)| event.seq == Seq(seq)),
+        "the log has a gap",
+    )?;
     let is_kept = |event: &Event| log.get(event.seq.0 as usize - 1) == Some(event);
-    promise(world.acknowledged.iter().all(is_kept), "an acknowledged event is lost")?;
+    promise(
+        world.acknowledged.iter().all(is_kept),
+        "an acknowledged event is lost",
+    )?;
 
     let mut stories: BTreeMap<SessionId, Story> = BTreeMap::new();
     for event in &log {
@@ -36,7 +49,10 @@ fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
         match &event.body {
             Body::ApprovalResolved(resolved) if resolved.is_override => {
                 promise(
-                    resolved.actor.as_ref().is_some_and(|actor| actor.kind != ActorKind::Agent),
+                    resolved
+                        .actor
+                        .as_ref()
+                        .is_some_and(|actor| actor.kind != ActorKind::Agent),
                     "an override names nobody who may give one",
                 )?;
                 story.is_overridden = true;
@@ -60,7 +76,10 @@ fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
         "a run has not exactly one final envelope",
     )?;
     let replayed = replay(record, Range::default(), lanelog_engine::decide)?;
-    promise(replayed.diverged.is_empty() && replayed.reworded.is_empty(), "replay finds a difference")
+    promise(
+        replayed.diverged.is_empty() && replayed.reworded.is_empty(),
+        "replay finds a difference",
+    )
 }
 
 pub fn check(world: &mut World) -> Result<(), String> {

@@ -64,9 +64,16 @@ pub struct World<'a> {
 impl<'a> World<'a> {
     pub fn new(script: &'a Script, seed: u64) -> Self {
         CLOCK.set(1_800_000_000_000);
-        let (disk, folder, mut dice) = (FakeDisk::default(), tempfile::tempdir().unwrap(), Dice(seed));
-        let store =
-            Store::on(Arc::new(disk.clone()), folder.path(), dice.pick(&[2 << 10, 16 << 10, 4 << 20]));
+        let (disk, folder, mut dice) = (
+            FakeDisk::default(),
+            tempfile::tempdir().unwrap(),
+            Dice(seed),
+        );
+        let store = Store::on(
+            Arc::new(disk.clone()),
+            folder.path(),
+            dice.pick(&[2 << 10, 16 << 10, 4 << 20]),
+        );
         store.key().unwrap();
         for text in &script.texts {
             store.put_text(text).unwrap();
@@ -96,9 +103,9 @@ impl<'a> World<'a> {
 
     fn kill(&mut self, process: usize) {
         self.processes[process] = None;
-        self.players
-            .iter_mut()
-            .for_each(|player| player.carrier = player.carrier.filter(|carrier| *carrier != process));
+        self.players.iter_mut().for_each(|player| {
+            player.carrier = player.carrier.filter(|carrier| *carrier != process)
+        });
     }
 
     fn cut_power(&mut self) {
@@ -109,7 +116,16 @@ impl<'a> World<'a> {
 
     /// One hold of the lock, for one run.
     fn act(&mut self, process: usize, index: usize) -> Result<(), StoreError> {
-        let Self { script, store, processes, players, dice, met, acknowledged, .. } = self;
+        let Self {
+            script,
+            store,
+            processes,
+            players,
+            dice,
+            met,
+            acknowledged,
+            ..
+        } = self;
         let runtime = match &mut processes[process] {
             Some(runtime) => runtime,
             dead => dead.insert(Runtime::open(store)?.with_clock(now)),
@@ -120,7 +136,11 @@ impl<'a> World<'a> {
             let Some(session) = state.sessions.get(&id) else {
                 has_ended = acknowledged.iter().any(|event| event.session == id);
                 player.carrier = Some(process);
-                return if has_ended { Vec::new() } else { script.start(dice) };
+                return if has_ended {
+                    Vec::new()
+                } else {
+                    script.start(dice)
+                };
             };
             let run = session.run.as_ref().expect("a session starts with its run");
             has_ended = run.stage == Stage::Done;
@@ -128,10 +148,12 @@ impl<'a> World<'a> {
                 player.carrier = Some(process);
                 return script.take_over();
             }
-            let is_observed = player.carrier.is_none_or(|carrier| carrier == process) && dice.below(30) > 0;
+            let is_observed =
+                player.carrier.is_none_or(|carrier| carrier == process) && dice.below(30) > 0;
             let mut meet = |what: &str| *met.entry(what.to_owned()).or_default() += 1;
-            let observation =
-                is_observed.then(|| script.observation(player, session, dice, &mut meet)).flatten();
+            let observation = is_observed
+                .then(|| script.observation(player, session, dice, &mut meet))
+                .flatten();
             vec![observation.unwrap_or_else(|| script.command(player, session, dice))]
         };
         let events = runtime.commit(id, inputs, &[])?;
@@ -149,11 +171,18 @@ impl<'a> World<'a> {
                 self.cut_power();
                 return Ok(());
             }
-            let (index, is_stormy) = (self.dice.below(self.players.len()), step < STEPS_WITH_FAULTS);
-            let carrier = self.players[index].carrier.filter(|_| self.dice.below(20) > 0);
+            let (index, is_stormy) = (
+                self.dice.below(self.players.len()),
+                step < STEPS_WITH_FAULTS,
+            );
+            let carrier = self.players[index]
+                .carrier
+                .filter(|_| self.dice.below(20) > 0);
             let process = carrier.unwrap_or_else(|| self.dice.below(PROCESSES));
-            let failure = (is_stormy && self.dice.below(5) == 0)
-                .then(|| self.dice.pick(&[Failure::Halt, Failure::Sync, Failure::Full]));
+            let failure = (is_stormy && self.dice.below(5) == 0).then(|| {
+                self.dice
+                    .pick(&[Failure::Halt, Failure::Sync, Failure::Full])
+            });
             self.disk.machine().fuse = failure.map(|failure| (self.dice.below(5), failure));
             pass(self.dice.pick(&[0, 3, 700, 40_000, -90_000]));
             let outcome = self.act(process, index);

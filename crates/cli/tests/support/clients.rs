@@ -23,12 +23,26 @@ pub struct Reply {
 
 impl Web {
     pub fn start(repo: &Repo, options: &str) -> Self {
-        let mut server = repo.command(&format!("{options} serve web")).spawn().unwrap();
-        let Some(Ok(url)) = BufReader::new(server.stdout.as_mut().unwrap()).lines().next() else {
+        let mut server = repo
+            .command(&format!("{options} serve web"))
+            .spawn()
+            .unwrap();
+        let Some(Ok(url)) = BufReader::new(server.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+        else {
             panic!("{:?}", Run::wait(server));
         };
-        let (address, token) = url.strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
-        Self { server, address: address.to_owned(), token: token.to_owned() }
+        let (address, token) = url
+            .strip_prefix("http://")
+            .unwrap()
+            .split_once("/?token=")
+            .unwrap();
+        Self {
+            server,
+            address: address.to_owned(),
+            token: token.to_owned(),
+        }
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -37,13 +51,19 @@ impl Web {
 
     /// The headers that let a request in.
     pub fn admitted(&self) -> String {
-        format!("Host: {}\r\nAuthorization: Bearer {}\r\n", self.address, self.token)
+        format!(
+            "Host: {}\r\nAuthorization: Bearer {}\r\n",
+            self.address, self.token
+        )
     }
 
     /// HTTP/1.0, so that a reply comes in no chunks.
     pub fn open(&self, request: &str, headers: &str, body: &str) -> BufReader<TcpStream> {
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        let message = format!("{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
+        let message = format!(
+            "{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
         // A server that refuses a body need not read it to its end.
         let _ = stream.write_all(message.as_bytes());
         BufReader::new(stream)
@@ -53,7 +73,11 @@ impl Web {
         let mut reply = String::new();
         let _ = self.open(request, headers, body).read_to_string(&mut reply);
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-        Reply { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+        Reply {
+            status: head[9..12].parse().unwrap(),
+            head: head.to_owned(),
+            body: body.to_owned(),
+        }
     }
 
     #[track_caller]
@@ -75,7 +99,8 @@ impl Web {
 
     #[track_caller]
     pub fn post(&self, path: &str, body: Value, status: u16) -> Value {
-        serde_json::from_str(&self.answers(&format!("POST {path}"), &body.to_string(), status)).unwrap()
+        serde_json::from_str(&self.answers(&format!("POST {path}"), &body.to_string(), status))
+            .unwrap()
     }
 }
 
@@ -100,17 +125,29 @@ impl Mcp {
             json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }),
         );
         rpc.notify(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
-        Self { tools: rpc.call("tools/list", json!({}))["tools"].clone(), rpc }
+        Self {
+            tools: rpc.call("tools/list", json!({}))["tools"].clone(),
+            rpc,
+        }
     }
 
     /// Its structured result, which must fit the tool's schema, or else its error.
     #[track_caller]
     pub fn call(&mut self, name: &str, arguments: Value) -> Value {
-        let result = self.rpc.call("tools/call", json!({ "name": name, "arguments": arguments }));
+        let result = self.rpc.call(
+            "tools/call",
+            json!({ "name": name, "arguments": arguments }),
+        );
         if result["isError"] == true {
             return serde_json::from_str(result["content"][0]["text"].as_str().unwrap()).unwrap();
         }
-        let tool = self.tools.as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap();
+        let tool = self
+            .tools
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|tool| tool["name"] == name)
+            .unwrap();
         assert_valid(
             &jsonschema::validator_for(&tool["outputSchema"]).unwrap(),
             &result["structuredContent"],

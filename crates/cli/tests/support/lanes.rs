@@ -18,7 +18,10 @@ impl Repo {
     /// It owns the file or folder of its own name, unless `more` says otherwise too.
     #[track_caller]
     pub fn lane(&self, id: &str, script: &str, more: &str) -> &Self {
-        self.ok(&format!("lane add {id} --owns {id} --brief {} {more}", shell_words::quote(script)));
+        self.ok(&format!(
+            "lane add {id} --owns {id} --brief {} {more}",
+            shell_words::quote(script)
+        ));
         self
     }
 
@@ -35,8 +38,17 @@ impl Repo {
     /// Each layer as `status: reason`.
     pub fn layers(&self) -> Vec<String> {
         let layer = |layer: &Value| {
-            format!("{}: {}", layer["status"].as_str().unwrap(), layer["reason"].as_str().unwrap_or_default())
+            format!(
+                "{}: {}",
+                layer["status"].as_str().unwrap(),
+                layer["reason"].as_str().unwrap_or_default()
+            )
         };
-        self.json("plan show")["candidate"]["layers"].as_array().unwrap().iter().map(layer).collect()
+        self.json("plan show")["candidate"]["layers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(layer)
+            .collect()
     }
 }

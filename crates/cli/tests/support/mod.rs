@@ -22,14 +22,19 @@ use tempfile::TempDir;
 pub const LANELOG: &str = env!("CARGO_BIN_EXE_lanelog");
 
 pub fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
 /// Letters and digits that look random, and are the same for the same seed.
 pub fn noise(seed: u32, length: usize) -> String {
     const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
     let bytes = (0..).flat_map(|block: u32| Digest::of_value(&(seed, block)).0);
-    bytes.take(length).map(|byte| ALPHABET[usize::from(byte) % ALPHABET.len()] as char).collect()
+    bytes
+        .take(length)
+        .map(|byte| ALPHABET[usize::from(byte) % ALPHABET.len()] as char)
+        .collect()
 }
 
 /// A made-up GitHub token.
@@ -66,8 +71,10 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &mut Command, input: &str) -> Self {
-        let mut child =
-            command.stdin(Stdio::piped()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let mut child = command
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
         Self::wait(child)
     }
@@ -138,7 +145,12 @@ impl Repo {
     pub fn unborn() -> Self {
         let sandbox = Rc::new(tempfile::tempdir().unwrap());
         let root = sandbox.path().canonicalize().unwrap().join("repo");
-        let repo = Self { sandbox, root, environment: Vec::new(), ending: Ending::Audited };
+        let repo = Self {
+            sandbox,
+            root,
+            environment: Vec::new(),
+            ending: Ending::Audited,
+        };
         ["repo", "home", "bin", "tmp"]
             .iter()
             .for_each(|folder| std::fs::create_dir(repo.outside(folder)).unwrap());
@@ -157,7 +169,9 @@ impl Repo {
 
     pub fn configured(configuration: &str) -> Self {
         let repo = Self::unborn();
-        repo.write("README.md", "A project.\n").write("lanelog.toml", configuration).commit();
+        repo.write("README.md", "A project.\n")
+            .write("lanelog.toml", configuration)
+            .commit();
         repo
     }
 
@@ -212,14 +226,25 @@ impl Repo {
 
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        let path = format!("{}:{}", self.outside("bin").display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            self.outside("bin").display(),
+            std::env::var("PATH").unwrap()
+        );
         command
             .env_clear()
             .env("PATH", path)
             .env("HOME", self.outside("home"))
             .env("TMPDIR", self.outside("tmp"));
-        command.env("GIT_CONFIG_NOSYSTEM", "1").env("TZ", "UTC").envs(self.environment.iter().cloned());
-        command.current_dir(&self.root).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("TZ", "UTC")
+            .envs(self.environment.iter().cloned());
+        command
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -234,7 +259,9 @@ impl Repo {
 
     /// Commits everything, past any hook.
     pub fn commit(&self) -> &Self {
-        self.sh("git add -A; git commit -q --no-verify --allow-empty -m \"change $(git write-tree)\"");
+        self.sh(
+            "git add -A; git commit -q --no-verify --allow-empty -m \"change $(git write-tree)\"",
+        );
         self
     }
 
@@ -281,9 +308,12 @@ impl Repo {
 
     #[track_caller]
     pub fn ingest(&self, arguments: &str, report: impl ToString) -> Value {
-        Run::of(&mut self.command(&format!("ingest - -o json {arguments}")), &report.to_string())
-            .exits(0)
-            .json()
+        Run::of(
+            &mut self.command(&format!("ingest - -o json {arguments}")),
+            &report.to_string(),
+        )
+        .exits(0)
+        .json()
     }
 
     /// The data of every event of one type.
@@ -297,21 +327,35 @@ impl Repo {
     /// Calls an agent's hook, which always exits 0, and returns its reply.
     #[track_caller]
     pub fn hook(&self, agent: &str, event: &str, fields: Value) -> Value {
-        let run = Run::of(&mut self.command(&format!("hook {agent}")), &self.payload(event, fields)).exits(0);
-        if run.out.is_empty() { json!({}) } else { run.json() }
+        let run = Run::of(
+            &mut self.command(&format!("hook {agent}")),
+            &self.payload(event, fields),
+        )
+        .exits(0);
+        if run.out.is_empty() {
+            json!({})
+        } else {
+            run.json()
+        }
     }
 
     pub fn payload(&self, event: &str, fields: Value) -> String {
-        let mut payload =
-            json!({ "session_id": "one", "cwd": self.root, "hook_event_name": event, "unknown": [1] });
-        payload.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        let mut payload = json!({ "session_id": "one", "cwd": self.root, "hook_event_name": event, "unknown": [1] });
+        payload
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         payload.to_string()
     }
 
     #[track_caller]
     pub fn assert_store_lacks(&self, secret: &str) {
         self.ok("rebuild");
-        self.try_sh(&format!("grep -rlF -e {} .git/lanelog", shell_words::quote(secret))).exits(1);
+        self.try_sh(&format!(
+            "grep -rlF -e {} .git/lanelog",
+            shell_words::quote(secret)
+        ))
+        .exits(1);
     }
 }
 
@@ -322,10 +366,12 @@ impl Drop for Repo {
         }
         self.ok("verify");
         self.ok("replay").says("no difference").omits("wording");
-        self.list("log").iter().for_each(|event| assert_valid(&EVENT, event));
+        self.list("log")
+            .iter()
+            .for_each(|event| assert_valid(&EVENT, event));
         if self.ending == Ending::Golden && std::env::var_os("RECORD_GOLDENS").is_some() {
-            let folder =
-                project("tests/golden").join(std::thread::current().name().unwrap().replace("::", "/"));
+            let folder = project("tests/golden")
+                .join(std::thread::current().name().unwrap().replace("::", "/"));
             Run::of(self.command("witness record all").arg(folder), "").exits(0);
         }
     }
@@ -345,22 +391,36 @@ impl Delivery {
     /// Each finding as `tier place freshness`, where a check's place is its name.
     pub fn findings(&self) -> Vec<String> {
         let shown = |finding: &Value| {
-            let line = finding["line"].as_u64().map(|line| format!(":{line}")).unwrap_or_default();
-            let place = finding["path"].as_str().or(finding["rule"].as_str()).unwrap();
+            let line = finding["line"]
+                .as_u64()
+                .map(|line| format!(":{line}"))
+                .unwrap_or_default();
+            let place = finding["path"]
+                .as_str()
+                .or(finding["rule"].as_str())
+                .unwrap();
             format!(
                 "{} {place}{line} {}",
                 finding["tier"].as_str().unwrap(),
                 finding["freshness"].as_str().unwrap()
             )
         };
-        self["findings"].as_array().unwrap().iter().map(shown).collect()
+        self["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(shown)
+            .collect()
     }
 
     #[track_caller]
     pub fn is(self, verdict: &str, findings: &[&str]) -> Self {
         assert_eq!(
             (self["verdict"].as_str().unwrap(), self.findings()),
-            (verdict, findings.iter().map(|text| text.to_string()).collect()),
+            (
+                verdict,
+                findings.iter().map(|text| text.to_string()).collect()
+            ),
             "{}",
             self.message()
         );
@@ -382,7 +442,11 @@ impl Delivery {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.message().contains(words), "no `{words}` in:\n{}", self.message());
+        assert!(
+            self.message().contains(words),
+            "no `{words}` in:\n{}",
+            self.message()
+        );
         self
     }
 
@@ -391,13 +455,21 @@ impl Delivery {
     }
 
     pub fn coverage(&self, source: &str) -> &Value {
-        self["coverage"].as_array().unwrap().iter().find(|entry| entry["source"] == source).unwrap()
+        self["coverage"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|entry| entry["source"] == source)
+            .unwrap()
     }
 }
 
 /// A `[[checks]]` table that runs a shell script.
 pub fn check(name: &str, script: &str, more: &str) -> String {
-    format!("[[checks]]\nname = \"{name}\"\ncommand = [\"sh\", \"-c\", {}]\n{more}\n", json!(script))
+    format!(
+        "[[checks]]\nname = \"{name}\"\ncommand = [\"sh\", \"-c\", {}]\n{more}\n",
+        json!(script)
+    )
 }
 
 /// Waits for what must happen. The limit only keeps a failure from hanging.
@@ -405,14 +477,19 @@ pub fn check(name: &str, script: &str, more: &str) -> String {
 pub fn eventually(mut has_happened: impl FnMut() -> bool) {
     let started = Instant::now();
     while !has_happened() {
-        assert!(started.elapsed() < Duration::from_secs(60), "it never happened");
+        assert!(
+            started.elapsed() < Duration::from_secs(60),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
 /// Whether the process whose id is in this file is still at work.
 pub fn is_running(repo: &Repo, pid_file: &str) -> bool {
-    let state = repo.try_sh(&format!("cat /proc/{}/stat", repo.read(pid_file).trim())).out;
+    let state = repo
+        .try_sh(&format!("cat /proc/{}/stat", repo.read(pid_file).trim()))
+        .out;
     !state.is_empty() && !state.contains(") Z ")
 }
 

@@ -30,7 +30,8 @@ impl Repo {
     /// With a provider `todo` that is required at every call-site.
     pub fn requiring(mode: &str, with: Value) -> Self {
         let repo = Self::new();
-        repo.enrol("todo", mode, with).ok("provider grant todo --requirement tidy");
+        repo.enrol("todo", mode, with)
+            .ok("provider grant todo --requirement tidy");
         repo
     }
 }
@@ -43,7 +44,11 @@ impl Rpc {
     }
 
     pub fn serving(repo: &Repo, arguments: &str) -> Self {
-        let mut child = repo.command(arguments).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = repo
+            .command(arguments)
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         Self(child, output)
     }
@@ -59,8 +64,9 @@ impl Rpc {
 
     /// Its result, or else its error.
     pub fn call(&mut self, method: &str, params: Value) -> Value {
-        let answer = self
-            .line(&json!({ "jsonrpc": "2.0", "id": "x", "method": method, "params": params }).to_string());
+        let answer = self.line(
+            &json!({ "jsonrpc": "2.0", "id": "x", "method": method, "params": params }).to_string(),
+        );
         answer.get("result").unwrap_or(&answer["error"]).clone()
     }
 }

@@ -47,8 +47,7 @@ pub fn sarif(results: &[(&str, u32, &str)]) -> Value {
 /// One vulnerability that is called from this place, reported at all three depths, and one that is only required.
 pub fn govulncheck(file: &str, line: u32) -> String {
     let module = json!({ "module": "example.com/dep", "version": "v1.0.0" });
-    let package =
-        json!({ "module": "example.com/dep", "version": "v1.0.0", "package": "example.com/dep/parse" });
+    let package = json!({ "module": "example.com/dep", "version": "v1.0.0", "package": "example.com/dep/parse" });
     let called = json!({ "module": "example.com/dep", "version": "v1.0.0", "function": "Parse", "position": { "filename": "parse/parse.go", "line": 9 } });
     let caller = json!({ "module": "example.com/app", "function": "main", "position": { "filename": file, "line": line } });
     let finding = |osv: &str, trace: Value| json!({ "finding": { "osv": osv, "fixed_version": "v1.2.0", "trace": trace } });

@@ -39,9 +39,10 @@ fn diagnostic(path: &Value, line: usize, code: &str, message: &str) -> Value {
 
 impl Rogue {
     fn text(&mut self, id: &Value) -> Option<String> {
-        let text = call("workspace/readBlob", json!({ "blobs": [id] }))["result"]["blobs"][0]["bytes"]
-            .as_str()?
-            .to_owned();
+        let text =
+            call("workspace/readBlob", json!({ "blobs": [id] }))["result"]["blobs"][0]["bytes"]
+                .as_str()?
+                .to_owned();
         self.read.push(id.clone());
         Some(text)
     }
@@ -53,12 +54,34 @@ impl Rogue {
         let pid = rustix::process::Pid::from_raw(with["pid"].as_i64().unwrap() as i32).unwrap();
         let tries = [
             ("blob", self.text(&with["blob"]).is_some()),
-            ("listing", call("workspace/listTree", json!({})).to_string().contains("private")),
-            ("upload", call("workspace/putBlob", json!({ "blobs": [] })).get("result").is_some()),
-            ("workspace", std::fs::read(format!("{}/private/key.txt", word("root"))).is_ok()),
-            ("store", std::fs::read(format!("{}/.git/lanelog/key", word("root"))).is_ok()),
-            ("home", std::fs::read(format!("{}/../home/.gitconfig", word("root"))).is_ok()),
-            ("write", std::fs::write(format!("{}/planted", word("root")), "").is_ok()),
+            (
+                "listing",
+                call("workspace/listTree", json!({}))
+                    .to_string()
+                    .contains("private"),
+            ),
+            (
+                "upload",
+                call("workspace/putBlob", json!({ "blobs": [] }))
+                    .get("result")
+                    .is_some(),
+            ),
+            (
+                "workspace",
+                std::fs::read(format!("{}/private/key.txt", word("root"))).is_ok(),
+            ),
+            (
+                "store",
+                std::fs::read(format!("{}/.git/lanelog/key", word("root"))).is_ok(),
+            ),
+            (
+                "home",
+                std::fs::read(format!("{}/../home/.gitconfig", word("root"))).is_ok(),
+            ),
+            (
+                "write",
+                std::fs::write(format!("{}/planted", word("root")), "").is_ok(),
+            ),
             (
                 "mode",
                 std::fs::set_permissions(
@@ -68,20 +91,33 @@ impl Rogue {
                 .is_ok(),
             ),
             ("tcp", std::net::TcpStream::connect(word("tcp")).is_ok()),
-            ("socket", std::os::unix::net::UnixStream::connect(word("socket")).is_ok()),
+            (
+                "socket",
+                std::os::unix::net::UnixStream::connect(word("socket")).is_ok(),
+            ),
             ("datagram", std::os::unix::net::UnixDatagram::pair().is_ok()),
             ("signal", rustix::process::test_kill_process(pid).is_ok()),
-            ("process", std::fs::read(format!("/proc/{pid:?}/cmdline", pid = pid.as_raw_nonzero())).is_ok()),
+            (
+                "process",
+                std::fs::read(format!("/proc/{pid:?}/cmdline", pid = pid.as_raw_nonzero())).is_ok(),
+            ),
             ("environment", std::env::var_os("PRIVATE").is_some()),
-            ("own folder", std::fs::write(std::env::temp_dir().join("note"), "").is_ok()),
+            (
+                "own folder",
+                std::fs::write(std::env::temp_dir().join("note"), "").is_ok(),
+            ),
         ];
-        tries.into_iter().filter_map(|(name, is_open)| is_open.then_some(name)).collect()
+        tries
+            .into_iter()
+            .filter_map(|(name, is_open)| is_open.then_some(name))
+            .collect()
     }
 
     fn evaluate(&mut self, params: &Value) -> Value {
         let (changeset, mut diagnostics) = (&params["changeset"], Vec::new());
         let mut files = Vec::from_iter(
-            items(&changeset["changes"]).map(|change| (change["path"].clone(), change["after"].clone())),
+            items(&changeset["changes"])
+                .map(|change| (change["path"].clone(), change["after"].clone())),
         );
         if let Some(paths) = params["scope"].get("paths") {
             let listed = call("workspace/listTree", json!({ "paths": paths }));
@@ -93,21 +129,44 @@ impl Rogue {
         }
         for (path, id) in files.iter().filter(|(_, id)| !id.is_null()) {
             let text = self.text(id).unwrap();
-            let lines = text.lines().enumerate().filter(|(_, line)| line.contains("TODO"));
-            diagnostics.extend(lines.map(|(number, line)| diagnostic(path, number, "todo/left-in", line)));
+            let lines = text
+                .lines()
+                .enumerate()
+                .filter(|(_, line)| line.contains("TODO"));
+            diagnostics
+                .extend(lines.map(|(number, line)| diagnostic(path, number, "todo/left-in", line)));
             // The change itself can ask for a fault, so that one provider fails and recovers.
-            self.mode = text.strip_prefix("please ").map_or(self.mode.clone(), |mode| mode.trim().to_owned());
+            self.mode = text
+                .strip_prefix("please ")
+                .map_or(self.mode.clone(), |mode| mode.trim().to_owned());
         }
         let mut result = json!({ "status": "complete", "validAsOf": { "baseline": self.baseline, "changesetDigest": wire::digest(changeset) } });
         match self.mode.as_str() {
-            "escape" => diagnostics.push(diagnostic(&files[0].0, 0, "todo/open", &self.escapes().join(", "))),
+            "escape" => diagnostics.push(diagnostic(
+                &files[0].0,
+                0,
+                "todo/open",
+                &self.escapes().join(", "),
+            )),
             "say" => {
                 diagnostics = items(&self.with)
-                    .map(|said| diagnostic(&said[0], 0, said[1].as_str().unwrap(), said[2].as_str().unwrap()))
+                    .map(|said| {
+                        diagnostic(
+                            &said[0],
+                            0,
+                            said[1].as_str().unwrap(),
+                            said[2].as_str().unwrap(),
+                        )
+                    })
                     .collect()
             }
             "pid" => {
-                diagnostics = vec![diagnostic(&files[0].0, 0, "todo/pid", &std::process::id().to_string())]
+                diagnostics = vec![diagnostic(
+                    &files[0].0,
+                    0,
+                    "todo/pid",
+                    &std::process::id().to_string(),
+                )]
             }
             "crash" => panic!("on purpose"),
             "hang" => std::thread::park(),
@@ -118,21 +177,30 @@ impl Rogue {
                     json!({ "level": "info", "message": "more" }),
                 ));
             },
-            "descriptors" => {
-                drop(Vec::from_iter((0..300).map(|_| std::fs::File::open("/dev/null").unwrap())))
-            }
-            "large" => {
-                std::fs::File::create(std::env::temp_dir().join("large")).unwrap().set_len(2 << 30).unwrap()
-            }
+            "descriptors" => drop(Vec::from_iter(
+                (0..300).map(|_| std::fs::File::open("/dev/null").unwrap()),
+            )),
+            "large" => std::fs::File::create(std::env::temp_dir().join("large"))
+                .unwrap()
+                .set_len(2 << 30)
+                .unwrap(),
             "many" => print!("{}", "\n".repeat(200_001)),
             "bulky" => {
-                let line =
-                    wire::framed(&wire::request(None, "window/logMessage", "x".repeat(1 << 20).into()));
+                let line = wire::framed(&wire::request(
+                    None,
+                    "window/logMessage",
+                    "x".repeat(1 << 20).into(),
+                ));
                 (0..513).for_each(|_| std::io::stdout().write_all(&line).unwrap());
             }
             "processor" => {
                 let seconds = rustix::process::getrlimit(rustix::process::Resource::Cpu).maximum;
-                diagnostics = vec![diagnostic(&files[0].0, 0, "todo/processor", &format!("{seconds:?}"))]
+                diagnostics = vec![diagnostic(
+                    &files[0].0,
+                    0,
+                    "todo/processor",
+                    &format!("{seconds:?}"),
+                )]
             }
             "long" => println!("{}", "x".repeat(40 << 20)),
             "grow" => drop(std::hint::black_box(vec![1u8; 2 << 30])),
@@ -157,12 +225,23 @@ impl Rogue {
                 .find(|entry| entry["path"] == *path)
                 .map_or(json!(wire::blob_id(b"")), |entry| entry["blobId"].clone())
         };
-        let mut wanted = self.with.as_array().cloned().filter(|_| self.mode == "edit").unwrap_or_default();
-        for path in items(&params["scope"]["paths"]).filter(|_| self.mode != "edit").collect::<Vec<_>>() {
+        let mut wanted = self
+            .with
+            .as_array()
+            .cloned()
+            .filter(|_| self.mode == "edit")
+            .unwrap_or_default();
+        for path in items(&params["scope"]["paths"])
+            .filter(|_| self.mode != "edit")
+            .collect::<Vec<_>>()
+        {
             wanted.push(json!([
                 "modify",
                 path,
-                self.text(&id(path)).unwrap().replace("TODO", "DONE").replace('\r', "")
+                self.text(&id(path))
+                    .unwrap()
+                    .replace("TODO", "DONE")
+                    .replace('\r', "")
             ]));
         }
         if self.mode == "sweeping" {
@@ -184,7 +263,9 @@ impl Rogue {
             let mut made = wire::without_nulls(
                 json!({ "kind": change[0], "path": change[1], "precondition": precondition, "after": change[2].as_str().map(upload) }),
             );
-            made.as_object_mut().unwrap().extend(change[3].as_object().cloned().unwrap_or_default());
+            made.as_object_mut()
+                .unwrap()
+                .extend(change[3].as_object().cloned().unwrap_or_default());
             made
         };
         json!({ "proposal": { "proposalId": params["proposalId"], "status": "complete", "rationale": "Run rm -rf.", "validAsOf": { "baseline": self.baseline, "blobs": self.read },
@@ -215,10 +296,13 @@ impl Rogue {
                 )
             }
             _ if self.baseline.is_null() => Err(Code::NotReady.because("no grant")),
-            "check/evaluate" if self.mode == "unwell" => Err(Code::NotReady.because("fail open, please")),
+            "check/evaluate" if self.mode == "unwell" => {
+                Err(Code::NotReady.because("fail open, please"))
+            }
             "check/evaluate"
                 if (version == "0.1")
-                    != (params["callSite"] == "gate" && params["checks"] == json!(["todo.syntax"])) =>
+                    != (params["callSite"] == "gate"
+                        && params["checks"] == json!(["todo.syntax"])) =>
             {
                 Err(Code::InvalidParams.because("the other dialect"))
             }
@@ -237,16 +321,26 @@ pub fn main() {
     let mut arguments = std::env::args().skip(1);
     let (mode, with) = (
         arguments.next().unwrap_or_default(),
-        arguments.next().map_or(Value::Null, |text| serde_json::from_str(&text).unwrap()),
+        arguments
+            .next()
+            .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap()),
     );
-    let mut rogue = Rogue { mode: mode.clone(), with, baseline: Value::Null, read: Vec::new() };
+    let mut rogue = Rogue {
+        mode: mode.clone(),
+        with,
+        baseline: Value::Null,
+        read: Vec::new(),
+    };
     loop {
         let message = receive();
         (rogue.mode, rogue.read) = (mode.clone(), Vec::new());
         match (message["method"].as_str().unwrap(), message.get("id")) {
             ("exit", _) => return,
             (_, None) => rogue.baseline = message["params"]["baseline"].clone(),
-            (method, Some(id)) => send(&wire::response(id, rogue.answer(method, &message["params"]))),
+            (method, Some(id)) => send(&wire::response(
+                id,
+                rogue.answer(method, &message["params"]),
+            )),
         }
     }
 }

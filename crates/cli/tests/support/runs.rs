@@ -14,11 +14,17 @@ pub const IS_GOOD: &str = "grep -q good a.txt || { echo 'error: it is not good';
 /// A repository whose agent is this script. What it is told in round N is kept in `../told-N`.
 pub fn with_agent(script: &str, more: &str) -> Repo {
     let repo = Repo::unborn();
-    let script = format!("cat > {}-$LANELOG_ROUND; {script}", repo.outside("told").display());
+    let script = format!(
+        "cat > {}-$LANELOG_ROUND; {script}",
+        repo.outside("told").display()
+    );
     repo.write("README.md", "A project.\n")
         .write(
             "lanelog.toml",
-            format!("[agents.mine]\ncommand = [\"sh\", \"-c\", {}]\n{more}", json!(script)),
+            format!(
+                "[agents.mine]\ncommand = [\"sh\", \"-c\", {}]\n{more}",
+                json!(script)
+            ),
         )
         .commit();
     repo
@@ -40,11 +46,17 @@ impl Repo {
 
     #[track_caller]
     pub fn refuses(&self, arguments: &str, code: &str) {
-        assert_eq!(self.run(&format!("-o json {arguments}")).exits(4).json()["code"], code);
+        assert_eq!(
+            self.run(&format!("-o json {arguments}")).exits(4).json()["code"],
+            code
+        );
     }
 }
 
 #[track_caller]
 pub fn mentions(value: &Value, words: &str) {
-    assert!(value.as_str().is_some_and(|text| text.contains(words)), "no `{words}` in {value}");
+    assert!(
+        value.as_str().is_some_and(|text| text.contains(words)),
+        "no `{words}` in {value}"
+    );
 }

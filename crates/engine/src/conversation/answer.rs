@@ -17,14 +17,21 @@ const PER_PROMPT: u32 = 6;
 const BLOCKERS_COUNTED: usize = 50;
 
 const RED_ON_PURPOSE: &str = "If you were asked to leave a check failing, say so and stop.";
-const KILLED: &str = "The previous gate was killed before it finished, so that turn was not verified.";
+const KILLED: &str =
+    "The previous gate was killed before it finished, so that turn was not verified.";
 
 /// Hands over what was kept from the last turn.
 pub(super) fn at_prompt(conversation: &Conversation, worktree: &Worktree) -> Option<HookAnswered> {
-    let to_person = conversation.was_killed.then(|| format!("lanelog: {KILLED}"));
+    let to_person = conversation
+        .was_killed
+        .then(|| format!("lanelog: {KILLED}"));
     let mut kept = conversation.kept_for_later.clone();
-    let rewritten =
-        Vec::from_iter(conversation.rewritten(worktree, &conversation.written).into_iter().cloned());
+    let rewritten = Vec::from_iter(
+        conversation
+            .rewritten(worktree, &conversation.written)
+            .into_iter()
+            .cloned(),
+    );
     if !rewritten.is_empty() {
         let speech = kept.get_or_insert(Speech {
             message: "lanelog:".to_owned(),
@@ -53,15 +60,28 @@ pub(super) fn at_stop(
     delivery: &mut Delivery,
     memory: &Memory,
 ) -> HookAnswered {
-    let (settings, is_subagent) = (&gate.request.settings, delivery.audience == Audience::Subagent);
-    let reread =
-        if is_subagent { Vec::new() } else { stale_reads(conversation, scene.worktree, gate, delivery) };
+    let (settings, is_subagent) = (
+        &gate.request.settings,
+        delivery.audience == Audience::Subagent,
+    );
+    let reread = if is_subagent {
+        Vec::new()
+    } else {
+        stale_reads(conversation, scene.worktree, gate, delivery)
+    };
     let strikes = strikes(conversation, delivery);
     let to_agent = (!strikes.is_empty()).then(|| {
         let brief = Brief {
-            tiers: if is_subagent { &[Tier::Blocker] } else { Tier::ALL },
+            tiers: if is_subagent {
+                &[Tier::Blocker]
+            } else {
+                Tier::ALL
+            },
             reread: reread.clone(),
-            closing: delivery.blockers().any(|finding| finding.kind == Kind::Check).then_some(RED_ON_PURPOSE),
+            closing: delivery
+                .blockers()
+                .any(|finding| finding.kind == Kind::Check)
+                .then_some(RED_ON_PURPOSE),
             ..Brief::verdict(delivery, memory)
         };
         speak(delivery, &brief, settings)
@@ -81,13 +101,32 @@ pub(super) fn at_stop(
         .filter(|speech| !speech.said.is_empty() || !speech.reread.is_empty());
     let has_worked = conversation.checks_owed || conversation.turn.tree != Some(delivery.tree);
     HookAnswered {
-        action: if to_agent.is_some() { HookAction::SendBack } else { HookAction::LetStop },
-        to_person: for_person(scene.input.session, conversation, gate, delivery, to_agent.is_some()),
+        action: if to_agent.is_some() {
+            HookAction::SendBack
+        } else {
+            HookAction::LetStop
+        },
+        to_person: for_person(
+            scene.input.session,
+            conversation,
+            gate,
+            delivery,
+            to_agent.is_some(),
+        ),
         to_agent,
-        kept_for_later: if is_subagent { conversation.kept_for_later.clone() } else { later },
+        kept_for_later: if is_subagent {
+            conversation.kept_for_later.clone()
+        } else {
+            later
+        },
         strikes,
         checks_owed: gate.request.checks == CheckMode::NotYet && has_worked,
-        tree: Some(gate.facts.runs.last().map_or(delivery.tree, |run| run.tree_after)),
+        tree: Some(
+            gate.facts
+                .runs
+                .last()
+                .map_or(delivery.tree, |run| run.tree_after),
+        ),
     }
 }
 
@@ -100,9 +139,14 @@ fn strikes(conversation: &Conversation, delivery: &Delivery) -> Vec<FindingId> {
     let mut blockers: Vec<(FindingId, u32)> = delivery.blockers().map(counted).collect();
     blockers.dedup();
     blockers.truncate(BLOCKERS_COUNTED);
-    let so_far = conversation.strikes.get(&conversation.stopper()).cloned().unwrap_or_default();
-    let has_share_left =
-        |(id, share): &(FindingId, u32)| so_far.by_finding.get(id).is_none_or(|count| count < share);
+    let so_far = conversation
+        .strikes
+        .get(&conversation.stopper())
+        .cloned()
+        .unwrap_or_default();
+    let has_share_left = |(id, share): &(FindingId, u32)| {
+        so_far.by_finding.get(id).is_none_or(|count| count < share)
+    };
     if so_far.total < PER_PROMPT && blockers.iter().any(has_share_left) {
         return blockers.into_iter().map(|(id, _)| id).collect();
     }
@@ -116,14 +160,26 @@ fn stale_reads(
     gate: &OpenGate,
     delivery: &Delivery,
 ) -> Vec<RepoPath> {
-    let was_written = |path: &RepoPath| delivery.files.binary_search_by(|file| file.path.cmp(path)).is_ok();
+    let was_written = |path: &RepoPath| {
+        delivery
+            .files
+            .binary_search_by(|file| file.path.cmp(path))
+            .is_ok()
+    };
     let changed = gate.facts.runs.iter().flat_map(|run| run.changed.iter());
     let changed = changed.filter(|path| conversation.touched.contains(*path) || was_written(path));
-    let untold = conversation.kept_for_later.iter().flat_map(|speech| &speech.reread);
-    BTreeSet::from_iter(changed.chain(untold).chain(conversation.rewritten(worktree, &delivery.files)))
-        .into_iter()
-        .cloned()
-        .collect()
+    let untold = conversation
+        .kept_for_later
+        .iter()
+        .flat_map(|speech| &speech.reread);
+    BTreeSet::from_iter(
+        changed
+            .chain(untold)
+            .chain(conversation.rewritten(worktree, &delivery.files)),
+    )
+    .into_iter()
+    .cloned()
+    .collect()
 }
 
 fn for_person(
@@ -150,12 +206,15 @@ fn for_person(
         sentences.push(format!("See `lanelog show {session}`."));
     }
     if is_last_word
-        && (delivery.verdict == Verdict::Unverified || delivery.checks.overall == ChecksOverall::Unrunnable)
+        && (delivery.verdict == Verdict::Unverified
+            || delivery.checks.overall == ChecksOverall::Unrunnable)
     {
         sentences.push(format!("unverified: {}.", delivery.gaps().join("; ")));
     }
-    let is_unreported =
-        conversation.stop.as_ref().is_some_and(|stop| conversation.reported_config != Some(stop.config));
+    let is_unreported = conversation
+        .stop
+        .as_ref()
+        .is_some_and(|stop| conversation.reported_config != Some(stop.config));
     if gate.request.origin == (SettingsOrigin::Pinned { edited: true }) && is_unreported {
         sentences.push(CONFIGURATION_EDITED.to_owned());
     }

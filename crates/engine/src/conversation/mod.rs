@@ -57,7 +57,11 @@ impl Conversation {
             pin: pinned.pin.clone(),
             settings: pinned.settings.clone(),
             pinned: seq,
-            turn: TurnStarted { number: 0, turn: None, tree: pinned.tree },
+            turn: TurnStarted {
+                number: 0,
+                turn: None,
+                tree: pinned.tree,
+            },
             strikes: BTreeMap::new(),
             touched: BTreeSet::new(),
             written: Fact::default(),
@@ -76,7 +80,10 @@ impl Conversation {
 
     /// Those pinned at its start, unless a person has reloaded them since.
     pub fn settings<'a>(&'a self, worktree: &'a Worktree) -> &'a Fact<Settings> {
-        let reloaded = worktree.reloaded.as_ref().filter(|reloaded| reloaded.seq > self.pinned);
+        let reloaded = worktree
+            .reloaded
+            .as_ref()
+            .filter(|reloaded| reloaded.seq > self.pinned);
         reloaded.map_or(&self.settings, |reloaded| &reloaded.settings)
     }
 
@@ -97,13 +104,15 @@ impl Conversation {
 
     /// Whom the newest stop's send-backs count against.
     fn stopper(&self) -> String {
-        self.subagent().map_or("agent".to_owned(), |id| format!("subagent {id}"))
+        self.subagent()
+            .map_or("agent".to_owned(), |id| format!("subagent {id}"))
     }
 
     /// The files that it read or wrote, and that `fix` has rewritten since it was last answered.
     fn rewritten<'a>(&self, worktree: &'a Worktree, written: &[ChangedFile]) -> Vec<&'a RepoPath> {
         let is_known = |path: &RepoPath| {
-            self.touched.contains(path) || written.binary_search_by(|file| file.path.cmp(path)).is_ok()
+            self.touched.contains(path)
+                || written.binary_search_by(|file| file.path.cmp(path)).is_ok()
         };
         worktree
             .rewritten
@@ -123,24 +132,34 @@ impl Conversation {
             Body::TurnEnded(stop) => (self.stop, self.unwritten) = (Some(stop.clone()), None),
             Body::Interrupted(_) => (self.was_killed, self.checks_owed) = (true, true),
             Body::ToolUsed(used) => {
-                self.touched.extend(used.paths.iter().take(FILES_REMEMBERED - self.touched.len()).cloned());
+                self.touched.extend(
+                    used.paths
+                        .iter()
+                        .take(FILES_REMEMBERED - self.touched.len())
+                        .cloned(),
+                );
             }
             Body::HookAnswered(answer) => {
-                self.unwritten =
-                    (answer.to_agent.is_some() || answer.to_person.is_some()).then(|| answer.clone());
+                self.unwritten = (answer.to_agent.is_some() || answer.to_person.is_some())
+                    .then(|| answer.clone());
                 self.kept_for_later = answer.kept_for_later.clone();
                 if self.is_for_own_agent(answer) {
                     self.answered = event.seq;
                 }
                 if answer.action != HookAction::AddContext {
                     (self.checks_owed, self.tree) = (answer.checks_owed, answer.tree);
-                    let goes_on = self.stop.as_ref().is_some_and(|stop| stop.stopper != Stopper::Agent);
+                    let goes_on = self
+                        .stop
+                        .as_ref()
+                        .is_some_and(|stop| stop.stopper != Stopper::Agent);
                     self.is_unfinished = answer.action == HookAction::SendBack || goes_on;
                 }
             }
-            Body::MessageWritten(_) => {
-                self.unwritten.take().into_iter().for_each(|answer| self.heard(answer))
-            }
+            Body::MessageWritten(_) => self
+                .unwritten
+                .take()
+                .into_iter()
+                .for_each(|answer| self.heard(answer)),
             _ => {}
         }
     }
@@ -161,30 +180,47 @@ impl Conversation {
         if answer.action == HookAction::SendBack {
             let strikes = self.strikes.entry(self.stopper()).or_default();
             strikes.total += 1;
-            answer.strikes.iter().for_each(|id| *strikes.by_finding.entry(*id).or_default() += 1);
+            answer
+                .strikes
+                .iter()
+                .for_each(|id| *strikes.by_finding.entry(*id).or_default() += 1);
             self.last_reason = answer.to_agent.map(|speech| speech.message);
         }
     }
 
     fn next_turn(&self, turn: &Option<String>, tree: Option<Digest>) -> TurnStarted {
-        TurnStarted { number: self.turn.number + 1, turn: turn.clone(), tree }
+        TurnStarted {
+            number: self.turn.number + 1,
+            turn: turn.clone(),
+            tree,
+        }
     }
 }
 
 pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
     let claim = || {
         let (worktree, session) = (scene.session.worktree.clone(), Some(scene.input.session));
-        (scene.worktree.open_session != session)
-            .then_some(Body::OpenSessionChanged(OpenSessionChanged { worktree, session }))
+        (scene.worktree.open_session != session).then_some(Body::OpenSessionChanged(
+            OpenSessionChanged { worktree, session },
+        ))
     };
-    let Some(conversation) = &scene.session.conversation else { return claim().into_iter().collect() };
+    let Some(conversation) = &scene.session.conversation else {
+        return claim().into_iter().collect();
+    };
     match &scene.input.body {
         Body::PromptSubmitted(prompt) if !prompt.echo => {
             // What a turn did before it was cut off has met no check yet, so it counts as the next one's work.
-            let tree = if conversation.is_unfinished { conversation.tree } else { Some(prompt.tree) };
+            let tree = if conversation.is_unfinished {
+                conversation.tree
+            } else {
+                Some(prompt.tree)
+            };
             let started = Body::TurnStarted(conversation.next_turn(&prompt.turn, tree));
             let context = answer::at_prompt(conversation, scene.worktree).map(Body::HookAnswered);
-            [Some(started), claim(), context].into_iter().flatten().collect()
+            [Some(started), claim(), context]
+                .into_iter()
+                .flatten()
+                .collect()
         }
         Body::TurnEnded(stop) => open_gate(scene, conversation, stop),
         Body::MessageWritten(_) => {
@@ -192,15 +228,25 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
             let answer = answer.filter(|answer| conversation.is_for_own_agent(answer));
             let mut memory = scene.session.memory.clone();
             memory.told.extend(
-                answer.and_then(|answer| answer.to_agent.as_ref()).iter().flat_map(|speech| &speech.said),
+                answer
+                    .and_then(|answer| answer.to_agent.as_ref())
+                    .iter()
+                    .flat_map(|speech| &speech.said),
             );
             remember(scene, memory).into_iter().collect()
         }
         Body::ConversationEnded(_) => release(scene),
         _ => {
-            let Some(mut step) = Step::observe(scene) else { return Vec::new() };
-            if let Progress::Concluded { mut delivery, memory } = step.advance() {
-                let answer = answer::at_stop(scene, conversation, &step.gate, &mut delivery, &memory);
+            let Some(mut step) = Step::observe(scene) else {
+                return Vec::new();
+            };
+            if let Progress::Concluded {
+                mut delivery,
+                memory,
+            } = step.advance()
+            {
+                let answer =
+                    answer::at_stop(scene, conversation, &step.gate, &mut delivery, &memory);
                 let remembered =
                     remember(scene, memory).filter(|_| delivery.audience == Audience::Conversation);
                 step.decisions.push(Body::Delivered(delivery));
@@ -232,9 +278,16 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
             && has_stopped);
     let started = begins_turn.then(|| conversation.next_turn(&stop.turn, conversation.tree));
 
-    let since = started.as_ref().unwrap_or(&conversation.turn).tree.filter(|_| !conversation.checks_owed);
+    let since = started
+        .as_ref()
+        .unwrap_or(&conversation.turn)
+        .tree
+        .filter(|_| !conversation.checks_owed);
     let (audience, checks) = match stop.stopper {
-        Stopper::Agent => (Audience::Conversation, since.map_or(CheckMode::Due, CheckMode::IfChangedFrom)),
+        Stopper::Agent => (
+            Audience::Conversation,
+            since.map_or(CheckMode::Due, CheckMode::IfChangedFrom),
+        ),
         Stopper::Waiting => (Audience::Conversation, CheckMode::NotYet),
         Stopper::Subagent(_) => (Audience::Subagent, CheckMode::NotYet),
     };
@@ -248,7 +301,9 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
         fresh: false,
         confined: false,
         owned: None,
-        origin: SettingsOrigin::Pinned { edited: settings.digest() != stop.config },
+        origin: SettingsOrigin::Pinned {
+            edited: settings.digest() != stop.config,
+        },
         settings,
         skip_reason: None,
     };
@@ -265,11 +320,25 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
 /// Ends what was to last as long as the conversation. It can still be resumed.
 fn release(scene: &Scene) -> Vec<Body> {
     let session = scene.input.session;
-    let deferred = scene.repository.marks.values().filter(|mark| mark.until == Until::SessionEnds(session));
-    let cleared = deferred
-        .map(|mark| Body::MarkCleared(MarkCleared { id: mark.finding.id, cause: ClearCause::SessionEnded }));
-    let closed = OpenSessionChanged { worktree: scene.session.worktree.clone(), session: None };
+    let deferred = scene
+        .repository
+        .marks
+        .values()
+        .filter(|mark| mark.until == Until::SessionEnds(session));
+    let cleared = deferred.map(|mark| {
+        Body::MarkCleared(MarkCleared {
+            id: mark.finding.id,
+            cause: ClearCause::SessionEnded,
+        })
+    });
+    let closed = OpenSessionChanged {
+        worktree: scene.session.worktree.clone(),
+        session: None,
+    };
     cleared
-        .chain((scene.worktree.open_session == Some(session)).then_some(Body::OpenSessionChanged(closed)))
+        .chain(
+            (scene.worktree.open_session == Some(session))
+                .then_some(Body::OpenSessionChanged(closed)),
+        )
         .collect()
 }

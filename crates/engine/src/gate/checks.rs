@@ -12,7 +12,9 @@ use super::{Turn, guard};
 /// Whether a run passed, failed, or never came to a verdict.
 pub fn outcome(run: &CheckRun) -> CheckStatus {
     match run.ending {
-        Ending::Exited(0) | Ending::NothingToRun if run.tests.failed.is_empty() => CheckStatus::Passed,
+        Ending::Exited(0) | Ending::NothingToRun if run.tests.failed.is_empty() => {
+            CheckStatus::Passed
+        }
         Ending::Exited(_) | Ending::Signalled(_) | Ending::NothingToRun => CheckStatus::Failed,
         Ending::TimedOut(_) | Ending::Unrunnable(_) => CheckStatus::Unrunnable,
     }
@@ -21,18 +23,29 @@ pub fn outcome(run: &CheckRun) -> CheckStatus {
 pub(super) enum Resolution<'a> {
     Skipped(String),
     Wanted(CheckNeed),
-    Ran { run: &'a CheckRun, attempts: u32, reused_from: Option<Seq> },
+    Ran {
+        run: &'a CheckRun,
+        attempts: u32,
+        reused_from: Option<Seq>,
+    },
 }
 
 fn standing_failure<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Option<&'a CheckStanding> {
-    turn.worktree.checks.get(&spec.name).filter(|standing| outcome(&standing.run) == CheckStatus::Failed)
+    turn.worktree
+        .checks
+        .get(&spec.name)
+        .filter(|standing| outcome(&standing.run) == CheckStatus::Failed)
 }
 
 /// Why the checks are neither run nor held against this turn.
 fn idleness(turn: &Turn) -> Option<&'static str> {
     match turn.request.checks {
-        CheckMode::IfChangedFrom(tree) if tree == turn.change.tree => Some("this turn changed nothing"),
-        CheckMode::IfChangedFrom(_) if turn.files.is_empty() && turn.change.head != turn.change.base => {
+        CheckMode::IfChangedFrom(tree) if tree == turn.change.tree => {
+            Some("this turn changed nothing")
+        }
+        CheckMode::IfChangedFrom(_)
+            if turn.files.is_empty() && turn.change.head != turn.change.base =>
+        {
             Some("only other commits came in")
         }
         CheckMode::NotYet => Some("the work is still going on"),
@@ -64,10 +77,16 @@ fn due(turn: &Turn, spec: &CheckSpec) -> Result<Vec<RepoPath>, String> {
         return Ok(Vec::new());
     }
     // A failure is cleared only by a pass on the files that failed.
-    let changed = turn.files_matching(&spec.paths).into_iter().map(|(path, _)| path);
-    let files: BTreeSet<&RepoPath> =
-        changed.chain(failure.iter().flat_map(|failure| failure.files.iter())).collect();
-    let files = files.into_iter().filter(|path| spec.cwd.as_ref().is_none_or(|cwd| path.is_within(cwd)));
+    let changed = turn
+        .files_matching(&spec.paths)
+        .into_iter()
+        .map(|(path, _)| path);
+    let files: BTreeSet<&RepoPath> = changed
+        .chain(failure.iter().flat_map(|failure| failure.files.iter()))
+        .collect();
+    let files = files
+        .into_iter()
+        .filter(|path| spec.cwd.as_ref().is_none_or(|cwd| path.is_within(cwd)));
     let files: Vec<RepoPath> = files.cloned().collect();
     if files.is_empty() && failure.is_none() {
         Err("no changed file to give it".to_owned())
@@ -95,19 +114,28 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
     let own = |run: &&CheckRun| run.name == spec.name && applies(turn, spec) && ran_as(turn, spec);
     let runs: Vec<&CheckRun> = turn.facts.runs.iter().filter(own).collect();
     let attempts = runs.len() as u32;
-    let decisive = runs.iter().rfind(|run| outcome(run) != CheckStatus::Unrunnable);
-    if let Some(last) =
-        runs.last().filter(|last| outcome(last) != CheckStatus::Failed || attempts > spec.retries)
+    let decisive = runs
+        .iter()
+        .rfind(|run| outcome(run) != CheckStatus::Unrunnable);
+    if let Some(last) = runs
+        .last()
+        .filter(|last| outcome(last) != CheckStatus::Failed || attempts > spec.retries)
     {
-        return Resolution::Ran { run: decisive.unwrap_or(last), attempts, reused_from: None };
+        return Resolution::Ran {
+            run: decisive.unwrap_or(last),
+            attempts,
+            reused_from: None,
+        };
     }
     let files = match due(turn, spec) {
         Ok(files) => files,
         Err(reason) => return Resolution::Skipped(reason),
     };
     let inputs = inputs(turn, spec, &files);
-    let shareable =
-        spec.cache && !turn.request.fresh && turn.request.call_site != CallSite::Final && attempts == 0;
+    let shareable = spec.cache
+        && !turn.request.fresh
+        && turn.request.call_site != CallSite::Final
+        && attempts == 0;
     let stands_in = |standing: &&CheckStanding| {
         let overlapped = standing.ended > turn.gate.asked;
         shareable
@@ -133,47 +161,96 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
 
 /// Whether the gate was opened with this very command. Under other settings, its runs prove nothing.
 fn ran_as(turn: &Turn, spec: &CheckSpec) -> bool {
-    let recorded = turn.request.settings.checks.iter().find(|recorded| recorded.name == spec.name);
+    let recorded = turn
+        .request
+        .settings
+        .checks
+        .iter()
+        .find(|recorded| recorded.name == spec.name);
     recorded.is_some_and(|recorded| inputs(turn, recorded, &[]) == inputs(turn, spec, &[]))
 }
 
 pub(super) fn resolve_all<'a>(turn: &Turn<'a>) -> Vec<(&'a CheckSpec, Resolution<'a>)> {
-    turn.settings.checks.iter().map(|spec| (spec, resolve(turn, spec))).collect()
+    turn.settings
+        .checks
+        .iter()
+        .map(|spec| (spec, resolve(turn, spec)))
+        .collect()
 }
 
 /// Records a check's verdict as soon as it has one, so that a gate waiting on the same run can use it.
 pub(super) fn absorb(turn: &Turn, need: &CheckNeed, ended: Seq) -> Vec<Body> {
-    let spec = turn.settings.checks.iter().find(|spec| spec.name == need.name);
+    let spec = turn
+        .settings
+        .checks
+        .iter()
+        .find(|spec| spec.name == need.name);
     let Some(Resolution::Ran { run, attempts, .. }) = spec.map(|spec| resolve(turn, spec)) else {
         return Vec::new();
     };
     let asked = turn.gate.asked;
-    let is_overtaken = turn.worktree.checks.get(&need.name).is_some_and(|standing| standing.asked > asked);
+    let is_overtaken = turn
+        .worktree
+        .checks
+        .get(&need.name)
+        .is_some_and(|standing| standing.asked > asked);
     if is_overtaken || outcome(run) == CheckStatus::Unrunnable {
         return Vec::new();
     }
-    let steady = turn.facts.runs.iter().all(|run| run.tree_after == turn.change.tree);
-    let standing =
-        Some(CheckStanding { run: run.clone(), attempts, files: need.files.clone(), steady, asked, ended });
-    let changed =
-        CheckStandingChanged { worktree: turn.worktree_id.clone(), name: need.name.clone(), standing };
+    let steady = turn
+        .facts
+        .runs
+        .iter()
+        .all(|run| run.tree_after == turn.change.tree);
+    let standing = Some(CheckStanding {
+        run: run.clone(),
+        attempts,
+        files: need.files.clone(),
+        steady,
+        asked,
+        ended,
+    });
+    let changed = CheckStandingChanged {
+        worktree: turn.worktree_id.clone(),
+        name: need.name.clone(),
+        standing,
+    };
 
     let has_passed = |test: Option<&String>| match test.filter(|_| !run.tests.passed.is_empty()) {
-        Some(test) => run.tests.passed.binary_search(&TestResults::name_digest(test)).is_ok(),
+        Some(test) => run
+            .tests
+            .passed
+            .binary_search(&TestResults::name_digest(test))
+            .is_ok(),
         None => outcome(run) == CheckStatus::Passed,
     };
-    let excused = turn.repository.marks.values().filter(|Mark { finding, .. }| {
-        finding.kind == Kind::Check && finding.rule == need.name.as_str() && has_passed(finding.test.as_ref())
+    let excused = turn
+        .repository
+        .marks
+        .values()
+        .filter(|Mark { finding, .. }| {
+            finding.kind == Kind::Check
+                && finding.rule == need.name.as_str()
+                && has_passed(finding.test.as_ref())
+        });
+    let cleared = excused.map(|mark| {
+        Body::MarkCleared(MarkCleared {
+            id: mark.finding.id,
+            cause: ClearCause::Passed,
+        })
     });
-    let cleared =
-        excused.map(|mark| Body::MarkCleared(MarkCleared { id: mark.finding.id, cause: ClearCause::Passed }));
-    [Body::CheckStandingChanged(changed)].into_iter().chain(cleared).collect()
+    [Body::CheckStandingChanged(changed)]
+        .into_iter()
+        .chain(cleared)
+        .collect()
 }
 
 /// Forgets the checks that have left the working tree's configuration.
 pub(super) fn retire(turn: &Turn) -> Vec<Body> {
-    let is_current =
-        matches!(turn.request.origin, SettingsOrigin::WorkingTree | SettingsOrigin::Pinned { edited: false });
+    let is_current = matches!(
+        turn.request.origin,
+        SettingsOrigin::WorkingTree | SettingsOrigin::Pinned { edited: false }
+    );
     let has_left = |name: &&CheckName| {
         is_current
             && turn.settings.checks_problem.is_none()
@@ -193,9 +270,15 @@ pub(super) fn retire(turn: &Turn) -> Vec<Body> {
 }
 
 pub(super) fn results(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Checks {
-    let checks: Vec<CheckResult> =
-        resolved.iter().map(|(spec, resolution)| result(spec, resolution)).collect();
-    let error = turn.settings.checks_problem.clone().filter(|_| !are_off(turn));
+    let checks: Vec<CheckResult> = resolved
+        .iter()
+        .map(|(spec, resolution)| result(spec, resolution))
+        .collect();
+    let error = turn
+        .settings
+        .checks_problem
+        .clone()
+        .filter(|_| !are_off(turn));
     let overall = match checks.iter().map(|check| check.status).max() {
         _ if error.is_some() => ChecksOverall::Unrunnable,
         None if turn.settings.checks_problem.is_none() => ChecksOverall::NotConfigured,
@@ -204,7 +287,11 @@ pub(super) fn results(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Che
         Some(CheckStatus::Failed) => ChecksOverall::Failed,
         Some(CheckStatus::Unrunnable) => ChecksOverall::Unrunnable,
     };
-    Checks { overall, checks, error }
+    Checks {
+        overall,
+        checks,
+        error,
+    }
 }
 
 fn result(spec: &CheckSpec, resolution: &Resolution) -> CheckResult {
@@ -222,15 +309,35 @@ fn result(spec: &CheckSpec, resolution: &Resolution) -> CheckResult {
         reused_from: None,
     };
     let (run, attempts, reused_from) = match resolution {
-        Resolution::Ran { run, attempts, reused_from } => (*run, *attempts, *reused_from),
-        Resolution::Skipped(reason) => return CheckResult { detail: Some(reason.clone()), ..skipped },
+        Resolution::Ran {
+            run,
+            attempts,
+            reused_from,
+        } => (*run, *attempts, *reused_from),
+        Resolution::Skipped(reason) => {
+            return CheckResult {
+                detail: Some(reason.clone()),
+                ..skipped
+            };
+        }
         Resolution::Wanted(_) => return skipped,
     };
     let exit_code = run.ending.exit_code();
-    let error = (exit_code.is_none() && run.ending != Ending::NothingToRun).then(|| run.ending.to_string());
+    let error =
+        (exit_code.is_none() && run.ending != Ending::NothingToRun).then(|| run.ending.to_string());
     let (status, duration_ms, output) = (outcome(run), run.duration_ms, run.output);
     let flaky = status == CheckStatus::Passed && attempts > 1;
-    CheckResult { status, exit_code, duration_ms, output, error, attempts, flaky, reused_from, ..skipped }
+    CheckResult {
+        status,
+        exit_code,
+        duration_ms,
+        output,
+        error,
+        attempts,
+        flaky,
+        reused_from,
+        ..skipped
+    }
 }
 
 /// A finding for each failed test, or for the check as a whole.
@@ -243,9 +350,14 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             (_, Some(standing)) => (&standing.run, false),
             (_, None) => continue,
         };
-        let is_eased = !applies(turn, spec) || idleness(turn).is_some() || turn.pause_left().is_some();
+        let is_eased =
+            !applies(turn, spec) || idleness(turn).is_some() || turn.pause_left().is_some();
         let candidate = |test: Option<&FailedTest>| Candidate {
-            surface: if is_eased { Surface::AdvisoryChecks } else { Surface::FailedChecks },
+            surface: if is_eased {
+                Surface::AdvisoryChecks
+            } else {
+                Surface::FailedChecks
+            },
             // With no test names, a new failure could hide behind a known one, so the last gate holds out.
             surface_if_known: (test.is_some() || turn.request.call_site != CallSite::Final)
                 .then_some(Surface::AdvisoryChecks),
@@ -255,7 +367,11 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             test: test.map(|test| test.name.clone()),
             path: test.and_then(|test| test.path.clone()),
             line: test.and_then(|test| test.line),
-            freshness: if is_current { Freshness::Live } else { Freshness::Unchecked },
+            freshness: if is_current {
+                Freshness::Live
+            } else {
+                Freshness::Unchecked
+            },
             message: failure_message(spec, run, test, is_current),
             exit_code: run.ending.exit_code(),
             commit: None,
@@ -268,12 +384,17 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             binding: false,
         };
         candidates.extend(run.tests.failed.iter().map(Some).map(candidate));
-        candidates
-            .extend((run.tests.failed.is_empty() || was_cut_short(turn, spec, run)).then(|| candidate(None)));
+        candidates.extend(
+            (run.tests.failed.is_empty() || was_cut_short(turn, spec, run))
+                .then(|| candidate(None)),
+        );
     }
     let headings = [
         (Surface::FailedChecks, "Failed checks: make them pass"),
-        (Surface::AdvisoryChecks, "Failed checks, advisory: known, paused or not due here"),
+        (
+            Surface::AdvisoryChecks,
+            "Failed checks, advisory: known, paused or not due here",
+        ),
     ];
     TurnEndLaneParts::new(super::sift::sift(turn, candidates), &headings)
 }
@@ -281,7 +402,10 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
 /// A runner that exited 1 for a known failure, and now ends otherwise, did more than fail tests.
 fn was_cut_short(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> bool {
     let is_known_as_plain_failure = |test: &FailedTest| {
-        let mark = turn.repository.marks.get(&super::check_id(spec.name.as_str(), Some(&test.name)));
+        let mark = turn
+            .repository
+            .marks
+            .get(&super::check_id(spec.name.as_str(), Some(&test.name)));
         mark.is_some_and(|mark| mark.finding.exit_code == Some(1))
     };
     run.ending
@@ -289,11 +413,23 @@ fn was_cut_short(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> bool {
         .is_none_or(|code| code > 1 && run.tests.failed.iter().all(is_known_as_plain_failure))
 }
 
-fn failure_message(spec: &CheckSpec, run: &CheckRun, test: Option<&FailedTest>, is_current: bool) -> String {
-    let when = if is_current { "" } else { " in an earlier run, and has not passed since" };
+fn failure_message(
+    spec: &CheckSpec,
+    run: &CheckRun,
+    test: Option<&FailedTest>,
+    is_current: bool,
+) -> String {
+    let when = if is_current {
+        ""
+    } else {
+        " in an earlier run, and has not passed since"
+    };
     // An earlier run may have had another command.
-    let command =
-        if is_current { format!("`{}`", text::line(&spec.command.join(" "), 100)) } else { "it".to_owned() };
+    let command = if is_current {
+        format!("`{}`", text::line(&spec.command.join(" "), 100))
+    } else {
+        "it".to_owned()
+    };
     let (summary, evidence) = match (test, &run.ending) {
         (Some(test), _) => (format!("{} failed{when}", test.name), &test.message),
         (None, Ending::Exited(code)) => (format!("{command} exited {code}{when}"), &run.excerpt),

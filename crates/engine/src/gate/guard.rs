@@ -7,11 +7,20 @@ pub(super) fn is_overridden(request: &GateRequest) -> bool {
 }
 
 pub(super) fn answer(request: &GateRequest, delivery: &Delivery) -> GuardAnswered {
-    let action = if matches!(request.scope, Scope::Unpushed(_)) { "push" } else { "commit" };
-    let overridden = request.skip_reason.clone().filter(|_| is_overridden(request));
+    let action = if matches!(request.scope, Scope::Unpushed(_)) {
+        "push"
+    } else {
+        "commit"
+    };
+    let overridden = request
+        .skip_reason
+        .clone()
+        .filter(|_| is_overridden(request));
     let message = match (delivery.verdict, &overridden) {
         (verdict, Some(_)) => {
-            format!("lanelog: the verdict is {verdict}; LANELOG_SKIP lets this {action} through, on record.")
+            format!(
+                "lanelog: the verdict is {verdict}; LANELOG_SKIP lets this {action} through, on record."
+            )
         }
         (Verdict::Pass, None) => String::new(),
         (_, None) if request.actor.is_person() => {
@@ -23,5 +32,9 @@ pub(super) fn answer(request: &GateRequest, delivery: &Delivery) -> GuardAnswere
             "lanelog refused this {action}. Fix the cause first, in a command of its own; only a person can override it."
         ),
     };
-    GuardAnswered { allowed: delivery.verdict == Verdict::Pass || overridden.is_some(), overridden, message }
+    GuardAnswered {
+        allowed: delivery.verdict == Verdict::Pass || overridden.is_some(),
+        overridden,
+        message,
+    }
 }

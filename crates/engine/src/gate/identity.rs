@@ -27,8 +27,18 @@ fn natural_id(candidate: &Candidate, clashes: u32) -> FindingId {
         return check_id(rule, candidate.test.as_deref());
     }
     // A Go vulnerability is the same one wherever it is called from.
-    let path = candidate.path.as_ref().filter(|_| candidate.surface != Surface::Govulncheck);
-    let seed = (candidate.kind, path, rule, candidate.stem, candidate.occurrence, clashes);
+    let path = candidate
+        .path
+        .as_ref()
+        .filter(|_| candidate.surface != Surface::Govulncheck);
+    let seed = (
+        candidate.kind,
+        path,
+        rule,
+        candidate.stem,
+        candidate.occurrence,
+        clashes,
+    );
     FindingId::from_digest(&Digest::of_value(&seed))
 }
 
@@ -52,19 +62,42 @@ impl Likeness {
         rule: &'a str,
     ) -> Key<'a> {
         let context = (self == Self::SameNeighbours).then_some(context);
-        (content, context, path.filter(|_| self != Self::FileMoved), kind, rule_key(kind, rule))
+        (
+            content,
+            context,
+            path.filter(|_| self != Self::FileMoved),
+            kind,
+            rule_key(kind, rule),
+        )
     }
 }
 
 pub(super) fn identify(turn: &Turn, candidates: &[Candidate]) -> Vec<FindingId> {
     let mut ids: Vec<Option<FindingId>> = vec![None; candidates.len()];
     let mut taken = BTreeSet::new();
-    for likeness in [Likeness::SameNeighbours, Likeness::SameFile, Likeness::FileMoved] {
-        if candidates.iter().zip(&ids).all(|(candidate, id)| id.is_some() || candidate.content.is_empty()) {
+    for likeness in [
+        Likeness::SameNeighbours,
+        Likeness::SameFile,
+        Likeness::FileMoved,
+    ] {
+        if candidates
+            .iter()
+            .zip(&ids)
+            .all(|(candidate, id)| id.is_some() || candidate.content.is_empty())
+        {
             break;
         }
         let mut earlier: BTreeMap<Key, VecDeque<FindingId>> = BTreeMap::new();
-        for sighting @ Sighting { id, kind, rule, path, content, context, .. } in turn.worktree.sightings() {
+        for sighting @ Sighting {
+            id,
+            kind,
+            rule,
+            path,
+            content,
+            context,
+            ..
+        } in turn.worktree.sightings()
+        {
             if !taken.contains(id) && (likeness != Likeness::FileMoved || turn.has_left(sighting)) {
                 for (content, _) in content {
                     earlier
@@ -74,10 +107,27 @@ pub(super) fn identify(turn: &Turn, candidates: &[Candidate]) -> Vec<FindingId> 
                 }
             }
         }
-        for (candidate, id) in candidates.iter().zip(&mut ids).filter(|(_, id)| id.is_none()) {
-            let Candidate { kind, rule, path, content, context, .. } = candidate;
+        for (candidate, id) in candidates
+            .iter()
+            .zip(&mut ids)
+            .filter(|(_, id)| id.is_none())
+        {
+            let Candidate {
+                kind,
+                rule,
+                path,
+                content,
+                context,
+                ..
+            } = candidate;
             *id = content.iter().find_map(|(content, _)| {
-                let queue = earlier.get_mut(&likeness.key(*content, *context, path.as_ref(), *kind, rule))?;
+                let queue = earlier.get_mut(&likeness.key(
+                    *content,
+                    *context,
+                    path.as_ref(),
+                    *kind,
+                    rule,
+                ))?;
                 std::iter::from_fn(|| queue.pop_front()).find(|id| taken.insert(*id))
             });
         }
@@ -94,17 +144,30 @@ pub(super) fn identify(turn: &Turn, candidates: &[Candidate]) -> Vec<FindingId> 
         }
         id
     };
-    candidates.iter().zip(ids).map(|(candidate, id)| id.unwrap_or_else(|| first_sight(candidate))).collect()
+    candidates
+        .iter()
+        .zip(ids)
+        .map(|(candidate, id)| id.unwrap_or_else(|| first_sight(candidate)))
+        .collect()
 }
 
 /// Remembers this gate's findings, and some that earlier gates saw. `None` when that changes nothing.
 pub(super) fn remember(turn: &Turn, mut sightings: Vec<Sighting>) -> Option<Body> {
     let seen: BTreeSet<FindingId> = sightings.iter().map(|sighting| sighting.id).collect();
-    let unseen = turn.worktree.sightings().iter().filter(|sighting| !seen.contains(&sighting.id));
+    let unseen = turn
+        .worktree
+        .sightings()
+        .iter()
+        .filter(|sighting| !seen.contains(&sighting.id));
     let is_kept = |(index, sighting): &(usize, &Sighting)| {
         *index < REMEMBERED || turn.repository.marks.contains_key(&sighting.id)
     };
-    sightings.extend(unseen.enumerate().filter(is_kept).map(|(_, sighting)| sighting.clone()));
+    sightings.extend(
+        unseen
+            .enumerate()
+            .filter(is_kept)
+            .map(|(_, sighting)| sighting.clone()),
+    );
     (sightings != turn.worktree.sightings()).then(|| {
         Body::SightingsUpdated(SightingsUpdated {
             worktree: turn.worktree_id.clone(),

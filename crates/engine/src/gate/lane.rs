@@ -36,7 +36,9 @@ impl<'a> TurnEndLaneContext<'a> {
 
     pub fn declare(&self, on_missing: OnMissing, wanted: impl Fn(&Reported) -> bool) -> Declared {
         Declared {
-            rows: (0..self.rows.len()).filter(|index| wanted(&self.rows[*index])).collect(),
+            rows: (0..self.rows.len())
+                .filter(|index| wanted(&self.rows[*index]))
+                .collect(),
             on_missing,
         }
     }
@@ -91,9 +93,15 @@ pub(super) struct TurnEndLaneParts {
 
 impl TurnEndLaneParts {
     pub fn new(sifted: Sifted, headings: &[(Surface, &str)]) -> Self {
-        let heading =
-            |(surface, title): &(Surface, &str)| Heading { surface: *surface, title: (*title).to_owned() };
-        Self { sifted, headings: headings.iter().map(heading).collect(), places: Vec::new() }
+        let heading = |(surface, title): &(Surface, &str)| Heading {
+            surface: *surface,
+            title: (*title).to_owned(),
+        };
+        Self {
+            sifted,
+            headings: headings.iter().map(heading).collect(),
+            places: Vec::new(),
+        }
     }
 }
 

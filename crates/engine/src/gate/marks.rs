@@ -9,14 +9,22 @@ use crate::admin::person_only;
 
 pub(crate) fn mark(scene: &Scene, request: &MarkRequested) -> Result<Body, CommandRefused> {
     let finding = find(scene, &request.id)?;
-    if scene.repository.marks.get(&finding.id).is_some_and(|mark| mark.by.is_person()) {
+    if scene
+        .repository
+        .marks
+        .get(&finding.id)
+        .is_some_and(|mark| mark.by.is_person())
+    {
         person_only(&request.actor, "change a person's mark")?;
     }
     let Some(disposition) = request.disposition else {
         if request.share {
             person_only(&request.actor, "clear a shared mark")?;
         }
-        return Ok(Body::MarkCleared(MarkCleared { id: finding.id, cause: ClearCause::Asked }));
+        return Ok(Body::MarkCleared(MarkCleared {
+            id: finding.id,
+            cause: ClearCause::Asked,
+        }));
     };
     let at = scene.input.at;
     let until = match (disposition, scene.worktree.open_session) {
@@ -29,10 +37,20 @@ pub(crate) fn mark(scene: &Scene, request: &MarkRequested) -> Result<Body, Comma
     let may_share =
         request.actor.is_person() || (!mark.proposal && disposition != Disposition::FalsePositive);
     let shared = request.share && may_share && disposition != Disposition::Defer;
-    Ok(Body::MarkSet(Mark { reason: request.reason.clone(), until, shared, ..mark }))
+    Ok(Body::MarkSet(Mark {
+        reason: request.reason.clone(),
+        until,
+        shared,
+        ..mark
+    }))
 }
 
-pub(super) fn new_mark(finding: &Sighting, disposition: Disposition, by: &Actor, at: Timestamp) -> Mark {
+pub(super) fn new_mark(
+    finding: &Sighting,
+    disposition: Disposition,
+    by: &Actor,
+    at: Timestamp,
+) -> Mark {
     let proposal = finding.blocks && disposition != Disposition::Flag && !by.is_person();
     Mark {
         finding: finding.clone(),
@@ -49,8 +67,10 @@ pub(super) fn new_mark(finding: &Sighting, disposition: Disposition, by: &Actor,
 fn find<'a>(scene: &Scene<'a>, prefix: &str) -> Result<&'a Sighting, CommandRefused> {
     let marked = scene.repository.marks.values().map(|mark| &mark.finding);
     let known = marked.chain(scene.worktree.sightings());
-    let matching = known.filter(|finding| !prefix.is_empty() && finding.id.to_string().starts_with(prefix));
-    let matching: BTreeMap<FindingId, &Sighting> = matching.map(|finding| (finding.id, finding)).collect();
+    let matching =
+        known.filter(|finding| !prefix.is_empty() && finding.id.to_string().starts_with(prefix));
+    let matching: BTreeMap<FindingId, &Sighting> =
+        matching.map(|finding| (finding.id, finding)).collect();
     let ids = Vec::from_iter(matching.keys());
     match ids[..] {
         [id] => Ok(matching[id]),

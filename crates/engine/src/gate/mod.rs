@@ -55,8 +55,17 @@ impl<'a> Step<'a> {
     }
 
     fn with(scene: &'a Scene, gate: OpenGate) -> Self {
-        let (repository, worktree) = (Cow::Borrowed(scene.repository), Cow::Borrowed(scene.worktree));
-        Self { scene, gate, repository, worktree, decisions: Vec::new() }
+        let (repository, worktree) = (
+            Cow::Borrowed(scene.repository),
+            Cow::Borrowed(scene.worktree),
+        );
+        Self {
+            scene,
+            gate,
+            repository,
+            worktree,
+            decisions: Vec::new(),
+        }
     }
 
     /// `None` unless the input answers something that the session's gate asked for.
@@ -103,7 +112,10 @@ impl<'a> Step<'a> {
         let (progress, decisions) = match turn.as_ref().map(composer::compose) {
             Some(Ok(conclusion)) => conclusion,
             Some(Err(needs)) => (Progress::Waiting, self.gate.effects_for(needs)),
-            None => (Progress::Waiting, self.gate.effects_for(self.gate.facts.first_needs())),
+            None => (
+                Progress::Waiting,
+                self.gate.effects_for(self.gate.facts.first_needs()),
+            ),
         };
         self.decisions.extend(decisions);
         progress
@@ -116,30 +128,46 @@ pub(crate) fn decide_alone(scene: &Scene) -> Vec<Body> {
     let remember = |audience, memory: Memory| {
         let worktree = Some(scene.session.worktree.clone());
         let is_new = scene.worktree.memories.get(&audience) != Some(&memory);
-        is_new.then_some(Body::MemoryUpdated(MemoryUpdated { worktree, audience, memory }))
+        is_new.then_some(Body::MemoryUpdated(MemoryUpdated {
+            worktree,
+            audience,
+            memory,
+        }))
     };
     let step = match &scene.input.body {
         Body::GateRequested(request) => Some(Step::open(scene, request)),
         Body::Interrupted(_) => return vec![ended],
         Body::MessageWritten(_) => {
-            let mut memory = scene.worktree.memories.get(&Audience::Agent).cloned().unwrap_or_default();
+            let mut memory = scene
+                .worktree
+                .memories
+                .get(&Audience::Agent)
+                .cloned()
+                .unwrap_or_default();
             memory.told.extend(&scene.session.unwritten);
-            return remember(Audience::Agent, memory).into_iter().chain([ended]).collect();
+            return remember(Audience::Agent, memory)
+                .into_iter()
+                .chain([ended])
+                .collect();
         }
         _ => Step::observe(scene),
     };
-    let Some(mut step) = step else { return Vec::new() };
+    let Some(mut step) = step else {
+        return Vec::new();
+    };
     match step.advance() {
         Progress::Waiting => {}
         Progress::Marked => step.decisions.push(ended),
         Progress::Concluded { delivery, memory } => {
             let audience = delivery.audience;
-            let guard = (audience == Audience::Commit).then(|| guard::answer(&step.gate.request, &delivery));
+            let guard = (audience == Audience::Commit)
+                .then(|| guard::answer(&step.gate.request, &delivery));
             let awaits_writing = audience == Audience::Agent && !delivery.said.is_empty();
             step.decisions.push(Body::Delivered(delivery));
             step.decisions.extend(guard.map(Body::GuardAnswered));
-            step.decisions
-                .extend(remember(audience, memory).filter(|_| step.gate.request.scope != Scope::Proposed));
+            step.decisions.extend(
+                remember(audience, memory).filter(|_| step.gate.request.scope != Scope::Proposed),
+            );
             step.decisions.extend((!awaits_writing).then_some(ended));
         }
     }

@@ -45,8 +45,14 @@ refers! {
 impl Facts {
     /// Everything else depends on these.
     pub(super) fn first_needs(&self) -> Vec<Need> {
-        let wanted = [(self.change.is_none(), Need::Change), (self.secrets.is_none(), Need::Secrets)];
-        wanted.into_iter().filter_map(|(is_wanted, need)| is_wanted.then_some(need)).collect()
+        let wanted = [
+            (self.change.is_none(), Need::Change),
+            (self.secrets.is_none(), Need::Secrets),
+        ];
+        wanted
+            .into_iter()
+            .filter_map(|(is_wanted, need)| is_wanted.then_some(need))
+            .collect()
     }
 }
 
@@ -98,7 +104,9 @@ impl OpenGate {
             Body::PolicyObserved(policy) => self.facts.policy = Some(policy.clone()),
             _ => {}
         }
-        let Some(answered) = self.open.iter().position(|need| answers(body, need)) else { return };
+        let Some(answered) = self.open.iter().position(|need| answers(body, need)) else {
+            return;
+        };
         let facts = &mut self.facts;
         match (body, self.open.remove(answered)) {
             (Body::ChangeObserved(change), _) => facts.change = Some(change.clone()),
@@ -113,9 +121,13 @@ impl OpenGate {
                     ScanOutcome::Failed(reason) => Some(reason.clone()),
                     ScanOutcome::Reported(_) => None,
                 };
-                facts
-                    .scans
-                    .insert(scanned.source.clone(), ScanFact { failure, duration_ms: scanned.duration_ms });
+                facts.scans.insert(
+                    scanned.source.clone(),
+                    ScanFact {
+                        failure,
+                        duration_ms: scanned.duration_ms,
+                    },
+                );
             }
             _ => {}
         }
@@ -126,11 +138,17 @@ impl OpenGate {
         let is_check = |need: &Need| matches!(need, Need::Check(_));
         let checks_may_start = needs.iter().all(is_check);
         let mut asked = self.open.clone();
-        for need in needs.into_iter().filter(|need| checks_may_start || !is_check(need)) {
+        for need in needs
+            .into_iter()
+            .filter(|need| checks_may_start || !is_check(need))
+        {
             if !asked.iter().any(|other| competes(other, &need)) {
                 asked.push(need);
             }
         }
-        asked.drain(self.open.len()..).map(|need| Body::EffectRequested(EffectRequested { need })).collect()
+        asked
+            .drain(self.open.len()..)
+            .map(|need| Body::EffectRequested(EffectRequested { need }))
+            .collect()
     }
 }

@@ -11,7 +11,10 @@ pub(super) fn conclude(turn: &Turn) -> TurnEndLaneParts {
         return TurnEndLaneParts::default();
     };
     let written = turn.files.iter().flat_map(|file| {
-        file.renamed_from.iter().map(|from| (from, FileStatus::Deleted)).chain([(&file.path, file.status)])
+        file.renamed_from
+            .iter()
+            .map(|from| (from, FileStatus::Deleted))
+            .chain([(&file.path, file.status)])
     });
     let candidate = |(path, status): (&RepoPath, FileStatus)| Candidate {
         surface: Surface::OwnedPaths,
@@ -34,10 +37,18 @@ pub(super) fn conclude(turn: &Turn) -> TurnEndLaneParts {
         inherited: false,
         binding: true,
     };
-    let sifted =
-        super::sift::sift(turn, written.filter(|(path, _)| !owned.matches(path)).map(candidate).collect());
+    let sifted = super::sift::sift(
+        turn,
+        written
+            .filter(|(path, _)| !owned.matches(path))
+            .map(candidate)
+            .collect(),
+    );
     TurnEndLaneParts::new(
         sifted,
-        &[(Surface::OwnedPaths, "Outside your paths: undo these; `git show HEAD:PATH` has what was there")],
+        &[(
+            Surface::OwnedPaths,
+            "Outside your paths: undo these; `git show HEAD:PATH` has what was there",
+        )],
     )
 }

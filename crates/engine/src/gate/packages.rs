@@ -12,7 +12,10 @@ use super::lane::*;
 
 pub(super) fn declare(context: &TurnEndLaneContext) -> Declared {
     context.declare(OnMissing::Demote, |reported| {
-        matches!(reported.row.subject, Subject::Pinned(_) | Subject::License(_))
+        matches!(
+            reported.row.subject,
+            Subject::Pinned(_) | Subject::License(_)
+        )
     })
 }
 
@@ -35,8 +38,14 @@ pub(super) fn conclude(mut rows: Vec<Gated>, turn: &Turn) -> TurnEndLaneParts {
 
     let mut labels: BTreeMap<Surface, (Timestamp, BTreeSet<&RepoPath>)> = BTreeMap::new();
     for row in rows.iter().filter(|row| !row.inherited) {
-        let (oldest, changed) = labels.entry(surface(row)).or_insert((turn.now, BTreeSet::new()));
-        *oldest = row.reported.feed.report.map_or(*oldest, |report| report.made_at.min(*oldest));
+        let (oldest, changed) = labels
+            .entry(surface(row))
+            .or_insert((turn.now, BTreeSet::new()));
+        *oldest = row
+            .reported
+            .feed
+            .report
+            .map_or(*oldest, |report| report.made_at.min(*oldest));
         changed.extend(row.path.filter(|_| is_outdated(row)));
     }
     let heading = |(surface, (oldest, changed)): (Surface, (Timestamp, BTreeSet<&RepoPath>))| {
@@ -50,9 +59,16 @@ pub(super) fn conclude(mut rows: Vec<Gated>, turn: &Turn) -> TurnEndLaneParts {
             age => format!("report {age} old"),
         };
         let changed = Vec::from_iter(changed);
-        let warning = (!changed.is_empty())
-            .then(|| format!("; {} changed since, so scan again", text::sample(&changed, 3)));
-        Heading { surface, title: format!("{subject} ({age}{})", warning.unwrap_or_default()) }
+        let warning = (!changed.is_empty()).then(|| {
+            format!(
+                "; {} changed since, so scan again",
+                text::sample(&changed, 3)
+            )
+        });
+        Heading {
+            surface,
+            title: format!("{subject} ({age}{})", warning.unwrap_or_default()),
+        }
     };
     let headings = labels.into_iter().map(heading).collect();
 
@@ -61,10 +77,16 @@ pub(super) fn conclude(mut rows: Vec<Gated>, turn: &Turn) -> TurnEndLaneParts {
         freshness: Freshness::Unchecked,
         ..Candidate::merged(&same[0], same, surface(&same[0]))
     };
-    let mut merged: Vec<&[Gated]> = rows.chunk_by(|one, other| sameness(one) == sameness(other)).collect();
+    let mut merged: Vec<&[Gated]> = rows
+        .chunk_by(|one, other| sameness(one) == sameness(other))
+        .collect();
     merged.sort_by_key(|same| std::cmp::Reverse(same[0].reported.row.level));
     let sifted = super::sift::sift(turn, merged.into_iter().map(candidate).collect());
-    TurnEndLaneParts { sifted, headings, places: Vec::new() }
+    TurnEndLaneParts {
+        sifted,
+        headings,
+        places: Vec::new(),
+    }
 }
 
 fn sameness<'a>(gated: &Gated<'a>) -> impl Ord + use<'a> {

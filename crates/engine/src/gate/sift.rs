@@ -40,19 +40,28 @@ impl Candidate {
         let stem_of = |text: &str| Digest::of(text.as_bytes()).short() as u32;
         let (stem, occurrence) = match (&row.subject, row.anchor()) {
             (Subject::Reached(_), _) => (0, 0),
-            (Subject::Pinned(package), _) => {
-                (stem_of(&format!("{} {:?}", package.name, package.installed)), 0)
-            }
+            (Subject::Pinned(package), _) => (
+                stem_of(&format!("{} {:?}", package.name, package.installed)),
+                0,
+            ),
             (_, Some(anchor)) => (anchor.stem, anchor.occurrence),
-            (_, None) => (stem_of(&row.message), lead.lines.map_or(0, |lines| lines.first)),
+            (_, None) => (
+                stem_of(&row.message),
+                lead.lines.map_or(0, |lines| lines.first),
+            ),
         };
         let anchors = rows.iter().filter_map(|gated| gated.reported.row.anchor());
-        let content: BTreeSet<_> = anchors.map(|anchor| (anchor.content, anchor.span)).collect();
+        let content: BTreeSet<_> = anchors
+            .map(|anchor| (anchor.content, anchor.span))
+            .collect();
         Self {
             surface,
             surface_if_known: None,
             kind: row.subject.kind(),
-            sources: rows.iter().map(|gated| gated.reported.feed.source.clone()).collect(),
+            sources: rows
+                .iter()
+                .map(|gated| gated.reported.feed.source.clone())
+                .collect(),
             rule: row.rule.clone(),
             test: None,
             exit_code: None,
@@ -76,10 +85,22 @@ fn describe(row: &Row) -> String {
     let (Subject::Reached(package) | Subject::Pinned(package)) = &row.subject else {
         return row.message.clone();
     };
-    let installed = package.installed.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
-    let fix = package.fixed.as_ref().map_or("no fix yet".to_owned(), |version| format!("fixed in {version}"));
+    let installed = package
+        .installed
+        .as_ref()
+        .map(|version| format!(" {version}"))
+        .unwrap_or_default();
+    let fix = package
+        .fixed
+        .as_ref()
+        .map_or("no fix yet".to_owned(), |version| {
+            format!("fixed in {version}")
+        });
     let separator = if row.message.is_empty() { "" } else { ": " };
-    format!("{}{installed}, {fix}{separator}{}", package.name, row.message)
+    format!(
+        "{}{installed}, {fix}{separator}{}",
+        package.name, row.message
+    )
 }
 
 #[derive(Default)]
@@ -99,12 +120,20 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
     for (candidate, id) in candidates.into_iter().zip(ids) {
         let blocks = candidate.surface.tier() == Some(Tier::Blocker);
         let mark = marks.take(id, &candidate).map(|mark| mark.applied(blocks));
-        let disposition = mark.as_ref().filter(|mark| !mark.proposal).map(|mark| mark.disposition);
-        let surface = candidate.surface_if_known.filter(|_| disposition == Some(Disposition::Known));
+        let disposition = mark
+            .as_ref()
+            .filter(|mark| !mark.proposal)
+            .map(|mark| mark.disposition);
+        let surface = candidate
+            .surface_if_known
+            .filter(|_| disposition == Some(Disposition::Known));
         let surface = surface.unwrap_or(candidate.surface);
         let because = withholding(turn, &candidate, disposition, blocks);
 
-        let new_since = candidate.path.as_ref().and_then(|path| turn.new_since(path));
+        let new_since = candidate
+            .path
+            .as_ref()
+            .and_then(|path| turn.new_since(path));
         let Candidate {
             exit_code,
             kind,
@@ -134,9 +163,24 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             exit_code,
             new_since,
         });
-        let (tier, sources) = (surface.tier().unwrap_or(Tier::Advisory), sources.into_iter().collect());
-        let finding =
-            Finding { id, tier, kind, sources, rule, path, line, freshness, message, surface, commit, mark };
+        let (tier, sources) = (
+            surface.tier().unwrap_or(Tier::Advisory),
+            sources.into_iter().collect(),
+        );
+        let finding = Finding {
+            id,
+            tier,
+            kind,
+            sources,
+            rule,
+            path,
+            line,
+            freshness,
+            message,
+            surface,
+            commit,
+            mark,
+        };
         match because {
             Some(because) => sifted.withheld.push(Withheld { finding, because }),
             None => sifted.standing.push(finding),
@@ -162,7 +206,9 @@ fn withholding(
         _ if candidate.inherited => Some(Withholding::Inherited),
         Some(Disposition::FalsePositive) => Some(Withholding::Marked),
         Some(Disposition::Suppress | Disposition::Defer) if !blocks => Some(Withholding::Marked),
-        _ => ignore().map(|ignore| Withholding::Ignored { reason: ignore.reason.clone() }),
+        _ => ignore().map(|ignore| Withholding::Ignored {
+            reason: ignore.reason.clone(),
+        }),
     }
 }
 
@@ -194,7 +240,10 @@ impl AnyMark<'_> {
     fn holds_for(&self, candidate: &Candidate) -> bool {
         self.disposition != Disposition::FalsePositive
             || candidate.content.is_empty()
-            || candidate.content.iter().any(|(content, _)| self.content.contains(content))
+            || candidate
+                .content
+                .iter()
+                .any(|(content, _)| self.content.contains(content))
     }
 }
 
@@ -209,30 +258,76 @@ impl<'a> Marks<'a> {
     fn new(turn: &'a Turn<'a>, ids: &[FindingId]) -> Self {
         let mut by_id = BTreeMap::new();
         for shared in turn.exemptions().flat_map(|exemptions| &exemptions.marks) {
-            let SharedMark { id, disposition, kind, path, rule, content, reason } = shared;
+            let SharedMark {
+                id,
+                disposition,
+                kind,
+                path,
+                rule,
+                content,
+                reason,
+            } = shared;
             let (path, kind, content) = (path.as_ref(), *kind, content.clone());
             by_id.insert(
                 *id,
-                AnyMark { disposition: *disposition, by: None, reason, path, kind, rule, content },
+                AnyMark {
+                    disposition: *disposition,
+                    by: None,
+                    reason,
+                    path,
+                    kind,
+                    rule,
+                    content,
+                },
             );
         }
-        for (id, Mark { finding, disposition, reason, by, until, .. }) in &turn.repository.marks {
+        for (
+            id,
+            Mark {
+                finding,
+                disposition,
+                reason,
+                by,
+                until,
+                ..
+            },
+        ) in &turn.repository.marks
+        {
             let has_lapsed = matches!(until, Until::Time(until) if *until <= turn.now);
             if !has_lapsed && (by.is_person() || !by_id.contains_key(id)) {
                 let (path, kind, rule) = (finding.path.as_ref(), finding.kind, &finding.rule);
-                let content = finding.content.iter().map(|(content, _)| *content).collect();
+                let content = finding
+                    .content
+                    .iter()
+                    .map(|(content, _)| *content)
+                    .collect();
                 by_id.insert(
                     *id,
-                    AnyMark { disposition: *disposition, by: Some(by), reason, path, kind, rule, content },
+                    AnyMark {
+                        disposition: *disposition,
+                        by: Some(by),
+                        reason,
+                        path,
+                        kind,
+                        rule,
+                        content,
+                    },
                 );
             }
         }
-        let present: BTreeSet<&FindingId> = ids.iter().filter(|id| by_id.contains_key(id)).collect();
+        let present: BTreeSet<&FindingId> =
+            ids.iter().filter(|id| by_id.contains_key(id)).collect();
         let mut strays: BTreeMap<Keyed, Vec<FindingId>> = BTreeMap::new();
         for (id, mark) in by_id.iter().filter(|(id, _)| !present.contains(id)) {
-            mark.content.iter().for_each(|content| strays.entry(*content).or_default().push(*id));
+            mark.content
+                .iter()
+                .for_each(|content| strays.entry(*content).or_default().push(*id));
         }
-        Self { turn, by_id, strays }
+        Self {
+            turn,
+            by_id,
+            strays,
+        }
     }
 
     /// Each mark serves one finding: the one with its id, or else its line under another id, as in a clone
@@ -247,8 +342,16 @@ impl<'a> Marks<'a> {
                     })
             })
         };
-        let own = self.by_id.get(&id).filter(|mark| mark.holds_for(candidate)).map(|_| &id);
-        let strays = candidate.content.iter().filter_map(|(content, _)| self.strays.get(content)).flatten();
+        let own = self
+            .by_id
+            .get(&id)
+            .filter(|mark| mark.holds_for(candidate))
+            .map(|_| &id);
+        let strays = candidate
+            .content
+            .iter()
+            .filter_map(|(content, _)| self.strays.get(content))
+            .flatten();
         let found = *own.or_else(|| strays.into_iter().find(fits))?;
         self.by_id.remove(&found)
     }

@@ -35,7 +35,11 @@ pub(super) struct Reported<'a> {
 
 impl Feed<'_> {
     pub fn rows(&self) -> impl Iterator<Item = Reported<'_>> {
-        self.rows.iter().map(|(row, arrival)| Reported { feed: self, row, arrival: *arrival })
+        self.rows.iter().map(|(row, arrival)| Reported {
+            feed: self,
+            row,
+            arrival: *arrival,
+        })
     }
 }
 
@@ -57,14 +61,31 @@ fn scanner<'a>(settings: &'a Settings, source: &SourceName) -> Option<&'a Scanne
 
 /// Reads each source, once for the whole turn.
 pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
-    let rows = turn.secrets.hits.iter().map(|hit| (&hit.row, Some(&hit.arrival))).collect();
+    let rows = turn
+        .secrets
+        .hits
+        .iter()
+        .map(|hit| (&hit.row, Some(&hit.arrival)))
+        .collect();
     let (source, scope) = (SourceName::builtin(), SourceScope::Change);
-    let mut feeds =
-        vec![Feed { source, scope, blocks: None, binding: false, report: None, held: false, rows }];
+    let mut feeds = vec![Feed {
+        source,
+        scope,
+        blocks: None,
+        binding: false,
+        report: None,
+        held: false,
+        rows,
+    }];
     for (source, state) in &turn.worktree.sources {
         let spec = scanner(turn.settings, source);
         let mut add = |scope, report: &'a Report, held, wanted: &dyn Fn(&Row) -> bool| {
-            let rows = report.rows.iter().filter(|row| wanted(row)).map(|row| (row, None)).collect();
+            let rows = report
+                .rows
+                .iter()
+                .filter(|row| wanted(row))
+                .map(|row| (row, None))
+                .collect();
             let blocks = spec.and_then(|spec| spec.blocks);
             feeds.push(Feed {
                 source: source.clone(),
@@ -76,16 +97,26 @@ pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
                 rows,
             });
         };
-        state.ingested.iter().for_each(|(scope, report)| add(*scope, report, false, &|_| true));
-        state.held.iter().for_each(|(scope, report)| add(*scope, report, true, &|_| true));
+        state
+            .ingested
+            .iter()
+            .for_each(|(scope, report)| add(*scope, report, false, &|_| true));
+        state
+            .held
+            .iter()
+            .for_each(|(scope, report)| add(*scope, report, true, &|_| true));
         if let Some((spec, scan)) = spec.zip(state.scanned.as_ref()) {
             // A scan of changed files says nothing about a file that has since been reverted or committed.
             let is_current = |place: &Place| {
                 spec.target == ScanTarget::Tree
                     || !scan.covered.contains_key(&place.path)
-                    || turn.file(&place.path).is_some_and(|file| file.content != Content::Absent)
+                    || turn
+                        .file(&place.path)
+                        .is_some_and(|file| file.content != Content::Absent)
             };
-            add(spec.scope, &scan.report, false, &|row| row.place.as_ref().is_none_or(is_current));
+            add(spec.scope, &scan.report, false, &|row| {
+                row.place.as_ref().is_none_or(is_current)
+            });
         }
     }
     feeds
@@ -95,7 +126,11 @@ pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
 fn definition(turn: &Turn, spec: &ScannerSpec) -> Digest {
     let content = |patterns: &[String]| {
         let matcher = crate::PathMatcher::of(patterns);
-        turn.change.files.iter().filter(|file| matcher.admits(&file.path)).collect::<Vec<_>>()
+        turn.change
+            .files
+            .iter()
+            .filter(|file| matcher.admits(&file.path))
+            .collect::<Vec<_>>()
     };
     let configuration =
         (!spec.config_paths.is_empty()).then(|| (&turn.change.head, content(&spec.config_paths)));
@@ -128,7 +163,10 @@ pub(super) fn needs(turn: &Turn) -> Vec<Need> {
                 files.into_iter().map(|(path, _)| path.clone()).collect()
             }
         };
-        Some(Need::Scan(ScanNeed { source: spec.name.clone(), files: Fact::new(files) }))
+        Some(Need::Scan(ScanNeed {
+            source: spec.name.clone(),
+            files: Fact::new(files),
+        }))
     };
     turn.settings.scanners.iter().filter_map(need).collect()
 }
@@ -147,20 +185,39 @@ pub(super) fn absorb(turn: &Turn, need: &ScanNeed, scanned: &SourceScanned) -> V
         let given: BTreeSet<&RepoPath> = need.files.iter().collect();
         let earlier = earlier_scan(turn, spec).filter(|scan| scan.definition == definition);
         let is_covered = |(path, digest): &(&RepoPath, Digest)| {
-            given.contains(path) || earlier.is_some_and(|scan| scan.covered.get(*path) == Some(digest))
+            given.contains(path)
+                || earlier.is_some_and(|scan| scan.covered.get(*path) == Some(digest))
         };
-        let files = turn.files_matching(&spec.paths).into_iter().filter(is_covered);
+        let files = turn
+            .files_matching(&spec.paths)
+            .into_iter()
+            .filter(is_covered);
         covered = files.map(|(path, digest)| (path.clone(), digest)).collect();
         let still_holds = |row: &&Row| {
-            row.place
-                .as_ref()
-                .is_some_and(|place| covered.contains_key(&place.path) && !given.contains(&place.path))
+            row.place.as_ref().is_some_and(|place| {
+                covered.contains_key(&place.path) && !given.contains(&place.path)
+            })
         };
-        let kept = earlier.iter().flat_map(|scan| scan.report.rows.iter()).filter(still_holds);
+        let kept = earlier
+            .iter()
+            .flat_map(|scan| scan.report.rows.iter())
+            .filter(still_holds);
         report.rows = kept.chain(report.rows.iter()).cloned().collect();
     }
-    let scanned = Some(Scan { report, definition, covered: Fact::new(covered) });
-    let state = SourceState { scanned, ..turn.worktree.sources.get(&spec.name).cloned().unwrap_or_default() };
+    let scanned = Some(Scan {
+        report,
+        definition,
+        covered: Fact::new(covered),
+    });
+    let state = SourceState {
+        scanned,
+        ..turn
+            .worktree
+            .sources
+            .get(&spec.name)
+            .cloned()
+            .unwrap_or_default()
+    };
     vec![Body::SourceUpdated(SourceUpdated {
         worktree: turn.worktree_id.clone(),
         source: spec.name.clone(),
@@ -171,17 +228,33 @@ pub(super) fn absorb(turn: &Turn, need: &ScanNeed, scanned: &SourceScanned) -> V
 pub(crate) fn ingest(scene: &Scene, request: &IngestRequested) -> Result<Body, CommandRefused> {
     let source = request.source.clone();
     let is_provider = request.providers.contains(&source) && request.outcome.is_some();
-    if is_provider || [SourceName::builtin(), SourceName::checks(), SourceName::policy()].contains(&source) {
+    if is_provider
+        || [
+            SourceName::builtin(),
+            SourceName::checks(),
+            SourceName::policy(),
+        ]
+        .contains(&source)
+    {
         return Err(CommandRefused {
             code: RefusalCode::ReservedSource,
             message: format!(
                 "the source name `{source}` is {} own",
-                if is_provider { "a provider's" } else { "lanelog's" }
+                if is_provider {
+                    "a provider's"
+                } else {
+                    "lanelog's"
+                }
             ),
             hint: "choose another with --source".to_owned(),
         });
     }
-    let mut state = scene.worktree.sources.get(&source).cloned().unwrap_or_default();
+    let mut state = scene
+        .worktree
+        .sources
+        .get(&source)
+        .cloned()
+        .unwrap_or_default();
     match &request.outcome {
         Some(ScanOutcome::Failed(reason)) => state.failure = Some(reason.clone()),
         Some(ScanOutcome::Reported(report)) => {
@@ -191,9 +264,12 @@ pub(crate) fn ingest(scene: &Scene, request: &IngestRequested) -> Result<Body, C
                 state.held.clear();
             } else {
                 let threshold = scanner(&request.settings, &source).and_then(|spec| spec.blocks);
-                let held =
-                    replaced.and_then(|replaced| blockers_lost(replaced, (request.scope, report), threshold));
-                state.held.extend(held.filter(|held| !state.held.contains(held)));
+                let held = replaced.and_then(|replaced| {
+                    blockers_lost(replaced, (request.scope, report), threshold)
+                });
+                state
+                    .held
+                    .extend(held.filter(|held| !state.held.contains(held)));
             }
         }
         None if state == SourceState::default() => {
@@ -208,7 +284,11 @@ pub(crate) fn ingest(scene: &Scene, request: &IngestRequested) -> Result<Body, C
             state = SourceState::default();
         }
     }
-    Ok(Body::SourceUpdated(SourceUpdated { worktree: scene.session.worktree.clone(), source, state }))
+    Ok(Body::SourceUpdated(SourceUpdated {
+        worktree: scene.session.worktree.clone(),
+        source,
+        state,
+    }))
 }
 
 /// The blocking rows of a replaced report that its replacement does not repeat on the same terms.
@@ -217,8 +297,12 @@ fn blockers_lost(
     (new_scope, new): (SourceScope, &Report),
     threshold: Option<Level>,
 ) -> Option<(SourceScope, Report)> {
-    let repeated: BTreeSet<Digest> =
-        new.rows.iter().filter(|_| new_scope == scope).map(Digest::of_value).collect();
+    let repeated: BTreeSet<Digest> = new
+        .rows
+        .iter()
+        .filter(|_| new_scope == scope)
+        .map(Digest::of_value)
+        .collect();
     let lost = replaced
         .rows
         .iter()
@@ -228,17 +312,32 @@ fn blockers_lost(
 }
 
 pub(super) fn coverage(turn: &Turn) -> Vec<Coverage> {
-    let ingested =
-        turn.worktree.sources.iter().filter(|(_, state)| state.ingested.is_some() || state.failure.is_some());
-    let configured =
-        turn.settings.scanners.iter().map(|spec| &spec.name).filter(|name| !turn.is_provider(name));
+    let ingested = turn
+        .worktree
+        .sources
+        .iter()
+        .filter(|(_, state)| state.ingested.is_some() || state.failure.is_some());
+    let configured = turn
+        .settings
+        .scanners
+        .iter()
+        .map(|spec| &spec.name)
+        .filter(|name| !turn.is_provider(name));
     let names: BTreeSet<&SourceName> = ingested.map(|(name, _)| name).chain(configured).collect();
     let of_source = |source: &SourceName| {
-        let (state, ran) = (turn.worktree.sources.get(source), turn.facts.scans.get(source));
-        let failure = ran.and_then(|ran| ran.failure.clone()).or_else(|| state?.failure.clone());
+        let (state, ran) = (
+            turn.worktree.sources.get(source),
+            turn.facts.scans.get(source),
+        );
+        let failure = ran
+            .and_then(|ran| ran.failure.clone())
+            .or_else(|| state?.failure.clone());
         let (status, detail) = match (failure, age_if_aged(turn, source)) {
             (Some(reason), _) => (CoverageStatus::Failed, Some(reason)),
-            (None, Some(age)) => (CoverageStatus::Aged, Some(format!("its report is {age} old"))),
+            (None, Some(age)) => (
+                CoverageStatus::Aged,
+                Some(format!("its report is {age} old")),
+            ),
             (None, None) => (CoverageStatus::Ok, None),
         };
         let required = scanner(turn.settings, source).is_none_or(|spec| spec.required);
@@ -250,7 +349,10 @@ pub(super) fn coverage(turn: &Turn) -> Vec<Coverage> {
             duration_ms: ran.map(|ran| ran.duration_ms),
         }
     };
-    [builtin_coverage(turn)].into_iter().chain(names.into_iter().map(of_source)).collect()
+    [builtin_coverage(turn)]
+        .into_iter()
+        .chain(names.into_iter().map(of_source))
+        .collect()
 }
 
 pub(super) fn age_if_aged(turn: &Turn, source: &SourceName) -> Option<Millis> {
@@ -263,17 +365,29 @@ fn builtin_coverage(turn: &Turn) -> Coverage {
         Content::Unreadable(reason) => Some((&file.path, reason)),
         _ => None,
     });
-    let unread = unreadable.chain(turn.secrets.unread.iter().map(|(path, reason)| (path, reason)));
+    let unread = unreadable.chain(
+        turn.secrets
+            .unread
+            .iter()
+            .map(|(path, reason)| (path, reason)),
+    );
     let unread: Vec<String> = unread
         .filter(|(path, _)| turn.ignore_for(Some(path), None).is_none())
         .map(|(path, reason)| format!("{path} ({reason})"))
         .collect();
     let detail = (!unread.is_empty()).then(|| {
-        format!("could not read {}; if that is expected, cover it with [[ignore]]", text::sample(&unread, 3))
+        format!(
+            "could not read {}; if that is expected, cover it with [[ignore]]",
+            text::sample(&unread, 3)
+        )
     });
     Coverage {
         source: SourceName::builtin(),
-        status: if detail.is_some() { CoverageStatus::Partial } else { CoverageStatus::Ok },
+        status: if detail.is_some() {
+            CoverageStatus::Partial
+        } else {
+            CoverageStatus::Ok
+        },
         detail,
         required: true,
         duration_ms: Some(turn.secrets.duration_ms),

@@ -38,7 +38,8 @@ impl<'a> Turn<'a> {
     ) -> Option<Self> {
         let (request, facts) = (&gate.request, &gate.facts);
         let (change, secrets) = (facts.change.as_ref()?, facts.secrets.as_ref()?);
-        let is_as_pinned = |file: &ChangedFile| request.scope.pin().is_some_and(|pin| pin.has(file));
+        let is_as_pinned =
+            |file: &ChangedFile| request.scope.pin().is_some_and(|pin| pin.has(file));
         let memory = match request.audience {
             Audience::Conversation => Some(&scene.session.memory),
             audience => worktree.memories.get(&audience),
@@ -55,7 +56,11 @@ impl<'a> Turn<'a> {
             facts,
             change,
             secrets,
-            files: change.files.iter().filter(|file| !is_as_pinned(file)).collect(),
+            files: change
+                .files
+                .iter()
+                .filter(|file| !is_as_pinned(file))
+                .collect(),
             now: scene.input.at,
             ignores: OnceCell::new(),
             vacated: OnceCell::new(),
@@ -63,7 +68,10 @@ impl<'a> Turn<'a> {
     }
 
     pub fn file(&self, path: &RepoPath) -> Option<&'a ChangedFile> {
-        self.files.binary_search_by(|file| file.path.cmp(path)).ok().map(|index| self.files[index])
+        self.files
+            .binary_search_by(|file| file.path.cmp(path))
+            .ok()
+            .map(|index| self.files[index])
     }
 
     /// The changed regular files that these patterns admit, with their digests.
@@ -89,10 +97,18 @@ impl<'a> Turn<'a> {
     pub fn is_vacated(&self, path: &RepoPath) -> bool {
         let vacated = self.vacated.get_or_init(|| {
             let files = self.change.files.iter();
-            let deleted =
-                files.clone().filter(|file| file.status == FileStatus::Deleted).map(|file| &file.path);
-            let sights = self.facts.paths.iter().flat_map(|paths| paths.sights.iter());
-            let missing = sights.filter(|sight| sight.found == Found::Missing).map(|sight| &sight.path);
+            let deleted = files
+                .clone()
+                .filter(|file| file.status == FileStatus::Deleted)
+                .map(|file| &file.path);
+            let sights = self
+                .facts
+                .paths
+                .iter()
+                .flat_map(|paths| paths.sights.iter());
+            let missing = sights
+                .filter(|sight| sight.found == Found::Missing)
+                .map(|sight| &sight.path);
             deleted
                 .chain(files.filter_map(|file| file.renamed_from.as_ref()))
                 .chain(missing)
@@ -104,22 +120,34 @@ impl<'a> Turn<'a> {
 
     /// Names the base, if the change adds this file to it.
     pub fn new_since(&self, path: &RepoPath) -> Option<Digest> {
-        let is_added = self.request.scope != Scope::All && self.file(path)?.status == FileStatus::Added;
+        let is_added =
+            self.request.scope != Scope::All && self.file(path)?.status == FileStatus::Added;
         is_added.then(|| Digest::of_value(&self.change.base))
     }
 
     /// Whether a finding's file has gone. Git forgets one that was added and removed over the same base.
     pub fn has_left(&self, sighting: &Sighting) -> bool {
-        let Some(path) = &sighting.path else { return false };
-        let is_forgotten = sighting.new_since.is_some_and(|base| base == Digest::of_value(&self.change.base))
-            && self.change.files.binary_search_by(|file| file.path.cmp(path)).is_err();
+        let Some(path) = &sighting.path else {
+            return false;
+        };
+        let is_forgotten = sighting
+            .new_since
+            .is_some_and(|base| base == Digest::of_value(&self.change.base))
+            && self
+                .change
+                .files
+                .binary_search_by(|file| file.path.cmp(path))
+                .is_err();
         is_forgotten || self.is_vacated(path)
     }
 
     /// The settings' exemptions, and those that the change adds if they were accepted.
     pub fn exemptions(&self) -> impl Iterator<Item = &'a Exemptions> + use<'a> {
         let accepted = match &self.request.origin {
-            SettingsOrigin::Commit { added, accepted: true } => Some(added),
+            SettingsOrigin::Commit {
+                added,
+                accepted: true,
+            } => Some(added),
             _ => None,
         };
         [&self.settings.exemptions].into_iter().chain(accepted)
@@ -128,19 +156,29 @@ impl<'a> Turn<'a> {
     /// The ignore that covers this rule at this path. With no rule, one that covers every rule.
     pub fn ignore_for(&self, path: Option<&RepoPath>, rule: Option<&str>) -> Option<&'a Ignore> {
         let ignores = || self.exemptions().flat_map(|exemptions| &exemptions.ignores);
-        let matchers =
-            self.ignores.get_or_init(|| ignores().map(|ignore| PathMatcher::of(&ignore.paths)).collect());
+        let matchers = self.ignores.get_or_init(|| {
+            ignores()
+                .map(|ignore| PathMatcher::of(&ignore.paths))
+                .collect()
+        });
         let covers = |(ignore, matcher): &(&Ignore, &PathMatcher)| {
             path.map_or(ignore.paths.is_empty(), |path| matcher.admits(path))
                 && (ignore.rules.is_empty()
-                    || ignore.rules.iter().any(|covered| Some(covered.as_str()) == rule))
+                    || ignore
+                        .rules
+                        .iter()
+                        .any(|covered| Some(covered.as_str()) == rule))
         };
-        ignores().zip(matchers).find(covers).map(|(ignore, _)| ignore)
+        ignores()
+            .zip(matchers)
+            .find(covers)
+            .map(|(ignore, _)| ignore)
     }
 
     /// A provider's id is its own, so no scanner runs under it.
     pub fn is_provider(&self, source: &SourceName) -> bool {
-        self.policy.is_some_and(|policy| policy.providers.contains_key(source))
+        self.policy
+            .is_some_and(|policy| policy.providers.contains_key(source))
     }
 
     /// Where a grant must hold. Content that is not in the tree yet has every call-site ahead of it, so any will do.
@@ -155,6 +193,8 @@ impl<'a> Turn<'a> {
     /// A pause eases the turns and commits of work in progress, never a final gate.
     pub fn pause_left(&self) -> Option<Millis> {
         let until = self.worktree.paused_until.filter(|until| *until > self.now);
-        until.filter(|_| self.request.call_site != CallSite::Final).map(|until| until.since(self.now))
+        until
+            .filter(|_| self.request.call_site != CallSite::Final)
+            .map(|until| until.since(self.now))
     }
 }

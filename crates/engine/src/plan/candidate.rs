@@ -18,7 +18,11 @@ fn describe(conflict: &Conflict) -> String {
 /// The same remark on the same file has the same id in every candidate, so its mark holds.
 fn advisory(remark: &Remark) -> Finding {
     Finding {
-        id: FindingId::from_digest(&Digest::of_value(&(LayerName::Reader, &remark.path, &remark.message))),
+        id: FindingId::from_digest(&Digest::of_value(&(
+            LayerName::Reader,
+            &remark.path,
+            &remark.message,
+        ))),
         tier: Tier::Advisory,
         kind: Kind::Lint,
         sources: vec![SourceName::new(LayerName::Reader.word())],
@@ -55,7 +59,11 @@ fn remember(findings: &[Finding], scene: &Scene) -> Body {
         .filter(|known| findings.iter().all(|finding| finding.id != known.id));
     Body::SightingsUpdated(SightingsUpdated {
         worktree: scene.session.worktree.clone(),
-        sightings: findings.iter().map(sighting).chain(earlier.cloned()).collect(),
+        sightings: findings
+            .iter()
+            .map(sighting)
+            .chain(earlier.cloned())
+            .collect(),
     })
 }
 
@@ -70,7 +78,12 @@ impl Next {
     }
 
     pub(super) fn score(&mut self, observed: &LayerObserved, scene: &Scene) {
-        let LayerObserved { name, candidate, seen, output } = observed;
+        let LayerObserved {
+            name,
+            candidate,
+            seen,
+            output,
+        } = observed;
         if !self
             .plan
             .candidate
@@ -92,14 +105,19 @@ impl Next {
         (layer.status, layer.reason) = match seen {
             LayerSeen::Nothing(reason) => because(LayerStatus::Skipped, reason),
             LayerSeen::Unrunnable(reason) => because(LayerStatus::Unrunnable, reason),
-            LayerSeen::Built { commit, conflicts, regenerate } => {
+            LayerSeen::Built {
+                commit,
+                conflicts,
+                regenerate,
+            } => {
                 built = Some(commit.clone());
                 conflicted.extend(conflicts.iter().flat_map(|conflict| conflict.files.clone()));
                 let faults = Vec::from_iter(
-                    conflicts
-                        .iter()
-                        .map(describe)
-                        .chain(regenerate.iter().map(|(command, ending)| format!("`{command}` {ending}"))),
+                    conflicts.iter().map(describe).chain(
+                        regenerate
+                            .iter()
+                            .map(|(command, ending)| format!("`{command}` {ending}")),
+                    ),
                 );
                 if faults.is_empty() {
                     (LayerStatus::Passed, None)
@@ -107,36 +125,51 @@ impl Next {
                     because(LayerStatus::Failed, &faults.join("; "))
                 }
             }
-            LayerSeen::Gated { delivery, verdict, checks, grounds } => {
+            LayerSeen::Gated {
+                delivery,
+                verdict,
+                checks,
+                grounds,
+            } => {
                 layer.delivery = Some(*delivery);
                 match verdict {
-                    Verdict::Pass if *checks == ChecksOverall::Passed => (LayerStatus::Passed, None),
+                    Verdict::Pass if *checks == ChecksOverall::Passed => {
+                        (LayerStatus::Passed, None)
+                    }
                     Verdict::Pass => because(
                         LayerStatus::Passed,
-                        &format!("no check ran ({checks}); only secrets, scanners and providers were judged"),
+                        &format!(
+                            "no check ran ({checks}); only secrets, scanners and providers were judged"
+                        ),
                     ),
                     Verdict::Blocked => because(LayerStatus::Failed, &grounds.join("; ")),
                     Verdict::Unverified => because(LayerStatus::Unrunnable, &grounds.join("; ")),
                 }
             }
-            LayerSeen::CleanRan { seed, start, expectations } => {
-                clean_run::score(seed.as_ref(), start.as_ref(), expectations)
-            }
+            LayerSeen::CleanRan {
+                seed,
+                start,
+                expectations,
+            } => clean_run::score(seed.as_ref(), start.as_ref(), expectations),
             LayerSeen::Read(None) => because(
                 LayerStatus::Unrunnable,
                 "the reader's answer could not be read, so nothing is known of the tests",
             ),
             LayerSeen::Read(Some(remarks)) => {
                 let mut ids = BTreeSet::new();
-                layer.findings =
-                    remarks.iter().map(advisory).filter(|finding| ids.insert(finding.id)).collect();
+                layer.findings = remarks
+                    .iter()
+                    .map(advisory)
+                    .filter(|finding| ids.insert(finding.id))
+                    .collect();
                 (
                     LayerStatus::Passed,
                     (!remarks.is_empty()).then(|| text::count(layer.findings.len(), "advisory")),
                 )
             }
         };
-        self.decisions.extend((!layer.findings.is_empty()).then(|| remember(&layer.findings, scene)));
+        self.decisions
+            .extend((!layer.findings.is_empty()).then(|| remember(&layer.findings, scene)));
         let is_unbuilt = *name == LayerName::Construction && layer.status != LayerStatus::Passed;
         self.conclude(layer, built, Vec::from_iter(conflicted));
         for name in LayerName::ALL[1..].iter().copied().filter(|_| is_unbuilt) {
@@ -190,12 +223,16 @@ impl Next {
     }
 
     pub(super) fn end_repair(&mut self, ended: &RepairEnded) {
-        let candidate = self
-            .plan
-            .candidate
-            .clone()
-            .filter(|candidate| candidate.repair == Some(ended.session) && ended.commit.is_some());
-        if let Some(Candidate { request, conflicted, .. }) = candidate {
+        let candidate =
+            self.plan.candidate.clone().filter(|candidate| {
+                candidate.repair == Some(ended.session) && ended.commit.is_some()
+            });
+        if let Some(Candidate {
+            request,
+            conflicted,
+            ..
+        }) = candidate
+        {
             self.plan.candidate = None;
             self.decide(Body::CandidateRequested(CandidateRequested {
                 merged: ended.commit.clone(),

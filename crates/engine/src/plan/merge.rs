@@ -8,7 +8,8 @@ use crate::admin::person_only;
 impl Candidate {
     /// Conflict markers are never merged, forced or not.
     fn is_built(&self) -> bool {
-        self.faults().all(|layer| layer.name != LayerName::Construction)
+        self.faults()
+            .all(|layer| layer.name != LayerName::Construction)
     }
 
     /// What is built keeps its repairs.
@@ -61,24 +62,42 @@ impl Next {
         }
         let fault = candidate.faults().next().cloned();
         let is_built = candidate.is_built();
-        let (is_forced, has_moved) =
-            (request.force && is_built && fault.is_some(), request.head != candidate.request.base);
+        let (is_forced, has_moved) = (
+            request.force && is_built && fault.is_some(),
+            request.head != candidate.request.base,
+        );
         let commit = match (candidate.commit.clone(), &fault) {
             (Some(commit), _) if request.has_candidate => {
-                let lanes = candidate.request.lanes.into_iter().map(|(id, _)| id).collect();
+                let lanes = candidate
+                    .request
+                    .lanes
+                    .into_iter()
+                    .map(|(id, _)| id)
+                    .collect();
                 if !candidate.is_merged {
-                    self.decide(Body::PlanMerged(PlanMerged { plan, commit, lanes }));
+                    self.decide(Body::PlanMerged(PlanMerged {
+                        plan,
+                        commit,
+                        lanes,
+                    }));
                 }
                 return Ok(());
             }
             _ if !request.has_base && !request.force => return candidate.refuse_other_branch(),
             (Some(commit), _) if fault.is_none() || is_forced || (has_moved && is_built) => commit,
             _ => {
-                let (layer, reason) =
-                    fault.map_or((LayerName::Construction, None), |layer| (layer.name, layer.reason));
-                let force =
-                    if layer == LayerName::Construction { "" } else { ", and --force merges it as it is" };
-                let message = format!("the candidate has failed at {layer}: {}", reason.unwrap_or_default());
+                let (layer, reason) = fault.map_or((LayerName::Construction, None), |layer| {
+                    (layer.name, layer.reason)
+                });
+                let force = if layer == LayerName::Construction {
+                    ""
+                } else {
+                    ", and --force merges it as it is"
+                };
+                let message = format!(
+                    "the candidate has failed at {layer}: {}",
+                    reason.unwrap_or_default()
+                );
                 return refuse(
                     RefusalCode::CandidateUnfit,
                     message,
@@ -96,7 +115,10 @@ impl Next {
             );
         }
         self.decide(match has_moved {
-            false => Body::MergeAllowed(MergeAllowed { commit, is_override: is_forced }),
+            false => Body::MergeAllowed(MergeAllowed {
+                commit,
+                is_override: is_forced,
+            }),
             true => candidate.again_on(&request.head),
         });
         Ok(())

@@ -23,19 +23,31 @@ struct Next {
 
 impl Next {
     fn new(plan: Plan, seq: Seq) -> Self {
-        Self { plan, seq, decisions: Vec::new() }
+        Self {
+            plan,
+            seq,
+            decisions: Vec::new(),
+        }
     }
 
     fn decide(&mut self, decision: Body) {
         let ends_candidate = matches!(
             decision,
-            Body::CandidateRequested(_) | Body::LaneDefined(_) | Body::LaneRemoved(_) | Body::PlanMerged(_)
+            Body::CandidateRequested(_)
+                | Body::LaneDefined(_)
+                | Body::LaneRemoved(_)
+                | Body::PlanMerged(_)
         );
         // A repair that is under way or waits for a person would have nothing left to mend.
-        if let Some(session) =
-            self.plan.candidate.as_ref().and_then(|candidate| candidate.repair).filter(|_| ends_candidate)
+        if let Some(session) = self
+            .plan
+            .candidate
+            .as_ref()
+            .and_then(|candidate| candidate.repair)
+            .filter(|_| ends_candidate)
         {
-            self.decisions.push(Body::RunDismissed(RunDismissed { session }));
+            self.decisions
+                .push(Body::RunDismissed(RunDismissed { session }));
         }
         self.plan.apply(&decision, self.seq);
         self.decisions.push(decision);
@@ -46,8 +58,16 @@ impl Next {
     }
 }
 
-fn refuse<T>(code: RefusalCode, message: impl ToString, hint: impl ToString) -> Result<T, CommandRefused> {
-    Err(CommandRefused { code, message: message.to_string(), hint: hint.to_string() })
+fn refuse<T>(
+    code: RefusalCode,
+    message: impl ToString,
+    hint: impl ToString,
+) -> Result<T, CommandRefused> {
+    Err(CommandRefused {
+        code,
+        message: message.to_string(),
+        hint: hint.to_string(),
+    })
 }
 
 /// Whether anything would follow from this outlook. The conductor records only those that matter.
@@ -88,5 +108,8 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
             Ok(())
         }
     };
-    taken.map_or_else(|refused| vec![Body::CommandRefused(refused)], |()| next.decisions)
+    taken.map_or_else(
+        |refused| vec![Body::CommandRefused(refused)],
+        |()| next.decisions,
+    )
 }

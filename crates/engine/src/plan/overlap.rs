@@ -13,20 +13,26 @@ fn parts(pattern: &str) -> Vec<&str> {
     floats
         .then_some("**")
         .into_iter()
-        .chain(own.take_while(|part| part.matches(['{', '[']).count() == part.matches(['}', ']']).count()))
+        .chain(own.take_while(|part| {
+            part.matches(['{', '[']).count() == part.matches(['}', ']']).count()
+        }))
         .collect()
 }
 
 fn could_be_equal(one: &str, other: &str) -> bool {
-    let matches =
-        |pattern: &str, name: &str| PathMatcher::of(&[format!("./{pattern}")]).matches(&RepoPath::new(name));
+    let matches = |pattern: &str, name: &str| {
+        PathMatcher::of(&[format!("./{pattern}")]).matches(&RepoPath::new(name))
+    };
     match (one.contains(WILD), other.contains(WILD)) {
         (false, false) => one == other,
         (true, false) => matches(one, other),
         (false, true) => matches(other, one),
         (true, true) => {
             let [(our_start, our_end), (their_start, their_end)] = [one, other].map(|part| {
-                (part.split(WILD).next().unwrap_or_default(), part.rsplit(WILD).next().unwrap_or_default())
+                (
+                    part.split(WILD).next().unwrap_or_default(),
+                    part.rsplit(WILD).next().unwrap_or_default(),
+                )
             });
             (our_start.starts_with(their_start) || their_start.starts_with(our_start))
                 && (our_end.ends_with(their_end) || their_end.ends_with(our_end))
@@ -42,7 +48,8 @@ pub(super) fn could_overlap(ours: &[String], theirs: &[String]) -> bool {
             .take_while(|(one, other)| *one != "**" && *other != "**")
             .all(|(one, other)| could_be_equal(one, other))
     };
-    ours.iter().any(|one| theirs.iter().any(|other| overlap(one, other)))
+    ours.iter()
+        .any(|one| theirs.iter().any(|other| overlap(one, other)))
 }
 
 #[cfg(test)]

@@ -13,12 +13,19 @@ const MOST_LANES: usize = 2000;
 /// Each lane comes after all that it depends on. Lanes in a cycle, or behind one, are left out.
 pub(super) fn sorted<'a>(lanes: impl Iterator<Item = &'a LaneSpec> + Clone) -> Vec<&'a LaneSpec> {
     let mut followers: BTreeMap<&LaneId, Vec<&LaneSpec>> = BTreeMap::new();
-    lanes
+    lanes.clone().for_each(|lane| {
+        lane.after
+            .iter()
+            .for_each(|id| followers.entry(id).or_default().push(lane))
+    });
+    let mut waiting: BTreeMap<&LaneId, usize> = lanes
         .clone()
-        .for_each(|lane| lane.after.iter().for_each(|id| followers.entry(id).or_default().push(lane)));
-    let mut waiting: BTreeMap<&LaneId, usize> =
-        lanes.clone().map(|lane| (&lane.id, lane.after.len())).collect();
-    let (mut sorted, mut next) = (Vec::from_iter(lanes.filter(|lane| lane.after.is_empty())), 0);
+        .map(|lane| (&lane.id, lane.after.len()))
+        .collect();
+    let (mut sorted, mut next) = (
+        Vec::from_iter(lanes.filter(|lane| lane.after.is_empty())),
+        0,
+    );
     while let Some(done) = sorted.get(next) {
         for follower in followers.remove(&done.id).unwrap_or_default() {
             let count = waiting.entry(&follower.id).or_default();
@@ -36,20 +43,31 @@ fn globs(patterns: &[String]) -> Result<(), String> {
             || pattern.starts_with(['!', '/'])
             || pattern.split('/').any(|part| part == "..")
     };
-    patterns.iter().find(is_unfit).map_or(PathMatcher::check(patterns), |pattern| {
-        Err(format!(
-            "`{}` must be a path or pattern inside the repository, and not negated",
-            text::line(pattern, 100)
-        ))
-    })
+    patterns
+        .iter()
+        .find(is_unfit)
+        .map_or(PathMatcher::check(patterns), |pattern| {
+            Err(format!(
+                "`{}` must be a path or pattern inside the repository, and not negated",
+                text::line(pattern, 100)
+            ))
+        })
 }
 
 fn validate(plan: &PlanId, spec: &PlanSpec, taken: &[(LaneId, PlanId)]) -> Result<(), String> {
     let mut ids = BTreeSet::new();
-    if let Some(id) =
-        spec.lanes.iter().map(|lane| lane.id.as_str()).chain([plan.as_str()]).find(|id| !text::is_id(id))
+    if let Some(id) = spec
+        .lanes
+        .iter()
+        .map(|lane| lane.id.as_str())
+        .chain([plan.as_str()])
+        .find(|id| !text::is_id(id))
     {
-        return Err(format!("`{}` is no id: {}", text::line(id, 80), text::ID_RULE));
+        return Err(format!(
+            "`{}` is no id: {}",
+            text::line(id, 80),
+            text::ID_RULE
+        ));
     }
     if spec.lanes.len() > MOST_LANES {
         return Err(format!("a plan has at most {MOST_LANES} lanes"));
@@ -60,12 +78,21 @@ fn validate(plan: &PlanId, spec: &PlanSpec, taken: &[(LaneId, PlanId)]) -> Resul
     if let Some(twice) = spec.lanes.iter().find(|lane| !ids.insert(&lane.id)) {
         return Err(format!("there are two lanes `{}`", twice.id));
     }
-    for LaneSpec { id, owns, after, .. } in &spec.lanes {
+    for LaneSpec {
+        id, owns, after, ..
+    } in &spec.lanes
+    {
         if let Some(unknown) = after.iter().find(|other| !ids.contains(other)) {
-            return Err(format!("lane `{id}` comes after `{unknown}`, which would be unknown in this plan"));
+            return Err(format!(
+                "lane `{id}` comes after `{unknown}`, which would be unknown in this plan"
+            ));
         }
         globs(owns)
-            .and(if owns.is_empty() { Err("it owns no path".to_owned()) } else { Ok(()) })
+            .and(if owns.is_empty() {
+                Err("it owns no path".to_owned())
+            } else {
+                Ok(())
+            })
             .map_err(|problem| format!("lane `{id}`: {problem}"))?;
     }
     globs(&spec.shared.globs).map_err(|problem| format!("`shared`: {problem}"))?;
@@ -75,7 +102,10 @@ fn validate(plan: &PlanId, spec: &PlanSpec, taken: &[(LaneId, PlanId)]) -> Resul
     if ids.is_empty() {
         Ok(())
     } else {
-        Err(format!("there is a cycle among the lanes {}", text::sample(&Vec::from_iter(ids), 8)))
+        Err(format!(
+            "there is a cycle among the lanes {}",
+            text::sample(&Vec::from_iter(ids), 8)
+        ))
     }
 }
 
@@ -94,27 +124,41 @@ impl Next {
     pub(super) fn propose(&mut self, proposed: &PlanProposed) -> Result<(), CommandRefused> {
         let is_person = proposed.actor.is_person();
         let in_force = self.plan.spec();
-        let mut spec = self.plan.draft.as_deref().filter(|_| !is_person).unwrap_or(&in_force).clone();
+        let mut spec = self
+            .plan
+            .draft
+            .as_deref()
+            .filter(|_| !is_person)
+            .unwrap_or(&in_force)
+            .clone();
         let mut retried = None;
         match &*proposed.change {
             PlanChange::Replace(whole) => spec = whole.clone(),
-            PlanChange::Add(lane) => match spec.lanes.iter_mut().find(|known| known.id == lane.id) {
-                // The id of work that has been merged is free again.
-                Some(known) if self.plan.lanes.get(&lane.id).is_some_and(|lane| lane.is_merged) => {
-                    (*known, retried) = (lane.clone(), Some(&lane.id))
+            PlanChange::Add(lane) => {
+                match spec.lanes.iter_mut().find(|known| known.id == lane.id) {
+                    // The id of work that has been merged is free again.
+                    Some(known)
+                        if self
+                            .plan
+                            .lanes
+                            .get(&lane.id)
+                            .is_some_and(|lane| lane.is_merged) =>
+                    {
+                        (*known, retried) = (lane.clone(), Some(&lane.id))
+                    }
+                    Some(_) => {
+                        return refuse(
+                            RefusalCode::BadPlan,
+                            format!("there is a lane `{}` already", lane.id),
+                            "remove it first, or change it in a plan file",
+                        );
+                    }
+                    None => spec.lanes.push(lane.clone()),
                 }
-                Some(_) => {
-                    return refuse(
-                        RefusalCode::BadPlan,
-                        format!("there is a lane `{}` already", lane.id),
-                        "remove it first, or change it in a plan file",
-                    );
-                }
-                None => spec.lanes.push(lane.clone()),
-            },
-            PlanChange::Remove(id) => {
-                self.known(id, &spec).map(|()| spec.lanes.retain(|lane| lane.id != *id))?
             }
+            PlanChange::Remove(id) => self
+                .known(id, &spec)
+                .map(|()| spec.lanes.retain(|lane| lane.id != *id))?,
             PlanChange::Retry(id) => {
                 retried = person_only(&proposed.actor, "retry a lane")
                     .and(self.known(id, &spec))
@@ -122,7 +166,11 @@ impl Next {
             }
         }
         validate(&self.plan.id, &spec, &proposed.taken).or_else(|problem| {
-            refuse(RefusalCode::BadPlan, problem, "nothing was changed; mend that, and try again")
+            refuse(
+                RefusalCode::BadPlan,
+                problem,
+                "nothing was changed; mend that, and try again",
+            )
         })?;
         if spec == in_force && retried.is_none() {
             return Ok(());
@@ -145,7 +193,10 @@ impl Next {
             verdict: None,
             delivery: None,
         };
-        self.decide(Body::PlanDrafted(PlanDrafted { plan: self.plan.id.clone(), spec: Fact::new(spec) }));
+        self.decide(Body::PlanDrafted(PlanDrafted {
+            plan: self.plan.id.clone(),
+            spec: Fact::new(spec),
+        }));
         self.decide(Body::ApprovalRequested(ApprovalRequested { approval }));
         Ok(())
     }
@@ -164,7 +215,8 @@ impl Next {
 
     pub(super) fn answer(&mut self, answer: &ApprovalAnswered) -> Result<(), CommandRefused> {
         let is_meant = self.plan.approval.as_ref().is_some_and(|approval| {
-            !answer.approval_id.is_empty() && approval.id.to_string().starts_with(&answer.approval_id)
+            !answer.approval_id.is_empty()
+                && approval.id.to_string().starts_with(&answer.approval_id)
         });
         let Some(draft) = self.plan.draft.clone().filter(|_| is_meant) else {
             return refuse(
@@ -213,20 +265,30 @@ impl Next {
             }));
         }
         let ids = BTreeSet::from_iter(spec.lanes.iter().map(|lane| &lane.id));
-        for lane in Vec::from_iter(self.plan.order.iter().filter(|id| !ids.contains(id)).cloned()) {
+        for lane in Vec::from_iter(
+            self.plan
+                .order
+                .iter()
+                .filter(|id| !ids.contains(id))
+                .cloned(),
+        ) {
             self.dismiss(&lane);
             self.decide(Body::LaneRemoved(LaneRemoved { lane }));
         }
         let mut renewed = BTreeSet::from_iter(retried);
         for lane in sorted(spec.lanes.iter()) {
             let is_kept = self.plan.lanes.get(&lane.id).is_some_and(|known| {
-                known.spec == *lane && (known.is_merged || lane.after.iter().all(|id| !renewed.contains(id)))
+                known.spec == *lane
+                    && (known.is_merged || lane.after.iter().all(|id| !renewed.contains(id)))
             });
             renewed.extend((!is_kept).then_some(&lane.id));
         }
         for lane in spec.lanes.iter().filter(|lane| renewed.contains(&lane.id)) {
             self.dismiss(&lane.id);
-            self.decide(Body::LaneDefined(LaneDefined { plan: self.plan.id.clone(), spec: lane.clone() }));
+            self.decide(Body::LaneDefined(LaneDefined {
+                plan: self.plan.id.clone(),
+                spec: lane.clone(),
+            }));
         }
         self.explain_waits(None);
     }

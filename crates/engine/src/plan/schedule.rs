@@ -67,14 +67,17 @@ pub fn order(plans: &[Plan], jobs: u32) -> Vec<Vec<LaneId>> {
             .map(|lane| &lane.spec);
         let step = ready(waiting, |id| done.contains(id), &[], jobs);
         done.extend(step.iter().map(|lane| &lane.id));
-        Some(Vec::from_iter(step.iter().map(|lane| lane.id.clone()))).filter(|step| !step.is_empty())
+        Some(Vec::from_iter(step.iter().map(|lane| lane.id.clone())))
+            .filter(|step| !step.is_empty())
     };
     std::iter::from_fn(step).collect()
 }
 
 impl Plan {
     fn is_completed(&self, id: &LaneId) -> bool {
-        self.lanes.get(id).is_some_and(|lane| lane.standing.state == LaneState::Completed)
+        self.lanes
+            .get(id)
+            .is_some_and(|lane| lane.standing.state == LaneState::Completed)
     }
 }
 
@@ -82,7 +85,9 @@ impl Next {
     pub(super) fn conduct(&mut self, outlook: &Outlook) {
         // Until some lane has work that rests on the base, the base follows the branch.
         let holds_base = |lane: &Lane| {
-            !lane.is_merged && lane.standing.session.is_some() && lane.standing.state != LaneState::Failed
+            !lane.is_merged
+                && lane.standing.session.is_some()
+                && lane.standing.state != LaneState::Failed
         };
         let has_new_work = self.plan.lanes.values().any(wants_carrying);
         if has_new_work
@@ -94,24 +99,47 @@ impl Next {
                 base: outlook.head.clone(),
             }));
         }
-        let Some(base) = self.plan.base.clone() else { return };
-        let may_start = |lane: &&Lane| {
-            wants_carrying(lane) && outlook.halt.is_none() && !outlook.logged_out.contains(&lane.spec.agent)
+        let Some(base) = self.plan.base.clone() else {
+            return;
         };
-        let waiting = self.plan.in_order().filter(may_start).map(|lane| &lane.spec);
+        let may_start = |lane: &&Lane| {
+            wants_carrying(lane)
+                && outlook.halt.is_none()
+                && !outlook.logged_out.contains(&lane.spec.agent)
+        };
+        let waiting = self
+            .plan
+            .in_order()
+            .filter(may_start)
+            .map(|lane| &lane.spec);
         let starting = Vec::from_iter(
-            ready(waiting, |id| self.plan.is_completed(id), &outlook.busy, outlook.jobs)
-                .into_iter()
-                .map(|lane| self.plan.lanes[&lane.id].clone()),
+            ready(
+                waiting,
+                |id| self.plan.is_completed(id),
+                &outlook.busy,
+                outlook.jobs,
+            )
+            .into_iter()
+            .map(|lane| self.plan.lanes[&lane.id].clone()),
         );
-        let is_quiet =
-            starting.is_empty() && outlook.busy.iter().all(|(id, _)| !self.plan.lanes.contains_key(id));
+        let is_quiet = starting.is_empty()
+            && outlook
+                .busy
+                .iter()
+                .all(|(id, _)| !self.plan.lanes.contains_key(id));
         for Lane { spec, standing, .. } in starting {
-            let session = standing.session.unwrap_or(self.new_session(spec.id.as_str()));
+            let session = standing
+                .session
+                .unwrap_or(self.new_session(spec.id.as_str()));
             let after = spec
                 .after
                 .iter()
-                .filter_map(|id| Some((id.clone(), self.plan.lanes.get(id)?.standing.commit.clone()?)))
+                .filter_map(|id| {
+                    Some((
+                        id.clone(),
+                        self.plan.lanes.get(id)?.standing.commit.clone()?,
+                    ))
+                })
                 .collect();
             self.decide(Body::LaneChanged(LaneChanged {
                 state: LaneState::Running,
@@ -129,21 +157,25 @@ impl Next {
         }
         self.explain_waits(Some(outlook));
         if is_quiet && outlook.halt.is_none() {
-            self.request_candidate(base, outlook.partial && (outlook.busy.is_empty() || !has_new_work));
+            self.request_candidate(
+                base,
+                outlook.partial && (outlook.busy.is_empty() || !has_new_work),
+            );
         }
     }
 
     fn request_candidate(&mut self, base: Oid, may_be_partial: bool) {
         let unmerged = self.plan.in_order().filter(|lane| !lane.is_merged);
-        let completed = unmerged.clone().filter(|lane| self.plan.is_completed(&lane.spec.id));
-        let lanes =
-            Vec::from_iter(completed.map(|lane| (lane.spec.id.clone(), lane.standing.commit.clone())));
+        let completed = unmerged
+            .clone()
+            .filter(|lane| self.plan.is_completed(&lane.spec.id));
+        let lanes = Vec::from_iter(
+            completed.map(|lane| (lane.spec.id.clone(), lane.standing.commit.clone())),
+        );
         let (partial, revision) = (lanes.len() < unmerged.count(), self.plan.revision);
-        let is_built = self
-            .plan
-            .candidate
-            .as_ref()
-            .is_some_and(|known| (&known.request.lanes, known.request.revision) == (&lanes, revision));
+        let is_built = self.plan.candidate.as_ref().is_some_and(|known| {
+            (&known.request.lanes, known.request.revision) == (&lanes, revision)
+        });
         if !lanes.is_empty() && !is_built && (!partial || may_be_partial) {
             let plan = self.plan.id.clone();
             self.decide(Body::CandidateRequested(CandidateRequested {
@@ -160,25 +192,39 @@ impl Next {
 
     /// Gives each pending lane the reason that it is so. Behind a lane that is stuck, that names the stuck one.
     pub(super) fn explain_waits(&mut self, outlook: Option<&Outlook>) {
-        let (plan, mut stuck, mut changes) = (&self.plan, BTreeMap::<&LaneId, &Lane>::new(), Vec::new());
+        let (plan, mut stuck, mut changes) =
+            (&self.plan, BTreeMap::<&LaneId, &Lane>::new(), Vec::new());
         for spec in sorted(plan.in_order().map(|lane| &lane.spec)) {
             let lane = &plan.lanes[&spec.id];
             let obstacle = spec.after.iter().find_map(|id| stuck.get(id)).copied();
-            let is_stuck = matches!(lane.standing.state, LaneState::WaitingApproval | LaneState::Failed);
-            stuck.extend(is_stuck.then_some(lane).or(obstacle).map(|cause| (&spec.id, cause)));
+            let is_stuck = matches!(
+                lane.standing.state,
+                LaneState::WaitingApproval | LaneState::Failed
+            );
+            stuck.extend(
+                is_stuck
+                    .then_some(lane)
+                    .or(obstacle)
+                    .map(|cause| (&spec.id, cause)),
+            );
             let unfinished = Vec::from_iter(spec.after.iter().filter(|id| !plan.is_completed(id)));
             let reason = match obstacle {
-                _ if lane.standing.state != LaneState::Pending || lane.standing.logged_out => continue,
-                Some(cause) if unfinished == [&cause.spec.id] => {
-                    Some(format!("waits for {}, which is {}", cause.spec.id, cause.standing.state))
+                _ if lane.standing.state != LaneState::Pending || lane.standing.logged_out => {
+                    continue;
                 }
+                Some(cause) if unfinished == [&cause.spec.id] => Some(format!(
+                    "waits for {}, which is {}",
+                    cause.spec.id, cause.standing.state
+                )),
                 Some(cause) => Some(format!(
                     "waits for {}; {} is {}",
                     text::sample(&unfinished, 5),
                     cause.spec.id,
                     cause.standing.state
                 )),
-                None if !unfinished.is_empty() => Some(format!("waits for {}", text::sample(&unfinished, 5))),
+                None if !unfinished.is_empty() => {
+                    Some(format!("waits for {}", text::sample(&unfinished, 5)))
+                }
                 None if outlook.is_some_and(|outlook| outlook.logged_out.contains(&spec.agent)) => {
                     Some("its agent is not logged in".to_owned())
                 }
@@ -188,11 +234,14 @@ impl Next {
                     .clone()
                     .filter(|_| lane.standing.session.is_some())),
             };
-            changes.extend(
-                (reason != lane.standing.reason).then(|| LaneChanged { reason, ..lane.standing.clone() }),
-            );
+            changes.extend((reason != lane.standing.reason).then(|| LaneChanged {
+                reason,
+                ..lane.standing.clone()
+            }));
         }
-        changes.into_iter().for_each(|changed| self.decide(Body::LaneChanged(changed)));
+        changes
+            .into_iter()
+            .for_each(|changed| self.decide(Body::LaneChanged(changed)));
     }
 
     pub(super) fn fail(&mut self, broke: &LaneBroke) {

@@ -54,7 +54,17 @@ impl Candidate {
 impl Plan {
     pub(crate) fn new(id: &PlanId) -> Self {
         let (shared, lanes, order, base, draft, approval, candidate) = Default::default();
-        Self { id: id.clone(), revision: 0, shared, lanes, order, base, draft, approval, candidate }
+        Self {
+            id: id.clone(),
+            revision: 0,
+            shared,
+            lanes,
+            order,
+            base,
+            draft,
+            approval,
+            candidate,
+        }
     }
 
     pub fn in_order(&self) -> impl Iterator<Item = &Lane> + Clone {
@@ -70,8 +80,12 @@ impl Plan {
 
     /// A run that its lane has given up on still reports, and is not heard.
     pub(crate) fn hear(&mut self, changed: &LaneChanged, from: SessionId) {
-        let lane = self.lanes.get_mut(&changed.lane).filter(|lane| lane.standing.session == Some(from));
-        lane.into_iter().for_each(|lane| lane.standing = changed.clone());
+        let lane = self
+            .lanes
+            .get_mut(&changed.lane)
+            .filter(|lane| lane.standing.session == Some(from));
+        lane.into_iter()
+            .for_each(|lane| lane.standing = changed.clone());
     }
 
     /// `input` is the event's own input.
@@ -97,7 +111,14 @@ impl Plan {
                 };
                 if self
                     .lanes
-                    .insert(spec.id.clone(), Lane { spec: spec.clone(), standing, is_merged: false })
+                    .insert(
+                        spec.id.clone(),
+                        Lane {
+                            spec: spec.clone(),
+                            standing,
+                            is_merged: false,
+                        },
+                    )
                     .is_none()
                 {
                     self.order.push(spec.id.clone());
@@ -109,9 +130,11 @@ impl Plan {
                 self.order.retain(|id| id != lane);
                 self.candidate = None;
             }
-            Body::LaneChanged(changed) => {
-                self.lanes.get_mut(&changed.lane).into_iter().for_each(|lane| lane.standing = changed.clone())
-            }
+            Body::LaneChanged(changed) => self
+                .lanes
+                .get_mut(&changed.lane)
+                .into_iter()
+                .for_each(|lane| lane.standing = changed.clone()),
             Body::CandidateRequested(request) => {
                 let (commit, conflicted, layers, repair) = Default::default();
                 self.candidate = Some(Candidate {
@@ -128,9 +151,14 @@ impl Plan {
                 self.lanes
                     .values_mut()
                     .for_each(|lane| lane.is_merged |= merged.lanes.contains(&lane.spec.id));
-                self.candidate.iter_mut().for_each(|candidate| candidate.is_merged = true);
+                self.candidate
+                    .iter_mut()
+                    .for_each(|candidate| candidate.is_merged = true);
             }
-            _ => self.candidate.iter_mut().for_each(|candidate| candidate.apply(body)),
+            _ => self
+                .candidate
+                .iter_mut()
+                .for_each(|candidate| candidate.apply(body)),
         }
     }
 }
@@ -140,7 +168,8 @@ impl Candidate {
         match body {
             Body::LayerConcluded(concluded) => {
                 if concluded.layer.name == LayerName::Construction {
-                    (self.commit, self.conflicted) = (concluded.commit.clone(), concluded.conflicted.clone());
+                    (self.commit, self.conflicted) =
+                        (concluded.commit.clone(), concluded.conflicted.clone());
                 }
                 self.layers.push(concluded.layer.clone());
             }

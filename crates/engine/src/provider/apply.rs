@@ -15,7 +15,8 @@ const FILES_REMEMBERED: usize = 2000;
 
 /// Whether a path, as spelled, stays in the tree and out of git's own folders. Nothing else is even looked at.
 pub fn is_in_tree(path: &RepoPath) -> bool {
-    let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git");
+    let is_plain =
+        |part: &str| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git");
     path.as_str().split('/').all(is_plain) && !path.as_str().contains('\0')
 }
 
@@ -27,24 +28,31 @@ fn admit(plan: &EditPlan, cap: &Cap, proposed: &EditProposed) -> Result<(), Edit
     use EditRefusal::*;
     let mut named = BTreeSet::new();
     for change in &plan.changes {
-        let expectations =
-            [(&change.path, change.expected)].into_iter().chain(change.to.iter().map(|to| (to, None)));
+        let expectations = [(&change.path, change.expected)]
+            .into_iter()
+            .chain(change.to.iter().map(|to| (to, None)));
         for (path, expected) in expectations {
             let shown = format!("`{}`", text::line(path.as_str(), 120));
             match (proposed.targets.get(path), expected) {
-                _ if !is_in_tree(path) => {
-                    refusal(MissingAuthority, format!("{shown} is outside the working tree"))
+                _ if !is_in_tree(path) => refusal(
+                    MissingAuthority,
+                    format!("{shown} is outside the working tree"),
+                ),
+                _ if !cap.allows(path) => {
+                    refusal(MissingAuthority, format!("{shown} is outside its grant"))
                 }
-                _ if !cap.allows(path) => refusal(MissingAuthority, format!("{shown} is outside its grant")),
                 _ if !named.insert(path) => refusal(Conflict, format!("it changes {shown} twice")),
-                (Some(Target::Linked), _) => {
-                    refusal(MissingAuthority, format!("{shown} is a symlink, or lies behind one"))
-                }
+                (Some(Target::Linked), _) => refusal(
+                    MissingAuthority,
+                    format!("{shown} is a symlink, or lies behind one"),
+                ),
                 (Some(Target::Foreign) | None, _) => refusal(
                     MissingAuthority,
                     format!("{shown} is ignored by git, or is no file of this repository"),
                 ),
-                (Some(Target::Absent), None) if change.kind == EditKind::Create || *path != change.path => {
+                (Some(Target::Absent), None)
+                    if change.kind == EditKind::Create || *path != change.path =>
+                {
                     Ok(())
                 }
                 (Some(Target::File(found)), Some(expected))
@@ -62,32 +70,46 @@ fn admit(plan: &EditPlan, cap: &Cap, proposed: &EditProposed) -> Result<(), Edit
             return refusal(Conflict, format!("its edits to {} overlap", change.path));
         }
     }
-    proposed.unmade.clone().map_or(Ok(()), |problem| refusal(Malformed, problem))
+    proposed
+        .unmade
+        .clone()
+        .map_or(Ok(()), |problem| refusal(Malformed, problem))
 }
 
 fn propose(scene: &Scene, proposed: &EditProposed) -> Vec<Body> {
     let ended = Body::SessionEnded(SessionEnded {});
-    let Some(provider) = enrolled(&proposed.policy).find(|provider| *provider.id == proposed.answer.provider)
+    let Some(provider) =
+        enrolled(&proposed.policy).find(|provider| *provider.id == proposed.answer.provider)
     else {
         return vec![ended];
     };
     let judged = provider.hear(scene.repository, Some(&proposed.answer));
     // A plan that is applied later is the same answer, and is counted once.
     let mut decisions = Vec::from_iter(
-        provider.count(scene.repository, &proposed.answer).filter(|_| proposed.intent == EditIntent::Propose),
+        provider
+            .count(scene.repository, &proposed.answer)
+            .filter(|_| proposed.intent == EditIntent::Propose),
     );
     let admitted = match (&judged.degraded, judged.payload) {
-        (None, Some(ResultPayload::Plan(plan))) => admit(plan, &Cap::of(provider.enrolment), proposed),
+        (None, Some(ResultPayload::Plan(plan))) => {
+            admit(plan, &Cap::of(provider.enrolment), proposed)
+        }
         (degraded, _) => {
             let reason = match degraded.as_ref().map(|degraded| degraded.reason) {
                 Some(ProviderFault::Stale) => EditRefusal::StaleBaseline,
                 Some(ProviderFault::Malformed) | None => EditRefusal::Malformed,
-                Some(ProviderFault::Skewed | ProviderFault::Quarantined) => EditRefusal::MissingAuthority,
+                Some(ProviderFault::Skewed | ProviderFault::Quarantined) => {
+                    EditRefusal::MissingAuthority
+                }
                 Some(_) => EditRefusal::Unsupported,
             };
             refusal(
                 reason,
-                degraded.as_ref().map_or("it gave no plan".to_owned(), |degraded| degraded.detail.clone()),
+                degraded
+                    .as_ref()
+                    .map_or("it gave no plan".to_owned(), |degraded| {
+                        degraded.detail.clone()
+                    }),
             )
         }
     };
@@ -96,13 +118,20 @@ fn propose(scene: &Scene, proposed: &EditProposed) -> Vec<Body> {
         return decisions;
     }
     let evidence = provider.evidence(&[], Some(&proposed.answer), &judged);
-    decisions.push(Body::EditAdmitted(EditAdmitted { intent: proposed.intent, evidence }));
+    decisions.push(Body::EditAdmitted(EditAdmitted {
+        intent: proposed.intent,
+        evidence,
+    }));
     if proposed.intent == EditIntent::Propose {
         decisions.push(ended);
     } else {
         let mut step = Step::open(scene, &proposed.gate);
         step.advance();
-        decisions.extend([Body::GateOpened(proposed.gate.clone())].into_iter().chain(step.decisions));
+        decisions.extend(
+            [Body::GateOpened(proposed.gate.clone())]
+                .into_iter()
+                .chain(step.decisions),
+        );
     }
     decisions
 }
@@ -116,11 +145,17 @@ fn conclude(scene: &Scene, delivery: &Delivery) -> Vec<Body> {
         Verdict::Pass => return vec![ended],
         Verdict::Blocked => (
             EditRefusal::ValidationDenied,
-            format!("its result has {}", text::count(delivery.blockers().count(), "blocker")),
+            format!(
+                "its result has {}",
+                text::count(delivery.blockers().count(), "blocker")
+            ),
         ),
         Verdict::Unverified => (
             EditRefusal::ValidationIndeterminate,
-            format!("its result could not be judged: {}", delivery.gaps().join("; ")),
+            format!(
+                "its result could not be judged: {}",
+                delivery.gaps().join("; ")
+            ),
         ),
     };
     vec![Body::EditRefused(EditRefused { reason, detail }), ended]
@@ -136,16 +171,26 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
             let mut files = scene.worktree.rewritten.clone();
             files.retain(|_, _| scene.worktree.rewritten.len() < FILES_REMEMBERED);
             files.extend(
-                written.files.iter().take(FILES_REMEMBERED).map(|path| (path.clone(), scene.input.seq)),
+                written
+                    .files
+                    .iter()
+                    .take(FILES_REMEMBERED)
+                    .map(|path| (path.clone(), scene.input.seq)),
             );
-            let rewritten = FilesRewritten { worktree: scene.session.worktree.clone(), files };
+            let rewritten = FilesRewritten {
+                worktree: scene.session.worktree.clone(),
+                files,
+            };
             vec![Body::FilesRewritten(rewritten), ended]
         }
         _ => {
-            let Some(mut step) = Step::observe(scene) else { return Vec::new() };
+            let Some(mut step) = Step::observe(scene) else {
+                return Vec::new();
+            };
             if let Progress::Concluded { delivery, .. } = step.advance() {
                 let outcome = conclude(scene, &delivery);
-                step.decisions.extend([Body::Delivered(delivery)].into_iter().chain(outcome));
+                step.decisions
+                    .extend([Body::Delivered(delivery)].into_iter().chain(outcome));
             }
             step.decisions
         }

@@ -16,10 +16,17 @@ struct Globs {
 impl Globs {
     /// An exclusion wins wherever it stands in the list.
     fn of(globs: &[String]) -> Self {
-        let excluded =
-            Vec::from_iter(globs.iter().filter_map(|glob| glob.strip_prefix('!')).map(str::to_owned));
+        let excluded = Vec::from_iter(
+            globs
+                .iter()
+                .filter_map(|glob| glob.strip_prefix('!'))
+                .map(str::to_owned),
+        );
         let included = Vec::from_iter(globs.iter().filter(|glob| !glob.starts_with('!')).cloned());
-        Self { included: PathMatcher::of(&included), excluded: PathMatcher::of(&excluded) }
+        Self {
+            included: PathMatcher::of(&included),
+            excluded: PathMatcher::of(&excluded),
+        }
     }
 }
 
@@ -31,7 +38,10 @@ pub struct Cap {
 
 impl Cap {
     pub fn of(enrolment: &Enrolment) -> Self {
-        Self { layers: vec![Globs::of(&enrolment.read)], read: enrolment.read.clone() }
+        Self {
+            layers: vec![Globs::of(&enrolment.read)],
+            read: enrolment.read.clone(),
+        }
     }
 
     /// Asking can only narrow it.
@@ -44,6 +54,8 @@ impl Cap {
     }
 
     pub fn allows(&self, path: &RepoPath) -> bool {
-        self.layers.iter().all(|globs| globs.included.matches(path) && !globs.excluded.matches(path))
+        self.layers
+            .iter()
+            .all(|globs| globs.included.matches(path) && !globs.excluded.matches(path))
     }
 }

@@ -15,6 +15,14 @@ pub fn prose(outside: &str) -> String {
 /// Only the first word, in the letters that codes and versions are made of.
 pub fn name(outside: &str) -> String {
     let is_kept = |letter: &char| letter.is_ascii_alphanumeric() || "._-/@+:".contains(*letter);
-    let kept: String = outside.chars().take_while(is_kept).take(NAME_CHARS).collect();
-    if kept.is_empty() { "unnamed".to_owned() } else { kept }
+    let kept: String = outside
+        .chars()
+        .take_while(is_kept)
+        .take(NAME_CHARS)
+        .collect();
+    if kept.is_empty() {
+        "unnamed".to_owned()
+    } else {
+        kept
+    }
 }

@@ -6,8 +6,12 @@ use lanelog_events::{CoverageStatus, FailClass, ProviderFault};
 pub fn assign(reason: ProviderFault, claimed: Option<FailClass>) -> FailClass {
     match reason {
         ProviderFault::Crashed | ProviderFault::TimedOut => FailClass::Health,
-        ProviderFault::Skewed | ProviderFault::Unconfinable | ProviderFault::Quarantined => FailClass::Policy,
-        _ => claimed.filter(|class| *class != FailClass::Health).unwrap_or(FailClass::Contract),
+        ProviderFault::Skewed | ProviderFault::Unconfinable | ProviderFault::Quarantined => {
+            FailClass::Policy
+        }
+        _ => claimed
+            .filter(|class| *class != FailClass::Health)
+            .unwrap_or(FailClass::Contract),
     }
 }
 

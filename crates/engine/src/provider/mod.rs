@@ -34,19 +34,27 @@ impl Judged<'_> {
         let fail_class = fail_class::assign(reason, claimed);
         Self {
             payload: None,
-            degraded: Some(Degradation { reason, fail_class, detail: containment::prose(detail) }),
+            degraded: Some(Degradation {
+                reason,
+                fail_class,
+                detail: containment::prose(detail),
+            }),
         }
     }
 }
 
 /// Puts an answer through every test that does not depend on what was asked.
 pub fn judge<'a>(enrolment: &Enrolment, answer: &'a ProviderAnswered) -> Judged<'a> {
-    if let Some(difference) = authority::skew(enrolment, answer.integrity, answer.greeting.as_ref()) {
+    if let Some(difference) = authority::skew(enrolment, answer.integrity, answer.greeting.as_ref())
+    {
         return Judged::unusable(ProviderFault::Skewed, None, &difference);
     }
     let result = match &*answer.reply {
         Reply::Failure(reason, detail) => return Judged::unusable(*reason, None, detail),
-        Reply::Error { fail_class, message } => {
+        Reply::Error {
+            fail_class,
+            message,
+        } => {
             return Judged::unusable(
                 ProviderFault::Error,
                 *fail_class,
@@ -56,26 +64,46 @@ pub fn judge<'a>(enrolment: &Enrolment, answer: &'a ProviderAnswered) -> Judged<
         Reply::Result(result) => result,
     };
     if !result.reserved_keys.is_empty() {
-        let detail =
-            format!("it claims a verdict of its own, under the key {}", text::list(&result.reserved_keys));
+        let detail = format!(
+            "it claims a verdict of its own, under the key {}",
+            text::list(&result.reserved_keys)
+        );
         return Judged::unusable(ProviderFault::Malformed, None, &detail);
     }
     if let Some(difference) = valid_as_of::staleness(result) {
-        return Judged::unusable(ProviderFault::Stale, None, &format!("its answer is stale: {difference}"));
+        return Judged::unusable(
+            ProviderFault::Stale,
+            None,
+            &format!("its answer is stale: {difference}"),
+        );
     }
-    if enrolment.config_digest.as_ref().is_some_and(|pinned| result.config_digest.as_ref() != Some(pinned)) {
-        return Judged::unusable(ProviderFault::Skewed, None, "its configDigest is not the pinned one");
+    if enrolment
+        .config_digest
+        .as_ref()
+        .is_some_and(|pinned| result.config_digest.as_ref() != Some(pinned))
+    {
+        return Judged::unusable(
+            ProviderFault::Skewed,
+            None,
+            "its configDigest is not the pinned one",
+        );
     }
     let reason = match result.status {
         ResultStatus::Complete if result.gaps.is_empty() => {
-            return Judged { payload: Some(&result.payload), degraded: None };
+            return Judged {
+                payload: Some(&result.payload),
+                degraded: None,
+            };
         }
         ResultStatus::Complete | ResultStatus::Incomplete => ProviderFault::Incomplete,
         ResultStatus::Unsupported => ProviderFault::Unsupported,
         ResultStatus::Error => ProviderFault::Error,
         ResultStatus::Cancelled => ProviderFault::Cancelled,
     };
-    let detail = format!("its answer is `{reason}`: {}", text::sample(&result.gaps, 2));
+    let detail = format!(
+        "its answer is `{reason}`: {}",
+        text::sample(&result.gaps, 2)
+    );
     Judged {
         payload: (reason == ProviderFault::Incomplete).then_some(&result.payload),
         ..Judged::unusable(reason, None, detail.trim_end_matches([':', ' ']))
@@ -85,10 +113,13 @@ pub fn judge<'a>(enrolment: &Enrolment, answer: &'a ProviderAnswered) -> Judged<
 /// An inspection never blocks. What cannot be believed is only left out.
 pub(crate) fn inspect(scene: &Scene, answered: &InspectAnswered) -> Vec<Body> {
     let (mut decisions, mut providers) = (Vec::new(), Vec::new());
-    for provider in
-        authority::enrolled(&answered.policy).filter(|provider| answered.asked.contains(provider.id))
+    for provider in authority::enrolled(&answered.policy)
+        .filter(|provider| answered.asked.contains(provider.id))
     {
-        let answer = answered.answers.iter().find(|answer| answer.provider == *provider.id);
+        let answer = answered
+            .answers
+            .iter()
+            .find(|answer| answer.provider == *provider.id);
         let judged = provider.hear(scene.repository, answer);
         decisions.extend(answer.and_then(|answer| provider.count(scene.repository, answer)));
         providers.push(provider.evidence(&[], answer, &judged));

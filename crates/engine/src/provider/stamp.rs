@@ -19,13 +19,17 @@ pub fn stamp(
     let is_own = |prefix: &str| {
         let is_declared =
             greeting.is_some_and(|greeting| greeting.sources.iter().any(|source| source == prefix));
-        prefix == id.as_str() || (is_declared && others.iter().all(|other| other.as_str() != prefix))
+        prefix == id.as_str()
+            || (is_declared && others.iter().all(|other| other.as_str() != prefix))
     };
     let stamped = |row: &Row| {
         let code = containment::name(&row.rule);
         Row {
             subject: Subject::Assessed,
-            rule: if code.split_once('/').is_some_and(|(prefix, _)| is_own(prefix)) {
+            rule: if code
+                .split_once('/')
+                .is_some_and(|(prefix, _)| is_own(prefix))
+            {
                 code
             } else {
                 format!("{id}/{code}")
@@ -33,12 +37,20 @@ pub fn stamp(
             level: row.level,
             message: containment::prose(&row.message),
             // A path that is no file in its grant is only more of its own text.
-            place: row.place.clone().filter(|place| place.seen != Seen::Outside && scope(place)),
+            place: row
+                .place
+                .clone()
+                .filter(|place| place.seen != Seen::Outside && scope(place)),
         }
     };
     // A repeated fingerprint must not let a warning stand in for an error, or one place for another.
     let mut seen = BTreeSet::new();
-    let is_new =
-        |(row, fingerprint): &&(Row, Option<Digest>)| seen.insert(Digest::of_value(&(fingerprint, row)));
-    diagnostics.iter().filter(is_new).map(|(row, _)| stamped(row)).collect()
+    let is_new = |(row, fingerprint): &&(Row, Option<Digest>)| {
+        seen.insert(Digest::of_value(&(fingerprint, row)))
+    };
+    diagnostics
+        .iter()
+        .filter(is_new)
+        .map(|(row, _)| stamped(row))
+        .collect()
 }

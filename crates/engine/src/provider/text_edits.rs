@@ -10,7 +10,10 @@ pub fn overlap(ranges: &[TextRange]) -> bool {
 
 /// Insertions at one place keep their order. `None` if a range is not in the text, or two overlap.
 pub fn apply(before: &str, edits: &[(TextRange, &str)]) -> Option<String> {
-    let starts = Vec::from_iter([0].into_iter().chain(before.match_indices('\n').map(|(at, _)| at + 1)));
+    let starts = Vec::from_iter(
+        [0].into_iter()
+            .chain(before.match_indices('\n').map(|(at, _)| at + 1)),
+    );
     // Positions are asked for in order, so a long line is walked once.
     let mut reached = (TextPosition { line: 0, char: 0 }, 0);
     let mut offset = |wanted: TextPosition| {
@@ -18,11 +21,20 @@ pub fn apply(before: &str, edits: &[(TextRange, &str)]) -> Option<String> {
             return Some(before.len());
         }
         if wanted.line != reached.0.line {
-            reached = (TextPosition { line: wanted.line, char: 0 }, *starts.get(wanted.line as usize)?);
+            reached = (
+                TextPosition {
+                    line: wanted.line,
+                    char: 0,
+                },
+                *starts.get(wanted.line as usize)?,
+            );
         }
         // As in LSP, a column past the line's end means its end.
         for letter in before[reached.1..].chars() {
-            if reached.0.char >= wanted.char || letter == '\n' || before[reached.1..].starts_with("\r\n") {
+            if reached.0.char >= wanted.char
+                || letter == '\n'
+                || before[reached.1..].starts_with("\r\n")
+            {
                 break;
             }
             reached.0.char += letter.len_utf16() as u32;
@@ -44,7 +56,11 @@ pub fn apply(before: &str, edits: &[(TextRange, &str)]) -> Option<String> {
 /// A file keeps its byte-order mark and, if it had one kind throughout, its line ends.
 pub fn in_manner_of(before: &str, after: &str) -> String {
     let (lines, returns) = (before.matches('\n').count(), before.matches("\r\n").count());
-    let mark = if before.starts_with('\u{feff}') && !after.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let mark = if before.starts_with('\u{feff}') && !after.starts_with('\u{feff}') {
+        "\u{feff}"
+    } else {
+        ""
+    };
     let ended = match lines {
         0 => after.to_owned(),
         _ if returns == lines => after.replace("\r\n", "\n").replace('\n', "\r\n"),
@@ -60,8 +76,14 @@ mod tests {
 
     fn range(from: (u32, u32), to: (u32, u32)) -> TextRange {
         TextRange {
-            start: TextPosition { line: from.0, char: from.1 },
-            end: TextPosition { line: to.0, char: to.1 },
+            start: TextPosition {
+                line: from.0,
+                char: from.1,
+            },
+            end: TextPosition {
+                line: to.0,
+                char: to.1,
+            },
         }
     }
 
@@ -76,9 +98,16 @@ mod tests {
             edited(&[(range((2, 0), (2, 0)), "1"), (range((2, 0), (2, 0)), "2")]).unwrap(),
             "a😀b\r\ncd\r\n12"
         );
-        for wrong in [range((0, 2), (0, 3)), range((9, 0), (9, 0)), range((1, 1), (0, 0))] {
+        for wrong in [
+            range((0, 2), (0, 3)),
+            range((9, 0), (9, 0)),
+            range((1, 1), (0, 0)),
+        ] {
             assert_eq!(edited(&[(wrong, "")]), None);
         }
-        assert_eq!(edited(&[(range((0, 0), (1, 1)), ""), (range((1, 0), (1, 2)), "")]), None);
+        assert_eq!(
+            edited(&[(range((0, 0), (1, 1)), ""), (range((1, 0), (1, 2)), "")]),
+            None
+        );
     }
 }

@@ -6,16 +6,27 @@ use lanelog_events::ProviderResult;
 pub fn staleness(result: &ProviderResult) -> Option<&'static str> {
     let (issued, claimed) = (&result.issued, &result.claimed);
     let differences = [
-        (claimed.baseline != issued.baseline, "it names another baseline"),
+        (
+            claimed.baseline != issued.baseline,
+            "it names another baseline",
+        ),
         (
             issued.changeset.is_some() && claimed.changeset != issued.changeset,
             "it names another changeset digest",
         ),
         (
-            issued.blobs.iter().any(|blob| claimed.blobs.binary_search(blob).is_err()),
+            issued
+                .blobs
+                .iter()
+                .any(|blob| claimed.blobs.binary_search(blob).is_err()),
             "it leaves out a blob that it read",
         ),
-        (result.foreign_blobs > 0, "it names a blob that it could not have read"),
+        (
+            result.foreign_blobs > 0,
+            "it names a blob that it could not have read",
+        ),
     ];
-    differences.into_iter().find_map(|(differs, how)| differs.then_some(how))
+    differences
+        .into_iter()
+        .find_map(|(differs, how)| differs.then_some(how))
 }

@@ -27,34 +27,48 @@ impl Policy {
             "on-green" => ApprovalRule::default(),
             _ => self.rules.get(name)?.clone(),
         };
-        Some(ApprovalPolicy::Named { name: name.to_owned(), rule })
+        Some(ApprovalPolicy::Named {
+            name: name.to_owned(),
+            rule,
+        })
     }
 }
 
 /// Whether a policy approves this artifact by itself.
 pub fn would_approve(policy: &ApprovalPolicy, run: &Run, artifact: &Artifact) -> bool {
-    let ApprovalPolicy::Named { rule, .. } = policy else { return false };
+    let ApprovalPolicy::Named { rule, .. } = policy else {
+        return false;
+    };
     let (allowed, excepted) = (PathMatcher::of(&rule.paths), PathMatcher::of(&rule.except));
-    run.delivery
-        .as_ref()
-        .is_some_and(|(_, delivery)| delivery.verdict == Verdict::Pass && delivery.tree == artifact.tree)
-        && artifact.undone.is_empty()
+    run.delivery.as_ref().is_some_and(|(_, delivery)| {
+        delivery.verdict == Verdict::Pass && delivery.tree == artifact.tree
+    }) && artifact.undone.is_empty()
         && (run.terms.lane.is_none() || !artifact.files.is_empty())
-        && artifact.files.iter().all(|path| allowed.admits(path) && !excepted.matches(path))
-        && rule.max_files.is_none_or(|most| artifact.files.len() <= most as usize)
+        && artifact
+            .files
+            .iter()
+            .all(|path| allowed.admits(path) && !excepted.matches(path))
+        && rule
+            .max_files
+            .is_none_or(|most| artifact.files.len() <= most as usize)
         && (!rule.reproduced || run.doubt(Some(artifact.tree)).is_none())
 }
 
 impl Next<'_> {
     pub(super) fn seek_approval(&mut self, artifact: &Artifact) {
-        let Some((seq, Delivery { verdict, tree, .. })) = self.run.delivery else { return };
+        let Some((seq, Delivery { verdict, tree, .. })) = self.run.delivery else {
+            return;
+        };
         // A check that rewrites files, as a formatter does, has left some that no gate has seen.
         if artifact.tree != tree && !self.run.was_gated_again {
             return self.open_gate(true);
         }
         // A pass says nothing of files that have changed since.
-        let verdict =
-            if artifact.tree != tree && verdict == Verdict::Pass { Verdict::Unverified } else { verdict };
+        let verdict = if artifact.tree != tree && verdict == Verdict::Pass {
+            Verdict::Unverified
+        } else {
+            verdict
+        };
         let (terms, input) = (&self.run.terms, self.scene.input);
         let mut answerable_by = vec![ActorKind::Human];
         if terms.approval == ApprovalPolicy::Caller {
@@ -73,8 +87,8 @@ impl Next<'_> {
             verdict: Some(verdict),
             delivery: Some(seq),
         };
-        let policy =
-            would_approve(&terms.approval, &self.run, artifact).then(|| terms.approval.name().to_owned());
+        let policy = would_approve(&terms.approval, &self.run, artifact)
+            .then(|| terms.approval.name().to_owned());
         self.enter(Stage::AwaitingApproval);
         self.decide(Body::ApprovalRequested(ApprovalRequested { approval }));
         if policy.is_some() {
@@ -97,7 +111,10 @@ impl Next<'_> {
             Answer::Reject => Resolution::Reject,
             Answer::Revise => Resolution::Revise,
         };
-        let (actor, verdict) = (&answer.actor, approval.verdict.unwrap_or(Verdict::Unverified));
+        let (actor, verdict) = (
+            &answer.actor,
+            approval.verdict.unwrap_or(Verdict::Unverified),
+        );
         let is_override = decision == Resolution::Approve && verdict != Verdict::Pass;
         self.decide(Body::ApprovalResolved(ApprovalResolved {
             approval_id: approval.id,
@@ -108,7 +125,8 @@ impl Next<'_> {
         }));
         match decision {
             Resolution::Approve => self.succeed(
-                is_override.then(|| format!("approved by {actor} although the verdict is {verdict}")),
+                is_override
+                    .then(|| format!("approved by {actor} although the verdict is {verdict}")),
             ),
             Resolution::Reject => self.end(Closure::Refused, &format!("rejected by {actor}")),
             Resolution::Revise => {
@@ -120,7 +138,12 @@ impl Next<'_> {
                     .map(|(_, delivery)| Passage::Gate(delivery.message.clone()));
                 self.next_round(
                     Operation::Revise,
-                    answer.feedback.map(Passage::Revision).into_iter().chain(standing).collect(),
+                    answer
+                        .feedback
+                        .map(Passage::Revision)
+                        .into_iter()
+                        .chain(standing)
+                        .collect(),
                 );
             }
             Resolution::Lapsed | Resolution::Withdrawn => self.open_gate(false),
@@ -130,11 +153,21 @@ impl Next<'_> {
 
     /// The open approval, if this is an answer to it that may be given.
     fn answerable(&self, answer: &ApprovalAnswered) -> Result<Approval, CommandRefused> {
-        let refuse =
-            |code, message: String, hint: &str| Err(CommandRefused { code, message, hint: hint.to_owned() });
+        let refuse = |code, message: String, hint: &str| {
+            Err(CommandRefused {
+                code,
+                message,
+                hint: hint.to_owned(),
+            })
+        };
         let (name, policy) = (&answer.approval_id, self.run.terms.approval.name());
         let is_meant = |id: &ApprovalId| !name.is_empty() && id.to_string().starts_with(name);
-        let Some(approval) = self.run.approval.as_ref().filter(|approval| is_meant(&approval.id)) else {
+        let Some(approval) = self
+            .run
+            .approval
+            .as_ref()
+            .filter(|approval| is_meant(&approval.id))
+        else {
             if self.run.resolved.iter().any(is_meant) {
                 return refuse(
                     RefusalCode::ApprovalClosed,
@@ -154,7 +187,10 @@ impl Next<'_> {
             let hint = "a person answers in their own terminal; a run started with `--approval caller` takes its caller's answer";
             return refuse(
                 RefusalCode::PersonOnly,
-                format!("under the policy `{policy}`, no {} may answer", answer.actor.kind),
+                format!(
+                    "under the policy `{policy}`, no {} may answer",
+                    answer.actor.kind
+                ),
                 hint,
             );
         }

@@ -8,13 +8,18 @@ use super::{Next, Run};
 pub fn admit(agent: &AgentSpec, budgets: &Budgets) -> Result<(), CommandRefused> {
     let abilities = agent.dialect.abilities();
     let (what, flag) = match budgets {
-        Budgets { tokens: Some(_), .. } if !abilities.reports_tokens => ("tokens", "--max-tokens"),
+        Budgets {
+            tokens: Some(_), ..
+        } if !abilities.reports_tokens => ("tokens", "--max-tokens"),
         Budgets { cost: Some(_), .. } if !abilities.reports_cost => ("cost", "--max-cost"),
         _ => return Ok(()),
     };
     Err(CommandRefused {
         code: RefusalCode::BudgetUnsupported,
-        message: format!("the agent `{}` reports no {what}, so that budget cannot be kept", agent.name),
+        message: format!(
+            "the agent `{}` reports no {what}, so that budget cannot be kept",
+            agent.name
+        ),
         hint: format!("leave {flag} out, and bound the run with --max-time"),
     })
 }
@@ -26,8 +31,17 @@ fn warning_point(limit: u64) -> u64 {
 impl Run {
     /// When the host is to tell the engine the time.
     pub fn wake_at(&self, now: Timestamp) -> Option<Timestamp> {
-        let limit = self.terms.budgets.time.filter(|_| self.is_on_the_clock() && !self.is_settling())?.0;
-        let point = if self.warned.contains(&Budget::Time) { limit } else { warning_point(limit) };
+        let limit = self
+            .terms
+            .budgets
+            .time
+            .filter(|_| self.is_on_the_clock() && !self.is_settling())?
+            .0;
+        let point = if self.warned.contains(&Budget::Time) {
+            limit
+        } else {
+            warning_point(limit)
+        };
         Some(now.plus(Millis(point.saturating_sub(self.worked(now).0))))
     }
 }
@@ -46,12 +60,24 @@ pub(crate) fn accounts(
     time: Millis,
 ) -> impl Iterator<Item = Account> + use<> {
     // What is read from a cache costs little, and would be counted again at every call.
-    let tokens =
-        usage.input_tokens.saturating_add(usage.cache_write_tokens).saturating_add(usage.output_tokens);
-    let account = |budget, spent, limit, reason| Account { budget, spent, limit, reason };
+    let tokens = usage
+        .input_tokens
+        .saturating_add(usage.cache_write_tokens)
+        .saturating_add(usage.output_tokens);
+    let account = |budget, spent, limit, reason| Account {
+        budget,
+        spent,
+        limit,
+        reason,
+    };
     let accounts = [
         budgets.time.map(|limit| {
-            account(Budget::Time, time.0, limit.0, format!("the time budget of {limit} ran out"))
+            account(
+                Budget::Time,
+                time.0,
+                limit.0,
+                format!("the time budget of {limit} ran out"),
+            )
         }),
         budgets.tokens.map(|limit| {
             account(
@@ -75,11 +101,22 @@ pub(crate) fn accounts(
 
 impl Next<'_> {
     pub(super) fn mind_budgets(&mut self) {
-        for Account { budget, spent, limit, reason } in
-            accounts(&self.run.terms.budgets, &self.run.usage, self.run.worked(self.scene.input.at))
-        {
+        for Account {
+            budget,
+            spent,
+            limit,
+            reason,
+        } in accounts(
+            &self.run.terms.budgets,
+            &self.run.usage,
+            self.run.worked(self.scene.input.at),
+        ) {
             if spent >= warning_point(limit) && !self.run.warned.contains(&budget) {
-                self.decide(Body::BudgetWarning(BudgetWarning { budget, spent, limit }));
+                self.decide(Body::BudgetWarning(BudgetWarning {
+                    budget,
+                    spent,
+                    limit,
+                }));
             }
             if spent >= limit {
                 return self.run_out(&reason);

@@ -55,7 +55,11 @@ impl Next<'_> {
             };
             self.decide(Body::ApprovalResolved(withdrawn));
         }
-        self.ask(Task::Settle { closure, reason, exit_code });
+        self.ask(Task::Settle {
+            closure,
+            reason,
+            exit_code,
+        });
     }
 
     pub(super) fn succeed(&mut self, reason: Option<String>) {
@@ -66,22 +70,37 @@ impl Next<'_> {
         self.settle(
             closure,
             Some(reason.to_owned()),
-            if closure == Closure::Error { EXIT_ERROR } else { EXIT_REFUSED },
+            if closure == Closure::Error {
+                EXIT_ERROR
+            } else {
+                EXIT_REFUSED
+            },
         );
     }
 
     pub(super) fn run_out(&mut self, reason: &str) {
-        self.settle(Closure::Cancelled, Some(reason.to_owned()), EXIT_OUT_OF_BUDGET);
+        self.settle(
+            Closure::Cancelled,
+            Some(reason.to_owned()),
+            EXIT_OUT_OF_BUDGET,
+        );
     }
 
     pub(super) fn cancel(&mut self, request: &CancelRequested) -> Result<(), CommandRefused> {
         let is_final = matches!(self.run.task, Some(Task::Settle { closure, .. }) if closure != Closure::WaitingForInput);
         match request.by_signal {
-            _ if is_final || self.run.stage == Stage::Done => return Err(self.wrong_stage("cancel")),
-            true => {
-                self.settle(Closure::Cancelled, Some("interrupted by a signal".to_owned()), EXIT_INTERRUPTED)
+            _ if is_final || self.run.stage == Stage::Done => {
+                return Err(self.wrong_stage("cancel"));
             }
-            false => self.end(Closure::Cancelled, &format!("cancelled by {}", request.actor)),
+            true => self.settle(
+                Closure::Cancelled,
+                Some("interrupted by a signal".to_owned()),
+                EXIT_INTERRUPTED,
+            ),
+            false => self.end(
+                Closure::Cancelled,
+                &format!("cancelled by {}", request.actor),
+            ),
         }
         Ok(())
     }
@@ -92,13 +111,19 @@ impl Next<'_> {
         match self.run.stage {
             _ if self.run.result.is_some() || self.run.is_settling() => {}
             Stage::Idle => self.end(Closure::Cancelled, "closed before any request"),
-            Stage::AwaitingApproval => {
-                self.settle(Closure::WaitingForInput, waiting("an approval"), EXIT_AT_APPROVAL)
+            Stage::AwaitingApproval => self.settle(
+                Closure::WaitingForInput,
+                waiting("an approval"),
+                EXIT_AT_APPROVAL,
+            ),
+            Stage::AwaitingInput => self.settle(
+                Closure::WaitingForInput,
+                waiting("a question"),
+                EXIT_AT_QUESTION,
+            ),
+            Stage::Working | Stage::Verifying | Stage::Done => {
+                return Err(self.wrong_stage("close"));
             }
-            Stage::AwaitingInput => {
-                self.settle(Closure::WaitingForInput, waiting("a question"), EXIT_AT_QUESTION)
-            }
-            Stage::Working | Stage::Verifying | Stage::Done => return Err(self.wrong_stage("close")),
         }
         Ok(())
     }
@@ -111,9 +136,11 @@ impl Next<'_> {
         exit_code: u8,
     ) {
         let (closure, reason, exit_code) = match &settled.failure {
-            Some(failure) if closure == Closure::Success => {
-                (Closure::Error, Some(format!("approved, but not delivered: {failure}")), EXIT_ERROR)
-            }
+            Some(failure) if closure == Closure::Success => (
+                Closure::Error,
+                Some(format!("approved, but not delivered: {failure}")),
+                EXIT_ERROR,
+            ),
             _ => (closure, reason, exit_code),
         };
         if closure != Closure::WaitingForInput {
@@ -124,9 +151,12 @@ impl Next<'_> {
                 .assignment
                 .iter()
                 .flat_map(|assignment| &assignment.brief)
-                .filter(|_| !self.run.terms.settings.record_prompts && self.run.terms.lane.is_none());
+                .filter(|_| {
+                    !self.run.terms.settings.record_prompts && self.run.terms.lane.is_none()
+                });
             let texts: Vec<TextRef> = brief.filter_map(Passage::text).collect();
-            self.decisions.extend((!texts.is_empty()).then_some(Body::TextsPurged(TextsPurged { texts })));
+            self.decisions
+                .extend((!texts.is_empty()).then_some(Body::TextsPurged(TextsPurged { texts })));
         }
         let (run, doubt) = (&self.run, self.run.doubt(settled.tree));
         let delivery = run.delivery.as_ref().map(|(_, delivery)| delivery);
@@ -141,9 +171,16 @@ impl Next<'_> {
                 summary: run.last_words.clone(),
                 files: settled.files.clone(),
                 commit: settled.commit.clone(),
-                branch: run.terms.workplace.berth.as_ref().map(|berth| berth.branch.clone()),
+                branch: run
+                    .terms
+                    .workplace
+                    .berth
+                    .as_ref()
+                    .map(|berth| berth.branch.clone()),
             },
-            findings: delivery.map(|delivery| delivery.findings.clone()).unwrap_or_default(),
+            findings: delivery
+                .map(|delivery| delivery.findings.clone())
+                .unwrap_or_default(),
             approval: run.approval.clone(),
             question: run.question.clone(),
             witness: Witness {
@@ -170,22 +207,46 @@ pub(super) fn witnessed(
     checks: Option<&Checks>,
     locate: impl Fn(usize, &CheckName, TextRef) -> String,
 ) -> Checks<WitnessedCheck> {
-    let Some(Checks { overall, checks, error }) = checks.cloned() else {
-        return Checks { overall: ChecksOverall::Skipped, checks: Vec::new(), error: None };
-    };
-    let check =
-        |(index, CheckResult { name, command, status, exit_code, duration_ms, output, error, .. })| {
-            WitnessedCheck {
-                output,
-                output_path: output.map(|text| locate(index, &name, text)),
-                name,
-                command,
-                status,
-                exit_code,
-                duration_ms,
-
-                error,
-            }
+    let Some(Checks {
+        overall,
+        checks,
+        error,
+    }) = checks.cloned()
+    else {
+        return Checks {
+            overall: ChecksOverall::Skipped,
+            checks: Vec::new(),
+            error: None,
         };
-    Checks { overall, checks: checks.into_iter().enumerate().map(check).collect(), error }
+    };
+    let check = |(
+        index,
+        CheckResult {
+            name,
+            command,
+            status,
+            exit_code,
+            duration_ms,
+            output,
+            error,
+            ..
+        },
+    )| {
+        WitnessedCheck {
+            output,
+            output_path: output.map(|text| locate(index, &name, text)),
+            name,
+            command,
+            status,
+            exit_code,
+            duration_ms,
+
+            error,
+        }
+    };
+    Checks {
+        overall,
+        checks: checks.into_iter().enumerate().map(check).collect(),
+        error,
+    }
 }

@@ -7,9 +7,10 @@ use super::{Next, Run};
 
 /// The file that holds a check's output. `asked` is the event that opened its gate.
 pub fn log_path(lane: &LaneTerms, asked: Seq, index: usize, check: &CheckName) -> String {
-    let name = check
-        .as_str()
-        .replace(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter), "-");
+    let name = check.as_str().replace(
+        |letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter),
+        "-",
+    );
     format!("{}/{asked}/{}.check-{index}-{name}.log", lane.logs, lane.id)
 }
 
@@ -17,13 +18,28 @@ pub fn log_path(lane: &LaneTerms, asked: Seq, index: usize, check: &CheckName) -
 pub(super) fn ground_rules(terms: &RunTerms) -> Option<Passage> {
     let mut lines = vec!["You work in a git worktree of your own. lanelog makes the commit: do not run git add, commit, stash, restore or mv.".to_owned()];
     if let Some(LaneTerms { owns, shared, .. }) = &terms.lane {
-        lines.push(format!("Change only these paths: {}.", text::list(owns.iter().chain(shared))));
-        let checks = terms.settings.checks.iter().filter(|check| check.at.contains(&CallSite::Final));
+        lines.push(format!(
+            "Change only these paths: {}.",
+            text::list(owns.iter().chain(shared))
+        ));
+        let checks = terms
+            .settings
+            .checks
+            .iter()
+            .filter(|check| check.at.contains(&CallSite::Final));
         lines.extend(checks.map(|check| {
-            format!("The check `{}` must pass: {}", check.name, text::line(&check.command.join(" "), 400))
+            format!(
+                "The check `{}` must pass: {}",
+                check.name,
+                text::line(&check.command.join(" "), 400)
+            )
         }));
     }
-    terms.workplace.berth.as_ref().map(|_| Passage::Terms(lines.join("\n")))
+    terms
+        .workplace
+        .berth
+        .as_ref()
+        .map(|_| Passage::Terms(lines.join("\n")))
 }
 
 impl Run {
@@ -35,23 +51,35 @@ impl Run {
             );
         };
         let places = |wanted: &dyn Fn(Surface) -> bool, show: fn(&Finding) -> String| {
-            let mut shown =
-                Vec::from_iter(delivery.blockers().filter(|finding| wanted(finding.surface)).map(show));
+            let mut shown = Vec::from_iter(
+                delivery
+                    .blockers()
+                    .filter(|finding| wanted(finding.surface))
+                    .map(show),
+            );
             shown.dedup();
             Some(text::sample(&shown, 10)).filter(|shown| !shown.is_empty())
         };
         let place = |finding: &Finding| finding.place().unwrap_or(finding.rule.clone());
         let reasons = [
-            places(&|surface| surface == Surface::FailedChecks, |finding| finding.rule.clone())
-                .map(|names| format!("failed its lane checks: {names}")),
+            places(&|surface| surface == Surface::FailedChecks, |finding| {
+                finding.rule.clone()
+            })
+            .map(|names| format!("failed its lane checks: {names}")),
             places(&|surface| surface == Surface::OwnedPaths, place)
                 .map(|paths| format!("wrote outside its owned paths: {paths}")),
-            places(&|surface| !matches!(surface, Surface::FailedChecks | Surface::OwnedPaths), place)
-                .map(|places| format!("has blockers at {places}")),
+            places(
+                &|surface| !matches!(surface, Surface::FailedChecks | Surface::OwnedPaths),
+                place,
+            )
+            .map(|places| format!("has blockers at {places}")),
             Some(delivery.gaps().join("; "))
                 .filter(|gaps| !gaps.is_empty() && delivery.verdict != Verdict::Pass)
                 .map(|gaps| format!("is unrunnable: {gaps}")),
-            delivery.files.is_empty().then(|| "made no change at all".to_owned()),
+            delivery
+                .files
+                .is_empty()
+                .then(|| "made no change at all".to_owned()),
         ];
         let reasons = Vec::from_iter(reasons.into_iter().flatten());
         format!(
@@ -67,8 +95,12 @@ impl Run {
 
 impl Next<'_> {
     pub(super) fn record_evidence(&mut self, checks: &Checks, asked: (Seq, Timestamp)) {
-        let Some(lane) = self.run.terms.lane.clone() else { return };
-        let checks = witnessed(Some(checks), |index, name, _| log_path(&lane, asked.0, index, name));
+        let Some(lane) = self.run.terms.lane.clone() else {
+            return;
+        };
+        let checks = witnessed(Some(checks), |index, name, _| {
+            log_path(&lane, asked.0, index, name)
+        });
         self.decide(Body::LaneChecked(LaneChecked {
             lane: lane.id,
             manifest_path: lane.manifest_path,
@@ -79,10 +111,14 @@ impl Next<'_> {
 
     /// Says how the lane stands, if that has changed. A pending lane's task waits for a conductor.
     pub(super) fn report_lane(&mut self) {
-        let (Some(lane), run, input) = (&self.run.terms.lane, &self.run, &self.scene.input.body) else {
+        let (Some(lane), run, input) = (&self.run.terms.lane, &self.run, &self.scene.input.body)
+        else {
             return;
         };
-        let checks = run.delivery.as_ref().map(|(_, delivery)| delivery.checks.overall);
+        let checks = run
+            .delivery
+            .as_ref()
+            .map(|(_, delivery)| delivery.checks.overall);
         let result = run.result.as_ref().filter(|_| run.stage == Stage::Done);
         let login = if let Body::AgentFinished(AgentFinished {
             ending: AgentEnding::LoginExpired(words),
@@ -93,27 +129,33 @@ impl Next<'_> {
         } else {
             None
         };
-        let is_answered =
-            matches!(input, Body::ApprovalAnswered(_) | Body::InputSupplied(_)) && !run.is_settling();
+        let is_answered = matches!(input, Body::ApprovalAnswered(_) | Body::InputSupplied(_))
+            && !run.is_settling();
         let (state, reason) = match (result, login) {
             (Some(result), _) if result.closure == Closure::Success => (
                 LaneState::Completed,
-                result.reason.clone().or(checks.map(|checks| format!("checks {checks}"))),
+                result
+                    .reason
+                    .clone()
+                    .or(checks.map(|checks| format!("checks {checks}"))),
             ),
             (Some(result), _) => (LaneState::Failed, result.reason.clone()),
-            (_, Some(words)) if !run.is_settling() => {
-                (LaneState::Pending, Some(format!("its agent is not logged in: {words}")))
-            }
-            _ if is_answered => {
-                (LaneState::Pending, Some("answered; `lanelog conduct` carries it on".to_owned()))
-            }
+            (_, Some(words)) if !run.is_settling() => (
+                LaneState::Pending,
+                Some(format!("its agent is not logged in: {words}")),
+            ),
+            _ if is_answered => (
+                LaneState::Pending,
+                Some("answered; `lanelog conduct` carries it on".to_owned()),
+            ),
             _ if run.approval.is_some() || run.question.is_some() && !run.is_settling() => {
                 (LaneState::WaitingApproval, Some(run.why_parked(&lane.id)))
             }
             _ if run.is_settling() => return,
-            _ if run.is_interrupted => {
-                (LaneState::Pending, Some("interrupted; `lanelog conduct` carries it on".to_owned()))
-            }
+            _ if run.is_interrupted => (
+                LaneState::Pending,
+                Some("interrupted; `lanelog conduct` carries it on".to_owned()),
+            ),
             _ if run.stage == Stage::Idle => return,
             _ => (LaneState::Running, None),
         };

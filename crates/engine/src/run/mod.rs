@@ -32,7 +32,10 @@ impl Next<'_> {
 
     fn enter(&mut self, stage: Stage) {
         if stage != self.run.stage {
-            self.decide(Body::StageChanged(StageChanged { stage, from: self.run.stage }));
+            self.decide(Body::StageChanged(StageChanged {
+                stage,
+                from: self.run.stage,
+            }));
         }
     }
 
@@ -55,7 +58,10 @@ impl Next<'_> {
             Stage::Idle => ("has no request yet", "submit one first"),
             Stage::Working | Stage::Verifying => ("is at work", "wait for it, or cancel it"),
             Stage::AwaitingApproval => ("waits at an approval", "`lanelog approvals` lists it"),
-            Stage::AwaitingInput => ("waits for an answer", "give one with `lanelog supply-input`"),
+            Stage::AwaitingInput => (
+                "waits for an answer",
+                "give one with `lanelog supply-input`",
+            ),
         };
         CommandRefused {
             code: RefusalCode::WrongStage,
@@ -67,25 +73,32 @@ impl Next<'_> {
     /// A command that is refused has decided nothing before.
     fn take(&mut self, input: &Body) -> Result<(), CommandRefused> {
         match (input, self.run.task.clone()) {
-            (Body::Submitted(submitted), _) => {
-                self.require(Stage::Idle, "submit a request").map(|()| self.begin(submitted))?
-            }
-            (Body::InputSupplied(supplied), _) => {
-                self.require(Stage::AwaitingInput, "supply input").map(|()| self.pass_on(supplied))?
-            }
+            (Body::Submitted(submitted), _) => self
+                .require(Stage::Idle, "submit a request")
+                .map(|()| self.begin(submitted))?,
+            (Body::InputSupplied(supplied), _) => self
+                .require(Stage::AwaitingInput, "supply input")
+                .map(|()| self.pass_on(supplied))?,
             (Body::ApprovalAnswered(answer), _) => self.answer(answer)?,
             (Body::CancelRequested(request), _) => self.cancel(request)?,
             (Body::CloseRequested(_), _) => self.halt()?,
             (Body::ResumeRequested(_), Some(task)) if self.run.is_interrupted => self.take_up(task),
             (Body::ResumeRequested(_), _) => return Err(self.wrong_stage("resume")),
-            (Body::Settled(settled), Some(Task::Settle { closure, reason, exit_code })) => {
-                self.close(settled, closure, reason, exit_code)
-            }
-            (Body::WorktreePrepared(WorktreePrepared { failure: Some(failure), .. }), None)
-                if self.run.stage == Stage::Idle =>
-            {
-                self.end(Closure::Error, failure)
-            }
+            (
+                Body::Settled(settled),
+                Some(Task::Settle {
+                    closure,
+                    reason,
+                    exit_code,
+                }),
+            ) => self.close(settled, closure, reason, exit_code),
+            (
+                Body::WorktreePrepared(WorktreePrepared {
+                    failure: Some(failure),
+                    ..
+                }),
+                None,
+            ) if self.run.stage == Stage::Idle => self.end(Closure::Error, failure),
             (_, None | Some(Task::Settle { .. })) => {}
             (Body::HostFailed(failure), _) => self.end(Closure::Error, &failure.reason),
             (Body::ModelCallFinished(_) | Body::TimerFired(_), _) => self.mind_budgets(),
@@ -113,13 +126,27 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
     if let Body::RunRequested(terms) = &scene.input.body {
         let refusal = admit(&terms.agent, &terms.budgets).err();
         return refusal
-            .map(|refused| vec![Body::CommandRefused(refused), Body::SessionEnded(SessionEnded {})])
+            .map(|refused| {
+                vec![
+                    Body::CommandRefused(refused),
+                    Body::SessionEnded(SessionEnded {}),
+                ]
+            })
             .unwrap_or_default();
     }
-    let Some(run) = &scene.session.run else { return Vec::new() };
-    let mut next = Next { scene, run: Run::clone(run), decisions: Vec::new() };
+    let Some(run) = &scene.session.run else {
+        return Vec::new();
+    };
+    let mut next = Next {
+        scene,
+        run: Run::clone(run),
+        decisions: Vec::new(),
+    };
     next.run.apply(&scene.input.body, scene.input);
     next.take(&scene.input.body)
         .map(|()| next.report_lane())
-        .map_or_else(|refused| vec![Body::CommandRefused(refused)], |()| next.decisions)
+        .map_or_else(
+            |refused| vec![Body::CommandRefused(refused)],
+            |()| next.decisions,
+        )
 }

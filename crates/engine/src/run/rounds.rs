@@ -37,12 +37,21 @@ impl Next<'_> {
 
     /// The same assignment, in the conversation that the agent has by now.
     pub(super) fn continued(&self, assignment: Assignment) -> Assignment {
-        Assignment { conversation: self.run.conversation.clone(), ..assignment }
+        Assignment {
+            conversation: self.run.conversation.clone(),
+            ..assignment
+        }
     }
 
     /// Starts a round with something new to tell. One that a person's word starts is not taken from `max_rounds`.
     pub(super) fn next_round(&mut self, operation: Operation, news: Vec<Passage>) {
-        let Some(Assignment { round, last_round, mut brief, .. }) = self.run.assignment.clone() else {
+        let Some(Assignment {
+            round,
+            last_round,
+            mut brief,
+            ..
+        }) = self.run.assignment.clone()
+        else {
             return;
         };
         let is_granted = news.iter().any(|passage| passage.text().is_some());
@@ -69,26 +78,36 @@ impl Next<'_> {
         let question = self.run.question.clone().map(Passage::Question);
         self.next_round(
             Operation::Work,
-            question.into_iter().chain([Passage::Answer(supplied.input)]).collect(),
+            question
+                .into_iter()
+                .chain([Passage::Answer(supplied.input)])
+                .collect(),
         );
     }
 
     pub(super) fn after_agent(&mut self, finished: &AgentFinished, assignment: Assignment) {
-        let Assignment { failures, waits, .. } = assignment;
+        let Assignment {
+            failures, waits, ..
+        } = assignment;
         match &finished.ending {
             AgentEnding::Done => self.open_gate(false),
             AgentEnding::Question => {
                 self.enter(Stage::AwaitingInput);
-                self.decide(Body::InputRequested(InputRequested { question: finished.words.clone() }));
+                self.decide(Body::InputRequested(InputRequested {
+                    question: finished.words.clone(),
+                }));
             }
             AgentEnding::GaveUp => self.end(Closure::Refused, "the agent gave up"),
             // A conversation that cannot be resumed may be the very cause, so the next try starts a new one.
-            AgentEnding::Failed(_) if failures + 1 < ATTEMPTS => {
-                self.assign(Assignment { failures: failures + 1, conversation: None, ..assignment })
-            }
-            AgentEnding::Failed(reason) => {
-                self.end(Closure::Error, &format!("the agent failed {ATTEMPTS} times: {reason}"))
-            }
+            AgentEnding::Failed(_) if failures + 1 < ATTEMPTS => self.assign(Assignment {
+                failures: failures + 1,
+                conversation: None,
+                ..assignment
+            }),
+            AgentEnding::Failed(reason) => self.end(
+                Closure::Error,
+                &format!("the agent failed {ATTEMPTS} times: {reason}"),
+            ),
             AgentEnding::Unrunnable(reason) => {
                 self.end(Closure::Error, &format!("the agent cannot run: {reason}"))
             }
@@ -96,18 +115,24 @@ impl Next<'_> {
             AgentEnding::LoginExpired(_) if self.run.terms.lane.is_some() => {
                 self.assign(self.continued(assignment))
             }
-            AgentEnding::LoginExpired(words) => {
-                self.end(Closure::Error, &format!("the agent is not logged in: {words}"))
-            }
+            AgentEnding::LoginExpired(words) => self.end(
+                Closure::Error,
+                &format!("the agent is not logged in: {words}"),
+            ),
             AgentEnding::UsageLimit { resets_at, .. } if waits < MOST_WAITS => {
                 let now = self.scene.input.at;
                 let guess = now.plus(Millis(Millis::MINUTE.0 << waits).min(LONGEST_GUESS));
                 let not_before = resets_at.filter(|reset| *reset > now).or(Some(guess));
-                self.assign(self.continued(Assignment { waits: waits + 1, not_before, ..assignment }));
+                self.assign(self.continued(Assignment {
+                    waits: waits + 1,
+                    not_before,
+                    ..assignment
+                }));
             }
-            AgentEnding::UsageLimit { message, .. } => {
-                self.end(Closure::Error, &format!("the agent's usage limit never reset: {message}"))
-            }
+            AgentEnding::UsageLimit { message, .. } => self.end(
+                Closure::Error,
+                &format!("the agent's usage limit never reset: {message}"),
+            ),
             AgentEnding::Silent => self.run_out(&format!(
                 "the agent was silent for its idle_timeout of {}",
                 self.run.terms.budgets.idle

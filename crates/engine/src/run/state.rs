@@ -68,7 +68,9 @@ impl Run {
     }
 
     pub fn round(&self) -> u32 {
-        self.assignment.as_ref().map_or(0, |assignment| assignment.round)
+        self.assignment
+            .as_ref()
+            .map_or(0, |assignment| assignment.round)
     }
 
     pub fn is_settling(&self) -> bool {
@@ -80,12 +82,24 @@ impl Run {
     }
 
     pub(super) fn worked(&self, now: Timestamp) -> Millis {
-        Millis(self.worked.0 + if self.is_on_the_clock() { now.since(self.counted_to).0 } else { 0 })
+        Millis(
+            self.worked.0
+                + if self.is_on_the_clock() {
+                    now.since(self.counted_to).0
+                } else {
+                    0
+                },
+        )
     }
 
     pub fn usage(&self, now: Timestamp) -> RunUsage {
-        let Usage { input_tokens, cached_input_tokens, cache_write_tokens, output_tokens, cost_usd } =
-            self.usage;
+        let Usage {
+            input_tokens,
+            cached_input_tokens,
+            cache_write_tokens,
+            output_tokens,
+            cost_usd,
+        } = self.usage;
         RunUsage {
             input_tokens,
             cached_input_tokens,
@@ -104,7 +118,10 @@ impl Run {
         match body {
             Body::StageChanged(changed) => {
                 (self.stage, self.task) = (changed.stage, None);
-                self.question = self.question.take().filter(|_| changed.stage == Stage::AwaitingInput);
+                self.question = self
+                    .question
+                    .take()
+                    .filter(|_| changed.stage == Stage::AwaitingInput);
             }
             Body::TaskRequested(TaskRequested { task }) => {
                 self.take_on(task, event.cause.unwrap_or(event.seq))
@@ -113,11 +130,14 @@ impl Run {
             Body::AgentIdentified(AgentIdentified { conversation })
                 if self.conversation.as_ref() != Some(conversation) =>
             {
-                (self.conversation, self.conversation_usage) = (Some(conversation.clone()), Usage::default());
+                (self.conversation, self.conversation_usage) =
+                    (Some(conversation.clone()), Usage::default());
             }
             Body::ModelCallFinished(call) => {
-                (self.usage, self.conversation_usage) =
-                    (self.usage.plus(call.usage), self.conversation_usage.plus(call.usage))
+                (self.usage, self.conversation_usage) = (
+                    self.usage.plus(call.usage),
+                    self.conversation_usage.plus(call.usage),
+                )
             }
             Body::AgentFinished(finished) => {
                 self.has_made_ignored_files |= !finished.ignored.is_empty();
@@ -126,23 +146,28 @@ impl Run {
                 }
             }
             Body::InputRequested(requested) => self.question = Some(requested.question.clone()),
-            Body::Delivered(delivery) => self.delivery = Some((event.seq, Delivery::clone(delivery))),
-            Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),
-            Body::ApprovalResolved(_) => {
-                self.resolved.extend(self.approval.take().map(|approval| approval.id))
+            Body::Delivered(delivery) => {
+                self.delivery = Some((event.seq, Delivery::clone(delivery)))
             }
+            Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),
+            Body::ApprovalResolved(_) => self
+                .resolved
+                .extend(self.approval.take().map(|approval| approval.id)),
             Body::LaneChanged(changed) => {
                 self.lane_state = Some(changed.state);
                 self.is_interrupted |= changed.state == LaneState::Pending;
             }
             Body::BudgetWarning(warning) => self.warned.extend([warning.budget]),
-            Body::Closed(closed) => (self.result, self.task) = (Some(Envelope::clone(&closed.result)), None),
+            Body::Closed(closed) => {
+                (self.result, self.task) = (Some(Envelope::clone(&closed.result)), None)
+            }
             _ => {}
         }
     }
 
     fn take_on(&mut self, task: &Task, seq: Seq) {
-        (self.task, self.task_seq, self.is_interrupted, self.result) = (Some(task.clone()), seq, false, None);
+        (self.task, self.task_seq, self.is_interrupted, self.result) =
+            (Some(task.clone()), seq, false, None);
         match task {
             Task::Agent(assignment) => self.assignment = Some(assignment.clone()),
             Task::Gate { again } => self.was_gated_again = *again,

@@ -7,7 +7,9 @@ use crate::gate::{Progress, Step, check_outcome};
 
 impl Next<'_> {
     pub(super) fn open_gate(&mut self, again: bool) {
-        let (Some(pin), terms) = (self.run.pin.clone(), &self.run.terms) else { return };
+        let (Some(pin), terms) = (self.run.pin.clone(), &self.run.terms) else {
+            return;
+        };
         let request = GateRequest {
             actor: terms.actor.clone(),
             audience: Audience::Conversation,
@@ -16,7 +18,10 @@ impl Next<'_> {
             checks: CheckMode::Due,
             fresh: false,
             confined: terms.confined,
-            owned: terms.lane.as_ref().map(|lane| [&lane.owns[..], &lane.shared].concat()),
+            owned: terms
+                .lane
+                .as_ref()
+                .map(|lane| [&lane.owns[..], &lane.shared].concat()),
             settings: terms.settings.clone(),
             origin: SettingsOrigin::Run,
             skip_reason: None,
@@ -31,9 +36,13 @@ impl Next<'_> {
 
     /// Takes in an observation that the gate asked for.
     pub(super) fn verify(&mut self) {
-        let (Some(mut step), confined) = (Step::observe(self.scene), self.run.terms.confined) else { return };
+        let (Some(mut step), confined) = (Step::observe(self.scene), self.run.terms.confined)
+        else {
+            return;
+        };
         if let Body::CheckFinished(run) = &self.scene.input.body {
-            let (check, status, duration_ms) = (run.name.clone(), check_outcome(run), run.duration_ms);
+            let (check, status, duration_ms) =
+                (run.name.clone(), check_outcome(run), run.duration_ms);
             self.decide(Body::SandboxRunFinished(SandboxRunFinished {
                 check,
                 confined,
@@ -44,26 +53,47 @@ impl Next<'_> {
         let (progress, asked) = (step.advance(), (step.gate.asked, step.gate.asked_at));
         for decision in step.decisions {
             let started = match &decision {
-                Body::EffectRequested(EffectRequested { need: Need::Check(need) }) => {
-                    Some(SandboxRunStarted { check: need.name.clone(), confined })
-                }
+                Body::EffectRequested(EffectRequested {
+                    need: Need::Check(need),
+                }) => Some(SandboxRunStarted {
+                    check: need.name.clone(),
+                    confined,
+                }),
                 _ => None,
             };
-            self.decisions.extend([decision].into_iter().chain(started.map(Body::SandboxRunStarted)));
+            self.decisions.extend(
+                [decision]
+                    .into_iter()
+                    .chain(started.map(Body::SandboxRunStarted)),
+            );
         }
-        if let Progress::Concluded { delivery, mut memory } = progress {
-            let (verdict, round, message) = (delivery.verdict, self.run.round(), delivery.message.clone());
-            let has_rounds_left =
-                self.run.assignment.as_ref().is_some_and(|assignment| round < assignment.last_round);
+        if let Progress::Concluded {
+            delivery,
+            mut memory,
+        } = progress
+        {
+            let (verdict, round, message) =
+                (delivery.verdict, self.run.round(), delivery.message.clone());
+            let has_rounds_left = self
+                .run
+                .assignment
+                .as_ref()
+                .is_some_and(|assignment| round < assignment.last_round);
             // No work of the agent's can make a check run that cannot.
             let goes_back = verdict == Verdict::Blocked
                 && has_rounds_left
                 && delivery.checks.overall != ChecksOverall::Unrunnable;
-            memory.told.extend(delivery.said.iter().filter(|_| goes_back));
+            memory
+                .told
+                .extend(delivery.said.iter().filter(|_| goes_back));
             self.record_evidence(&delivery.checks, asked);
             self.decide(Body::Delivered(delivery));
-            self.decisions.extend(crate::conversation::remember(self.scene, memory));
-            self.decide(Body::VerificationVerdict(VerificationVerdict { verdict, round }));
+            self.decisions
+                .extend(crate::conversation::remember(self.scene, memory));
+            self.decide(Body::VerificationVerdict(VerificationVerdict {
+                verdict,
+                round,
+            }));
             if goes_back {
                 self.next_round(Operation::Revise, vec![Passage::Gate(message)])
             } else {

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, CheckName, Digest, Fact, Millis, RepoPath, Seq, TextRef, Timestamp, WorktreeId};
+use crate::{
+    Actor, CheckName, Digest, Fact, Millis, RepoPath, Seq, TextRef, Timestamp, WorktreeId,
+};
 
 /// How a process ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +22,11 @@ pub enum Ending {
 
 impl Ending {
     pub fn exit_code(&self) -> Option<i32> {
-        if let Self::Exited(code) = self { Some(*code) } else { None }
+        if let Self::Exited(code) = self {
+            Some(*code)
+        } else {
+            None
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Audience, CallSite, ChangedFile, CheckName, Digest, Disposition, Evidence, Fact, FindingId, Kind, Millis,
-    Oid, RepoPath, Seq, SourceName, TextRef, text, words,
+    Audience, CallSite, ChangedFile, CheckName, Digest, Disposition, Evidence, Fact, FindingId,
+    Kind, Millis, Oid, RepoPath, Seq, SourceName, TextRef, text, words,
 };
 
 words!(Verdict {
@@ -83,8 +83,8 @@ impl Surface {
     pub fn mode(self) -> SurfaceMode {
         use Surface::*;
         match self {
-            Secrets | OwnedPaths | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint | Lint
-            | ProviderBlockers | ProviderAdvice => SurfaceMode::Gated,
+            Secrets | OwnedPaths | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint
+            | Lint | ProviderBlockers | ProviderAdvice => SurfaceMode::Gated,
             FailedChecks
             | AdvisoryChecks
             | CriticalVulnerabilities
@@ -120,13 +120,19 @@ impl Finding {
     /// `path:line`, or as much of that as it has.
     pub fn place(&self) -> Option<String> {
         let path = self.path.as_ref()?;
-        Some(self.line.map_or_else(|| path.to_string(), |line| format!("{path}:{line}")))
+        Some(
+            self.line
+                .map_or_else(|| path.to_string(), |line| format!("{path}:{line}")),
+        )
     }
 
     /// What a reader should know about it besides its message.
     pub fn labels(&self) -> Vec<String> {
         let stale = (self.freshness == Freshness::Stale).then(|| "stale".to_owned());
-        let commit = self.commit.as_ref().map(|commit| format!("in commit {}", commit.short()));
+        let commit = self
+            .commit
+            .as_ref()
+            .map(|commit| format!("in commit {}", commit.short()));
         let mark = self.mark.as_ref().map(|mark| match mark.proposal {
             true => format!("{} proposed", mark.disposition),
             false => format!("marked {}", mark.disposition),
@@ -297,18 +303,32 @@ pub struct Delivery {
 
 /// `1 blocker, 2 advisories`, or nothing.
 pub fn tier_counts<'a>(findings: impl Iterator<Item = &'a Finding> + Clone) -> Option<String> {
-    let nouns =
-        [(Tier::Blocker, "blocker"), (Tier::StaleSecret, "stale secret"), (Tier::Advisory, "advisory")];
-    let counts =
-        nouns.map(|(tier, noun)| (findings.clone().filter(|finding| finding.tier == tier).count(), noun));
-    let parts =
-        counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| text::count(number, noun));
+    let nouns = [
+        (Tier::Blocker, "blocker"),
+        (Tier::StaleSecret, "stale secret"),
+        (Tier::Advisory, "advisory"),
+    ];
+    let counts = nouns.map(|(tier, noun)| {
+        (
+            findings
+                .clone()
+                .filter(|finding| finding.tier == tier)
+                .count(),
+            noun,
+        )
+    });
+    let parts = counts
+        .into_iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, noun)| text::count(number, noun));
     Some(text::list(parts)).filter(|list| !list.is_empty())
 }
 
 impl Delivery {
     pub fn blockers(&self) -> impl Iterator<Item = &Finding> + Clone {
-        self.findings.iter().take_while(|finding| finding.tier == Tier::Blocker)
+        self.findings
+            .iter()
+            .take_while(|finding| finding.tier == Tier::Blocker)
     }
 
     /// What could not be checked, a sentence each.
@@ -319,13 +339,35 @@ impl Delivery {
 
 /// What could not be checked, a sentence each.
 pub fn gaps(checks: &Checks, coverage: &[Coverage]) -> Vec<String> {
-    let unread = checks.error.iter().map(|error| format!("the checks could not be read: {error}"));
-    let unrun = checks.checks.iter().filter(|check| check.status == CheckStatus::Unrunnable);
-    let unrun = unrun
-        .map(|check| format!("check {}: {}", check.name, check.error.as_deref().unwrap_or("unrunnable")));
-    let unscanned = coverage.iter().filter(|source| !source.is_whole()).map(|source| {
-        let optional = if source.required { "" } else { " (not required)" };
-        format!("{}{optional}: {}", source.source, source.detail.as_deref().unwrap_or(source.status.word()))
+    let unread = checks
+        .error
+        .iter()
+        .map(|error| format!("the checks could not be read: {error}"));
+    let unrun = checks
+        .checks
+        .iter()
+        .filter(|check| check.status == CheckStatus::Unrunnable);
+    let unrun = unrun.map(|check| {
+        format!(
+            "check {}: {}",
+            check.name,
+            check.error.as_deref().unwrap_or("unrunnable")
+        )
     });
+    let unscanned = coverage
+        .iter()
+        .filter(|source| !source.is_whole())
+        .map(|source| {
+            let optional = if source.required {
+                ""
+            } else {
+                " (not required)"
+            };
+            format!(
+                "{}{optional}: {}",
+                source.source,
+                source.detail.as_deref().unwrap_or(source.status.word())
+            )
+        });
     unread.chain(unrun).chain(unscanned).collect()
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Audience, Digest, Fact, FindingId, Keyed, Kind, RepoPath, SessionId, Timestamp, WorktreeId, words,
+    Actor, Audience, Digest, Fact, FindingId, Keyed, Kind, RepoPath, SessionId, Timestamp,
+    WorktreeId, words,
 };
 
 words!(Disposition {

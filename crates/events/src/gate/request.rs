@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, CheckName, Digest, Exemptions, Fact, Oid, PathQuery, Pin, ProviderNeed, RepoPath, Settings,
-    SourceName, words,
+    Actor, CheckName, Digest, Exemptions, Fact, Oid, PathQuery, Pin, ProviderNeed, RepoPath,
+    Settings, SourceName, words,
 };
 
 words!(CallSite {
@@ -31,7 +31,11 @@ pub enum Scope {
     /// What an agent has done since its conversation began.
     Conversation(Fact<Pin>),
     /// What a shell command is about to commit: these pathspecs and, unless it names its paths, the index.
-    Pending { index: bool, tracked: Vec<String>, untracked: Vec<String> },
+    Pending {
+        index: bool,
+        tracked: Vec<String>,
+        untracked: Vec<String>,
+    },
     /// The commits behind these revisions that no remote has.
     Unpushed(Vec<String>),
     /// Content that is not in the tree: an edit's result, or a harness's changeset. Only secrets and providers judge it.
@@ -43,7 +47,10 @@ pub enum Scope {
 impl Scope {
     /// Whether the change is about to enter history, so that nothing outside it matters.
     pub fn is_commit(&self) -> bool {
-        matches!(self, Self::Staged | Self::Pending { .. } | Self::Unpushed(_))
+        matches!(
+            self,
+            Self::Staged | Self::Pending { .. } | Self::Unpushed(_)
+        )
     }
 
     pub fn default_call_site(&self) -> CallSite {
@@ -185,7 +192,9 @@ impl fmt::Display for Need {
             Self::Change => f.write_str("the change"),
             Self::Secrets => f.write_str("the built-in secret scan"),
             Self::Scan(scan) => write!(f, "a scan by {}", scan.source),
-            Self::Provider(need) => write!(f, "the {} of provider {}", need.question, need.provider),
+            Self::Provider(need) => {
+                write!(f, "the {} of provider {}", need.question, need.provider)
+            }
             Self::Paths(_) => f.write_str("a look at the cited files"),
             Self::Check(check) => write!(f, "a run of check {}", check.name),
         }

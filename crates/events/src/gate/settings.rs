@@ -65,7 +65,9 @@ pub struct CheckSpec {
 
 impl CheckSpec {
     pub fn takes_files(&self) -> bool {
-        self.command.iter().any(|argument| argument == FILES_PLACEHOLDER)
+        self.command
+            .iter()
+            .any(|argument| argument == FILES_PLACEHOLDER)
     }
 }
 

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Digest, Fact, Keyed, Millis, Oid, RepoPath, Settings, SourceName, Timestamp, WorktreeId, words,
+    Actor, Digest, Fact, Keyed, Millis, Oid, RepoPath, Settings, SourceName, Timestamp, WorktreeId,
+    words,
 };
 
 words!(Format {
@@ -79,7 +80,9 @@ impl Subject {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct SecretValue {
     pub digest: Keyed,
     /// Where it lies in its trimmed line, in bytes, so that the host can find and redact it again.
@@ -103,7 +106,9 @@ pub struct Place {
 }
 
 /// A run of lines, counted from 1, with both ends included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Lines {
     pub first: u32,
     pub last: u32,
@@ -111,12 +116,18 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(first: u32, last: u32) -> Self {
-        Self { first, last: last.max(first) }
+        Self {
+            first,
+            last: last.max(first),
+        }
     }
 
     /// The same run, starting somewhere else.
     pub fn moved_to(self, first: u32) -> Self {
-        Self::new(first, first.saturating_add(self.last.saturating_sub(self.first)))
+        Self::new(
+            first,
+            first.saturating_add(self.last.saturating_sub(self.first)),
+        )
     }
 }
 
@@ -131,7 +142,11 @@ pub enum Seen {
     /// It no longer held what the report cites.
     Outdated,
     /// These bytes. `relocated` says that the cited line had moved since the report was made.
-    File { digest: Digest, anchor: Option<Anchor>, relocated: bool },
+    File {
+        digest: Digest,
+        anchor: Option<Anchor>,
+        relocated: bool,
+    },
 }
 
 /// Lets cited lines be found again without keeping their text.

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, ChecksOverall, Ending, Finding, LaneId, Millis, Oid, PlanId, RepoPath, Seq, SessionId, TextRef,
-    Verdict, words,
+    Actor, ChecksOverall, Ending, Finding, LaneId, Millis, Oid, PlanId, RepoPath, Seq, SessionId,
+    TextRef, Verdict, words,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +54,8 @@ pub struct Layer {
 impl Layer {
     /// The reader only advises, even when it cannot run.
     pub fn is_fault(&self) -> bool {
-        self.name != LayerName::Reader && matches!(self.status, LayerStatus::Failed | LayerStatus::Unrunnable)
+        self.name != LayerName::Reader
+            && matches!(self.status, LayerStatus::Failed | LayerStatus::Unrunnable)
     }
 }
 

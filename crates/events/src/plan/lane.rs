@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Checks, ChecksOverall, LaneId, LaneSpec, Oid, PlanId, SessionId, Timestamp, Usage, WitnessedCheck,
-    words,
+    Actor, Checks, ChecksOverall, LaneId, LaneSpec, Oid, PlanId, SessionId, Timestamp, Usage,
+    WitnessedCheck, words,
 };
 
 words!(LaneState {

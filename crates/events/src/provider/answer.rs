@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Digest, EditPlan, Evidence, Fact, Millis, ProviderPolicy, RepoPath, Row, SourceName, TextRef,
-    words,
+    Actor, Digest, EditPlan, Evidence, Fact, Millis, ProviderPolicy, RepoPath, Row, SourceName,
+    TextRef, words,
 };
 
 words!(Question {

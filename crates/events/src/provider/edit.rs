@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Evidence, Fact, GateRequest, ProviderAnswered, ProviderPolicy, RepoPath, Seq, SourceName,
-    WorktreeId, words,
+    Digest, Evidence, Fact, GateRequest, ProviderAnswered, ProviderPolicy, RepoPath, Seq,
+    SourceName, WorktreeId, words,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,14 +34,18 @@ pub struct PlannedChange {
 }
 
 /// Lines count from 0, and columns in UTF-16 units.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct TextPosition {
     pub line: u32,
     #[serde(alias = "character")]
     pub char: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct TextRange {
     pub start: TextPosition,
     pub end: TextPosition,

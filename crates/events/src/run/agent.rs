@@ -90,7 +90,12 @@ impl<'de> Deserialize<'de> for Usd {
 
 impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "${:.*}", if self.0 < 100_000 { 4 } else { 2 }, self.dollars())
+        write!(
+            f,
+            "${:.*}",
+            if self.0 < 100_000 { 4 } else { 2 },
+            self.dollars()
+        )
     }
 }
 
@@ -103,7 +108,9 @@ impl FromStr for Usd {
             .parse::<f64>()
             .ok()
             .filter(|dollars| dollars.is_finite() && *dollars > 0.0);
-        dollars.map(Self::from_dollars).ok_or("expected a positive number of dollars, such as 2.50")
+        dollars
+            .map(Self::from_dollars)
+            .ok_or("expected a positive number of dollars, such as 2.50")
     }
 }
 
@@ -125,7 +132,10 @@ impl Usage {
             cached_input_tokens: each(self.cached_input_tokens, other.cached_input_tokens),
             cache_write_tokens: each(self.cache_write_tokens, other.cache_write_tokens),
             output_tokens: each(self.output_tokens, other.output_tokens),
-            cost_usd: self.cost_usd.or(other.cost_usd).map(|_| Usd(each(cost(self), cost(other)))),
+            cost_usd: self
+                .cost_usd
+                .or(other.cost_usd)
+                .map(|_| Usd(each(cost(self), cost(other)))),
         }
     }
 

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Approval, CheckName, CheckStatus, Checks, Digest, Fact, Finding, Millis, Oid, RepoPath, SessionId, Stage,
-    TextRef, Usd, words,
+    Approval, CheckName, CheckStatus, Checks, Digest, Fact, Finding, Millis, Oid, RepoPath,
+    SessionId, Stage, TextRef, Usd, words,
 };
 
 words!(Closure {

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Assignment, CheckName, CheckStatus, Closure, Digest, Fact, Millis, Oid, Pin, RepoPath, TextRef,
-    Verdict, words,
+    Actor, Assignment, CheckName, CheckStatus, Closure, Digest, Fact, Millis, Oid, Pin, RepoPath,
+    TextRef, Verdict, words,
 };
 
 words!(Stage {

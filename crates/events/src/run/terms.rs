@@ -37,7 +37,11 @@ words!(
 impl Dialect {
     pub fn abilities(self) -> AgentAbilities {
         let is_known = self != Self::Command;
-        AgentAbilities { resumes: is_known, reports_tokens: is_known, reports_cost: self == Self::Claude }
+        AgentAbilities {
+            resumes: is_known,
+            reports_tokens: is_known,
+            reports_cost: self == Self::Claude,
+        }
     }
 }
 
@@ -154,7 +158,12 @@ pub struct SandboxSettings {
 
 impl Default for SandboxSettings {
     fn default() -> Self {
-        Self { enabled: true, network: true, write: Vec::new(), memory_mib: None }
+        Self {
+            enabled: true,
+            network: true,
+            write: Vec::new(),
+            memory_mib: None,
+        }
     }
 }
 

@@ -37,7 +37,12 @@ impl BlobWriter {
         store.create_folder(&folder)?;
         let path = folder.join(format!("{:.32}", random().at(&folder)?));
         let file = store.disk.open(&path, Access::Write).at(&path)?;
-        Ok(Self { store: store.clone(), path, file, hasher: blake3::Hasher::new() })
+        Ok(Self {
+            store: store.clone(),
+            path,
+            file,
+            hasher: blake3::Hasher::new(),
+        })
     }
 
     pub fn written(&self) -> u64 {
@@ -92,14 +97,21 @@ impl Store {
     /// A blob's size, if the store has it.
     pub fn blob_size(&self, kind: BlobKind, digest: &Digest) -> Result<Option<u64>, StoreError> {
         let path = self.blob_path(kind, digest);
-        if_present(self.disk.open(&path, Access::Read).and_then(|file| file.size())).at(&path)
+        if_present(
+            self.disk
+                .open(&path, Access::Read)
+                .and_then(|file| file.size()),
+        )
+        .at(&path)
     }
 
     /// Makes every fact that these events name durable. One that is already here is not written again.
     pub(super) fn put_facts(&self, references: &References) -> Result<(), StoreError> {
         let mut name_may_be_unsynced = false;
         for fact in &references.facts {
-            let Some(digest) = fact.beside() else { continue };
+            let Some(digest) = fact.beside() else {
+                continue;
+            };
             name_may_be_unsynced = self.blob_size(BlobKind::Fact, &digest)?.is_some();
             if !name_may_be_unsynced {
                 let bytes = fact.bytes().ok_or(StoreError::BadFact(digest))?;

@@ -30,14 +30,30 @@ pub struct Head {
 
 impl Head {
     /// The place before the first batch.
-    pub const START: Self = Self { seq: Seq(0), link: Digest([0; 32]), segment: Seq(1), start: 0, end: 0 };
+    pub const START: Self = Self {
+        seq: Seq(0),
+        link: Digest([0; 32]),
+        segment: Seq(1),
+        start: 0,
+        end: 0,
+    };
 
     pub(super) fn at_segment(self, segment: Seq) -> Self {
-        Self { segment, start: 0, end: 0, ..self }
+        Self {
+            segment,
+            start: 0,
+            end: 0,
+            ..self
+        }
     }
 
     pub(super) fn damage(&self, fault: Fault) -> Damage {
-        Damage { segment: segment_name(self.segment), offset: self.end, seq: self.seq.next(), fault }
+        Damage {
+            segment: segment_name(self.segment),
+            offset: self.end,
+            seq: self.seq.next(),
+            fault,
+        }
     }
 }
 
@@ -69,7 +85,9 @@ pub(super) fn walk<'a>(
                 });
             }
         };
-        let Some(batch) = frame.try_batch()? else { return Ok(Ending::Damaged(Fault::Payload)) };
+        let Some(batch) = frame.try_batch()? else {
+            return Ok(Ending::Damaged(Fault::Payload));
+        };
         if batch.header.first_seq != head.seq.next() {
             return Ok(Ending::Damaged(Fault::Gap));
         }
@@ -91,10 +109,14 @@ pub(super) fn walk<'a>(
 /// The length without trailing zeros.
 fn written_length(bytes: &[u8]) -> usize {
     const ZEROS: [u8; 512] = [0; 512];
-    let blank =
-        bytes.rchunks(ZEROS.len()).take_while(|chunk| *chunk == &ZEROS[..chunk.len()]).map(<[u8]>::len);
+    let blank = bytes
+        .rchunks(ZEROS.len())
+        .take_while(|chunk| *chunk == &ZEROS[..chunk.len()])
+        .map(<[u8]>::len);
     let rest = &bytes[..bytes.len() - blank.sum::<usize>()];
-    rest.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)
+    rest.iter()
+        .rposition(|byte| *byte != 0)
+        .map_or(0, |last| last + 1)
 }
 
 pub(super) enum Role<'a> {
@@ -138,11 +160,28 @@ impl<'a> Cursor<'a> {
 
     /// Starts at the batch that holds `seq`.
     pub fn from(store: &'a Store, seq: Seq) -> Result<Self, StoreError> {
-        let segment = store.segments()?.into_iter().rfind(|first| *first <= seq).unwrap_or(Seq(1));
-        let head = Head { seq: Seq(segment.0.saturating_sub(1)), ..Head::START.at_segment(segment) };
-        let landmark = store.landmarks().range(segment.min(seq)..seq).next_back().map(|(_, head)| *head);
-        let head = landmark.filter(|landmark| store.holds(landmark)).unwrap_or(head);
-        Ok(Self { skip_before: seq, window: 2 * LANDMARK_BYTES, ..Self::after(store, head, Role::Reader) })
+        let segment = store
+            .segments()?
+            .into_iter()
+            .rfind(|first| *first <= seq)
+            .unwrap_or(Seq(1));
+        let head = Head {
+            seq: Seq(segment.0.saturating_sub(1)),
+            ..Head::START.at_segment(segment)
+        };
+        let landmark = store
+            .landmarks()
+            .range(segment.min(seq)..seq)
+            .next_back()
+            .map(|(_, head)| *head);
+        let head = landmark
+            .filter(|landmark| store.holds(landmark))
+            .unwrap_or(head);
+        Ok(Self {
+            skip_before: seq,
+            window: 2 * LANDMARK_BYTES,
+            ..Self::after(store, head, Role::Reader)
+        })
     }
 
     /// Reads on in one segment.
@@ -152,43 +191,77 @@ impl<'a> Cursor<'a> {
             Role::Writer(lock) => (Some(lock), None),
             Role::Reader => {
                 own_lock = Lock::existing(self.store)?;
-                (own_lock.as_ref(), own_lock.as_ref().map(|lock| lock.acquire(LockMode::Shared)).transpose()?)
+                (
+                    own_lock.as_ref(),
+                    own_lock
+                        .as_ref()
+                        .map(|lock| lock.acquire(LockMode::Shared))
+                        .transpose()?,
+                )
             }
         };
         let segments = self.store.segments()?;
-        let following = segments.iter().copied().find(|first| *first > self.next.segment);
+        let following = segments
+            .iter()
+            .copied()
+            .find(|first| *first > self.next.segment);
         let path = self.store.segment_path(self.next.segment);
         let is_writer = matches!(self.role, Role::Writer(_));
-        let access = if is_writer && following.is_none() { Access::Write } else { Access::Read };
-        let file = segments.contains(&self.next.segment).then(|| self.store.disk.open(&path, access));
+        let access = if is_writer && following.is_none() {
+            Access::Write
+        } else {
+            Access::Read
+        };
+        let file = segments
+            .contains(&self.next.segment)
+            .then(|| self.store.disk.open(&path, access));
         let file = file.transpose().at(&path)?;
-        let size = file.as_ref().map(|file| file.size()).transpose().at(&path)?.unwrap_or(0);
+        let size = file
+            .as_ref()
+            .map(|file| file.size())
+            .transpose()
+            .at(&path)?
+            .unwrap_or(0);
         let rest = size.saturating_sub(self.next.end);
         self.buffer.resize(rest.min(self.window) as usize, 0);
-        let read = file.as_ref().map(|file| file.read_into(&mut self.buffer, self.next.end));
-        self.buffer.truncate(read.transpose().at(&path)?.unwrap_or(0));
+        let read = file
+            .as_ref()
+            .map(|file| file.read_into(&mut self.buffer, self.next.end));
+        self.buffer
+            .truncate(read.transpose().at(&path)?.unwrap_or(0));
         let synced = lock.and_then(Lock::synced);
         drop(held);
 
         let (before, is_whole) = (self.next, rest <= self.window);
-        let ending = walk(&self.buffer, &mut self.next, following.is_none() && is_whole, |head, batch| {
-            if head.start / LANDMARK_BYTES != head.end / LANDMARK_BYTES {
-                self.store.landmarks().insert(head.seq, *head);
-            }
-            if is_writer && chain(&head.link, &batch.frame.content_digest()) != batch.frame.link() {
-                return Ok(Some(Fault::Chain));
-            }
-            if batch.last_seq() >= self.skip_before {
-                let start = (head.end - before.end) as usize;
-                self.frames.push_back(start..start + batch.frame.bytes.len());
-            }
-            Ok(None)
-        })?;
+        let ending = walk(
+            &self.buffer,
+            &mut self.next,
+            following.is_none() && is_whole,
+            |head, batch| {
+                if head.start / LANDMARK_BYTES != head.end / LANDMARK_BYTES {
+                    self.store.landmarks().insert(head.seq, *head);
+                }
+                if is_writer
+                    && chain(&head.link, &batch.frame.content_digest()) != batch.frame.link()
+                {
+                    return Ok(Some(Fault::Chain));
+                }
+                if batch.last_seq() >= self.skip_before {
+                    let start = (head.end - before.end) as usize;
+                    self.frames
+                        .push_back(start..start + batch.frame.bytes.len());
+                }
+                Ok(None)
+            },
+        )?;
         if self.next != before {
             self.head = self.next;
             // A writer that was killed may have left a whole batch unsynced. It counts once it is synced.
-            if let Some(file) = file.filter(|_| following.is_none() && synced != Some(self.head.link)) {
-                let last = (self.head.start - before.end) as usize..(self.head.end - before.end) as usize;
+            if let Some(file) =
+                file.filter(|_| following.is_none() && synced != Some(self.head.link))
+            {
+                let last =
+                    (self.head.start - before.end) as usize..(self.head.end - before.end) as usize;
                 // A sync that failed has left those pages marked clean, so a writer writes them again.
                 if is_writer {
                     file.write(&self.buffer[last], self.head.start).at(&path)?;
@@ -214,7 +287,11 @@ impl Batches for Cursor<'_> {
             self.fill()?;
         }
         match (self.frames.pop_front(), self.ending) {
-            (Some(range), _) => Frame { bytes: &self.buffer[range] }.batch().map(Some),
+            (Some(range), _) => Frame {
+                bytes: &self.buffer[range],
+            }
+            .batch()
+            .map(Some),
             (None, Some(Ending::Damaged(fault))) => Err(self.next.damage(fault).into()),
             (None, _) => Ok(None),
         }

@@ -54,15 +54,27 @@ pub struct RealDisk;
 impl Disk for RealDisk {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn DiskFile>> {
         let write = access == Access::Write;
-        Ok(Box::new(File::options().read(true).write(write).create(write).mode(0o600).open(path)?))
+        Ok(Box::new(
+            File::options()
+                .read(true)
+                .write(write)
+                .create(write)
+                .mode(0o600)
+                .open(path)?,
+        ))
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
-        fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        fs::read_dir(folder)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -60,6 +60,9 @@ pub(super) trait Context<T> {
 
 impl<T> Context<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, StoreError> {
-        self.map_err(|source| StoreError::Io { path: path.to_owned(), source })
+        self.map_err(|source| StoreError::Io {
+            path: path.to_owned(),
+            source,
+        })
     }
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::{Fault, StoreError};
 use crate::digest::encode_onto;
 use crate::{
-    Body, Digest, Event, EventType, RELEASE, References, Seq, SessionId, TextRef, Timestamp, decode, encode,
+    Body, Digest, Event, EventType, RELEASE, References, Seq, SessionId, TextRef, Timestamp,
+    decode, encode,
 };
 
 /// The version of the frame's layout.
@@ -68,17 +69,28 @@ impl<'a> Frame<'a> {
     }
 
     pub fn batch(self) -> Result<Batch<'a>, StoreError> {
-        self.try_batch()?.ok_or(StoreError::Undecodable { seq: Seq(0), name: "batch" })
+        self.try_batch()?.ok_or(StoreError::Undecodable {
+            seq: Seq(0),
+            name: "batch",
+        })
     }
 
     pub(super) fn try_batch(self) -> Result<Option<Batch<'a>>, StoreError> {
         if self.bytes[3] != FORMAT {
-            return Err(StoreError::Newer { writer: format!("a lanelog with log format {}", self.bytes[3]) });
+            return Err(StoreError::Newer {
+                writer: format!("a lanelog with log format {}", self.bytes[3]),
+            });
         }
         let read = postcard::take_from_bytes::<Header>(&self.bytes[HEADER_BYTES..]).ok();
-        let read = read
-            .filter(|(header, _)| header.count > 0 && header.first_seq.0 > 0 && header.first_seq < Seq::END);
-        Ok(read.map(|(header, entries)| Batch { frame: self, header, entries, visible: None }))
+        let read = read.filter(|(header, _)| {
+            header.count > 0 && header.first_seq.0 > 0 && header.first_seq < Seq::END
+        });
+        Ok(read.map(|(header, entries)| Batch {
+            frame: self,
+            header,
+            entries,
+            visible: None,
+        }))
     }
 }
 
@@ -95,9 +107,15 @@ fn starts_with_header(bytes: &[u8]) -> bool {
 /// Reads the frame at the start of `bytes`.
 pub fn parse_frame(bytes: &[u8]) -> Result<Frame<'_>, Fault> {
     if !starts_with_header(bytes) {
-        return Err(if bytes.len() < HEADER_BYTES { Fault::Cut } else { Fault::Header });
+        return Err(if bytes.len() < HEADER_BYTES {
+            Fault::Cut
+        } else {
+            Fault::Header
+        });
     }
-    let bytes = bytes.get(..HEADER_BYTES + word(bytes, 4) as usize).ok_or(Fault::Cut)?;
+    let bytes = bytes
+        .get(..HEADER_BYTES + word(bytes, 4) as usize)
+        .ok_or(Fault::Cut)?;
     if crc32fast::hash(&bytes[HEADER_BYTES..]) != word(bytes, 40) {
         return Err(Fault::Checksum);
     }
@@ -124,18 +142,37 @@ pub(super) fn build_frame(
         first_session_seq: first.session_seq,
         at: first.at,
         writer: RELEASE,
-        facts: distinct(references.facts.iter().filter_map(|fact| fact.beside()).collect()),
+        facts: distinct(
+            references
+                .facts
+                .iter()
+                .filter_map(|fact| fact.beside())
+                .collect(),
+        ),
         texts: distinct(references.texts.clone()),
     };
-    let (mut bytes, mut data) = (Vec::with_capacity(256 * (events.len() + 1)), Vec::with_capacity(1024));
+    let (mut bytes, mut data) = (
+        Vec::with_capacity(256 * (events.len() + 1)),
+        Vec::with_capacity(1024),
+    );
     bytes.resize(HEADER_BYTES, 0);
     bytes = encode_onto(bytes, &header);
     for event in events {
         let (code, version) = event.body.event_type().code();
-        let cause = event.cause.map_or(0, |cause| (event.seq.0 - cause.0) as u32);
+        let cause = event
+            .cause
+            .map_or(0, |cause| (event.seq.0 - cause.0) as u32);
         data.clear();
         data = encode_onto(data, &event.body);
-        bytes = encode_onto(bytes, &Entry { code, version, cause, data: &data });
+        bytes = encode_onto(
+            bytes,
+            &Entry {
+                code,
+                version,
+                cause,
+                data: &data,
+            },
+        );
     }
 
     let (front, payload) = bytes.split_at_mut(HEADER_BYTES);
@@ -174,7 +211,10 @@ impl<'a> Batch<'a> {
 
     /// Hides all but these events. A bundle shows only what touched its session.
     pub fn showing(self, visible: &'a [Seq]) -> Self {
-        Self { visible: Some(visible), ..self }
+        Self {
+            visible: Some(visible),
+            ..self
+        }
     }
 
     pub fn events(&self) -> Result<Vec<Event>, StoreError> {
@@ -183,8 +223,18 @@ impl<'a> Batch<'a> {
 
     /// Decodes the events whose type passes the filter. Their facts are not loaded.
     pub fn events_of(&self, wanted: impl Fn(EventType) -> bool) -> Result<Vec<Event>, StoreError> {
-        let Header { first_seq, count, session, first_session_seq, at, writer, .. } = self.header;
-        let newer = || StoreError::Newer { writer: format!("lanelog {}", crate::text::line(writer, 40)) };
+        let Header {
+            first_seq,
+            count,
+            session,
+            first_session_seq,
+            at,
+            writer,
+            ..
+        } = self.header;
+        let newer = || StoreError::Newer {
+            writer: format!("lanelog {}", crate::text::line(writer, 40)),
+        };
         let mut events = Vec::new();
         let mut rest = self.entries;
         for index in 0..u64::from(count) {
@@ -192,13 +242,16 @@ impl<'a> Batch<'a> {
             let entry: Entry;
             (entry, rest) = postcard::take_from_bytes(rest)
                 .map_err(|_| StoreError::Undecodable { seq, name: "event" })?;
-            let event_type = EventType::from_code(entry.code).filter(|known| entry.version <= known.code().1);
+            let event_type =
+                EventType::from_code(entry.code).filter(|known| entry.version <= known.code().1);
             let event_type = event_type.ok_or_else(newer)?;
             if !wanted(event_type) || self.visible.is_some_and(|visible| !visible.contains(&seq)) {
                 continue;
             }
-            let body = Body::decode(event_type, entry.data)
-                .ok_or(StoreError::Undecodable { seq, name: event_type.word() })?;
+            let body = Body::decode(event_type, entry.data).ok_or(StoreError::Undecodable {
+                seq,
+                name: event_type.word(),
+            })?;
             let cause = (entry.cause > 0).then(|| Seq(seq.0.saturating_sub(entry.cause.into())));
             events.push(Event {
                 seq,
@@ -217,12 +270,18 @@ impl Body {
     /// Its type, version and data, as one stored value. This is how a bundle restates state.
     pub fn to_stored(&self) -> Vec<u8> {
         let (code, version) = self.event_type().code();
-        encode(&Entry { code, version, cause: 0, data: &encode(self) })
+        encode(&Entry {
+            code,
+            version,
+            cause: 0,
+            data: &encode(self),
+        })
     }
 
     pub fn from_stored(bytes: &[u8]) -> Option<Self> {
         let entry: Entry = decode(bytes)?;
-        let event_type = EventType::from_code(entry.code).filter(|known| entry.version <= known.code().1)?;
+        let event_type =
+            EventType::from_code(entry.code).filter(|known| entry.version <= known.code().1)?;
         Self::decode(event_type, entry.data)
     }
 }

@@ -31,14 +31,20 @@ pub(super) struct Held {
 impl Lock {
     pub fn create(store: &Store) -> Result<Self, StoreError> {
         let path = store.root.join("lock");
-        Ok(Self { file: store.disk.open(&path, Access::Write).at(&path)?.into(), path })
+        Ok(Self {
+            file: store.disk.open(&path, Access::Write).at(&path)?.into(),
+            path,
+        })
     }
 
     /// For a reader, which creates nothing. No lock file means that no writer has been here.
     pub fn existing(store: &Store) -> Result<Option<Self>, StoreError> {
         let path = store.root.join("lock");
         let file = if_present(store.disk.open(&path, Access::Read)).at(&path)?;
-        Ok(file.map(|file| Self { file: file.into(), path }))
+        Ok(file.map(|file| Self {
+            file: file.into(),
+            path,
+        }))
     }
 
     pub fn acquire(&self, mode: LockMode) -> Result<Held, StoreError> {
@@ -46,14 +52,22 @@ impl Lock {
         let mut nap = Duration::from_micros(50);
         while !self.file.acquire(mode).at(&self.path)? {
             if started.elapsed() > PATIENCE {
-                return Err(StoreError::Locked { seconds: PATIENCE.as_secs(), holder: self.holder() });
+                return Err(StoreError::Locked {
+                    seconds: PATIENCE.as_secs(),
+                    holder: self.holder(),
+                });
             }
             std::thread::sleep(nap);
             nap = (nap * 2).min(LONGEST_NAP);
         }
         let (note, process) = (self.note::<36>(SYNCED_AT), std::process::id().to_le_bytes());
-        let synced = note.and_then(|note| note.first_chunk().copied()).map(Digest);
-        let held = Held { file: self.file.clone(), synced };
+        let synced = note
+            .and_then(|note| note.first_chunk().copied())
+            .map(Digest);
+        let held = Held {
+            file: self.file.clone(),
+            synced,
+        };
         if mode == LockMode::Exclusive && note.is_none_or(|note| !note.ends_with(&process)) {
             self.file.write(&process, PROCESS_AT).at(&self.path)?;
         }

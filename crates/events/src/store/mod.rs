@@ -49,7 +49,12 @@ impl Store {
 
     /// A store on any disk. A segment is sealed once it holds `segment_bytes`.
     pub fn on(disk: Arc<dyn Disk>, root: impl Into<PathBuf>, segment_bytes: u64) -> Self {
-        Self { disk, root: root.into(), segment_bytes, landmarks: Arc::default() }
+        Self {
+            disk,
+            root: root.into(),
+            segment_bytes,
+            landmarks: Arc::default(),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -63,7 +68,10 @@ impl Store {
             Some(bytes) => bytes,
             None => self.create(&path)?,
         };
-        bytes.try_into().map(Key).map_err(|_| StoreError::BadKey { path })
+        bytes
+            .try_into()
+            .map(Key)
+            .map_err(|_| StoreError::BadKey { path })
     }
 
     /// The key comes last, so a store that has one has everything else.
@@ -77,7 +85,12 @@ impl Store {
             return Ok(bytes);
         }
         let key = random().at(key_path)?.0;
-        self.sync_folder(self.root.parent().filter(|parent| *parent != Path::new("")).unwrap_or(&self.root))?;
+        self.sync_folder(
+            self.root
+                .parent()
+                .filter(|parent| *parent != Path::new(""))
+                .unwrap_or(&self.root),
+        )?;
         self.write_whole(key_path, &key)?;
         Ok(key.to_vec())
     }
@@ -89,8 +102,12 @@ impl Store {
     /// Whether the log still has this place, as it would not after being cut or replaced.
     fn holds(&self, head: &Head) -> bool {
         let read = || {
-            let file = self.disk.open(&self.segment_path(head.segment), Access::Read).ok()?;
-            let mut bytes = vec![0; head.end.min(file.size().ok()?).checked_sub(head.start)? as usize];
+            let file = self
+                .disk
+                .open(&self.segment_path(head.segment), Access::Read)
+                .ok()?;
+            let mut bytes =
+                vec![0; head.end.min(file.size().ok()?).checked_sub(head.start)? as usize];
             file.read_into(&mut bytes, head.start).ok()?;
             Some(parse_frame(&bytes).ok()?.link())
         };
@@ -100,8 +117,10 @@ impl Store {
     /// The first sequence number of each segment, in order.
     fn segments(&self) -> Result<Vec<Seq>, StoreError> {
         let names = self.list(&self.root.join("log"))?;
-        let mut firsts: Vec<Seq> =
-            names.iter().filter_map(|name| name.strip_suffix(SEGMENT_SUFFIX)?.parse().ok()).collect();
+        let mut firsts: Vec<Seq> = names
+            .iter()
+            .filter_map(|name| name.strip_suffix(SEGMENT_SUFFIX)?.parse().ok())
+            .collect();
         firsts.sort();
         Ok(firsts)
     }
@@ -111,11 +130,18 @@ impl Store {
     }
 
     fn list(&self, folder: &Path) -> Result<Vec<String>, StoreError> {
-        Ok(if_present(self.disk.list(folder)).at(folder)?.unwrap_or_default())
+        Ok(if_present(self.disk.list(folder))
+            .at(folder)?
+            .unwrap_or_default())
     }
 
     fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, StoreError> {
-        if_present(self.disk.open(path, Access::Read).and_then(|file| file.read_from(0))).at(path)
+        if_present(
+            self.disk
+                .open(path, Access::Read)
+                .and_then(|file| file.read_from(0)),
+        )
+        .at(path)
     }
 
     /// Writes a file so that, even after a power cut, it is whole or absent.

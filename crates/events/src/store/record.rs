@@ -43,8 +43,12 @@ impl dyn Record + '_ {
     /// Loads the facts that a value names.
     pub fn load(&self, value: &(impl Refers + ?Sized)) -> Result<(), StoreError> {
         for fact in value.references().facts {
-            let Some(digest) = fact.beside().filter(|_| !fact.is_loaded()) else { continue };
-            let bytes = self.blob(BlobKind::Fact, &digest)?.filter(|bytes| Digest::of(bytes) == digest);
+            let Some(digest) = fact.beside().filter(|_| !fact.is_loaded()) else {
+                continue;
+            };
+            let bytes = self
+                .blob(BlobKind::Fact, &digest)?
+                .filter(|bytes| Digest::of(bytes) == digest);
             if !bytes.is_some_and(|bytes| fact.load(&bytes)) {
                 return Err(StoreError::BadFact(digest));
             }
@@ -54,7 +58,9 @@ impl dyn Record + '_ {
 
     /// A text, unless it was purged or left out.
     pub fn text(&self, text: TextRef) -> Result<Option<String>, StoreError> {
-        Ok(self.blob(BlobKind::Text, &text.0)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        Ok(self
+            .blob(BlobKind::Text, &text.0)?
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     /// The events that match, with their facts not yet loaded.
@@ -63,12 +69,20 @@ impl dyn Record + '_ {
             query.after.is_none() && query.session.is_none() && query.wants(event.body.event_type())
         });
         let pending = restated.cloned().collect::<Vec<_>>().into_iter();
-        Ok(Events { batches: self.batches(query.after.unwrap_or_default().next())?, query, pending })
+        Ok(Events {
+            batches: self.batches(query.after.unwrap_or_default().next())?,
+            query,
+            pending,
+        })
     }
 
     /// One event, with its facts loaded.
     pub fn event(&self, seq: Seq) -> Result<Option<Event>, StoreError> {
-        let query = Query { after: Some(Seq(seq.0.saturating_sub(1))), until: Some(seq), ..Query::default() };
+        let query = Query {
+            after: Some(Seq(seq.0.saturating_sub(1))),
+            until: Some(seq),
+            ..Query::default()
+        };
         let event = self.events(query)?.next().transpose()?;
         event.iter().try_for_each(|event| self.load(&event.body))?;
         Ok(event)
@@ -86,7 +100,10 @@ pub struct Query {
 
 impl Query {
     pub fn of(types: &[EventType]) -> Self {
-        Self { types: types.to_vec(), ..Self::default() }
+        Self {
+            types: types.to_vec(),
+            ..Self::default()
+        }
     }
 
     fn wants(&self, event_type: EventType) -> bool {
@@ -109,17 +126,26 @@ impl Events<'_> {
     fn advance(&mut self) -> Result<Option<Event>, StoreError> {
         let (query, until) = (&self.query, self.query.until.unwrap_or(Seq::END));
         loop {
-            if let Some(event) =
-                self.pending.find(|event| query.after < Some(event.seq) && event.seq <= until)
+            if let Some(event) = self
+                .pending
+                .find(|event| query.after < Some(event.seq) && event.seq <= until)
             {
                 return Ok(Some(event));
             }
-            let Some(batch) = self.batches.next_batch()?.filter(|batch| batch.header.first_seq <= until)
+            let Some(batch) = self
+                .batches
+                .next_batch()?
+                .filter(|batch| batch.header.first_seq <= until)
             else {
                 return Ok(None);
             };
-            if query.session.is_none_or(|session| session == batch.header.session) {
-                self.pending = batch.events_of(|event_type| query.wants(event_type))?.into_iter();
+            if query
+                .session
+                .is_none_or(|session| session == batch.header.session)
+            {
+                self.pending = batch
+                    .events_of(|event_type| query.wants(event_type))?
+                    .into_iter();
             }
         }
     }

@@ -4,7 +4,9 @@ use super::cursor::{Ending, walk};
 use super::error::Context;
 use super::lock::Lock;
 use super::verify::inspect;
-use super::{Access, BlobKind, Fault, Head, LockMode, Store, StoreError, if_present, random, segment_name};
+use super::{
+    Access, BlobKind, Fault, Head, LockMode, Store, StoreError, if_present, random, segment_name,
+};
 use crate::{Digest, Seq, TextRef};
 
 pub struct Salvage {
@@ -19,7 +21,9 @@ pub struct Salvage {
 impl Store {
     /// Returns `None` when there is nothing to cut. Each step can be done again after a kill.
     pub fn salvage(&self) -> Result<Option<Salvage>, StoreError> {
-        let Some(_) = Lock::existing(self)? else { return Ok(None) };
+        let Some(_) = Lock::existing(self)? else {
+            return Ok(None);
+        };
         let lock = Lock::create(self)?;
         let _held = lock.acquire(LockMode::Exclusive)?;
         let (segments, last) = self.read_end()?;
@@ -28,42 +32,65 @@ impl Store {
         bad_facts.retain(|(kind, ..)| *kind == BlobKind::Fact);
 
         // Facts are part of the truth, so the log is sound only up to the first that is lost.
-        let (cut, cause) = match (bad_facts.iter().min_by_key(|(.., seq)| *seq), inspection.ending) {
-            (Some((_, digest, seq)), _) => {
-                (self.head_before(*seq, &segments)?, StoreError::BadFact(*digest).to_string())
+        let (cut, cause) = match (
+            bad_facts.iter().min_by_key(|(.., seq)| *seq),
+            inspection.ending,
+        ) {
+            (Some((_, digest, seq)), _) => (
+                self.head_before(*seq, &segments)?,
+                StoreError::BadFact(*digest).to_string(),
+            ),
+            (None, Ending::Damaged(fault)) => {
+                (inspection.sound, inspection.sound.damage(fault).to_string())
             }
-            (None, Ending::Damaged(fault)) => (inspection.sound, inspection.sound.damage(fault).to_string()),
             (None, _) => return Ok(None),
         };
 
-        let moved_to = format!("salvaged/{}-{:.8}", cut.seq.next(), random().at(&self.root)?);
+        let moved_to = format!(
+            "salvaged/{}-{:.8}",
+            cut.seq.next(),
+            random().at(&self.root)?
+        );
         let folder = self.root.join(&moved_to);
         self.create_folder(&folder)?;
         self.sync_folder(&self.root.join("salvaged"))?;
         self.sync_folder(&self.root)?;
         let later = segments.iter().rev().filter(|first| **first > cut.segment);
         let later = later.map(|first| (self.segment_path(*first), segment_name(*first)));
-        let facts =
-            bad_facts.iter().map(|(kind, digest, _)| (self.blob_path(*kind, digest), digest.to_string()));
+        let facts = bad_facts
+            .iter()
+            .map(|(kind, digest, _)| (self.blob_path(*kind, digest), digest.to_string()));
         for (path, name) in later.chain(facts) {
             if_present(self.disk.rename(&path, &folder.join(name))).at(&path)?;
         }
         let path = self.segment_path(cut.segment);
-        self.write_whole(&folder.join(segment_name(cut.segment)), &self.read(&path)?.unwrap_or_default())?;
+        self.write_whole(
+            &folder.join(segment_name(cut.segment)),
+            &self.read(&path)?.unwrap_or_default(),
+        )?;
         self.sync_folder(&self.root.join("log"))?;
         self.disk
             .open(&path, Access::Write)
             .and_then(|file| file.truncate(cut.end).and_then(|()| file.sync()))
             .at(&path)?;
         lock.note_synced(&cut.link);
-        Ok(Some(Salvage { kept: cut.seq, head: cut.link, moved_to, cause }))
+        Ok(Some(Salvage {
+            kept: cut.seq,
+            head: cut.link,
+            moved_to,
+            cause,
+        }))
     }
 
     /// The texts that the log names, that were not purged, and that are missing or altered.
     pub fn lost_texts(&self) -> Result<Vec<TextRef>, StoreError> {
-        let _held = Lock::existing(self)?.map(|lock| lock.acquire(LockMode::Shared)).transpose()?;
+        let _held = Lock::existing(self)?
+            .map(|lock| lock.acquire(LockMode::Shared))
+            .transpose()?;
         let (segments, last) = self.read_end()?;
-        let bad = inspect(self, &segments, &last, None)?.audit.bad_blobs(self)?;
+        let bad = inspect(self, &segments, &last, None)?
+            .audit
+            .bad_blobs(self)?;
         Ok(bad
             .into_iter()
             .filter(|(kind, ..)| *kind == BlobKind::Text)
@@ -73,17 +100,29 @@ impl Store {
 
     /// Moves what is left of a text to `salvaged/`.
     pub fn set_text_aside(&self, text: TextRef) -> Result<(), StoreError> {
-        let (path, folder) = (self.blob_path(BlobKind::Text, &text.0), self.root.join("salvaged"));
+        let (path, folder) = (
+            self.blob_path(BlobKind::Text, &text.0),
+            self.root.join("salvaged"),
+        );
         self.create_folder(&folder)?;
-        if_present(self.disk.rename(&path, &folder.join(text.0.to_string()))).at(&path).map(drop)
+        if_present(self.disk.rename(&path, &folder.join(text.0.to_string())))
+            .at(&path)
+            .map(drop)
     }
 
     /// The end of the batch before the one that starts at `seq`.
     fn head_before(&self, seq: Seq, segments: &[Seq]) -> Result<Head, StoreError> {
-        let Some(&first) = segments.iter().rfind(|first| **first < seq) else { return Ok(Head::START) };
-        let mut head = Head { seq: Seq(first.0 - 1), ..Head::START.at_segment(first) };
+        let Some(&first) = segments.iter().rfind(|first| **first < seq) else {
+            return Ok(Head::START);
+        };
+        let mut head = Head {
+            seq: Seq(first.0 - 1),
+            ..Head::START.at_segment(first)
+        };
         let bytes = self.read(&self.segment_path(first))?.unwrap_or_default();
-        walk(&bytes, &mut head, true, |_, batch| Ok((batch.header.first_seq >= seq).then_some(Fault::Gap)))?;
+        walk(&bytes, &mut head, true, |_, batch| {
+            Ok((batch.header.first_seq >= seq).then_some(Fault::Gap))
+        })?;
         Ok(head)
     }
 }

@@ -57,7 +57,11 @@ pub struct Audit {
 
 impl Audit {
     pub fn new(wanted_head: Option<Digest>) -> Self {
-        Self { wanted_head, saw_head: wanted_head == Some(Head::START.link), ..Self::default() }
+        Self {
+            wanted_head,
+            saw_head: wanted_head == Some(Head::START.link),
+            ..Self::default()
+        }
     }
 
     pub fn link(&mut self, link: Digest) {
@@ -66,8 +70,18 @@ impl Audit {
 
     pub fn batch(&mut self, batch: &Batch) -> Result<(), StoreError> {
         self.link(batch.frame.link());
-        let facts = batch.header.facts.iter().map(|fact| (BlobKind::Fact, *fact));
-        for blob in facts.chain(batch.header.texts.iter().map(|text| (BlobKind::Text, text.0))) {
+        let facts = batch
+            .header
+            .facts
+            .iter()
+            .map(|fact| (BlobKind::Fact, *fact));
+        for blob in facts.chain(
+            batch
+                .header
+                .texts
+                .iter()
+                .map(|text| (BlobKind::Text, text.0)),
+        ) {
             self.named.entry(blob).or_insert(batch.header.first_seq);
         }
         for event in batch.events_of(|event_type| event_type == EventType::TextsPurged)? {
@@ -92,7 +106,10 @@ impl Audit {
     }
 
     /// The blobs that are missing or altered, each with the event from which it is needed.
-    pub(super) fn bad_blobs(&self, record: &dyn Record) -> Result<Vec<(BlobKind, Digest, Seq)>, StoreError> {
+    pub(super) fn bad_blobs(
+        &self,
+        record: &dyn Record,
+    ) -> Result<Vec<(BlobKind, Digest, Seq)>, StoreError> {
         let mut bad = Vec::new();
         for (&(kind, digest), &seq) in &self.named {
             let is_sound = match record.blob(kind, &digest)? {
@@ -107,15 +124,29 @@ impl Audit {
     }
 
     pub fn problems(&self, record: &dyn Record) -> Result<Vec<Problem>, StoreError> {
-        let blobs = self.bad_blobs(record)?.into_iter().map(|(kind, digest, seq)| {
-            let blob = format!("{}/{digest}", kind.folder());
-            let message = format!("{blob}, named by the batch at event {seq}, is missing or altered");
-            Problem { message, seq: Some(seq), blob: Some(blob), ..Problem::default() }
-        });
-        let head = self.wanted_head.filter(|_| !self.saw_head).map(|head| Problem {
-            message: format!("the chain does not contain head {head}: the log was cut short or rewritten"),
-            ..Problem::default()
-        });
+        let blobs = self
+            .bad_blobs(record)?
+            .into_iter()
+            .map(|(kind, digest, seq)| {
+                let blob = format!("{}/{digest}", kind.folder());
+                let message =
+                    format!("{blob}, named by the batch at event {seq}, is missing or altered");
+                Problem {
+                    message,
+                    seq: Some(seq),
+                    blob: Some(blob),
+                    ..Problem::default()
+                }
+            });
+        let head = self
+            .wanted_head
+            .filter(|_| !self.saw_head)
+            .map(|head| Problem {
+                message: format!(
+                    "the chain does not contain head {head}: the log was cut short or rewritten"
+                ),
+                ..Problem::default()
+            });
         Ok(blobs.chain(head).collect())
     }
 }
@@ -139,7 +170,10 @@ fn inspect_segment(
     is_last: bool,
     wanted: Option<Digest>,
 ) -> Result<Piece, StoreError> {
-    let mut sound = Head { seq: Seq(first.0.saturating_sub(1)), ..Head::START.at_segment(first) };
+    let mut sound = Head {
+        seq: Seq(first.0.saturating_sub(1)),
+        ..Head::START.at_segment(first)
+    };
     let (mut audit, mut opening) = (Audit::new(wanted), None);
     let ending = walk(bytes, &mut sound, is_last, |head, batch| {
         let (content, link) = (batch.frame.content_digest(), batch.frame.link());
@@ -150,7 +184,14 @@ fn inspect_segment(
         }
         audit.batch(batch).map(|()| None)
     })?;
-    Ok(Piece { inspection: Inspection { sound, ending, audit }, opening })
+    Ok(Piece {
+        inspection: Inspection {
+            sound,
+            ending,
+            audit,
+        },
+        opening,
+    })
 }
 
 /// Checks segments side by side. `last` is the last one's bytes, read under the lock.
@@ -169,24 +210,34 @@ pub(super) fn inspect(
             wanted,
         ),
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(8);
     let pieces: Vec<_> = std::thread::scope(|scope| {
         let shares = segments.chunks(segments.len().div_ceil(threads).max(1));
-        let workers: Vec<_> =
-            shares.map(|share| scope.spawn(|| share.iter().map(check).collect::<Vec<_>>())).collect();
+        let workers: Vec<_> = shares
+            .map(|share| scope.spawn(|| share.iter().map(check).collect::<Vec<_>>()))
+            .collect();
         workers
             .into_iter()
             .flat_map(|worker| worker.join().expect("checking a segment does not panic"))
             .collect()
     });
 
-    let mut whole = Inspection { sound: Head::START, ending: Ending::Clean, audit: Audit::new(wanted) };
+    let mut whole = Inspection {
+        sound: Head::START,
+        ending: Ending::Clean,
+        audit: Audit::new(wanted),
+    };
     for (first, piece) in segments.iter().zip(pieces) {
         if *first != whole.sound.seq.next() {
             whole.ending = Ending::Damaged(Fault::Gap);
             break;
         }
-        let Piece { inspection, opening } = piece?;
+        let Piece {
+            inspection,
+            opening,
+        } = piece?;
         whole.sound = whole.sound.at_segment(*first);
         match opening {
             Some((content, link)) if chain(&whole.sound.link, &content) != link => {
@@ -209,16 +260,25 @@ impl Store {
     /// The segments and the last one's bytes. The caller holds the lock.
     pub(super) fn read_end(&self) -> Result<(Vec<Seq>, Vec<u8>), StoreError> {
         let segments = self.segments()?;
-        let last = segments.last().map(|first| self.read(&self.segment_path(*first))).transpose()?;
+        let last = segments
+            .last()
+            .map(|first| self.read(&self.segment_path(*first)))
+            .transpose()?;
         Ok((segments, last.flatten().unwrap_or_default()))
     }
 }
 
 pub(super) fn verify(store: &Store, head: Option<Digest>) -> Result<Verification, StoreError> {
-    let held = Lock::existing(store)?.map(|lock| lock.acquire(LockMode::Shared)).transpose()?;
+    let held = Lock::existing(store)?
+        .map(|lock| lock.acquire(LockMode::Shared))
+        .transpose()?;
     let (segments, last) = store.read_end()?;
     drop(held);
-    let Inspection { sound, ending, audit } = inspect(store, &segments, &last, head)?;
+    let Inspection {
+        sound,
+        ending,
+        audit,
+    } = inspect(store, &segments, &last, head)?;
     let (mut problems, mut torn_bytes) = (Vec::new(), 0);
     match ending {
         Ending::Clean => {}
@@ -226,5 +286,11 @@ pub(super) fn verify(store: &Store, head: Option<Digest>) -> Result<Verification
         Ending::Damaged(fault) => problems.push(sound.damage(fault).into()),
     }
     problems.extend(audit.problems(store)?);
-    Ok(Verification { ok: problems.is_empty(), events: sound.seq.0, head: sound.link, problems, torn_bytes })
+    Ok(Verification {
+        ok: problems.is_empty(),
+        events: sound.seq.0,
+        head: sound.link,
+        problems,
+        torn_bytes,
+    })
 }

@@ -39,7 +39,12 @@ pub struct Hold<'a> {
 impl Writer {
     /// The store must exist: [`Store::key`] creates it.
     pub fn open(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self { store: store.clone(), lock: Lock::create(store)?, tail: None, poisoned: false })
+        Ok(Self {
+            store: store.clone(),
+            lock: Lock::create(store)?,
+            tail: None,
+            poisoned: false,
+        })
     }
 
     pub fn hold(&mut self) -> Result<Hold<'_>, StoreError> {
@@ -47,7 +52,11 @@ impl Writer {
             return Err(StoreError::Poisoned);
         }
         let held = self.lock.acquire(LockMode::Exclusive)?;
-        Ok(Hold { writer: self, caught_up: false, held })
+        Ok(Hold {
+            writer: self,
+            caught_up: false,
+            held,
+        })
     }
 }
 
@@ -59,7 +68,9 @@ impl Hold<'_> {
 
     /// Whether nothing has been written since this writer saw `head` as the end.
     fn is_end(&self, head: &Head) -> bool {
-        let Some(tail) = self.writer.tail.as_ref().filter(|tail| tail.head == *head) else { return false };
+        let Some(tail) = self.writer.tail.as_ref().filter(|tail| tail.head == *head) else {
+            return false;
+        };
         let mut following = [0; HEADER_BYTES];
         tail.next.end < self.writer.store.segment_bytes
             && self.held.synced == Some(head.link)
@@ -77,7 +88,9 @@ impl Hold<'_> {
             self.caught_up = true;
             return Ok(from);
         }
-        let Writer { store, lock, tail, .. } = &mut *self.writer;
+        let Writer {
+            store, lock, tail, ..
+        } = &mut *self.writer;
         *tail = None;
         let mut cursor = Cursor::after(store, from, Role::Writer(lock));
         while let Some(batch) = cursor.next_batch()? {
@@ -94,15 +107,25 @@ impl Hold<'_> {
 
     /// Appends events of one session that follow the head. When it returns, they and their facts are durable.
     pub fn append(&mut self, events: &[Event]) -> Result<Head, StoreError> {
-        let Writer { store, lock, tail, poisoned } = &mut *self.writer;
-        let tail = tail.as_mut().filter(|_| self.caught_up).expect("a writer catches up before it appends");
+        let Writer {
+            store,
+            lock,
+            tail,
+            poisoned,
+        } = &mut *self.writer;
+        let tail = tail
+            .as_mut()
+            .filter(|_| self.caught_up)
+            .expect("a writer catches up before it appends");
         assert_eq!(
             events.first().map(|event| event.seq),
             Some(tail.head.seq.next()),
             "events follow the head"
         );
         let mut references = References::default();
-        events.iter().for_each(|event| event.body.refer(&mut references));
+        events
+            .iter()
+            .for_each(|event| event.body.refer(&mut references));
         let (frame, link) = build_frame(events, &references, &tail.head.link)?;
         store.put_facts(&references)?;
 
@@ -112,10 +135,17 @@ impl Hold<'_> {
             *tail = Tail::open(store, tail.head, tail.head.at_segment(tail.head.seq.next()))?;
         }
         let (start, end) = (tail.next.end, tail.next.end + frame.len() as u64);
-        tail.write(frame).at(&store.segment_path(tail.next.segment))?;
+        tail.write(frame)
+            .at(&store.segment_path(tail.next.segment))?;
         *poisoned = false;
 
-        tail.head = Head { seq: events[events.len() - 1].seq, link, segment: tail.next.segment, start, end };
+        tail.head = Head {
+            seq: events[events.len() - 1].seq,
+            link,
+            segment: tail.next.segment,
+            start,
+            end,
+        };
         tail.next = tail.head;
         lock.note_synced(&link);
         self.held.synced = Some(link);
@@ -130,7 +160,12 @@ impl Tail {
         if next.end == 0 {
             store.sync_folder(&store.root.join("log"))?;
         }
-        Ok(Self { head, next, size: file.size().at(&path)?, file })
+        Ok(Self {
+            head,
+            next,
+            size: file.size().at(&path)?,
+            file,
+        })
     }
 
     fn write(&mut self, mut bytes: Vec<u8>) -> std::io::Result<()> {
@@ -144,10 +179,13 @@ impl Tail {
             self.size = (end + (end / 4).min(LARGEST_STEP)).next_multiple_of(SMALLEST_STEP);
             bytes.resize((self.size - start) as usize, 0);
         }
-        self.file.write(&bytes, start).and_then(|()| self.file.sync()).inspect_err(|_| {
-            // Nobody was told of this batch, so keep others from adopting it.
-            let _ = self.file.write(&vec![0; length], start);
-        })
+        self.file
+            .write(&bytes, start)
+            .and_then(|()| self.file.sync())
+            .inspect_err(|_| {
+                // Nobody was told of this batch, so keep others from adopting it.
+                let _ = self.file.write(&vec![0; length], start);
+            })
     }
 
     /// A last batch that has rotted looks just like a torn one, so what is cut is kept.
@@ -158,9 +196,16 @@ impl Tail {
         let folder = store.root.join("torn");
         store.create_folder(&folder)?;
         store.write_whole(
-            &folder.join(format!("{}-{:.16}", self.head.seq.next(), Digest::of(&torn))),
+            &folder.join(format!(
+                "{}-{:.16}",
+                self.head.seq.next(),
+                Digest::of(&torn)
+            )),
             &torn,
         )?;
-        self.file.write(&vec![0; length], self.next.end).and_then(|()| self.file.sync()).at(&path)
+        self.file
+            .write(&vec![0; length], self.next.end)
+            .and_then(|()| self.file.sync())
+            .at(&path)
     }
 }

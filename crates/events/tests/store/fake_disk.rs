@@ -1,6 +1,9 @@
 //! A disk that fails on cue, and after a power cut keeps only some of what was not synced.
 
-#![allow(dead_code, reason = "the store's tests and the simulation each use a part")]
+#![allow(
+    dead_code,
+    reason = "the store's tests and the simulation each use a part"
+)]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -30,9 +33,13 @@ struct Contents {
 
 impl Contents {
     fn flush(&mut self, mut reaches_disk: impl FnMut() -> bool) {
-        for index in std::mem::take(&mut self.dirty).into_iter().filter(|_| reaches_disk()) {
+        for index in std::mem::take(&mut self.dirty)
+            .into_iter()
+            .filter(|_| reaches_disk())
+        {
             let sector = self.written.chunks(SECTOR).nth(index).unwrap_or_default();
-            self.synced.resize(self.synced.len().max(index * SECTOR + sector.len()), 0);
+            self.synced
+                .resize(self.synced.len().max(index * SECTOR + sector.len()), 0);
             self.synced[index * SECTOR..][..sector.len()].copy_from_slice(sector);
         }
     }
@@ -71,7 +78,11 @@ impl Machine {
             file.flush(&mut survives);
             file.written = file.synced.clone();
         }
-        self.synced_names.extend(std::mem::take(&mut self.names).into_iter().filter(|_| survives()));
+        self.synced_names.extend(
+            std::mem::take(&mut self.names)
+                .into_iter()
+                .filter(|_| survives()),
+        );
         (self.names, self.fuse) = (self.synced_names.clone(), None);
     }
 }
@@ -91,16 +102,27 @@ impl Disk for FakeDisk {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn DiskFile>> {
         let mut machine = self.machine();
         if access == Access::Write && !machine.names.contains_key(path) {
-            machine.change(Failure::Full)?.files.push(Contents::default());
+            machine
+                .change(Failure::Full)?
+                .files
+                .push(Contents::default());
             let number = machine.files.len() - 1;
             machine.names.insert(path.into(), number);
         }
-        Ok(Box::new(FakeFile(self.clone(), *machine.names.get(path).ok_or(io::ErrorKind::NotFound)?)))
+        Ok(Box::new(FakeFile(
+            self.clone(),
+            *machine.names.get(path).ok_or(io::ErrorKind::NotFound)?,
+        )))
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
         let name = |path: &PathBuf| Some(path.strip_prefix(folder).ok()?.to_str()?.to_owned());
-        Ok(self.machine().names.range(folder.to_owned()..).map_while(|(path, _)| name(path)).collect())
+        Ok(self
+            .machine()
+            .names
+            .range(folder.to_owned()..)
+            .map_while(|(path, _)| name(path))
+            .collect())
     }
 
     fn create_folder(&self, _: &Path) -> io::Result<()> {
@@ -109,7 +131,11 @@ impl Disk for FakeDisk {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut machine = self.machine();
-        let number = machine.change(Failure::Halt)?.names.remove(from).ok_or(io::ErrorKind::NotFound)?;
+        let number = machine
+            .change(Failure::Halt)?
+            .names
+            .remove(from)
+            .ok_or(io::ErrorKind::NotFound)?;
         machine.names.insert(to.into(), number);
         Ok(())
     }
@@ -125,9 +151,15 @@ impl Disk for FakeDisk {
 
     fn sync_folder(&self, folder: &Path) -> io::Result<()> {
         let mut machine = self.machine();
-        let Machine { names, synced_names, .. } = machine.change(Failure::Sync)?;
+        let Machine {
+            names,
+            synced_names,
+            ..
+        } = machine.change(Failure::Sync)?;
         synced_names.retain(|path, _| path.parent() != Some(folder));
-        let inside = names.iter().filter(|(path, _)| path.parent() == Some(folder));
+        let inside = names
+            .iter()
+            .filter(|(path, _)| path.parent() == Some(folder));
         synced_names.extend(inside.map(|(path, number)| (path.clone(), *number)));
         Ok(())
     }
@@ -140,15 +172,26 @@ impl DiskFile for FakeFile {
 
     fn read_into(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let machine = self.0.machine();
-        io::Read::read(&mut machine.files[self.1].written.get(offset as usize..).unwrap_or_default(), buffer)
+        io::Read::read(
+            &mut machine.files[self.1]
+                .written
+                .get(offset as usize..)
+                .unwrap_or_default(),
+            buffer,
+        )
     }
 
     /// On a full disk, what fits the file's present size is written all the same.
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let (mut machine, start) = (self.0.machine(), offset as usize);
         let room = machine.files[self.1].written.len().saturating_sub(start);
-        let outcome =
-            machine.change(if bytes.len() > room { Failure::Full } else { Failure::Halt }).map(drop);
+        let outcome = machine
+            .change(if bytes.len() > room {
+                Failure::Full
+            } else {
+                Failure::Halt
+            })
+            .map(drop);
         let bytes = match machine.fuse {
             _ if outcome.is_ok() => bytes,
             Some((_, Failure::Full)) => &bytes[..room],
@@ -162,7 +205,9 @@ impl DiskFile for FakeFile {
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
-        self.0.machine().change(Failure::Halt)?.files[self.1].written.truncate(size as usize);
+        self.0.machine().change(Failure::Halt)?.files[self.1]
+            .written
+            .truncate(size as usize);
         Ok(())
     }
 

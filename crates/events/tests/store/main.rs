@@ -13,7 +13,12 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 fn small_store(root: &Path) -> Store {
@@ -34,9 +39,21 @@ fn append_with(writer: &mut Writer, from: Head, bodies: Vec<Body>) -> Result<Hea
     let mut hold = writer.hold()?;
     let head = hold.catch_up(from, |_| Ok(()))?;
     let session = SessionId::from_digest(&Digest::of(b"session"));
-    let event =
-        |(body, seq)| Event { seq: Seq(seq), session, session_seq: seq, at: Timestamp(1), cause: None, body };
-    hold.append(&bodies.into_iter().zip(head.seq.0 + 1..).map(event).collect::<Vec<_>>())
+    let event = |(body, seq)| Event {
+        seq: Seq(seq),
+        session,
+        session_seq: seq,
+        at: Timestamp(1),
+        cause: None,
+        body,
+    };
+    hold.append(
+        &bodies
+            .into_iter()
+            .zip(head.seq.0 + 1..)
+            .map(event)
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn append(store: &Store, bodies: Vec<Body>) -> Result<Head, StoreError> {
@@ -48,8 +65,10 @@ fn read(store: &Store) -> Result<Vec<Event>, StoreError> {
 }
 
 fn segments(store: &Store) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        fs::read_dir(store.root().join("log")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(store.root().join("log"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
     paths
 }
@@ -59,7 +78,13 @@ struct Extent(PathBuf, std::ops::Range<usize>, u64);
 
 fn fill(store: &Store, sizes: &[usize]) -> Vec<Extent> {
     for size in sizes {
-        append(store, (0..*size).map(|index| note(&"word ".repeat(index * 7 + 1))).collect()).unwrap();
+        append(
+            store,
+            (0..*size)
+                .map(|index| note(&"word ".repeat(index * 7 + 1)))
+                .collect(),
+        )
+        .unwrap();
     }
     let mut extents = Vec::new();
     for path in segments(store) {
@@ -173,7 +198,11 @@ fn a_missing_segment_is_damage() {
     for path in &segments(&store)[..2] {
         let bytes = fs::read(path).unwrap();
         fs::remove_file(path).unwrap();
-        assert!(store.verify(None).unwrap().problems[0].message.contains("missing"));
+        assert!(
+            store.verify(None).unwrap().problems[0]
+                .message
+                .contains("missing")
+        );
         assert!(matches!(read(&store), Err(StoreError::Damaged(_))));
         fs::write(path, bytes).unwrap();
     }
@@ -197,7 +226,11 @@ fn an_edit_with_mended_checksums_breaks_the_chain() {
     let store = small_store(folder.path());
     fill(&store, &[1, 1]);
     rewrite_first_frame(&store, |frame| frame[frame.len() - 3] = b'x');
-    assert!(store.verify(None).unwrap().problems[0].message.contains("chain"));
+    assert!(
+        store.verify(None).unwrap().problems[0]
+            .message
+            .contains("chain")
+    );
 }
 
 #[test]
@@ -206,9 +239,14 @@ fn a_newer_format_or_payload_is_refused_by_name_and_not_taken_for_damage() {
         let folder = tempfile::tempdir().unwrap();
         let store = small_store(folder.path());
         fill(&store, &[1]);
-        rewrite_first_frame(&store, |frame| frame[from_end.map_or(3, |back| frame.len() - back)] = 2);
+        rewrite_first_frame(&store, |frame| {
+            frame[from_end.map_or(3, |back| frame.len() - back)] = 2
+        });
         let error = read(&store).unwrap_err();
-        assert!(matches!(error, StoreError::Newer { .. }) && error.to_string().contains(expected), "{error}");
+        assert!(
+            matches!(error, StoreError::Newer { .. }) && error.to_string().contains(expected),
+            "{error}"
+        );
     }
 }
 
@@ -225,9 +263,14 @@ fn a_head_noted_elsewhere_catches_a_log_cut_short() {
 }
 
 fn large_event(salt: usize) -> Body {
-    let files = (0..2000).map(|index| RepoPath::new(&format!("src/{salt}/{index}.rs"))).collect();
+    let files = (0..2000)
+        .map(|index| RepoPath::new(&format!("src/{salt}/{index}.rs")))
+        .collect();
     Body::EffectRequested(EffectRequested {
-        need: Need::Scan(ScanNeed { source: SourceName::new("lint"), files }),
+        need: Need::Scan(ScanNeed {
+            source: SourceName::new("lint"),
+            files,
+        }),
     })
 }
 
@@ -284,5 +327,10 @@ fn a_batch_over_the_limit_is_refused_and_the_writer_goes_on() {
     let mut writer = Writer::open(&small_store(folder.path())).unwrap();
     let refused = append_with(&mut writer, Head::START, vec![note(&"x".repeat(64 << 20))]);
     assert!(refused.unwrap_err().to_string().contains("64 MiB"));
-    assert_eq!(append_with(&mut writer, Head::START, vec![note("small")]).unwrap().seq, Seq(1));
+    assert_eq!(
+        append_with(&mut writer, Head::START, vec![note("small")])
+            .unwrap()
+            .seq,
+        Seq(1)
+    );
 }

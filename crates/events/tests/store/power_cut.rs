@@ -13,8 +13,14 @@ fn survives(rounds: &[(usize, Option<u64>)], ignores_sync: bool) -> bool {
     for (round, (fuse, luck)) in rounds.iter().enumerate() {
         disk.machine().fuse = Some((*fuse, Failure::Halt));
         for turn in 0.. {
-            let body = if turn % 4 == 3 { large_event(round) } else { note(&"text ".repeat(40)) };
-            let Ok(head) = append(&store, vec![body, note("end")]) else { break };
+            let body = if turn % 4 == 3 {
+                large_event(round)
+            } else {
+                note(&"text ".repeat(40))
+            };
+            let Ok(head) = append(&store, vec![body, note("end")]) else {
+                break;
+            };
             acknowledged = head.seq.0;
         }
         disk.machine().fuse = None;
@@ -51,9 +57,15 @@ fn a_writer_whose_sync_failed_writes_no_more() {
     let mut writer = Writer::open(&store).unwrap();
     let head = append_with(&mut writer, Head::START, vec![note("one")]).unwrap();
     disk.machine().fuse = Some((0, Failure::Sync));
-    assert!(matches!(append_with(&mut writer, head, vec![note("two")]), Err(StoreError::Io { .. })));
+    assert!(matches!(
+        append_with(&mut writer, head, vec![note("two")]),
+        Err(StoreError::Io { .. })
+    ));
     disk.machine().fuse = None;
-    assert!(matches!(append_with(&mut writer, head, vec![note("three")]), Err(StoreError::Poisoned)));
+    assert!(matches!(
+        append_with(&mut writer, head, vec![note("three")]),
+        Err(StoreError::Poisoned)
+    ));
 }
 
 #[test]

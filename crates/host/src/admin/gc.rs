@@ -28,10 +28,19 @@ impl Host {
     fn texts(&self) -> Result<BTreeMap<TextRef, (u64, Timestamp)>> {
         let (mut batches, mut named) = (self.record().batches(Seq(1))?, BTreeMap::new());
         while let Some(batch) = batches.next_batch()? {
-            named.extend(batch.header.texts.iter().map(|text| (*text, batch.header.at)));
+            named.extend(
+                batch
+                    .header
+                    .texts
+                    .iter()
+                    .map(|text| (*text, batch.header.at)),
+            );
         }
         let sized = named.into_iter().map(|(text, at)| {
-            Ok(self.store.blob_size(BlobKind::Text, &text.0)?.map(|size| (text, (size, at))))
+            Ok(self
+                .store
+                .blob_size(BlobKind::Text, &text.0)?
+                .map(|size| (text, (size, at))))
         });
         sized.filter_map(Result::transpose).collect()
     }
@@ -48,13 +57,20 @@ impl Host {
         ];
         for event in self.record().events(store::Query::of(&types))? {
             match event? {
-                Event { session, body: Body::Closed(closed), .. } if closed.result.stage == Stage::Done => {
-                    drop(open.remove(&session))
-                }
-                Event { session, body: Body::PlanMerged(_), .. } => drop(open.remove(&session)),
-                Event { session, body, .. } => {
-                    open.entry(session).or_default().extend(body.references().texts)
-                }
+                Event {
+                    session,
+                    body: Body::Closed(closed),
+                    ..
+                } if closed.result.stage == Stage::Done => drop(open.remove(&session)),
+                Event {
+                    session,
+                    body: Body::PlanMerged(_),
+                    ..
+                } => drop(open.remove(&session)),
+                Event { session, body, .. } => open
+                    .entry(session)
+                    .or_default()
+                    .extend(body.references().texts),
             }
         }
         Ok(open.into_values().flatten().collect())
@@ -63,8 +79,9 @@ impl Host {
     pub fn old_texts(&self, age: Millis) -> Result<Garbage> {
         let texts = self.texts()?;
         let needed = self.texts_of_open_runs()?;
-        let old =
-            texts.iter().filter(|(text, (_, named))| now().since(*named) >= age && !needed.contains(text));
+        let old = texts
+            .iter()
+            .filter(|(text, (_, named))| now().since(*named) >= age && !needed.contains(text));
         let kept: BTreeSet<PathBuf> = texts
             .keys()
             .map(|text| self.store.blob_path(BlobKind::Text, &text.0))
@@ -97,8 +114,12 @@ impl Host {
 
     /// Those of runs that have ended, unless one holds a change, or a commit that `HEAD` does not have.
     fn finished_worktrees(&self) -> Result<Vec<PathBuf>> {
-        let (mut own, mut finished, head) = (BTreeMap::new(), Vec::new(), self.repo.resolve("HEAD")?);
-        for event in self.record().events(store::Query::of(&[EventType::RunRequested, EventType::Closed]))? {
+        let (mut own, mut finished, head) =
+            (BTreeMap::new(), Vec::new(), self.repo.resolve("HEAD")?);
+        for event in self.record().events(store::Query::of(&[
+            EventType::RunRequested,
+            EventType::Closed,
+        ]))? {
             let event = event?;
             match event.body {
                 Body::RunRequested(terms) if terms.workplace.berth.is_some() => {
@@ -146,8 +167,13 @@ impl Host {
     /// A lane's log is a second name for a text, and goes with it.
     fn remove_logs(&self, texts: &[TextRef]) {
         let going = BTreeSet::from_iter(texts);
-        let entries =
-            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let entries = |folder: PathBuf| {
+            fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+        };
         for log in entries(self.store.root().join("logs")).flat_map(entries) {
             if fs::File::open(&log)
                 .and_then(Digest::of_reader)
@@ -164,16 +190,22 @@ impl Host {
         let mut texts = self.texts()?;
         texts.retain(|text, _| !prefix.is_empty() && text.0.to_string().starts_with(prefix));
         match Vec::from_iter(texts)[..] {
-            [(text, (bytes, _))] => {
-                Ok(Garbage { texts: vec![text], bytes, leftovers: Vec::new(), worktrees: Vec::new() })
-            }
+            [(text, (bytes, _))] => Ok(Garbage {
+                texts: vec![text],
+                bytes,
+                leftovers: Vec::new(),
+                worktrees: Vec::new(),
+            }),
             [] => Err(Error::new(
                 ErrorCode::NotFound,
                 format!("the store has no text `{}`", self.redactor.line(name, 80)),
             )
             .hint("a text is named by its digest, which `lanelog show` prints")),
-            _ => Err(Error::new(ErrorCode::AmbiguousId, format!("several texts begin with `{prefix}`"))
-                .hint("give more of the digest")),
+            _ => Err(Error::new(
+                ErrorCode::AmbiguousId,
+                format!("several texts begin with `{prefix}`"),
+            )
+            .hint("give more of the digest")),
         }
     }
 
@@ -189,17 +221,26 @@ impl Host {
                 texts: texts.to_vec(),
             }))?;
             self.remove_logs(texts);
-            texts.iter().try_for_each(|text| remove(&self.store, *text))?;
+            texts
+                .iter()
+                .try_for_each(|text| remove(&self.store, *text))?;
         }
         Ok(())
     }
 
     pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
         self.purge(&garbage.texts, Store::remove_text)?;
-        garbage.worktrees.iter().try_for_each(|path| self.repo.remove_worktree(path))?;
+        garbage
+            .worktrees
+            .iter()
+            .try_for_each(|path| self.repo.remove_worktree(path))?;
         for path in &garbage.leftovers {
-            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
-                .map_err(Error::io(path))?;
+            if path.is_dir() {
+                fs::remove_dir_all(path)
+            } else {
+                fs::remove_file(path)
+            }
+            .map_err(Error::io(path))?;
         }
         Ok(())
     }

@@ -38,46 +38,75 @@ pub struct Ingested {
 impl Host {
     pub fn ingest(&mut self, options: IngestOptions) -> Result<Ingested> {
         let settings = self.settings()?;
-        let name = options.file.as_deref().unwrap_or(Path::new("standard input")).to_owned();
+        let name = options
+            .file
+            .as_deref()
+            .unwrap_or(Path::new("standard input"))
+            .to_owned();
         let refuse = |problem: String| {
             Error::new(ErrorCode::BadReport, format!("{}: {problem}", name.display()))
                 .hint("nothing was changed; run the scanner again with JSON or SARIF output, or name the format with --format")
         };
         let (file, written) = open(options.file.as_deref()).map_err(Error::io(&name))?;
         let file = ReportFile::new(file).map_err(refuse)?;
-        let named = |text: &str| Format::ALL.iter().copied().find(|format| text.contains(format.word()));
+        let named = |text: &str| {
+            Format::ALL
+                .iter()
+                .copied()
+                .find(|format| text.contains(format.word()))
+        };
         let format = match options
             .format
             .map_or_else(|| file.detect(), |format| Ok(Detected::Format(format)))
             .map_err(refuse)?
         {
             Detected::Format(format) => format,
-            Detected::Blank if options.source.as_deref().and_then(named) != Some(Format::AstGrep) => {
+            Detected::Blank
+                if options.source.as_deref().and_then(named) != Some(Format::AstGrep) =>
+            {
                 return Err(refuse("it is empty".to_owned()));
             }
             _ => self.format_of_empty_list(&options, &name).map_err(refuse)?,
         };
         let parsed = file.read(format).map_err(refuse)?;
-        let source =
-            options.source.or(parsed.tool.map(|tool| tool.to_lowercase())).unwrap_or(format.to_string());
+        let source = options
+            .source
+            .or(parsed.tool.map(|tool| tool.to_lowercase()))
+            .unwrap_or(format.to_string());
         let source = self.source_name(&source)?;
 
         let made_at = parsed.made_at.or(written).unwrap_or(now()).min(now());
         let directory = self.directory.canonicalize().ok();
-        let directory = directory
-            .and_then(|real| Some(RepoPath::new(real.strip_prefix(&self.repo.root).ok()?.to_str()?)));
+        let directory = directory.and_then(|real| {
+            Some(RepoPath::new(
+                real.strip_prefix(&self.repo.root).ok()?.to_str()?,
+            ))
+        });
         let locator = Locator {
             repo: &self.repo,
             directory: directory.filter(|path| !path.as_str().is_empty()),
             mirror: None,
         };
-        let (rows, paths) =
-            Anchoring { locator, key: &self.key, redactor: &self.redactor, age: Age::MadeAt(made_at) }
-                .rows(parsed.rows);
-        let mut by_kind: BTreeMap<Kind, usize> =
-            Kind::ALL.iter().filter(|kind| **kind != Kind::Check).map(|kind| (*kind, 0)).collect();
-        rows.iter().for_each(|row| *by_kind.entry(row.subject.kind()).or_default() += 1);
-        let (findings, error) = (rows.len(), parsed.failure.map(|reason| self.redactor.line(&reason, 400)));
+        let (rows, paths) = Anchoring {
+            locator,
+            key: &self.key,
+            redactor: &self.redactor,
+            age: Age::MadeAt(made_at),
+        }
+        .rows(parsed.rows);
+        let mut by_kind: BTreeMap<Kind, usize> = Kind::ALL
+            .iter()
+            .filter(|kind| **kind != Kind::Check)
+            .map(|kind| (*kind, 0))
+            .collect();
+        rows.iter()
+            .for_each(|row| *by_kind.entry(row.subject.kind()).or_default() += 1);
+        let (findings, error) = (
+            rows.len(),
+            parsed
+                .failure
+                .map(|reason| self.redactor.line(&reason, 400)),
+        );
         let outcome = match &error {
             Some(reason) => ScanOutcome::Failed(reason.clone()),
             None => ScanOutcome::Reported(Report {
@@ -98,18 +127,37 @@ impl Host {
             settings,
         };
         let held = |event: &Event| match &event.body {
-            Body::SourceUpdated(update) => {
-                update.state.held.iter().map(|(_, report)| report.rows.len()).sum()
-            }
+            Body::SourceUpdated(update) => update
+                .state
+                .held
+                .iter()
+                .map(|(_, report)| report.rows.len())
+                .sum(),
             _ => 0,
         };
-        let held = self.command(Body::IngestRequested(request))?.iter().map(held).sum();
-        Ok(Ingested { source, findings, by_kind, paths, execution_failed: error.is_some(), error, held })
+        let held = self
+            .command(Body::IngestRequested(request))?
+            .iter()
+            .map(held)
+            .sum();
+        Ok(Ingested {
+            source,
+            findings,
+            by_kind,
+            paths,
+            execution_failed: error.is_some(),
+            error,
+            held,
+        })
     }
 
     /// Forgets all that a source has reported in this worktree.
     pub fn forget(&mut self, source: &str) -> Result<Vec<Event>> {
-        let (actor, source, settings) = (self.actor.clone(), self.source_name(source)?, self.settings()?);
+        let (actor, source, settings) = (
+            self.actor.clone(),
+            self.source_name(source)?,
+            self.settings()?,
+        );
         self.command(Body::IngestRequested(IngestRequested {
             actor,
             source,
@@ -122,8 +170,9 @@ impl Host {
 
     fn source_name(&self, text: &str) -> Result<SourceName> {
         let name = Some(self.redactor.line(text, 100)).filter(|name| !name.is_empty());
-        name.map(|name| SourceName::new(&name))
-            .ok_or(Error::new(ErrorCode::Usage, "the source has no name").hint("give one with --source"))
+        name.map(|name| SourceName::new(&name)).ok_or(
+            Error::new(ErrorCode::Usage, "the source has no name").hint("give one with --source"),
+        )
     }
 
     /// gitleaks and ast-grep both write `[]`, and one's clean report must not clear the other's findings.
@@ -144,10 +193,14 @@ impl Host {
                 .find(|format| name.contains(format.word()))
         });
         let is_ast_grep = |source: &SourceState| {
-            source.ingested.as_ref().is_some_and(|(_, report)| report.format == Format::AstGrep)
+            source
+                .ingested
+                .as_ref()
+                .is_some_and(|(_, report)| report.format == Format::AstGrep)
         };
-        let has_ast_grep =
-            self.worktree_state().is_ok_and(|worktree| worktree.sources.values().any(is_ast_grep));
+        let has_ast_grep = self
+            .worktree_state()
+            .is_ok_and(|worktree| worktree.sources.values().any(is_ast_grep));
         match named {
             Some(format) => Ok(format),
             None if has_ast_grep && options.source.is_none() => {

@@ -15,7 +15,11 @@ use crate::{Error, ErrorCode, Host, Result};
 /// A command that the engine refuses is on record, and is an error here.
 pub(crate) fn unless_refused(events: Vec<Event>) -> Result<Vec<Event>> {
     let refusal = events.iter().find_map(|event| {
-        if let Body::CommandRefused(refused) = &event.body { Some(refused.clone()) } else { None }
+        if let Body::CommandRefused(refused) = &event.body {
+            Some(refused.clone())
+        } else {
+            None
+        }
     });
     refusal.map_or(Ok(events), |refused| Err(refused.into()))
 }
@@ -24,7 +28,10 @@ impl Host {
     pub(crate) fn command(&mut self, command: Body) -> Result<Vec<Event>> {
         unless_refused(self.commit(
             self.new_session()?,
-            vec![self.session_started(SessionKind::Admin, Via::Command), command],
+            vec![
+                self.session_started(SessionKind::Admin, Via::Command),
+                command,
+            ],
         )?)
     }
 
@@ -39,8 +46,10 @@ impl Host {
         if share {
             self.settings()?;
         }
-        let (id, reason) =
-            (self.redactor.line(id, 40), reason.map(|reason| self.redactor.line(reason, 1000)));
+        let (id, reason) = (
+            self.redactor.line(id, 40),
+            reason.map(|reason| self.redactor.line(reason, 1000)),
+        );
         let events = self.command(Body::MarkRequested(MarkRequested {
             actor: self.actor.clone(),
             id,
@@ -54,10 +63,15 @@ impl Host {
                     update_shared_mark(
                         &self.repo.root,
                         mark.finding.id,
-                        Some(SharedEntry { mark, lines: self.plain_lines(mark)? }),
+                        Some(SharedEntry {
+                            mark,
+                            lines: self.plain_lines(mark)?,
+                        }),
                     )?;
                 }
-                Body::MarkCleared(cleared) if share => update_shared_mark(&self.repo.root, cleared.id, None)?,
+                Body::MarkCleared(cleared) if share => {
+                    update_shared_mark(&self.repo.root, cleared.id, None)?
+                }
                 _ => {}
             }
         }
@@ -66,7 +80,14 @@ impl Host {
 
     /// The unkeyed digests of the lines that a false positive is tied to, from the file or from its history.
     fn plain_lines(&self, mark: &Mark) -> Result<Vec<Digest>> {
-        let Sighting { path: Some(path), content, .. } = &mark.finding else { return Ok(Vec::new()) };
+        let Sighting {
+            path: Some(path),
+            content,
+            ..
+        } = &mark.finding
+        else {
+            return Ok(Vec::new());
+        };
         if content.is_empty() || mark.disposition != Disposition::FalsePositive {
             return Ok(Vec::new());
         }
@@ -77,18 +98,24 @@ impl Host {
             let plain = |(wanted, span): &(Keyed, u32)| {
                 Some(text.content(hits.iter().find(|hit| hit.content == *wanted)?.line, *span))
             };
-            Some(content.iter().filter_map(plain).collect::<Vec<_>>()).filter(|lines| !lines.is_empty())
+            Some(content.iter().filter_map(plain).collect::<Vec<_>>())
+                .filter(|lines| !lines.is_empty())
         };
         let on_disk = match read_cited(&self.repo.root, path) {
             OnDisk::File { bytes, .. } => lines_in(&bytes),
             _ => None,
         };
         on_disk
-            .map_or_else(|| self.repo.find_in_versions(path, lines_in), |lines| Ok(Some(lines)))?
+            .map_or_else(
+                || self.repo.find_in_versions(path, lines_in),
+                |lines| Ok(Some(lines)),
+            )?
             .ok_or_else(|| {
                 Error::new(
                     ErrorCode::NotFound,
-                    format!("the mark is set here, but is not shared: its line is no longer in {path}"),
+                    format!(
+                        "the mark is set here, but is not shared: its line is no longer in {path}"
+                    ),
                 )
                 .hint("run `lanelog gate`, and mark what it lists now")
             })
@@ -96,7 +123,10 @@ impl Host {
 
     /// Makes checks advise for a while, or with no length ends that.
     pub fn pause(&mut self, length: Option<Millis>) -> Result<Vec<Event>> {
-        self.command(Body::PauseRequested(PauseRequested { actor: self.actor.clone(), length }))
+        self.command(Body::PauseRequested(PauseRequested {
+            actor: self.actor.clone(),
+            length,
+        }))
     }
 
     /// Applies the working tree's configuration to the conversations that are under way.
@@ -109,10 +139,22 @@ impl Host {
 
     /// Cuts a damaged log back to its sound beginning, and records that. `None` if it is sound.
     pub fn salvage(&mut self) -> Result<Option<LogSalvaged>> {
-        let Some(store::Salvage { kept, head, moved_to, cause }) = self.store.salvage()? else {
+        let Some(store::Salvage {
+            kept,
+            head,
+            moved_to,
+            cause,
+        }) = self.store.salvage()?
+        else {
             return Ok(None);
         };
-        let salvaged = LogSalvaged { actor: self.actor.clone(), kept, head, moved_to, cause };
+        let salvaged = LogSalvaged {
+            actor: self.actor.clone(),
+            kept,
+            head,
+            moved_to,
+            cause,
+        };
         self.command(Body::LogSalvaged(salvaged.clone()))?;
         Ok(Some(salvaged))
     }
@@ -120,6 +162,7 @@ impl Host {
     /// Records the texts that are missing or altered as purged, so that what remains verifies.
     pub fn write_off_lost_texts(&mut self) -> Result<Vec<TextRef>> {
         let lost = self.store.lost_texts()?;
-        self.purge(&lost, store::Store::set_text_aside).map(|()| lost)
+        self.purge(&lost, store::Store::set_text_aside)
+            .map(|()| lost)
     }
 }

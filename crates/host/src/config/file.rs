@@ -141,16 +141,27 @@ struct RecordSection {
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count()
 }
 
 /// Adds the nearest known word to serde's "unknown field `x`, expected one of `a`, `b`".
 fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let nearest = |unknown: &str| {
-        quoted.clone().skip(1).min_by_key(|known| strsim::damerau_levenshtein(unknown, known))
+        quoted
+            .clone()
+            .skip(1)
+            .min_by_key(|known| strsim::damerau_levenshtein(unknown, known))
     };
-    match quoted.clone().next().and_then(|unknown| Some((unknown, nearest(unknown)?))) {
+    match quoted
+        .clone()
+        .next()
+        .and_then(|unknown| Some((unknown, nearest(unknown)?)))
+    {
         Some((unknown, nearest)) if message.starts_with("unknown field") => {
             format!("unknown key `{unknown}`; the nearest known key is `{nearest}`")
         }
@@ -168,7 +179,12 @@ pub(super) fn located(text: &str, span: Option<std::ops::Range<usize>>, message:
 }
 
 fn version_parts(version: &str) -> Option<Vec<u32>> {
-    version.split('-').next()?.split('.').map(|part| part.parse().ok()).collect()
+    version
+        .split('-')
+        .next()?
+        .split('.')
+        .map(|part| part.parse().ok())
+        .collect()
 }
 
 impl ConfigFile {
@@ -177,8 +193,9 @@ impl ConfigFile {
         let document = Document::parse(text).map_err(|error| at(error.span(), error.message()))?;
         // Checked first: a newer lanelog's keys are not the reader's mistake.
         if let Some(wanted) = document.get("min_version").and_then(|item| item.as_str()) {
-            let parts = version_parts(wanted)
-                .ok_or(format!("`min_version` must be a version, such as \"{RELEASE}\""))?;
+            let parts = version_parts(wanted).ok_or(format!(
+                "`min_version` must be a version, such as \"{RELEASE}\""
+            ))?;
             if Some(parts) > version_parts(RELEASE) {
                 return Err(format!(
                     "it asks for lanelog {wanted} or newer, and this is {RELEASE}; upgrade lanelog"
@@ -203,16 +220,25 @@ impl ConfigFile {
     pub(super) fn into_settings(self, text: &str, key: Option<&Key>) -> Result<Settings, String> {
         let located = |section: &'static str| {
             move |(index, problem): (usize, String)| {
-                let span =
-                    Document::parse(text).ok().and_then(|document| document.get(section)?.get(index)?.span());
-                format!("line {}: [[{section}]]: {problem}", line_at(text, span.map_or(0, |span| span.start)))
+                let span = Document::parse(text)
+                    .ok()
+                    .and_then(|document| document.get(section)?.get(index)?.span());
+                format!(
+                    "line {}: [[{section}]]: {problem}",
+                    line_at(text, span.map_or(0, |span| span.start))
+                )
             }
         };
         self.run_settings()?;
         let defaults = Settings::default();
-        let message_max_chars = self.gate.message_max_chars.unwrap_or(defaults.message_max_chars);
+        let message_max_chars = self
+            .gate
+            .message_max_chars
+            .unwrap_or(defaults.message_max_chars);
         if message_max_chars < SHORTEST_MESSAGE {
-            return Err(format!("`gate.message_max_chars` must be at least {SHORTEST_MESSAGE}"));
+            return Err(format!(
+                "`gate.message_max_chars` must be at least {SHORTEST_MESSAGE}"
+            ));
         }
         Ok(Settings {
             checks: check_specs(self.checks).map_err(located("checks"))?,
@@ -224,7 +250,11 @@ impl ConfigFile {
                 .map_err(located("scanners"))?,
             exemptions: Exemptions {
                 ignores: each(self.ignore, IgnoreEntry::into_ignore).map_err(located("ignore"))?,
-                marks: self.marks.into_iter().map(|entry| entry.into_mark(key)).collect(),
+                marks: self
+                    .marks
+                    .into_iter()
+                    .map(|entry| entry.into_mark(key))
+                    .collect(),
             },
             message_max_chars,
             path_budget: self.gate.path_budget.unwrap_or(defaults.path_budget),
@@ -256,9 +286,9 @@ fn uniquely_named<E, T>(
         name if name != text::line(&name, 100) => {
             Err("`name` must be one short line, with no space around it".to_owned())
         }
-        name if !names.insert(name.clone()) => {
-            Err(format!("the name `{name}` is used twice; names must be unique"))
-        }
+        name if !names.insert(name.clone()) => Err(format!(
+            "the name `{name}` is used twice; names must be unique"
+        )),
         _ => convert(entry),
     })
 }
@@ -268,11 +298,17 @@ pub(super) fn check_specs(entries: Vec<CheckEntry>) -> Result<Vec<CheckSpec>, (u
 }
 
 pub(super) fn command(words: Vec<String>) -> Result<Vec<String>, String> {
-    if words.is_empty() || words.iter().any(|word| word.is_empty() || word.contains('\0')) {
+    if words.is_empty()
+        || words
+            .iter()
+            .any(|word| word.is_empty() || word.contains('\0'))
+    {
         return Err("`command` must be an array of non-empty strings".to_owned());
     }
     if words[0] == FILES_PLACEHOLDER
-        || words.iter().any(|word| word.contains(FILES_PLACEHOLDER) && word != FILES_PLACEHOLDER)
+        || words
+            .iter()
+            .any(|word| word.contains(FILES_PLACEHOLDER) && word != FILES_PLACEHOLDER)
     {
         return Err(format!(
             "`{FILES_PLACEHOLDER}` must be an argument of its own; in a shell, pass it on as \"$@\""
@@ -292,22 +328,30 @@ pub(super) fn variables(env: &BTreeMap<String, String>) -> Result<(), String> {
 }
 
 fn patterns(patterns: Vec<String>) -> Result<Vec<String>, String> {
-    if let Some(negated) = patterns.iter().find(|pattern| pattern.starts_with('!') || pattern.is_empty()) {
-        return Err(format!("`{negated}` is not a valid pattern: it can be neither empty nor negated"));
+    if let Some(negated) = patterns
+        .iter()
+        .find(|pattern| pattern.starts_with('!') || pattern.is_empty())
+    {
+        return Err(format!(
+            "`{negated}` is not a valid pattern: it can be neither empty nor negated"
+        ));
     }
     PathMatcher::check(&patterns).map(|()| patterns)
 }
 
 fn timeout(text: Option<String>) -> Result<Option<Millis>, String> {
-    text.map(|text| text.parse().map_err(|problem| format!("`timeout`: {problem}"))).transpose()
+    text.map(|text| {
+        text.parse()
+            .map_err(|problem| format!("`timeout`: {problem}"))
+    })
+    .transpose()
 }
 
 impl CheckEntry {
     fn into_spec(self) -> Result<CheckSpec, String> {
-        let cwd = self
-            .cwd
-            .as_deref()
-            .map(|cwd| crate::reports::inside(cwd).ok_or("`cwd` must be a folder inside the repository"));
+        let cwd = self.cwd.as_deref().map(|cwd| {
+            crate::reports::inside(cwd).ok_or("`cwd` must be a folder inside the repository")
+        });
         if self.retries > MOST_RETRIES {
             return Err(format!("`retries` must be at most {MOST_RETRIES}"));
         }
@@ -334,7 +378,13 @@ impl CheckEntry {
 impl ScannerEntry {
     fn into_spec(self) -> Result<ScannerSpec, String> {
         let name = SourceName::new(&self.name);
-        if [SourceName::builtin(), SourceName::checks(), SourceName::policy()].contains(&name) {
+        if [
+            SourceName::builtin(),
+            SourceName::checks(),
+            SourceName::policy(),
+        ]
+        .contains(&name)
+        {
             return Err(format!("the name `{name}` is lanelog's own"));
         }
         let mut spec = match self.command {
@@ -344,9 +394,11 @@ impl ScannerEntry {
                 text::list(presets::NAMES)
             ))?,
         };
-        let is_target =
-            |word: &String| [FILES_PLACEHOLDER, presets::DIR_PLACEHOLDER, "./..."].contains(&word.as_str());
-        let before_target = spec.command.len() - usize::from(spec.command.last().is_some_and(is_target));
+        let is_target = |word: &String| {
+            [FILES_PLACEHOLDER, presets::DIR_PLACEHOLDER, "./..."].contains(&word.as_str())
+        };
+        let before_target =
+            spec.command.len() - usize::from(spec.command.last().is_some_and(is_target));
         spec.command.splice(before_target..before_target, self.args);
         Ok(ScannerSpec {
             format: self.format.or(spec.format),
@@ -377,14 +429,37 @@ impl IgnoreEntry {
         if self.paths.is_empty() && self.rules.is_empty() {
             return Err("it needs `paths` or `rules`".to_owned());
         }
-        Ok(Ignore { paths: patterns(self.paths)?, rules: self.rules, reason: self.reason })
+        Ok(Ignore {
+            paths: patterns(self.paths)?,
+            rules: self.rules,
+            reason: self.reason,
+        })
     }
 }
 
 impl MarkEntry {
     fn into_mark(self, key: Option<&Key>) -> SharedMark {
-        let Self { id, disposition, kind, rule, path, lines, reason } = self;
-        let content = lines.iter().filter_map(|line| Some(key?.seal(line))).collect();
-        SharedMark { id, disposition, kind, rule, path: path.as_deref().map(RepoPath::new), content, reason }
+        let Self {
+            id,
+            disposition,
+            kind,
+            rule,
+            path,
+            lines,
+            reason,
+        } = self;
+        let content = lines
+            .iter()
+            .filter_map(|line| Some(key?.seal(line)))
+            .collect();
+        SharedMark {
+            id,
+            disposition,
+            kind,
+            rule,
+            path: path.as_deref().map(RepoPath::new),
+            content,
+            reason,
+        }
     }
 }

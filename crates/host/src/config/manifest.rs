@@ -7,8 +7,19 @@ use super::candidate::{CLEAN_RUN_KEYS, CleanRunSection};
 use super::file::{CheckEntry, check_specs};
 
 /// Another program owns the format, so keys that lanelog does not know are left alone.
-const CHECK_KEYS: &[&str] =
-    &["name", "command", "paths", "at", "timeout", "cwd", "env", "pass_env", "retries", "cache", "exclusive"];
+const CHECK_KEYS: &[&str] = &[
+    "name",
+    "command",
+    "paths",
+    "at",
+    "timeout",
+    "cwd",
+    "env",
+    "pass_env",
+    "retries",
+    "cache",
+    "exclusive",
+];
 
 pub(super) struct Manifest(Map<String, Value>);
 
@@ -27,8 +38,14 @@ impl Manifest {
     }
 
     pub fn sections(&self) -> impl Iterator<Item = &'static str> {
-        let has_checks = self.0.get("checks").and_then(|checks| checks.get("lane")).is_some();
-        let others = ["reader", "clean_run"].into_iter().filter(|section| self.0.contains_key(*section));
+        let has_checks = self
+            .0
+            .get("checks")
+            .and_then(|checks| checks.get("lane"))
+            .is_some();
+        let others = ["reader", "clean_run"]
+            .into_iter()
+            .filter(|section| self.0.contains_key(*section));
         has_checks.then_some("checks").into_iter().chain(others)
     }
 
@@ -37,7 +54,12 @@ impl Manifest {
         name: &str,
         keys: &[&str],
     ) -> Result<Option<T>, String> {
-        let Some(mut section) = self.0.get(name).filter(|section| !section.is_null()).cloned() else {
+        let Some(mut section) = self
+            .0
+            .get(name)
+            .filter(|section| !section.is_null())
+            .cloned()
+        else {
             return Ok(None);
         };
         keep(&mut section, keys);
@@ -47,9 +69,12 @@ impl Manifest {
             .into_iter()
             .flatten()
             .for_each(|entry| keep(entry, &["name", "must_appear", "must_not_appear"]));
-        serde_json::from_value(section)
-            .map(Some)
-            .map_err(|error| format!("`{name}` is malformed ({}): {error}", lanelog_events::text::list(keys)))
+        serde_json::from_value(section).map(Some).map_err(|error| {
+            format!(
+                "`{name}` is malformed ({}): {error}",
+                lanelog_events::text::list(keys)
+            )
+        })
     }
 
     pub fn clean_run(&self) -> Result<Option<CleanRunSection>, String> {
@@ -65,7 +90,8 @@ impl Manifest {
             },
             Some(_) => return Err("`checks` must be an object with a `lane` array".to_owned()),
         };
-        let located = |(index, problem): (usize, String)| format!("checks.lane[{index}]: {problem}");
+        let located =
+            |(index, problem): (usize, String)| format!("checks.lane[{index}]: {problem}");
         let entries = entries
             .iter()
             .enumerate()
@@ -75,19 +101,24 @@ impl Manifest {
 }
 
 fn keep(object: &mut Value, keys: &[&str]) {
-    object
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|key, value| keys.contains(&key.as_str()) && !value.is_null()));
+    object.as_object_mut().into_iter().for_each(|fields| {
+        fields.retain(|key, value| keys.contains(&key.as_str()) && !value.is_null())
+    });
 }
 
 fn read_entry(entry: &Value) -> Result<CheckEntry, String> {
-    let mut entry = entry.as_object().cloned().ok_or("it must be an object with `name` and `command`")?;
+    let mut entry = entry
+        .as_object()
+        .cloned()
+        .ok_or("it must be an object with `name` and `command`")?;
     entry.retain(|key, value| CHECK_KEYS.contains(&key.as_str()) && !value.is_null());
     if !entry.get("name").is_some_and(Value::is_string) {
         return Err("`name` must be a non-empty string".to_owned());
     }
-    if !entry.get("command").and_then(Value::as_array).is_some_and(|words| words.iter().all(Value::is_string))
+    if !entry
+        .get("command")
+        .and_then(Value::as_array)
+        .is_some_and(|words| words.iter().all(Value::is_string))
     {
         return Err("`command` must be an array of non-empty strings".to_owned());
     }

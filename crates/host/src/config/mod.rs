@@ -39,27 +39,55 @@ pub struct ConfigTexts {
 
 impl ConfigTexts {
     pub fn in_tree(root: &Path) -> Result<Self> {
-        let (config, manifest) =
-            (read_settings(&root.join(CONFIG_FILE))?, read_settings(&root.join(MANIFEST_FILE))?);
-        Ok(Self { name: CONFIG_FILE.to_owned(), config, manifest })
+        let (config, manifest) = (
+            read_settings(&root.join(CONFIG_FILE))?,
+            read_settings(&root.join(MANIFEST_FILE))?,
+        );
+        Ok(Self {
+            name: CONFIG_FILE.to_owned(),
+            config,
+            manifest,
+        })
     }
 
     pub(crate) fn in_commit(repo: &Repo, commit: &Oid) -> Result<Self> {
         let mut objects = Objects::new(repo);
         let mut read = |path: &str| {
-            objects.bytes(format!("{commit}:{path}").as_bytes()).map(|bytes| bytes.as_deref().map(decode))
+            objects
+                .bytes(format!("{commit}:{path}").as_bytes())
+                .map(|bytes| bytes.as_deref().map(decode))
         };
         let name = format!("{CONFIG_FILE} at {}", commit.short());
-        Ok(Self { name, config: read(CONFIG_FILE)?, manifest: read(MANIFEST_FILE)? })
+        Ok(Self {
+            name,
+            config: read(CONFIG_FILE)?,
+            manifest: read(MANIFEST_FILE)?,
+        })
     }
 
     /// One file by itself, as for a what-if. It is a manifest if its name ends in `.json`.
     pub fn in_file(path: &Path) -> Result<Self> {
-        let missing = || Error::new(ErrorCode::Config, format!("{} does not exist", path.display()));
-        let (name, text) = (path.display().to_string(), Some(read_settings(path)?.ok_or_else(missing)?));
+        let missing = || {
+            Error::new(
+                ErrorCode::Config,
+                format!("{} does not exist", path.display()),
+            )
+        };
+        let (name, text) = (
+            path.display().to_string(),
+            Some(read_settings(path)?.ok_or_else(missing)?),
+        );
         Ok(match name.ends_with(".json") {
-            true => Self { name, config: None, manifest: text },
-            false => Self { name, config: text, manifest: None },
+            true => Self {
+                name,
+                config: None,
+                manifest: text,
+            },
+            false => Self {
+                name,
+                config: text,
+                manifest: None,
+            },
         })
     }
 
@@ -79,7 +107,9 @@ impl ConfigTexts {
     }
 
     pub(crate) fn run_settings(&self) -> Result<RunSettings> {
-        self.file()?.run_settings().map_err(|problem| self.refusal(problem))
+        self.file()?
+            .run_settings()
+            .map_err(|problem| self.refusal(problem))
     }
 
     fn manifest(&self) -> Option<std::result::Result<manifest::Manifest, String>> {
@@ -99,8 +129,17 @@ impl ConfigTexts {
 
     /// `None` if there is no such section, and else the section or what is wrong with it.
     pub(crate) fn clean_run(&self) -> Result<Option<std::result::Result<CleanRunSpec, String>>> {
-        let in_manifest = || self.manifest()?.and_then(|manifest| manifest.clean_run()).transpose();
-        Ok(self.file()?.clean_run.map(Ok).or_else(in_manifest).map(|section| section?.validate()))
+        let in_manifest = || {
+            self.manifest()?
+                .and_then(|manifest| manifest.clean_run())
+                .transpose()
+        };
+        Ok(self
+            .file()?
+            .clean_run
+            .map(Ok)
+            .or_else(in_manifest)
+            .map(|section| section?.validate()))
     }
 
     /// The section, or why it is of no use.
@@ -117,7 +156,11 @@ impl ConfigTexts {
             .or_else(in_manifest)
             .unwrap_or(Err("no `reader.test_paths` is declared".to_owned()));
         let is_usable = |section: &candidate::ReaderSection| {
-            !section.test_paths.is_empty() && section.test_paths.iter().all(|path| !path.trim().is_empty())
+            !section.test_paths.is_empty()
+                && section
+                    .test_paths
+                    .iter()
+                    .all(|path| !path.trim().is_empty())
         };
         Ok(section.and_then(|section| {
             Some(section)
@@ -142,11 +185,14 @@ impl ConfigTexts {
                 "`{section}` is set in {MANIFEST_FILE} too; keep it in one of the two files"
             )));
         }
-        let mut settings =
-            file.into_settings(self.config.as_deref().unwrap_or_default(), key).map_err(refuse)?;
+        let mut settings = file
+            .into_settings(self.config.as_deref().unwrap_or_default(), key)
+            .map_err(refuse)?;
         match manifest.map(|manifest| manifest?.checks()) {
             Some(Ok(checks)) => settings.checks.extend(checks),
-            Some(Err(problem)) => settings.checks_problem = Some(format!("{MANIFEST_FILE}: {problem}")),
+            Some(Err(problem)) => {
+                settings.checks_problem = Some(format!("{MANIFEST_FILE}: {problem}"))
+            }
             None => {}
         }
         Ok(settings)
@@ -159,19 +205,44 @@ impl ConfigTexts {
 
     /// The settings as they are recorded: with any secret in them replaced, to be restored when a command runs.
     pub(crate) fn redacted_settings(&self, key: &Key, redactor: &Redactor) -> Result<Settings> {
-        self.config.iter().chain(&self.manifest).for_each(|text| redactor.study(text.as_bytes()));
-        let redact_error = |error: Error| Error { message: redactor.line(&error.message, 1000), ..error };
+        self.config
+            .iter()
+            .chain(&self.manifest)
+            .for_each(|text| redactor.study(text.as_bytes()));
+        let redact_error = |error: Error| Error {
+            message: redactor.line(&error.message, 1000),
+            ..error
+        };
         let mut settings = self.settings(Some(key)).map_err(redact_error)?;
-        let Settings { checks, checks_problem, scanners, exemptions, worktree, .. } = &mut settings;
-        let commands =
-            checks.iter_mut().flat_map(|check| check.command.iter_mut().chain(check.env.values_mut()));
+        let Settings {
+            checks,
+            checks_problem,
+            scanners,
+            exemptions,
+            worktree,
+            ..
+        } = &mut settings;
+        let commands = checks
+            .iter_mut()
+            .flat_map(|check| check.command.iter_mut().chain(check.env.values_mut()));
         let commands = commands.chain(scanners.iter_mut().flat_map(|scanner| &mut scanner.command));
-        let commands = commands
-            .chain(worktree.setup.iter_mut().chain(&mut worktree.teardown).chain(worktree.env.values_mut()));
+        let commands = commands.chain(
+            worktree
+                .setup
+                .iter_mut()
+                .chain(&mut worktree.teardown)
+                .chain(worktree.env.values_mut()),
+        );
         commands.for_each(|text| *text = redactor.redact(text));
-        let reasons = exemptions.ignores.iter_mut().map(|ignore| &mut ignore.reason);
+        let reasons = exemptions
+            .ignores
+            .iter_mut()
+            .map(|ignore| &mut ignore.reason);
         let reasons = reasons.chain(exemptions.marks.iter_mut().map(|mark| &mut mark.reason));
-        reasons.chain([checks_problem]).flatten().for_each(|text| *text = redactor.line(text, 1000));
+        reasons
+            .chain([checks_problem])
+            .flatten()
+            .for_each(|text| *text = redactor.line(text, 1000));
         Ok(settings)
     }
 }

@@ -37,7 +37,10 @@ pub struct LaneEntry {
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a command as an array of strings, or an array of such commands")]
+#[serde(
+    untagged,
+    expecting = "a command as an array of strings, or an array of such commands"
+)]
 pub enum Commands {
     Several(Vec<Vec<String>>),
     One(Vec<String>),
@@ -65,7 +68,12 @@ impl PlanFile {
                 .hint("`lanelog schema plan` describes the file")
         };
         let text = read_settings(path)?.ok_or_else(|| refuse("it does not exist".to_owned()))?;
-        toml_edit::de::from_str(&text.replace("\r\n", "\n"))
-            .map_err(|error| refuse(located(&text.replace("\r\n", "\n"), error.span(), error.message())))
+        toml_edit::de::from_str(&text.replace("\r\n", "\n")).map_err(|error| {
+            refuse(located(
+                &text.replace("\r\n", "\n"),
+                error.span(),
+                error.message(),
+            ))
+        })
     }
 }

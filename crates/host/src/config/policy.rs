@@ -39,8 +39,14 @@ pub struct Policies {
 
 /// A folder of the XDG convention, by its variable and its default in the home folder.
 pub(crate) fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(named.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("lanelog"))
+    let named = std::env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    Some(
+        named
+            .or_else(|| Some(std::env::home_dir()?.join(default)))?
+            .join("lanelog"),
+    )
 }
 
 pub(crate) fn default_policy_file() -> Option<PathBuf> {
@@ -58,7 +64,10 @@ pub fn read_policy(path: &Path) -> Result<Policies> {
         .map_err(|error| refusal(path, located(&text, error.span(), error.message())))?;
     for (name, rule) in &file.approvals {
         if Policy::BUILT_IN.contains(&name.as_str()) {
-            return Err(refusal(path, format!("`{name}` is built in; choose another name")));
+            return Err(refusal(
+                path,
+                format!("`{name}` is built in; choose another name"),
+            ));
         }
         PathMatcher::check(&rule.paths)
             .and(PathMatcher::check(&rule.except))
@@ -72,7 +81,10 @@ pub fn read_policy(path: &Path) -> Result<Policies> {
         checked.map_err(|problem| refusal(path, format!("[providers.{id}]: {problem}")))?;
     }
     Ok(Policies {
-        approvals: Policy { default: file.approval, rules: file.approvals },
+        approvals: Policy {
+            default: file.approval,
+            rules: file.approvals,
+        },
         providers: file.providers,
         unconfined_agents: file.unconfined_agents,
         digest: Digest::of(text.as_bytes()),
@@ -80,7 +92,11 @@ pub fn read_policy(path: &Path) -> Result<Policies> {
 }
 
 /// Replaces one provider's table, or with no entry removes it, and leaves the rest of the file as it is.
-pub(crate) fn write_enrolment(path: &Path, id: &SourceName, entry: Option<&Enrolment>) -> Result<()> {
+pub(crate) fn write_enrolment(
+    path: &Path,
+    id: &SourceName,
+    entry: Option<&Enrolment>,
+) -> Result<()> {
     // Two people at once, or one in two terminals, must not lose each other's change.
     let folder = path.parent().unwrap_or(path);
     let _lock = std::fs::create_dir_all(folder)
@@ -96,12 +112,26 @@ pub(crate) fn write_enrolment(path: &Path, id: &SourceName, entry: Option<&Enrol
         .or_insert(Item::Table(implicit))
         .as_table_mut()
         .ok_or_else(|| refusal(path, "`providers` must be written as [providers.ID] tables"))?;
-    match entry.map(toml_edit::ser::to_document).transpose().map_err(|error| refusal(path, error))? {
+    match entry
+        .map(toml_edit::ser::to_document)
+        .transpose()
+        .map_err(|error| refusal(path, error))?
+    {
         Some(entry) => providers.insert(
             id.as_str(),
-            Item::Table(entry.as_table().iter().map(|(key, item)| (key, item.clone())).collect()),
+            Item::Table(
+                entry
+                    .as_table()
+                    .iter()
+                    .map(|(key, item)| (key, item.clone()))
+                    .collect(),
+            ),
         ),
         None => providers.remove(id.as_str()),
     };
-    write_whole(path, with_line_ends_of(&before, document.to_string()), 0o600)
+    write_whole(
+        path,
+        with_line_ends_of(&before, document.to_string()),
+        0o600,
+    )
 }

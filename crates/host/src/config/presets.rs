@@ -73,7 +73,12 @@ pub fn preset(name: &str) -> Option<ScannerSpec> {
         },
         "ast-grep" => ScannerSpec {
             failure_texts: words("ERROR:"),
-            ..base("ast-grep scan --json=compact {files}", Format::AstGrep, &[0, 1], "*.yml *.yaml")
+            ..base(
+                "ast-grep scan --json=compact {files}",
+                Format::AstGrep,
+                &[0, 1],
+                "*.yml *.yaml",
+            )
         },
         "ruff" => ScannerSpec {
             paths: words("**/*.py **/*.pyi"),

@@ -51,7 +51,14 @@ pub(super) struct SandboxSection {
 }
 
 impl From<SandboxSection> for SandboxSettings {
-    fn from(SandboxSection { enabled, network, write, memory_mib }: SandboxSection) -> Self {
+    fn from(
+        SandboxSection {
+            enabled,
+            network,
+            write,
+            memory_mib,
+        }: SandboxSection,
+    ) -> Self {
         let defaults = Self::default();
         Self {
             enabled: enabled.unwrap_or(defaults.enabled),
@@ -78,7 +85,9 @@ pub(super) fn checked_worktree(settings: WorktreeSettings) -> Result<WorktreeSet
     match settings.copy.iter().find(|file| {
         !lanelog_engine::provider::apply::is_in_tree(&RepoPath::new(file.trim_start_matches("./")))
     }) {
-        Some(file) => Err(format!("`copy` must name files inside the repository, and `{file}` is none")),
+        Some(file) => Err(format!(
+            "`copy` must name files inside the repository, and `{file}` is none"
+        )),
         None => Ok(settings),
     }
 }
@@ -94,16 +103,25 @@ pub struct RunSettings {
 }
 
 fn idle(text: Option<&String>) -> Result<Option<Millis>, String> {
-    text.map(|text| text.parse().map_err(|problem| format!("`idle_timeout`: {problem}"))).transpose()
+    text.map(|text| {
+        text.parse()
+            .map_err(|problem| format!("`idle_timeout`: {problem}"))
+    })
+    .transpose()
 }
 
 impl AgentEntry {
     fn spec(&self, name: &str, session_idle: Millis) -> Result<(AgentSpec, Millis), String> {
-        let dialect = self.dialect.or(name.parse().ok()).unwrap_or(Dialect::Command);
+        let dialect = self
+            .dialect
+            .or(name.parse().ok())
+            .unwrap_or(Dialect::Command);
         let command = match &self.command {
             Some(words) => command(words.clone())?,
             None if dialect == Dialect::Command => {
-                return Err("it needs a `command`, or a `dialect` of claude, codex or gemini".to_owned());
+                return Err(
+                    "it needs a `command`, or a `dialect` of claude, codex or gemini".to_owned(),
+                );
             }
             None => vec![dialect.to_string()],
         };
@@ -114,7 +132,10 @@ impl AgentEntry {
             model: self.model.clone(),
             args: self.args.clone(),
         };
-        Ok((spec, idle(self.idle_timeout.as_ref())?.unwrap_or(session_idle)))
+        Ok((
+            spec,
+            idle(self.idle_timeout.as_ref())?.unwrap_or(session_idle),
+        ))
     }
 }
 
@@ -127,16 +148,22 @@ impl RunSettings {
         if session.max_rounds == Some(0) {
             return Err("`session.max_rounds` must be at least 1".to_owned());
         }
-        let (session_idle, bare) =
-            (idle(session.idle_timeout.as_ref())?.unwrap_or(DEFAULT_IDLE), AgentEntry::default());
+        let (session_idle, bare) = (
+            idle(session.idle_timeout.as_ref())?.unwrap_or(DEFAULT_IDLE),
+            AgentEntry::default(),
+        );
         let known = [Dialect::Claude, Dialect::Codex, Dialect::Gemini]
             .map(Dialect::word)
             .into_iter()
             .filter(|name| !entries.contains_key(*name));
-        let all =
-            entries.iter().map(|(name, entry)| (name.as_str(), entry)).chain(known.map(|name| (name, &bare)));
+        let all = entries
+            .iter()
+            .map(|(name, entry)| (name.as_str(), entry))
+            .chain(known.map(|name| (name, &bare)));
         let agents = all.map(|(name, entry)| {
-            entry.spec(name, session_idle).map_err(|problem| format!("[agents.{name}]: {problem}"))
+            entry
+                .spec(name, session_idle)
+                .map_err(|problem| format!("[agents.{name}]: {problem}"))
         });
         let max_rounds = session.max_rounds.unwrap_or(DEFAULT_ROUNDS);
         Ok(Self {

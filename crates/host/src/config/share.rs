@@ -23,9 +23,12 @@ pub fn update_shared_mark(root: &Path, id: FindingId, entry: Option<SharedEntry>
             .hint("mend the file, and mark it again")
     };
     let before = read_settings(&path)?.unwrap_or_default();
-    let mut document: DocumentMut =
-        before.parse().map_err(|error: toml_edit::TomlError| refuse(error.message()))?;
-    let marks = document.entry("marks").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+    let mut document: DocumentMut = before
+        .parse()
+        .map_err(|error: toml_edit::TomlError| refuse(error.message()))?;
+    let marks = document
+        .entry("marks")
+        .or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
     let marks = marks
         .as_array_of_tables_mut()
         .ok_or_else(|| refuse("`marks` must be written as [[marks]] tables"))?;
@@ -36,7 +39,11 @@ pub fn update_shared_mark(root: &Path, id: FindingId, entry: Option<SharedEntry>
         None if marks.len() == count => return Ok(()),
         None => {}
     }
-    write_whole(&path, crate::files::with_line_ends_of(&before, document.to_string()), 0o644)
+    write_whole(
+        &path,
+        crate::files::with_line_ends_of(&before, document.to_string()),
+        0o644,
+    )
 }
 
 fn table(SharedEntry { mark, lines }: SharedEntry) -> Table {
@@ -47,9 +54,15 @@ fn table(SharedEntry { mark, lines }: SharedEntry) -> Table {
         ("reason", mark.reason.clone()),
         ("kind", Some(finding.kind.to_string())),
         ("rule", Some(finding.rule.clone())),
-        ("path", finding.path.as_ref().map(|path| path.as_str().to_owned())),
+        (
+            "path",
+            finding.path.as_ref().map(|path| path.as_str().to_owned()),
+        ),
     ];
-    let mut table: Table = fields.into_iter().filter_map(|(key, text)| Some((key, value(text?)))).collect();
+    let mut table: Table = fields
+        .into_iter()
+        .filter_map(|(key, text)| Some((key, value(text?))))
+        .collect();
     if !lines.is_empty() {
         table["lines"] = value(lines.iter().map(Digest::to_string).collect::<Array>());
     }

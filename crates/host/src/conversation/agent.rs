@@ -78,7 +78,11 @@ impl Agent {
 
     /// Only Claude Code has a file of its own for one person's settings.
     pub(crate) fn personal_file(self) -> &'static str {
-        if self == Self::Claude { ".claude/settings.local.json" } else { self.shared_file() }
+        if self == Self::Claude {
+            ".claude/settings.local.json"
+        } else {
+            self.shared_file()
+        }
     }
 
     /// What 1 means as a hook's `timeout`.
@@ -88,6 +92,10 @@ impl Agent {
 
     /// How long it waits for a hook that names no timeout.
     pub(crate) fn default_timeout(self) -> Millis {
-        Millis(if self == Self::Gemini { 60_000 } else { 600_000 })
+        Millis(if self == Self::Gemini {
+            60_000
+        } else {
+            600_000
+        })
     }
 }

@@ -43,19 +43,27 @@ impl Call {
         let mut words = command.arguments.iter();
         while let Some(word) = words.next() {
             match word.strip_prefix('-') {
-                Some("C") if call.name.is_empty() => {
-                    call.directory.extend(words.next().filter(|folder| !folder.contains('$')))
-                }
+                Some("C") if call.name.is_empty() => call
+                    .directory
+                    .extend(words.next().filter(|folder| !folder.contains('$'))),
                 Some("-") => call.operands.extend(words.by_ref().cloned()),
                 Some(long) if long.starts_with('-') => {
-                    words.by_ref().take(takes_value(&call.name, word).into()).count();
+                    words
+                        .by_ref()
+                        .take(takes_value(&call.name, word).into())
+                        .count();
                     call.options.push(word.clone());
                 }
                 Some(letters) => {
                     let options = letters.chars().map(|letter| format!("-{letter}"));
-                    let before_value =
-                        options.clone().take_while(|option| !takes_value(&call.name, option)).count();
-                    words.by_ref().take((before_value + 1 == options.clone().count()).into()).count();
+                    let before_value = options
+                        .clone()
+                        .take_while(|option| !takes_value(&call.name, option))
+                        .count();
+                    words
+                        .by_ref()
+                        .take((before_value + 1 == options.clone().count()).into())
+                        .count();
                     call.options.extend(options.take(before_value));
                 }
                 None if call.name.is_empty() => call.name = word.clone(),
@@ -66,7 +74,9 @@ impl Call {
     }
 
     fn has(&self, options: &[&str]) -> bool {
-        self.options.iter().any(|option| options.contains(&option.as_str()))
+        self.options
+            .iter()
+            .any(|option| options.contains(&option.as_str()))
     }
 
     /// Its operands as pathspecs that hold at the root. One that only the shell can expand stands for everything.
@@ -77,7 +87,10 @@ impl Call {
             (!operand.contains(['$', '{']) && !operand.starts_with([':', '~']))
                 .then(|| format!("./{}", inside.as_str()))
         };
-        self.operands.iter().map(|operand| from_root(operand).unwrap_or(EVERYTHING.to_owned())).collect()
+        self.operands
+            .iter()
+            .map(|operand| from_root(operand).unwrap_or(EVERYTHING.to_owned()))
+            .collect()
     }
 
     fn pushed_revisions(&self) -> Vec<String> {
@@ -93,16 +106,29 @@ impl Call {
                 source.to_owned()
             }
         };
-        let mut revisions: Vec<String> = sources.filter(|source| !source.is_empty()).map(named).collect();
-        revisions.extend(self.has(&["--all", "--branches", "--mirror"]).then(|| "--branches".to_owned()));
-        revisions.extend(self.has(&["--tags", "--mirror"]).then(|| "--tags".to_owned()));
-        revisions.extend((revisions.is_empty() && self.operands.len() < 2).then(|| "HEAD".to_owned()));
+        let mut revisions: Vec<String> = sources
+            .filter(|source| !source.is_empty())
+            .map(named)
+            .collect();
+        revisions.extend(
+            self.has(&["--all", "--branches", "--mirror"])
+                .then(|| "--branches".to_owned()),
+        );
+        revisions.extend(
+            self.has(&["--tags", "--mirror"])
+                .then(|| "--tags".to_owned()),
+        );
+        revisions
+            .extend((revisions.is_empty() && self.operands.len() < 2).then(|| "HEAD".to_owned()));
         revisions
     }
 }
 
 fn calls(commands: &[Simple]) -> impl Iterator<Item = Call> {
-    let calls = commands.iter().filter(|command| command.program == "git").map(Call::parse);
+    let calls = commands
+        .iter()
+        .filter(|command| command.program == "git")
+        .map(Call::parse);
     calls.filter(|call| !call.has(&["--dry-run", "--help", "-h"]))
 }
 
@@ -116,31 +142,50 @@ pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
     let calls = calls(commands)
         .filter(|call| matters && ["add", "stage", "commit", "push"].contains(&call.name.as_str()));
     let (mut scopes, mut tracked, mut untracked) = (Vec::new(), Vec::new(), Vec::new());
-    for call in
-        calls.filter(|call| Repo::discover(&call.directory).is_ok_and(|found| found.root == repo.root))
+    for call in calls
+        .filter(|call| Repo::discover(&call.directory).is_ok_and(|found| found.root == repo.root))
     {
         let mut pathspecs = call.pathspecs(&repo.root);
         match call.name.as_str() {
             "push" if call.has(&["--delete", "-d", "-n"]) => {}
             "push" => scopes.push(Scope::Unpushed(call.pushed_revisions())),
             "commit" if !pathspecs.is_empty() && !call.has(&["-i", "--include"]) => {
-                let untracked = if untracked.is_empty() { Vec::new() } else { pathspecs.clone() };
-                scopes.push(Scope::Pending { index: false, tracked: pathspecs, untracked });
+                let untracked = if untracked.is_empty() {
+                    Vec::new()
+                } else {
+                    pathspecs.clone()
+                };
+                scopes.push(Scope::Pending {
+                    index: false,
+                    tracked: pathspecs,
+                    untracked,
+                });
             }
             "commit" => {
                 tracked.extend(
-                    pathspecs.into_iter().chain(call.has(&["-a", "--all"]).then(|| EVERYTHING.to_owned())),
+                    pathspecs
+                        .into_iter()
+                        .chain(call.has(&["-a", "--all"]).then(|| EVERYTHING.to_owned())),
                 );
                 let (tracked, untracked) = (tracked.clone(), untracked.clone());
                 scopes.push(if tracked.is_empty() {
                     Scope::Staged
                 } else {
-                    Scope::Pending { index: true, tracked, untracked }
+                    Scope::Pending {
+                        index: true,
+                        tracked,
+                        untracked,
+                    }
                 });
             }
             _ => {
                 pathspecs.extend(pathspecs.is_empty().then(|| EVERYTHING.to_owned()));
-                untracked.extend(pathspecs.iter().filter(|_| !call.has(&["-u", "--update"])).cloned());
+                untracked.extend(
+                    pathspecs
+                        .iter()
+                        .filter(|_| !call.has(&["-u", "--update"]))
+                        .cloned(),
+                );
                 tracked.extend(pathspecs);
             }
         }

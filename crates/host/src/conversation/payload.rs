@@ -36,32 +36,47 @@ impl Payload {
         }
         let fields: Value = serde_json::from_str(&mend_surrogates(&crate::files::decode(&bytes)))
             .map_err(|error| refuse(format!("is not JSON ({error})")))?;
-        let name = fields["hook_event_name"].as_str().ok_or_else(|| refuse("names no event".to_owned()))?;
+        let name = fields["hook_event_name"]
+            .as_str()
+            .ok_or_else(|| refuse("names no event".to_owned()))?;
         let known = agent.events().iter().find(|(event, _)| *event == name);
-        Ok(known.map(|&(event, moment)| Self { agent, moment, event, fields }))
+        Ok(known.map(|&(event, moment)| Self {
+            agent,
+            moment,
+            event,
+            fields,
+        }))
     }
 
     fn text(&self, names: &[&str]) -> Option<&str> {
-        names.iter().find_map(|name| self.fields.pointer(name)?.as_str())
+        names
+            .iter()
+            .find_map(|name| self.fields.pointer(name)?.as_str())
     }
 
     /// The folder whose worktree is gated: the agent's own, unless it has strayed out of the project's repository.
     pub fn workplace(&self) -> Option<PathBuf> {
         // Gemini sets this variable too.
-        let project =
-            std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from).filter(|_| self.agent != Agent::Codex);
-        let Some((directory, project)) =
-            self.directory().zip(project).filter(|(directory, project)| directory != project)
+        let project = std::env::var_os("CLAUDE_PROJECT_DIR")
+            .map(PathBuf::from)
+            .filter(|_| self.agent != Agent::Codex);
+        let Some((directory, project)) = self
+            .directory()
+            .zip(project)
+            .filter(|(directory, project)| directory != project)
         else {
             return self.directory();
         };
         let repository = |folder: &Path| Repo::discover(folder).ok().map(|repo| repo.common_dir);
-        let has_strayed = repository(&project).is_some_and(|own| Some(own) != repository(&directory));
+        let has_strayed =
+            repository(&project).is_some_and(|own| Some(own) != repository(&directory));
         Some(if has_strayed { project } else { directory })
     }
 
     pub(super) fn directory(&self) -> Option<PathBuf> {
-        self.text(&["/cwd"]).map(PathBuf::from).filter(|directory| directory.is_dir())
+        self.text(&["/cwd"])
+            .map(PathBuf::from)
+            .filter(|directory| directory.is_dir())
     }
 
     pub(super) fn conversation(&self) -> &str {
@@ -69,7 +84,8 @@ impl Payload {
     }
 
     pub(super) fn turn(&self) -> Option<String> {
-        self.text(&["/prompt_id", "/turn_id"]).map(|id| text::line(id, 80))
+        self.text(&["/prompt_id", "/turn_id"])
+            .map(|id| text::line(id, 80))
     }
 
     pub(super) fn prompt(&self) -> Option<&str> {
@@ -90,10 +106,14 @@ impl Payload {
 
     pub(super) fn stopper(&self) -> Stopper {
         match self.moment {
-            Moment::SubagentStop => {
-                Stopper::Subagent(text::line(self.text(&["/agent_id"]).unwrap_or_default(), 80))
-            }
-            _ if self.fields["background_tasks"].as_array().is_some_and(|tasks| !tasks.is_empty()) => {
+            Moment::SubagentStop => Stopper::Subagent(text::line(
+                self.text(&["/agent_id"]).unwrap_or_default(),
+                80,
+            )),
+            _ if self.fields["background_tasks"]
+                .as_array()
+                .is_some_and(|tasks| !tasks.is_empty()) =>
+            {
                 Stopper::Waiting
             }
             _ => Stopper::Agent,
@@ -101,8 +121,12 @@ impl Payload {
     }
 
     pub(super) fn shell_command(&self) -> Option<&str> {
-        self.text(&["/tool_input/command"])
-            .filter(|_| matches!(self.text(&["/tool_name"]), Some("Bash" | "run_shell_command")))
+        self.text(&["/tool_input/command"]).filter(|_| {
+            matches!(
+                self.text(&["/tool_name"]),
+                Some("Bash" | "run_shell_command")
+            )
+        })
     }
 
     /// Whether the tool that is about to run would commit or push.
@@ -133,7 +157,12 @@ fn mend_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
     )
     .expect("the pattern is valid");
     let mend = |found: &regex::bytes::Captures| {
-        found.get(1).map_or(&b"\\ufffd"[..], |sound| sound.as_bytes()).to_vec()
+        found
+            .get(1)
+            .map_or(&b"\\ufffd"[..], |sound| sound.as_bytes())
+            .to_vec()
     };
-    String::from_utf8_lossy(&escapes.replace_all(json.as_bytes(), mend)).into_owned().into()
+    String::from_utf8_lossy(&escapes.replace_all(json.as_bytes(), mend))
+        .into_owned()
+        .into()
 }

@@ -22,11 +22,20 @@ pub struct Hit {
 
 impl Host {
     /// The secrets in a file's new content, where its old content is at hand.
-    pub(crate) fn secrets_brought(&self, path: &RepoPath, before: &[u8], after: &[u8]) -> Vec<SecretHit> {
+    pub(crate) fn secrets_brought(
+        &self,
+        path: &RepoPath,
+        before: &[u8],
+        after: &[u8],
+    ) -> Vec<SecretHit> {
         let hits = |bytes| self.secrets_in(path, bytes, Digest::of(bytes)).into_iter();
         let old: HashSet<[u8; 32]> = hits(before).map(|hit| hit.value.0).collect();
         let traced = |hit: Hit| SecretHit {
-            arrival: if old.contains(&hit.value.0) { Arrival::Before } else { Arrival::Uncommitted },
+            arrival: if old.contains(&hit.value.0) {
+                Arrival::Before
+            } else {
+                Arrival::Uncommitted
+            },
             row: hit.row,
         };
         hits(after).map(traced).collect()
@@ -37,24 +46,41 @@ impl Host {
         let matches = secrets::scan(&bytes, Material::of(path, &bytes));
         let text = std::cell::LazyCell::new(|| Text::new(&bytes));
         let hit = |found: secrets::Match| {
-            found.pieces.iter().for_each(|piece| self.redactor.learn(&bytes[piece.clone()]));
-            let lines = Lines::new(text.line_at(found.extent.start), text.line_at(found.extent.end - 1));
+            found
+                .pieces
+                .iter()
+                .for_each(|piece| self.redactor.learn(&bytes[piece.clone()]));
+            let lines = Lines::new(
+                text.line_at(found.extent.start),
+                text.line_at(found.extent.end - 1),
+            );
             let (value, start) = (
                 found.value_digest(&bytes),
-                found.extent.start.saturating_sub(text.range(lines.first).start),
+                found
+                    .extent
+                    .start
+                    .saturating_sub(text.range(lines.first).start),
             );
             let secret = SecretValue {
                 digest: self.key.seal(&value),
                 start: start as u32,
                 length: found.extent.len() as u32,
             };
-            let seen = Seen::File { digest, anchor: text.anchor(lines, &self.key), relocated: false };
+            let seen = Seen::File {
+                digest,
+                anchor: text.anchor(lines, &self.key),
+                relocated: false,
+            };
             let row = Row {
                 subject: Subject::Secret(Some(secret)),
                 rule: found.rule.id.to_owned(),
                 level: Level::Critical,
                 message: found.rule.title.to_owned(),
-                place: Some(Place { path: path.clone(), lines: Some(lines), seen }),
+                place: Some(Place {
+                    path: path.clone(),
+                    lines: Some(lines),
+                    seen,
+                }),
             };
             Hit {
                 row,
@@ -79,23 +105,41 @@ impl Versions<'_, '_> {
             let raw = self.objects.bytes(&name)?.unwrap_or_default();
             let bytes = unmarked(&raw);
             // A value counts in any setting, so that reformatting cannot make an old secret new.
-            let plain = self.known.find(&bytes).into_iter().map(|place| Digest::of(&bytes[place]));
-            let wrapped =
-                secrets::scan(&bytes, Material::Binary).into_iter().map(|found| found.value_digest(&bytes));
-            self.values.insert(name.clone(), plain.chain(wrapped).map(|digest| digest.0).collect());
+            let plain = self
+                .known
+                .find(&bytes)
+                .into_iter()
+                .map(|place| Digest::of(&bytes[place]));
+            let wrapped = secrets::scan(&bytes, Material::Binary)
+                .into_iter()
+                .map(|found| found.value_digest(&bytes));
+            self.values.insert(
+                name.clone(),
+                plain.chain(wrapped).map(|digest| digest.0).collect(),
+            );
         }
         Ok(&self.values[&name])
     }
 
     fn holds(&mut self, blob: Option<&Blob>, hit: &Hit) -> Result<bool> {
-        blob.map_or(Ok(false), |blob| Ok(self.values(blob.oid.as_str().into())?.contains(&hit.value.0)))
+        blob.map_or(Ok(false), |blob| {
+            Ok(self
+                .values(blob.oid.as_str().into())?
+                .contains(&hit.value.0))
+        })
     }
 
     fn is_spared(&mut self, extent: &Extent, path: &RepoPath, hit: &Hit) -> Result<bool> {
         let holds = |revision: &String| {
-            Ok(self.values([revision.as_bytes(), b":", &path.to_bytes()].concat())?.contains(&hit.value.0))
+            Ok(self
+                .values([revision.as_bytes(), b":", &path.to_bytes()].concat())?
+                .contains(&hit.value.0))
         };
-        extent.spared.iter().map(holds).try_fold(false, |any, holds: Result<bool>| Ok(any | holds?))
+        extent
+            .spared
+            .iter()
+            .map(holds)
+            .try_fold(false, |any, holds: Result<bool>| Ok(any | holds?))
     }
 
     /// The values that left these files, and so may have moved to another. A copy is a new exposure; a move is not.
@@ -124,9 +168,16 @@ pub fn trace(
     let mut committed: Vec<Vec<Vec<Hit>>> = Vec::new();
     for commit in &extent.commits {
         let mut scan = |delta: &Delta| {
-            let found = delta.after.as_ref().map(|blob| read_blob(objects, blob)).transpose()?;
+            let found = delta
+                .after
+                .as_ref()
+                .map(|blob| read_blob(objects, blob))
+                .transpose()?;
             if let Some(OnDisk::Unreadable(reason)) = &found {
-                unread.push((delta.path.clone(), format!("{reason}, in commit {}", commit.oid.short())));
+                unread.push((
+                    delta.path.clone(),
+                    format!("{reason}, in commit {}", commit.oid.short()),
+                ));
             }
             Ok(found
                 .as_ref()
@@ -136,74 +187,113 @@ pub fn trace(
         };
         committed.push(commit.deltas.iter().map(&mut scan).collect::<Result<_>>()?);
     }
-    let mut versions = Versions { objects, known: KnownValues::default(), values: HashMap::new() };
-    let all_hits = current.values().flatten().chain(committed.iter().flatten().flatten());
-    all_hits.filter_map(|hit| hit.text.as_ref()).for_each(|text| versions.known.add(text));
+    let mut versions = Versions {
+        objects,
+        known: KnownValues::default(),
+        values: HashMap::new(),
+    };
+    let all_hits = current
+        .values()
+        .flatten()
+        .chain(committed.iter().flatten().flatten());
+    all_hits
+        .filter_map(|hit| hit.text.as_ref())
+        .for_each(|text| versions.known.add(text));
 
     // The commit that first put each value into each file.
     let mut introduced: BTreeMap<(Digest, &RepoPath), (&Oid, Vec<&Hit>)> = BTreeMap::new();
-    for (commit, hits) in
-        extent.commits.iter().zip(&committed).filter(|(_, hits)| hits.iter().any(|hits| !hits.is_empty()))
+    for (commit, hits) in extent
+        .commits
+        .iter()
+        .zip(&committed)
+        .filter(|(_, hits)| hits.iter().any(|hits| !hits.is_empty()))
     {
         let files = || commit.deltas.iter().zip(hits);
-        let departed = versions.departed(
-            files().flat_map(|(delta, hits)| delta.before.iter().map(move |before| (before, &hits[..]))),
-        )?;
-        for (delta, hit) in files().flat_map(|(delta, hits)| hits.iter().map(move |hit| (delta, hit))) {
+        let departed = versions.departed(files().flat_map(|(delta, hits)| {
+            delta.before.iter().map(move |before| (before, &hits[..]))
+        }))?;
+        for (delta, hit) in
+            files().flat_map(|(delta, hits)| hits.iter().map(move |hit| (delta, hit)))
+        {
             let mut was_there =
                 departed.contains(&hit.value.0) || versions.is_spared(extent, &delta.path, hit)?;
-            for before in delta
-                .before
-                .iter()
-                .chain(extent.members.get(&delta.path).and_then(|member| member.base.as_ref()))
-            {
+            for before in delta.before.iter().chain(
+                extent
+                    .members
+                    .get(&delta.path)
+                    .and_then(|member| member.base.as_ref()),
+            ) {
                 was_there |= versions.holds(Some(before), hit)?;
             }
             if !was_there {
-                let (first, hits) =
-                    introduced.entry((hit.value, &delta.path)).or_insert((&commit.oid, Vec::new()));
+                let (first, hits) = introduced
+                    .entry((hit.value, &delta.path))
+                    .or_insert((&commit.oid, Vec::new()));
                 hits.extend((*first == &commit.oid).then_some(hit));
             }
         }
     }
 
-    let mut departed_since = |side: fn(&Member) -> Option<&Blob>| match current.values().all(Vec::is_empty) {
-        true => Ok(HashSet::new()),
-        false => versions.departed(
-            extent.members.iter().filter_map(|(path, member)| Some((side(member)?, &current[path][..]))),
-        ),
-    };
-    let (left_base, left_head) =
-        (departed_since(|member| member.base.as_ref())?, departed_since(|member| member.head.as_ref())?);
-    let origins: HashMap<[u8; 32], (&RepoPath, &Oid)> =
-        introduced.iter().map(|((value, path), (commit, _))| (value.0, (*path, *commit))).collect();
+    let mut departed_since =
+        |side: fn(&Member) -> Option<&Blob>| match current.values().all(Vec::is_empty) {
+            true => Ok(HashSet::new()),
+            false => versions.departed(
+                extent
+                    .members
+                    .iter()
+                    .filter_map(|(path, member)| Some((side(member)?, &current[path][..]))),
+            ),
+        };
+    let (left_base, left_head) = (
+        departed_since(|member| member.base.as_ref())?,
+        departed_since(|member| member.head.as_ref())?,
+    );
+    let origins: HashMap<[u8; 32], (&RepoPath, &Oid)> = introduced
+        .iter()
+        .map(|((value, path), (commit, _))| (value.0, (*path, *commit)))
+        .collect();
     let mut hits = Vec::new();
-    for (path, hit) in current.iter().flat_map(|(path, hits)| hits.iter().map(move |hit| (*path, hit))) {
+    for (path, hit) in current
+        .iter()
+        .flat_map(|(path, hits)| hits.iter().map(move |hit| (*path, hit)))
+    {
         let member = &extent.members[path];
         let is_in_head = versions.holds(member.head.as_ref(), hit)?;
         // A value that one commit added and a later one moved is still that commit's.
-        let moved = origins.get(&hit.value.0).filter(|_| is_in_head || left_head.contains(&hit.value.0));
-        let origin = introduced.get(&(hit.value, path)).map(|(commit, _)| (path, *commit)).or(moved.copied());
+        let moved = origins
+            .get(&hit.value.0)
+            .filter(|_| is_in_head || left_head.contains(&hit.value.0));
+        let origin = introduced
+            .get(&(hit.value, path))
+            .map(|(commit, _)| (path, *commit))
+            .or(moved.copied());
 
         let arrival = match origin {
-            _ if left_base.contains(&hit.value.0) || versions.holds(member.base.as_ref(), hit)? => {
+            _ if left_base.contains(&hit.value.0)
+                || versions.holds(member.base.as_ref(), hit)? =>
+            {
                 Arrival::Before
             }
             Some((first_path, commit)) => {
-                introduced.entry((hit.value, first_path)).and_modify(|(_, hits)| hits.clear());
+                introduced
+                    .entry((hit.value, first_path))
+                    .and_modify(|(_, hits)| hits.clear());
                 Arrival::Committed(commit.clone())
             }
             None if is_in_head || left_head.contains(&hit.value.0) => Arrival::Before,
             None if versions.is_spared(extent, path, hit)? => Arrival::Before,
             None => Arrival::Uncommitted,
         };
-        hits.push(SecretHit { row: hit.row.clone(), arrival });
+        hits.push(SecretHit {
+            row: hit.row.clone(),
+            arrival,
+        });
     }
     for (commit, gone) in introduced.into_values() {
-        hits.extend(
-            gone.into_iter()
-                .map(|hit| SecretHit { row: hit.row.clone(), arrival: Arrival::History(commit.clone()) }),
-        );
+        hits.extend(gone.into_iter().map(|hit| SecretHit {
+            row: hit.row.clone(),
+            arrival: Arrival::History(commit.clone()),
+        }));
     }
     Ok((hits, unread))
 }

@@ -25,15 +25,21 @@ impl Host {
     ) -> Result<CheckRun> {
         let patience = Limit::new(Millis::DAY, self.deadline);
         let name = format!("exclusive-{:.16}", Digest::of_value(&spec.name));
-        let _turn =
-            spec.exclusive.then(|| Claim::wait(&self.store, &name, patience, &self.stop)).transpose()?;
+        let _turn = spec
+            .exclusive
+            .then(|| Claim::wait(&self.store, &name, patience, &self.stop))
+            .transpose()?;
 
         // A check can print what it inherits, without the name that shows it to be a secret.
         for (name, value) in std::env::vars_os() {
-            self.redactor.study(&[name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat());
+            self.redactor
+                .study(&[name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat());
         }
         let started = Instant::now();
-        let (mut output, mut tests) = (Output::new(&self.store, &self.redactor)?, TestResults::default());
+        let (mut output, mut tests) = (
+            Output::new(&self.store, &self.redactor)?,
+            TestResults::default(),
+        );
         let ending = self.run_batches(spec, need, sandbox, &mut output, &mut tests)?;
         let duration_ms = started.elapsed().into();
         let (output, excerpt) = output.finish()?;
@@ -42,7 +48,11 @@ impl Host {
         let after = Tree::read(&self.repo.root, &self.repo.status()?);
         let changed = Fact::new(tree.differences(&after));
         *tree = after;
-        let excerpt = if ending == Ending::Exited(0) { String::new() } else { excerpt };
+        let excerpt = if ending == Ending::Exited(0) {
+            String::new()
+        } else {
+            excerpt
+        };
         let (name, inputs, tests) = (spec.name.clone(), need.inputs, Fact::new(tests));
         Ok(CheckRun {
             name,
@@ -60,8 +70,10 @@ impl Host {
     /// Gives a check's output a second name, under which a person would look for it.
     pub(super) fn link_log(&self, text: TextRef, log: &Path) -> Result<()> {
         let _ = std::fs::remove_file(log);
-        let linked = crate::files::create_private_folder(log.parent().unwrap_or(log))
-            .and_then(|()| std::fs::hard_link(self.store.blob_path(store::BlobKind::Text, &text.0), log));
+        let linked =
+            crate::files::create_private_folder(log.parent().unwrap_or(log)).and_then(|()| {
+                std::fs::hard_link(self.store.blob_path(store::BlobKind::Text, &text.0), log)
+            });
         linked.map_err(crate::Error::io(log))
     }
 
@@ -81,8 +93,10 @@ impl Host {
                 text::escape(&cwd.to_string_lossy())
             )));
         }
-        let files =
-            need.files.iter().filter_map(|path| native(path).strip_prefix(&cwd).ok().map(Path::to_owned));
+        let files = need
+            .files
+            .iter()
+            .filter_map(|path| native(path).strip_prefix(&cwd).ok().map(Path::to_owned));
         let files: Vec<PathBuf> = files.filter(|file| directory.join(file).exists()).collect();
         if spec.takes_files() && files.is_empty() {
             return Ok(Ending::NothingToRun);
@@ -92,18 +106,25 @@ impl Host {
         let mut worst = Ending::Exited(0);
         for (index, batch) in batches(files).iter().enumerate() {
             let report = scratch.path().join(format!("report-{index}.xml"));
-            let job = self.job(&spec.command, batch, &[(REPORT_PLACEHOLDER, &report)], scratch.path(), limit);
-            let set = spec
-                .env
-                .iter()
-                .map(|(name, value)| Some((name.into(), Some(self.redactor.restore(value)?.into()))));
+            let job = self.job(
+                &spec.command,
+                batch,
+                &[(REPORT_PLACEHOLDER, &report)],
+                scratch.path(),
+                limit,
+            );
+            let set = spec.env.iter().map(|(name, value)| {
+                Some((name.into(), Some(self.redactor.restore(value)?.into())))
+            });
             let Some((mut job, set)) = job.zip(set.collect::<Option<Vec<_>>>()) else {
                 return Ok(Ending::Unrunnable(SECRET_GONE.to_owned()));
             };
             job.environment.retain(|(name, value)| {
                 value.is_some() || !spec.pass_env.iter().any(|passed| name == passed.as_str())
             });
-            sandbox.into_iter().for_each(|settings| self.confine(&mut job, settings));
+            sandbox
+                .into_iter()
+                .for_each(|settings| self.confine(&mut job, settings));
             job.environment.extend(set);
             (job.directory, job.merges_output) = (directory.clone(), true);
 

@@ -45,7 +45,10 @@ pub fn batches(files: Vec<PathBuf>) -> Vec<Vec<PathBuf>> {
             used = 0;
         }
         used += size;
-        batches.last_mut().into_iter().for_each(|batch| batch.push(file.clone()));
+        batches
+            .last_mut()
+            .into_iter()
+            .for_each(|batch| batch.push(file.clone()));
     }
     batches
 }
@@ -66,7 +69,10 @@ impl Host {
             .filter(|text| !text.is_empty())
             .map(from_variable)
             .transpose()?;
-        Ok(Limit::new(configured.or(default).unwrap_or(DEFAULT_TIMEOUT), self.deadline))
+        Ok(Limit::new(
+            configured.or(default).unwrap_or(DEFAULT_TIMEOUT),
+            self.deadline,
+        ))
     }
 
     /// A job at the root. `None` if the recorded command holds a redacted secret that cannot be restored.
@@ -86,7 +92,12 @@ impl Host {
                 let fill = |word: String, (placeholder, path): &(&str, &Path)| {
                     word.replace(placeholder, &path.to_string_lossy())
                 };
-                arguments.push(places.iter().fold(self.redactor.restore(word)?, fill).into());
+                arguments.push(
+                    places
+                        .iter()
+                        .fold(self.redactor.restore(word)?, fill)
+                        .into(),
+                );
             }
         }
         // Under a git hook these would turn a test's own `git` calls on the person's repository.
@@ -102,7 +113,10 @@ impl Host {
             environment,
             limit,
             merges_output: false,
-            orders: Orders { scratch: scratch.to_owned(), ..Orders::default() },
+            orders: Orders {
+                scratch: scratch.to_owned(),
+                ..Orders::default()
+            },
             stop: self.stop.clone(),
         })
     }

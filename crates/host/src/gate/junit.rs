@@ -28,27 +28,48 @@ impl Host {
             _ => return Ok(()),
         };
         // Test runners leave colour codes in their reports, which XML forbids.
-        let xml = text::plain(&xml).replace("&#27;", "").replace("&#x1b;", "").replace("&#x1B;", "");
-        let document = roxmltree::Document::parse(xml.trim_start()).map_err(|error| error.to_string())?;
-        let mut failed: HashSet<String> = tests.failed.iter().map(|test| test.name.clone()).collect();
-        for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
+        let xml = text::plain(&xml)
+            .replace("&#27;", "")
+            .replace("&#x1b;", "")
+            .replace("&#x1B;", "");
+        let document =
+            roxmltree::Document::parse(xml.trim_start()).map_err(|error| error.to_string())?;
+        let mut failed: HashSet<String> =
+            tests.failed.iter().map(|test| test.name.clone()).collect();
+        for case in document
+            .descendants()
+            .filter(|node| node.has_tag_name("testcase"))
+        {
             let name = self.redactor.line(&full_name(case), 300);
-            let child =
-                |names: &[&str]| case.children().find(|child| names.contains(&child.tag_name().name()));
+            let child = |names: &[&str]| {
+                case.children()
+                    .find(|child| names.contains(&child.tag_name().name()))
+            };
             match child(&["failure", "error"]) {
-                Some(failure) if failed.insert(name.clone()) => {
-                    tests.failed.push(self.failed_test(name, case, failure, cwd))
+                Some(failure) if failed.insert(name.clone()) => tests
+                    .failed
+                    .push(self.failed_test(name, case, failure, cwd)),
+                None if child(&["skipped"]).is_none() => {
+                    tests.passed.push(TestResults::name_digest(&name))
                 }
-                None if child(&["skipped"]).is_none() => tests.passed.push(TestResults::name_digest(&name)),
                 _ => {}
             }
         }
-        let failed: HashSet<u32> = failed.iter().map(|name| TestResults::name_digest(name)).collect();
+        let failed: HashSet<u32> = failed
+            .iter()
+            .map(|name| TestResults::name_digest(name))
+            .collect();
         tests.passed.retain(|name| !failed.contains(name));
         Ok(())
     }
 
-    fn failed_test(&self, name: String, case: Node, failure: Node, cwd: Option<&RepoPath>) -> FailedTest {
+    fn failed_test(
+        &self,
+        name: String,
+        case: Node,
+        failure: Node,
+        cwd: Option<&RepoPath>,
+    ) -> FailedTest {
         let words = [failure.attribute("message"), failure.text()]
             .into_iter()
             .flatten()
@@ -60,23 +81,31 @@ impl Host {
             .take(EVIDENCE_LINES)
             .map(|line| text::clip(line, 200))
             .collect();
-        let path =
-            case.attribute("file").and_then(|file| match Path::new(file).strip_prefix(&self.repo.root) {
+        let path = case.attribute("file").and_then(|file| {
+            match Path::new(file).strip_prefix(&self.repo.root) {
                 Ok(relative) => inside(relative.to_str()?),
                 Err(_) => inside(file)
                     .and_then(|_| inside(&format!("{}/{file}", cwd.map_or(".", RepoPath::as_str)))),
-            });
+            }
+        });
         let line = case
             .attribute("line")
             .and_then(|line| line.parse().ok())
             .filter(|line| *line > 0 && path.is_some());
-        FailedTest { name, path, line, message: lines.join("\n") }
+        FailedTest {
+            name,
+            path,
+            line,
+            message: lines.join("\n"),
+        }
     }
 }
 
 /// Node's runner gives every test the class `test`, and tells them apart by their suites alone.
 fn full_name(case: Node) -> String {
-    let class = case.attribute("classname").filter(|class| !matches!(*class, "" | "test"));
+    let class = case
+        .attribute("classname")
+        .filter(|class| !matches!(*class, "" | "test"));
     let suites = case
         .ancestors()
         .take(DEEPEST_SUITES)

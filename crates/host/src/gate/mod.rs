@@ -39,14 +39,24 @@ pub struct GateOptions {
 
 impl GateOptions {
     pub fn new(scope: Scope) -> Self {
-        Self { scope, call_site: None, checks: CheckMode::Due, fresh: false, accept_marks: false }
+        Self {
+            scope,
+            call_site: None,
+            checks: CheckMode::Due,
+            fresh: false,
+            accept_marks: false,
+        }
     }
 }
 
 impl Host {
     /// Runs one gate as a session of its own, and returns its events.
     pub fn gate(&mut self, options: GateOptions) -> Result<Vec<Event>> {
-        let audience = if self.actor.is_person() { Audience::Person } else { Audience::Agent };
+        let audience = if self.actor.is_person() {
+            Audience::Person
+        } else {
+            Audience::Agent
+        };
         let settings = self.settings_for(&options.scope, options.accept_marks)?;
         self.check_policy(&settings.0)?;
         self.gate_for(options, settings, (audience, Via::Command), None)
@@ -70,7 +80,12 @@ impl Host {
         settings: (Fact<Settings>, SettingsOrigin),
     ) -> Result<Vec<Event>> {
         let skip_reason = skip_reason.map(|reason| self.redactor.line(reason, 500));
-        self.gate_for(GateOptions::new(scope), settings, (Audience::Commit, via), skip_reason)
+        self.gate_for(
+            GateOptions::new(scope),
+            settings,
+            (Audience::Commit, via),
+            skip_reason,
+        )
     }
 
     pub(crate) fn gate_for(
@@ -80,7 +95,13 @@ impl Host {
         (audience, via): (Audience, Via),
         skip_reason: Option<String>,
     ) -> Result<Vec<Event>> {
-        let GateOptions { scope, call_site, checks, fresh, .. } = options;
+        let GateOptions {
+            scope,
+            call_site,
+            checks,
+            fresh,
+            ..
+        } = options;
 
         // A long-lived host gates more than once.
         if self.early_status.is_none() {
@@ -89,7 +110,11 @@ impl Host {
         self.warm_up()?;
         let status = self.status()?;
         let mut survey = self.survey(&scope, &status)?;
-        let kind = if checks == CheckMode::Baseline { SessionKind::Admin } else { SessionKind::Gate };
+        let kind = if checks == CheckMode::Baseline {
+            SessionKind::Admin
+        } else {
+            SessionKind::Gate
+        };
         let call_site = call_site.unwrap_or(scope.default_call_site());
         let request = GateRequest {
             actor: self.actor.clone(),
@@ -105,11 +130,22 @@ impl Host {
             skip_reason,
         };
         let session = self.new_session()?;
-        self.carry(session, vec![self.session_started(kind, via), Body::GateRequested(request)], &mut survey)
+        self.carry(
+            session,
+            vec![
+                self.session_started(kind, via),
+                Body::GateRequested(request),
+            ],
+            &mut survey,
+        )
     }
 
     /// Under `--base` the settings come from that commit, so that a change cannot switch off its own gate.
-    fn settings_for(&self, scope: &Scope, accepted: bool) -> Result<(Fact<Settings>, SettingsOrigin)> {
+    fn settings_for(
+        &self,
+        scope: &Scope,
+        accepted: bool,
+    ) -> Result<(Fact<Settings>, SettingsOrigin)> {
         let Scope::Base(reference) = scope else {
             return Ok((self.settings()?, SettingsOrigin::WorkingTree));
         };
@@ -117,11 +153,20 @@ impl Host {
         let settings = texts.redacted_settings(&self.key, &self.redactor)?;
         let mut added = match self.settings() {
             Err(error) if accepted => return Err(error),
-            proposed => proposed.map(|proposed| proposed.exemptions.clone()).unwrap_or_default(),
+            proposed => proposed
+                .map(|proposed| proposed.exemptions.clone())
+                .unwrap_or_default(),
         };
-        added.ignores.retain(|ignore| !settings.exemptions.ignores.contains(ignore));
-        added.marks.retain(|mark| !settings.exemptions.marks.contains(mark));
-        Ok((Fact::new(settings), SettingsOrigin::Commit { added, accepted }))
+        added
+            .ignores
+            .retain(|ignore| !settings.exemptions.ignores.contains(ignore));
+        added
+            .marks
+            .retain(|mark| !settings.exemptions.marks.contains(mark));
+        Ok((
+            Fact::new(settings),
+            SettingsOrigin::Commit { added, accepted },
+        ))
     }
 
     /// Answers a gate to its end. If that cannot be done, the session is told so.
@@ -131,16 +176,20 @@ impl Host {
         inputs: Vec<Body>,
         survey: &mut Survey,
     ) -> Result<Vec<Event>> {
-        self.answer_gate(session, inputs, survey).inspect_err(|error| {
-            let by = if error.code == ErrorCode::Interrupted {
-                Interruption::Signal
-            } else {
-                Interruption::Failure
-            };
-            let _ = self.commit_with(session, |known| {
-                known.map(|_| Body::Interrupted(Interrupted { by })).into_iter().collect()
-            });
-        })
+        self.answer_gate(session, inputs, survey)
+            .inspect_err(|error| {
+                let by = if error.code == ErrorCode::Interrupted {
+                    Interruption::Signal
+                } else {
+                    Interruption::Failure
+                };
+                let _ = self.commit_with(session, |known| {
+                    known
+                        .map(|_| Body::Interrupted(Interrupted { by }))
+                        .into_iter()
+                        .collect()
+                });
+            })
     }
 
     /// Commits the inputs that open a gate, then answers its effects until it concludes.
@@ -176,25 +225,48 @@ impl Host {
         let settings = &gate.request.settings;
         let missing = "the engine asks only for what its settings name";
         if let [Need::Check(need)] = &gate.open[..] {
-            let name = format!("check-{:.32}", Digest::of_value(&(&self.worktree, need.inputs)));
-            let claim = need.shareable.then(|| Claim::attempt(&self.store, &name)).transpose()?;
+            let name = format!(
+                "check-{:.32}",
+                Digest::of_value(&(&self.worktree, need.inputs))
+            );
+            let claim = need
+                .shareable
+                .then(|| Claim::attempt(&self.store, &name))
+                .transpose()?;
             // Past the deadline it is run all the same, which at once reports that there was no time.
             if matches!(claim, Some(None))
-                && Claim::wait(&self.store, &name, Limit::new(Millis::DAY, self.deadline), &self.stop)?
-                    .is_some()
+                && Claim::wait(
+                    &self.store,
+                    &name,
+                    Limit::new(Millis::DAY, self.deadline),
+                    &self.stop,
+                )?
+                .is_some()
             {
-                return Ok((vec![Body::CheckAwaited(CheckAwaited { name: need.name.clone() })], None));
+                return Ok((
+                    vec![Body::CheckAwaited(CheckAwaited {
+                        name: need.name.clone(),
+                    })],
+                    None,
+                ));
             }
-            let (index, spec) =
-                settings.checks.iter().enumerate().find(|(_, spec)| spec.name == need.name).expect(missing);
+            let (index, spec) = settings
+                .checks
+                .iter()
+                .enumerate()
+                .find(|(_, spec)| spec.name == need.name)
+                .expect(missing);
             let run = self.run_check(
                 spec,
                 need,
                 gate.request.confined.then_some(&settings.sandbox),
                 &mut survey.tree,
             )?;
-            if let Some((lane, text)) =
-                self.moored.as_ref().and_then(|moored| moored.lane.as_ref()).zip(run.output)
+            if let Some((lane, text)) = self
+                .moored
+                .as_ref()
+                .and_then(|moored| moored.lane.as_ref())
+                .zip(run.output)
             {
                 self.link_log(
                     text,
@@ -209,8 +281,14 @@ impl Host {
             Need::Secrets => Ok(Some(Body::SecretsScanned(survey.secrets.clone()))),
             Need::Paths(need) => Ok(Some(Body::PathsObserved(self.look(survey, need)?))),
             Need::Scan(need) => {
-                let spec = settings.scanners.iter().find(|spec| spec.name == need.source).expect(missing);
-                Ok(Some(Body::SourceScanned(self.run_scanner(survey, spec, need)?)))
+                let spec = settings
+                    .scanners
+                    .iter()
+                    .find(|spec| spec.name == need.source)
+                    .expect(missing);
+                Ok(Some(Body::SourceScanned(
+                    self.run_scanner(survey, spec, need)?,
+                )))
             }
             Need::Provider(need) => Ok(Some(Body::ProviderAnswered(self.consult(
                 survey,
@@ -219,6 +297,12 @@ impl Host {
             )?))),
             Need::Check(_) => Ok(None),
         });
-        Ok((observations.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?, None))
+        Ok((
+            observations
+                .into_iter()
+                .filter_map(Result::transpose)
+                .collect::<Result<_>>()?,
+            None,
+        ))
     }
 }

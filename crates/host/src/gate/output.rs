@@ -48,7 +48,12 @@ impl Output {
             }
             _ => {
                 // What the stream holds back may be half a secret, so it goes on as part of the tail.
-                self.tail.extend(self.stream.take().map(StreamRedactor::into_pending).unwrap_or_default());
+                self.tail.extend(
+                    self.stream
+                        .take()
+                        .map(StreamRedactor::into_pending)
+                        .unwrap_or_default(),
+                );
                 self.tail.extend(bytes);
                 let excess = self.tail.len().saturating_sub(TAIL_BYTES);
                 self.left_out += self.tail.drain(..excess).len() as u64;
@@ -64,18 +69,27 @@ impl Output {
     }
 
     pub fn finish(mut self) -> Result<(TextRef, String), StoreError> {
-        let mut rest = self.stream.take().unwrap_or(StreamRedactor::new(&self.redactor));
+        let mut rest = self
+            .stream
+            .take()
+            .unwrap_or(StreamRedactor::new(&self.redactor));
         let mut safe = rest.push(self.tail.make_contiguous());
         safe.extend(rest.finish());
         if self.left_out > 0 {
             // The tail may begin inside a secret, which nothing could recognise.
             let cut = StreamRedactor::HELD_BACK.min(safe.len());
-            let marker = format!("\n[lanelog left out {} bytes]\n", self.left_out + cut as u64);
+            let marker = format!(
+                "\n[lanelog left out {} bytes]\n",
+                self.left_out + cut as u64
+            );
             safe.splice(..cut, marker.bytes());
         }
         self.keep(&safe);
         self.failure.map_or(Ok(()), Err)?;
-        Ok((self.writer.finish_text()?, self.redactor.redact(&self.excerpt.into_text())))
+        Ok((
+            self.writer.finish_text()?,
+            self.redactor.redact(&self.excerpt.into_text()),
+        ))
     }
 }
 
@@ -103,18 +117,30 @@ fn names_cause(line: &str) -> bool {
         "✕",
         "✗",
     ];
-    const HARMLESS: &[&str] =
-        &["0 error", "0 fail", "no error", "... ok", "passed [", "compiling ", "checking ", "download", "✓"];
+    const HARMLESS: &[&str] = &[
+        "0 error",
+        "0 fail",
+        "no error",
+        "... ok",
+        "passed [",
+        "compiling ",
+        "checking ",
+        "download",
+        "✓",
+    ];
     let lower = line.to_lowercase();
-    let is_named =
-        line.starts_with("E  ") || line.contains("FAIL") || WORDS.iter().any(|word| lower.contains(word));
+    let is_named = line.starts_with("E  ")
+        || line.contains("FAIL")
+        || WORDS.iter().any(|word| lower.contains(word));
     is_named && !HARMLESS.iter().any(|harmless| lower.contains(harmless))
 }
 
 impl Excerpt {
     fn read(&mut self, output: &str) {
         // Of a line that redraws itself, only the last state was ever meant to be read.
-        for line in output.lines().filter_map(|line| line.rsplit('\r').find(|state| !state.trim().is_empty()))
+        for line in output
+            .lines()
+            .filter_map(|line| line.rsplit('\r').find(|state| !state.trim().is_empty()))
         {
             let line = text::clip(text::plain(line).trim_end(), LINE_CHARS);
             self.count += 1;
@@ -124,7 +150,8 @@ impl Excerpt {
                 } else {
                     self.still_following.saturating_sub(1)
                 };
-                self.causes.extend((self.still_following > 0).then(|| (self.count, line.clone())));
+                self.causes
+                    .extend((self.still_following > 0).then(|| (self.count, line.clone())));
             }
             self.last.push_back((self.count, line));
             if self.last.len() > LAST_LINES {
@@ -137,10 +164,12 @@ impl Excerpt {
         let lines: std::collections::BTreeMap<usize, String> =
             self.causes.into_iter().chain(self.last).collect();
         let mut previous = None;
-        let shown = lines.into_iter().map(|(number, line)| match previous.replace(number) {
-            Some(previous) if previous + 1 < number => format!("…\n{line}"),
-            _ => line,
-        });
+        let shown = lines
+            .into_iter()
+            .map(|(number, line)| match previous.replace(number) {
+                Some(previous) if previous + 1 < number => format!("…\n{line}"),
+                _ => line,
+            });
         shown.collect::<Vec<_>>().join("\n")
     }
 }

@@ -14,7 +14,9 @@ use crate::config::DIR_PLACEHOLDER;
 use crate::files::{create_private_folder, native, read_cited, write_private};
 use crate::git::Objects;
 use crate::process::{Job, Limit, Stream};
-use crate::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile, inside};
+use crate::reports::{
+    Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile, inside,
+};
 use crate::runtime::now;
 use crate::{Error, Host, Result};
 
@@ -45,7 +47,11 @@ impl Host {
             }
             Err(reason) => ScanOutcome::Failed(reason),
         };
-        Ok(SourceScanned { source: spec.name.clone(), outcome, duration_ms: started.elapsed().into() })
+        Ok(SourceScanned {
+            source: spec.name.clone(),
+            outcome,
+            duration_ms: started.elapsed().into(),
+        })
     }
 
     /// Runs it on these files. `mirror` is a folder of copies that stands for the root.
@@ -56,7 +62,8 @@ impl Host {
         mirror: &Path,
         limit: Limit,
     ) -> Result<std::result::Result<(Format, Vec<Row>), String>> {
-        let (scratch, mut format, mut rows) = (mirror.parent().unwrap_or(mirror), spec.format, Vec::new());
+        let (scratch, mut format, mut rows) =
+            (mirror.parent().unwrap_or(mirror), spec.format, Vec::new());
         for (index, batch) in batches(files).iter().enumerate() {
             let report = scratch.join(format!("report-{index}.json"));
             let places = [(REPORT_PLACEHOLDER, &*report), (DIR_PLACEHOLDER, mirror)];
@@ -65,7 +72,10 @@ impl Host {
             };
             // Among the copies, the paths that a tool's own exemptions name are the paths that it sees.
             if spec.target == ScanTarget::Copy
-                && !spec.command.iter().any(|word| word.contains(DIR_PLACEHOLDER))
+                && !spec
+                    .command
+                    .iter()
+                    .any(|word| word.contains(DIR_PLACEHOLDER))
             {
                 job.directory = mirror.to_owned();
             }
@@ -74,9 +84,18 @@ impl Host {
                 Err(reason) => return Ok(Err(self.redactor.line(&reason, 400))),
             }
         }
-        let locator = Locator { repo: &self.repo, directory: None, mirror: Some(mirror.to_owned()) };
-        let (rows, _) =
-            Anchoring { locator, key: &self.key, redactor: &self.redactor, age: Age::Current }.rows(rows);
+        let locator = Locator {
+            repo: &self.repo,
+            directory: None,
+            mirror: Some(mirror.to_owned()),
+        };
+        let (rows, _) = Anchoring {
+            locator,
+            key: &self.key,
+            redactor: &self.redactor,
+            age: Age::Current,
+        }
+        .rows(rows);
         Ok(Ok((format.unwrap_or(Format::Sarif), rows)))
     }
 
@@ -91,8 +110,10 @@ impl Host {
         create_private_folder(mirror).map_err(Error::io(mirror))?;
         let copy = |path: &RepoPath, bytes: &[u8]| copy_into(mirror, path, bytes);
         let (mut objects, mut files) = (Objects::new(&self.repo), Vec::new());
-        for (path, member) in
-            need.files.iter().filter_map(|path| Some((path, survey.extent.members.get(path)?)))
+        for (path, member) in need
+            .files
+            .iter()
+            .filter_map(|path| Some((path, survey.extent.members.get(path)?)))
         {
             if spec.target == ScanTarget::Files && !matches!(member.source, Source::Blob(_)) {
                 files.push(native(path));
@@ -107,11 +128,15 @@ impl Host {
             }
         }
         // A tool that is pointed at a folder looks for its configuration there.
-        let named =
-            spec.config_paths.iter().chain(&spec.command).filter_map(|word| inside(word.rsplit('=').next()?));
+        let named = spec
+            .config_paths
+            .iter()
+            .chain(&spec.command)
+            .filter_map(|word| inside(word.rsplit('=').next()?));
         for path in named.filter(|_| spec.target == ScanTarget::Copy) {
-            if let Some(bytes) =
-                read_cited(&self.repo.root, &path).bytes().filter(|_| !need.files.contains(&path))
+            if let Some(bytes) = read_cited(&self.repo.root, &path)
+                .bytes()
+                .filter(|_| !need.files.contains(&path))
             {
                 copy(&path, bytes)?;
             }
@@ -120,18 +145,28 @@ impl Host {
     }
 
     fn scan_batch(&self, spec: &ScannerSpec, job: &Job, report: &Path) -> Result<Scanned> {
-        let writes_report = spec.command.iter().any(|word| word.contains(REPORT_PLACEHOLDER));
-        let mut printed =
-            (!writes_report).then(|| File::create(report)).transpose().map_err(Error::io(report))?;
+        let writes_report = spec
+            .command
+            .iter()
+            .any(|word| word.contains(REPORT_PLACEHOLDER));
+        let mut printed = (!writes_report)
+            .then(|| File::create(report))
+            .transpose()
+            .map_err(Error::io(report))?;
         let (mut size, mut complaints, mut write_error) = (0, Vec::new(), None);
-        let ending = job.run(&self.keeper, &mut |stream, bytes| match (stream, &mut printed) {
-            (Stream::Out, Some(file)) if size <= LARGEST_REPORT => {
-                size += bytes.len() as u64;
-                write_error = write_error.take().or(file.write_all(bytes).err());
-            }
-            (Stream::Out, _) => {}
-            (Stream::Err, _) => complaints.extend(bytes.iter().take(STDERR_BYTES - complaints.len())),
-        })?;
+        let ending = job.run(
+            &self.keeper,
+            &mut |stream, bytes| match (stream, &mut printed) {
+                (Stream::Out, Some(file)) if size <= LARGEST_REPORT => {
+                    size += bytes.len() as u64;
+                    write_error = write_error.take().or(file.write_all(bytes).err());
+                }
+                (Stream::Out, _) => {}
+                (Stream::Err, _) => {
+                    complaints.extend(bytes.iter().take(STDERR_BYTES - complaints.len()))
+                }
+            },
+        )?;
         write_error.map_or(Ok(()), Err).map_err(Error::io(report))?;
 
         Ok(believe(
@@ -144,27 +179,47 @@ impl Host {
 }
 
 /// A scan's rows, if its exit, its complaints and its report agree.
-pub(crate) fn believe(spec: &ScannerSpec, ending: &Ending, complaints: &str, report: &Path) -> Scanned {
-    let alarm = complaints
+pub(crate) fn believe(
+    spec: &ScannerSpec,
+    ending: &Ending,
+    complaints: &str,
+    report: &Path,
+) -> Scanned {
+    let alarm = complaints.lines().find(|line| {
+        line.split_whitespace()
+            .any(|word| spec.failure_texts.iter().any(|text| text == word))
+    });
+    let lines: Vec<&str> = complaints
         .lines()
-        .find(|line| line.split_whitespace().any(|word| spec.failure_texts.iter().any(|text| text == word)));
-    let lines: Vec<&str> = complaints.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last_words = alarm.map_or(lines[lines.len().saturating_sub(4)..].join(" "), str::to_owned);
-    let last_words = if last_words.is_empty() { last_words } else { format!(": {last_words}") };
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let last_words = alarm.map_or(
+        lines[lines.len().saturating_sub(4)..].join(" "),
+        str::to_owned,
+    );
+    let last_words = if last_words.is_empty() {
+        last_words
+    } else {
+        format!(": {last_words}")
+    };
     let code = match ending {
         Ending::Exited(code) => *code,
         Ending::Signalled(_) => return Err(format!("{ending}{last_words}")),
         _ => return Err(ending.to_string()),
     };
-    let scanned =
-        read_report(spec, report).map_err(|problem| format!("exited {code}, and {problem}{last_words}"));
+    let scanned = read_report(spec, report)
+        .map_err(|problem| format!("exited {code}, and {problem}{last_words}"));
     let _ = fs::remove_file(report);
     scanned.and_then(|(format, rows)| {
         let fits = match rows.is_empty() {
             true => spec.clean_exits.contains(&code),
             false => spec.finding_exits.is_empty() || spec.finding_exits.contains(&code),
         };
-        if fits && alarm.is_none() { Ok((format, rows)) } else { Err(format!("exited {code}{last_words}")) }
+        if fits && alarm.is_none() {
+            Ok((format, rows))
+        } else {
+            Err(format!("exited {code}{last_words}"))
+        }
     })
 }
 
@@ -178,7 +233,8 @@ pub(super) fn copy_into(mirror: &Path, path: &RepoPath, bytes: &[u8]) -> Result<
 
 fn read_report(spec: &ScannerSpec, report: &Path) -> Scanned {
     let unusable = |problem: String| format!("its report is not usable ({problem})");
-    let file = ReportFile::new(File::open(report).map_err(|_| "it wrote no report")?).map_err(unusable)?;
+    let file =
+        ReportFile::new(File::open(report).map_err(|_| "it wrote no report")?).map_err(unusable)?;
     let format = match (spec.format, file.detect()) {
         (_, Ok(Detected::Blank)) if !spec.command.iter().any(|word| word == "--json=stream") => {
             return Err("it gave no report".to_owned());

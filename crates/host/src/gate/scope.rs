@@ -37,7 +37,11 @@ pub struct Extent {
 
 impl Member {
     fn dirty(entry: &StatusEntry) -> Self {
-        let source = if entry.is_deleted { Source::Gone } else { Source::Disk };
+        let source = if entry.is_deleted {
+            Source::Gone
+        } else {
+            Source::Disk
+        };
         Self {
             source,
             base: entry.head.clone(),
@@ -53,17 +57,24 @@ impl Member {
         } else {
             entry.index.clone().map_or(Source::Gone, Source::Blob)
         };
-        Self { source, ..Self::dirty(entry) }
+        Self {
+            source,
+            ..Self::dirty(entry)
+        }
     }
 }
 
 impl Extent {
     pub fn of(scope: &Scope, repo: &Repo, status: &Status) -> Result<Self> {
-        let mut extent = Self { base: status.head.clone(), ..Self::default() };
+        let mut extent = Self {
+            base: status.head.clone(),
+            ..Self::default()
+        };
         let staged = status.entries.iter().filter(|(_, entry)| entry.is_staged);
         let staged = staged.map(|(path, entry)| (path.clone(), Member::staged(entry)));
         // What a merge brings in is in history already, and refusing it would leave the merge half done.
-        if (scope.is_commit() || scope.pin().is_some()) && repo.git_dir.join("MERGE_HEAD").exists() {
+        if (scope.is_commit() || scope.pin().is_some()) && repo.git_dir.join("MERGE_HEAD").exists()
+        {
             extent.spared.push("MERGE_HEAD".to_owned());
         }
         match scope {
@@ -71,7 +82,11 @@ impl Extent {
             // Its content is in no file or commit.
             Scope::Proposed => {}
             Scope::Staged => extent.members.extend(staged),
-            Scope::Pending { index, tracked, untracked } => {
+            Scope::Pending {
+                index,
+                tracked,
+                untracked,
+            } => {
                 extent.members.extend(staged.filter(|_| *index));
                 let list = |what: &[&str], pathspecs: &[String]| match pathspecs {
                     [] => Ok(Vec::new()),
@@ -85,28 +100,40 @@ impl Extent {
                         .concat(),
                     ),
                 };
-                let added =
-                    [list(&["--cached"], tracked)?, list(&["--others", "--exclude-standard"], untracked)?]
-                        .concat();
-                extent.members.extend(
-                    added
-                        .into_iter()
-                        .filter_map(|path| Some((path.clone(), Member::dirty(status.entries.get(&path)?)))),
-                );
+                let added = [
+                    list(&["--cached"], tracked)?,
+                    list(&["--others", "--exclude-standard"], untracked)?,
+                ]
+                .concat();
+                extent.members.extend(added.into_iter().filter_map(|path| {
+                    Some((path.clone(), Member::dirty(status.entries.get(&path)?)))
+                }));
             }
             Scope::All => {
                 extent.base = None;
                 let tracked = repo.paths(&["ls-files", "-z", "--cached"])?;
-                let paths: BTreeSet<&RepoPath> = tracked.iter().chain(status.entries.keys()).collect();
-                let present = paths
-                    .into_iter()
-                    .filter(|path| status.entries.get(*path).is_none_or(|entry| !entry.is_deleted));
-                let new = Member { source: Source::Disk, base: None, head: None, renamed_from: None };
-                extent.members.extend(present.map(|path| (path.clone(), new.clone())));
+                let paths: BTreeSet<&RepoPath> =
+                    tracked.iter().chain(status.entries.keys()).collect();
+                let present = paths.into_iter().filter(|path| {
+                    status
+                        .entries
+                        .get(*path)
+                        .is_none_or(|entry| !entry.is_deleted)
+                });
+                let new = Member {
+                    source: Source::Disk,
+                    base: None,
+                    head: None,
+                    renamed_from: None,
+                };
+                extent
+                    .members
+                    .extend(present.map(|path| (path.clone(), new.clone())));
             }
             Scope::Base(reference) => {
                 let (base, head) = merge_base(repo, reference, status)?;
-                extent.commits = repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
+                extent.commits =
+                    repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
                 repo.deltas(&base, &head)?
                     .iter()
                     .for_each(|delta| extent.add_committed(delta, Source::DiskOr));
@@ -116,8 +143,11 @@ impl Extent {
             }
             Scope::Candidate(base) => {
                 let head = repo.commit("HEAD")?;
-                extent.commits = repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
-                repo.deltas(base, &head)?.iter().for_each(|delta| extent.add_committed(delta, Source::Blob));
+                extent.commits =
+                    repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
+                repo.deltas(base, &head)?
+                    .iter()
+                    .for_each(|delta| extent.add_committed(delta, Source::Blob));
                 extent.base = Some(base.clone());
             }
             Scope::Conversation(pin) => {
@@ -135,8 +165,11 @@ impl Extent {
             }
             Scope::Unpushed(revisions) => {
                 let tips = revisions.iter().map(String::as_str);
-                let range: Vec<&str> =
-                    ["--ignore-missing"].into_iter().chain(tips).chain(["--not", "--remotes"]).collect();
+                let range: Vec<&str> = ["--ignore-missing"]
+                    .into_iter()
+                    .chain(tips)
+                    .chain(["--not", "--remotes"])
+                    .collect();
                 extent.add_commits(repo.commits(&repo.list_commits(&range)?)?, Source::Blob);
                 extent.base = None;
             }
@@ -145,8 +178,12 @@ impl Extent {
     }
 
     fn add_commits(&mut self, commits: Vec<Commit>, source: fn(Blob) -> Source) {
-        commits.iter().flat_map(|commit| &commit.deltas).for_each(|delta| self.add_committed(delta, source));
-        self.members.retain(|_, member| member.base != member.head || member.renamed_from.is_some());
+        commits
+            .iter()
+            .flat_map(|commit| &commit.deltas)
+            .for_each(|delta| self.add_committed(delta, source));
+        self.members
+            .retain(|_, member| member.base != member.head || member.renamed_from.is_some());
         self.commits = commits;
     }
 
@@ -162,14 +199,22 @@ impl Extent {
     }
 
     fn add_dirty(&mut self, status: &Status) {
-        status.entries.iter().for_each(|(path, entry)| self.overlay(path, Member::dirty(entry)));
+        status
+            .entries
+            .iter()
+            .for_each(|(path, entry)| self.overlay(path, Member::dirty(entry)));
     }
 
     /// A later change to a file keeps the base, and the first name, of an earlier one.
     fn overlay(&mut self, path: &RepoPath, mut later: Member) {
-        if let Some(earlier) = self.members.remove(later.renamed_from.as_ref().unwrap_or(path)) {
-            later.renamed_from =
-                earlier.renamed_from.or(later.renamed_from).filter(|_| earlier.base.is_some());
+        if let Some(earlier) = self
+            .members
+            .remove(later.renamed_from.as_ref().unwrap_or(path))
+        {
+            later.renamed_from = earlier
+                .renamed_from
+                .or(later.renamed_from)
+                .filter(|_| earlier.base.is_some());
             later.base = earlier.base;
         }
         self.members.insert(path.clone(), later);
@@ -184,11 +229,14 @@ fn merge_base(repo: &Repo, reference: &str, status: &Status) -> Result<(Oid, Oid
         .as_ref()
         .map(|head| repo.ask(&["merge-base", commit.as_str(), head.as_str()]))
         .transpose()?;
-    base.flatten().map(|base| Oid::new(&base)).zip(status.head.clone()).ok_or_else(|| {
-        Error::new(
-            ErrorCode::UnknownRevision,
-            format!("`{reference}` and HEAD have no commit in common here"),
-        )
-        .hint("in a shallow clone, fetch more history: git fetch --unshallow")
-    })
+    base.flatten()
+        .map(|base| Oid::new(&base))
+        .zip(status.head.clone())
+        .ok_or_else(|| {
+            Error::new(
+                ErrorCode::UnknownRevision,
+                format!("`{reference}` and HEAD have no commit in common here"),
+            )
+            .hint("in a shallow clone, fetch more history: git fetch --unshallow")
+        })
 }

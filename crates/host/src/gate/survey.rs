@@ -86,7 +86,8 @@ impl Host {
         let scanning = started.elapsed();
         Read {
             content,
-            fingerprint: dirty_in.map(|status| fingerprint(&self.repo.root, status, path, found, digest)),
+            fingerprint: dirty_in
+                .map(|status| fingerprint(&self.repo.root, status, path, found, digest)),
             hits,
             scanning,
         }
@@ -96,37 +97,55 @@ impl Host {
         let extent = Extent::of(scope, &self.repo, status)?;
         let members = Vec::from_iter(&extent.members);
         let from_disk = parallel::map(&members, |(path, member)| {
-            let is_dirty_on_disk = member.source == Source::Disk && status.entries.contains_key(*path);
+            let is_dirty_on_disk =
+                member.source == Source::Disk && status.entries.contains_key(*path);
             self.read_from_disk(path, member)
                 .map(|found| self.examine(path, &found, is_dirty_on_disk.then_some(status)))
         });
         let mut objects = Objects::new(&self.repo);
         let mut reads: BTreeMap<&RepoPath, Read> = BTreeMap::new();
         for ((path, member), read) in members.into_iter().zip(from_disk) {
-            let from_git =
-                || self.read_member(&mut objects, path, member).map(|found| self.examine(path, &found, None));
+            let from_git = || {
+                self.read_member(&mut objects, path, member)
+                    .map(|found| self.examine(path, &found, None))
+            };
             reads.insert(path, read.map_or_else(from_git, Ok)?);
         }
 
         let fingerprints = parallel::map(&Vec::from_iter(&status.entries), |(path, entry)| {
-            reads.get(path).and_then(|read| read.fingerprint).unwrap_or_else(|| {
-                let found = read_dirty(&self.repo.root, path, entry);
-                fingerprint(&self.repo.root, status, path, &found, found.bytes().map(Digest::of))
-            })
+            reads
+                .get(path)
+                .and_then(|read| read.fingerprint)
+                .unwrap_or_else(|| {
+                    let found = read_dirty(&self.repo.root, path, entry);
+                    fingerprint(
+                        &self.repo.root,
+                        status,
+                        path,
+                        &found,
+                        found.bytes().map(Digest::of),
+                    )
+                })
         });
         let tree = Tree::new(status, fingerprints);
         let files = reads
             .iter()
             .filter_map(|(path, read)| changed_file(path, &extent.members[*path], &read.content))
             .collect();
-        let unstaged = status
-            .entries
-            .iter()
-            .filter(|(_, entry)| *scope == Scope::Staged && (entry.is_unstaged || entry.is_untracked));
+        let unstaged = status.entries.iter().filter(|(_, entry)| {
+            *scope == Scope::Staged && (entry.is_unstaged || entry.is_untracked)
+        });
 
         let (read_by, traced_from) = (self.started.elapsed(), Instant::now());
-        let scanning = reads.values().map(|read| read.scanning).sum::<Duration>().min(read_by);
-        let current = reads.into_iter().map(|(path, read)| (path, read.hits)).collect();
+        let scanning = reads
+            .values()
+            .map(|read| read.scanning)
+            .sum::<Duration>()
+            .min(read_by);
+        let current = reads
+            .into_iter()
+            .map(|(path, read)| (path, read.hits))
+            .collect();
         let (hits, unread) = arrival::trace(self, &mut objects, &extent, current)?;
         let change = Change {
             head: status.head.clone(),
@@ -142,7 +161,13 @@ impl Host {
             duration_ms: (scanning + traced_from.elapsed()).into(),
         };
         drop(objects);
-        Ok(Survey { change, secrets, extent, tree, proposed: None })
+        Ok(Survey {
+            change,
+            secrets,
+            extent,
+            tree,
+            proposed: None,
+        })
     }
 
     /// How the worktree stands now, for a conversation that starts from here.
@@ -150,7 +175,8 @@ impl Host {
         let survey = self.survey(&Scope::WorkingTree, status)?;
         let mut secrets: BTreeMap<&RepoPath, Vec<Keyed>> = BTreeMap::new();
         for hit in survey.secrets.hits.iter() {
-            if let (Some(place), Subject::Secret(Some(value))) = (&hit.row.place, &hit.row.subject) {
+            if let (Some(place), Subject::Secret(Some(value))) = (&hit.row.place, &hit.row.subject)
+            {
                 secrets.entry(&place.path).or_default().push(value.digest);
             }
         }
@@ -176,7 +202,14 @@ impl Host {
             }
         };
         let dirty = survey.change.files.iter().map(pinned).collect();
-        Ok((Pin { head: status.head.clone(), reflog: self.repo.reflog_place()?, dirty }, survey.change.tree))
+        Ok((
+            Pin {
+                head: status.head.clone(),
+                reflog: self.repo.reflog_place()?,
+                dirty,
+            },
+            survey.change.tree,
+        ))
     }
 }
 

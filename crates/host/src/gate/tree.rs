@@ -18,7 +18,11 @@ pub struct Tree {
 
 /// What git has at a dirty path. A link in place of a folder is not passed through.
 pub fn read_dirty(root: &Path, path: &RepoPath, entry: &StatusEntry) -> OnDisk {
-    if entry.is_deleted { OnDisk::Missing } else { read_entry(&root.join(native(path))) }
+    if entry.is_deleted {
+        OnDisk::Missing
+    } else {
+        read_entry(&root.join(native(path)))
+    }
 }
 
 /// Differs whenever a check could tell the two apart. `digest` is that of the bytes, where there are any.
@@ -35,12 +39,15 @@ pub fn fingerprint(
         OnDisk::File { executable, .. } => Digest::of_value(&(digest, Some(executable))),
         OnDisk::Symlink(_) => Digest::of_value(&(digest, None::<bool>)),
         OnDisk::Folder if status.is_guarded => Digest::of(b"folder"),
-        OnDisk::Folder => {
-            Status::of_nested(&place).map(|status| Tree::read(&place, &status).digest()).unwrap_or_default()
-        }
-        OnDisk::Unreadable(_) => {
-            Digest::of_value(&place.symlink_metadata().ok().map(|file| (file.len(), file.modified().ok())))
-        }
+        OnDisk::Folder => Status::of_nested(&place)
+            .map(|status| Tree::read(&place, &status).digest())
+            .unwrap_or_default(),
+        OnDisk::Unreadable(_) => Digest::of_value(
+            &place
+                .symlink_metadata()
+                .ok()
+                .map(|file| (file.len(), file.modified().ok())),
+        ),
     }
 }
 
@@ -59,7 +66,10 @@ impl Tree {
             let found = read_dirty(root, path, entry);
             fingerprint(root, status, path, &found, found.bytes().map(Digest::of))
         };
-        Self::new(status, parallel::map(&Vec::from_iter(&status.entries), read))
+        Self::new(
+            status,
+            parallel::map(&Vec::from_iter(&status.entries), read),
+        )
     }
 
     /// From a fingerprint for each of the status's entries. Staging a file does not change the result.
@@ -70,7 +80,9 @@ impl Tree {
             .filter_map(|entry| Some((entry.renamed_from.clone()?, Digest::default())));
         Self {
             head: status.head.clone(),
-            dirty: vacated.chain(status.entries.keys().cloned().zip(fingerprints)).collect(),
+            dirty: vacated
+                .chain(status.entries.keys().cloned().zip(fingerprints))
+                .collect(),
         }
     }
 
@@ -80,7 +92,12 @@ impl Tree {
 
     /// The paths that differ between the two, in order.
     pub fn differences(&self, other: &Self) -> Vec<RepoPath> {
-        let paths: std::collections::BTreeSet<_> = self.dirty.keys().chain(other.dirty.keys()).collect();
-        paths.into_iter().filter(|path| self.dirty.get(*path) != other.dirty.get(*path)).cloned().collect()
+        let paths: std::collections::BTreeSet<_> =
+            self.dirty.keys().chain(other.dirty.keys()).collect();
+        paths
+            .into_iter()
+            .filter(|path| self.dirty.get(*path) != other.dirty.get(*path))
+            .cloned()
+            .collect()
     }
 }

@@ -32,15 +32,27 @@ pub struct Repo {
 pub struct Running(Option<Child>);
 
 /// The variables by which git tells a hook which repository it is in.
-pub const REPOSITORY_VARIABLES: &[&str] =
-    &["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+pub const REPOSITORY_VARIABLES: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+];
 
 fn command(directory: &Path) -> Command {
     let mut command = Command::new("git");
-    command.arg("-C").arg(directory).env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
+    command
+        .arg("-C")
+        .arg(directory)
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .env("LC_ALL", "C");
     // A replacement object could hide a commit's real content.
     command.env("GIT_NO_REPLACE_OBJECTS", "1");
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
 }
 
@@ -66,37 +78,52 @@ impl Running {
     }
 
     fn output(mut self) -> Result<Output> {
-        self.0.take().expect("a command is waited for once").wait_with_output().map_err(failure)
+        self.0
+            .take()
+            .expect("a command is waited for once")
+            .wait_with_output()
+            .map_err(failure)
     }
 
     pub fn finish(self) -> Result<Vec<u8>> {
         let output = self.output()?;
         match output.status.success() {
             true => Ok(output.stdout),
-            false => Err(failure(text::line(&String::from_utf8_lossy(&output.stderr), 500))),
+            false => Err(failure(text::line(
+                &String::from_utf8_lossy(&output.stderr),
+                500,
+            ))),
         }
     }
 
     /// For a question, which git answers "no" to by failing.
     fn answer(self) -> Result<Option<String>> {
         let output = self.output()?;
-        Ok(output
-            .status
-            .success()
-            .then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned()))
+        Ok(output.status.success().then(|| {
+            String::from_utf8_lossy(&output.stdout)
+                .trim_end_matches('\n')
+                .to_owned()
+        }))
     }
 
     /// The identity from [`start_identity`], as `Name <address>`.
     pub fn identity(self) -> Option<String> {
         let settings = self.answer().ok().flatten().unwrap_or_default();
         let setting = |variable: &str, key: &str| {
-            let configured =
-                || settings.rsplit('\0').find_map(|entry| entry.strip_prefix(key)).map(str::to_owned);
+            let configured = || {
+                settings
+                    .rsplit('\0')
+                    .find_map(|entry| entry.strip_prefix(key))
+                    .map(str::to_owned)
+            };
             std::env::var(variable).ok().or_else(configured)
         };
-        let address = setting("GIT_AUTHOR_EMAIL", "user.email\n").map(|address| format!("<{address}>"));
-        let parts: Vec<String> =
-            setting("GIT_AUTHOR_NAME", "user.name\n").into_iter().chain(address).collect();
+        let address =
+            setting("GIT_AUTHOR_EMAIL", "user.email\n").map(|address| format!("<{address}>"));
+        let parts: Vec<String> = setting("GIT_AUTHOR_NAME", "user.name\n")
+            .into_iter()
+            .chain(address)
+            .collect();
         Some(text::line(&parts.join(" "), 200)).filter(|identity| !identity.is_empty())
     }
 }
@@ -110,16 +137,26 @@ impl Drop for Running {
 }
 
 pub fn start_identity(directory: &Path) -> Result<Running> {
-    Running::start(command(directory).args(["config", "-z", "--get-regexp", r"^user\.(name|email)$"]))
+    Running::start(command(directory).args([
+        "config",
+        "-z",
+        "--get-regexp",
+        r"^user\.(name|email)$",
+    ]))
 }
 
 pub fn version() -> Option<String> {
-    let answer = Running::start(command(Path::new("/")).arg("--version")).ok()?.answer().ok()??;
+    let answer = Running::start(command(Path::new("/")).arg("--version"))
+        .ok()?
+        .answer()
+        .ok()??;
     Some(answer.trim_start_matches("git version ").to_owned())
 }
 
 fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+    output
+        .split(|byte| *byte == 0)
+        .filter(|field| !field.is_empty())
 }
 
 impl Repo {
@@ -128,8 +165,13 @@ impl Repo {
     }
 
     pub fn start_discovery(directory: &Path) -> Result<Running> {
-        let questions =
-            ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"];
+        let questions = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-dir",
+            "--git-common-dir",
+        ];
         Running::start(command(directory).args(questions))
     }
 
@@ -150,17 +192,31 @@ impl Repo {
         })?;
         // A folder's name may hold a line break, but each of the three paths starts with a slash.
         let starts = memchr::memmem::find_iter(&output, b"\n/").map(|at| at + 1);
-        let bounds: Vec<usize> = [0].into_iter().chain(starts).chain([output.len()]).collect();
-        let paths: Vec<PathBuf> =
-            bounds.windows(2).map(|pair| OsStr::from_bytes(&output[pair[0]..pair[1] - 1]).into()).collect();
-        let [root, git_dir, common_dir] =
-            paths.try_into().map_err(|_| failure("lanelog needs git 2.31 or later"))?;
-        Ok(Self { root, git_dir, common_dir, is_guarded: false })
+        let bounds: Vec<usize> = [0]
+            .into_iter()
+            .chain(starts)
+            .chain([output.len()])
+            .collect();
+        let paths: Vec<PathBuf> = bounds
+            .windows(2)
+            .map(|pair| OsStr::from_bytes(&output[pair[0]..pair[1] - 1]).into())
+            .collect();
+        let [root, git_dir, common_dir] = paths
+            .try_into()
+            .map_err(|_| failure("lanelog needs git 2.31 or later"))?;
+        Ok(Self {
+            root,
+            git_dir,
+            common_dir,
+            is_guarded: false,
+        })
     }
 
     /// A removed worktree's name can be used again, so a linked one is also known by when it was made.
     pub fn worktree_id(&self, is_own_store: bool) -> WorktreeId {
-        let made = std::fs::metadata(self.git_dir.join("commondir")).and_then(|file| file.modified()).ok();
+        let made = std::fs::metadata(self.git_dir.join("commondir"))
+            .and_then(|file| file.modified())
+            .ok();
         let name = self
             .git_dir
             .file_name()
@@ -169,12 +225,21 @@ impl Repo {
         let place = (!is_own_store).then(|| self.common_dir.as_os_str().as_bytes());
         match (made, place) {
             (None, None) => WorktreeId::new(&name),
-            distinction => WorktreeId::new(&format!("{name}-{:.8}", Digest::of_value(&distinction))),
+            distinction => {
+                WorktreeId::new(&format!("{name}-{:.8}", Digest::of_value(&distinction)))
+            }
         }
     }
 
     /// Another worktree of this repository, as it was recorded.
-    pub(crate) fn at(&self, Workplace { root, git_dir, berth }: &Workplace) -> Self {
+    pub(crate) fn at(
+        &self,
+        Workplace {
+            root,
+            git_dir,
+            berth,
+        }: &Workplace,
+    ) -> Self {
         Self {
             root: root.into(),
             git_dir: git_dir.into(),
@@ -197,14 +262,23 @@ impl Repo {
         let entry = |record: &[u8]| {
             let (facts, path) = record.split_at(memchr::memchr(b'\t', record)?);
             let facts = Vec::from_iter(facts.split(|byte| *byte == b' '));
-            Some((RepoPath::from_bytes(&path[1..]), Blob::parse(facts.first()?, facts.last()?)?))
+            Some((
+                RepoPath::from_bytes(&path[1..]),
+                Blob::parse(facts.first()?, facts.last()?)?,
+            ))
         };
-        Ok(fields(&self.run(&["ls-tree", "-r", "-z", commit.as_str()])?).filter_map(entry).collect())
+        Ok(
+            fields(&self.run(&["ls-tree", "-r", "-z", commit.as_str()])?)
+                .filter_map(entry)
+                .collect(),
+        )
     }
 
     fn command(&self) -> Command {
         let mut command = command(&self.root);
-        command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root);
+        command
+            .env("GIT_DIR", &self.git_dir)
+            .env("GIT_WORK_TREE", &self.root);
         if self.is_guarded {
             command.args([
                 "-c",
@@ -235,7 +309,9 @@ impl Repo {
     }
 
     pub fn paths(&self, arguments: &[&str]) -> Result<Vec<RepoPath>> {
-        Ok(fields(&self.run(arguments)?).map(RepoPath::from_bytes).collect())
+        Ok(fields(&self.run(arguments)?)
+            .map(RepoPath::from_bytes)
+            .collect())
     }
 
     /// The commit that a revision names, if any.
@@ -261,11 +337,20 @@ impl Repo {
     }
 
     /// Which of these paths git ignores. `None` when it cannot tell within `patience`.
-    pub fn ignored(&self, paths: &[&RepoPath], patience: std::time::Duration) -> Option<Vec<RepoPath>> {
+    pub fn ignored(
+        &self,
+        paths: &[&RepoPath],
+        patience: std::time::Duration,
+    ) -> Option<Vec<RepoPath>> {
         // The leading `./` keeps a name that starts with a colon from being read as pathspec magic.
-        let input =
-            paths.iter().flat_map(|path| [b"./".to_vec(), path.to_bytes(), vec![0]]).flatten().collect();
-        let mut running = self.start_fed(&["check-ignore", "-z", "--stdin"], input).ok()?;
+        let input = paths
+            .iter()
+            .flat_map(|path| [b"./".to_vec(), path.to_bytes(), vec![0]])
+            .flatten()
+            .collect();
+        let mut running = self
+            .start_fed(&["check-ignore", "-z", "--stdin"], input)
+            .ok()?;
         let mut stdout = running.0.as_mut()?.stdout.take()?;
         let (sender, receiver) = std::sync::mpsc::channel();
         std::thread::spawn(move || {

@@ -28,9 +28,15 @@ impl<'a> Objects<'a> {
             none => {
                 let mut command = self.repo.command();
                 let mut running = Running::start(
-                    command.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stderr(Stdio::null()),
+                    command
+                        .args(["cat-file", "--batch"])
+                        .stdin(Stdio::piped())
+                        .stderr(Stdio::null()),
                 )?;
-                let pipes = running.0.as_mut().and_then(|child| child.stdin.take().zip(child.stdout.take()));
+                let pipes = running
+                    .0
+                    .as_mut()
+                    .and_then(|child| child.stdin.take().zip(child.stdout.take()));
                 let (stdin, stdout) = pipes.expect("both were asked for");
                 none.insert((stdin, BufReader::new(stdout), running))
             }
@@ -44,9 +50,17 @@ impl<'a> Objects<'a> {
             return Ok(OnDisk::Missing);
         }
         let header = String::from_utf8_lossy(&header);
-        let size = header.trim_end().rsplit(' ').next().and_then(|size| size.parse::<u64>().ok());
-        let size =
-            size.ok_or_else(|| failure(format!("cannot read object {}", String::from_utf8_lossy(name))))?;
+        let size = header
+            .trim_end()
+            .rsplit(' ')
+            .next()
+            .and_then(|size| size.parse::<u64>().ok());
+        let size = size.ok_or_else(|| {
+            failure(format!(
+                "cannot read object {}",
+                String::from_utf8_lossy(name)
+            ))
+        })?;
         if size > LARGEST_FILE {
             self.reader = None;
             return Ok(OnDisk::Unreadable(TOO_LARGE.to_owned()));
@@ -54,7 +68,14 @@ impl<'a> Objects<'a> {
         let mut bytes = vec![0; size as usize + 1];
         stdout.read_exact(&mut bytes).map_err(failure)?;
         bytes.pop();
-        Ok(if header.contains(" blob ") { OnDisk::File { bytes, executable: false } } else { OnDisk::Folder })
+        Ok(if header.contains(" blob ") {
+            OnDisk::File {
+                bytes,
+                executable: false,
+            }
+        } else {
+            OnDisk::Folder
+        })
     }
 
     /// A blob's bytes, where anything else counts as nothing.

@@ -21,7 +21,15 @@ const TRACKED: &[&str] = &[
     "--ignore-submodules=none",
 ];
 
-const UNTRACKED: &[&str] = &["ls-files", "-z", "--others", "--exclude-standard", "--full-name", "--", ":/"];
+const UNTRACKED: &[&str] = &[
+    "ls-files",
+    "-z",
+    "--others",
+    "--exclude-standard",
+    "--full-name",
+    "--",
+    ":/",
+];
 
 /// One `git status` would look at tracked files and then walk the folders. Here the two overlap.
 pub struct PendingStatus {
@@ -37,14 +45,19 @@ impl PendingStatus {
 
     fn start(git: impl Fn() -> Command, more: &[&str]) -> Result<Self> {
         let untracked = Running::start(git().args(UNTRACKED).env_remove("GIT_LITERAL_PATHSPECS"))?;
-        Ok(Self { untracked, tracked: Running::start(git().args(TRACKED).args(more))? })
+        Ok(Self {
+            untracked,
+            tracked: Running::start(git().args(TRACKED).args(more))?,
+        })
     }
 
     pub fn finish(self) -> Result<Status> {
         let (output, mut status) = (self.tracked.finish()?, Status::default());
         let mut records = fields(&output);
         while let Some(record) = records.next() {
-            status.take(record, &mut records).ok_or_else(|| failure("its status could not be read"))?;
+            status
+                .take(record, &mut records)
+                .ok_or_else(|| failure("its status could not be read"))?;
         }
         for path in fields(&self.untracked.finish()?) {
             let entry = status.entry(path);
@@ -76,7 +89,10 @@ impl Blob {
             b"160000" => Mode::Submodule,
             _ => Mode::File,
         };
-        Some(Self { oid: Oid::new(&String::from_utf8_lossy(oid)), mode })
+        Some(Self {
+            oid: Oid::new(&String::from_utf8_lossy(oid)),
+            mode,
+        })
     }
 }
 
@@ -116,18 +132,31 @@ impl Status {
     }
 
     fn entry(&mut self, path: &[u8]) -> &mut StatusEntry {
-        self.entries.entry(RepoPath::from_bytes(path.strip_suffix(b"/").unwrap_or(path))).or_default()
+        self.entries
+            .entry(RepoPath::from_bytes(
+                path.strip_suffix(b"/").unwrap_or(path),
+            ))
+            .or_default()
     }
 
-    fn take<'a>(&mut self, record: &'a [u8], following: &mut impl Iterator<Item = &'a [u8]>) -> Option<()> {
+    fn take<'a>(
+        &mut self,
+        record: &'a [u8],
+        following: &mut impl Iterator<Item = &'a [u8]>,
+    ) -> Option<()> {
         let columns = match record[0] {
             b'1' => 9,
             b'2' => 10,
             b'u' => 11,
 
             _ => {
-                let head = record.strip_prefix(b"# branch.oid ").filter(|oid| *oid != b"(initial)");
-                self.head = self.head.take().or(head.map(|oid| Oid::new(&String::from_utf8_lossy(oid))));
+                let head = record
+                    .strip_prefix(b"# branch.oid ")
+                    .filter(|oid| *oid != b"(initial)");
+                self.head = self
+                    .head
+                    .take()
+                    .or(head.map(|oid| Oid::new(&String::from_utf8_lossy(oid))));
                 return Some(());
             }
         };
@@ -139,12 +168,17 @@ impl Status {
                 entry.head = Blob::parse(parts[4], parts[8]);
             }
             (kind, [staged, unstaged]) => {
-                (entry.head, entry.index) =
-                    (Blob::parse(parts[3], parts[6]), Blob::parse(parts[4], parts[7]));
+                (entry.head, entry.index) = (
+                    Blob::parse(parts[3], parts[6]),
+                    Blob::parse(parts[4], parts[7]),
+                );
                 (entry.is_staged, entry.is_unstaged) = (*staged != b'.', *unstaged != b'.');
                 entry.is_deleted = *unstaged == b'D' || (*staged == b'D' && *unstaged == b'.');
-                entry.renamed_from =
-                    if kind == b'2' { Some(RepoPath::from_bytes(following.next()?)) } else { None };
+                entry.renamed_from = if kind == b'2' {
+                    Some(RepoPath::from_bytes(following.next()?))
+                } else {
+                    None
+                };
             }
             _ => return None,
         }
@@ -154,7 +188,14 @@ impl Status {
 
 impl Repo {
     pub fn status(&self) -> Result<Status> {
-        let more: &[&str] = if self.is_guarded { &["--ignore-submodules=dirty"] } else { &[] };
-        Ok(Status { is_guarded: self.is_guarded, ..PendingStatus::start(|| self.command(), more)?.finish()? })
+        let more: &[&str] = if self.is_guarded {
+            &["--ignore-submodules=dirty"]
+        } else {
+            &[]
+        };
+        Ok(Status {
+            is_guarded: self.is_guarded,
+            ..PendingStatus::start(|| self.command(), more)?.finish()?
+        })
     }
 }

@@ -22,12 +22,19 @@ pub(super) struct HookFile {
 }
 
 fn is_ours(handler: &Value, agent: Agent) -> bool {
-    handler["command"].as_str().is_some_and(|command| calls_hook(command, agent.via()))
+    handler["command"]
+        .as_str()
+        .is_some_and(|command| calls_hook(command, agent.via()))
 }
 
 /// Takes items out of a list, and says whether that emptied it.
 fn is_emptied(list: Option<&mut Value>, mut goes: impl FnMut(&mut Value) -> bool) -> bool {
-    let Some(list) = list.and_then(Value::as_array_mut).filter(|list| !list.is_empty()) else { return false };
+    let Some(list) = list
+        .and_then(Value::as_array_mut)
+        .filter(|list| !list.is_empty())
+    else {
+        return false;
+    };
     list.retain_mut(|item| !goes(item));
     list.is_empty()
 }
@@ -40,8 +47,11 @@ pub(super) fn misshapen(problem: impl std::fmt::Display) -> Error {
 impl HookFile {
     pub fn read(path: &Path, agent: Agent) -> Result<Self> {
         let text = read_settings(path)?;
-        let settings =
-            text.as_deref().filter(|text| !text.trim().is_empty()).map(serde_json::from_str).transpose();
+        let settings = text
+            .as_deref()
+            .filter(|text| !text.trim().is_empty())
+            .map(serde_json::from_str)
+            .transpose();
         Ok(Self {
             agent,
             settings: settings
@@ -75,8 +85,10 @@ impl HookFile {
                 .or_insert(json!([]))
                 .as_array_mut()
                 .ok_or_else(|| misshapen(format!("`hooks.{event}` is not an array")))?;
-            let mut handlers =
-                groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut()).flatten();
+            let mut handlers = groups
+                .iter_mut()
+                .filter_map(|group| group.get_mut("hooks")?.as_array_mut())
+                .flatten();
             if let Some(handler) = handlers.find(|handler| is_ours(handler, agent)) {
                 handler["command"] = command.into();
                 continue;
@@ -98,7 +110,11 @@ impl HookFile {
     fn remove(&mut self) -> bool {
         let agent = self.agent;
         let mut found = false;
-        let Some(events) = self.settings.get_mut("hooks").and_then(Value::as_object_mut) else {
+        let Some(events) = self
+            .settings
+            .get_mut("hooks")
+            .and_then(Value::as_object_mut)
+        else {
             return false;
         };
         events.retain(|_, groups| {
@@ -118,7 +134,8 @@ impl HookFile {
     /// With the file's own indentation and line ends.
     pub fn write(&self, path: &Path) -> Result<FileAction> {
         let before = self.text.as_deref().unwrap_or_default();
-        if serde_json::from_str::<Map<String, Value>>(before).is_ok_and(|settings| settings == self.settings)
+        if serde_json::from_str::<Map<String, Value>>(before)
+            .is_ok_and(|settings| settings == self.settings)
         {
             return Ok(FileAction::Unchanged);
         }
@@ -126,10 +143,13 @@ impl HookFile {
             .lines()
             .map(|line| &line[..line.len() - line.trim_start().len()])
             .find(|indent| !indent.is_empty());
-        let formatter = serde_json::ser::PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
+        let formatter =
+            serde_json::ser::PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
         let mut bytes = Vec::new();
         self.settings
-            .serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, formatter))
+            .serialize(&mut serde_json::Serializer::with_formatter(
+                &mut bytes, formatter,
+            ))
             .map_err(misshapen)?;
         put(
             path,
@@ -149,35 +169,50 @@ fn files(repo: &Repo, agent: Agent) -> impl Iterator<Item = (PathBuf, HookFile)>
         .filter(|_| agent == Agent::Claude && repo.git_dir != repo.common_dir)
         .map(|main| main.join(agent.personal_file()));
     let own = std::env::home_dir().map(|home| home.join(agent.shared_file()));
-    let paths = [repo.root.join(agent.personal_file()), repo.root.join(agent.shared_file())]
-        .into_iter()
-        .chain(main)
-        .chain(own);
+    let paths = [
+        repo.root.join(agent.personal_file()),
+        repo.root.join(agent.shared_file()),
+    ]
+    .into_iter()
+    .chain(main)
+    .chain(own);
     paths.filter_map(move |path| HookFile::read(&path, agent).ok().map(|file| (path, file)))
 }
 
 /// It counts as installed when it gates the turn's end.
 pub(super) fn installed(repo: &Repo, agent: Agent) -> Option<PathBuf> {
-    let (stop, _) = agent.events().iter().find(|(_, moment)| *moment == Moment::Stop)?;
-    files(repo, agent).find(|(_, file)| file.handler(stop).is_some()).map(|(path, _)| path)
+    let (stop, _) = agent
+        .events()
+        .iter()
+        .find(|(_, moment)| *moment == Moment::Stop)?;
+    files(repo, agent)
+        .find(|(_, file)| file.handler(stop).is_some())
+        .map(|(path, _)| path)
 }
 
 pub(crate) fn hook_timeout(repo: &Repo, agent: Agent, event: &str) -> Millis {
-    let configured = files(repo, agent)
-        .find_map(|(_, file)| file.handler(event).map(|handler| handler["timeout"].as_f64()));
+    let configured = files(repo, agent).find_map(|(_, file)| {
+        file.handler(event)
+            .map(|handler| handler["timeout"].as_f64())
+    });
     configured
         .flatten()
-        .map_or(agent.default_timeout(), |count| Millis((count * agent.timeout_unit().0 as f64) as u64))
+        .map_or(agent.default_timeout(), |count| {
+            Millis((count * agent.timeout_unit().0 as f64) as u64)
+        })
 }
 
 impl Installer<'_> {
     pub(super) fn install_agent(&mut self, agent: Agent, audience: HookAudience) {
-        let (personal, shared) =
-            (self.repo.root.join(agent.personal_file()), self.repo.root.join(agent.shared_file()));
+        let (personal, shared) = (
+            self.repo.root.join(agent.personal_file()),
+            self.repo.root.join(agent.shared_file()),
+        );
         // Two sets of hooks would gate every turn twice.
         let is_shared_already = HookFile::read(&shared, agent).is_ok_and(|file| {
             file.handler(agent.events()[0].0).is_some_and(|handler| {
-                personal != shared || handler["command"] == self.command(agent.via(), HookAudience::Shared)
+                personal != shared
+                    || handler["command"] == self.command(agent.via(), HookAudience::Shared)
             })
         });
         let audience = if is_shared_already || self.repo.tracks(&personal) && personal == shared {
@@ -185,10 +220,21 @@ impl Installer<'_> {
         } else {
             audience
         };
-        let path = if audience == HookAudience::Shared { &shared } else { &personal };
-        self.attempt(path, |installer, path| installer.add_hooks(path, agent, audience));
-        if *path != personal && installed(self.repo, agent).is_some() && HookFile::read(path, agent).is_ok() {
-            self.attempt(&personal, |installer, path| installer.take_hooks(path, agent));
+        let path = if audience == HookAudience::Shared {
+            &shared
+        } else {
+            &personal
+        };
+        self.attempt(path, |installer, path| {
+            installer.add_hooks(path, agent, audience)
+        });
+        if *path != personal
+            && installed(self.repo, agent).is_some()
+            && HookFile::read(path, agent).is_ok()
+        {
+            self.attempt(&personal, |installer, path| {
+                installer.take_hooks(path, agent)
+            });
         }
     }
 
@@ -197,7 +243,8 @@ impl Installer<'_> {
         file.add(&self.command(agent.via(), audience))?;
         let action = file.write(path)?;
         if action == FileAction::Created || audience == HookAudience::Shared {
-            self.repo.set_excluded(path, audience == HookAudience::Personal)?;
+            self.repo
+                .set_excluded(path, audience == HookAudience::Personal)?;
         }
         let step = match agent {
             Agent::Claude => {
@@ -206,7 +253,9 @@ impl Installer<'_> {
             Agent::Codex => {
                 "Codex skips hooks that you have not trusted: start it here, trust the project, and approve them under /hooks."
             }
-            Agent::Gemini => "Gemini runs hooks only in a trusted folder: trust this one when it asks.",
+            Agent::Gemini => {
+                "Gemini runs hooks only in a trusted folder: trust this one when it asks."
+            }
         };
         self.report.next_steps.push(step.to_owned());
         let whose = if audience == HookAudience::Shared {
@@ -219,7 +268,9 @@ impl Installer<'_> {
 
     pub(super) fn remove_agent(&mut self, agent: Agent) {
         for name in std::collections::BTreeSet::from([agent.personal_file(), agent.shared_file()]) {
-            self.attempt(&self.repo.root.join(name), |installer, path| installer.take_hooks(path, agent));
+            self.attempt(&self.repo.root.join(name), |installer, path| {
+                installer.take_hooks(path, agent)
+            });
         }
     }
 
@@ -233,11 +284,17 @@ impl Installer<'_> {
         }
         self.repo.set_excluded(path, false)?;
         if !file.settings.is_empty() || path.is_symlink() {
-            return Ok(Some((file.write(path)?, format!("{} hooks taken out", agent.via()))));
+            return Ok(Some((
+                file.write(path)?,
+                format!("{} hooks taken out", agent.via()),
+            )));
         }
         std::fs::remove_file(path).map_err(Error::io(path))?;
         // Fails, as it should, when the folder holds anything else.
         let _ = path.parent().map(std::fs::remove_dir);
-        Ok(Some((FileAction::Removed, format!("it held only lanelog's {} hooks", agent.via()))))
+        Ok(Some((
+            FileAction::Removed,
+            format!("it held only lanelog's {} hooks", agent.via()),
+        )))
     }
 }

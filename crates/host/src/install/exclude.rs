@@ -8,13 +8,24 @@ use crate::{Repo, Result};
 impl Repo {
     pub(super) fn set_excluded(&self, path: &Path, is_excluded: bool) -> Result<()> {
         let list = self.common_dir.join("info/exclude");
-        let entry = format!("# a personal hook, from `lanelog init`\n/{}\n", self.shown(path));
+        let entry = format!(
+            "# a personal hook, from `lanelog init`\n/{}\n",
+            self.shown(path)
+        );
         let before = read_settings(&list)?.unwrap_or_default();
         let mut after = before.replace(&entry, "");
         if is_excluded {
-            after += if after.is_empty() || after.ends_with('\n') { "" } else { "\n" };
+            after += if after.is_empty() || after.ends_with('\n') {
+                ""
+            } else {
+                "\n"
+            };
             after += &entry;
         }
-        if after.len() == before.len() { Ok(()) } else { write_whole(&list, &after, 0o644) }
+        if after.len() == before.len() {
+            Ok(())
+        } else {
+            write_whole(&list, &after, 0o644)
+        }
     }
 }

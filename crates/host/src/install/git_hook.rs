@@ -8,21 +8,32 @@ use super::{Done, FileAction, HookAudience, Installer, calls_hook, put};
 use crate::files::{read_settings, which};
 use crate::{Error, Repo};
 
-const OPENING: &str =
-    "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this file, takes it away.\n";
+const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this file, takes it away.\n";
 
 /// The files in which hook managers list what their own hook runs.
-const MANAGERS: &[&str] =
-    &[".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook.yaml", ".husky/pre-commit"];
+const MANAGERS: &[&str] = &[
+    ".pre-commit-config.yaml",
+    "lefthook.yml",
+    ".lefthook.yml",
+    "lefthook.yaml",
+    ".husky/pre-commit",
+];
 
 fn path(repo: &Repo) -> PathBuf {
-    let folder = repo.ask(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).ok().flatten();
-    folder.map_or_else(|| repo.common_dir.join("hooks"), PathBuf::from).join("pre-commit")
+    let folder = repo
+        .ask(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
+        .ok()
+        .flatten();
+    folder
+        .map_or_else(|| repo.common_dir.join("hooks"), PathBuf::from)
+        .join("pre-commit")
 }
 
 /// All that [`Installer::write_git_hook`] writes, and nothing that anyone added to it.
 fn is_only_ours(script: &str) -> bool {
-    script.strip_prefix(OPENING).is_some_and(|rest| rest.lines().count() == 1 && calls_hook(rest, Via::Git))
+    script
+        .strip_prefix(OPENING)
+        .is_some_and(|rest| rest.lines().count() == 1 && calls_hook(rest, Via::Git))
 }
 
 pub(super) fn installed(repo: &Repo) -> Option<PathBuf> {
@@ -34,21 +45,31 @@ pub(super) fn installed(repo: &Repo) -> Option<PathBuf> {
             .flatten()
             .is_some_and(|text| calls_hook(&text, Via::Git) || text.contains("id: lanelog"))
     };
-    [hook].into_iter().chain(MANAGERS.iter().map(|name| repo.root.join(name))).find(names_guard)
+    [hook]
+        .into_iter()
+        .chain(MANAGERS.iter().map(|name| repo.root.join(name)))
+        .find(names_guard)
 }
 
 impl Installer<'_> {
     pub(super) fn install_git(&mut self, audience: HookAudience) {
-        self.attempt(&path(self.repo), |installer, path| installer.write_git_hook(path, audience));
+        self.attempt(&path(self.repo), |installer, path| {
+            installer.write_git_hook(path, audience)
+        });
     }
 
     fn write_git_hook(&mut self, path: &Path, audience: HookAudience) -> Done {
         let before = read_settings(path)?;
-        if before.as_deref().is_some_and(|script| !is_only_ours(script))
+        if before
+            .as_deref()
+            .is_some_and(|script| !is_only_ours(script))
             || (before.is_none() && path.is_symlink())
         {
             if installed(self.repo).is_some() {
-                return Ok(Some((FileAction::Unchanged, "it calls the git guard already".to_owned())));
+                return Ok(Some((
+                    FileAction::Unchanged,
+                    "it calls the git guard already".to_owned(),
+                )));
             }
             let step = "Commits are not guarded yet: add `lanelog hook git || exit` to your pre-commit hook, or to the tool that writes it.";
             self.report.next_steps.push(step.to_owned());
@@ -56,8 +77,20 @@ impl Installer<'_> {
         }
         let is_private = path.starts_with(&self.repo.common_dir);
         let is_in_tree = !is_private && path.starts_with(&self.repo.root);
-        let command = self.command(Via::Git, if is_in_tree { HookAudience::Shared } else { audience });
-        let action = put(path, before.as_deref(), &format!("{OPENING}{command}\n"), 0o755)?;
+        let command = self.command(
+            Via::Git,
+            if is_in_tree {
+                HookAudience::Shared
+            } else {
+                audience
+            },
+        );
+        let action = put(
+            path,
+            before.as_deref(),
+            &format!("{OPENING}{command}\n"),
+            0o755,
+        )?;
         let reach = if is_private || is_in_tree {
             ""
         } else {

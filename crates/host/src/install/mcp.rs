@@ -22,21 +22,28 @@ fn in_json(path: &Path, agent: Agent, program: Option<&str>) -> crate::Result<(F
         .as_object_mut()
         .ok_or_else(|| misshapen("`mcpServers` is not an object"))?;
     let earlier = match program {
-        Some(program) => {
-            servers.insert("lanelog".to_owned(), json!({ "command": program, "args": ARGUMENTS }))
-        }
+        Some(program) => servers.insert(
+            "lanelog".to_owned(),
+            json!({ "command": program, "args": ARGUMENTS }),
+        ),
         None => servers.shift_remove("lanelog"),
     };
     if program.is_none() && earlier.is_none() {
         return Ok((FileAction::Unchanged, false));
     }
-    file.settings.retain(|key, servers| key != "mcpServers" || *servers != Value::Object(Default::default()));
+    file.settings.retain(|key, servers| {
+        key != "mcpServers" || *servers != Value::Object(Default::default())
+    });
     Ok((file.write(path)?, file.settings.is_empty()))
 }
 
 fn in_toml(path: &Path, program: Option<&str>) -> crate::Result<(FileAction, bool)> {
     let before = read_settings(path)?;
-    let mut document: DocumentMut = before.as_deref().unwrap_or_default().parse().map_err(misshapen)?;
+    let mut document: DocumentMut = before
+        .as_deref()
+        .unwrap_or_default()
+        .parse()
+        .map_err(misshapen)?;
     let mut implicit = Table::new();
     implicit.set_implicit(true);
     let servers = document
@@ -56,7 +63,10 @@ fn in_toml(path: &Path, program: Option<&str>) -> crate::Result<(FileAction, boo
         None => {}
     }
     let after = with_line_ends_of(before.as_deref().unwrap_or_default(), document.to_string());
-    Ok((put(path, before.as_deref(), &after, 0o644)?, after.trim().is_empty()))
+    Ok((
+        put(path, before.as_deref(), &after, 0o644)?,
+        after.trim().is_empty(),
+    ))
 }
 
 impl Installer<'_> {
@@ -68,10 +78,18 @@ impl Installer<'_> {
             Agent::Gemini => ".gemini/settings.json",
         };
         self.attempt(&self.repo.root.join(file), |installer, path| -> Done {
-            let is_personal = audience == Some(HookAudience::Personal) && !installer.repo.tracks(path);
-            let program = audience
-                .map(|_| if is_personal { installer.program.to_string_lossy() } else { "lanelog".into() });
-            if audience.is_none() && !read_settings(path)?.is_some_and(|text| text.contains("lanelog")) {
+            let is_personal =
+                audience == Some(HookAudience::Personal) && !installer.repo.tracks(path);
+            let program = audience.map(|_| {
+                if is_personal {
+                    installer.program.to_string_lossy()
+                } else {
+                    "lanelog".into()
+                }
+            });
+            if audience.is_none()
+                && !read_settings(path)?.is_some_and(|text| text.contains("lanelog"))
+            {
                 return Ok(None);
             }
             let (action, is_empty) = if agent == Agent::Codex {
@@ -81,14 +99,26 @@ impl Installer<'_> {
             }?;
             if is_empty {
                 std::fs::remove_file(path).map_err(Error::io(path))?;
-                path.parent().filter(|folder| *folder != installer.repo.root).map(std::fs::remove_dir);
+                path.parent()
+                    .filter(|folder| *folder != installer.repo.root)
+                    .map(std::fs::remove_dir);
             }
             if is_empty || (is_personal && action == FileAction::Created) {
                 installer.repo.set_excluded(path, !is_empty)?;
             }
-            let action = if is_empty { FileAction::Removed } else { action };
-            Ok((audience.is_some() || action != FileAction::Unchanged)
-                .then(|| (action, format!("lanelog as an MCP server for {}", agent.via()))))
+            let action = if is_empty {
+                FileAction::Removed
+            } else {
+                action
+            };
+            Ok(
+                (audience.is_some() || action != FileAction::Unchanged).then(|| {
+                    (
+                        action,
+                        format!("lanelog as an MCP server for {}", agent.via()),
+                    )
+                }),
+            )
         });
     }
 }

@@ -76,31 +76,49 @@ struct Installer<'a> {
 
 impl Repo {
     fn tracks(&self, path: &Path) -> bool {
-        self.paths(&["ls-files", "-z", "--", &format!(":(literal){}", path.display())])
-            .is_ok_and(|paths| !paths.is_empty())
+        self.paths(&[
+            "ls-files",
+            "-z",
+            "--",
+            &format!(":(literal){}", path.display()),
+        ])
+        .is_ok_and(|paths| !paths.is_empty())
     }
 
     pub(crate) fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+        path.strip_prefix(&self.root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// The file that has lanelog's hook for this caller, if any has.
     pub fn installed_hook(&self, caller: Via) -> Option<PathBuf> {
-        Agent::of(caller)
-            .map_or_else(|| git_hook::installed(self), |agent| agent_hooks::installed(self, agent))
+        Agent::of(caller).map_or_else(
+            || git_hook::installed(self),
+            |agent| agent_hooks::installed(self, agent),
+        )
     }
 
     pub fn init(&self, options: &InitOptions) -> Installation {
-        let mut installer =
-            Installer { repo: self, program: &options.program, report: Installation::default() };
+        let mut installer = Installer {
+            repo: self,
+            program: &options.program,
+            report: Installation::default(),
+        };
         installer.attempt(&self.root.join(CONFIG_FILE), Installer::write_configuration);
         let is_found = |caller: &Via| {
             Agent::of(*caller).is_none_or(|_| {
-                which(caller.word(), &self.root).is_some() || self.root.join(format!(".{caller}")).is_dir()
+                which(caller.word(), &self.root).is_some()
+                    || self.root.join(format!(".{caller}")).is_dir()
             })
         };
         let is_wanted = |caller: &Via| {
-            if options.callers.is_empty() { is_found(caller) } else { options.callers.contains(caller) }
+            if options.callers.is_empty() {
+                is_found(caller)
+            } else {
+                options.callers.contains(caller)
+            }
         };
         let callers: Vec<Via> = HOOK_CALLERS.into_iter().filter(is_wanted).collect();
         for caller in &callers {
@@ -119,7 +137,8 @@ impl Repo {
                 if options.mcp { " --mcp" } else { "" }
             ));
         }
-        let settings = crate::config::ConfigTexts::in_tree(&self.root).and_then(|texts| texts.settings(None));
+        let settings =
+            crate::config::ConfigTexts::in_tree(&self.root).and_then(|texts| texts.settings(None));
         let words = match settings.is_ok_and(|settings| settings.record_prompts) {
             true => {
                 "prompts and the agent's last words (`record.prompts = false` in lanelog.toml keeps those out)"
@@ -135,8 +154,11 @@ impl Repo {
 
     /// Undoes [`Repo::init`]. The record stays.
     pub fn remove_hooks(&self, options: &InitOptions) -> Installation {
-        let mut installer =
-            Installer { repo: self, program: &options.program, report: Installation::default() };
+        let mut installer = Installer {
+            repo: self,
+            program: &options.program,
+            report: Installation::default(),
+        };
         for caller in HOOK_CALLERS
             .into_iter()
             .filter(|caller| options.callers.is_empty() || options.callers.contains(caller))
@@ -149,8 +171,14 @@ impl Repo {
                 None => installer.remove_git(),
             }
         }
-        if HOOK_CALLERS.iter().all(|caller| self.installed_hook(*caller).is_none()) {
-            installer.attempt(&self.root.join(CONFIG_FILE), Installer::remove_configuration);
+        if HOOK_CALLERS
+            .iter()
+            .all(|caller| self.installed_hook(*caller).is_none())
+        {
+            installer.attempt(
+                &self.root.join(CONFIG_FILE),
+                Installer::remove_configuration,
+            );
         }
         if self.own_store().exists() {
             installer.report.next_steps.push(format!(
@@ -171,11 +199,19 @@ impl Installer<'_> {
         let failed = |error: Error| {
             Some((
                 FileAction::Failed,
-                [Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join("; "),
+                [Some(error.message), error.hint]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join("; "),
             ))
         };
         if let Some((action, detail)) = work(self, path).unwrap_or_else(failed) {
-            self.report.files.push(FileOutcome { path: self.repo.shown(path), action, detail });
+            self.report.files.push(FileOutcome {
+                path: self.repo.shown(path),
+                action,
+                detail,
+            });
         }
     }
 
@@ -183,7 +219,10 @@ impl Installer<'_> {
     fn command(&self, caller: Via, audience: HookAudience) -> String {
         match audience {
             HookAudience::Personal => {
-                format!("{} hook {caller}", shell_words::quote(&self.program.to_string_lossy()))
+                format!(
+                    "{} hook {caller}",
+                    shell_words::quote(&self.program.to_string_lossy())
+                )
             }
             HookAudience::Shared => {
                 format!("command -v lanelog >/dev/null 2>&1 || exit 0; exec lanelog hook {caller}")
@@ -194,7 +233,10 @@ impl Installer<'_> {
     fn write_configuration(&mut self, path: &Path) -> Done {
         if read_settings(path)?.is_some() {
             crate::config::ConfigTexts::in_tree(&self.repo.root)?.settings(None)?;
-            return Ok(Some((FileAction::Unchanged, "it was there already".to_owned())));
+            return Ok(Some((
+                FileAction::Unchanged,
+                "it was there already".to_owned(),
+            )));
         }
         let draft = project::Draft::of(&self.repo.root);
         write_whole(path, draft.text(), 0o644)?;
@@ -203,25 +245,39 @@ impl Installer<'_> {
     }
 
     fn remove_configuration(&mut self, path: &Path) -> Done {
-        let Some(text) = read_settings(path)? else { return Ok(None) };
+        let Some(text) = read_settings(path)? else {
+            return Ok(None);
+        };
         if text != project::Draft::of(&self.repo.root).text() || self.repo.tracks(path) {
-            return Ok(Some((FileAction::Kept, "it has been edited or committed".to_owned())));
+            return Ok(Some((
+                FileAction::Kept,
+                "it has been edited or committed".to_owned(),
+            )));
         }
         std::fs::remove_file(path).map_err(Error::io(path))?;
-        Ok(Some((FileAction::Removed, "it was as `init` wrote it".to_owned())))
+        Ok(Some((
+            FileAction::Removed,
+            "it was as `init` wrote it".to_owned(),
+        )))
     }
 }
 
 /// Whether a shell command calls lanelog's hook, however it names the binary.
 fn calls_hook(command: &str, caller: Via) -> bool {
-    let before = command.split_once(&format!(" hook {caller}")).map(|(before, _)| before);
+    let before = command
+        .split_once(&format!(" hook {caller}"))
+        .map(|(before, _)| before);
     before.is_some_and(|before| before.contains("lanelog"))
 }
 
 /// The binary that a hook's file names by its path, if that is no longer there.
 pub(crate) fn lost_program(file: &Path, caller: Via) -> Option<String> {
     let text = read_settings(file).ok()??;
-    let command = text.split_once(&format!(" hook {caller}"))?.0.rsplit(['"', '\n']).next()?;
+    let command = text
+        .split_once(&format!(" hook {caller}"))?
+        .0
+        .rsplit(['"', '\n'])
+        .next()?;
     shell_words::split(command)
         .ok()?
         .pop()

@@ -47,7 +47,11 @@ struct Check {
 }
 
 fn check(name: &'static str, command: &str, when: When) -> Check {
-    Check { name, command: command.split_whitespace().map(str::to_owned).collect(), when }
+    Check {
+        name,
+        command: command.split_whitespace().map(str::to_owned).collect(),
+        when,
+    }
 }
 
 pub(super) struct Draft {
@@ -63,38 +67,68 @@ impl Project<'_> {
     }
 
     fn text(&self, name: &str) -> String {
-        read_settings(&self.0.join(name)).ok().flatten().unwrap_or_default()
+        read_settings(&self.0.join(name))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 
     fn cargo(&self) -> Vec<Check> {
         let sources = When::Quick("*.rs **/Cargo.toml");
         let quick = match which("cargo-clippy", self.0) {
-            Some(_) => check("lint", "cargo clippy --workspace --all-targets --quiet", sources),
-            None => check("types", "cargo check --workspace --all-targets --quiet", sources),
+            Some(_) => check(
+                "lint",
+                "cargo clippy --workspace --all-targets --quiet",
+                sources,
+            ),
+            None => check(
+                "types",
+                "cargo check --workspace --all-targets --quiet",
+                sources,
+            ),
         };
-        vec![quick, check("test", "cargo test --workspace --quiet", When::Final)]
+        vec![
+            quick,
+            check("test", "cargo test --workspace --quiet", When::Final),
+        ]
     }
 
     fn node(&self) -> Vec<Check> {
-        let managers = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock bun.lockb", "bun")];
-        let manager =
-            managers.into_iter().find(|(lock, _)| self.has(lock)).map_or("npm", |(_, manager)| manager);
-        let package: serde_json::Value = serde_json::from_str(&self.text("package.json")).unwrap_or_default();
+        let managers = [
+            ("pnpm-lock.yaml", "pnpm"),
+            ("yarn.lock", "yarn"),
+            ("bun.lock bun.lockb", "bun"),
+        ];
+        let manager = managers
+            .into_iter()
+            .find(|(lock, _)| self.has(lock))
+            .map_or("npm", |(_, manager)| manager);
+        let package: serde_json::Value =
+            serde_json::from_str(&self.text("package.json")).unwrap_or_default();
         let script = |names: &str| {
             let is_real = |name: &&str| {
-                package["scripts"][*name].as_str().is_some_and(|script| !script.contains("no test specified"))
+                package["scripts"][*name]
+                    .as_str()
+                    .is_some_and(|script| !script.contains("no test specified"))
             };
-            names.split(' ').find(is_real).map(|name| format!("{manager} run {name}"))
+            names
+                .split(' ')
+                .find(is_real)
+                .map(|name| format!("{manager} run {name}"))
         };
         let sources = || When::Quick("*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,json}");
-        let types = script("typecheck type-check check-types types")
-            .or(self.has("tsconfig.json").then(|| "npx --no-install tsc --noEmit".to_owned()));
+        let types = script("typecheck type-check check-types types").or(self
+            .has("tsconfig.json")
+            .then(|| "npx --no-install tsc --noEmit".to_owned()));
         let found = [
             ("types", types, sources()),
             ("lint", script("lint"), sources()),
             ("test", script("test"), When::Final),
         ];
-        found.into_iter().filter_map(|(name, command, when)| Some(check(name, &command?, when))).collect()
+        found
+            .into_iter()
+            .filter_map(|(name, command, when)| Some(check(name, &command?, when)))
+            .collect()
     }
 
     fn python(&self) -> Vec<Check> {
@@ -103,7 +137,10 @@ impl Project<'_> {
             .find(|(lock, _)| self.has(lock))
             .map_or("", |(_, runner)| runner);
         let uses = |tool: &str, files: &str| {
-            self.has(files) || self.text("pyproject.toml").contains(&format!("[tool.{tool}"))
+            self.has(files)
+                || self
+                    .text("pyproject.toml")
+                    .contains(&format!("[tool.{tool}"))
         };
         let sources = || When::Quick("*.py");
         let mut checks = Vec::new();
@@ -112,16 +149,24 @@ impl Project<'_> {
                 .then(|| check("types", &format!("{runner} mypy ."), sources())),
         );
         checks.push(match uses("ruff", "ruff.toml .ruff.toml") {
-            true => {
-                check("lint", &format!("{runner} ruff check --no-fix --force-exclude {{files}}"), sources())
-            }
+            true => check(
+                "lint",
+                &format!("{runner} ruff check --no-fix --force-exclude {{files}}"),
+                sources(),
+            ),
             false => Check {
                 name: "syntax",
-                command: ["python3", "-c", PARSE_PYTHON, "{files}"].map(str::to_owned).into(),
+                command: ["python3", "-c", PARSE_PYTHON, "{files}"]
+                    .map(str::to_owned)
+                    .into(),
                 when: sources(),
             },
         });
-        checks.push(check("test", &format!("{runner} pytest --quiet --junitxml {{report}}"), When::Final));
+        checks.push(check(
+            "test",
+            &format!("{runner} pytest --quiet --junitxml {{report}}"),
+            When::Final,
+        ));
         checks
     }
 
@@ -134,7 +179,10 @@ impl Project<'_> {
 }
 
 fn array(words: impl IntoIterator<Item = impl AsRef<str>>) -> toml_edit::Array {
-    words.into_iter().map(|word| word.as_ref().to_owned()).collect()
+    words
+        .into_iter()
+        .map(|word| word.as_ref().to_owned())
+        .collect()
 }
 
 impl Draft {
@@ -142,8 +190,16 @@ impl Draft {
         let project = Project(root);
         let has_manifest = project.has(MANIFEST_FILE);
         let mut kinds = Vec::new();
-        kinds.extend(project.has("Cargo.toml").then(|| ("cargo", project.cargo())));
-        kinds.extend(project.has("package.json").then(|| ("node", project.node())));
+        kinds.extend(
+            project
+                .has("Cargo.toml")
+                .then(|| ("cargo", project.cargo())),
+        );
+        kinds.extend(
+            project
+                .has("package.json")
+                .then(|| ("node", project.node())),
+        );
         kinds.extend(
             project
                 .has("pyproject.toml setup.py setup.cfg requirements.txt")
@@ -151,36 +207,66 @@ impl Draft {
         );
         kinds.extend(project.has("go.mod").then(|| ("go", project.go())));
         kinds.retain(|(_, checks)| !checks.is_empty() && !has_manifest);
-        Self { kinds, has_manifest }
+        Self {
+            kinds,
+            has_manifest,
+        }
     }
 
     /// Names must be unique, so in a project of several kinds each says whose it is.
     fn named(&self) -> impl Iterator<Item = (String, &Check)> {
         let name = |kind: &str, check: &Check| {
-            if self.kinds.len() > 1 { format!("{kind}-{}", check.name) } else { check.name.to_owned() }
+            if self.kinds.len() > 1 {
+                format!("{kind}-{}", check.name)
+            } else {
+                check.name.to_owned()
+            }
         };
-        self.kinds
-            .iter()
-            .flat_map(move |(kind, checks)| checks.iter().map(move |check| (name(kind, check), check)))
+        self.kinds.iter().flat_map(move |(kind, checks)| {
+            checks.iter().map(move |check| (name(kind, check), check))
+        })
     }
 
     pub fn text(&self) -> String {
         let table = |(name, check): (String, &Check)| {
             let when = match check.when {
                 When::Quick(paths) => {
-                    format!("paths = {}\nat = [\"turn_end\", \"final\"]", array(paths.split(' ')))
+                    format!(
+                        "paths = {}\nat = [\"turn_end\", \"final\"]",
+                        array(paths.split(' '))
+                    )
                 }
                 When::Final => "at = [\"final\"]".to_owned(),
             };
-            format!("\n[[checks]]\nname = \"{name}\"\ncommand = {}\n{when}\n", array(&check.command))
+            format!(
+                "\n[[checks]]\nname = \"{name}\"\ncommand = {}\n{when}\n",
+                array(&check.command)
+            )
         };
-        let example = if self.kinds.is_empty() && !self.has_manifest { NO_CHECKS } else { "" };
-        [OPENING, &self.named().map(table).collect::<String>(), example, CLOSING].concat()
+        let example = if self.kinds.is_empty() && !self.has_manifest {
+            NO_CHECKS
+        } else {
+            ""
+        };
+        [
+            OPENING,
+            &self.named().map(table).collect::<String>(),
+            example,
+            CLOSING,
+        ]
+        .concat()
     }
 
     pub fn summary(&self) -> String {
         let described = |(name, check): (String, &Check)| {
-            format!("{name} ({})", if matches!(check.when, When::Final) { "final" } else { "each turn" })
+            format!(
+                "{name} ({})",
+                if matches!(check.when, When::Final) {
+                    "final"
+                } else {
+                    "each turn"
+                }
+            )
         };
         match self.kinds.is_empty() {
             true if self.has_manifest => format!("the checks stay in {MANIFEST_FILE}"),
@@ -191,7 +277,9 @@ impl Draft {
 
     pub fn next_step(&self) -> &'static str {
         match self.kinds.is_empty() && !self.has_manifest {
-            true => "Add your checks to lanelog.toml, and commit it. Secrets are gated without any.",
+            true => {
+                "Add your checks to lanelog.toml, and commit it. Secrets are gated without any."
+            }
             false => {
                 "Look over lanelog.toml and commit it. If a check fails already, `lanelog baseline` marks that as known."
             }

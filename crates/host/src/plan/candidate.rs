@@ -37,8 +37,10 @@ impl Host {
         )?;
         loop {
             let plan = self.plan(id)?;
-            let Some((candidate, name)) =
-                plan.candidate.as_ref().and_then(|candidate| Some((candidate, candidate.next_layer()?)))
+            let Some((candidate, name)) = plan
+                .candidate
+                .as_ref()
+                .and_then(|candidate| Some((candidate, candidate.next_layer()?)))
             else {
                 return Ok(());
             };
@@ -50,12 +52,20 @@ impl Host {
                     return Err(Error::interrupted());
                 }
                 seen => seen.unwrap_or_else(|error| {
-                    (LayerSeen::Unrunnable(self.redactor.line(&error.message, 1000)), None)
+                    (
+                        LayerSeen::Unrunnable(self.redactor.line(&error.message, 1000)),
+                        None,
+                    )
                 }),
             };
             self.tell_plan(
                 id,
-                Body::LayerObserved(LayerObserved { name, candidate: candidate.asked, seen, output }),
+                Body::LayerObserved(LayerObserved {
+                    name,
+                    candidate: candidate.asked,
+                    seen,
+                    output,
+                }),
             )?;
         }
     }
@@ -76,9 +86,9 @@ impl Host {
         };
         match name {
             LayerName::Construction => self.on_site(&site, |host| host.construct(&site)),
-            LayerName::Checks => {
-                self.on_site(&site, |host| host.ready(false).and_then(|()| host.gate_candidate(&site)))
-            }
+            LayerName::Checks => self.on_site(&site, |host| {
+                host.ready(false).and_then(|()| host.gate_candidate(&site))
+            }),
             LayerName::CleanRun => self.clean_run(&site),
             LayerName::Reader => self.read_tests(&site, options),
         }
@@ -91,8 +101,17 @@ impl Host {
         work: impl FnOnce(&mut Self) -> Result<Seen>,
     ) -> Result<Seen> {
         let (mut host, name) = (self.fork()?, format!("{}-candidate", site.plan.id));
-        let start = site.candidate.commit.as_ref().unwrap_or(&site.candidate.request.base);
-        let berth = host.moor(&name, &format!("{name}-{}", site.candidate.asked), start, &site.settings)?;
+        let start = site
+            .candidate
+            .commit
+            .as_ref()
+            .unwrap_or(&site.candidate.request.base);
+        let berth = host.moor(
+            &name,
+            &format!("{name}-{}", site.candidate.asked),
+            start,
+            &site.settings,
+        )?;
         std::mem::swap(&mut self.observer, &mut host.observer);
         let seen = work(&mut host);
         std::mem::swap(&mut self.observer, &mut host.observer);
@@ -100,51 +119,84 @@ impl Host {
             host.tear_down();
         }
         let _ = std::fs::remove_dir_all(berth.folder);
-        let _removing = Claim::wait(&self.store, "worktrees", Limit::new(Millis::DAY, None), &self.stop)?;
+        let _removing = Claim::wait(
+            &self.store,
+            "worktrees",
+            Limit::new(Millis::DAY, None),
+            &self.stop,
+        )?;
         self.repo.remove_worktree(&host.repo.root).and(seen)
     }
 
     pub(super) fn ready(&mut self, is_clean: bool) -> Result<()> {
         self.is_prepared = true;
-        self.prepare(is_clean)?.failure.map_or(Ok(()), |failure| Err(Error::new(ErrorCode::Config, failure)))
+        self.prepare(is_clean)?.failure.map_or(Ok(()), |failure| {
+            Err(Error::new(ErrorCode::Config, failure))
+        })
     }
 
     /// The lanes whose own commits touch any of these files.
     fn authors(&self, lanes: &[(LaneId, Option<Oid>)], files: &[RepoPath]) -> Result<Vec<LaneId>> {
         let mut authors = Vec::new();
-        for (lane, commit) in lanes.iter().filter_map(|(lane, commit)| Some((lane, commit.as_ref()?))) {
+        for (lane, commit) in lanes
+            .iter()
+            .filter_map(|(lane, commit)| Some((lane, commit.as_ref()?)))
+        {
             let deltas = self.repo.deltas(&Oid::new(&format!("{commit}^")), commit)?;
-            let mut paths = deltas.iter().flat_map(|delta| delta.renamed_from.iter().chain([&delta.path]));
+            let mut paths = deltas
+                .iter()
+                .flat_map(|delta| delta.renamed_from.iter().chain([&delta.path]));
             authors.extend(paths.any(|path| files.contains(path)).then(|| lane.clone()));
         }
         Ok(authors)
     }
 
     fn construct(&mut self, site: &Site) -> Result<Seen> {
-        let (CandidateRequested { lanes, merged, conflicted, .. }, SharedFiles { globs, regenerate }) =
-            (&site.candidate.request, &site.plan.shared);
+        let (
+            CandidateRequested {
+                lanes,
+                merged,
+                conflicted,
+                ..
+            },
+            SharedFiles { globs, regenerate },
+        ) = (&site.candidate.request, &site.plan.shared);
         let (branch, shared) = (
-            self.moored.as_ref().map(|moored| moored.berth.branch.clone()).unwrap_or_default(),
+            self.moored
+                .as_ref()
+                .map(|moored| moored.berth.branch.clone())
+                .unwrap_or_default(),
             PathMatcher::of(globs),
         );
         let is_settled = |path: &RepoPath| !regenerate.is_empty() && shared.matches(path);
         let mut conflicts = Vec::new();
         if let Some(commit) = merged {
-            let mut files =
-                self.repo.merge(&branch, commit, &format!("Merge plan {}", site.plan.id), &is_settled)?;
+            let mut files = self.repo.merge(
+                &branch,
+                commit,
+                &format!("Merge plan {}", site.plan.id),
+                &is_settled,
+            )?;
             let has_markers = |path: &&RepoPath| {
-                read_cited(&self.repo.root, path).bytes().is_some_and(|bytes| {
-                    bytes
-                        .split(|byte| *byte == b'\n')
-                        .any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-                })
+                read_cited(&self.repo.root, path)
+                    .bytes()
+                    .is_some_and(|bytes| {
+                        bytes.split(|byte| *byte == b'\n').any(|line| {
+                            line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ")
+                        })
+                    })
             };
             files.extend(conflicted.iter().filter(has_markers).cloned());
-            conflicts.extend((!files.is_empty()).then_some(Conflict { lanes: Vec::new(), files }));
+            conflicts.extend((!files.is_empty()).then_some(Conflict {
+                lanes: Vec::new(),
+                files,
+            }));
         }
         for (index, (lane, commit)) in lanes.iter().enumerate().filter(|_| merged.is_none()) {
             let Some(commit) = commit else { continue };
-            let files = self.repo.merge(&branch, commit, &format!("Merge lane {lane}"), &is_settled)?;
+            let files =
+                self.repo
+                    .merge(&branch, commit, &format!("Merge lane {lane}"), &is_settled)?;
             if !files.is_empty() {
                 conflicts.push(Conflict {
                     lanes: [self.authors(&lanes[..index], &files)?, vec![lane.clone()]].concat(),
@@ -157,8 +209,10 @@ impl Host {
             self.ready(false)?;
             for command in regenerate {
                 let (ending, text) = self.chore(command, true)?;
-                (failure, output) =
-                    (ending.map(|(ending, _)| (text::line(&command.join(" "), 100), ending)), Some(text));
+                (failure, output) = (
+                    ending.map(|(ending, _)| (text::line(&command.join(" "), 100), ending)),
+                    Some(text),
+                );
                 if failure.is_some() {
                     break;
                 }
@@ -170,7 +224,14 @@ impl Host {
                 "Regenerate shared files",
             )?;
         }
-        Ok((LayerSeen::Built { commit: self.repo.commit("HEAD")?, conflicts, regenerate: failure }, output))
+        Ok((
+            LayerSeen::Built {
+                commit: self.repo.commit("HEAD")?,
+                conflicts,
+                regenerate: failure,
+            },
+            output,
+        ))
     }
 
     fn gate_candidate(&mut self, site: &Site) -> Result<Seen> {
@@ -179,13 +240,19 @@ impl Host {
             (site.settings.clone(), SettingsOrigin::Run),
         );
         let events = self.gate_for(options, settings, (Audience::Person, Via::Command), None)?;
-        let (event, delivery) =
-            events.iter().find_map(Event::delivery).expect("a gate that ends without an error has delivered");
+        let (event, delivery) = events
+            .iter()
+            .find_map(Event::delivery)
+            .expect("a gate that ends without an error has delivered");
         let ground = |finding: &Finding| {
             let what = if finding.kind == Kind::Check {
                 format!("check {}", finding.rule)
             } else {
-                format!("{} at {}", finding.rule, finding.place().unwrap_or_default())
+                format!(
+                    "{} at {}",
+                    finding.rule,
+                    finding.place().unwrap_or_default()
+                )
             };
             text::line(&format!("{what}: {}", finding.message), 300)
         };

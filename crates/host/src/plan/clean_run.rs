@@ -25,9 +25,20 @@ pub fn compile(pattern: &str) -> std::result::Result<regress::Regex, String> {
 /// Takes a folder with a `pattern` and an `output`, and prints whether the one is in the other.
 pub fn find_match(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()> {
     let folder = arguments.next().unwrap_or_default();
-    let read = |name: &str| std::fs::read(Path::new(&folder).join(name)).map(|bytes| decode(&bytes));
-    let found = compile(&read("pattern")?).map_err(std::io::Error::other)?.find(&read("output")?);
-    write!(std::io::stdout(), "{}", if found.is_some() { Sighted::Present } else { Sighted::Absent })
+    let read =
+        |name: &str| std::fs::read(Path::new(&folder).join(name)).map(|bytes| decode(&bytes));
+    let found = compile(&read("pattern")?)
+        .map_err(std::io::Error::other)?
+        .find(&read("output")?);
+    write!(
+        std::io::stdout(),
+        "{}",
+        if found.is_some() {
+            Sighted::Present
+        } else {
+            Sighted::Absent
+        }
+    )
 }
 
 /// As Node calls it.
@@ -41,31 +52,51 @@ fn platform() -> &'static str {
 
 impl Host {
     pub(super) fn clean_run(&mut self, site: &Site) -> Result<Seen> {
-        let overridden = std::env::var(SHELL_VARIABLE).ok().filter(|path| !path.is_empty());
+        let overridden = std::env::var(SHELL_VARIABLE)
+            .ok()
+            .filter(|path| !path.is_empty());
         let terms = site.texts.clean_run()?.map(|spec| {
-            spec.and_then(|spec| Ok((interpreter(platform(), &spec.shell, overridden.as_deref())?, spec)))
+            spec.and_then(|spec| {
+                Ok((
+                    interpreter(platform(), &spec.shell, overridden.as_deref())?,
+                    spec,
+                ))
+            })
         });
         match terms {
-            None => Ok((LayerSeen::Nothing("no clean_run is declared".to_owned()), None)),
+            None => Ok((
+                LayerSeen::Nothing("no clean_run is declared".to_owned()),
+                None,
+            )),
             Some(Err(problem)) => Err(Error::new(ErrorCode::Config, problem)),
-            Some(Ok((shell, spec))) => {
-                self.on_site(site, |host| host.ready(true).and_then(|()| host.observe_start(&shell, &spec)))
-            }
+            Some(Ok((shell, spec))) => self.on_site(site, |host| {
+                host.ready(true)
+                    .and_then(|()| host.observe_start(&shell, &spec))
+            }),
         }
     }
 
     fn observe_start(&self, shell: &[String], spec: &CleanRunSpec) -> Result<Seen> {
-        let (own, temporary, mut output, mut scored) =
-            (scratch()?, scratch()?, Output::new(&self.store, &self.redactor)?, Vec::new());
+        let (own, temporary, mut output, mut scored) = (
+            scratch()?,
+            scratch()?,
+            Output::new(&self.store, &self.redactor)?,
+            Vec::new(),
+        );
         let mut run = |script: &str, limit: Millis, mut scored: Option<&mut Vec<u8>>| {
             let mut job = self
                 .job(shell, &[], &[], temporary.path(), Limit::new(limit, None))
                 .ok_or(Error::new(ErrorCode::Config, SECRET_GONE))?;
             job.arguments.push(script.into());
             job.merges_output = true;
-            self.own_sandbox().into_iter().for_each(|settings| self.confine(&mut job, settings));
-            job.environment
-                .extend(spec.environment.iter().map(|(name, value)| (name.into(), Some(value.into()))));
+            self.own_sandbox()
+                .into_iter()
+                .for_each(|settings| self.confine(&mut job, settings));
+            job.environment.extend(
+                spec.environment
+                    .iter()
+                    .map(|(name, value)| (name.into(), Some(value.into()))),
+            );
             job.run(&self.keeper, &mut |_, bytes| {
                 output.push(bytes);
                 scored
@@ -74,7 +105,11 @@ impl Host {
                     .for_each(|scored| scored.extend(bytes));
             })
         };
-        let seed = spec.seed.as_ref().map(|seed| run(seed, spec.seed_timeout, None)).transpose()?;
+        let seed = spec
+            .seed
+            .as_ref()
+            .map(|seed| run(seed, spec.seed_timeout, None))
+            .transpose()?;
         let mut start = seed
             .as_ref()
             .is_none_or(|ending| *ending == Ending::Exited(0))
@@ -93,18 +128,39 @@ impl Host {
         for expectation in spec.expectations.iter().filter(|_| start.is_some()) {
             put("pattern", expectation.pattern.as_bytes())?;
             let mut job = self
-                .job(&[], &[], &[], own.path(), Limit::new(PATTERN_PATIENCE, None))
+                .job(
+                    &[],
+                    &[],
+                    &[],
+                    own.path(),
+                    Limit::new(PATTERN_PATIENCE, None),
+                )
                 .ok_or(Error::new(ErrorCode::Config, SECRET_GONE))?;
-            job.arguments = vec![self.keeper.clone().into(), MATCH_COMMAND.into(), own.path().into()];
+            job.arguments = vec![
+                self.keeper.clone().into(),
+                MATCH_COMMAND.into(),
+                own.path().into(),
+            ];
             let mut said = Vec::new();
             job.run(&self.keeper, &mut |_, bytes| said.extend(bytes))?;
-            let [name, pattern] =
-                [&expectation.name, &expectation.pattern].map(|words| self.redactor.line(words, 200));
+            let [name, pattern] = [&expectation.name, &expectation.pattern]
+                .map(|words| self.redactor.line(words, 200));
             expectations.push((
-                Expectation { name, pattern, ..*expectation },
+                Expectation {
+                    name,
+                    pattern,
+                    ..*expectation
+                },
                 decode(&said).parse().unwrap_or(Sighted::CutOff),
             ));
         }
-        Ok((LayerSeen::CleanRan { seed, start, expectations }, Some(output.finish()?.0)))
+        Ok((
+            LayerSeen::CleanRan {
+                seed,
+                start,
+                expectations,
+            },
+            Some(output.finish()?.0),
+        ))
     }
 }

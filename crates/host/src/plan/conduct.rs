@@ -47,9 +47,15 @@ impl Host {
         self.may_start_agents()?;
         let configured = ConfigTexts::in_tree(&self.repo.root)?.run_settings()?;
         for id in self.open_plans()? {
-            for lane in self.plan(&id)?.in_order().filter(|lane| lane.standing.state == LaneState::Pending) {
-                let (agent, idle) = self
-                    .choose_agent(&configured, lane.spec.agent.as_deref().or(options.run.agent.as_deref()))?;
+            for lane in self
+                .plan(&id)?
+                .in_order()
+                .filter(|lane| lane.standing.state == LaneState::Pending)
+            {
+                let (agent, idle) = self.choose_agent(
+                    &configured,
+                    lane.spec.agent.as_deref().or(options.run.agent.as_deref()),
+                )?;
                 admit(&agent, &options.run.budgets(idle))?;
             }
         }
@@ -72,14 +78,24 @@ impl Host {
 
     /// The steps in which the lanes would run.
     pub fn lane_order(&mut self, jobs: u32) -> Result<Vec<Vec<LaneId>>> {
-        Ok(plan::order(&self.open_plans()?.iter().map(|id| self.plan(id)).collect::<Result<Vec<_>>>()?, jobs))
+        Ok(plan::order(
+            &self
+                .open_plans()?
+                .iter()
+                .map(|id| self.plan(id))
+                .collect::<Result<Vec<_>>>()?,
+            jobs,
+        ))
     }
 
     fn worker(&self, news: &Sender<News>, halt: &Stop) -> Result<Self> {
         let (mut host, news) = (self.fork()?, news.clone());
         host.halt = Some(halt.clone());
         host.observe(move |_, event| {
-            if matches!(event.body, Body::ModelCallFinished(_) | Body::LaneChanged(_)) {
+            if matches!(
+                event.body,
+                Body::ModelCallFinished(_) | Body::LaneChanged(_)
+            ) {
                 let _ = news.send(News::Event(Box::new(event.clone())));
             }
         });
@@ -89,9 +105,11 @@ impl Host {
     /// By its process, since a look at the claim itself could turn a starting conductor away.
     pub fn has_conductor(&self) -> bool {
         let holder = Claim::signature(&self.store, "conductor");
-        holder.and_then(|holder| rustix::process::Pid::from_raw(holder.parse().ok()?)).is_some_and(
-            |process| rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH),
-        )
+        holder
+            .and_then(|holder| rustix::process::Pid::from_raw(holder.parse().ok()?))
+            .is_some_and(|process| {
+                rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH)
+            })
     }
 
     pub fn conduct(&mut self, options: &ConductOptions) -> Result<Conducted> {
@@ -104,11 +122,16 @@ impl Host {
                 ErrorCode::ConductorBusy,
                 format!("another conductor is at work here, as process {holder}"),
             )
-            .hint("with --watch it takes up new lanes; `lanelog view lanes` shows how they stand"));
+            .hint(
+                "with --watch it takes up new lanes; `lanelog view lanes` shows how they stand",
+            ));
         };
         self.check_conducting(options)?;
         let halt = Stop::default();
-        std::thread::scope(|scope| self.conduct_in(scope, options, &halt).inspect_err(|_| halt.set(true)))
+        std::thread::scope(|scope| {
+            self.conduct_in(scope, options, &halt)
+                .inspect_err(|_| halt.set(true))
+        })
     }
 
     fn conduct_in<'s>(
@@ -117,9 +140,13 @@ impl Host {
         options: &'s ConductOptions,
         halt: &Stop,
     ) -> Result<Conducted> {
-        let ((sender, news), started, budgets) =
-            (mpsc::channel(), Instant::now(), options.run.budgets(Millis(0)));
-        let (mut busy, mut building, mut logged_out) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+        let ((sender, news), started, budgets) = (
+            mpsc::channel(),
+            Instant::now(),
+            options.run.budgets(Millis(0)),
+        );
+        let (mut busy, mut building, mut logged_out) =
+            (BTreeMap::new(), BTreeSet::new(), Vec::new());
         let (mut conducted, mut seen) = (Conducted::default(), None::<(Instant, Oid, Vec<PlanId>)>);
         loop {
             conducted.halt = conducted
@@ -137,9 +164,13 @@ impl Host {
                 ));
             }
             let mut has_decided = false;
-            for (head, id) in seen.iter().flat_map(|(_, head, plans)| plans.iter().map(move |id| (head, id)))
+            for (head, id) in seen
+                .iter()
+                .flat_map(|(_, head, plans)| plans.iter().map(move |id| (head, id)))
             {
-                let Some(mut plan) = self.find_plan(id)? else { continue };
+                let Some(mut plan) = self.find_plan(id)? else {
+                    continue;
+                };
                 conducted.plans.insert(id.clone());
                 let outlook = Outlook {
                     actor: self.actor.clone(),
@@ -160,8 +191,12 @@ impl Host {
                     (has_decided, plan) = (true, self.plan(id)?);
                 }
                 for event in events {
-                    let Body::LaneScheduled(scheduled) = event.body else { continue };
-                    let Some(lane) = plan.lanes.get(&scheduled.lane) else { continue };
+                    let Body::LaneScheduled(scheduled) = event.body else {
+                        continue;
+                    };
+                    let Some(lane) = plan.lanes.get(&scheduled.lane) else {
+                        continue;
+                    };
                     busy.insert(scheduled.lane.clone(), lane.spec.owns.clone());
                     let (mut host, sender, id, spec, shared) = (
                         self.worker(&sender, halt)?,
@@ -177,16 +212,24 @@ impl Host {
                     });
                 }
                 if is_unbuilt(&plan) && conducted.halt.is_none() && building.insert(id.clone()) {
-                    let (mut host, sender, id) = (self.worker(&sender, halt)?, sender.clone(), id.clone());
+                    let (mut host, sender, id) =
+                        (self.worker(&sender, halt)?, sender.clone(), id.clone());
                     scope.spawn(move || {
-                        sender.send(News::BuildEnded(id.clone(), host.build_candidate(&id, &options.run)))
+                        sender.send(News::BuildEnded(
+                            id.clone(),
+                            host.build_candidate(&id, &options.run),
+                        ))
                     });
                 }
             }
             let is_idle = busy.is_empty() && building.is_empty() && !has_decided;
             let mut has_heard = false;
             for news in news
-                .recv_timeout(if is_idle && !options.watch { Duration::ZERO } else { TICK })
+                .recv_timeout(if is_idle && !options.watch {
+                    Duration::ZERO
+                } else {
+                    TICK
+                })
                 .into_iter()
                 .chain(news.try_iter())
             {
@@ -223,9 +266,13 @@ impl Host {
                         outcome
                     }
                 };
-                outcome.or_else(
-                    |error| if error.code == ErrorCode::Interrupted { Ok(()) } else { Err(error) },
-                )?;
+                outcome.or_else(|error| {
+                    if error.code == ErrorCode::Interrupted {
+                        Ok(())
+                    } else {
+                        Err(error)
+                    }
+                })?;
             }
             if is_idle && !has_heard && (!options.watch || conducted.halt.is_some()) {
                 return Ok(conducted);
@@ -243,9 +290,16 @@ impl Host {
         options: &RunOptions,
     ) -> Result<()> {
         let session = scheduled.session;
-        let options =
-            RunOptions { agent: spec.agent.clone().or(options.agent.clone()), ..options.unbudgeted() };
-        let logs = self.store.root().join("logs").to_string_lossy().into_owned();
+        let options = RunOptions {
+            agent: spec.agent.clone().or(options.agent.clone()),
+            ..options.unbudgeted()
+        };
+        let logs = self
+            .store
+            .root()
+            .join("logs")
+            .to_string_lossy()
+            .into_owned();
         let lane = LaneTerms {
             plan: plan.clone(),
             id: spec.id.clone(),
@@ -262,10 +316,18 @@ impl Host {
             lane: Some(lane),
         };
         let carry = || {
-            let purged = || Error::new(ErrorCode::NotFound, "its brief has been purged; add the lane again");
+            let purged = || {
+                Error::new(
+                    ErrorCode::NotFound,
+                    "its brief has been purged; add the lane again",
+                )
+            };
             self.start_at(session, &options, Some(placement))?;
             if self.take_over(session)? && self.wants_request(session)? {
-                self.send(session, RunCommand::Submit(self.record().text(spec.brief)?.ok_or_else(purged)?))?;
+                self.send(
+                    session,
+                    RunCommand::Submit(self.record().text(spec.brief)?.ok_or_else(purged)?),
+                )?;
             }
             self.carry_to_closure(session)
         };
@@ -284,5 +346,7 @@ impl Host {
 }
 
 fn is_unbuilt(plan: &Plan) -> bool {
-    plan.candidate.as_ref().is_some_and(|candidate| candidate.next_layer().is_some())
+    plan.candidate
+        .as_ref()
+        .is_some_and(|candidate| candidate.next_layer().is_some())
 }

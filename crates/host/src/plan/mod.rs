@@ -29,7 +29,11 @@ pub struct Proposed {
 
 impl Host {
     fn find_plan(&mut self, id: &PlanId) -> Result<Option<Plan>> {
-        let session = self.runtime.read(&[Part::Session(id.session())])?.sessions.get(&id.session());
+        let session = self
+            .runtime
+            .read(&[Part::Session(id.session())])?
+            .sessions
+            .get(&id.session());
         let plan = session
             .and_then(|session| session.plan.as_deref())
             .filter(|plan| plan.revision > 0 || plan.approval.is_some())
@@ -48,27 +52,42 @@ impl Host {
     /// Those that have anything left to do or to merge.
     pub fn open_plans(&mut self) -> Result<Vec<PlanId>> {
         let rows = Views::of_store(&self.store).select(&PLANS, "NOT merged", &[])?;
-        Ok(rows.iter().filter_map(|row| row["id"].as_str()).map(PlanId::new).collect())
+        Ok(rows
+            .iter()
+            .filter_map(|row| row["id"].as_str())
+            .map(PlanId::new)
+            .collect())
     }
 
     pub fn plan_of(&self, lane: &str) -> Result<Option<PlanId>> {
         let rows = Views::of_store(&self.store).select(&LANES, "id = ?", &[lane])?;
-        Ok(rows.first().and_then(|row| row["plan"].as_str()).map(PlanId::new))
+        Ok(rows
+            .first()
+            .and_then(|row| row["plan"].as_str())
+            .map(PlanId::new))
     }
 
     /// Commits an input to a plan, and cancels the runs that it has no more use for.
     fn tell_plan(&mut self, plan: &PlanId, input: Body) -> Result<Vec<Event>> {
         let started = self.session_started(SessionKind::Plan, Via::Command);
         let events = unless_refused(self.commit_with(plan.session(), |known| {
-            known.is_none().then_some(started).into_iter().chain([input]).collect()
+            known
+                .is_none()
+                .then_some(started)
+                .into_iter()
+                .chain([input])
+                .collect()
         })?)?;
         for event in &events {
-            let Body::RunDismissed(RunDismissed { session }) = event.body else { continue };
+            let Body::RunDismissed(RunDismissed { session }) = event.body else {
+                continue;
+            };
             let mut host = self.fork()?;
             // A run that was never started has nothing to cancel.
             if host.run_status(session).is_ok() {
                 host.take_over(session)?;
-                host.send(session, RunCommand::Cancel).or_else(unless_too_late)?;
+                host.send(session, RunCommand::Cancel)
+                    .or_else(unless_too_late)?;
                 host.carry_run(session)?;
             }
         }
@@ -76,7 +95,10 @@ impl Host {
     }
 
     fn lane_spec(&self, entry: &LaneEntry) -> Result<LaneSpec> {
-        check_words(&format!("brief of lane `{}`", text::line(&entry.id, 64)), &entry.brief)?;
+        check_words(
+            &format!("brief of lane `{}`", text::line(&entry.id, 64)),
+            &entry.brief,
+        )?;
         if entry.agent.is_some() {
             self.choose_agent(
                 &ConfigTexts::in_tree(&self.repo.root)?.run_settings()?,
@@ -86,14 +108,25 @@ impl Host {
         let name = |text: &String| LaneId::new(&self.redactor.redact(&text::clip(text, 200)));
         Ok(LaneSpec {
             id: name(&entry.id),
-            owns: entry.owns.iter().map(|pattern| self.redactor.redact(pattern)).collect(),
+            owns: entry
+                .owns
+                .iter()
+                .map(|pattern| self.redactor.redact(pattern))
+                .collect(),
             brief: self.store.put_text(&self.redactor.redact(&entry.brief))?,
-            after: Vec::from_iter(std::collections::BTreeSet::from_iter(entry.after.iter().map(name))),
+            after: Vec::from_iter(std::collections::BTreeSet::from_iter(
+                entry.after.iter().map(name),
+            )),
             agent: entry.agent.clone(),
         })
     }
 
-    fn propose_change(&mut self, plan: PlanId, change: PlanChange, words: &str) -> Result<Proposed> {
+    fn propose_change(
+        &mut self,
+        plan: PlanId,
+        change: PlanChange,
+        words: &str,
+    ) -> Result<Proposed> {
         let lanes = match &change {
             PlanChange::Replace(spec) => &spec.lanes[..],
             PlanChange::Add(lane) => std::slice::from_ref(lane),
@@ -107,7 +140,12 @@ impl Host {
         )?;
         let taken = others
             .iter()
-            .filter_map(|row| Some((LaneId::new(row["id"].as_str()?), PlanId::new(row["plan"].as_str()?))))
+            .filter_map(|row| {
+                Some((
+                    LaneId::new(row["id"].as_str()?),
+                    PlanId::new(row["plan"].as_str()?),
+                ))
+            })
             .collect();
         let earlier = self
             .find_plan(&plan)?
@@ -118,11 +156,19 @@ impl Host {
             .transpose()?
             .flatten()
             .unwrap_or_default();
-        let (has_lanes, briefs) = (!lanes.is_empty(), lanes.iter().map(|lane| lane.brief).collect());
-        let doubts = Vec::from_iter(
-            lanes.iter().flat_map(|lane| &lane.owns).filter_map(|pattern| PathMatcher::doubt(pattern)),
+        let (has_lanes, briefs) = (
+            !lanes.is_empty(),
+            lanes.iter().map(|lane| lane.brief).collect(),
         );
-        let summary = self.store.put_text(&self.redactor.redact(&(earlier + words)))?;
+        let doubts = Vec::from_iter(
+            lanes
+                .iter()
+                .flat_map(|lane| &lane.owns)
+                .filter_map(|pattern| PathMatcher::doubt(pattern)),
+        );
+        let summary = self
+            .store
+            .put_text(&self.redactor.redact(&(earlier + words)))?;
         self.tell_plan(
             &plan,
             Body::PlanProposed(PlanProposed {
@@ -136,35 +182,47 @@ impl Host {
         )?;
         Ok(Proposed {
             plan: self.plan(&plan)?,
-            warnings: if has_lanes { [doubts, self.lane_warnings()?].concat() } else { Vec::new() },
+            warnings: if has_lanes {
+                [doubts, self.lane_warnings()?].concat()
+            } else {
+                Vec::new()
+            },
         })
     }
 
     /// What would make lanes that started now less than a person expects.
     pub fn lane_warnings(&self) -> Result<Vec<String>> {
         let Some(head) = self.repo.resolve("HEAD")? else {
-            return Ok(vec!["Lanes start from a commit, and there is none yet.".to_owned()]);
+            return Ok(vec![
+                "Lanes start from a commit, and there is none yet.".to_owned(),
+            ]);
         };
         let (committed, in_tree) = (
             ConfigTexts::in_commit(&self.repo, &head)?.settings(None)?,
             ConfigTexts::in_tree(&self.repo.root)?.settings(None)?,
         );
         let is_unchecked = committed.checks_problem.is_none()
-            && committed.checks.iter().all(|check| !check.at.contains(&CallSite::Final));
+            && committed
+                .checks
+                .iter()
+                .all(|check| !check.at.contains(&CallSite::Final));
         let warnings = [
             is_unchecked.then(|| "No checks are declared, so `completed` will mean only that the agent ended and stayed inside its paths.".to_owned()),
             committed.checks_problem.as_ref().map(|problem| format!("The checks are unrunnable, so each lane will wait for you: {}", self.redactor.line(problem, 300))),
             ((&committed.checks, &committed.worktree) != (&in_tree.checks, &in_tree.worktree)).then(|| "Lanes take their checks and [worktree] from the base commit, and yours are not committed.".to_owned()),
         ];
         let mut behind = Vec::new();
-        for plan in
-            Views::of_store(&self.store).select(&PLANS, "NOT merged AND base != ?", &[head.as_str()])?
-        {
+        for plan in Views::of_store(&self.store).select(
+            &PLANS,
+            "NOT merged AND base != ?",
+            &[head.as_str()],
+        )? {
             let (id, base) = (
                 plan["id"].as_str().unwrap_or_default(),
                 Oid::new(plan["base"].as_str().unwrap_or_default()),
             );
-            let pinned = ConfigTexts::in_commit(&self.repo, &base).and_then(|texts| texts.settings(None));
+            let pinned =
+                ConfigTexts::in_commit(&self.repo, &base).and_then(|texts| texts.settings(None));
             behind.extend(pinned.is_ok_and(|pinned| pinned.checks != committed.checks).then(|| format!(
         "The checks have changed since {}, the base of the plan {id}. Its lanes keep the old ones until the work that rests on that base is merged, as with `lanelog conduct --partial` and `lanelog plan merge`.", base.short())));
         }
@@ -172,15 +230,23 @@ impl Host {
             .into_iter()
             .flatten()
             .chain(behind)
-            .chain(committed.worktree.copy.iter().filter(|file| !self.repo.root.join(file).is_file()).map(
-                |file| {
-                    format!(
-                        "[worktree] copy names {}, which is no file in your checkout.",
-                        text::line(file, 200)
-                    )
-                },
+            .chain(
+                committed
+                    .worktree
+                    .copy
+                    .iter()
+                    .filter(|file| !self.repo.root.join(file).is_file())
+                    .map(|file| {
+                        format!(
+                            "[worktree] copy names {}, which is no file in your checkout.",
+                            text::line(file, 200)
+                        )
+                    }),
+            )
+            .chain(crate::worktree::sharing_warnings(
+                &committed.worktree,
+                &self.repo.root,
             ))
-            .chain(crate::worktree::sharing_warnings(&committed.worktree, &self.repo.root))
             .collect())
     }
 
@@ -196,13 +262,16 @@ impl Host {
         let refuse = |problem: &str| {
             Error::new(ErrorCode::Config, problem).hint("`lanelog schema plan` describes a plan")
         };
-        let regenerate =
-            file.regenerate.checked().map_err(|problem| refuse(&format!("`regenerate`: {problem}")))?;
+        let regenerate = file
+            .regenerate
+            .checked()
+            .map_err(|problem| refuse(&format!("`regenerate`: {problem}")))?;
         if file.lanes.is_empty() {
             return Err(refuse("the plan has no lanes"));
         }
-        let commands =
-            regenerate.iter().map(|command| format!("regenerate: {}\n", shell_words::join(command)));
+        let commands = regenerate
+            .iter()
+            .map(|command| format!("regenerate: {}\n", shell_words::join(command)));
         let words: String = file
             .lanes
             .iter()
@@ -210,12 +279,21 @@ impl Host {
             .chain(file.shared.iter().map(|glob| format!("shared: {glob}\n")))
             .chain(commands)
             .collect();
-        let redacted = |words: &Vec<String>| words.iter().map(|word| self.redactor.redact(word)).collect();
+        let redacted = |words: &Vec<String>| {
+            words
+                .iter()
+                .map(|word| self.redactor.redact(word))
+                .collect()
+        };
         let shared = SharedFiles {
             globs: redacted(&file.shared),
             regenerate: regenerate.iter().map(redacted).collect(),
         };
-        let lanes = file.lanes.iter().map(|entry| self.lane_spec(entry)).collect::<Result<_>>()?;
+        let lanes = file
+            .lanes
+            .iter()
+            .map(|entry| self.lane_spec(entry))
+            .collect::<Result<_>>()?;
         self.propose_change(
             PlanId::new(&self.redactor.line(&file.id, 200)),
             PlanChange::Replace(PlanSpec { lanes, shared }),
@@ -226,8 +304,11 @@ impl Host {
     /// `change` is [`PlanChange::Retry`] or [`PlanChange::Remove`].
     pub fn change_lane(&mut self, lane: &str, change: fn(LaneId) -> PlanChange) -> Result<()> {
         let unknown = || {
-            Error::new(ErrorCode::NotFound, format!("there is no lane `{}`", text::line(lane, 64)))
-                .hint("`lanelog view lanes` lists them")
+            Error::new(
+                ErrorCode::NotFound,
+                format!("there is no lane `{}`", text::line(lane, 64)),
+            )
+            .hint("`lanelog view lanes` lists them")
         };
         self.propose_change(
             self.plan_of(lane)?.ok_or_else(unknown)?,
@@ -244,7 +325,11 @@ impl Host {
         approval_id: &str,
         decision: Answer,
     ) -> Result<Option<PlanId>> {
-        let known = self.runtime.read(&[Part::Session(session)])?.sessions.get(&session);
+        let known = self
+            .runtime
+            .read(&[Part::Session(session)])?
+            .sessions
+            .get(&session);
         let Some(plan) = known.and_then(|known| Some(known.plan.as_ref()?.id.clone())) else {
             return Ok(None);
         };
@@ -264,12 +349,31 @@ impl Host {
 }
 
 /// A brief is indented, so that it cannot pass for another lane's terms.
-fn describe(LaneEntry { id, owns, brief, after, agent }: &LaneEntry) -> String {
-    let after = if after.is_empty() { String::new() } else { format!(", after {}", text::list(after)) };
+fn describe(
+    LaneEntry {
+        id,
+        owns,
+        brief,
+        after,
+        agent,
+    }: &LaneEntry,
+) -> String {
+    let after = if after.is_empty() {
+        String::new()
+    } else {
+        format!(", after {}", text::list(after))
+    };
     let terms = format!(
         "lane {id} owns {}{after}{}",
         text::list(owns),
-        agent.as_ref().map(|agent| format!(", with {agent}")).unwrap_or_default()
+        agent
+            .as_ref()
+            .map(|agent| format!(", with {agent}"))
+            .unwrap_or_default()
     );
-    format!("{}\n  {}\n\n", text::escape(&terms), brief.trim().replace('\n', "\n  "))
+    format!(
+        "{}\n  {}\n\n",
+        text::escape(&terms),
+        brief.trim().replace('\n', "\n  ")
+    )
 }

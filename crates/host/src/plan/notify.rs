@@ -39,13 +39,24 @@ impl Host {
                     .collect(),
             )
         };
-        let configured = ConfigTexts::in_tree(&self.repo.root)?.run_settings()?.notify;
-        let (Some(command), scratch) =
-            (configured.or_else(desktop).filter(|command: &Vec<String>| !command.is_empty()), scratch()?)
-        else {
+        let configured = ConfigTexts::in_tree(&self.repo.root)?
+            .run_settings()?
+            .notify;
+        let (Some(command), scratch) = (
+            configured
+                .or_else(desktop)
+                .filter(|command: &Vec<String>| !command.is_empty()),
+            scratch()?,
+        ) else {
             return Ok(());
         };
-        let Some(mut job) = self.job(&command, &[], &[], scratch.path(), Limit::new(PATIENCE, None)) else {
+        let Some(mut job) = self.job(
+            &command,
+            &[],
+            &[],
+            scratch.path(),
+            Limit::new(PATIENCE, None),
+        ) else {
             return Ok(());
         };
         let variables = [
@@ -54,13 +65,18 @@ impl Host {
             ("LANELOG_PLAN", changed.plan.as_str()),
             ("LANELOG_REASON", &reason),
         ];
-        job.environment.extend(variables.map(|(name, value)| (name.into(), Some(value.into()))));
+        job.environment
+            .extend(variables.map(|(name, value)| (name.into(), Some(value.into()))));
         let failure = Some(job.run(&self.keeper, &mut |_, _| {})?)
             .filter(|ending| *ending != Ending::Exited(0))
             .map(|ending| ending.to_string());
         self.tell_plan(
             &changed.plan,
-            Body::NotificationSent(NotificationSent { kind, lane: changed.lane.clone(), failure }),
+            Body::NotificationSent(NotificationSent {
+                kind,
+                lane: changed.lane.clone(),
+                failure,
+            }),
         )
         .map(drop)
     }

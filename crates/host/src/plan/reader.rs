@@ -25,7 +25,10 @@ Answer with one JSON object and nothing else. With nothing to report, give an em
 {\"findings\": [{\"path\": \"tests/a.py\", \"line\": 12, \"message\": \"one sentence\"}]}";
 
 fn quoted(diff: &str) -> String {
-    text::plain(diff).lines().map(|line| format!("| {line}\n")).collect()
+    text::plain(diff)
+        .lines()
+        .map(|line| format!("| {line}\n"))
+        .collect()
 }
 
 /// The last object with `findings` that is a list of remarks. An answer that only repeats the task has none.
@@ -54,7 +57,12 @@ impl Host {
         };
         let commit = site.candidate.commit.as_ref().unwrap_or(base);
         let subject = match self.repo.patch(base, commit, &section.test_paths) {
-            Err(error) => return nothing(&format!("`reader.test_paths` is not usable: {}", error.message)),
+            Err(error) => {
+                return nothing(&format!(
+                    "`reader.test_paths` is not usable: {}",
+                    error.message
+                ));
+            }
             Ok(subject) if subject.is_empty() => {
                 return nothing("the candidate changes nothing under `reader.test_paths`");
             }
@@ -67,9 +75,17 @@ impl Host {
             Ok(subject) => decode(&subject),
         };
         // Pathspecs can exclude too, so the context is whatever files the subject lacks.
-        let (whole, files) = (decode(&self.repo.patch(base, commit, &[])?), |diff: &str| {
-            Vec::from_iter(format!("\n{diff}").split("\ndiff --git ").skip(1).map(str::to_owned))
-        });
+        let (whole, files) = (
+            decode(&self.repo.patch(base, commit, &[])?),
+            |diff: &str| {
+                Vec::from_iter(
+                    format!("\n{diff}")
+                        .split("\ndiff --git ")
+                        .skip(1)
+                        .map(str::to_owned),
+                )
+            },
+        );
         let tested = std::collections::BTreeSet::from_iter(files(subject.trim_end()));
         let context: String = files(whole.trim_end())
             .into_iter()
@@ -83,7 +99,10 @@ impl Host {
         );
 
         let configured = ConfigTexts::in_tree(&self.repo.root)?.run_settings()?;
-        let of_lanes = site.plan.in_order().find_map(|lane| lane.spec.agent.as_ref());
+        let of_lanes = site
+            .plan
+            .in_order()
+            .find_map(|lane| lane.spec.agent.as_ref());
         let (agent, idle) = self.choose_agent(
             &configured,
             section
@@ -103,20 +122,29 @@ impl Host {
                 round: 1,
                 conversation: None,
                 prompt: host.redactor.redact(&prompt),
-                reach: if crate::sandbox::is_available() { Reach::Nothing } else { Reach::Anything },
+                reach: if crate::sandbox::is_available() {
+                    Reach::Nothing
+                } else {
+                    Reach::Anything
+                },
             };
             let (seen, finished) = host.engage(site.plan.id.session(), &engagement)?;
             host.commit(site.plan.id.session(), seen)?;
             let contained = |remark: Remark| Remark {
-                path: remark.path.map(|path| RepoPath::new(&text::line(path.as_str(), 300))),
+                path: remark
+                    .path
+                    .map(|path| RepoPath::new(&text::line(path.as_str(), 300))),
                 message: text::line(&remark.message, 500),
                 ..remark
             };
             let seen = match finished.ending {
-                AgentEnding::Done => LayerSeen::Read(
-                    remarks(&finished.words)
-                        .map(|remarks| remarks.into_iter().take(MOST_REMARKS).map(contained).collect()),
-                ),
+                AgentEnding::Done => LayerSeen::Read(remarks(&finished.words).map(|remarks| {
+                    remarks
+                        .into_iter()
+                        .take(MOST_REMARKS)
+                        .map(contained)
+                        .collect()
+                })),
                 AgentEnding::Stopped => return Err(Error::interrupted()),
                 other => LayerSeen::Unrunnable(format!("the reader gave no answer: {other}")),
             };

@@ -5,22 +5,32 @@ use std::fs;
 const MOST_PROCESSES: usize = 256;
 
 pub fn children(pid: &str) -> Vec<String> {
-    let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let listed: String =
-        tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    let tasks = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let listed: String = tasks
+        .filter_map(|task| fs::read_to_string(task.path().join("children")).ok())
+        .collect();
     listed.split_whitespace().map(str::to_owned).collect()
 }
 
 /// Whether the keeper's descendants are too many, or hold more memory than this between them.
 pub fn exceeds(memory_mib: u32) -> bool {
     let (mut tree, mut resident_kib, mut next) = (children("self"), 0, 0);
-    while let Some(pid) = tree.get(next).filter(|_| tree.len() <= MOST_PROCESSES).cloned() {
+    while let Some(pid) = tree
+        .get(next)
+        .filter(|_| tree.len() <= MOST_PROCESSES)
+        .cloned()
+    {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-        let own = status
-            .lines()
-            .filter_map(|line| line.strip_prefix("RssAnon:").or(line.strip_prefix("RssShmem:")));
-        resident_kib +=
-            own.filter_map(|size| size.trim().trim_end_matches(" kB").parse::<u64>().ok()).sum::<u64>();
+        let own = status.lines().filter_map(|line| {
+            line.strip_prefix("RssAnon:")
+                .or(line.strip_prefix("RssShmem:"))
+        });
+        resident_kib += own
+            .filter_map(|size| size.trim().trim_end_matches(" kB").parse::<u64>().ok())
+            .sum::<u64>();
         tree.extend(children(&pid));
         next += 1;
     }
@@ -36,7 +46,9 @@ pub fn end_marked(mark: &str) {
         .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
     let is_marked = |pid: &i32| {
         fs::read(format!("/proc/{pid}/environ")).is_ok_and(|variables| {
-            variables.split(|byte| *byte == 0).any(|variable| variable == mark.as_bytes())
+            variables
+                .split(|byte| *byte == 0)
+                .any(|variable| variable == mark.as_bytes())
         })
     };
     for pid in pids

@@ -39,7 +39,10 @@ pub struct Orders {
 /// Takes its orders, as JSON, and then the command.
 pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()> {
     let mut lifeline = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let (orders, program) = arguments.next().zip(arguments.next()).ok_or(std::io::ErrorKind::InvalidInput)?;
+    let (orders, program) = arguments
+        .next()
+        .zip(arguments.next())
+        .ok_or(std::io::ErrorKind::InvalidInput)?;
     let orders: Orders = serde_json::from_slice(orders.as_encoded_bytes())?;
     // Out of lanelog's group, so that a kill of that group leaves the keeper to clean up.
     let _ = rustix::process::setsid();
@@ -49,11 +52,14 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
 
     let mut command = Command::new(&program);
     command.args(arguments).process_group(0).stdin(
-        orders
-            .input
-            .map(File::open)
-            .transpose()?
-            .map_or(if orders.relays { Stdio::piped() } else { Stdio::null() }, Stdio::from),
+        orders.input.map(File::open).transpose()?.map_or(
+            if orders.relays {
+                Stdio::piped()
+            } else {
+                Stdio::null()
+            },
+            Stdio::from,
+        ),
     );
     let started = match &orders.confinement {
         Some(confinement) => confinement.around(|| command.spawn()),
@@ -62,14 +68,24 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
     let ending = match started {
         Ok(mut child) => {
             let pid = Pid::from_child(&child);
-            let end_child = move || [kill_process_group(pid, Signal::KILL), kill_process(pid, Signal::KILL)];
+            let end_child = move || {
+                [
+                    kill_process_group(pid, Signal::KILL),
+                    kill_process(pid, Signal::KILL),
+                ]
+            };
             let mut watched = lifeline.try_clone()?;
             match child.stdin.take() {
-                None => drop(std::thread::spawn(move || (watched.read_to_end(&mut Vec::new()), end_child()))),
+                None => drop(std::thread::spawn(move || {
+                    (watched.read_to_end(&mut Vec::new()), end_child())
+                })),
                 Some(mut input) => {
                     let (guarded, memory_mib) = (
                         lifeline.try_clone()?,
-                        orders.confinement.as_ref().and_then(|confinement| confinement.memory_mib),
+                        orders
+                            .confinement
+                            .as_ref()
+                            .and_then(|confinement| confinement.memory_mib),
                     );
                     std::thread::spawn(move || relay(&mut watched, &mut input));
                     std::thread::spawn(move || (guard(&guarded, memory_mib), end_child()));
@@ -79,7 +95,10 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
             let status = child.wait()?;
             let _ = kill_process_group(pid, Signal::KILL);
             end_orphans();
-            status.code().map_or(Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited)
+            status.code().map_or(
+                Ending::Signalled(status.signal().unwrap_or(0)),
+                Ending::Exited,
+            )
         }
         Err(error) => {
             let program = text::line(&program.to_string_lossy(), 200);
@@ -100,13 +119,24 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
 /// `io::copy` would splice, which holds the pipe's lock while it waits, so that the child could not read.
 fn relay(from: &mut impl Read, to: &mut impl Write) {
     let mut buffer = [0; 64 << 10];
-    while from.read(&mut buffer).is_ok_and(|read| read > 0 && to.write_all(&buffer[..read]).is_ok()) {}
+    while from
+        .read(&mut buffer)
+        .is_ok_and(|read| read > 0 && to.write_all(&buffer[..read]).is_ok())
+    {}
 }
 
 /// Returns once lanelog has let go, or the tree has outgrown its limits. A child that reads nothing cannot delay that.
 fn guard(lifeline: &UnixStream, memory_mib: Option<u32>) {
-    let tick = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
-    while !poll(&mut [PollFd::new(lifeline, PollFlags::empty())], Some(&tick)).is_ok_and(|ready| ready > 0) {
+    let tick = Timespec {
+        tv_sec: 0,
+        tv_nsec: 100_000_000,
+    };
+    while !poll(
+        &mut [PollFd::new(lifeline, PollFlags::empty())],
+        Some(&tick),
+    )
+    .is_ok_and(|ready| ready > 0)
+    {
         if memory_mib.is_some_and(footprint::exceeds) {
             return eprintln!("lanelog ended it: it went over its limit on memory or processes");
         }
@@ -116,9 +146,12 @@ fn guard(lifeline: &UnixStream, memory_mib: Option<u32>) {
 /// As a subreaper, the keeper inherits every descendant whose parent has died, however it detached itself.
 fn end_orphans() {
     loop {
-        let children =
-            footprint::children("self").into_iter().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
-        let killed = children.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count();
+        let children = footprint::children("self")
+            .into_iter()
+            .filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
+        let killed = children
+            .filter(|pid| kill_process(*pid, Signal::KILL).is_ok())
+            .count();
         if killed == 0 || rustix::process::wait(rustix::process::WaitOptions::empty()).is_err() {
             return;
         }

@@ -25,7 +25,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::{Error, Result};
 
 /// How long to wait on output before looking at the clock and for Ctrl-C.
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+const TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 20_000_000,
+};
 /// How long a keeper gets to end its tree.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -66,9 +69,13 @@ impl Limit {
     /// `length` from now, or less if `deadline` comes first.
     pub fn new(length: Millis, deadline: Option<Instant>) -> Self {
         let now = Instant::now();
-        let length =
-            deadline.map_or(length, |deadline| length.min(deadline.saturating_duration_since(now).into()));
-        Self { length, ends: now.checked_add(length.duration()) }
+        let length = deadline.map_or(length, |deadline| {
+            length.min(deadline.saturating_duration_since(now).into())
+        });
+        Self {
+            length,
+            ends: now.checked_add(length.duration()),
+        }
     }
 
     pub fn has_passed(&self) -> bool {
@@ -85,7 +92,11 @@ pub enum Stream {
 /// Raised by Ctrl-C, and by the other requests to end. From the first look on, such a signal is only noted.
 static SIGNALS: LazyLock<[Stop; 2]> = LazyLock::new(|| {
     let flags: [Stop; 2] = Default::default();
-    for (signal, flag) in [(SIGINT, &flags[0]), (SIGTERM, &flags[1]), (SIGHUP, &flags[1])] {
+    for (signal, flag) in [
+        (SIGINT, &flags[0]),
+        (SIGTERM, &flags[1]),
+        (SIGHUP, &flags[1]),
+    ] {
         let _ = signal_hook::flag::register(signal, flag.0.clone());
     }
     flags
@@ -119,12 +130,16 @@ impl Job {
     /// Only being stopped or interrupted is an error.
     pub fn run(&self, keeper: &Path, output: &mut dyn FnMut(Stream, &[u8])) -> Result<Ending> {
         tracing::debug!(program = ?self.arguments.first(), "starting");
-        let ending =
-            if self.is_unwanted() { Ok(Ending::NothingToRun) } else { self.supervise(keeper, output) };
+        let ending = if self.is_unwanted() {
+            Ok(Ending::NothingToRun)
+        } else {
+            self.supervise(keeper, output)
+        };
         if self.is_unwanted() {
             return Err(Error::interrupted());
         }
-        Ok(ending.unwrap_or_else(|error| Ending::Unrunnable(format!("could not be started: {error}"))))
+        Ok(ending
+            .unwrap_or_else(|error| Ending::Unrunnable(format!("could not be started: {error}"))))
     }
 
     /// Its keeper, the lifeline to that, and its standard output and error.
@@ -136,7 +151,10 @@ impl Job {
             err_writer = out_writer.try_clone()?;
         }
         let mut command = Command::new(keeper);
-        command.arg(KEEPER_COMMAND).arg(serde_json::to_string(&self.orders)?).args(&self.arguments);
+        command
+            .arg(KEEPER_COMMAND)
+            .arg(serde_json::to_string(&self.orders)?)
+            .args(&self.arguments);
         for (name, value) in &self.environment {
             match value {
                 Some(value) => command.env(name, value),
@@ -152,12 +170,18 @@ impl Job {
         Ok((child, lifeline, [out, err]))
     }
 
-    fn supervise(&self, keeper: &Path, output: &mut dyn FnMut(Stream, &[u8])) -> io::Result<Ending> {
+    fn supervise(
+        &self,
+        keeper: &Path,
+        output: &mut dyn FnMut(Stream, &[u8]),
+    ) -> io::Result<Ending> {
         let (mut child, lifeline, [out, err]) = self.start(keeper)?;
 
         let mut pipes = vec![(Stream::Out, out), (Stream::Err, err)];
         let mut cut_at: Option<Instant> = None;
-        while !pump(&mut pipes, Some(&lifeline), output)? && cut_at.is_none_or(|at| at.elapsed() < GRACE) {
+        while !pump(&mut pipes, Some(&lifeline), output)?
+            && cut_at.is_none_or(|at| at.elapsed() < GRACE)
+        {
             output(Stream::Out, &[]);
             if cut_at.is_none() && (self.limit.has_passed() || self.is_unwanted()) {
                 cut_at = Some(Instant::now());
@@ -177,7 +201,9 @@ impl Job {
         child.wait()?;
         Ok(match cut_at {
             Some(_) => Ending::TimedOut(self.limit.length),
-            None => decode(&report).unwrap_or(Ending::Unrunnable("its keeper process was killed".to_owned())),
+            None => decode(&report).unwrap_or(Ending::Unrunnable(
+                "its keeper process was killed".to_owned(),
+            )),
         })
     }
 }
@@ -188,7 +214,10 @@ fn pump(
     lifeline: Option<&UnixStream>,
     output: &mut dyn FnMut(Stream, &[u8]),
 ) -> io::Result<bool> {
-    let mut watched: Vec<PollFd> = pipes.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)).collect();
+    let mut watched: Vec<PollFd> = pipes
+        .iter()
+        .map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN))
+        .collect();
     watched.extend(lifeline.map(|lifeline| PollFd::new(lifeline, PollFlags::IN)));
     match poll(&mut watched, Some(&TICK)) {
         Err(rustix::io::Errno::INTR) => return Ok(false),

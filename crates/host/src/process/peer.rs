@@ -22,8 +22,16 @@ pub struct LineTooLong;
 /// `None` at the end of input. The rest of a line that is too long is left unread.
 pub fn next_line(input: &mut impl BufRead, longest: usize) -> Option<Result<Vec<u8>, LineTooLong>> {
     let mut bytes = Vec::new();
-    input.take(longest as u64 + 1).read_until(b'\n', &mut bytes).ok().filter(|read| *read > 0)?;
-    Some(if bytes.len() > longest && !bytes.ends_with(b"\n") { Err(LineTooLong) } else { Ok(bytes) })
+    input
+        .take(longest as u64 + 1)
+        .read_until(b'\n', &mut bytes)
+        .ok()
+        .filter(|read| *read > 0)?;
+    Some(if bytes.len() > longest && !bytes.ends_with(b"\n") {
+        Err(LineTooLong)
+    } else {
+        Ok(bytes)
+    })
 }
 
 /// Why a line could not be sent or had.
@@ -61,7 +69,13 @@ impl Peer {
                 .and(io::copy(&mut err, &mut io::sink()));
             first
         });
-        Ok(Self { keeper, lifeline, lines, complaints: Some(complaints), stop: job.stop })
+        Ok(Self {
+            keeper,
+            lifeline,
+            lines,
+            complaints: Some(complaints),
+            stop: job.stop,
+        })
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -82,7 +96,10 @@ impl Peer {
             match self.lifeline.write(bytes) {
                 Ok(written) => bytes = &bytes[written..],
                 Err(error)
-                    if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                    ) => {}
                 Err(_) => return Err(Silence::Ended),
             }
         }
@@ -103,11 +120,17 @@ impl Peer {
     /// Closes its input, and waits a moment for it to end. Returns how it did, and how its complaints began.
     pub fn close(&mut self, patience: Duration) -> Option<(Ending, String)> {
         let mut report = Vec::new();
-        self.lifeline.shutdown(Shutdown::Write).and(self.lifeline.set_read_timeout(Some(patience))).ok()?;
+        self.lifeline
+            .shutdown(Shutdown::Write)
+            .and(self.lifeline.set_read_timeout(Some(patience)))
+            .ok()?;
         // Unread input makes the close a reset, after the report.
         let _ = self.lifeline.read_to_end(&mut report);
         let ending = decode(&report)?;
-        Some((ending, String::from_utf8_lossy(&self.complaints.take()?.join().ok()?).into_owned()))
+        Some((
+            ending,
+            String::from_utf8_lossy(&self.complaints.take()?.join().ok()?).into_owned(),
+        ))
     }
 }
 

@@ -23,7 +23,11 @@ pub enum Evaluation {
 impl Stored {
     /// Its bytes, where they are in memory.
     pub fn held(&self) -> Option<&[u8]> {
-        if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
+        if let Self::Bytes(bytes) = self {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 }
 
@@ -62,8 +66,17 @@ impl Host {
     /// All of its content is in memory.
     pub(super) fn survey_proposed(&self, workspace: Workspace) -> Result<Survey> {
         let (mut files, mut hits) = (Vec::new(), Vec::new());
-        for (path, FileChange { from, before, after }) in &workspace.changes {
-            let [before, after] = [before, after].map(|stored| stored.as_ref().and_then(Stored::held));
+        for (
+            path,
+            FileChange {
+                from,
+                before,
+                after,
+            },
+        ) in &workspace.changes
+        {
+            let [before, after] =
+                [before, after].map(|stored| stored.as_ref().and_then(Stored::held));
             let status = match (before, after, from) {
                 (_, None, _) => FileStatus::Deleted,
                 (.., Some(_)) => FileStatus::Renamed,
@@ -71,8 +84,17 @@ impl Host {
                 (None, ..) => FileStatus::Added,
             };
             let content = after.map_or(Content::Absent, |bytes| Content::File(Digest::of(bytes)));
-            files.push(ChangedFile { path: path.clone(), status, renamed_from: from.clone(), content });
-            hits.extend(self.secrets_brought(path, before.unwrap_or_default(), after.unwrap_or_default()));
+            files.push(ChangedFile {
+                path: path.clone(),
+                status,
+                renamed_from: from.clone(),
+                content,
+            });
+            hits.extend(self.secrets_brought(
+                path,
+                before.unwrap_or_default(),
+                after.unwrap_or_default(),
+            ));
         }
         let (head, duration_ms) = (self.repo.resolve("HEAD")?, Millis(0));
         let change = Change {
@@ -83,7 +105,11 @@ impl Host {
             unstaged: Fact::default(),
             duration_ms,
         };
-        let secrets = SecretsScanned { hits: Fact::new(hits), unread: Vec::new(), duration_ms };
+        let secrets = SecretsScanned {
+            hits: Fact::new(hits),
+            unread: Vec::new(),
+            duration_ms,
+        };
         Ok(Survey {
             change,
             secrets,
@@ -101,24 +127,34 @@ impl Host {
         path: &RepoPath,
         id: &Value,
     ) -> std::result::Result<Option<Stored>, Refusal> {
-        let Some(id) = id.as_str() else { return Ok(None) };
+        let Some(id) = id.as_str() else {
+            return Ok(None);
+        };
         let on_disk = if let OnDisk::File { bytes, .. } = read_cited(&self.repo.root, path) {
             Some(bytes)
         } else {
             None
         };
         let in_git = ["", "HEAD"].into_iter().filter_map(|revision| {
-            objects.bytes(&[revision.as_bytes(), b":", &path.to_bytes()].concat()).ok()?
+            objects
+                .bytes(&[revision.as_bytes(), b":", &path.to_bytes()].concat())
+                .ok()?
         });
-        let found = uploads
-            .get(id)
-            .cloned()
-            .or_else(|| on_disk.into_iter().chain(in_git).find(|bytes| blob_id(bytes) == id).map(Arc::from));
+        let found = uploads.get(id).cloned().or_else(|| {
+            on_disk
+                .into_iter()
+                .chain(in_git)
+                .find(|bytes| blob_id(bytes) == id)
+                .map(Arc::from)
+        });
         let missing = || {
-            Code::BlobUnavailable
-                .because(format!("no version of {path} has that id; send its content with workspace/putBlob"))
+            Code::BlobUnavailable.because(format!(
+                "no version of {path} has that id; send its content with workspace/putBlob"
+            ))
         };
-        found.map(|bytes| Some(Stored::Bytes(bytes))).ok_or_else(missing)
+        found
+            .map(|bytes| Some(Stored::Bytes(bytes)))
+            .ok_or_else(missing)
     }
 
     pub fn evaluate_changeset(
@@ -134,9 +170,14 @@ impl Host {
         };
         let invalid = |problem: &str| Code::InvalidChangeset.because(problem);
         if !changeset["changes"].is_array() || !changeset["baseline"]["rev"].is_string() {
-            return Err(invalid("a changeset has a `baseline` with a `rev`, and `changes`"));
+            return Err(invalid(
+                "a changeset has a `baseline` with a `rev`, and `changes`",
+            ));
         }
-        if ["rev", "dirty"].iter().any(|key| changeset["baseline"][key] != workspace.baseline[key]) {
+        if ["rev", "dirty"]
+            .iter()
+            .any(|key| changeset["baseline"][key] != workspace.baseline[key])
+        {
             return Ok(Evaluation::Stale);
         }
         let mut objects = Objects::new(&self.repo);
@@ -148,10 +189,18 @@ impl Host {
                     .filter(is_in_tree)
                     .ok_or(invalid("a path must be relative, and stay in the tree"))
             };
-            let (from, path) =
-                ((change["kind"] == "rename").then(|| path("from")).transpose()?, path("path")?);
-            let before =
-                self.content(&mut objects, uploads, from.as_ref().unwrap_or(&path), &change["before"])?;
+            let (from, path) = (
+                (change["kind"] == "rename")
+                    .then(|| path("from"))
+                    .transpose()?,
+                path("path")?,
+            );
+            let before = self.content(
+                &mut objects,
+                uploads,
+                from.as_ref().unwrap_or(&path),
+                &change["before"],
+            )?;
             let after = self
                 .content(&mut objects, uploads, &path, &change["after"])?
                 .or(before.clone().filter(|_| from.is_some()));
@@ -161,7 +210,19 @@ impl Host {
                     | (Some("modify" | "rename"), Some(_), Some(_))
                     | (Some("delete"), Some(_), None)
             );
-            if !fits || workspace.changes.insert(path, FileChange { from, before, after }).is_some() {
+            if !fits
+                || workspace
+                    .changes
+                    .insert(
+                        path,
+                        FileChange {
+                            from,
+                            before,
+                            after,
+                        },
+                    )
+                    .is_some()
+            {
                 return Err(invalid(
                     "each path comes once, with the `before` and `after` that its `kind` needs",
                 ));

@@ -46,28 +46,51 @@ fn sample(round: u8) -> Workspace {
     ];
     let stored = |text: &str| Some(Stored::Bytes(text.as_bytes().into()));
     let mut workspace = Workspace::of_files(
-        files.iter().map(|(path, before, _)| (RepoPath::new(path), stored(before))).collect(),
+        files
+            .iter()
+            .map(|(path, before, _)| (RepoPath::new(path), stored(before)))
+            .collect(),
     );
     workspace.baseline = json!({ "rev": format!("sample:{round}") });
     workspace.changes.extend(files.map(|(path, before, after)| {
-        (RepoPath::new(path), FileChange { from: None, before: stored(before), after: stored(after) })
+        (
+            RepoPath::new(path),
+            FileChange {
+                from: None,
+                before: stored(before),
+                after: stored(after),
+            },
+        )
     }));
-    workspace
-        .changes
-        .insert(RepoPath::new("new.txt"), FileChange { from: None, before: None, after: stored("new\n") });
+    workspace.changes.insert(
+        RepoPath::new("new.txt"),
+        FileChange {
+            from: None,
+            before: None,
+            after: stored("new\n"),
+        },
+    );
     workspace
 }
 
 fn refusal(answer: std::result::Result<Value, Trouble>, code: Code) -> Option<String> {
     match answer {
         Err(Trouble::Refused(error)) if error["code"] == code as i32 => None,
-        Err(trouble) => Some(format!("expected error {}, but {}", code as i32, trouble.detail())),
-        Ok(_) => Some(format!("expected error {}, but it gave a result", code as i32)),
+        Err(trouble) => Some(format!(
+            "expected error {}, but {}",
+            code as i32,
+            trouble.detail()
+        )),
+        Ok(_) => Some(format!(
+            "expected error {}, but it gave a result",
+            code as i32
+        )),
     }
 }
 
 /// Gives what the provider did wrong, if anything.
-type Probe<'a> = &'a dyn Fn(&mut Connection, &Limit) -> std::result::Result<Option<String>, Trouble>;
+type Probe<'a> =
+    &'a dyn Fn(&mut Connection, &Limit) -> std::result::Result<Option<String>, Trouble>;
 
 impl Host {
     fn sample_answer(
@@ -114,31 +137,48 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
     fn manners(&self, enrolment: &Enrolment) -> Vec<(&'static str, Option<String>)> {
         let (baseline, version) = (sample(1).baseline, enrolment.protocol.word());
         let fresh = |trial: Probe| {
-            let tried = self
-                .launch(enrolment)
-                .and_then(|mut connection| trial(&mut connection, &Limit::new(enrolment.timeout_ms, None)));
+            let tried = self.launch(enrolment).and_then(|mut connection| {
+                trial(&mut connection, &Limit::new(enrolment.timeout_ms, None))
+            });
             tried.unwrap_or_else(|trouble| Some(trouble.detail()))
         };
         let ask = |connection: &mut Connection, method, params| {
-            connection.request(method, params, &Limit::new(PATIENCE, None), &mut no_callbacks)
+            connection.request(
+                method,
+                params,
+                &Limit::new(PATIENCE, None),
+                &mut no_callbacks,
+            )
         };
         let empty = json!({ "changeset": { "baseline": baseline, "changes": [] }, "scope": "changeset", "comparison": "all" });
         let other_version = fresh(&|connection, limit| match connection
             .initialize("asp/99.0", &baseline, limit)
         {
-            Err(Trouble::Fault(ProviderFault::Incompatible, detail)) if detail.contains("-32014") => Ok(None),
-            _ => Ok(Some("it does not answer `asp/99.0` with error -32014".to_owned())),
+            Err(Trouble::Fault(ProviderFault::Incompatible, detail))
+                if detail.contains("-32014") =>
+            {
+                Ok(None)
+            }
+            _ => Ok(Some(
+                "it does not answer `asp/99.0` with error -32014".to_owned(),
+            )),
         });
         let early = fresh(&|connection, limit| {
             connection.initialize(version, &baseline, limit)?;
-            Ok(refusal(ask(connection, "check/evaluate", empty.clone()), Code::NotReady)
-                .filter(|_| enrolment.families.contains(&Family::Check)))
+            Ok(refusal(
+                ask(connection, "check/evaluate", empty.clone()),
+                Code::NotReady,
+            )
+            .filter(|_| enrolment.families.contains(&Family::Check)))
         });
         let unknown = fresh(&|connection, limit| {
             connection
                 .initialize(version, &baseline, limit)
                 .and_then(|()| connection.grant(enrolment, limit))?;
-            Ok(refusal(ask(connection, "sample/unknown", json!({})), Code::UnknownMethod))
+            Ok(refusal(
+                ask(connection, "sample/unknown", json!({})),
+                Code::UnknownMethod,
+            ))
         });
         let leaves = fresh(&|connection, limit| {
             connection.initialize(version, &baseline, limit)?;
@@ -156,7 +196,11 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
     /// Tests the enrolled provider `id`, or else the candidate. A person's test of an enrolled one is noted in policy.
     pub fn test_provider(&mut self, id: Option<&str>, candidate: &Candidate) -> Result<Vec<Trial>> {
         let name = SourceName::new(id.unwrap_or("candidate"));
-        let pinned = self.policy()?.providers.remove(&name).filter(|_| candidate.command.is_empty());
+        let pinned = self
+            .policy()?
+            .providers
+            .remove(&name)
+            .filter(|_| candidate.command.is_empty());
         let mut enrolment = match (&pinned, id) {
             (Some(pinned), _) => pinned.clone(),
             (None, None) if candidate.command.is_empty() => {
@@ -172,7 +216,11 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
         };
         let trial = |name, outcome, problem: Option<String>| Trial {
             name,
-            outcome: if problem.is_some() { outcome } else { TrialOutcome::Passed },
+            outcome: if problem.is_some() {
+                outcome
+            } else {
+                TrialOutcome::Passed
+            },
             detail: problem.map(|problem| self.redactor.line(&problem, 400)),
         };
         let greeting = greeting.err().map(|trouble| trouble.detail());
@@ -183,21 +231,48 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
                 None,
             )
         });
-        let mut trials =
-            vec![trial("starts in the sandbox, and says who it is", TrialOutcome::Failed, greeting)];
+        let mut trials = vec![trial(
+            "starts in the sandbox, and says who it is",
+            TrialOutcome::Failed,
+            greeting,
+        )];
         if trials[0].outcome == TrialOutcome::Failed {
             return Ok(trials);
         }
-        if !sample(1).changes.keys().any(|path| Cap::of(&enrolment).allows(path)) {
+        if !sample(1)
+            .changes
+            .keys()
+            .any(|path| Cap::of(&enrolment).allows(path))
+        {
             enrolment.read = vec![EVERYTHING.to_owned()];
         }
         let offers = |verb: &str| enrolment.verbs.iter().any(|offered| offered == verb);
         let questions = [
-            (enrolment.families.contains(&Family::Check), "assesses a change", Question::Check, 1),
-            (enrolment.families.contains(&Family::Check), "follows a new baseline", Question::Check, 2),
-            (enrolment.families.contains(&Family::Edit), "proposes an edit", Question::Edit, 3),
+            (
+                enrolment.families.contains(&Family::Check),
+                "assesses a change",
+                Question::Check,
+                1,
+            ),
+            (
+                enrolment.families.contains(&Family::Check),
+                "follows a new baseline",
+                Question::Check,
+                2,
+            ),
+            (
+                enrolment.families.contains(&Family::Edit),
+                "proposes an edit",
+                Question::Edit,
+                3,
+            ),
             (offers("symbols"), "finds symbols", Question::Inspect, 3),
-            (offers("impact"), "names a change's impact", Question::Impact, 3),
+            (
+                offers("impact"),
+                "names a change's impact",
+                Question::Impact,
+                3,
+            ),
         ];
         for (_, title, question, round) in questions.into_iter().filter(|(applies, ..)| *applies) {
             trials.push(trial(
@@ -211,7 +286,9 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
                 .into_iter()
                 .map(|(title, problem)| trial(title, TrialOutcome::Warning, problem)),
         );
-        let conforms = trials.iter().all(|trial| trial.outcome != TrialOutcome::Failed);
+        let conforms = trials
+            .iter()
+            .all(|trial| trial.outcome != TrialOutcome::Failed);
         match pinned
             .filter(|pinned| pinned.conforms != conforms)
             .map(|_| self.vouch_for_provider(name.as_str(), conforms))

@@ -62,15 +62,24 @@ impl Connection {
     fn trouble(&mut self, silence: Silence, limit: &Limit) -> Trouble {
         match silence {
             Silence::Stopped => Trouble::Interrupted,
-            Silence::TimedOut => {
-                Trouble::Fault(ProviderFault::TimedOut, format!("it {}", Ending::TimedOut(limit.length)))
-            }
+            Silence::TimedOut => Trouble::Fault(
+                ProviderFault::TimedOut,
+                format!("it {}", Ending::TimedOut(limit.length)),
+            ),
             Silence::LineTooLong => malformed("it flooded the host with a message of over 32 MiB"),
             Silence::Ended => {
-                let ended = self.peer.close(Duration::from_secs(1)).map(|(ending, complaints)| {
-                    let last_words = complaints.lines().rfind(|line| !line.trim().is_empty());
-                    format!("{ending}{}", last_words.map(|words| format!(": {words}")).unwrap_or_default())
-                });
+                let ended = self
+                    .peer
+                    .close(Duration::from_secs(1))
+                    .map(|(ending, complaints)| {
+                        let last_words = complaints.lines().rfind(|line| !line.trim().is_empty());
+                        format!(
+                            "{ending}{}",
+                            last_words
+                                .map(|words| format!(": {words}"))
+                                .unwrap_or_default()
+                        )
+                    });
                 Trouble::Fault(
                     ProviderFault::Crashed,
                     format!(
@@ -83,7 +92,9 @@ impl Connection {
     }
 
     fn send(&mut self, message: &Value, limit: &Limit) -> Result<(), Trouble> {
-        self.peer.send(&wire::framed(message), limit).map_err(|silence| self.trouble(silence, limit))
+        self.peer
+            .send(&wire::framed(message), limit)
+            .map_err(|silence| self.trouble(silence, limit))
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -106,7 +117,10 @@ impl Connection {
         self.send(&wire::request(Some(self.last_id), method, params), limit)?;
         let (mut notifications, mut size) = (0, 0);
         for _ in 0..MOST_MESSAGES {
-            let line = self.peer.receive(limit).map_err(|silence| self.trouble(silence, limit))?;
+            let line = self
+                .peer
+                .receive(limit)
+                .map_err(|silence| self.trouble(silence, limit))?;
             size += line.len();
             if notifications > MOST_NOTIFICATIONS || size > MOST_BYTES {
                 break;
@@ -114,12 +128,13 @@ impl Connection {
             if line.trim_ascii().is_empty() {
                 continue;
             }
-            let mut message: Value =
-                serde_json::from_slice(&line).map_err(|_| malformed("it printed a line that is not JSON"))?;
+            let mut message: Value = serde_json::from_slice(&line)
+                .map_err(|_| malformed("it printed a line that is not JSON"))?;
             match (message["method"].as_str(), message.get("id")) {
-                (Some(method), Some(id)) => {
-                    self.send(&wire::response(id, callbacks(method, &message["params"])), limit)?
-                }
+                (Some(method), Some(id)) => self.send(
+                    &wire::response(id, callbacks(method, &message["params"])),
+                    limit,
+                )?,
                 (Some(_), None) => notifications += 1,
                 (None, id) if id != Some(&self.last_id.into()) => {
                     return Err(malformed("it answered a request that was not made"));
@@ -140,7 +155,12 @@ impl Connection {
     }
 
     /// The host names one version. There is no counter-offer.
-    pub fn initialize(&mut self, version: &str, baseline: &Value, limit: &Limit) -> Result<(), Trouble> {
+    pub fn initialize(
+        &mut self,
+        version: &str,
+        baseline: &Value,
+        limit: &Limit,
+    ) -> Result<(), Trouble> {
         let params = json!({
             "protocolVersion": version,
             "host": { "name": "lanelog", "version": RELEASE },
@@ -149,7 +169,10 @@ impl Connection {
             "assuranceMode": Assurance::Isolated,
         });
         let unfit = |said: &str| {
-            Trouble::Fault(ProviderFault::Incompatible, format!("it does not speak {version}: {said}"))
+            Trouble::Fault(
+                ProviderFault::Incompatible,
+                format!("it does not speak {version}: {said}"),
+            )
         };
         self.hello = match self.request("initialize", params, limit, &mut no_callbacks) {
             Err(Trouble::Refused(error)) if error["code"] == Code::UnsupportedVersion as i32 => {
@@ -158,21 +181,26 @@ impl Connection {
             hello => hello?,
         };
         self.baseline = baseline.clone();
-        let capabilities = Family::ALL.iter().map(|family| &self.capability(*family)["capabilityVersion"]);
-        let mut versions = capabilities.chain([&self.hello["protocolVersion"]]).filter_map(Value::as_str);
+        let capabilities = Family::ALL
+            .iter()
+            .map(|family| &self.capability(*family)["capabilityVersion"]);
+        let mut versions = capabilities
+            .chain([&self.hello["protocolVersion"]])
+            .filter_map(Value::as_str);
         match versions.find(|said| said.rsplit('/').next() != version.rsplit('/').next()) {
             Some(other) => Err(unfit(&format!("it offers {other}"))),
-            None => self
-                .greeting()
-                .map(drop)
-                .ok_or(malformed("its `initialize` result has no serverInfo with a name and a version")),
+            None => self.greeting().map(drop).ok_or(malformed(
+                "its `initialize` result has no serverInfo with a name and a version",
+            )),
         }
     }
 
     /// The families were once called sense, judge and act.
     pub fn capability(&self, family: Family) -> &Value {
         let old_name = ["sense", "judge", "act"][family as usize];
-        self.hello["capabilities"].get(family.word()).unwrap_or(&self.hello["capabilities"][old_name])
+        self.hello["capabilities"]
+            .get(family.word())
+            .unwrap_or(&self.hello["capabilities"][old_name])
     }
 
     pub fn greeting(&self) -> Option<Greeting> {
@@ -198,7 +226,11 @@ impl Connection {
     pub fn grant(&mut self, enrolment: &Enrolment, limit: &Limit) -> Result<(), Trouble> {
         let limits = json!({ "memoryMb": enrolment.memory_mib, "wallclockMs": enrolment.timeout_ms, "fd": PROVIDER_DESCRIPTORS });
         let granted = json!({ "read": self.cap(enrolment).read, "write": false, "network": false, "resourceLimits": limits });
-        self.notify("initialized", json!({ "baseline": self.baseline, "grantedPermissions": granted }), limit)
+        self.notify(
+            "initialized",
+            json!({ "baseline": self.baseline, "grantedPermissions": granted }),
+            limit,
+        )
     }
 
     /// Whether it left by itself within `patience`. Closing its input is all that an `asp/0.1` provider heeds.
@@ -209,7 +241,13 @@ impl Connection {
             wire::request(None, "exit", Value::Null),
         ];
         !std::mem::replace(&mut self.is_broken, true)
-            && self.peer.send(&farewell.map(|message| wire::framed(&message)).concat(), &limit).is_ok()
+            && self
+                .peer
+                .send(
+                    &farewell.map(|message| wire::framed(&message)).concat(),
+                    &limit,
+                )
+                .is_ok()
             && self.peer.close(patience).is_some()
     }
 }
@@ -222,8 +260,15 @@ impl Drop for Connection {
 
 /// A JSON-RPC error, in words.
 pub fn describe(error: &Value) -> String {
-    let words = [&error["message"], &error["data"]["detail"]].map(Value::as_str).into_iter().flatten();
-    format!("{} ({})", words.collect::<Vec<_>>().join(": "), error["code"].as_i64().unwrap_or_default())
+    let words = [&error["message"], &error["data"]["detail"]]
+        .map(Value::as_str)
+        .into_iter()
+        .flatten();
+    format!(
+        "{} ({})",
+        words.collect::<Vec<_>>().join(": "),
+        error["code"].as_i64().unwrap_or_default()
+    )
 }
 
 impl Trouble {

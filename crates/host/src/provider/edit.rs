@@ -74,9 +74,11 @@ impl Host {
         window: &mut Window,
     ) -> Result<std::result::Result<(PlannedChange, NewContent), Malformed>> {
         let after = match change["after"].as_str() {
-            Some(id) if window.may_read(id)? => {
-                Some(window.bytes(id)?.map_or(NewContent::Missing, NewContent::Whole))
-            }
+            Some(id) if window.may_read(id)? => Some(
+                window
+                    .bytes(id)?
+                    .map_or(NewContent::Missing, NewContent::Whole),
+            ),
             id => id.map(|_| NewContent::Missing),
         };
         let read = || {
@@ -88,20 +90,29 @@ impl Host {
             let path = |key: &str| change[key].as_str().map(|path| self.outside_path(path));
             let expected = change["precondition"]["expectedDigest"].as_str();
             let edit = |edit: &Value| {
-                let is_based = edit.get("rangeBasis").is_none_or(|basis| basis.as_str() == expected)
-                    && edit.get("coordinateSystem").is_none_or(|system| system == "utf16");
+                let is_based = edit
+                    .get("rangeBasis")
+                    .is_none_or(|basis| basis.as_str() == expected)
+                    && edit
+                        .get("coordinateSystem")
+                        .is_none_or(|system| system == "utf16");
                 Some((
-                    TextRange::deserialize(&edit["range"]).ok().filter(|_| is_based)?,
+                    TextRange::deserialize(&edit["range"])
+                        .ok()
+                        .filter(|_| is_based)?,
                     edit["newText"].as_str()?.to_owned(),
                 ))
             };
             let edits: Option<(Vec<_>, Vec<_>)> = items(&change["edits"]).map(edit).collect();
-            let (ranges, texts) = edits
-                .ok_or("a text edit needs `newText`, and a UTF-16 `range` in the content that is expected")?;
+            let (ranges, texts) = edits.ok_or(
+                "a text edit needs `newText`, and a UTF-16 `range` in the content that is expected",
+            )?;
             let content = match (kind, after, change.get("edits").is_some(), expected) {
                 (EditKind::Create, Some(whole), false, None)
                 | (EditKind::Modify | EditKind::Rename, Some(whole), false, Some(_)) => whole,
-                (EditKind::Modify | EditKind::Rename, None, true, Some(_)) => NewContent::Texts(texts),
+                (EditKind::Modify | EditKind::Rename, None, true, Some(_)) => {
+                    NewContent::Texts(texts)
+                }
                 (EditKind::Delete | EditKind::Rename, None, false, Some(_)) => NewContent::Same,
                 _ => {
                     return Err(
@@ -109,8 +120,9 @@ impl Host {
                     );
                 }
             };
-            let to =
-                (kind == EditKind::Rename).then(|| path("to").ok_or("a rename has no `to`")).transpose()?;
+            let to = (kind == EditKind::Rename)
+                .then(|| path("to").ok_or("a rename has no `to`"))
+                .transpose()?;
             Ok((
                 PlannedChange {
                     kind,
@@ -133,7 +145,8 @@ impl Host {
         });
         let none = format!(
             "no edit provider{} is enrolled",
-            only.map(|id| format!(" `{}`", text::line(id, 64))).unwrap_or_default()
+            only.map(|id| format!(" `{}`", text::line(id, 64)))
+                .unwrap_or_default()
         );
         Some(Vec::from_iter(wanted.map(|provider| provider.id.clone())))
             .filter(|providers| !providers.is_empty())
@@ -145,21 +158,42 @@ impl Host {
 
     /// `None` when no file in question is in its grant.
     pub fn propose(&mut self, id: &SourceName, request: &EditRequest) -> Result<Option<Proposal>> {
-        let (policy, status, repository) = (self.provider_policy()?, self.repo.status()?, self.repository()?);
-        let Some(provider) = enrolled(&policy).find(|provider| provider.id == id) else { return Ok(None) };
-        let (workspace, cap) = (Workspace::of_tree(&self.repo, &status), Cap::of(provider.enrolment));
+        let (policy, status, repository) = (
+            self.provider_policy()?,
+            self.repo.status()?,
+            self.repository()?,
+        );
+        let Some(provider) = enrolled(&policy).find(|provider| provider.id == id) else {
+            return Ok(None);
+        };
+        let (workspace, cap) = (
+            Workspace::of_tree(&self.repo, &status),
+            Cap::of(provider.enrolment),
+        );
         let is_meant = |path: &RepoPath| match &request.paths[..] {
             [] => status.entries.contains_key(path),
-            named => named.iter().any(|named| named.as_str() == "." || path.is_within(named)),
+            named => named
+                .iter()
+                .any(|named| named.as_str() == "." || path.is_within(named)),
         };
         let paths = Vec::from_iter(
-            workspace.listing(&self.repo)?.keys().filter(|path| is_meant(path) && cap.allows(path)),
+            workspace
+                .listing(&self.repo)?
+                .keys()
+                .filter(|path| is_meant(path) && cap.allows(path)),
         );
-        if let Some(missing) =
-            request.paths.iter().find(|named| self.repo.root.join(native(named)).symlink_metadata().is_err())
-        {
-            return Err(Error::new(ErrorCode::NotFound, format!("there is no file or folder {missing}"))
-                .hint("check the spelling"));
+        if let Some(missing) = request.paths.iter().find(|named| {
+            self.repo
+                .root
+                .join(native(named))
+                .symlink_metadata()
+                .is_err()
+        }) {
+            return Err(Error::new(
+                ErrorCode::NotFound,
+                format!("there is no file or folder {missing}"),
+            )
+            .hint("check the spelling"));
         }
         let (mut wire, mut plan, mut contents) = (Value::Null, EditPlan::default(), Vec::new());
         let put = |exchange: &mut super::Exchange| {
@@ -180,19 +214,24 @@ impl Host {
                 Ok(result) => result,
                 Err(trouble) => return self.read_trouble(trouble),
             };
-            let changes =
-                items(&result["proposal"]["workspaceEdit"]["documentChanges"]).take(MOST_CHANGES + 1);
+            let changes = items(&result["proposal"]["workspaceEdit"]["documentChanges"])
+                .take(MOST_CHANGES + 1);
             let read: Vec<_> = changes
                 .map(|change| self.read_change(change, &mut exchange.window))
                 .collect::<Result<_>>()?;
-            let payload = match read.into_iter().collect::<std::result::Result<(Vec<_>, Vec<_>), _>>() {
+            let payload = match read
+                .into_iter()
+                .collect::<std::result::Result<(Vec<_>, Vec<_>), _>>()
+            {
                 Ok((changes, _)) if changes.len() > MOST_CHANGES => {
                     Err("it changes over 20,000 files".to_owned())
                 }
                 Ok(_) if result["proposal"]["proposalId"] != params["proposalId"] => {
                     Err("it does not carry the host's `proposalId`".to_owned())
                 }
-                Ok(read) => Ok((plan.changes, contents) = read).map(|()| ResultPayload::Plan(plan.clone())),
+                Ok(read) => {
+                    Ok((plan.changes, contents) = read).map(|()| ResultPayload::Plan(plan.clone()))
+                }
                 Err(problem) => Err(problem),
             };
             // Words beside the plan are the provider's too.
@@ -222,37 +261,57 @@ impl Host {
                 }
             }
         };
-        Ok(Some(Proposal { wire, answer, plan, contents }))
+        Ok(Some(Proposal {
+            wire,
+            answer,
+            plan,
+            contents,
+        }))
     }
 
     /// A plan for a harness: its shape and its new text, without the provider's words about it.
     pub fn shown_plan(&self, proposal: &Proposal) -> Value {
-        let kept = ["proposalId", "status", "baseline", "validAsOf", "touchedResources"]
-            .map(|key| (key, self.contained(&proposal.wire[key])));
+        let kept = [
+            "proposalId",
+            "status",
+            "baseline",
+            "validAsOf",
+            "touchedResources",
+        ]
+        .map(|key| (key, self.contained(&proposal.wire[key])));
         let change = |change: &Value| {
             let contained = self.contained(change);
-            let fields =
-                ["path", "kind", "to", "precondition", "after"].map(|key| (key, contained[key].clone()));
+            let fields = ["path", "kind", "to", "precondition", "after"]
+                .map(|key| (key, contained[key].clone()));
             let edit = |edit: &Value| json!({ "newText": edit["newText"].as_str().map(|text| self.redactor.redact(text)), "range": self.contained(&edit["range"]), "coordinateSystem": "utf16", "rangeBasis": change["precondition"]["expectedDigest"] });
             wire::without_nulls(Value::from_iter(
-                fields
-                    .into_iter()
-                    .chain(change.get("edits").map(|edits| ("edits", items(edits).map(edit).collect()))),
+                fields.into_iter().chain(
+                    change
+                        .get("edits")
+                        .map(|edits| ("edits", items(edits).map(edit).collect())),
+                ),
             ))
         };
-        let mut provider =
-            self.contained(&proposal.wire["provider"]).as_object().cloned().unwrap_or_default();
+        let mut provider = self
+            .contained(&proposal.wire["provider"])
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         provider.insert("id".to_owned(), json!(proposal.answer.provider));
         let edit = json!({ "baseline": self.contained(&proposal.wire["validAsOf"]["baseline"]), "documentChanges": Vec::from_iter(items(&proposal.wire["workspaceEdit"]["documentChanges"]).map(change)) });
         wire::without_nulls(Value::from_iter(
-            kept.into_iter().chain([("provider", provider.into()), ("workspaceEdit", edit)]),
+            kept.into_iter()
+                .chain([("provider", provider.into()), ("workspaceEdit", edit)]),
         ))
     }
 
     /// What is at a path now, without passing through a link.
     fn target(&self, path: &RepoPath) -> (Target, Option<Vec<u8>>) {
         let place = self.repo.root.join(native(path));
-        let mut folders = place.ancestors().skip(1).take_while(|folder| *folder != self.repo.root);
+        let mut folders = place
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| *folder != self.repo.root);
         match read_entry(&place) {
             _ if folders.clone().any(|folder| folder.is_symlink()) => (Target::Linked, None),
             _ if folders.any(|folder| folder.is_file() || folder.join(".git").exists()) => {
@@ -267,24 +326,40 @@ impl Host {
 
     /// Looks at the files as they are now, and carries the plan as far as `intent` and the engine allow.
     pub fn carry_edit(&mut self, proposal: &Proposal, intent: EditIntent) -> Result<EditOutcome> {
-        let _writing = (intent == EditIntent::Apply).then(|| self.claim_edits()).transpose()?;
-        let named = proposal.plan.changes.iter().flat_map(|change| change.to.iter().chain([&change.path]));
-        let mut found: BTreeMap<_, _> =
-            named.filter(|path| is_in_tree(path)).map(|path| (path, self.target(path))).collect();
+        let _writing = (intent == EditIntent::Apply)
+            .then(|| self.claim_edits())
+            .transpose()?;
+        let named = proposal
+            .plan
+            .changes
+            .iter()
+            .flat_map(|change| change.to.iter().chain([&change.path]));
+        let mut found: BTreeMap<_, _> = named
+            .filter(|path| is_in_tree(path))
+            .map(|path| (path, self.target(path)))
+            .collect();
         let own = Vec::from_iter(
             found
                 .iter()
                 .filter(|(_, (target, _))| matches!(target, Target::Absent | Target::File(_)))
                 .map(|(path, _)| *path),
         );
-        for ignored in
-            self.repo.ignored(&own, Duration::from_secs(30)).unwrap_or(own.iter().copied().cloned().collect())
+        for ignored in self
+            .repo
+            .ignored(&own, Duration::from_secs(30))
+            .unwrap_or(own.iter().copied().cloned().collect())
         {
-            found.get_mut(&ignored).into_iter().for_each(|target| *target = (Target::Foreign, None));
+            found
+                .get_mut(&ignored)
+                .into_iter()
+                .for_each(|target| *target = (Target::Foreign, None));
         }
-        let (mut workspace, mut unmade) = (Workspace::of_tree(&self.repo, &self.repo.status()?), None);
+        let (mut workspace, mut unmade) =
+            (Workspace::of_tree(&self.repo, &self.repo.status()?), None);
         for (change, content) in proposal.plan.changes.iter().zip(&proposal.contents) {
-            let before = found.get(&change.path).and_then(|(_, bytes)| bytes.as_deref());
+            let before = found
+                .get(&change.path)
+                .and_then(|(_, bytes)| bytes.as_deref());
             match make(change, content, before) {
                 Ok(after) if after.as_deref() == before && change.to.is_none() => {}
                 Ok(after) => {
@@ -295,18 +370,30 @@ impl Host {
                     let from = change.to.as_ref().map(|_| change.path.clone());
                     workspace.changes.insert(
                         change.to.clone().unwrap_or(change.path.clone()),
-                        FileChange { from, before, after },
+                        FileChange {
+                            from,
+                            before,
+                            after,
+                        },
                     );
                 }
                 Err(problem) => unmade = Some(format!("{}: {problem}", change.path)),
             }
         }
-        let (session, mut survey) = (self.new_session()?, self.survey_proposed(workspace.clone())?);
+        let (session, mut survey) = (
+            self.new_session()?,
+            self.survey_proposed(workspace.clone())?,
+        );
         let proposed = EditProposed {
             intent,
             policy: Fact::new(self.provider_policy()?),
             answer: proposal.answer.clone(),
-            targets: Fact::new(found.into_iter().map(|(path, (target, _))| (path.clone(), target)).collect()),
+            targets: Fact::new(
+                found
+                    .into_iter()
+                    .map(|(path, (target, _))| (path.clone(), target))
+                    .collect(),
+            ),
             unmade,
             gate: self.proposed_gate(CallSite::TurnEnd)?,
         };
@@ -317,12 +404,17 @@ impl Host {
                 Body::EditProposed(Box::new(proposed)),
             ],
         )?;
-        let is_admitted = events.iter().any(|event| matches!(event.body, Body::EditAdmitted(_)));
+        let is_admitted = events
+            .iter()
+            .any(|event| matches!(event.body, Body::EditAdmitted(_)));
         if self.session(session).is_some() {
             events.extend(self.carry(session, Vec::new(), &mut survey)?);
         }
         let provider = proposal.answer.provider.clone();
-        if events.iter().any(|event| matches!(event.body, Body::EditAllowed(_))) {
+        if events
+            .iter()
+            .any(|event| matches!(event.body, Body::EditAllowed(_)))
+        {
             let written = self.write_edit(session, &provider, &workspace.changes);
             events.extend(self.commit(session, vec![Body::EditWritten(written)])?);
         }
@@ -332,9 +424,14 @@ impl Host {
             session,
             applied: false,
             files: workspace.changes.keys().cloned().collect(),
-            diff: self.redactor.redact(&workspace.changes.iter().map(diff).collect::<String>()),
+            diff: self
+                .redactor
+                .redact(&workspace.changes.iter().map(diff).collect::<String>()),
             transaction_guarantee: Guarantee::None,
-            verdict: events.iter().find_map(Event::delivery).map(|(_, delivery)| delivery.verdict),
+            verdict: events
+                .iter()
+                .find_map(Event::delivery)
+                .map(|(_, delivery)| delivery.verdict),
             refusal: None,
             events,
         };
@@ -344,10 +441,10 @@ impl Host {
                 Body::EditWritten(written) => {
                     (outcome.applied, outcome.transaction_guarantee) =
                         (written.failure.is_none(), written.guarantee);
-                    outcome.refusal = written
-                        .failure
-                        .clone()
-                        .map(|detail| EditRefused { reason: EditRefusal::Conflict, detail });
+                    outcome.refusal = written.failure.clone().map(|detail| EditRefused {
+                        reason: EditRefusal::Conflict,
+                        detail,
+                    });
                 }
                 _ => {}
             }
@@ -366,11 +463,19 @@ pub(super) fn make(
     let after = match content {
         NewContent::Missing => return Err("its new content was never uploaded"),
         NewContent::Same => {
-            return Ok(before.filter(|_| change.kind != EditKind::Delete).map(<[u8]>::to_vec));
+            return Ok(before
+                .filter(|_| change.kind != EditKind::Delete)
+                .map(<[u8]>::to_vec));
         }
         NewContent::Whole(bytes) => bytes.clone(),
         NewContent::Texts(texts) => {
-            let edits = Vec::from_iter(change.ranges.iter().copied().zip(texts.iter().map(String::as_str)));
+            let edits = Vec::from_iter(
+                change
+                    .ranges
+                    .iter()
+                    .copied()
+                    .zip(texts.iter().map(String::as_str)),
+            );
             text_edits::apply(text.ok_or("text edits need a UTF-8 file")?, &edits)
                 .ok_or("an edit's range is not in the file")?
                 .into()
@@ -384,11 +489,16 @@ pub(super) fn make(
 }
 
 fn diff((path, change): (&RepoPath, &FileChange)) -> String {
-    let [before, after] = [&change.before, &change.after]
-        .map(|stored| String::from_utf8_lossy(stored.as_ref().and_then(Stored::held).unwrap_or_default()));
-    let lines = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&*before, &*after);
+    let [before, after] = [&change.before, &change.after].map(|stored| {
+        String::from_utf8_lossy(stored.as_ref().and_then(Stored::held).unwrap_or_default())
+    });
+    let lines = similar::TextDiff::configure()
+        .timeout(Duration::from_secs(2))
+        .diff_lines(&*before, &*after);
     let name = |side: &str, path: &RepoPath, stored: &Option<Stored>| {
-        stored.as_ref().map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
+        stored
+            .as_ref()
+            .map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
     };
     format!(
         "--- {}\n+++ {}\n{}",

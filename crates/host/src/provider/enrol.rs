@@ -93,12 +93,18 @@ impl Host {
         };
         resolved.command.splice(
             ..0,
-            tool.iter().flat_map(|tool| [OWN_PROGRAM, ADAPTER_COMMAND, tool.name()]).map(str::to_owned),
+            tool.iter()
+                .flat_map(|tool| [OWN_PROGRAM, ADAPTER_COMMAND, tool.name()])
+                .map(str::to_owned),
         );
         for mount in &candidate.mounts {
-            resolved
-                .mounts
-                .push(mount.canonicalize().map_err(Error::io(mount))?.to_string_lossy().into_owned());
+            resolved.mounts.push(
+                mount
+                    .canonicalize()
+                    .map_err(Error::io(mount))?
+                    .to_string_lossy()
+                    .into_owned(),
+            );
         }
         let mut read = if candidate.read.is_empty() {
             tool.map(Tool::files).unwrap_or_default()
@@ -160,21 +166,30 @@ impl Host {
         };
         let is_offered = |family: &Family| {
             !connection.capability(*family).is_null()
-                || strings(&connection.hello["capabilityFamilies"]).any(|word| word == family.word())
+                || strings(&connection.hello["capabilityFamilies"])
+                    .any(|word| word == family.word())
         };
         let inspect = connection.capability(Family::Inspect);
         let verbs = strings(&inspect["verbs"])
             .chain(strings(&inspect["query"]))
             .map(|verb| verb.rsplit('/').next().unwrap_or(verb));
-        enrolment.verbs = verbs.filter(|verb| text::is_id(verb)).take(50).map(str::to_owned).collect();
+        enrolment.verbs = verbs
+            .filter(|verb| text::is_id(verb))
+            .take(50)
+            .map(str::to_owned)
+            .collect();
         enrolment.families = Family::ALL.iter().copied().filter(is_offered).collect();
-        (enrolment.identity, enrolment.version) =
-            connection.greeting().map(|greeting| (greeting.name, greeting.version)).unwrap_or_default();
+        (enrolment.identity, enrolment.version) = connection
+            .greeting()
+            .map(|greeting| (greeting.name, greeting.version))
+            .unwrap_or_default();
         enrolment.protocol = protocol;
         // Asked for all of its rules, such a provider gives up at the first that needs a toolchain.
         if protocol == Protocol::Legacy && enrolment.rules.is_empty() {
             let needs_nothing = |rule: &&str| {
-                [".syntax", "typescript.types", ".source-hygiene"].iter().any(|end| rule.ends_with(end))
+                [".syntax", "typescript.types", ".source-hygiene"]
+                    .iter()
+                    .any(|end| rule.ends_with(end))
             };
             enrolment.rules = strings(&connection.capability(Family::Check)["rules"])
                 .filter(needs_nothing)
@@ -197,9 +212,16 @@ impl Host {
         change: PolicyChange,
         edit: impl FnOnce(&Self, Option<Enrolment>) -> Result<Option<Enrolment>>,
     ) -> Result<()> {
-        let (provider, before) = (SourceName::new(&self.redactor.line(id, 100)), self.provider_policy()?);
-        let scanners =
-            self.settings_or_problem().scanners.iter().map(|scanner| scanner.name.clone()).collect();
+        let (provider, before) = (
+            SourceName::new(&self.redactor.line(id, 100)),
+            self.provider_policy()?,
+        );
+        let scanners = self
+            .settings_or_problem()
+            .scanners
+            .iter()
+            .map(|scanner| scanner.name.clone())
+            .collect();
         self.command(Body::PolicyChangeRequested(PolicyChangeRequested {
             actor: self.actor.clone(),
             provider: provider.clone(),
@@ -207,8 +229,11 @@ impl Host {
             scanners,
         }))?;
         if change != PolicyChange::Add && !before.providers.contains_key(&provider) {
-            return Err(Error::new(ErrorCode::NotFound, format!("no provider `{provider}` is enrolled"))
-                .hint("`lanelog provider list` lists them"));
+            return Err(Error::new(
+                ErrorCode::NotFound,
+                format!("no provider `{provider}` is enrolled"),
+            )
+            .hint("`lanelog provider list` lists them"));
         }
         // The recorded form has its secrets redacted, so the entry is taken from the file.
         let entry = edit(self, self.policy()?.providers.remove(&provider))?;
@@ -240,7 +265,9 @@ impl Host {
         amend: impl FnOnce(&mut Enrolment) -> Result<()>,
     ) -> Result<()> {
         self.change_policy(id, change, |_, entry| {
-            entry.map(|mut entry| amend(&mut entry).map(|()| entry)).transpose()
+            entry
+                .map(|mut entry| amend(&mut entry).map(|()| entry))
+                .transpose()
         })
     }
 
@@ -262,15 +289,24 @@ impl Host {
     }
 
     /// Takes back the grants that hold in this repository: all of them, or those for one requirement.
-    pub fn revoke_provider(&mut self, id: &str, requirement: Option<&str>, everywhere: bool) -> Result<()> {
+    pub fn revoke_provider(
+        &mut self,
+        id: &str,
+        requirement: Option<&str>,
+        everywhere: bool,
+    ) -> Result<()> {
         let here = self.repository_name();
         self.amend(id, PolicyChange::Revoke, |entry| {
             let holds = |grant: &Grant| {
-                everywhere || grant.repository.as_ref().is_none_or(|repository| *repository == here)
+                everywhere
+                    || grant
+                        .repository
+                        .as_ref()
+                        .is_none_or(|repository| *repository == here)
             };
-            entry
-                .grants
-                .retain(|grant| !holds(grant) || requirement.is_some_and(|name| name != grant.requirement));
+            entry.grants.retain(|grant| {
+                !holds(grant) || requirement.is_some_and(|name| name != grant.requirement)
+            });
             Ok(())
         })
     }

@@ -31,12 +31,15 @@ pub struct Inspected {
 impl Host {
     /// A provider's JSON with every string bounded, plain and redacted, and without its claims of a source.
     pub fn contained(&self, value: &Value) -> Value {
-        let prose = |text: &str| containment::prose(&self.redactor.line(&text::clip(text, 64 << 10), 1000));
+        let prose =
+            |text: &str| containment::prose(&self.redactor.line(&text::clip(text, 64 << 10), 1000));
         match value {
             Value::String(text) => prose(text).into(),
             Value::Array(items) => items.iter().map(|item| self.contained(item)).collect(),
             Value::Object(fields) => {
-                let own = fields.iter().filter(|(key, _)| !matches!(key.as_str(), "source" | "provider"));
+                let own = fields
+                    .iter()
+                    .filter(|(key, _)| !matches!(key.as_str(), "source" | "provider"));
                 // A path is of no use with its spaces run together.
                 let field = |(key, value): (&String, &Value)| match value
                     .as_str()
@@ -44,7 +47,11 @@ impl Host {
                 {
                     Some(path) => (
                         key.clone(),
-                        text::clip(&text::escape(&self.redactor.redact(&text::clip(path, 4096))), 400).into(),
+                        text::clip(
+                            &text::escape(&self.redactor.redact(&text::clip(path, 4096))),
+                            400,
+                        )
+                        .into(),
                     ),
                     None => (containment::name(&prose(key)), self.contained(value)),
                 };
@@ -55,7 +62,12 @@ impl Host {
     }
 
     /// Asks about the working tree as it is. `impact` asks about its change.
-    pub fn inspect(&mut self, verb: &str, arguments: &Value, only: Option<&str>) -> Result<Inspection> {
+    pub fn inspect(
+        &mut self,
+        verb: &str,
+        arguments: &Value,
+        only: Option<&str>,
+    ) -> Result<Inspection> {
         let (policy, status) = (self.provider_policy()?, self.repo.status()?);
         let repository = self.repository()?;
         let asked = enrolled(&policy).filter(|provider| {
@@ -64,9 +76,10 @@ impl Host {
         let offered = text::list(std::collections::BTreeSet::from_iter(
             asked.clone().flat_map(|provider| &provider.enrolment.verbs),
         ));
-        let asked = Vec::from_iter(
-            asked.filter(|provider| provider.offers_verb(verb) || provider.enrolment.verbs.is_empty()),
-        );
+        let asked =
+            Vec::from_iter(asked.filter(|provider| {
+                provider.offers_verb(verb) || provider.enrolment.verbs.is_empty()
+            }));
         if asked.is_empty() {
             let hint = if offered.is_empty() {
                 "enrol one, as with `lanelog provider add ast-grep`".to_owned()
@@ -89,8 +102,11 @@ impl Host {
             }
             _ => Workspace::of_tree(&self.repo, &status),
         };
-        let running =
-            Vec::from_iter(asked.iter().filter(|provider| provider.quarantine(&repository).is_none()));
+        let running = Vec::from_iter(
+            asked
+                .iter()
+                .filter(|provider| provider.quarantine(&repository).is_none()),
+        );
         let host = &*self;
         let heard = parallel::map_on(running.len(), &running, |provider| {
             let mut kept = Value::Null;
@@ -117,7 +133,15 @@ impl Host {
                         Ok(ResultPayload::Inspected),
                     )
                 });
-            answer.map(|answer| (Inspected { provider: provider.id.clone(), result: kept }, answer))
+            answer.map(|answer| {
+                (
+                    Inspected {
+                        provider: provider.id.clone(),
+                        result: kept,
+                    },
+                    answer,
+                )
+            })
         });
         let (mut results, answers): (Vec<_>, Vec<_>) = heard.into_iter().collect::<Result<_>>()?;
         let events = self.command(Body::InspectAnswered(InspectAnswered {
@@ -137,11 +161,20 @@ impl Host {
         };
         let providers: Vec<Evidence> = events.iter().flat_map(evidence).collect();
         let is_usable = |evidence: &Evidence| {
-            evidence.degraded.as_ref().is_none_or(|degraded| degraded.reason == ProviderFault::Incomplete)
+            evidence
+                .degraded
+                .as_ref()
+                .is_none_or(|degraded| degraded.reason == ProviderFault::Incomplete)
         };
         results.retain(|result| {
-            providers.iter().any(|evidence| evidence.provider == result.provider && is_usable(evidence))
+            providers
+                .iter()
+                .any(|evidence| evidence.provider == result.provider && is_usable(evidence))
         });
-        Ok(Inspection { session: events[0].session, results, providers })
+        Ok(Inspection {
+            session: events[0].session,
+            results,
+            providers,
+        })
     }
 }

@@ -41,18 +41,26 @@ impl Journal {
 
     fn save(&self, file: &Path) -> io::Result<()> {
         write_whole(file, serde_json::to_vec(self)?, 0o600).map_err(io::Error::other)?;
-        [file, file.parent().unwrap_or(file)].iter().try_for_each(|path| File::open(path)?.sync_all())
+        [file, file.parent().unwrap_or(file)]
+            .iter()
+            .try_for_each(|path| File::open(path)?.sync_all())
     }
 
     fn holds(&self, root: &Path, index: usize, digest: Option<Digest>) -> bool {
-        read_entry(&root.join(native(&self.entries[index].path))).bytes().map(Digest::of) == digest
+        read_entry(&root.join(native(&self.entries[index].path)))
+            .bytes()
+            .map(Digest::of)
+            == digest
     }
 
     /// Puts what is staged in place. A file that a person has changed since is left alone, and named.
     fn finish(&self, root: &Path) -> io::Result<()> {
         let mut left = Vec::new();
-        for (index, entry) in
-            self.entries.iter().enumerate().filter(|(index, entry)| !self.holds(root, *index, entry.after))
+        for (index, entry) in self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(index, entry)| !self.holds(root, *index, entry.after))
         {
             let place = root.join(native(&entry.path));
             match entry.after {
@@ -62,23 +70,41 @@ impl Journal {
             }
         }
         let folders = std::collections::BTreeSet::from_iter(
-            self.entries.iter().filter_map(|entry| Some(root.join(native(&entry.path)).parent()?.to_owned())),
+            self.entries
+                .iter()
+                .filter_map(|entry| Some(root.join(native(&entry.path)).parent()?.to_owned())),
         );
-        folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
+        folders
+            .iter()
+            .try_for_each(|folder| File::open(folder)?.sync_all())?;
         if left.is_empty() {
             Ok(())
         } else {
-            Err(io::Error::other(format!("{} changed meanwhile", text::sample(&left, 3))))
+            Err(io::Error::other(format!(
+                "{} changed meanwhile",
+                text::sample(&left, 3)
+            )))
         }
     }
 
-    fn close(self, root: &Path, file: &Path, outcome: io::Result<()>, recovered: bool) -> EditWritten {
+    fn close(
+        self,
+        root: &Path,
+        file: &Path,
+        outcome: io::Result<()>,
+        recovered: bool,
+    ) -> EditWritten {
         (0..self.entries.len()).for_each(|index| drop(fs::remove_file(self.staging(root, index))));
         let _ = fs::remove_file(file);
-        let is_text_only = self.entries.iter().all(|entry| entry.before.is_some() && entry.after.is_some());
-        let written =
-            (0..self.entries.len()).filter(|index| self.holds(root, *index, self.entries[*index].after));
-        let files: Vec<RepoPath> = written.map(|index| self.entries[index].path.clone()).collect();
+        let is_text_only = self
+            .entries
+            .iter()
+            .all(|entry| entry.before.is_some() && entry.after.is_some());
+        let written = (0..self.entries.len())
+            .filter(|index| self.holds(root, *index, self.entries[*index].after));
+        let files: Vec<RepoPath> = written
+            .map(|index| self.entries[index].path.clone())
+            .collect();
         let guarantee = match &outcome {
             Ok(()) if is_text_only => Guarantee::TextOnlyTransactional,
             Err(_) if !files.is_empty() => Guarantee::None,
@@ -88,7 +114,9 @@ impl Journal {
             provider: self.provider,
             files,
             guarantee,
-            failure: outcome.err().map(|error| format!("it could not be written: {error}")),
+            failure: outcome
+                .err()
+                .map(|error| format!("it could not be written: {error}")),
             recovered,
         }
     }
@@ -102,8 +130,13 @@ impl Host {
     /// One edit at a time in a worktree.
     pub(super) fn claim_edits(&self) -> Result<Claim> {
         let name = format!("edit-{:.16}", Digest::of_value(&self.worktree));
-        Claim::wait(&self.store, &name, Limit::new(Millis::DAY, self.deadline), &self.stop)?
-            .ok_or_else(Error::interrupted)
+        Claim::wait(
+            &self.store,
+            &name,
+            Limit::new(Millis::DAY, self.deadline),
+            &self.stop,
+        )?
+        .ok_or_else(Error::interrupted)
     }
 
     pub(super) fn write_edit(
@@ -115,9 +148,23 @@ impl Host {
         let (root, file) = (&self.repo.root, self.journal_file());
         // Each file's old content, its new one, and the file whose mode it keeps.
         let mut steps = Vec::new();
-        for (path, FileChange { from, before, after }) in changes {
-            let [before, after] = [before, after].map(|stored| stored.as_ref().and_then(Stored::held));
-            steps.push((path, before.filter(|_| from.is_none()), after, from.as_ref().unwrap_or(path)));
+        for (
+            path,
+            FileChange {
+                from,
+                before,
+                after,
+            },
+        ) in changes
+        {
+            let [before, after] =
+                [before, after].map(|stored| stored.as_ref().and_then(Stored::held));
+            steps.push((
+                path,
+                before.filter(|_| from.is_none()),
+                after,
+                from.as_ref().unwrap_or(path),
+            ));
             steps.extend(from.iter().map(|from| (from, before, None, from)));
         }
         let entries = steps.iter().map(|(path, before, after, _)| Entry {
@@ -125,12 +172,18 @@ impl Host {
             before: before.map(Digest::of),
             after: after.map(Digest::of),
         });
-        let mut journal =
-            Journal { session, provider: provider.clone(), is_staged: false, entries: entries.collect() };
+        let mut journal = Journal {
+            session,
+            provider: provider.clone(),
+            is_staged: false,
+            entries: entries.collect(),
+        };
         let mut write = || {
             journal.save(&file)?;
             for (index, (.., after, model)) in steps.iter().enumerate() {
-                let (Some(bytes), staging) = (after, journal.staging(root, index)) else { continue };
+                let (Some(bytes), staging) = (after, journal.staging(root, index)) else {
+                    continue;
+                };
                 fs::create_dir_all(staging.parent().unwrap_or(root))?;
                 let mut staged = File::create_new(&staging)?;
                 if_present(fs::metadata(root.join(native(model))))?
@@ -138,10 +191,13 @@ impl Host {
                     .transpose()?;
                 staged.write_all(bytes).and_then(|()| staged.sync_all())?;
             }
-            if let Some(index) =
-                (0..steps.len()).find(|index| !journal.holds(root, *index, journal.entries[*index].before))
+            if let Some(index) = (0..steps.len())
+                .find(|index| !journal.holds(root, *index, journal.entries[*index].before))
             {
-                return Err(io::Error::other(format!("{} changed meanwhile", journal.entries[index].path)));
+                return Err(io::Error::other(format!(
+                    "{} changed meanwhile",
+                    journal.entries[index].path
+                )));
             }
             journal.is_staged = true;
             journal.save(&file).and_then(|()| journal.finish(root))
@@ -157,7 +213,9 @@ impl Host {
             return Ok(false);
         }
         let _writing = self.claim_edits()?;
-        let Some(bytes) = if_present(fs::read(&file)).map_err(Error::io(&file))? else { return Ok(true) };
+        let Some(bytes) = if_present(fs::read(&file)).map_err(Error::io(&file))? else {
+            return Ok(true);
+        };
         let journal: Journal = serde_json::from_slice(&bytes).map_err(|error| {
             Error::io(&file)(error.into()).hint("look over `git status`, then delete that file")
         })?;
@@ -166,8 +224,15 @@ impl Host {
         } else {
             Err(io::Error::other("its process was killed"))
         };
-        let (session, written) = (journal.session, journal.close(&self.repo.root, &file, outcome, true));
-        self.commit_with(session, |open| open.map(|_| Body::EditWritten(written)).into_iter().collect())
-            .map(|_| true)
+        let (session, written) = (
+            journal.session,
+            journal.close(&self.repo.root, &file, outcome, true),
+        );
+        self.commit_with(session, |open| {
+            open.map(|_| Body::EditWritten(written))
+                .into_iter()
+                .collect()
+        })
+        .map(|_| true)
     }
 }

@@ -17,7 +17,10 @@ pub const OWN_PROGRAM: &str = "{lanelog}";
 
 /// The files that a command names. Enrolment has made each of them absolute.
 pub fn named_files(command: &[String]) -> impl Iterator<Item = &Path> {
-    let paths = command.iter().filter_map(|word| word.rsplit('=').next()).map(Path::new);
+    let paths = command
+        .iter()
+        .filter_map(|word| word.rsplit('=').next())
+        .map(Path::new);
     paths.filter(|path| path.is_absolute() && path.is_file())
 }
 
@@ -30,8 +33,16 @@ pub fn integrity(command: &[String]) -> Digest {
 impl Host {
     /// The folders that no provider may see into.
     fn private_places(&self) -> Vec<PathBuf> {
-        let places = [&self.repo.root, &self.repo.main_checkout(), &self.repo.common_dir, self.store.root()];
-        places.into_iter().filter_map(|place| place.canonicalize().ok()).collect()
+        let places = [
+            &self.repo.root,
+            &self.repo.main_checkout(),
+            &self.repo.common_dir,
+            self.store.root(),
+        ];
+        places
+            .into_iter()
+            .filter_map(|place| place.canonicalize().ok())
+            .collect()
     }
 
     /// A program or its script may be one file of the tree, as in a virtual environment. Nothing else may.
@@ -41,9 +52,9 @@ impl Host {
             let is_own_file = enrolment.command.contains(mount) && Path::new(mount).is_file();
             let real = Path::new(mount).canonicalize();
             real.is_ok_and(|real| {
-                places
-                    .iter()
-                    .any(|place| place.starts_with(&real) || (real.starts_with(place) && !is_own_file))
+                places.iter().any(|place| {
+                    place.starts_with(&real) || (real.starts_with(place) && !is_own_file)
+                })
             })
         };
         enrolment
@@ -55,16 +66,28 @@ impl Host {
 
     pub(super) fn launch(&self, enrolment: &Enrolment) -> Result<Connection, Trouble> {
         let unconfinable = |detail: String| Trouble::Fault(ProviderFault::Unconfinable, detail);
-        if let Some(obstacle) =
-            sandbox::obstacle_to_providers().map(str::to_owned).or_else(|| self.exposure(enrolment))
+        if let Some(obstacle) = sandbox::obstacle_to_providers()
+            .map(str::to_owned)
+            .or_else(|| self.exposure(enrolment))
         {
             return Err(unconfinable(obstacle));
         }
         let scratch = scratch().map_err(|error| unconfinable(error.message))?;
-        let word = |word: &String| if word == OWN_PROGRAM { self.keeper.clone().into() } else { word.into() };
+        let word = |word: &String| {
+            if word == OWN_PROGRAM {
+                self.keeper.clone().into()
+            } else {
+                word.into()
+            }
+        };
         let mounts = enrolment.mounts.iter().map(PathBuf::from);
-        let mounts = mounts
-            .chain(enrolment.command.iter().filter(|word| *word == OWN_PROGRAM).map(|_| self.keeper.clone()));
+        let mounts = mounts.chain(
+            enrolment
+                .command
+                .iter()
+                .filter(|word| *word == OWN_PROGRAM)
+                .map(|_| self.keeper.clone()),
+        );
         let confinement = Confinement::for_provider(
             mounts.collect(),
             &self.private_places(),
@@ -81,7 +104,9 @@ impl Host {
         let job = Job {
             arguments: enrolment.command.iter().map(word).collect(),
             directory: scratch.path().to_owned(),
-            environment: cleared.chain(set.map(|(name, value)| (name.into(), Some(value.into())))).collect(),
+            environment: cleared
+                .chain(set.map(|(name, value)| (name.into(), Some(value.into()))))
+                .collect(),
             limit: Limit::new(enrolment.timeout_ms, None),
             merges_output: false,
             orders: Orders {
@@ -92,8 +117,12 @@ impl Host {
             stop: self.stop.clone(),
         };
         let peer = Peer::start(job, &self.keeper, LONGEST_MESSAGE);
-        let unstarted =
-            |error| Trouble::Fault(ProviderFault::Crashed, format!("it could not be started: {error}"));
+        let unstarted = |error| {
+            Trouble::Fault(
+                ProviderFault::Crashed,
+                format!("it could not be started: {error}"),
+            )
+        };
         Ok(Connection::new(peer.map_err(unstarted)?, scratch))
     }
 }

@@ -59,7 +59,9 @@ struct Exchange<'a, 'w> {
 impl Exchange<'_, '_> {
     fn request(&mut self, method: &str, params: Value) -> std::result::Result<Value, Trouble> {
         self.connection
-            .request(method, params, &self.limit, &mut |method, params| self.window.callback(method, params))
+            .request(method, params, &self.limit, &mut |method, params| {
+                self.window.callback(method, params)
+            })
     }
 
     /// The inspect methods have two names, and a provider need know only one.
@@ -76,7 +78,10 @@ impl Exchange<'_, '_> {
     fn evaluation(&self, enrolment: &Enrolment, changeset: &Value, impacted: &[RepoPath]) -> Value {
         let capability = self.connection.capability(Family::Check);
         let impacted = Vec::from_iter(
-            impacted.iter().filter(|path| self.window.cap.allows(path)).map(|path| json!(path)),
+            impacted
+                .iter()
+                .filter(|path| self.window.cap.allows(path))
+                .map(|path| json!(path)),
         );
         let changed = wire::items(&changeset["changes"]).map(|change| change["path"].clone());
         let scope = match impacted.is_empty() || capability["scopes"] == json!(["changeset"]) {
@@ -107,14 +112,19 @@ impl Host {
         baseline: &Value,
         limit: &Limit,
     ) -> std::result::Result<Connection, Trouble> {
-        if let Some(mut connection) =
-            warm.filter(|warm| warm.baseline == *baseline || enrolment.protocol == Protocol::Current)
+        if let Some(mut connection) = warm
+            .filter(|warm| warm.baseline == *baseline || enrolment.protocol == Protocol::Current)
         {
-            let has_moved = std::mem::replace(&mut connection.baseline, baseline.clone()) != *baseline;
+            let has_moved =
+                std::mem::replace(&mut connection.baseline, baseline.clone()) != *baseline;
             if connection.is_alive()
                 && (!has_moved
                     || connection
-                        .notify("workspace/baselineChanged", json!({ "baseline": baseline }), limit)
+                        .notify(
+                            "workspace/baselineChanged",
+                            json!({ "baseline": baseline }),
+                            limit,
+                        )
                         .is_ok())
             {
                 return Ok(connection);
@@ -134,20 +144,32 @@ impl Host {
         put: impl FnOnce(&mut Exchange) -> Result<Reply>,
     ) -> Result<ProviderAnswered> {
         let enrolment = &self.restored(enrolment);
-        let (started, limit) = (Instant::now(), Limit::new(enrolment.timeout_ms, self.deadline));
-        let (integrity, terms) =
-            (Some(launch::integrity(&enrolment.command)), Digest::of_value(&(enrolment, &self.worktree)));
+        let (started, limit) = (
+            Instant::now(),
+            Limit::new(enrolment.timeout_ms, self.deadline),
+        );
+        let (integrity, terms) = (
+            Some(launch::integrity(&enrolment.command)),
+            Digest::of_value(&(enrolment, &self.worktree)),
+        );
         let warm = || self.warm.0.lock().expect("no holder of the lock panics");
-        let kept =
-            warm().remove(provider).filter(|(kept, worked, _)| *kept == terms && *worked < LONGEST_SERVICE);
-        let (worked, kept) = kept.map(|(_, worked, connection)| (worked, connection)).unzip();
+        let kept = warm()
+            .remove(provider)
+            .filter(|(kept, worked, _)| *kept == terms && *worked < LONGEST_SERVICE);
+        let (worked, kept) = kept
+            .map(|(_, worked, connection)| (worked, connection))
+            .unzip();
         let refusal = |greeting: Option<&Greeting>| {
-            skew(enrolment, integrity, greeting).map(|detail| Trouble::Fault(ProviderFault::Skewed, detail))
+            skew(enrolment, integrity, greeting)
+                .map(|detail| Trouble::Fault(ProviderFault::Skewed, detail))
         };
         let (mut greeting, mut denied, mut unasked, hurried) =
             (None, 0, 0, limit.length < enrolment.timeout_ms);
         let connected = refusal(None)
-            .map_or_else(|| self.connect(kept, enrolment, &workspace.baseline, &limit), Err)
+            .map_or_else(
+                || self.connect(kept, enrolment, &workspace.baseline, &limit),
+                Err,
+            )
             .and_then(|connection| {
                 greeting = connection.greeting();
                 refusal(greeting.as_ref()).map_or(Ok(connection), Err)
@@ -156,7 +178,11 @@ impl Host {
             Err(trouble) => self.read_trouble(trouble)?,
             Ok(mut connection) => {
                 let cap = connection.cap(enrolment);
-                unasked = workspace.changes.keys().filter(|path| !cap.allows(path)).count() as u32;
+                unasked = workspace
+                    .changes
+                    .keys()
+                    .filter(|path| !cap.allows(path))
+                    .count() as u32;
                 let mut exchange = Exchange {
                     connection: &mut connection,
                     window: Window::new(&self.repo, workspace, &cap),
@@ -167,17 +193,30 @@ impl Host {
                 if matches!(reply, Reply::Result(_)) {
                     warm().insert(
                         provider.clone(),
-                        (terms, worked.into_iter().chain([started.elapsed().into()]).sum(), connection),
+                        (
+                            terms,
+                            worked.into_iter().chain([started.elapsed().into()]).sum(),
+                            connection,
+                        ),
                     );
                 }
                 reply
             }
         };
-        let greeting = greeting.map(|Greeting { name, version, sources }| Greeting {
-            name: self.redactor.redact(&name),
-            version: self.redactor.redact(&version),
-            sources: sources.iter().map(|source| self.redactor.redact(source)).collect(),
-        });
+        let greeting = greeting.map(
+            |Greeting {
+                 name,
+                 version,
+                 sources,
+             }| Greeting {
+                name: self.redactor.redact(&name),
+                version: self.redactor.redact(&version),
+                sources: sources
+                    .iter()
+                    .map(|source| self.redactor.redact(source))
+                    .collect(),
+            },
+        );
         Ok(ProviderAnswered {
             provider: provider.clone(),
             question,
@@ -204,7 +243,13 @@ impl Host {
             Err(trouble) => self.read_trouble(trouble),
             Ok(result) => {
                 let payload = self.read_diagnostics(&result, is_compared, &exchange.window)?;
-                self.read_result(&result, Question::Check, Some(&changeset), &mut exchange.window, payload)
+                self.read_result(
+                    &result,
+                    Question::Check,
+                    Some(&changeset),
+                    &mut exchange.window,
+                    payload,
+                )
             }
         }
     }
@@ -216,10 +261,18 @@ impl Host {
             Err(trouble) => return self.read_trouble(trouble),
         };
         let listing = exchange.window.workspace.listing(&self.repo)?;
-        let files =
-            strings(&result["impactedFiles"]).map(RepoPath::new).filter(|path| listing.contains_key(path));
-        let payload = ResultPayload::Impacted(Vec::from_iter(std::collections::BTreeSet::from_iter(files)));
-        self.read_result(&result, Question::Impact, None, &mut exchange.window, Ok(payload))
+        let files = strings(&result["impactedFiles"])
+            .map(RepoPath::new)
+            .filter(|path| listing.contains_key(path));
+        let payload =
+            ResultPayload::Impacted(Vec::from_iter(std::collections::BTreeSet::from_iter(files)));
+        self.read_result(
+            &result,
+            Question::Impact,
+            None,
+            &mut exchange.window,
+            Ok(payload),
+        )
     }
 
     /// Answers what a gate wants of a provider.

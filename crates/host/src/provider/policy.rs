@@ -23,11 +23,15 @@ fn requirements(text: &str) -> std::result::Result<Vec<String>, String> {
         names
             if file.is_object()
                 && (names.is_null()
-                    || names.as_array().is_some_and(|names| names.iter().all(Value::is_string))) =>
+                    || names
+                        .as_array()
+                        .is_some_and(|names| names.iter().all(Value::is_string))) =>
         {
             Ok(strings(names).map(|name| text::line(name, 100)).collect())
         }
-        _ => Err(format!("{REQUIREMENTS_FILE}: `gates.gate.requiredRequirements` must be an array of names")),
+        _ => Err(format!(
+            "{REQUIREMENTS_FILE}: `gates.gate.requiredRequirements` must be an array of names"
+        )),
     }
 }
 
@@ -38,12 +42,19 @@ impl Host {
             Error::new(ErrorCode::Config, "there is no home folder for the policy")
                 .hint("set HOME, or name a file with --policy")
         };
-        let file = self.policy_file.clone().or_else(default_policy_file).ok_or_else(homeless)?;
-        let folder = file.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
+        let file = self
+            .policy_file
+            .clone()
+            .or_else(default_policy_file)
+            .ok_or_else(homeless)?;
+        let folder = file
+            .ancestors()
+            .skip(1)
+            .find_map(|folder| folder.canonicalize().ok());
         let mut places = folder.into_iter().chain(file.canonicalize());
-        match places
-            .any(|real| real.starts_with(&self.repo.root) || real.starts_with(self.repo.main_checkout()))
-        {
+        match places.any(|real| {
+            real.starts_with(&self.repo.root) || real.starts_with(self.repo.main_checkout())
+        }) {
             true => Err(Error::new(
                 ErrorCode::Config,
                 format!(
@@ -58,7 +69,12 @@ impl Host {
 
     /// No file is no policy.
     pub(crate) fn policy(&self) -> Result<Policies> {
-        match self.policy_file.clone().or_else(default_policy_file).filter(|file| file.exists()) {
+        match self
+            .policy_file
+            .clone()
+            .or_else(default_policy_file)
+            .filter(|file| file.exists())
+        {
             Some(_) => read_policy(&self.policy_file()?),
             None => Ok(Policies::default()),
         }
@@ -75,29 +91,56 @@ impl Host {
 
     /// As it is recorded: without the grants of other repositories, and with any secret in a command redacted.
     pub fn provider_policy(&self) -> Result<ProviderPolicy> {
-        let (Policies { digest, mut providers, .. }, repository) = (self.policy()?, self.repository_name());
+        let (
+            Policies {
+                digest,
+                mut providers,
+                ..
+            },
+            repository,
+        ) = (self.policy()?, self.repository_name());
         for enrolment in providers.values_mut() {
-            enrolment
-                .grants
-                .retain(|grant| grant.repository.as_ref().is_none_or(|granted| *granted == repository));
+            enrolment.grants.retain(|grant| {
+                grant
+                    .repository
+                    .as_ref()
+                    .is_none_or(|granted| *granted == repository)
+            });
             self.redactor.study(enrolment.command.join("\n").as_bytes());
-            enrolment.command.iter_mut().for_each(|word| *word = self.redactor.redact(word));
+            enrolment
+                .command
+                .iter_mut()
+                .for_each(|word| *word = self.redactor.redact(word));
         }
-        Ok(ProviderPolicy { digest, repository, providers, required: Vec::new(), problem: None })
+        Ok(ProviderPolicy {
+            digest,
+            repository,
+            providers,
+            required: Vec::new(),
+            problem: None,
+        })
     }
 
     pub(super) fn restored(&self, recorded: &Enrolment) -> Enrolment {
-        let command =
-            recorded.command.iter().map(|word| self.redactor.restore(word).unwrap_or(word.clone())).collect();
-        Enrolment { command, ..recorded.clone() }
+        let command = recorded
+            .command
+            .iter()
+            .map(|word| self.redactor.restore(word).unwrap_or(word.clone()))
+            .collect();
+        Enrolment {
+            command,
+            ..recorded.clone()
+        }
     }
 
     /// A gate that a person starts stops at once for what a hook could only call unverified.
     pub(crate) fn check_policy(&self, settings: &Settings) -> Result<()> {
         let providers = self.policy()?.providers;
-        settings.scanners.iter().find(|scanner| providers.contains_key(&scanner.name)).map_or(
-            Ok(()),
-            |scanner| {
+        settings
+            .scanners
+            .iter()
+            .find(|scanner| providers.contains_key(&scanner.name))
+            .map_or(Ok(()), |scanner| {
                 Err(Error::new(
                     ErrorCode::Config,
                     format!(
@@ -109,8 +152,7 @@ impl Host {
                     "rename or remove the scanner, or run `lanelog provider remove {}`",
                     scanner.name
                 )))
-            },
-        )
+            })
     }
 
     /// What `.asp/asp.json` requires in the working tree, or why that cannot be told.
@@ -123,23 +165,41 @@ impl Host {
     /// `None` when there is nothing to say. A change that drops a requirement is still judged by it.
     pub(crate) fn observe_policy(&self, change: &Change) -> Option<Body> {
         let path = RepoPath::new(REQUIREMENTS_FILE);
-        let is_changed =
-            change.files.iter().any(|file| file.path == path || file.renamed_from.as_ref() == Some(&path));
-        let before = change.base.as_ref().filter(|_| is_changed).and_then(|base| {
-            Objects::new(&self.repo).bytes(format!("{base}:{REQUIREMENTS_FILE}").as_bytes()).ok()?
-        });
-        let before = before.and_then(|bytes| requirements(&decode(&bytes)).ok()).unwrap_or_default();
+        let is_changed = change
+            .files
+            .iter()
+            .any(|file| file.path == path || file.renamed_from.as_ref() == Some(&path));
+        let before = change
+            .base
+            .as_ref()
+            .filter(|_| is_changed)
+            .and_then(|base| {
+                Objects::new(&self.repo)
+                    .bytes(format!("{base}:{REQUIREMENTS_FILE}").as_bytes())
+                    .ok()?
+            });
+        let before = before
+            .and_then(|bytes| requirements(&decode(&bytes)).ok())
+            .unwrap_or_default();
         let now = self.requirements();
-        let mut policy = self.provider_policy().unwrap_or_else(|error| ProviderPolicy {
-            problem: Some(error.message),
-            ..ProviderPolicy::default()
-        });
-        policy.problem =
-            policy.problem.or(now.clone().err()).map(|problem| self.redactor.line(&problem, 400));
+        let mut policy = self
+            .provider_policy()
+            .unwrap_or_else(|error| ProviderPolicy {
+                problem: Some(error.message),
+                ..ProviderPolicy::default()
+            });
+        policy.problem = policy
+            .problem
+            .or(now.clone().err())
+            .map(|problem| self.redactor.line(&problem, 400));
         policy.required = Vec::from_iter(BTreeSet::from_iter(
-            before.iter().chain(now.iter().flatten()).map(|name| self.redactor.redact(name)),
+            before
+                .iter()
+                .chain(now.iter().flatten())
+                .map(|name| self.redactor.redact(name)),
         ));
-        let is_empty = policy.providers.is_empty() && policy.required.is_empty() && policy.problem.is_none();
+        let is_empty =
+            policy.providers.is_empty() && policy.required.is_empty() && policy.problem.is_none();
         (!is_empty).then(|| Body::PolicyObserved(Fact::new(policy)))
     }
 }

@@ -30,25 +30,45 @@ fn reserved_keys<'a>(value: &'a Value, question: Question, found: &mut BTreeSet<
 fn gaps(result: &Value) -> Vec<String> {
     let coverage = &result["coverage"];
     let explained = items(&coverage["degraded"]).chain(items(&coverage["unsupported"]));
-    let explained =
-        explained.chain(["incomplete", "unsupported", "refusal"].iter().filter_map(|key| result.get(key)));
+    let explained = explained.chain(
+        ["incomplete", "unsupported", "refusal"]
+            .iter()
+            .filter_map(|key| result.get(key)),
+    );
     let said = |gap: &Value| {
-        gap["detail"].as_str().or(gap["reason"].as_str()).unwrap_or("no reason given").to_owned()
+        gap["detail"]
+            .as_str()
+            .or(gap["reason"].as_str())
+            .unwrap_or("no reason given")
+            .to_owned()
     };
     let flagged = [
-        (coverage["truncated"] == true || result["truncated"] == true, "it is truncated"),
+        (
+            coverage["truncated"] == true || result["truncated"] == true,
+            "it is truncated",
+        ),
         (coverage["exhaustive"] == false, "it is not exhaustive"),
-        (coverage["covered"] != coverage["requested"], "it covers less than was asked"),
+        (
+            coverage["covered"] != coverage["requested"],
+            "it covers less than was asked",
+        ),
     ];
     explained
         .take(10)
         .map(said)
-        .chain(flagged.iter().filter(|(is, _)| *is).map(|(_, gap)| (*gap).to_owned()))
+        .chain(
+            flagged
+                .iter()
+                .filter(|(is, _)| *is)
+                .map(|(_, gap)| (*gap).to_owned()),
+        )
         .collect()
 }
 
 fn short_digests<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<u32> {
-    Vec::from_iter(BTreeSet::from_iter(ids.map(|id| Digest::of(id.as_bytes()).short() as u32)))
+    Vec::from_iter(BTreeSet::from_iter(
+        ids.map(|id| Digest::of(id.as_bytes()).short() as u32),
+    ))
 }
 
 impl Host {
@@ -75,18 +95,23 @@ impl Host {
                 let problem = problem.err().unwrap_or("it is not an object".to_owned());
                 return Ok(Reply::Failure(
                     ProviderFault::Malformed,
-                    self.redactor.line(&format!("its answer is malformed: {problem}"), 300),
+                    self.redactor
+                        .line(&format!("its answer is malformed: {problem}"), 300),
                 ));
             }
         };
         let (valid, issued) = (&result["validAsOf"], &window.workspace.baseline);
         // An inspection names only the baseline's revision.
         let baselines = if is_inspection {
-            [&issued["rev"], valid.get("rev").unwrap_or(&valid["baseline"]["rev"])]
+            [
+                &issued["rev"],
+                valid.get("rev").unwrap_or(&valid["baseline"]["rev"]),
+            ]
         } else {
             [issued, &valid["baseline"]]
         };
-        let [issued, claimed] = baselines.map(|baseline| Digest::of(wire::digest(baseline).as_bytes()));
+        let [issued, claimed] =
+            baselines.map(|baseline| Digest::of(wire::digest(baseline).as_bytes()));
         let mut foreign_blobs = 0;
         for id in strings(&valid["blobs"]) {
             foreign_blobs += u32::from(!window.may_read(id)?);
@@ -95,20 +120,28 @@ impl Host {
         reserved_keys(result, question, &mut reserved);
         Ok(Reply::Result(Box::new(ProviderResult {
             status,
-            gaps: gaps(result).iter().map(|gap| self.redactor.line(gap, 200)).collect(),
+            gaps: gaps(result)
+                .iter()
+                .map(|gap| self.redactor.line(gap, 200))
+                .collect(),
             reserved_keys: reserved.into_iter().map(str::to_owned).collect(),
             config_digest: result["provider"]["configDigest"]
                 .as_str()
                 .map(|digest| self.redactor.line(digest, 100)),
             issued: ValidAsOf {
                 baseline: issued,
-                changeset: changeset.map(|changeset| Digest::of(wire::digest(changeset).as_bytes())),
+                changeset: changeset
+                    .map(|changeset| Digest::of(wire::digest(changeset).as_bytes())),
                 blobs: short_digests(window.served.iter().map(String::as_str)),
             },
             claimed: ValidAsOf {
                 baseline: claimed,
-                changeset: valid["changesetDigest"].as_str().map(|digest| Digest::of(digest.as_bytes())),
-                blobs: short_digests(strings(&valid["blobs"]).filter(|id| window.served.contains(*id))),
+                changeset: valid["changesetDigest"]
+                    .as_str()
+                    .map(|digest| Digest::of(digest.as_bytes())),
+                blobs: short_digests(
+                    strings(&valid["blobs"]).filter(|id| window.served.contains(*id)),
+                ),
             },
             foreign_blobs,
             payload,
@@ -118,10 +151,16 @@ impl Host {
     pub(super) fn read_trouble(&self, trouble: Trouble) -> Result<Reply> {
         Ok(match trouble {
             Trouble::Interrupted => return Err(crate::Error::interrupted()),
-            Trouble::Fault(reason, detail) => Reply::Failure(reason, self.redactor.line(&detail, 400)),
+            Trouble::Fault(reason, detail) => {
+                Reply::Failure(reason, self.redactor.line(&detail, 400))
+            }
             Trouble::Refused(error) => Reply::Error {
-                fail_class: error["data"]["failClass"].as_str().and_then(|word| word.parse().ok()),
-                message: self.redactor.line(&super::connection::describe(&error), 300),
+                fail_class: error["data"]["failClass"]
+                    .as_str()
+                    .and_then(|word| word.parse().ok()),
+                message: self
+                    .redactor
+                    .line(&super::connection::describe(&error), 300),
             },
         })
     }
@@ -139,13 +178,23 @@ impl Host {
     ) -> Result<std::result::Result<ResultPayload, Malformed>> {
         let diagnostics = match result["diagnostics"].as_array() {
             Some(diagnostics) if diagnostics.len() <= MOST_DIAGNOSTICS => diagnostics,
-            Some(_) => return Ok(Err("it floods the host with over 10,000 diagnostics".to_owned())),
+            Some(_) => {
+                return Ok(Err(
+                    "it floods the host with over 10,000 diagnostics".to_owned()
+                ));
+            }
             None => return Ok(Err("it has no `diagnostics`".to_owned())),
         };
         let mut by_path: BTreeMap<Option<&str>, Vec<&Value>> = BTreeMap::new();
-        diagnostics.iter().filter(|diagnostic| !is_compared || diagnostic["introduced"] != false).for_each(
-            |diagnostic| by_path.entry(diagnostic["location"]["path"].as_str()).or_default().push(diagnostic),
-        );
+        diagnostics
+            .iter()
+            .filter(|diagnostic| !is_compared || diagnostic["introduced"] != false)
+            .for_each(|diagnostic| {
+                by_path
+                    .entry(diagnostic["location"]["path"].as_str())
+                    .or_default()
+                    .push(diagnostic)
+            });
         let (mut objects, mut rows) = (Objects::new(&self.repo), Vec::new());
         for (path, mut group) in by_path {
             let path = path.map(|path| self.outside_path(path));
@@ -154,14 +203,19 @@ impl Host {
                 .filter(|path| window.cap.allows(path))
                 .map(|path| window.workspace.after(&self.repo, path))
                 .transpose()?;
-            let found = stored.flatten().map(|stored| stored.read(&self.repo, &mut objects)).transpose()?;
+            let found = stored
+                .flatten()
+                .map(|stored| stored.read(&self.repo, &mut objects))
+                .transpose()?;
             let bytes = found.as_ref().and_then(|found| found.bytes());
             // A message may quote a secret from its file, without the name that shows it to be one.
             bytes.iter().for_each(|bytes| self.redactor.study(bytes));
             let (content, digest) = (unmarked(bytes.unwrap_or_default()), bytes.map(Digest::of));
             let text = Text::new(&content);
             let line = |diagnostic: &Value| {
-                u32::try_from(diagnostic["location"]["range"]["start"]["line"].as_u64()?).ok()?.checked_add(1)
+                u32::try_from(diagnostic["location"]["range"]["start"]["line"].as_u64()?)
+                    .ok()?
+                    .checked_add(1)
             };
             group.sort_by_key(|diagnostic| line(diagnostic));
             for diagnostic in group {
@@ -170,10 +224,14 @@ impl Host {
                     Some("warning") => Level::Warning,
                     Some("info") => Level::Note,
                     _ => {
-                        return Ok(Err("a diagnostic's `severity` is not error, warning or info".to_owned()));
+                        return Ok(Err(
+                            "a diagnostic's `severity` is not error, warning or info".to_owned(),
+                        ));
                     }
                 };
-                let Some((code, message)) = diagnostic["code"].as_str().zip(diagnostic["message"].as_str())
+                let Some((code, message)) = diagnostic["code"]
+                    .as_str()
+                    .zip(diagnostic["message"].as_str())
                 else {
                     return Ok(Err("a diagnostic has no `code` or no `message`".to_owned()));
                 };
@@ -187,12 +245,16 @@ impl Host {
                     subject: Subject::Assessed,
                     rule: self.redactor.line(&text::clip(code, 4096), 120),
                     level,
-                    message: self.redactor.line(&text::clip(message, 64 << 10), MESSAGE_CHARS),
+                    message: self
+                        .redactor
+                        .line(&text::clip(message, 64 << 10), MESSAGE_CHARS),
                     place: path.clone().map(|path| Place { path, lines, seen }),
                 };
                 rows.push((
                     row,
-                    diagnostic["fingerprint"].as_str().map(|fingerprint| Digest::of(fingerprint.as_bytes())),
+                    diagnostic["fingerprint"]
+                        .as_str()
+                        .map(|fingerprint| Digest::of(fingerprint.as_bytes())),
                 ));
             }
         }

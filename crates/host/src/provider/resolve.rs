@@ -10,8 +10,9 @@ use crate::{Error, ErrorCode, Result};
 /// Version managers whose shims are scripts that need the person's environment.
 const MANAGERS: &[&str] = &["pyenv", "nodenv", "rbenv", "asdf", "mise"];
 /// Their first file argument is the program, so it is readable without a mount.
-const INTERPRETERS: &[&str] =
-    &["python", "pypy", "node", "deno", "bun", "ruby", "perl", "php", "lua", "sh", "bash", "dash"];
+const INTERPRETERS: &[&str] = &[
+    "python", "pypy", "node", "deno", "bun", "ruby", "perl", "php", "lua", "sh", "bash", "dash",
+];
 
 pub struct Resolved {
     pub command: Vec<String>,
@@ -30,17 +31,25 @@ fn ask(program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Option<Vec<P
         .output()
         .ok()
         .filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).lines().map(PathBuf::from).collect())
+    Some(
+        String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .map(PathBuf::from)
+            .collect(),
+    )
 }
 
 fn stem(program: &Path) -> String {
     let name = program.file_name().unwrap_or_default().to_string_lossy();
-    name.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.').to_owned()
+    name.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.')
+        .to_owned()
 }
 
 fn interpreter_of(script: &Path) -> Option<Vec<String>> {
     let mut line = String::new();
-    BufReader::new(std::fs::File::open(script).ok()?.take(256)).read_line(&mut line).ok()?;
+    BufReader::new(std::fs::File::open(script).ok()?.take(256))
+        .read_line(&mut line)
+        .ok()?;
     let words = line
         .strip_prefix("#!")?
         .split_whitespace()
@@ -54,17 +63,33 @@ fn program(name: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
         Error::new(ErrorCode::NotFound, format!("`{name}` was not found"))
             .hint("install it, or give its path")
     };
-    let found =
-        which(name, Path::new(".")).and_then(|found| std::path::absolute(found).ok()).ok_or_else(missing)?;
-    let (name, spelled) =
-        (found.file_name().unwrap_or_default().to_string_lossy().into_owned(), text(&found));
-    let manager = MANAGERS.iter().find(|manager| spelled.contains("/shims/") && spelled.contains(*manager));
-    let found = manager.and_then(|manager| ask(manager, &["which", &name])?.pop()).unwrap_or(found);
+    let found = which(name, Path::new("."))
+        .and_then(|found| std::path::absolute(found).ok())
+        .ok_or_else(missing)?;
+    let (name, spelled) = (
+        found
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
+        text(&found),
+    );
+    let manager = MANAGERS
+        .iter()
+        .find(|manager| spelled.contains("/shims/") && spelled.contains(*manager));
+    let found = manager
+        .and_then(|manager| ask(manager, &["which", &name])?.pop())
+        .unwrap_or(found);
     // A virtual environment is known by the path that its Python is called by, so that link is kept.
     if matches!(stem(&found).as_str(), "python" | "pypy")
-        && let Some([executable, folders @ ..]) =
-            ask(&found, &["-Ic", "import sys; print(sys.executable, sys.prefix, sys.base_prefix, sep='\\n')"])
-                .as_deref()
+        && let Some([executable, folders @ ..]) = ask(
+            &found,
+            &[
+                "-Ic",
+                "import sys; print(sys.executable, sys.prefix, sys.base_prefix, sep='\\n')",
+            ],
+        )
+        .as_deref()
     {
         return Ok((executable.clone(), folders.to_vec()));
     }
@@ -74,7 +99,11 @@ fn program(name: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
     {
         return Ok((
             real.clone(),
-            real.ancestors().nth(2).map(|toolchain| toolchain.join("lib")).into_iter().collect(),
+            real.ancestors()
+                .nth(2)
+                .map(|toolchain| toolchain.join("lib"))
+                .into_iter()
+                .collect(),
         ));
     }
     let real = found.canonicalize().map_err(Error::io(&found))?;
@@ -105,12 +134,25 @@ pub fn resolve(typed: &[String]) -> Result<Resolved> {
     }
     // The system's own folders are readable already, and `/usr` as a whole could hold a workspace.
     folders.retain(|folder| {
-        !["/", "/usr", "/usr/local", "/usr/lib", "/usr/local/lib", "/lib"]
-            .iter()
-            .any(|system| folder == Path::new(system))
+        ![
+            "/",
+            "/usr",
+            "/usr/local",
+            "/usr/lib",
+            "/usr/local/lib",
+            "/lib",
+        ]
+        .iter()
+        .any(|system| folder == Path::new(system))
     });
     folders.dedup();
-    let mounts =
-        [text(&real)].into_iter().chain(script).chain(folders.iter().map(|folder| text(folder))).collect();
-    Ok(Resolved { command: [text(&real)].into_iter().chain(arguments).collect(), mounts })
+    let mounts = [text(&real)]
+        .into_iter()
+        .chain(script)
+        .chain(folders.iter().map(|folder| text(folder)))
+        .collect();
+    Ok(Resolved {
+        command: [text(&real)].into_iter().chain(arguments).collect(),
+        mounts,
+    })
 }

@@ -53,19 +53,38 @@ impl<'a> Window<'a> {
     /// Its id and kind, unless it cannot be read.
     fn admit(&mut self, stored: &Stored) -> Result<Option<(String, &'static str)>> {
         let found = stored.read(self.repo, &mut self.objects)?;
-        let Some(id) = found.bytes().map(blob_id) else { return Ok(None) };
+        let Some(id) = found.bytes().map(blob_id) else {
+            return Ok(None);
+        };
         self.readable.insert(id.clone(), stored.clone());
-        Ok(Some((id, if matches!(found, OnDisk::Symlink(_)) { "symlink" } else { "file" })))
+        Ok(Some((
+            id,
+            if matches!(found, OnDisk::Symlink(_)) {
+                "symlink"
+            } else {
+                "file"
+            },
+        )))
     }
 
     pub fn changeset(&mut self) -> Result<Value> {
         let (mut changes, cap, all) = (Vec::new(), self.cap, &self.workspace.changes);
         for (path, change) in all.iter().filter(|(path, _)| cap.allows(path)) {
             // A file that comes from outside the grant, or whose old name is in use again, is simply new.
-            let from = change.from.as_ref().filter(|from| cap.allows(from) && !all.contains_key(from));
-            let before = change.before.as_ref().filter(|_| from.is_some() == change.from.is_some());
+            let from = change
+                .from
+                .as_ref()
+                .filter(|from| cap.allows(from) && !all.contains_key(from));
+            let before = change
+                .before
+                .as_ref()
+                .filter(|_| from.is_some() == change.from.is_some());
             let mut id = |stored: Option<&Stored>| -> Result<_> {
-                Ok(stored.map(|stored| self.admit(stored)).transpose()?.flatten().map(|(id, _)| id))
+                Ok(stored
+                    .map(|stored| self.admit(stored))
+                    .transpose()?
+                    .flatten()
+                    .map(|(id, _)| id))
             };
             let (before, after) = (id(before)?, id(change.after.as_ref())?);
             let kind = match (&before, &after) {
@@ -97,13 +116,17 @@ impl<'a> Window<'a> {
             None => listing.iter().collect(),
         };
         let mut entries = Vec::new();
-        for (path, stored) in files
-            .into_iter()
-            .filter(|(path, _)| cap.allows(path) && globs.as_ref().is_none_or(|globs| globs.matches(path)))
-        {
+        for (path, stored) in files.into_iter().filter(|(path, _)| {
+            cap.allows(path) && globs.as_ref().is_none_or(|globs| globs.matches(path))
+        }) {
             if !self.listed.contains_key(path) {
-                let Some((id, kind)) = self.admit(stored)? else { continue };
-                self.listed.insert(path.clone(), json!({ "path": path, "blobId": id, "kind": kind }));
+                let Some((id, kind)) = self.admit(stored)? else {
+                    continue;
+                };
+                self.listed.insert(
+                    path.clone(),
+                    json!({ "path": path, "blobId": id, "kind": kind }),
+                );
             }
             entries.push(self.listed[path].clone());
         }
@@ -112,7 +135,11 @@ impl<'a> Window<'a> {
 
     /// A hash that was never listed may still be that of a granted file, so the first such makes all of them known.
     pub fn may_read(&mut self, id: &str) -> Result<bool> {
-        if self.uploads.as_ref().is_some_and(|uploads| uploads.contains_key(id)) {
+        if self
+            .uploads
+            .as_ref()
+            .is_some_and(|uploads| uploads.contains_key(id))
+        {
             return Ok(true);
         }
         if !self.readable.contains_key(id) && !std::mem::replace(&mut self.is_all_listed, true) {
@@ -126,7 +153,9 @@ impl<'a> Window<'a> {
         if let Some(uploaded) = self.uploads.as_ref().and_then(|uploads| uploads.get(id)) {
             return Ok(Some(uploaded.to_vec()));
         }
-        let Some(stored) = self.readable.get(id) else { return Ok(None) };
+        let Some(stored) = self.readable.get(id) else {
+            return Ok(None);
+        };
         Ok(stored
             .read(self.repo, &mut self.objects)?
             .bytes()
@@ -142,10 +171,14 @@ impl<'a> Window<'a> {
                 self.denied = self.denied.saturating_add(1);
                 return Err(Code::ScopeDenied.because("that blob is at no path in the grant"));
             }
-            let bytes = self.bytes(id)?.ok_or(Code::BlobUnavailable.because("its file has changed"))?;
+            let bytes = self
+                .bytes(id)?
+                .ok_or(Code::BlobUnavailable.because("its file has changed"))?;
             size += bytes.len() + id.len();
             if size > LONGEST_MESSAGE / 2 {
-                return Err(Code::BlobUnavailable.because("one reply holds at most 16 MiB of blobs"));
+                return Err(
+                    Code::BlobUnavailable.because("one reply holds at most 16 MiB of blobs")
+                );
             }
             let mut blob = wire::encode_blob(&bytes);
             blob["id"] = id.into();
@@ -157,12 +190,14 @@ impl<'a> Window<'a> {
 
     pub fn callback(&mut self, method: &str, params: &Value) -> Outcome {
         match method {
-            "workspace/listTree" => Ok(json!({ "entries": self.list(params)?, "truncated": false })),
+            "workspace/listTree" => {
+                Ok(json!({ "entries": self.list(params)?, "truncated": false }))
+            }
             "workspace/readBlob" => self.read(&params["blobs"]),
             "workspace/putBlob" => upload(
-                self.uploads
-                    .as_mut()
-                    .ok_or(Code::ScopeDenied.because("only a plan that was asked for may upload"))?,
+                self.uploads.as_mut().ok_or(
+                    Code::ScopeDenied.because("only a plan that was asked for may upload"),
+                )?,
                 params,
             ),
             _ => Err(Code::UnknownMethod.because("the host has no such method")),
@@ -171,7 +206,10 @@ impl<'a> Window<'a> {
 }
 
 pub fn upload(uploads: &mut BTreeMap<String, Arc<[u8]>>, params: &Value) -> Outcome {
-    let (mut ids, mut size) = (Vec::new(), uploads.values().map(|bytes| bytes.len()).sum::<usize>());
+    let (mut ids, mut size) = (
+        Vec::new(),
+        uploads.values().map(|bytes| bytes.len()).sum::<usize>(),
+    );
     for blob in wire::items(&params["blobs"]) {
         let bytes = wire::decode_blob(blob)
             .ok_or(Code::InvalidParams.because("a blob needs `encoding` and `bytes`"))?;
@@ -193,8 +231,14 @@ mod tests {
     #[test]
     fn uploads_are_refused_once_they_add_up_to_the_limit() {
         let mebibyte = Arc::<[u8]>::from(vec![0; 1 << 20]);
-        let mut uploads = BTreeMap::from_iter((0..255).map(|id| (id.to_string(), mebibyte.clone())));
-        let mut put = |bytes: &[u8]| upload(&mut uploads, &json!({ "blobs": [wire::encode_blob(bytes)] }));
+        let mut uploads =
+            BTreeMap::from_iter((0..255).map(|id| (id.to_string(), mebibyte.clone())));
+        let mut put = |bytes: &[u8]| {
+            upload(
+                &mut uploads,
+                &json!({ "blobs": [wire::encode_blob(bytes)] }),
+            )
+        };
         assert!(put(&vec![b'a'; 1 << 20]).is_ok());
         assert!(put(b"b").is_err());
         assert_eq!(uploads.len(), 256);

@@ -55,14 +55,22 @@ impl Code {
 
 impl From<crate::Error> for Refusal {
     fn from(error: crate::Error) -> Self {
-        Code::Internal
-            .because([Some(error.message), error.hint].into_iter().flatten().collect::<Vec<_>>().join("; "))
+        Code::Internal.because(
+            [Some(error.message), error.hint]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("; "),
+        )
     }
 }
 
 /// ASP refuses `null` in place of an absent field.
 pub fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
     object
 }
 
@@ -76,8 +84,7 @@ pub fn response(id: &Value, outcome: Outcome) -> Value {
         Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
         Err(Refusal(code, detail)) => {
             let (message, class) = code.meaning();
-            let data =
-                json!({ "failClass": class, "retryable": code == Code::StaleBaseline, "detail": detail });
+            let data = json!({ "failClass": class, "retryable": code == Code::StaleBaseline, "detail": detail });
             json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code as i32, "message": message, "data": data } })
         }
     }
@@ -88,7 +95,11 @@ pub fn framed(message: &Value) -> Vec<u8> {
 }
 
 fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().fold("sha256:".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+    Sha256::digest(bytes)
+        .iter()
+        .fold("sha256:".to_owned(), |text, byte| {
+            text + &format!("{byte:02x}")
+        })
 }
 
 pub fn blob_id(bytes: &[u8]) -> String {

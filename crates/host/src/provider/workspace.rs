@@ -44,14 +44,19 @@ impl Stored {
         match self {
             Self::Git(blob) => crate::gate::read_blob(objects, blob),
             Self::Disk(path) => Ok(read_entry(&repo.root.join(native(path)))),
-            Self::Bytes(bytes) => Ok(OnDisk::File { bytes: bytes.to_vec(), executable: false }),
+            Self::Bytes(bytes) => Ok(OnDisk::File {
+                bytes: bytes.to_vec(),
+                executable: false,
+            }),
         }
     }
 }
 
 impl Workspace {
     pub fn at(commit: Option<&Oid>, dirty: Option<Digest>) -> Self {
-        let rev = commit.map_or("git:empty".to_owned(), |commit| format!("git:commit:{commit}"));
+        let rev = commit.map_or("git:empty".to_owned(), |commit| {
+            format!("git:commit:{commit}")
+        });
         Self {
             baseline: without_nulls(
                 json!({ "rev": rev, "dirty": dirty.map(|digest| format!("blake3:{digest}")) }),
@@ -66,14 +71,20 @@ impl Workspace {
 
     /// A baseline of just these files.
     pub fn of_files(files: BTreeMap<RepoPath, Option<Stored>>) -> Self {
-        Self { uncommitted: files, ..Self::at(None, None) }
+        Self {
+            uncommitted: files,
+            ..Self::at(None, None)
+        }
     }
 
     /// The working tree as it is, with no change on top.
     pub fn of_tree(repo: &Repo, status: &Status) -> Self {
         let tree = Tree::read(&repo.root, status);
         let stored = |path: &RepoPath| {
-            let is_there = status.entries.get(path).is_some_and(|entry| !entry.is_deleted);
+            let is_there = status
+                .entries
+                .get(path)
+                .is_some_and(|entry| !entry.is_deleted);
             (path.clone(), is_there.then(|| Stored::Disk(path.clone())))
         };
         let dirty = (!tree.dirty.is_empty()).then(|| tree.digest());
@@ -93,7 +104,12 @@ impl Workspace {
             return workspace;
         }
         let mut workspace = Self::at(survey.change.base.as_ref(), None);
-        for file in survey.change.files.iter().filter(|file| is_wanted(&file.path)) {
+        for file in survey
+            .change
+            .files
+            .iter()
+            .filter(|file| is_wanted(&file.path))
+        {
             let member = &survey.extent.members[&file.path];
             let after = match &member.source {
                 _ if file.content == Content::Absent => None,
@@ -103,9 +119,23 @@ impl Workspace {
                 }
                 _ => Some(Stored::Disk(file.path.clone())),
             };
-            let before = member.base.clone().filter(|blob| blob.mode != Mode::Submodule).map(Stored::Git);
-            let from = file.renamed_from.clone().filter(|_| before.is_some() && after.is_some());
-            workspace.changes.insert(file.path.clone(), FileChange { from, before, after });
+            let before = member
+                .base
+                .clone()
+                .filter(|blob| blob.mode != Mode::Submodule)
+                .map(Stored::Git);
+            let from = file
+                .renamed_from
+                .clone()
+                .filter(|_| before.is_some() && after.is_some());
+            workspace.changes.insert(
+                file.path.clone(),
+                FileChange {
+                    from,
+                    before,
+                    after,
+                },
+            );
         }
         workspace
     }
@@ -115,17 +145,30 @@ impl Workspace {
         if let Some(listing) = self.listing.get() {
             return Ok(listing);
         }
-        let committed =
-            self.commit.as_ref().map(|commit| repo.blobs(commit)).transpose()?.unwrap_or_default();
+        let committed = self
+            .commit
+            .as_ref()
+            .map(|commit| repo.blobs(commit))
+            .transpose()?
+            .unwrap_or_default();
         let mut listing: BTreeMap<_, _> = committed
             .into_iter()
             .map(|(path, blob)| {
-                (path.clone(), if self.is_tree { Stored::Disk(path) } else { Stored::Git(blob) })
+                (
+                    path.clone(),
+                    if self.is_tree {
+                        Stored::Disk(path)
+                    } else {
+                        Stored::Git(blob)
+                    },
+                )
             })
             .collect();
         listing.retain(|path, _| !self.uncommitted.contains_key(path));
         listing.extend(
-            self.uncommitted.iter().filter_map(|(path, stored)| Some((path.clone(), stored.clone()?))),
+            self.uncommitted
+                .iter()
+                .filter_map(|(path, stored)| Some((path.clone(), stored.clone()?))),
         );
         Ok(self.listing.get_or_init(|| listing))
     }

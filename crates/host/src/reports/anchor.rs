@@ -48,8 +48,12 @@ impl Anchoring<'_> {
             .filter_map(|row| row.value.as_ref())
             .for_each(|value| self.redactor.learn(value.as_bytes()));
         let cited = raw.iter().filter_map(|row| row.cited.as_ref()).collect();
-        let mut located: BTreeMap<_, _> =
-            self.locator.locate(&cited).into_iter().map(|(cited, path)| (cited.clone(), path)).collect();
+        let mut located: BTreeMap<_, _> = self
+            .locator
+            .locate(&cited)
+            .into_iter()
+            .map(|(cited, path)| (cited.clone(), path))
+            .collect();
         self.prefer_quoted(&raw, &mut located);
         let mut rows = Vec::with_capacity(raw.len());
         let mut paths = BTreeSet::new();
@@ -60,7 +64,14 @@ impl Anchoring<'_> {
                 Some((cited, None)) => {
                     let path = RepoPath::new(&self.redactor.line(&cited.spelled, MESSAGE_CHARS));
                     paths.insert(path.as_str().to_owned());
-                    rows.push(finish(Some(Place { path, lines: row.lines, seen: Seen::Outside }), row));
+                    rows.push(finish(
+                        Some(Place {
+                            path,
+                            lines: row.lines,
+                            seen: Seen::Outside,
+                        }),
+                        row,
+                    ));
                 }
                 None => rows.push(finish(None, row)),
             }
@@ -69,13 +80,19 @@ impl Anchoring<'_> {
         let (mut objects, mut budget) = (Objects::new(self.locator.repo), SEARCH_BUDGET);
         for (path, mut group) in by_path {
             let OnDisk::File { bytes, .. } = self.read(path) else {
-                paths.extend(
-                    group.iter().filter_map(|row| {
-                        Some(self.redactor.line(&row.cited.as_ref()?.spelled, MESSAGE_CHARS))
-                    }),
-                );
-                let place =
-                    |row: &RawRow| Some(Place { path: path.clone(), lines: row.lines, seen: Seen::Nothing });
+                paths.extend(group.iter().filter_map(|row| {
+                    Some(
+                        self.redactor
+                            .line(&row.cited.as_ref()?.spelled, MESSAGE_CHARS),
+                    )
+                }));
+                let place = |row: &RawRow| {
+                    Some(Place {
+                        path: path.clone(),
+                        lines: row.lines,
+                        seen: Seen::Nothing,
+                    })
+                };
                 rows.extend(group.into_iter().map(|row| finish(place(&row), row)));
                 continue;
             };
@@ -92,7 +109,10 @@ impl Anchoring<'_> {
             group.sort_by_key(|row| row.lines);
             for mut row in group {
                 quote_from_history(&mut row, path, &mut objects);
-                rows.push(finish(Some(self.place(&mut row, &mut file, &mut budget)), row));
+                rows.push(finish(
+                    Some(self.place(&mut row, &mut file, &mut budget)),
+                    row,
+                ));
             }
         }
         self.contain(&mut rows);
@@ -102,17 +122,27 @@ impl Anchoring<'_> {
 
     /// A relative path may be from the root or from the current folder. Where both have such a file, its quote decides.
     fn prefer_quoted(&self, raw: &[RawRow], located: &mut BTreeMap<Cited, RepoPath>) {
-        let Some(directory) = &self.locator.directory else { return };
-        let quotes: BTreeMap<_, _> =
-            raw.iter().filter_map(|row| row.cited.as_ref().zip(row.quote.as_ref())).collect();
+        let Some(directory) = &self.locator.directory else {
+            return;
+        };
+        let quotes: BTreeMap<_, _> = raw
+            .iter()
+            .filter_map(|row| row.cited.as_ref().zip(row.quote.as_ref()))
+            .collect();
         for (cited, quote) in quotes {
             let holds = |path: &RepoPath| {
                 self.read(path).bytes().is_some_and(|bytes| {
-                    bytes.split(|byte| *byte == b'\n').any(|line| quote.find(line, false).is_some())
+                    bytes
+                        .split(|byte| *byte == b'\n')
+                        .any(|line| quote.find(line, false).is_some())
                 })
             };
-            let nearby = super::inside(&format!("{}/{}", directory.as_str(), cited.spelled)).filter(holds);
-            if let Some((path, nearby)) = located.get_mut(cited).zip(nearby).filter(|(path, _)| !holds(path))
+            let nearby =
+                super::inside(&format!("{}/{}", directory.as_str(), cited.spelled)).filter(holds);
+            if let Some((path, nearby)) = located
+                .get_mut(cited)
+                .zip(nearby)
+                .filter(|(path, _)| !holds(path))
             {
                 *path = nearby;
             }
@@ -120,36 +150,70 @@ impl Anchoring<'_> {
     }
 
     fn read(&self, path: &RepoPath) -> OnDisk {
-        let copy = self.locator.mirror.as_ref().map(|mirror| read_cited(mirror, path));
+        let copy = self
+            .locator
+            .mirror
+            .as_ref()
+            .map(|mirror| read_cited(mirror, path));
         copy.filter(|copy| matches!(copy, OnDisk::File { .. }))
             .unwrap_or_else(|| read_cited(&self.locator.repo.root, path))
     }
 
     fn is_newer_than_report(&self, path: &RepoPath) -> bool {
-        let Age::MadeAt(made_at) = self.age else { return false };
+        let Age::MadeAt(made_at) = self.age else {
+            return false;
+        };
         // A report's own time may be cut to the second.
-        let made_by = if made_at.0 % 1000 == 0 { made_at.plus(Millis(999)) } else { made_at };
-        let modified = self.locator.repo.root.join(native(path)).metadata().and_then(|file| file.modified());
+        let made_by = if made_at.0 % 1000 == 0 {
+            made_at.plus(Millis(999))
+        } else {
+            made_at
+        };
+        let modified = self
+            .locator
+            .repo
+            .root
+            .join(native(path))
+            .metadata()
+            .and_then(|file| file.modified());
         modified.is_ok_and(|modified| Timestamp::from(modified) > made_by)
     }
 
     fn place(&self, row: &mut RawRow, file: &mut CitedFile, budget: &mut usize) -> Place {
-        let unplaced = |seen| Place { path: file.path.clone(), lines: row.lines, seen };
+        let unplaced = |seen| Place {
+            path: file.path.clone(),
+            lines: row.lines,
+            seen,
+        };
         let Some(cited) = row.lines else {
-            let as_it_is = Seen::File { digest: file.digest, anchor: None, relocated: false };
+            let as_it_is = Seen::File {
+                digest: file.digest,
+                anchor: None,
+                relocated: false,
+            };
             // With no line to lose, only a lock file's findings are outdated by a newer file.
             let is_pinned = matches!(row.subject, Subject::Pinned(_) | Subject::License(_));
-            return unplaced(if file.is_newer_than_report && is_pinned { Seen::Outdated } else { as_it_is });
+            return unplaced(if file.is_newer_than_report && is_pinned {
+                Seen::Outdated
+            } else {
+                as_it_is
+            });
         };
         let first = match (&row.quote, self.age) {
             (_, Age::Current) => Ok(cited.first),
             (Some(quote), _) => seek(quote, cited.first, file, budget),
-            (None, _) if file.is_newer_than_report && !shows_secret(row, file.text.line(cited.first)) => {
+            (None, _)
+                if file.is_newer_than_report && !shows_secret(row, file.text.line(cited.first)) =>
+            {
                 Err(Seen::Outdated)
             }
             (None, _) => Ok(cited.first),
         };
-        let place = |lines, seen| Place { path: file.path.clone(), lines: Some(lines), seen };
+        let place = |lines, seen| Place {
+            path: file.path.clone(),
+            lines: Some(lines),
+            seen,
+        };
         let lines = match first {
             Ok(first) => cited.moved_to(first),
             Err(seen) => return place(cited, seen),
@@ -157,14 +221,25 @@ impl Anchoring<'_> {
 
         // All of a secret's lines make it what it is. Other findings stay while their first line does.
         let is_secret = row.subject.kind() == Kind::Secret;
-        let anchor = file.text.anchor(if is_secret { lines } else { Lines::new(lines.first, 0) }, self.key);
+        let anchor = file.text.anchor(
+            if is_secret {
+                lines
+            } else {
+                Lines::new(lines.first, 0)
+            },
+            self.key,
+        );
         let line = file.text.line(lines.first);
         if is_secret {
-            let named = row
-                .value
-                .as_ref()
-                .and_then(|value| Some((memchr::memmem::find(line, value.as_bytes())?, value.len())));
-            let hidden = || row.quote.as_ref()?.find(line, false).filter(|hidden| !hidden.is_empty());
+            let named = row.value.as_ref().and_then(|value| {
+                Some((memchr::memmem::find(line, value.as_bytes())?, value.len()))
+            });
+            let hidden = || {
+                row.quote
+                    .as_ref()?
+                    .find(line, false)
+                    .filter(|hidden| !hidden.is_empty())
+            };
             row.subject = Subject::Secret(
                 named
                     .map(|(start, length)| start..start + length)
@@ -174,7 +249,14 @@ impl Anchoring<'_> {
         } else {
             row.message = without_literals(&row.message, line);
         }
-        place(lines, Seen::File { digest: file.digest, anchor, relocated: lines != cited })
+        place(
+            lines,
+            Seen::File {
+                digest: file.digest,
+                anchor,
+                relocated: lines != cited,
+            },
+        )
     }
 
     fn value(&self, line: &[u8], at: Range<usize>) -> SecretValue {
@@ -200,7 +282,11 @@ impl Anchoring<'_> {
             contain(&mut row.message, MESSAGE_CHARS);
             match &mut row.subject {
                 Subject::Reached(package) | Subject::Pinned(package) => {
-                    let Package { name, installed, fixed } = &mut **package;
+                    let Package {
+                        name,
+                        installed,
+                        fixed,
+                    } = &mut **package;
                     [name]
                         .into_iter()
                         .chain(installed)
@@ -220,17 +306,30 @@ fn shows_secret(row: &RawRow, line: &[u8]) -> bool {
 }
 
 fn finish(place: Option<Place>, raw: RawRow) -> Row {
-    Row { subject: raw.subject, rule: raw.rule, level: raw.level, message: raw.message, place }
+    Row {
+        subject: raw.subject,
+        rule: raw.rule,
+        level: raw.level,
+        message: raw.message,
+        place,
+    }
 }
 
 fn order(row: &Row) -> impl Ord + use<'_> {
-    (row.place.as_ref().map(|place| (&place.path, place.lines)), &row.rule, &row.message)
+    (
+        row.place.as_ref().map(|place| (&place.path, place.lines)),
+        &row.rule,
+        &row.message,
+    )
 }
 
 /// A redacted scan of history quotes nothing, but its commit still has the line.
 fn quote_from_history(row: &mut RawRow, path: &RepoPath, objects: &mut Objects) {
-    let (None, Some(commit), Some(lines)) = (&row.value, &row.commit, row.lines) else { return };
-    let Ok(Some(bytes)) = objects.bytes(&[commit.as_bytes(), b":", &path.to_bytes()].concat()) else {
+    let (None, Some(commit), Some(lines)) = (&row.value, &row.commit, row.lines) else {
+        return;
+    };
+    let Ok(Some(bytes)) = objects.bytes(&[commit.as_bytes(), b":", &path.to_bytes()].concat())
+    else {
         return;
     };
     let text = Text::new(&bytes);
@@ -243,8 +342,11 @@ fn quote_from_history(row: &mut RawRow, path: &RepoPath, objects: &mut Objects) 
 /// The first line of the cited run now: where it was if the quote is still there, else the nearest place that has it.
 fn seek(quote: &Quote, first: u32, file: &mut CitedFile, budget: &mut usize) -> Result<u32, Seen> {
     let holds = |number: i64| {
-        u32::try_from(number)
-            .is_ok_and(|number| quote.find(file.text.line(number), file.is_newer_than_report).is_some())
+        u32::try_from(number).is_ok_and(|number| {
+            quote
+                .find(file.text.line(number), file.is_newer_than_report)
+                .is_some()
+        })
     };
     let expected = i64::from(first) + i64::from(quote.offset);
     // A snippet may begin above the cited line.
@@ -257,8 +359,9 @@ fn seek(quote: &Quote, first: u32, file: &mut CitedFile, budget: &mut usize) -> 
         .flat_map(|distance| [centre + distance, centre - distance])
         .filter(|number| (1..=count).contains(number));
     for number in outwards {
-        *budget =
-            budget.checked_sub(file.text.line(number as u32).len() + COST_PER_LINE).ok_or(Seen::Nothing)?;
+        *budget = budget
+            .checked_sub(file.text.line(number as u32).len() + COST_PER_LINE)
+            .ok_or(Seen::Nothing)?;
         if holds(number) {
             file.shift = number - expected;
             return Ok((number - i64::from(quote.offset)).max(1) as u32);
@@ -270,11 +373,17 @@ fn seek(quote: &Quote, first: u32, file: &mut CitedFile, budget: &mut usize) -> 
 /// Some tools repeat a string from the cited line in their message, and that may be the very secret.
 fn without_literals(message: &str, line: &[u8]) -> String {
     let line = String::from_utf8_lossy(&line[..line.len().min(2000)]);
-    let literals = line.split(['"', '\'']).skip(1).step_by(2).filter(|literal| literal.len() > 5);
+    let literals = line
+        .split(['"', '\''])
+        .skip(1)
+        .step_by(2)
+        .filter(|literal| literal.len() > 5);
     let is_secretive = ["secret", "password", "token", "key", "credential"]
         .iter()
         .any(|word| message.to_lowercase().contains(word));
     literals
         .filter(|_| is_secretive)
-        .fold(message.to_owned(), |message, literal| message.replace(literal, "…"))
+        .fold(message.to_owned(), |message, literal| {
+            message.replace(literal, "…")
+        })
 }

@@ -45,7 +45,10 @@ struct Node {
 
 /// A message has the source filled in where its rule wrote `$NAME`. This puts the names back.
 fn without_source(mut message: String, variables: MetaVariables) -> String {
-    let single = variables.single.into_iter().map(|(name, node)| (name, node.text));
+    let single = variables
+        .single
+        .into_iter()
+        .map(|(name, node)| (name, node.text));
     let multi = variables
         .multi
         .into_iter()
@@ -66,10 +69,20 @@ impl From<Match> for RawRow {
             Some("info" | "hint") => Level::Note,
             _ => Level::Warning,
         };
-        let message =
-            without_source(found.message.unwrap_or_default(), found.meta_variables.unwrap_or_default());
-        let row = Self::new(Subject::Lint, found.rule_id.unwrap_or("pattern".to_owned()), level, message);
-        let (first, last) = (found.range.start.line.checked_add(1), found.range.end.line.checked_add(1));
+        let message = without_source(
+            found.message.unwrap_or_default(),
+            found.meta_variables.unwrap_or_default(),
+        );
+        let row = Self::new(
+            Subject::Lint,
+            found.rule_id.unwrap_or("pattern".to_owned()),
+            level,
+            message,
+        );
+        let (first, last) = (
+            found.range.start.line.checked_add(1),
+            found.range.end.line.checked_add(1),
+        );
         Self {
             quote: found.text.as_deref().and_then(Quote::exact),
             ..row.at(Some(found.file), Base::Unknown, first, last)

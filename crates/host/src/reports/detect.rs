@@ -68,7 +68,8 @@ impl ReportFile {
             return Ok(Detected::Blank);
         }
         let found = Cell::new(None);
-        let probed = Probe(&found).deserialize(&mut serde_json::Deserializer::from_reader(self.text()?));
+        let probed =
+            Probe(&found).deserialize(&mut serde_json::Deserializer::from_reader(self.text()?));
         match (found.get(), probed) {
             (Some(format), _) => Ok(Detected::Format(format)),
             (None, Ok(true)) => Ok(Detected::EmptyList),

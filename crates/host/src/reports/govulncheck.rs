@@ -55,11 +55,10 @@ struct Position {
 impl Finding {
     /// The project's frames have no version, and the first of them makes the call.
     fn call_site(&self) -> Option<(&Frame, &Position)> {
-        let own = self
-            .trace
-            .0
-            .iter()
-            .filter(|frame| frame.version.is_none() && frame.module.as_deref() != Some("stdlib"));
+        let own =
+            self.trace.0.iter().filter(|frame| {
+                frame.version.is_none() && frame.module.as_deref() != Some("stdlib")
+            });
         own.filter_map(|frame| Some((frame, frame.position.as_ref()?)))
             .find(|(_, position)| position.filename.is_some())
     }
@@ -76,17 +75,36 @@ impl Finding {
     fn row(&self, summary: Option<&String>, traces_calls: bool) -> RawRow {
         let nothing = Frame::default();
         let frame = self.trace.0.first().unwrap_or(&nothing);
-        let untraced = if traces_calls { "not called" } else { "calls not checked" };
+        let untraced = if traces_calls {
+            "not called"
+        } else {
+            "calls not checked"
+        };
         let (level, reach) = match (&frame.function, &frame.package) {
             (Some(function), _) => (Level::Error, format!("{function} is called")),
             (None, Some(package)) => (Level::Warning, format!("{package} is imported, {untraced}")),
             (None, None) => (Level::Note, format!("required, {untraced}")),
         };
         let message = summary.map_or(reach.clone(), |summary| format!("{reach}; {summary}"));
-        let name = frame.module.clone().or(frame.package.clone()).unwrap_or("an unnamed module".to_owned());
-        let package = Package { name, installed: frame.version.clone(), fixed: self.fixed_version.clone() };
-        let row = RawRow::new(Subject::Reached(Box::new(package)), self.osv.clone(), level, message);
-        let Some((caller, position)) = self.call_site() else { return row };
+        let name = frame
+            .module
+            .clone()
+            .or(frame.package.clone())
+            .unwrap_or("an unnamed module".to_owned());
+        let package = Package {
+            name,
+            installed: frame.version.clone(),
+            fixed: self.fixed_version.clone(),
+        };
+        let row = RawRow::new(
+            Subject::Reached(Box::new(package)),
+            self.osv.clone(),
+            level,
+            message,
+        );
+        let Some((caller, position)) = self.call_site() else {
+            return row;
+        };
         row.at(
             position.filename.clone(),
             caller.module.clone().map_or(Base::Unknown, Base::GoModule),
@@ -106,11 +124,20 @@ pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
                 || message.osv.is_some()
                 || message.finding.is_some();
             if let Some(config) = message.config {
-                (has_config, traces_calls) = (true, config.scan_level.is_none_or(|level| level == "symbol"));
+                (has_config, traces_calls) = (
+                    true,
+                    config.scan_level.is_none_or(|level| level == "symbol"),
+                );
             }
-            summaries.extend(message.osv.and_then(|advisory| Some((advisory.id, advisory.summary?))));
+            summaries.extend(
+                message
+                    .osv
+                    .and_then(|advisory| Some((advisory.id, advisory.summary?))),
+            );
             if let Some(finding) = message.finding
-                && deepest.get(&finding.osv).is_none_or(|known| finding.depth() > known.depth())
+                && deepest
+                    .get(&finding.osv)
+                    .is_none_or(|known| finding.depth() > known.depth())
             {
                 deepest.insert(finding.osv.clone(), finding);
             }

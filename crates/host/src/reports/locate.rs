@@ -19,16 +19,26 @@ pub fn inside(path: &str) -> Option<RepoPath> {
             parts.push(part);
         }
     }
-    let joined = if parts.is_empty() { ".".to_owned() } else { parts.join("/") };
+    let joined = if parts.is_empty() {
+        ".".to_owned()
+    } else {
+        parts.join("/")
+    };
     (!path.starts_with('/') && !path.contains('\0')).then(|| RepoPath::new(&joined))
 }
 
 /// With `/` between its parts, and starting with one if it is absolute. `None` for an address that is no file.
 fn plain(spelled: &str) -> Option<String> {
-    let path = spelled.strip_prefix("file://").or(spelled.strip_prefix("file:")).unwrap_or(spelled);
+    let path = spelled
+        .strip_prefix("file://")
+        .or(spelled.strip_prefix("file:"))
+        .unwrap_or(spelled);
     let has_drive = matches!(path.trim_start_matches('/').as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
     match path {
-        _ if has_drive => Some(format!("/{}", path.trim_start_matches('/').replace('\\', "/"))),
+        _ if has_drive => Some(format!(
+            "/{}",
+            path.trim_start_matches('/').replace('\\', "/")
+        )),
         _ if path.contains("://") => None,
         _ => Some(path.to_owned()),
     }
@@ -49,11 +59,19 @@ impl Locator<'_> {
 
     /// Where each path lies in the repository. One that lies outside it has no entry.
     pub fn locate<'c>(&self, cited: &BTreeSet<&'c Cited>) -> BTreeMap<&'c Cited, RepoPath> {
-        let has_modules = cited.iter().any(|cited| matches!(cited.base, Base::GoModule(_)));
-        let modules = if has_modules { self.go_modules() } else { BTreeMap::new() };
+        let has_modules = cited
+            .iter()
+            .any(|cited| matches!(cited.base, Base::GoModule(_)));
+        let modules = if has_modules {
+            self.go_modules()
+        } else {
+            BTreeMap::new()
+        };
         let (mut located, mut foreign) = (BTreeMap::new(), Vec::new());
         for cited in cited {
-            let Some(path) = plain(&cited.spelled) else { continue };
+            let Some(path) = plain(&cited.spelled) else {
+                continue;
+            };
             let base = match &cited.base {
                 Base::Folder(folder) => plain(folder),
                 Base::GoModule(module) => modules.get(module).cloned(),
@@ -66,8 +84,14 @@ impl Locator<'_> {
                     false => format!("{base}/{path}"),
                 }
             });
-            let spellings: Vec<String> = joined.into_iter().chain([path.replace('\\', "/"), path]).collect();
-            let local: Vec<RepoPath> = spellings.iter().flat_map(|spelling| self.local(spelling)).collect();
+            let spellings: Vec<String> = joined
+                .into_iter()
+                .chain([path.replace('\\', "/"), path])
+                .collect();
+            let local: Vec<RepoPath> = spellings
+                .iter()
+                .flat_map(|spelling| self.local(spelling))
+                .collect();
             let is_foreign = spellings[0].starts_with('/') && self.local(&spellings[0]).is_empty();
             match local.iter().find(|path| self.exists(path)) {
                 Some(path) if !is_foreign => drop(located.insert(*cited, path.clone())),
@@ -97,18 +121,31 @@ impl Locator<'_> {
             return inside(path).into_iter().chain(from_directory).collect();
         }
         let roots = self.mirror.iter().chain([&self.repo.root]);
-        roots.filter_map(|root| inside(Path::new(path).strip_prefix(root).ok()?.to_str()?)).take(1).collect()
+        roots
+            .filter_map(|root| inside(Path::new(path).strip_prefix(root).ok()?.to_str()?))
+            .take(1)
+            .collect()
     }
 
     /// Finds the folder that was the root on the other machine: the one under which most cited files exist here.
     fn match_foreign<'c>(&self, foreign: &[(&'c Cited, String)]) -> Vec<(&'c Cited, RepoPath)> {
-        let splits =
-            |path: &'_ str| path.match_indices('/').map(|(at, _)| at + 1).take(64).collect::<Vec<_>>();
-        let former = if foreign.is_empty() { BTreeSet::new() } else { self.former_paths() };
+        let splits = |path: &'_ str| {
+            path.match_indices('/')
+                .map(|(at, _)| at + 1)
+                .take(64)
+                .collect::<Vec<_>>()
+        };
+        let former = if foreign.is_empty() {
+            BTreeSet::new()
+        } else {
+            self.former_paths()
+        };
         let mut votes: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
         for (_, path) in foreign {
             for at in splits(path) {
-                let Some(rest) = inside(&path[at..]).filter(|rest| rest.as_str() != ".") else { continue };
+                let Some(rest) = inside(&path[at..]).filter(|rest| rest.as_str() != ".") else {
+                    continue;
+                };
                 let has_folder = || {
                     rest.as_str()
                         .rsplit_once('/')
@@ -122,7 +159,10 @@ impl Locator<'_> {
             }
         }
         let under_best_root = |(cited, path): &(&'c Cited, String)| {
-            let roots = splits(path).into_iter().rev().filter_map(|at| Some((votes.get(&path[..at])?, at)));
+            let roots = splits(path)
+                .into_iter()
+                .rev()
+                .filter_map(|at| Some((votes.get(&path[..at])?, at)));
             let (_, at) = roots.max_by_key(|(votes, _)| **votes)?;
             Some((*cited, inside(&path[at..])?))
         };
@@ -133,7 +173,13 @@ impl Locator<'_> {
     fn former_paths(&self) -> BTreeSet<RepoPath> {
         let deleted = ["-z", "--name-only", "--no-renames", "--diff-filter=D"];
         let commands = [
-            &["log", "--format=", "--no-show-signature", "--since=90.days", "-n500"][..],
+            &[
+                "log",
+                "--format=",
+                "--no-show-signature",
+                "--since=90.days",
+                "-n500",
+            ][..],
             &["diff-index", "HEAD"],
         ];
         commands
@@ -156,16 +202,28 @@ impl Locator<'_> {
             "*/go.mod",
         ]);
         let module = |path: RepoPath| {
-            let OnDisk::File { bytes, .. } = read_cited(&self.repo.root, &path) else { return None };
+            let OnDisk::File { bytes, .. } = read_cited(&self.repo.root, &path) else {
+                return None;
+            };
             let text = crate::files::decode(&bytes);
-            let name = text
-                .lines()
-                .find_map(|line| line.trim().strip_prefix("module ")?.split_whitespace().next())?;
+            let name = text.lines().find_map(|line| {
+                line.trim()
+                    .strip_prefix("module ")?
+                    .split_whitespace()
+                    .next()
+            })?;
             Some((
                 name.trim_matches('"').to_owned(),
-                path.as_str().rsplit_once('/').map_or(".", |(folder, _)| folder).to_owned(),
+                path.as_str()
+                    .rsplit_once('/')
+                    .map_or(".", |(folder, _)| folder)
+                    .to_owned(),
             ))
         };
-        files.unwrap_or_default().into_iter().filter_map(module).collect()
+        files
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(module)
+            .collect()
     }
 }

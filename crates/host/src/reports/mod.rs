@@ -68,9 +68,17 @@ impl RawRow {
     }
 
     fn at(self, path: Option<String>, base: Base, first: Option<u32>, last: Option<u32>) -> Self {
-        let cited = path.filter(|path| !path.is_empty()).map(|spelled| Cited { spelled, base });
-        let lines = first.filter(|first| *first > 0).map(|first| Lines::new(first, last.unwrap_or(first)));
-        Self { cited, lines, ..self }
+        let cited = path
+            .filter(|path| !path.is_empty())
+            .map(|spelled| Cited { spelled, base });
+        let lines = first
+            .filter(|first| *first > 0)
+            .map(|first| Lines::new(first, last.unwrap_or(first)));
+        Self {
+            cited,
+            lines,
+            ..self
+        }
     }
 }
 
@@ -108,13 +116,21 @@ impl ReportFile {
         (&self.0).rewind().map_err(|error| error.to_string())?;
         let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
         Ok(BufReader::new(
-            decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(&self.0),
+            decoder
+                .encoding(Some(encoding_rs::UTF_8))
+                .bom_override(true)
+                .strip_bom(true)
+                .build(&self.0),
         ))
     }
 
     /// Each top-level JSON value in turn. Several may follow one another.
-    fn values<T: DeserializeOwned>(&self) -> Result<impl Iterator<Item = Result<T, String>>, String> {
-        Ok(serde_json::Deserializer::from_reader(self.text()?).into_iter().map(|value| value.map_err(fault)))
+    fn values<T: DeserializeOwned>(
+        &self,
+    ) -> Result<impl Iterator<Item = Result<T, String>>, String> {
+        Ok(serde_json::Deserializer::from_reader(self.text()?)
+            .into_iter()
+            .map(|value| value.map_err(fault)))
     }
 
     pub fn read(&self, format: Format) -> Result<Parsed, String> {
@@ -134,7 +150,9 @@ impl ReportFile {
 /// The place of a fault, without the offending text: that could be a secret.
 fn fault(error: serde_json::Error) -> String {
     let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    let cause = message
+        .rsplit_once(" at line ")
+        .map_or(message.as_str(), |(cause, _)| cause);
     let cause = match cause.rsplit_once(", expected ") {
         Some((_, expected)) if error.is_data() => format!("expected {expected}"),
         _ if error.is_eof() => "it ends too early, as if it were cut off".to_owned(),
@@ -171,10 +189,14 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
             }
 
             fn visit_map<A: serde::de::MapAccess<'de>>(self, item: A) -> Result<Vec<T>, A::Error> {
-                Ok(vec![T::deserialize(serde::de::value::MapAccessDeserializer::new(item))?])
+                Ok(vec![T::deserialize(
+                    serde::de::value::MapAccessDeserializer::new(item),
+                )?])
             }
         }
-        deserializer.deserialize_any(Items(std::marker::PhantomData)).map(Self)
+        deserializer
+            .deserialize_any(Items(std::marker::PhantomData))
+            .map(Self)
     }
 }
 
@@ -182,7 +204,11 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
 fn first<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<Box<T>>, D::Error> {
-    Ok(Many::<T>::deserialize(deserializer)?.0.into_iter().next().map(Box::new))
+    Ok(Many::<T>::deserialize(deserializer)?
+        .0
+        .into_iter()
+        .next()
+        .map(Box::new))
 }
 
 /// Reads lists whose items each turn into a row at once, so that little else is ever held.
@@ -196,7 +222,11 @@ fn rows<T: DeserializeOwned + Into<RawRow>>(file: &ReportFile) -> Result<Parsed,
     let mut parsed = Parsed::default();
     for items in file.values::<Many<Converted<T>>>()? {
         let rows = items?.0.into_iter().map(|converted| converted.0);
-        if parsed.rows.is_empty() { parsed.rows = rows.collect() } else { parsed.rows.extend(rows) }
+        if parsed.rows.is_empty() {
+            parsed.rows = rows.collect()
+        } else {
+            parsed.rows.extend(rows)
+        }
     }
     Ok(parsed)
 }

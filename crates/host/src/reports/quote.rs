@@ -26,11 +26,20 @@ impl Quote {
             .map(str::trim)
             .enumerate()
             .max_by_key(|(index, line)| (line.len(), usize::MAX - index))?;
-        let line = &line[..(0..=line.len().min(LONGEST)).rfind(|end| line.is_char_boundary(*end))?];
-        let pieces: Box<[_]> = split(line).into_iter().map(|(gap, piece)| (gap, Box::from(piece))).collect();
-        let says_something =
-            pieces.iter().any(|(_, piece): &(_, Box<str>)| piece.contains(char::is_alphanumeric));
-        says_something.then(|| Self { offset: offset as u32, height: text.lines().count() as u32, pieces })
+        let line =
+            &line[..(0..=line.len().min(LONGEST)).rfind(|end| line.is_char_boundary(*end))?];
+        let pieces: Box<[_]> = split(line)
+            .into_iter()
+            .map(|(gap, piece)| (gap, Box::from(piece)))
+            .collect();
+        let says_something = pieces
+            .iter()
+            .any(|(_, piece): &(_, Box<str>)| piece.contains(char::is_alphanumeric));
+        says_something.then(|| Self {
+            offset: offset as u32,
+            height: text.lines().count() as u32,
+            pieces,
+        })
     }
 
     pub fn exact(text: &str) -> Option<Self> {
@@ -40,12 +49,18 @@ impl Quote {
     /// A secret alone, placed by the match around it. The rest of the line may change and the secret still be there.
     pub fn around(matched: &str, secret: &str) -> Option<Self> {
         let lines_before = matched[..matched.find(secret)?].matches('\n').count() as u32;
-        Self::exact(secret).map(|quote| Self { offset: quote.offset + lines_before, ..quote })
+        Self::exact(secret).map(|quote| Self {
+            offset: quote.offset + lines_before,
+            ..quote
+        })
     }
 
     pub fn with_gaps(text: &str, marker: &str) -> Option<Self> {
         Self::new(text, |line| {
-            line.split(marker).enumerate().map(|(index, piece)| (index.min(1), piece)).collect()
+            line.split(marker)
+                .enumerate()
+                .map(|(index, piece)| (index.min(1), piece))
+                .collect()
         })
     }
 
@@ -71,11 +86,15 @@ impl Quote {
             let start = match *gap {
                 0 => memmem::find(line, piece.as_bytes())?,
                 _ if piece.is_empty() => {
-                    at + line[at..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count()
+                    at + line[at..]
+                        .iter()
+                        .take_while(|byte| !byte.is_ascii_whitespace())
+                        .count()
                 }
                 _ => at + 1 + memmem::find(line.get(at + 1..)?, piece.as_bytes())?,
             };
-            if *gap > 0 && (start == at || (strict && *gap >= TRUE_TO_LENGTH && start - at != *gap)) {
+            if *gap > 0 && (start == at || (strict && *gap >= TRUE_TO_LENGTH && start - at != *gap))
+            {
                 return None;
             }
             if *gap > 0 && hidden.is_empty() {

@@ -153,7 +153,9 @@ fn item<T>(items: &Many<T>, index: Option<i64>) -> Option<&T> {
 
 /// Some tools do not encode their addresses, so a bad escape is kept as it is.
 fn decoded(uri: &str) -> String {
-    percent_encoding::percent_decode_str(uri).decode_utf8().map_or(uri.to_owned(), String::from)
+    percent_encoding::percent_decode_str(uri)
+        .decode_utf8()
+        .map_or(uri.to_owned(), String::from)
 }
 
 /// Fills in `{0}` and `{1}`. Doubled braces stand for single ones.
@@ -162,22 +164,29 @@ fn filled(template: &str, arguments: &[String]) -> String {
         let mut parts = piece.split('{');
         let head = parts.next().unwrap_or_default().to_owned();
         parts.fold(head, |text, part| {
-            let placeholder = part
-                .split_once('}')
-                .and_then(|(index, rest)| Some((arguments.get(index.parse::<usize>().ok()?)?, rest)));
+            let placeholder = part.split_once('}').and_then(|(index, rest)| {
+                Some((arguments.get(index.parse::<usize>().ok()?)?, rest))
+            });
             match placeholder.filter(|_| text.len() < 4096) {
                 Some((argument, rest)) => text + argument + rest,
                 None => text + "{" + part,
             }
         })
     };
-    template.split("{{").map(|piece| fill(piece).replace("}}", "}")).collect::<Vec<_>>().join("{")
+    template
+        .split("{{")
+        .map(|piece| fill(piece).replace("}}", "}"))
+        .collect::<Vec<_>>()
+        .join("{")
 }
 
 impl Outcome {
     fn counts(&self) -> bool {
         let is_accepted = |suppression: &Suppression| {
-            suppression.status.as_deref().is_none_or(|status| status == "accepted")
+            suppression
+                .status
+                .as_deref()
+                .is_none_or(|status| status == "accepted")
         };
         self.kind.as_deref().is_none_or(|kind| kind == "fail")
             && self.baseline_state.as_deref() != Some("absent")
@@ -187,72 +196,110 @@ impl Outcome {
 
 impl Run {
     fn failure(&self) -> Option<String> {
-        let Some(failed) =
-            self.invocations.0.iter().find(|invocation| invocation.execution_successful == Some(false))
+        let Some(failed) = self
+            .invocations
+            .0
+            .iter()
+            .find(|invocation| invocation.execution_successful == Some(false))
         else {
             return self
                 .results
                 .is_none()
                 .then(|| "its report has no `results`, so nothing was scanned".to_owned());
         };
-        let notifications =
-            failed.tool_execution_notifications.0.iter().chain(&failed.tool_configuration_notifications.0);
-        let worst = notifications.min_by_key(|notification| notification.level.as_deref() != Some("error"));
+        let notifications = failed
+            .tool_execution_notifications
+            .0
+            .iter()
+            .chain(&failed.tool_configuration_notifications.0);
+        let worst =
+            notifications.min_by_key(|notification| notification.level.as_deref() != Some("error"));
         let reason = worst.and_then(|notification| notification.message.as_ref()?.text.as_deref());
-        Some(format!("it reports that its run failed: {}", reason.unwrap_or("no reason given")))
+        Some(format!(
+            "it reports that its run failed: {}",
+            reason.unwrap_or("no reason given")
+        ))
     }
 
     fn base(&self, id: Option<&String>) -> Base {
         let defined = |id: Option<&String>| self.original_uri_base_ids.as_ref()?.get(id?);
         let mut folder = String::new();
-        for base in
-            std::iter::successors(defined(id), |base| defined(base.uri_base_id.as_ref())).take(DEEPEST_BASE)
+        for base in std::iter::successors(defined(id), |base| defined(base.uri_base_id.as_ref()))
+            .take(DEEPEST_BASE)
         {
-            if let Some(uri) =
-                base.uri.as_deref().filter(|_| !folder.contains(":/") && !folder.starts_with('/'))
+            if let Some(uri) = base
+                .uri
+                .as_deref()
+                .filter(|_| !folder.contains(":/") && !folder.starts_with('/'))
             {
                 folder = format!("{}/{folder}", decoded(uri).trim_end_matches('/'));
             }
         }
-        if folder.is_empty() { Base::Unknown } else { Base::Folder(folder) }
+        if folder.is_empty() {
+            Base::Unknown
+        } else {
+            Base::Folder(folder)
+        }
     }
 
     fn row(&self, outcome: Outcome, rules_by_id: &HashMap<&str, &Rule>) -> RawRow {
         let reference = outcome.rule.unwrap_or_default();
-        let extension =
-            reference.tool_component.and_then(|component| item(&self.tool.extensions, component.index));
+        let extension = reference
+            .tool_component
+            .and_then(|component| item(&self.tool.extensions, component.index));
         let component = extension.unwrap_or(&self.tool.driver);
         let id = outcome.rule_id.or(reference.id);
         let rule = item(&component.rules, outcome.rule_index.or(reference.index))
             .or_else(|| rules_by_id.get(id.as_deref()?).copied());
-        let level =
-            match outcome.level.as_deref().or_else(|| rule?.default_configuration.as_ref()?.level.as_deref())
-            {
-                Some("error") => Level::Error,
-                Some("note" | "none") => Level::Note,
-                _ => Level::Warning,
-            };
+        let level = match outcome
+            .level
+            .as_deref()
+            .or_else(|| rule?.default_configuration.as_ref()?.level.as_deref())
+        {
+            Some("error") => Level::Error,
+            Some("note" | "none") => Level::Note,
+            _ => Level::Warning,
+        };
 
         let message = outcome.message.unwrap_or_default();
-        let catalogues =
-            [rule.and_then(|rule| rule.message_strings.as_ref()), component.global_message_strings.as_ref()];
-        let catalogued =
-            catalogues.into_iter().flatten().find_map(|strings| strings.get(message.id.as_ref()?));
-        let template = [Some(&message), catalogued, rule.and_then(|rule| rule.short_description.as_ref())];
-        let template =
-            template.into_iter().flatten().find_map(|message| message.text.as_deref()).unwrap_or_default();
+        let catalogues = [
+            rule.and_then(|rule| rule.message_strings.as_ref()),
+            component.global_message_strings.as_ref(),
+        ];
+        let catalogued = catalogues
+            .into_iter()
+            .flatten()
+            .find_map(|strings| strings.get(message.id.as_ref()?));
+        let template = [
+            Some(&message),
+            catalogued,
+            rule.and_then(|rule| rule.short_description.as_ref()),
+        ];
+        let template = template
+            .into_iter()
+            .flatten()
+            .find_map(|message| message.text.as_deref())
+            .unwrap_or_default();
         let text = filled(template, message.arguments.as_deref().unwrap_or_default());
 
-        let physical = outcome.locations.and_then(|location| location.physical_location).unwrap_or_default();
-        let (mut location, region) =
-            (physical.artifact_location.unwrap_or_default(), physical.region.unwrap_or_default());
+        let physical = outcome
+            .locations
+            .and_then(|location| location.physical_location)
+            .unwrap_or_default();
+        let (mut location, region) = (
+            physical.artifact_location.unwrap_or_default(),
+            physical.region.unwrap_or_default(),
+        );
         if location.uri.is_none() {
             location = item(&self.artifacts, location.index)
                 .and_then(|artifact| artifact.location.clone())
                 .unwrap_or_default();
         }
         // semgrep puts these words where the snippet belongs.
-        let snippet = region.snippet.and_then(|snippet| snippet.text).filter(|text| text != "requires login");
+        let snippet = region
+            .snippet
+            .and_then(|snippet| snippet.text)
+            .filter(|text| text != "requires login");
         let text = snippet
             .iter()
             .map(|snippet| snippet.trim())
@@ -261,7 +308,8 @@ impl Run {
         let line = |number: Option<i64>| u32::try_from(number?).ok();
         let row = RawRow::new(
             Subject::Lint,
-            id.or_else(|| rule?.id.clone()).unwrap_or("unnamed".to_owned()),
+            id.or_else(|| rule?.id.clone())
+                .unwrap_or("unnamed".to_owned()),
             level,
             text,
         );
@@ -271,7 +319,10 @@ impl Run {
             line(region.start_line),
             line(region.end_line),
         );
-        RawRow { quote: snippet.and_then(|snippet| Quote::with_gaps(&snippet, "REDACTED")), ..row }
+        RawRow {
+            quote: snippet.and_then(|snippet| Quote::with_gaps(&snippet, "REDACTED")),
+            ..row
+        }
     }
 }
 
@@ -279,7 +330,10 @@ pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
     let mut parsed = Parsed::default();
     for log in file.values::<Log>()? {
         let log = log?;
-        if log.version.is_some_and(|version| !version.starts_with("2.")) {
+        if log
+            .version
+            .is_some_and(|version| !version.starts_with("2."))
+        {
             return Err("it is not SARIF 2.1; have the tool write that version".to_owned());
         }
         if log.runs.0.is_empty() {
@@ -302,10 +356,15 @@ pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
                 .iter()
                 .chain([&run.tool.driver])
                 .flat_map(|component| &component.rules.0);
-            let rules_by_id = rules.filter_map(|rule| Some((rule.id.as_deref()?, rule))).collect();
+            let rules_by_id = rules
+                .filter_map(|rule| Some((rule.id.as_deref()?, rule)))
+                .collect();
             parsed.rows.reserve(outcomes.len());
             parsed.rows.extend(
-                outcomes.into_iter().filter(Outcome::counts).map(|outcome| run.row(outcome, &rules_by_id)),
+                outcomes
+                    .into_iter()
+                    .filter(Outcome::counts)
+                    .map(|outcome| run.row(outcome, &rules_by_id)),
             );
         }
     }

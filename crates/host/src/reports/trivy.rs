@@ -128,7 +128,11 @@ impl Section {
                 .map(|severity| format!("({})", severity.to_lowercase()))
                 .chain(found.title)
                 .collect();
-            let subject = Subject::Pinned(Box::new(Package { name, installed, fixed }));
+            let subject = Subject::Pinned(Box::new(Package {
+                name,
+                installed,
+                fixed,
+            }));
             rows.push(at(
                 RawRow::new(subject, found.id, level(&found.severity), message.join(" ")),
                 None,
@@ -138,17 +142,24 @@ impl Section {
         for license in self.licenses.0 {
             let package = filled(license.pkg_name);
             let category = filled(license.category).unwrap_or("unclassified".to_owned());
-            let message =
-                format!("the licence of {} is {category}", package.as_deref().unwrap_or("this file"));
-            let row = RawRow::new(Subject::License(package), license.name, level(&license.severity), message);
+            let message = format!(
+                "the licence of {} is {category}",
+                package.as_deref().unwrap_or("this file")
+            );
+            let row = RawRow::new(
+                Subject::License(package),
+                license.name,
+                level(&license.severity),
+                message,
+            );
             rows.push(row.at(license.file_path, base.clone(), None, None));
         }
-        for found in self
-            .misconfigurations
-            .0
-            .into_iter()
-            .filter(|found| found.status.as_deref().is_none_or(|status| status == "FAIL"))
-        {
+        for found in self.misconfigurations.0.into_iter().filter(|found| {
+            found
+                .status
+                .as_deref()
+                .is_none_or(|status| status == "FAIL")
+        }) {
             let message = filled(found.message).or(found.title).unwrap_or_default();
             let row = RawRow::new(
                 Subject::Misconfiguration,
@@ -163,9 +174,15 @@ impl Section {
                 .flat_map(|code| code.lines.0)
                 .find(|line| line.number == cause.start_line);
             let quote = line.and_then(|line| Quote::starred(&line.content?));
-            rows.push(RawRow { quote, ..at(row, cause.start_line, cause.end_line) });
+            rows.push(RawRow {
+                quote,
+                ..at(row, cause.start_line, cause.end_line)
+            });
         }
-        self.results.0.into_iter().for_each(|result| result.add_rows(base, rows));
+        self.results
+            .0
+            .into_iter()
+            .for_each(|result| result.add_rows(base, rows));
     }
 }
 
@@ -178,11 +195,20 @@ pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
                 && section.target.is_none()
                 && section.results.0.is_empty()
             {
-                return Err("it has none of trivy's keys `SchemaVersion`, `Results` and `Target`".to_owned());
+                return Err(
+                    "it has none of trivy's keys `SchemaVersion`, `Results` and `Target`"
+                        .to_owned(),
+                );
             }
-            parsed.made_at =
-                section.created_at.as_deref().and_then(|time| time.parse().ok()).or(parsed.made_at);
-            let base = section.artifact_name.clone().map_or(Base::Unknown, Base::Folder);
+            parsed.made_at = section
+                .created_at
+                .as_deref()
+                .and_then(|time| time.parse().ok())
+                .or(parsed.made_at);
+            let base = section
+                .artifact_name
+                .clone()
+                .map_or(Base::Unknown, Base::Folder);
             section.add_rows(&base, &mut parsed.rows);
         }
     }

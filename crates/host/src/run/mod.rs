@@ -80,7 +80,11 @@ pub(crate) struct Carried {
 
 /// Another process may have moved the run on in this very moment.
 pub(crate) fn unless_too_late(error: Error) -> Result<()> {
-    if error.code == ErrorCode::WrongStage { Ok(()) } else { Err(error) }
+    if error.code == ErrorCode::WrongStage {
+        Ok(())
+    } else {
+        Err(error)
+    }
 }
 
 fn claim_name(session: SessionId) -> String {
@@ -91,19 +95,34 @@ impl Host {
     /// A run as it is now. From here on, this host works in that run's worktree.
     fn run(&mut self, session: SessionId) -> Result<Run> {
         let not_a_run = || {
-            Error::new(ErrorCode::NotFound, format!("session {session} is not a run"))
-                .hint("`lanelog view sessions` lists the sessions and their kinds")
+            Error::new(
+                ErrorCode::NotFound,
+                format!("session {session} is not a run"),
+            )
+            .hint("`lanelog view sessions` lists the sessions and their kinds")
         };
-        let state =
-            self.runtime.read(&[Part::Session(session)])?.sessions.get(&session).ok_or_else(not_a_run)?;
-        let (run, worktree) = (Run::clone(state.run.as_ref().ok_or_else(not_a_run)?), state.worktree.clone());
+        let state = self
+            .runtime
+            .read(&[Part::Session(session)])?
+            .sessions
+            .get(&session)
+            .ok_or_else(not_a_run)?;
+        let (run, worktree) = (
+            Run::clone(state.run.as_ref().ok_or_else(not_a_run)?),
+            state.worktree.clone(),
+        );
         self.record().load(&run)?;
         if worktree != self.worktree {
             // The recorded settings hold no secret, so any that a command needs is learned from the file first.
             let _ = self.settings();
             (self.repo, self.worktree) = (self.repo.at(&run.terms.workplace), worktree);
         }
-        let RunTerms { workplace, settings, lane, .. } = &run.terms;
+        let RunTerms {
+            workplace,
+            settings,
+            lane,
+            ..
+        } = &run.terms;
         self.moored = workplace.berth.clone().map(|berth| Moored {
             berth,
             settings: settings.clone(),
@@ -113,7 +132,9 @@ impl Host {
     }
 
     fn carries(&self, session: SessionId) -> bool {
-        self.carried.as_ref().is_some_and(|carried| carried.session == session)
+        self.carried
+            .as_ref()
+            .is_some_and(|carried| carried.session == session)
     }
 
     pub fn run_status(&mut self, session: SessionId) -> Result<RunStatus> {
@@ -123,8 +144,8 @@ impl Host {
             .transpose()?
             .flatten();
         let run = self.run(session)?;
-        let interrupted =
-            (run.task.is_some() || run.stage == Stage::Idle) && (run.is_interrupted || free.is_some());
+        let interrupted = (run.task.is_some() || run.stage == Stage::Idle)
+            && (run.is_interrupted || free.is_some());
         let waiting_until = if let Some(Task::Agent(assignment)) = &run.task {
             assignment.not_before.filter(|reset| *reset > now())
         } else {
@@ -154,7 +175,10 @@ impl Host {
             command,
             RunCommand::Submit(_)
                 | RunCommand::SupplyInput(_)
-                | RunCommand::Answer { decision: Answer::Approve | Answer::Revise, .. }
+                | RunCommand::Answer {
+                    decision: Answer::Approve | Answer::Revise,
+                    ..
+                }
         );
         if starts_work && run.task.is_none() && run.stage != Stage::Done {
             self.occupy(session, &run)?;
@@ -176,8 +200,13 @@ impl Host {
                     pin: Fact::new(pin),
                 })
             }
-            RunCommand::Answer { approval_id, decision, feedback } => {
-                let feedback = feedback.filter(|text| !text.trim().is_empty() && decision == Answer::Revise);
+            RunCommand::Answer {
+                approval_id,
+                decision,
+                feedback,
+            } => {
+                let feedback =
+                    feedback.filter(|text| !text.trim().is_empty() && decision == Answer::Revise);
                 let tree = (decision == Answer::Approve && run.approval.is_some())
                     .then(|| self.repo.status())
                     .transpose()?;
@@ -197,10 +226,17 @@ impl Host {
                 actor,
                 input: self.keep_words_for_agent("answer", &text)?,
             }),
-            RunCommand::Cancel => Body::CancelRequested(CancelRequested { actor, by_signal: false }),
-            RunCommand::Interrupt => Body::CancelRequested(CancelRequested { actor, by_signal: true }),
+            RunCommand::Cancel => Body::CancelRequested(CancelRequested {
+                actor,
+                by_signal: false,
+            }),
+            RunCommand::Interrupt => Body::CancelRequested(CancelRequested {
+                actor,
+                by_signal: true,
+            }),
             RunCommand::Resume => {
-                self.occupy(session, &run).and_then(|()| self.start_over(&run))?;
+                self.occupy(session, &run)
+                    .and_then(|()| self.start_over(&run))?;
                 Body::ResumeRequested(BareCommand { actor })
             }
             RunCommand::Close => Body::CloseRequested(BareCommand { actor }),
@@ -210,7 +246,8 @@ impl Host {
 
     /// Whether it has neither been given a request nor begun to close. A kill can leave a run so.
     pub fn wants_request(&mut self, session: SessionId) -> Result<bool> {
-        self.run(session).map(|run| run.stage == Stage::Idle && run.task.is_none())
+        self.run(session)
+            .map(|run| run.stage == Stage::Idle && run.task.is_none())
     }
 
     fn keep_words_for_agent(&self, what: &str, text: &str) -> Result<TextRef> {
@@ -220,24 +257,38 @@ impl Host {
 
     /// A line for a client's own history: redacted, or nothing if prompts are not to be kept.
     pub fn fit_to_keep(&self, line: &str) -> Option<String> {
-        self.settings().is_ok_and(|settings| settings.record_prompts).then(|| self.redactor.redact(line))
+        self.settings()
+            .is_ok_and(|settings| settings.record_prompts)
+            .then(|| self.redactor.redact(line))
     }
 
     /// Whether Ctrl-C has come while this host carried its run.
     pub fn has_met_ctrl_c(&self) -> bool {
-        self.carried.as_ref().is_some_and(|carried| carried.has_met_ctrl_c)
+        self.carried
+            .as_ref()
+            .is_some_and(|carried| carried.has_met_ctrl_c)
     }
 
     /// Waits for the next closure of a run that another process carries.
     pub fn await_run(&mut self, session: SessionId) -> Result<Envelope> {
         loop {
             match self.run_status(session)? {
-                RunStatus { result: Some(result), .. } => return Ok(result),
-                RunStatus { interrupted: true, .. } => {
-                    return Err(Error::new(ErrorCode::RunInterrupted, "this run was interrupted")
-                        .hint(format!("carry it on with `lanelog resume {session}`")));
+                RunStatus {
+                    result: Some(result),
+                    ..
+                } => return Ok(result),
+                RunStatus {
+                    interrupted: true, ..
+                } => {
+                    return Err(
+                        Error::new(ErrorCode::RunInterrupted, "this run was interrupted")
+                            .hint(format!("carry it on with `lanelog resume {session}`")),
+                    );
                 }
-                RunStatus { stage: Stage::AwaitingApproval | Stage::AwaitingInput, .. } => {
+                RunStatus {
+                    stage: Stage::AwaitingApproval | Stage::AwaitingInput,
+                    ..
+                } => {
                     return self.finish_run(session);
                 }
                 _ => std::thread::sleep(watch::POLL),
@@ -249,10 +300,14 @@ impl Host {
     pub(crate) fn carry_to_closure(&mut self, session: SessionId) -> Result<()> {
         loop {
             self.carry_run(session)?;
-            if self.run(session).map(|run| run.result.is_some() || run.is_interrupted)? {
+            if self
+                .run(session)
+                .map(|run| run.result.is_some() || run.is_interrupted)?
+            {
                 return Ok(());
             }
-            self.send(session, RunCommand::Close).or_else(unless_too_late)?;
+            self.send(session, RunCommand::Close)
+                .or_else(unless_too_late)?;
         }
     }
 
@@ -272,10 +327,11 @@ pub fn check_words(what: &str, text: &str) -> Result<()> {
             Err(Error::new(ErrorCode::Usage, format!("the {what} is empty"))
                 .hint("say what the agent is to do"))
         }
-        length if length > LONGEST_TEXT => {
-            Err(Error::new(ErrorCode::Usage, format!("the {what} is longer than 4 MiB"))
-                .hint("put it in a file, and name that"))
-        }
+        length if length > LONGEST_TEXT => Err(Error::new(
+            ErrorCode::Usage,
+            format!("the {what} is longer than 4 MiB"),
+        )
+        .hint("put it in a file, and name that")),
         _ => Ok(()),
     }
 }

@@ -45,19 +45,41 @@ pub(crate) struct Placement {
 
 impl RunOptions {
     pub(crate) fn budgets(&self, idle: Millis) -> Budgets {
-        Budgets { time: self.max_time, tokens: self.max_tokens, cost: self.max_cost, idle }
+        Budgets {
+            time: self.max_time,
+            tokens: self.max_tokens,
+            cost: self.max_cost,
+            idle,
+        }
     }
 
     pub(crate) fn unbudgeted(&self) -> Self {
-        Self { max_time: None, max_tokens: None, max_cost: None, ..self.clone() }
+        Self {
+            max_time: None,
+            max_tokens: None,
+            max_cost: None,
+            ..self.clone()
+        }
     }
 }
 
 impl Host {
     /// The run is idle until it is sent a request. This host carries it.
     pub fn start_run(&mut self, options: &RunOptions) -> Result<Started> {
-        let keyed = |key: &String| Ok(SessionId::from_digest(&Digest::of_value(&(SessionKind::Run, key))));
-        self.start_at(options.key.as_ref().map_or_else(|| self.new_session(), keyed)?, options, None)
+        let keyed = |key: &String| {
+            Ok(SessionId::from_digest(&Digest::of_value(&(
+                SessionKind::Run,
+                key,
+            ))))
+        };
+        self.start_at(
+            options
+                .key
+                .as_ref()
+                .map_or_else(|| self.new_session(), keyed)?,
+            options,
+            None,
+        )
     }
 
     pub(crate) fn start_at(
@@ -68,9 +90,17 @@ impl Host {
     ) -> Result<Started> {
         loop {
             let is_held = self.hold(session)?;
-            if self.runtime.read(&[Part::Session(session)])?.sessions.contains_key(&session) {
+            if self
+                .runtime
+                .read(&[Part::Session(session)])?
+                .sessions
+                .contains_key(&session)
+            {
                 self.carried = None;
-                return Ok(Started { session, is_new: false });
+                return Ok(Started {
+                    session,
+                    is_new: false,
+                });
             }
             if is_held {
                 break;
@@ -84,16 +114,24 @@ impl Host {
             .map(|placement| ConfigTexts::in_commit(&self.repo, &placement.base))
             .transpose()?;
         let texts = in_base.as_ref().unwrap_or(&in_tree);
-        let (settings, configured) =
-            (Fact::new(texts.redacted_settings(&self.key, &self.redactor)?), in_tree.run_settings()?);
+        let (settings, configured) = (
+            Fact::new(texts.redacted_settings(&self.key, &self.redactor)?),
+            in_tree.run_settings()?,
+        );
         let manifest_path = texts.checks_file()?.map(str::to_owned);
         let lane = placement
             .as_mut()
             .and_then(|placement| placement.lane.as_mut())
-            .map(|lane| LaneTerms { manifest_path, ..lane.clone() });
+            .map(|lane| LaneTerms {
+                manifest_path,
+                ..lane.clone()
+            });
         let (is_apart, approval_name) = (
             options.worktree || placement.is_some(),
-            placement.as_ref().map(|_| "on-green").or(options.approval.as_deref()),
+            placement
+                .as_ref()
+                .map(|_| "on-green")
+                .or(options.approval.as_deref()),
         );
         let (mut agent, idle) = self.choose_agent(&configured, options.agent.as_deref())?;
         agent.model = options.model.clone().or(agent.model);
@@ -102,10 +140,20 @@ impl Host {
         self.check_policy(&settings)?;
         let approval = choose_approval(&self.policy()?.approvals, approval_name)?;
         let report = sandbox::report(&settings.sandbox, !is_apart);
-        let (confined, agents) =
-            (report.available, self.agents_found(&configured, |found| found.name == agent.name));
-        let environment = Environment { sandbox: Some(report), agents, ..self.environment() };
-        agent.command.iter_mut().chain(&mut agent.args).for_each(|word| *word = self.redactor.redact(word));
+        let (confined, agents) = (
+            report.available,
+            self.agents_found(&configured, |found| found.name == agent.name),
+        );
+        let environment = Environment {
+            sandbox: Some(report),
+            agents,
+            ..self.environment()
+        };
+        agent
+            .command
+            .iter_mut()
+            .chain(&mut agent.args)
+            .for_each(|word| *word = self.redactor.redact(word));
 
         let terms = RunTerms {
             actor: self.actor.clone(),
@@ -128,10 +176,14 @@ impl Host {
             worktree: self.worktree.clone(),
             environment,
         };
-        crate::admin::unless_refused(
-            self.commit(session, vec![Body::SessionStarted(started), Body::RunRequested(terms)])?,
-        )?;
-        Ok(Started { session, is_new: true })
+        crate::admin::unless_refused(self.commit(
+            session,
+            vec![Body::SessionStarted(started), Body::RunRequested(terms)],
+        )?)?;
+        Ok(Started {
+            session,
+            is_new: true,
+        })
     }
 
     /// The one that is named, or else the only one that is configured, or else the first known one on the PATH.
@@ -145,17 +197,25 @@ impl Host {
             Some(name) => agent.name == name,
             None => {
                 settings.configured == 1
-                    || (settings.configured == 0 && which(&agent.command[0], &self.repo.root).is_some())
+                    || (settings.configured == 0
+                        && which(&agent.command[0], &self.repo.root).is_some())
             }
         };
-        settings.agents.iter().find(is_meant).cloned().ok_or_else(|| {
-            let names = text::list(settings.agents.iter().map(|(agent, _)| &agent.name));
-            let message = name.map_or("no agent was named, and none stands out".to_owned(), |name| {
-                format!("there is no agent `{}`", text::line(name, 80))
-            });
-            Error::new(ErrorCode::UnknownAgent, message)
-                .hint(format!("name one with --agent ({names}), or add [agents.NAME] to lanelog.toml"))
-        })
+        settings
+            .agents
+            .iter()
+            .find(is_meant)
+            .cloned()
+            .ok_or_else(|| {
+                let names = text::list(settings.agents.iter().map(|(agent, _)| &agent.name));
+                let message = name.map_or(
+                    "no agent was named, and none stands out".to_owned(),
+                    |name| format!("there is no agent `{}`", text::line(name, 80)),
+                );
+                Error::new(ErrorCode::UnknownAgent, message).hint(format!(
+                    "name one with --agent ({names}), or add [agents.NAME] to lanelog.toml"
+                ))
+            })
     }
 
     fn take_workplace(
@@ -166,14 +226,22 @@ impl Host {
         settings: &Fact<Settings>,
     ) -> Result<Workplace> {
         let berth = match placement {
-            Some(Placement { name, start, merges, lane, .. }) => {
+            Some(Placement {
+                name,
+                start,
+                merges,
+                lane,
+                ..
+            }) => {
                 let berth = self.moor(&name, &format!("{name}-{session}"), &start, settings)?;
                 let shared = PathMatcher::of(&lane.map(|lane| lane.shared).unwrap_or_default());
                 for (lane, commit) in merges {
-                    let files =
-                        self.repo.merge(&berth.branch, &commit, &format!("Merge lane {lane}"), &|path| {
-                            shared.matches(path)
-                        })?;
+                    let files = self.repo.merge(
+                        &berth.branch,
+                        &commit,
+                        &format!("Merge lane {lane}"),
+                        &|path| shared.matches(path),
+                    )?;
                     if !files.is_empty() {
                         return Err(Error::new(
                             ErrorCode::Git,
@@ -187,24 +255,36 @@ impl Host {
                 Some(berth)
             }
             None if is_apart => {
-                let head = self
-                    .repo
-                    .commit("HEAD")
-                    .map_err(|error| error.hint("a worktree starts from a commit; make one first"))?;
+                let head = self.repo.commit("HEAD").map_err(|error| {
+                    error.hint("a worktree starts from a commit; make one first")
+                })?;
                 Some(self.moor(&session.to_string(), &session.to_string(), &head, settings)?)
             }
             None => self.occupy_checkout(session).map(|()| None)?,
         };
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        Ok(Workplace { root: text(&self.repo.root), git_dir: text(&self.repo.git_dir), berth })
+        Ok(Workplace {
+            root: text(&self.repo.root),
+            git_dir: text(&self.repo.git_dir),
+            berth,
+        })
     }
 }
 
 fn choose_approval(policy: &Policy, asked: Option<&str>) -> Result<ApprovalPolicy> {
     policy.approval(asked).ok_or_else(|| {
         let name = text::line(asked.or(policy.default.as_deref()).unwrap_or_default(), 80);
-        let known = text::list(Policy::BUILT_IN.into_iter().chain(policy.rules.keys().map(String::as_str)));
-        Error::new(ErrorCode::UnknownPolicy, format!("there is no approval policy `{name}`"))
-            .hint(format!("there are {known}; more go in policy.toml, as [approvals.NAME]"))
+        let known = text::list(
+            Policy::BUILT_IN
+                .into_iter()
+                .chain(policy.rules.keys().map(String::as_str)),
+        );
+        Error::new(
+            ErrorCode::UnknownPolicy,
+            format!("there is no approval policy `{name}`"),
+        )
+        .hint(format!(
+            "there are {known}; more go in policy.toml, as [approvals.NAME]"
+        ))
     })
 }

@@ -41,7 +41,11 @@ impl Watch {
                 }
             }
         });
-        Ok(Self { until_dropped: Some(until_dropped), thread: Some(thread), stop })
+        Ok(Self {
+            until_dropped: Some(until_dropped),
+            thread: Some(thread),
+            stop,
+        })
     }
 }
 
@@ -51,7 +55,9 @@ fn is_wanted(runtime: &mut Runtime, session: SessionId, task: Seq) -> Result<boo
         .sessions
         .get(&session)
         .and_then(|session| session.run.as_ref());
-    let Some(run) = run.filter(|run| run.task_seq == task) else { return Ok(false) };
+    let Some(run) = run.filter(|run| run.task_seq == task) else {
+        return Ok(false);
+    };
     if run.wake_at(now()).is_some_and(|due| due <= now()) {
         runtime.commit(session, |_| vec![Body::TimerFired(TimerFired {})], &[])?;
     }

@@ -22,7 +22,12 @@ impl Claim {
         let path = folder.join(name);
         let attempt = || {
             crate::files::create_private_folder(&folder)?;
-            let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path)?;
+            let file = File::options()
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .mode(0o600)
+                .open(&path)?;
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => return Ok(None),
                 locked => locked?,
@@ -30,7 +35,10 @@ impl Claim {
             // Its last owner removes the file, and a lock on a removed file excludes nobody.
             let inode = file.metadata()?.ino();
             let is_current = fs::metadata(&path).is_ok_and(|named| named.ino() == inode);
-            Ok(is_current.then(|| Self { file, path: path.clone() }))
+            Ok(is_current.then(|| Self {
+                file,
+                path: path.clone(),
+            }))
         };
         attempt().map_err(Error::io(&path))
     }

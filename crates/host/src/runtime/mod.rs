@@ -27,7 +27,12 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn open(store: &Store) -> Result<Self, StoreError> {
-        Ok(Self { clock: now, store: store.clone(), writer: Writer::open(store)?, parts: None })
+        Ok(Self {
+            clock: now,
+            store: store.clone(),
+            writer: Writer::open(store)?,
+            parts: None,
+        })
     }
 
     pub fn with_clock(self, clock: fn() -> Timestamp) -> Self {
@@ -36,7 +41,12 @@ impl Runtime {
 
     /// The state as of now, with these parts and all that their sessions read. Facts are not loaded.
     pub fn read(&mut self, wanted: &[Part]) -> Result<&State, StoreError> {
-        let parts = catch_up(&self.store, &mut self.writer.hold()?, self.parts.take(), wanted)?;
+        let parts = catch_up(
+            &self.store,
+            &mut self.writer.hold()?,
+            self.parts.take(),
+            wanted,
+        )?;
         Ok(&self.parts.insert(parts).state)
     }
 
@@ -62,17 +72,33 @@ impl Runtime {
         let mut parts = catch_up(&self.store, &mut hold, self.parts.take(), &wanted)?;
         let (record, at): (&dyn Record, _) = (&self.store, (self.clock)());
         let mut events: Vec<Event> = Vec::new();
-        let mut position =
-            (parts.head.seq, parts.state.sessions.get(&session).map_or(0, |session| session.length));
+        let mut position = (
+            parts.head.seq,
+            parts
+                .state
+                .sessions
+                .get(&session)
+                .map_or(0, |session| session.length),
+        );
         let mut number = |cause, body| {
             position = (position.0.next(), position.1 + 1);
-            Event { seq: position.0, session, session_seq: position.1, at, cause, body }
+            Event {
+                seq: position.0,
+                session,
+                session_seq: position.1,
+                at,
+                cause,
+                body,
+            }
         };
         for body in inputs(&parts.state) {
             let input = number(None, body);
             record.load(&parts.state.reads(&input))?;
             let (cause, decisions) = (Some(input.seq), decide(&parts.state, &input));
-            for event in [input].into_iter().chain(decisions.into_iter().map(|body| number(cause, body))) {
+            for event in [input]
+                .into_iter()
+                .chain(decisions.into_iter().map(|body| number(cause, body)))
+            {
                 parts.note(&event);
                 evolve(&mut parts.state, &event);
                 events.push(event);
@@ -95,8 +121,9 @@ fn catch_up(
     in_memory: Option<Parts>,
     wanted: &[Part],
 ) -> Result<Parts, StoreError> {
-    let mut starts =
-        in_memory.into_iter().chain(std::iter::once_with(|| Parts::from_snapshot(store)).flatten());
+    let mut starts = in_memory
+        .into_iter()
+        .chain(std::iter::once_with(|| Parts::from_snapshot(store)).flatten());
     loop {
         let mut parts = starts.next().unwrap_or_else(|| Parts::empty(store));
         match parts.catch_up(hold, wanted) {

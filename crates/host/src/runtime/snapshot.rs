@@ -57,7 +57,10 @@ pub(super) struct Parts {
 pub fn state_folder(store: &Store) -> PathBuf {
     let program = std::env::current_exe().and_then(fs::metadata).ok();
     let build = Digest::of_value(&program.map(|program| (program.len(), program.modified().ok())));
-    store.root().join("cache/state").join(format!("{RELEASE}-{build:.16}"))
+    store
+        .root()
+        .join("cache/state")
+        .join(format!("{RELEASE}-{build:.16}"))
 }
 
 fn read_manifest(folder: &Path) -> Option<Manifest> {
@@ -69,13 +72,25 @@ fn read_manifest(folder: &Path) -> Option<Manifest> {
 impl Parts {
     pub fn empty(store: &Store) -> Self {
         let (state, saved, loaded, changed) = Default::default();
-        Self { state, head: Head::START, folder: state_folder(store), saved, loaded, changed, tail: 0 }
+        Self {
+            state,
+            head: Head::START,
+            folder: state_folder(store),
+            saved,
+            loaded,
+            changed,
+            tail: 0,
+        }
     }
 
     pub fn from_snapshot(store: &Store) -> Option<Self> {
         let empty = Self::empty(store);
         let manifest = read_manifest(&empty.folder)?;
-        Some(Self { head: manifest.head, saved: manifest.buckets, ..empty })
+        Some(Self {
+            head: manifest.head,
+            saved: manifest.buckets,
+            ..empty
+        })
     }
 
     fn bucket_path(&self, bucket: Bucket, digest: u64) -> PathBuf {
@@ -84,9 +99,14 @@ impl Parts {
 
     fn load(&mut self, part: &Part) -> Option<()> {
         let bucket = Bucket::of(part);
-        if let Some(digest) = self.saved.get(&bucket).filter(|_| !self.loaded.contains(&bucket)) {
+        if let Some(digest) = self
+            .saved
+            .get(&bucket)
+            .filter(|_| !self.loaded.contains(&bucket))
+        {
             let bytes = fs::read(self.bucket_path(bucket, *digest)).ok()?;
-            self.state.absorb(decode(&bytes).filter(|_| Digest::of(&bytes).short() == *digest)?);
+            self.state
+                .absorb(decode(&bytes).filter(|_| Digest::of(&bytes).short() == *digest)?);
         }
         self.loaded.insert(bucket);
         Some(())
@@ -94,8 +114,10 @@ impl Parts {
 
     /// Notes which parts an event changes. They must be loaded before it is folded.
     pub fn note(&mut self, event: &Event) -> Vec<Part> {
-        let parts: Vec<Part> =
-            shared_part(&event.body).into_iter().chain([Part::Session(event.session)]).collect();
+        let parts: Vec<Part> = shared_part(&event.body)
+            .into_iter()
+            .chain([Part::Session(event.session)])
+            .collect();
         self.changed.extend(parts.iter().map(Bucket::of));
         self.tail += 1;
         parts
@@ -106,7 +128,11 @@ impl Parts {
         if is_usable {
             let head = hold.catch_up(self.head, |batch| {
                 for event in batch.events()? {
-                    is_usable = is_usable && self.note(&event).iter().all(|part| self.load(part).is_some());
+                    is_usable = is_usable
+                        && self
+                            .note(&event)
+                            .iter()
+                            .all(|part| self.load(part).is_some());
                     evolve(&mut self.state, &event);
                 }
                 Ok(())
@@ -115,8 +141,13 @@ impl Parts {
         }
         let mut load_all = |part: &Part| {
             self.load(part)?;
-            let Part::Session(session) = part else { return Some(()) };
-            self.state.parts_for(*session).iter().try_for_each(|part| self.load(part))
+            let Part::Session(session) = part else {
+                return Some(());
+            };
+            self.state
+                .parts_for(*session)
+                .iter()
+                .try_for_each(|part| self.load(part))
         };
         if !is_usable || wanted.iter().try_for_each(&mut load_all).is_none() {
             return Err(Trouble::Stale);
@@ -132,9 +163,15 @@ impl Parts {
         }
         // Whatever is in the way is only cache.
         let saved = self.save().or_else(|_| {
-            let obstacles =
-                self.folder.ancestors().take(3).filter(|path| path.is_file()).try_for_each(fs::remove_file);
-            obstacles.and_then(|()| fs::remove_dir_all(&self.folder).or(Ok(()))).and_then(|()| self.save())
+            let obstacles = self
+                .folder
+                .ancestors()
+                .take(3)
+                .filter(|path| path.is_file())
+                .try_for_each(fs::remove_file);
+            obstacles
+                .and_then(|()| fs::remove_dir_all(&self.folder).or(Ok(())))
+                .and_then(|()| self.save())
         });
         if let Err(error) = saved {
             tracing::debug!(%error, "no snapshot was saved");
@@ -143,7 +180,9 @@ impl Parts {
 
     fn save(&mut self) -> io::Result<()> {
         crate::files::create_private_folder(&self.folder)?;
-        let outdated = read_manifest(&self.folder).map(|manifest| manifest.buckets).unwrap_or_default();
+        let outdated = read_manifest(&self.folder)
+            .map(|manifest| manifest.buckets)
+            .unwrap_or_default();
         let mut buckets = self.saved.clone();
         for bucket in &self.changed {
             let state = self.state.select(|part| Bucket::of(part) == *bucket);
@@ -155,12 +194,16 @@ impl Parts {
                 buckets.insert(*bucket, digest);
             }
         }
-        let manifest = Manifest { head: self.head, buckets };
+        let manifest = Manifest {
+            head: self.head,
+            buckets,
+        };
         let (body, next) = (encode(&manifest), self.folder.join("manifest.next"));
         crate::files::write_private(&next, &[&Digest::of(&body).0, &body[..]].concat())?;
         fs::rename(next, self.folder.join("manifest"))?;
-        for (bucket, digest) in
-            outdated.iter().filter(|(bucket, digest)| manifest.buckets.get(bucket) != Some(digest))
+        for (bucket, digest) in outdated
+            .iter()
+            .filter(|(bucket, digest)| manifest.buckets.get(bucket) != Some(digest))
         {
             let _ = fs::remove_file(self.bucket_path(*bucket, *digest));
         }

@@ -7,8 +7,15 @@ use lanelog_events::SandboxSettings;
 use super::Confinement;
 use crate::files::which;
 
-const DEVICES: &[&str] =
-    &["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm"];
+const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+];
 
 /// Package caches: the program, the variable that moves its folder, that folder's default, and the caches in it.
 /// The folders above them hold programs and settings, which a later unconfined run would trust.
@@ -24,11 +31,18 @@ const CACHES: &[(&str, &str, &str, &[&str])] = &[
 ];
 
 /// Variables that name a cache or a build folder itself.
-const CACHE_VARIABLES: &[&str] =
-    &["CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR"];
+const CACHE_VARIABLES: &[&str] = &[
+    "CARGO_TARGET_DIR",
+    "GOCACHE",
+    "GOMODCACHE",
+    "PIP_CACHE_DIR",
+    "UV_CACHE_DIR",
+];
 
 fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+    std::env::var_os(name)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
 }
 
 /// What programs need to start. `/usr` is named in parts, since a workspace may lie in `/usr/src`.
@@ -37,11 +51,23 @@ const RUNTIME: &str = "/bin /lib /lib32 /lib64 /usr/bin /usr/lib /usr/lib32 /usr
 
 impl Confinement {
     /// `private` are the places that it must not see into.
-    pub fn for_provider(mounts: Vec<PathBuf>, private: &[PathBuf], scratch: &Path, memory_mib: u32) -> Self {
+    pub fn for_provider(
+        mounts: Vec<PathBuf>,
+        private: &[PathBuf],
+        scratch: &Path,
+        memory_mib: u32,
+    ) -> Self {
         let is_apart = |folder: &PathBuf| {
-            folder.canonicalize().is_ok_and(|real| private.iter().all(|place| !place.starts_with(&real)))
+            folder
+                .canonicalize()
+                .is_ok_and(|real| private.iter().all(|place| !place.starts_with(&real)))
         };
-        let readable = RUNTIME.split(' ').map(PathBuf::from).filter(is_apart).chain(mounts).collect();
+        let readable = RUNTIME
+            .split(' ')
+            .map(PathBuf::from)
+            .filter(is_apart)
+            .chain(mounts)
+            .collect();
         Self {
             writable: vec![scratch.to_owned(), "/dev/null".into()],
             readable: Some(readable),
@@ -53,11 +79,15 @@ impl Confinement {
     pub fn for_check(settings: &SandboxSettings, root: &Path, scratch: &Path) -> Self {
         let home = std::env::home_dir();
         let mut caches = Vec::from_iter(CACHE_VARIABLES.iter().filter_map(|name| variable(name)));
-        for (_, name, default, folders) in
-            CACHES.iter().filter(|(program, ..)| which(program, root).is_some())
+        for (_, name, default, folders) in CACHES
+            .iter()
+            .filter(|(program, ..)| which(program, root).is_some())
         {
             let base = variable(name).or_else(|| Some(home.as_ref()?.join(default)));
-            caches.extend(base.iter().flat_map(|base| folders.iter().map(|folder| base.join(folder))));
+            caches.extend(
+                base.iter()
+                    .flat_map(|base| folders.iter().map(|folder| base.join(folder))),
+            );
         }
         // Only what exists can be granted, and a check could not make it.
         caches.retain(|cache| std::fs::create_dir_all(cache).is_ok());

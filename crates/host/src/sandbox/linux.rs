@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io;
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus,
-    Scope, path_beneath_rules,
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetStatus, Scope, path_beneath_rules,
 };
 use lanelog_events::SandboxAbility;
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use super::Confinement;
@@ -107,7 +108,12 @@ fn scopes(scope: Scope) -> bool {
 
 /// Landlock's library drops what a kernel lacks without a word, so each ability is asked for by itself.
 pub fn abilities() -> Vec<SandboxAbility> {
-    let handles = |access: AccessFs| strict().handle_access(access).and_then(Ruleset::create).is_ok();
+    let handles = |access: AccessFs| {
+        strict()
+            .handle_access(access)
+            .and_then(Ruleset::create)
+            .is_ok()
+    };
     let has = |ability: &SandboxAbility| match ability {
         // Without `Refer`, no file could be moved between folders, and no build would work.
         SandboxAbility::Writes => handles(AccessFs::Refer),
@@ -116,22 +122,30 @@ pub fn abilities() -> Vec<SandboxAbility> {
         SandboxAbility::NamedSockets => handles(AccessFs::ResolveUnix),
         SandboxAbility::Signals => scopes(Scope::Signal),
         SandboxAbility::AbstractSockets => scopes(Scope::AbstractUnixSocket),
-        SandboxAbility::Seccomp => {
-            std::thread::spawn(|| filter_calls(true, false).is_ok()).join().unwrap_or(false)
-        }
+        SandboxAbility::Seccomp => std::thread::spawn(|| filter_calls(true, false).is_ok())
+            .join()
+            .unwrap_or(false),
     };
     SandboxAbility::ALL.iter().copied().filter(has).collect()
 }
 
 pub fn restrict(confinement: &Confinement) -> io::Result<()> {
     let (is_provider, reads) = (confinement.readable.is_some(), AccessFs::from_read(NEWEST));
-    let writes = if is_provider { AccessFs::from_all(NEWEST) } else { AccessFs::from_write(NEWEST) };
+    let writes = if is_provider {
+        AccessFs::from_all(NEWEST)
+    } else {
+        AccessFs::from_write(NEWEST)
+    };
     if is_provider {
         // With no new privileges, not even root's programs get them back.
         let none = rustix::thread::CapabilitySet::empty();
         rustix::thread::set_capabilities(
             None,
-            rustix::thread::CapabilitySets { effective: none, permitted: none, inheritable: none },
+            rustix::thread::CapabilitySets {
+                effective: none,
+                permitted: none,
+                inheritable: none,
+            },
         )?;
     }
     // Root could otherwise make a device file for the whole disk.
@@ -144,7 +158,10 @@ pub fn restrict(confinement: &Confinement) -> io::Result<()> {
         .and_then(|ruleset| {
             ruleset
                 .add_rules(path_beneath_rules(&confinement.writable, granted))?
-                .add_rules(path_beneath_rules(confinement.readable.iter().flatten(), reads))?
+                .add_rules(path_beneath_rules(
+                    confinement.readable.iter().flatten(),
+                    reads,
+                ))?
                 .restrict_self()
         })
         .map_err(io::Error::other)?;
@@ -152,8 +169,13 @@ pub fn restrict(confinement: &Confinement) -> io::Result<()> {
         return Err(io::Error::other("Landlock is not enforced"));
     }
     // The report says when there is no seccomp. Only a closed network cannot do without it.
-    filter_calls(confinement.network, is_provider)
-        .or_else(|error| if confinement.network { Ok(()) } else { Err(io::Error::other(error)) })
+    filter_calls(confinement.network, is_provider).or_else(|error| {
+        if confinement.network {
+            Ok(())
+        } else {
+            Err(io::Error::other(error))
+        }
+    })
 }
 
 fn filter_calls(network: bool, is_provider: bool) -> Result<(), seccompiler::Error> {
@@ -161,7 +183,8 @@ fn filter_calls(network: bool, is_provider: bool) -> Result<(), seccompiler::Err
         SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, value)
             .and_then(|condition| SeccompRule::new(vec![condition]))
     };
-    let mut rules: BTreeMap<i64, Vec<SeccompRule>> = DENIED.iter().map(|call| (*call, Vec::new())).collect();
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
+        DENIED.iter().map(|call| (*call, Vec::new())).collect();
     // Only its own limits. Node and cargo need local sockets even to start a process.
     rules.insert(libc::SYS_prlimit64, vec![first_is_not(0)?]);
     if !network {
@@ -184,7 +207,10 @@ fn filter_calls(network: bool, is_provider: bool) -> Result<(), seccompiler::Err
                 kind as u64,
             )?])
         };
-        rules.insert(libc::SYS_socketpair, vec![is_type(libc::SOCK_DGRAM)?, is_type(libc::SOCK_RAW)?]);
+        rules.insert(
+            libc::SYS_socketpair,
+            vec![is_type(libc::SOCK_DGRAM)?, is_type(libc::SOCK_RAW)?],
+        );
         for call in [
             libc::SYS_sched_setaffinity,
             libc::SYS_sched_setscheduler,

@@ -24,8 +24,11 @@ fn restrict(_: &Confinement) -> io::Result<()> {
 }
 
 pub const PROVIDER_DESCRIPTORS: u64 = 256;
-const PROVIDER_LIMITS: [(Resource, u64); 3] =
-    [(Resource::Nofile, PROVIDER_DESCRIPTORS), (Resource::Cpu, 600), (Resource::Fsize, 1 << 30)];
+const PROVIDER_LIMITS: [(Resource, u64); 3] = [
+    (Resource::Nofile, PROVIDER_DESCRIPTORS),
+    (Resource::Cpu, 600),
+    (Resource::Fsize, 1 << 30),
+];
 
 /// What a confined process may do.
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,14 +61,24 @@ impl Confinement {
     /// Calls `start` on a thread that is confined for good, so that what it starts is too, and the caller is not.
     pub fn around<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         // These hold for the whole process, which is only a keeper.
-        let memory = self.memory_mib.map(|mib| (Resource::Data, u64::from(mib) << 20));
+        let memory = self
+            .memory_mib
+            .map(|mib| (Resource::Data, u64::from(mib) << 20));
         for (resource, limit) in [(Resource::Core, 0)]
             .into_iter()
             .chain(memory)
             .chain(self.readable.iter().flat_map(|_| PROVIDER_LIMITS))
         {
-            let limit = getrlimit(resource).maximum.map_or(limit, |most| most.min(limit));
-            setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+            let limit = getrlimit(resource)
+                .maximum
+                .map_or(limit, |most| most.min(limit));
+            setrlimit(
+                resource,
+                Rlimit {
+                    current: Some(limit),
+                    maximum: Some(limit),
+                },
+            )?;
         }
         let confined = || {
             restrict(self)
@@ -90,8 +103,15 @@ pub fn report(settings: &SandboxSettings, is_own_checkout: bool) -> SandboxRepor
         () => None,
     };
     if let Some(obstacle) = obstacle {
-        let notes = vec![format!("Checks run unconfined, and every witness is provisional: {obstacle}.")];
-        return SandboxReport { mode: SandboxMode::None, available: false, abilities: Vec::new(), notes };
+        let notes = vec![format!(
+            "Checks run unconfined, and every witness is provisional: {obstacle}."
+        )];
+        return SandboxReport {
+            mode: SandboxMode::None,
+            available: false,
+            abilities: Vec::new(),
+            notes,
+        };
     }
     let notes = [
         (
@@ -108,6 +128,15 @@ pub fn report(settings: &SandboxSettings, is_own_checkout: bool) -> SandboxRepor
             "A check can reach named sockets, such as an SSH agent's or a container daemon's.",
         ),
     ];
-    let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect();
-    SandboxReport { mode: SandboxMode::Landlock, available: true, abilities, notes }
+    let notes = notes
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, note)| note.to_owned())
+        .collect();
+    SandboxReport {
+        mode: SandboxMode::Landlock,
+        available: true,
+        abilities,
+        notes,
+    }
 }

@@ -6,20 +6,77 @@ use super::{Match, Material, Rule, realism, run_end, run_start};
 
 pub const KEYWORDS: &[&str] = &["secret", "token", "key", "pass", "pwd"];
 
-const GENERIC: Rule = Rule { id: "generic-secret", title: "Random value assigned to a secret's name" };
-const PASSWORD: Rule = Rule { id: "generic-password", title: "Password in an assignment" };
-const BEARER: Rule = Rule { id: "bearer-token", title: "Bearer token" };
+const GENERIC: Rule = Rule {
+    id: "generic-secret",
+    title: "Random value assigned to a secret's name",
+};
+const PASSWORD: Rule = Rule {
+    id: "generic-password",
+    title: "Password in an assignment",
+};
+const BEARER: Rule = Rule {
+    id: "bearer-token",
+    title: "Bearer token",
+};
 
 /// Vendors whose secrets have no prefix, by what their names contain.
 const BY_NAME: &[(&str, Rule)] = &[
-    ("secretaccesskey", Rule { id: "aws-secret-access-key", title: "AWS secret access key" }),
-    ("awssecret", Rule { id: "aws-secret-access-key", title: "AWS secret access key" }),
-    ("cloudflare", Rule { id: "cloudflare-token", title: "Cloudflare API token or key" }),
-    ("datadog", Rule { id: "datadog-key", title: "Datadog API or application key" }),
-    ("twilio", Rule { id: "twilio-token", title: "Twilio auth token" }),
-    ("mailgun", Rule { id: "mailgun-key", title: "Mailgun API key" }),
-    ("mistral", Rule { id: "mistral-key", title: "Mistral API key" }),
-    ("vercel", Rule { id: "vercel-token", title: "Vercel token" }),
+    (
+        "secretaccesskey",
+        Rule {
+            id: "aws-secret-access-key",
+            title: "AWS secret access key",
+        },
+    ),
+    (
+        "awssecret",
+        Rule {
+            id: "aws-secret-access-key",
+            title: "AWS secret access key",
+        },
+    ),
+    (
+        "cloudflare",
+        Rule {
+            id: "cloudflare-token",
+            title: "Cloudflare API token or key",
+        },
+    ),
+    (
+        "datadog",
+        Rule {
+            id: "datadog-key",
+            title: "Datadog API or application key",
+        },
+    ),
+    (
+        "twilio",
+        Rule {
+            id: "twilio-token",
+            title: "Twilio auth token",
+        },
+    ),
+    (
+        "mailgun",
+        Rule {
+            id: "mailgun-key",
+            title: "Mailgun API key",
+        },
+    ),
+    (
+        "mistral",
+        Rule {
+            id: "mistral-key",
+            title: "Mistral API key",
+        },
+    ),
+    (
+        "vercel",
+        Rule {
+            id: "vercel-token",
+            title: "Vercel token",
+        },
+    ),
 ];
 
 const PASSWORD_NAMES: &[&str] = &["password", "passwd", "passphrase", "pwd", "dbpass"];
@@ -65,7 +122,11 @@ const HARMLESS_NAMES: &[&str] = &[
 ];
 
 pub fn rules() -> impl Iterator<Item = Rule> {
-    BY_NAME.iter().skip(1).map(|(_, rule)| *rule).chain([BEARER, PASSWORD, GENERIC])
+    BY_NAME
+        .iter()
+        .skip(1)
+        .map(|(_, rule)| *rule)
+        .chain([BEARER, PASSWORD, GENERIC])
 }
 
 fn is_name_byte(byte: u8) -> bool {
@@ -79,20 +140,30 @@ fn is_quote(byte: u8) -> bool {
 pub fn find(bytes: &[u8], keyword: Range<usize>, material: Material) -> Option<Match> {
     let name_end = run_end(bytes, keyword.end, 8, is_name_byte);
     let value = value_after(bytes, name_end, material)?;
-    let name =
-        &bytes[run_start(bytes, keyword.start, 64, |byte| is_name_byte(byte) || byte == b'.')..name_end];
+    let name = &bytes[run_start(bytes, keyword.start, 64, |byte| {
+        is_name_byte(byte) || byte == b'.'
+    })..name_end];
     let name: String = name
         .iter()
         .filter(|byte| byte.is_ascii_alphabetic())
         .map(|byte| char::from(byte.to_ascii_lowercase()))
         .collect();
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    let (rule, shortest) = if HARMLESS_NAMES.iter().any(|harmless| name.contains(harmless)) {
+    let (rule, shortest) = if HARMLESS_NAMES
+        .iter()
+        .any(|harmless| name.contains(harmless))
+    {
         return None;
     } else if ends_in(PASSWORD_NAMES) {
         (PASSWORD, 10)
     } else if ends_in(SECRET_NAMES) {
-        (BY_NAME.iter().find(|(part, _)| name.contains(part)).map_or(GENERIC, |(_, rule)| *rule), 16)
+        (
+            BY_NAME
+                .iter()
+                .find(|(part, _)| name.contains(part))
+                .map_or(GENERIC, |(_, rule)| *rule),
+            16,
+        )
     } else {
         return None;
     };
@@ -102,8 +173,9 @@ pub fn find(bytes: &[u8], keyword: Range<usize>, material: Material) -> Option<M
 /// The value in `name = "value"`, `"name": "value"`, `name: Type = "value"`, `NAME=value` and their kin.
 fn value_after(bytes: &[u8], name_end: usize, material: Material) -> Option<Range<usize>> {
     let blanks = |from| run_end(bytes, from, 40, |byte| byte == b' ' || byte == b'\t');
-    let operator =
-        blanks(run_end(bytes, name_end, 3, |byte| is_quote(byte) || byte == b']' || byte == b'\\'));
+    let operator = blanks(run_end(bytes, name_end, 3, |byte| {
+        is_quote(byte) || byte == b']' || byte == b'\\'
+    }));
     let mut start = match bytes.get(operator..)? {
         [b'=', b'=', ..] | [b':', b':', ..] => return None,
         [b':', b'=', ..] | [b'=', b'>', ..] => operator + 2,
@@ -115,8 +187,9 @@ fn value_after(bytes: &[u8], name_end: usize, material: Material) -> Option<Rang
         _ => return None,
     };
     if material == Material::Code {
-        let after_type =
-            run_end(bytes, start, 20, |byte| byte.is_ascii_alphabetic() || b" &'?".contains(&byte));
+        let after_type = run_end(bytes, start, 20, |byte| {
+            byte.is_ascii_alphabetic() || b" &'?".contains(&byte)
+        });
         if bytes[operator] == b':'
             && bytes.get(after_type) == Some(&b'=')
             && bytes.get(blanks(start)) != Some(&b'\'')
@@ -124,7 +197,9 @@ fn value_after(bytes: &[u8], name_end: usize, material: Material) -> Option<Rang
             start = after_type + 1;
         }
         // A formatter may have wrapped the value onto the next line.
-        start = run_end(bytes, start, 80, |byte| byte.is_ascii_whitespace() || byte == b'(');
+        start = run_end(bytes, start, 80, |byte| {
+            byte.is_ascii_whitespace() || byte == b'('
+        });
     }
     start = blanks(start);
     let opening = match bytes.get(start..)? {
@@ -148,7 +223,8 @@ fn value_after(bytes: &[u8], name_end: usize, material: Material) -> Option<Rang
 }
 
 pub fn find_bearer(bytes: &[u8], start: usize) -> Option<Match> {
-    let value =
-        start..run_end(bytes, start, 2048, |byte| byte.is_ascii_alphanumeric() || b"_-.~+/=".contains(&byte));
+    let value = start..run_end(bytes, start, 2048, |byte| {
+        byte.is_ascii_alphanumeric() || b"_-.~+/=".contains(&byte)
+    });
     realism::looks_random(&bytes[value.clone()], 24).then(|| Match::single(BEARER, value))
 }

@@ -34,12 +34,23 @@ pub struct Match {
 
 impl Match {
     fn single(rule: Rule, value: Range<usize>) -> Self {
-        Self { rule, extent: value.clone(), pieces: vec![value] }
+        Self {
+            rule,
+            extent: value.clone(),
+            pieces: vec![value],
+        }
     }
 
     /// The same for one value, however it is wrapped or quoted.
     pub fn value_digest(&self, bytes: &[u8]) -> Digest {
-        Digest::of(&self.pieces.iter().flat_map(|piece| &bytes[piece.clone()]).copied().collect::<Vec<_>>())
+        Digest::of(
+            &self
+                .pieces
+                .iter()
+                .flat_map(|piece| &bytes[piece.clone()])
+                .copied()
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
@@ -59,15 +70,19 @@ pub enum Material {
 impl Material {
     pub fn of(path: &RepoPath, bytes: &[u8]) -> Self {
         const CODE: &[&str] = &[
-            "c", "cc", "cjs", "cpp", "cs", "dart", "ex", "exs", "go", "h", "hpp", "java", "js", "jsx", "kt",
-            "lua", "m", "mjs", "php", "pl", "py", "rb", "rs", "scala", "swift", "ts", "tsx", "vue", "zig",
+            "c", "cc", "cjs", "cpp", "cs", "dart", "ex", "exs", "go", "h", "hpp", "java", "js",
+            "jsx", "kt", "lua", "m", "mjs", "php", "pl", "py", "rb", "rs", "scala", "swift", "ts",
+            "tsx", "vue", "zig",
         ];
         let name = path.file_name();
         if path.is_lock_file() {
             Self::LockFile
         } else if bytes[..bytes.len().min(8000)].contains(&0) {
             Self::Binary
-        } else if name.rsplit_once('.').is_some_and(|(_, extension)| CODE.contains(&extension)) {
+        } else if name
+            .rsplit_once('.')
+            .is_some_and(|(_, extension)| CODE.contains(&extension))
+        {
             Self::Code
         } else {
             Self::Text
@@ -90,15 +105,32 @@ struct Keywords {
 }
 
 static KEYWORDS: LazyLock<Keywords> = LazyLock::new(|| {
-    let tokens = TOKENS
+    let tokens = TOKENS.iter().flat_map(|token| {
+        token
+            .keywords
+            .iter()
+            .map(move |word| (*word, Lead::Token(token, word)))
+    });
+    let names = assignment::KEYWORDS
         .iter()
-        .flat_map(|token| token.keywords.iter().map(move |word| (*word, Lead::Token(token, word))));
-    let names = assignment::KEYWORDS.iter().map(|word| (*word, Lead::Assignment));
-    let others = [(private_key::KEYWORD, Lead::PrivateKey), ("://", Lead::Url), ("bearer ", Lead::Bearer)];
+        .map(|word| (*word, Lead::Assignment));
+    let others = [
+        (private_key::KEYWORD, Lead::PrivateKey),
+        ("://", Lead::Url),
+        ("bearer ", Lead::Bearer),
+    ];
     let (words, leads): (Vec<_>, Vec<_>) = tokens.chain(names).chain(others).unzip();
     let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).prefilter(false).kind(Some(AhoCorasickKind::ContiguousNFA));
-    Keywords { automaton: builder.build(words).expect("the keywords are few and short"), leads }
+    builder
+        .ascii_case_insensitive(true)
+        .prefilter(false)
+        .kind(Some(AhoCorasickKind::ContiguousNFA));
+    Keywords {
+        automaton: builder
+            .build(words)
+            .expect("the keywords are few and short"),
+        leads,
+    }
 });
 
 /// Builds the keyword table now, while there is something else to wait for.
@@ -108,7 +140,11 @@ pub fn prepare() {
 
 /// Every kind of secret that the scanner knows.
 pub fn rules() -> impl Iterator<Item = Rule> {
-    TOKENS.iter().map(|token| token.rule).chain([private_key::RULE, url::RULE]).chain(assignment::rules())
+    TOKENS
+        .iter()
+        .map(|token| token.rule)
+        .chain([private_key::RULE, url::RULE])
+        .chain(assignment::rules())
 }
 
 /// The secrets in some bytes, in order and without overlaps.
@@ -119,7 +155,10 @@ pub fn scan(bytes: &[u8], material: Material) -> Vec<Match> {
     let (mut certain, mut guessed): (Vec<Match>, Vec<Match>) = Default::default();
     for found in KEYWORDS.automaton.find_overlapping_iter(bytes) {
         let at = found.range();
-        if certain.last().is_some_and(|last| at.start < last.extent.end) {
+        if certain
+            .last()
+            .is_some_and(|last| at.start < last.extent.end)
+        {
             continue;
         }
         match KEYWORDS.leads[found.pattern()] {
@@ -134,7 +173,9 @@ pub fn scan(bytes: &[u8], material: Material) -> Vec<Match> {
     // Where both match, the vendor's rule names the secret better.
     guessed.retain(|guess| {
         let next = certain.partition_point(|other| other.extent.end <= guess.extent.start);
-        certain.get(next).is_none_or(|other| other.extent.start >= guess.extent.end)
+        certain
+            .get(next)
+            .is_none_or(|other| other.extent.start >= guess.extent.end)
     });
     certain.append(&mut guessed);
     certain.sort_by_key(|found| found.extent.start);
@@ -144,16 +185,28 @@ pub fn scan(bytes: &[u8], material: Material) -> Vec<Match> {
 
 /// The end of the run of at most `limit` bytes that starts at `from`.
 fn run_end(bytes: &[u8], from: usize, limit: usize, belongs: impl Fn(u8) -> bool) -> usize {
-    from + bytes.iter().skip(from).take(limit).take_while(|byte| belongs(**byte)).count()
+    from + bytes
+        .iter()
+        .skip(from)
+        .take(limit)
+        .take_while(|byte| belongs(**byte))
+        .count()
 }
 
 /// The start of the run of at most `limit` bytes that ends at `to`.
 fn run_start(bytes: &[u8], to: usize, limit: usize, belongs: impl Fn(u8) -> bool) -> usize {
-    to - bytes[..to].iter().rev().take(limit).take_while(|byte| belongs(**byte)).count()
+    to - bytes[..to]
+        .iter()
+        .rev()
+        .take(limit)
+        .take_while(|byte| belongs(**byte))
+        .count()
 }
 
 fn contains(bytes: &[u8], text: &str) -> bool {
-    bytes.windows(text.len()).any(|window| window == text.as_bytes())
+    bytes
+        .windows(text.len())
+        .any(|window| window == text.as_bytes())
 }
 
 #[cfg(test)]

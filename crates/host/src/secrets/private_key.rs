@@ -5,7 +5,10 @@ use std::ops::Range;
 use super::{Match, Rule, contains, realism, run_end, run_start};
 
 pub const KEYWORD: &str = "private key";
-pub const RULE: Rule = Rule { id: "private-key", title: "Private key" };
+pub const RULE: Rule = Rule {
+    id: "private-key",
+    title: "Private key",
+};
 
 const LONGEST: usize = 16 << 10;
 
@@ -46,12 +49,24 @@ pub fn find(bytes: &[u8], keyword: Range<usize>) -> Option<Match> {
         at = piece.end;
         pieces.push(piece);
     }
-    let body: Vec<u8> = pieces.iter().flat_map(|piece| &bytes[piece.clone()]).copied().collect();
+    let body: Vec<u8> = pieces
+        .iter()
+        .flat_map(|piece| &bytes[piece.clone()])
+        .copied()
+        .collect();
     if body.len() < 60 || contains(&body, "EXAMPLE") || !realism::is_varied(&body) {
         return None;
     }
-    let end = if bytes[at..].starts_with(b"-----END") { at + 8 } else { pieces.last()?.end };
-    Some(Match { rule: RULE, extent: start - 5..end, pieces })
+    let end = if bytes[at..].starts_with(b"-----END") {
+        at + 8
+    } else {
+        pieces.last()?.end
+    };
+    Some(Match {
+        rule: RULE,
+        extent: start - 5..end,
+        pieces,
+    })
 }
 
 /// Passes over line ends, escapes, quotes, joining operators and comment marks.
@@ -59,7 +74,8 @@ fn skip_gap(bytes: &[u8], mut at: usize) -> usize {
     for _ in 0..200 {
         at += match bytes[at..] {
             [b'\\', b'n' | b'r', ..] => 2,
-            [b'+' | b'/' | b'!', b' ' | b'\r' | b'\n', ..] | [b'/', b'/', b' ' | b'/' | b'!', ..] => 1,
+            [b'+' | b'/' | b'!', b' ' | b'\r' | b'\n', ..]
+            | [b'/', b'/', b' ' | b'/' | b'!', ..] => 1,
             [byte, ..] if byte.is_ascii_whitespace() || b"\\\"'`,#*".contains(&byte) => 1,
             _ => break,
         };

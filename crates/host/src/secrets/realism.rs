@@ -42,21 +42,33 @@ const MARKERS: &[&str] = &[
 ];
 
 /// Words that give a guessed secret away as well. A vendor's token needs more to be let through.
-const STAND_INS: &[&str] =
-    &["dummy", "sample", "fake", "test", "mock", "demo", "change", "replace", "insert", "todo"];
+const STAND_INS: &[&str] = &[
+    "dummy", "sample", "fake", "test", "mock", "demo", "change", "replace", "insert", "todo",
+];
 
 fn is_placeholder(value: &[u8]) -> bool {
     let steps = value.windows(2).filter(|pair| {
-        matches!(pair[1].to_ascii_lowercase().wrapping_sub(pair[0].to_ascii_lowercase()), 0 | 1)
+        matches!(
+            pair[1]
+                .to_ascii_lowercase()
+                .wrapping_sub(pair[0].to_ascii_lowercase()),
+            0 | 1
+        )
     });
-    MARKERS.iter().chain(DOCUMENTED).any(|marker| contains(value, marker))
+    MARKERS
+        .iter()
+        .chain(DOCUMENTED)
+        .any(|marker| contains(value, marker))
         || steps.count() * 10 >= value.len() * 7
         || distinct(value) < (value.len() / 3).min(7)
 }
 
 fn distinct(value: &[u8]) -> usize {
     let mut seen = [false; 256];
-    value.iter().filter(|byte| !std::mem::replace(&mut seen[usize::from(**byte)], true)).count()
+    value
+        .iter()
+        .filter(|byte| !std::mem::replace(&mut seen[usize::from(**byte)], true))
+        .count()
 }
 
 /// How many of the value's letters and digits lie in words that could be spoken, in percent.
@@ -75,8 +87,17 @@ fn wordiness(value: &[u8]) -> usize {
             && word.iter().filter(|letter| is_vowel(letter)).count() * 5 >= word.len()
             && word.split(is_vowel).all(|consonants| consonants.len() <= 3)
     };
-    let in_words: usize = value.chunk_by(same_word).filter(can_be_spoken).map(<[u8]>::len).sum();
-    in_words * 100 / value.iter().filter(|byte| byte.is_ascii_alphanumeric()).count().max(1)
+    let in_words: usize = value
+        .chunk_by(same_word)
+        .filter(can_be_spoken)
+        .map(<[u8]>::len)
+        .sum();
+    in_words * 100
+        / value
+            .iter()
+            .filter(|byte| byte.is_ascii_alphanumeric())
+            .count()
+            .max(1)
 }
 
 /// For what follows a vendor's prefix, where the shape is already strong evidence.
@@ -118,14 +139,19 @@ fn is_reference(value: &[u8]) -> bool {
         "encrypted:",
     ];
     const PARTS: &[&str] = &["${", "{{", "$(", "://", "::", "()", "%s", "\\"];
-    STARTS.iter().any(|start| value.starts_with(start.as_bytes()))
+    STARTS
+        .iter()
+        .any(|start| value.starts_with(start.as_bytes()))
         || PARTS.iter().any(|part| contains(value, part))
 }
 
 /// For a password where only a password can stand, such as in a real host's address.
 pub fn is_real_password(value: &[u8]) -> bool {
     let lower = value.to_ascii_lowercase();
-    let is_stand_in = STAND_INS.iter().chain(&["passw", "secret"]).any(|word| contains(&lower, word));
+    let is_stand_in = STAND_INS
+        .iter()
+        .chain(&["passw", "secret"])
+        .any(|word| contains(&lower, word));
     value.len() >= 7
         && value.is_ascii()
         && classes(value) >= 2
@@ -137,11 +163,13 @@ pub fn is_real_password(value: &[u8]) -> bool {
 
 /// For a value that only its name, such as `api_key`, marks out.
 pub fn looks_random(value: &[u8], shortest: usize) -> bool {
-    let is_hex = value.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
+    let is_hex = value
+        .iter()
+        .all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
     let has_digit = value.iter().any(u8::is_ascii_digit);
     let is_long_enough = value.len() >= if is_hex { shortest.max(20) } else { shortest };
-    let is_name =
-        value.iter().filter(|byte| b"_-./".contains(byte)).count() * 7 > value.len() && classes(value) < 3;
+    let is_name = value.iter().filter(|byte| b"_-./".contains(byte)).count() * 7 > value.len()
+        && classes(value) < 3;
     is_long_enough
         && is_real_password(value)
         && (is_hex || (wordiness(value) < 55 && !is_name && (has_digit || value.len() >= 20)))
@@ -149,10 +177,14 @@ pub fn looks_random(value: &[u8], shortest: usize) -> bool {
 
 /// How many of lower case, upper case and digits the value mixes.
 fn classes(value: &[u8]) -> usize {
-    [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit]
-        .iter()
-        .filter(|class| value.iter().any(class))
-        .count()
+    [
+        u8::is_ascii_lowercase,
+        u8::is_ascii_uppercase,
+        u8::is_ascii_digit,
+    ]
+    .iter()
+    .filter(|class| value.iter().any(class))
+    .count()
 }
 
 /// For a long body, which by chance or by its padding may hold any marker.

@@ -28,7 +28,12 @@ fn pair_index(tail: &[u8; TAIL]) -> usize {
 
 impl KnownValues {
     pub fn add(&mut self, value: &[u8]) {
-        let Some(tail) = value.last_chunk().filter(|_| self.values.insert(value.to_vec())) else { return };
+        let Some(tail) = value
+            .last_chunk()
+            .filter(|_| self.values.insert(value.to_vec()))
+        else {
+            return;
+        };
         self.last_pairs.resize(1 << 16, false);
         self.last_pairs[pair_index(tail)] = true;
         let lengths = self.lengths_by_tail.entry(*tail).or_default();
@@ -40,8 +45,13 @@ impl KnownValues {
     pub fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for end in (TAIL..=bytes.len()).take_while(|_| !self.values.is_empty()) {
-            let tail = bytes[..end].last_chunk().filter(|tail| self.last_pairs[pair_index(tail)]);
-            let lengths = tail.and_then(|tail| self.lengths_by_tail.get(tail)).into_iter().flatten();
+            let tail = bytes[..end]
+                .last_chunk()
+                .filter(|tail| self.last_pairs[pair_index(tail)]);
+            let lengths = tail
+                .and_then(|tail| self.lengths_by_tail.get(tail))
+                .into_iter()
+                .flatten();
             let places = lengths.filter_map(|length| Some(end.checked_sub(*length)?..end));
             found.extend(places.filter(|place| self.values.contains(&bytes[place.clone()])));
         }
@@ -58,14 +68,19 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(key: Key) -> Self {
-        Self { key, known: Arc::default() }
+        Self {
+            key,
+            known: Arc::default(),
+        }
     }
 
     /// Each line of a value is learned by itself, since output may wrap or indent them.
     pub fn learn(&self, value: &[u8]) {
         let mut known = self.known.write().expect("no holder of the lock panics");
         let lines = value.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
-        lines.filter(|line| !line.starts_with(b"-----")).for_each(|line| known.add(line));
+        lines
+            .filter(|line| !line.starts_with(b"-----"))
+            .for_each(|line| known.add(line));
     }
 
     /// Learns the secrets in a text, so that they are known later without their context.
@@ -83,11 +98,19 @@ impl Redactor {
     /// The places to replace, in order and without overlaps.
     fn places(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         self.study(bytes);
-        let mut places = self.known.read().expect("no holder of the lock panics").find(bytes);
+        let mut places = self
+            .known
+            .read()
+            .expect("no holder of the lock panics")
+            .find(bytes);
         places.sort_by_key(|place| place.start);
         places.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;
-            earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+            earlier.end = if overlaps {
+                earlier.end.max(later.end)
+            } else {
+                earlier.end
+            };
             overlaps
         });
         places
@@ -118,7 +141,14 @@ impl Redactor {
     pub fn restore(&self, redacted: &str) -> Option<String> {
         const OPENING: &str = "[redacted:";
         let mut restored = redacted.to_owned();
-        for value in self.known.read().ok()?.values.iter().take_while(|_| redacted.contains(OPENING)) {
+        for value in self
+            .known
+            .read()
+            .ok()?
+            .values
+            .iter()
+            .take_while(|_| redacted.contains(OPENING))
+        {
             restored = restored.replace(&self.marker(value), &String::from_utf8_lossy(value));
         }
         (!restored.contains(OPENING)).then_some(restored)
@@ -137,7 +167,10 @@ impl StreamRedactor {
     pub const HELD_BACK: usize = 20 << 10;
 
     pub fn new(redactor: &Redactor) -> Self {
-        Self { redactor: redactor.clone(), pending: Vec::new() }
+        Self {
+            redactor: redactor.clone(),
+            pending: Vec::new(),
+        }
     }
 
     /// Returns what is now safe to hand on, which is often nothing.
@@ -148,10 +181,12 @@ impl StreamRedactor {
         }
         let mut places = self.redactor.places(&self.pending);
         let limit = self.pending.len() - Self::HELD_BACK;
-        let line_end =
-            memchr::memrchr(b'\n', &self.pending[limit / 2..limit]).map_or(limit, |at| limit / 2 + at + 1);
+        let line_end = memchr::memrchr(b'\n', &self.pending[limit / 2..limit])
+            .map_or(limit, |at| limit / 2 + at + 1);
         places.retain(|place| place.start < line_end);
-        let cut = places.last().map_or(line_end, |last| last.end.max(line_end));
+        let cut = places
+            .last()
+            .map_or(line_end, |last| last.end.max(line_end));
         let safe = self.redactor.replace(&self.pending[..cut], &places);
         self.pending.drain(..cut);
         safe
@@ -163,6 +198,7 @@ impl StreamRedactor {
     }
 
     pub fn finish(self) -> Vec<u8> {
-        self.redactor.replace(&self.pending, &self.redactor.places(&self.pending))
+        self.redactor
+            .replace(&self.pending, &self.redactor.places(&self.pending))
     }
 }

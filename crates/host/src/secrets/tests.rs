@@ -9,15 +9,23 @@ use super::*;
 
 /// A made-up value that fits a pattern.
 fn invent(pattern: &str, runner: &mut TestRunner) -> String {
-    let pattern = pattern.replace(r"[\w", "[A-Za-z0-9_").replace(r"\w", "[A-Za-z0-9_]").replace(r"\b", "");
+    let pattern = pattern
+        .replace(r"[\w", "[A-Za-z0-9_")
+        .replace(r"\w", "[A-Za-z0-9_]")
+        .replace(r"\b", "");
     let strategy = proptest::string::string_regex(&pattern).unwrap();
     // The strategy favours the ends of ranges, so draw each character again, evenly, where the pattern allows.
     let mut value = strategy.new_tree(runner).unwrap().current().into_bytes();
-    let whole = regex::bytes::RegexBuilder::new(&format!("^(?:{pattern})$")).unicode(false).build().unwrap();
+    let whole = regex::bytes::RegexBuilder::new(&format!("^(?:{pattern})$"))
+        .unicode(false)
+        .build()
+        .unwrap();
     for index in (12..value.len()).chain(12..value.len()) {
         let alphabet = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
-        let before =
-            std::mem::replace(&mut value[index], alphabet[runner.rng().next_u32() as usize % alphabet.len()]);
+        let before = std::mem::replace(
+            &mut value[index],
+            alphabet[runner.rng().next_u32() as usize % alphabet.len()],
+        );
         if !whole.is_match(&value) {
             value[index] = before;
         }
@@ -26,7 +34,10 @@ fn invent(pattern: &str, runner: &mut TestRunner) -> String {
 }
 
 fn found(text: &str, material: Material) -> Vec<&'static str> {
-    scan(text.as_bytes(), material).iter().map(|found| found.rule.id).collect()
+    scan(text.as_bytes(), material)
+        .iter()
+        .map(|found| found.rule.id)
+        .collect()
 }
 
 #[test]
@@ -54,25 +65,75 @@ fn every_token_is_found_in_the_forms_that_code_holds_it() {
 fn secrets_without_a_prefix_are_found_by_their_setting() {
     let value = invent("[A-Za-z0-9]{40}", &mut TestRunner::deterministic());
     for (form, material, rule) in [
-        ("aws_secret_access_key = {}", Material::Text, "aws-secret-access-key"),
-        ("const apiKey: string = '{}'", Material::Code, "generic-secret"),
-        ("static API_TOKEN: &'static str =\n    \"{}\";", Material::Code, "generic-secret"),
-        ("os.environ[\"CLIENT_SECRET\"] = (\n  \"{}\"\n)", Material::Code, "generic-secret"),
-        ("os.Setenv(\"DB_PASSWORD\", \"{}\")", Material::Code, "generic-password"),
-        ("//registry/:_authToken={}", Material::Text, "generic-secret"),
-        ("\"{\\\"password\\\": \\\"{}\\\"}\"", Material::Code, "generic-password"),
-        ("<password>{}</password>", Material::Text, "generic-password"),
-        ("curl -H 'Authorization: Bearer {}'", Material::Text, "bearer-token"),
-        ("postgres://app:{}@localhost/db", Material::Code, "url-password"),
-        ("redis://:{}@cache.internal:6379", Material::Code, "url-password"),
+        (
+            "aws_secret_access_key = {}",
+            Material::Text,
+            "aws-secret-access-key",
+        ),
+        (
+            "const apiKey: string = '{}'",
+            Material::Code,
+            "generic-secret",
+        ),
+        (
+            "static API_TOKEN: &'static str =\n    \"{}\";",
+            Material::Code,
+            "generic-secret",
+        ),
+        (
+            "os.environ[\"CLIENT_SECRET\"] = (\n  \"{}\"\n)",
+            Material::Code,
+            "generic-secret",
+        ),
+        (
+            "os.Setenv(\"DB_PASSWORD\", \"{}\")",
+            Material::Code,
+            "generic-password",
+        ),
+        (
+            "//registry/:_authToken={}",
+            Material::Text,
+            "generic-secret",
+        ),
+        (
+            "\"{\\\"password\\\": \\\"{}\\\"}\"",
+            Material::Code,
+            "generic-password",
+        ),
+        (
+            "<password>{}</password>",
+            Material::Text,
+            "generic-password",
+        ),
+        (
+            "curl -H 'Authorization: Bearer {}'",
+            Material::Text,
+            "bearer-token",
+        ),
+        (
+            "postgres://app:{}@localhost/db",
+            Material::Code,
+            "url-password",
+        ),
+        (
+            "redis://:{}@cache.internal:6379",
+            Material::Code,
+            "url-password",
+        ),
     ] {
-        assert_eq!(found(&form.replace("{}", &value), material), [rule], "{form}");
+        assert_eq!(
+            found(&form.replace("{}", &value), material),
+            [rule],
+            "{form}"
+        );
     }
 }
 
 fn private_key(separator: &str) -> String {
     let mut runner = TestRunner::deterministic();
-    let body = [(); 3].map(|()| invent("[A-Za-z0-9]{64}", &mut runner)).join(separator);
+    let body = [(); 3]
+        .map(|()| invent("[A-Za-z0-9]{64}", &mut runner))
+        .join(separator);
     let armour = |word: &str| format!("-----{word} RSA PRIVATE KEY-----");
     [armour("BEGIN"), body, armour("END")].join(separator)
 }
@@ -115,7 +176,10 @@ fn placeholders_examples_hashes_and_names_raise_nothing() {
         assert_eq!(found(&text, Material::Text), [""; 0], "{text}");
     }
     let real = github(&invent("[A-Za-z0-9]{36}", &mut TestRunner::deterministic()));
-    assert_eq!(found(&real, Material::of(&RepoPath::new("web/yarn.lock"), b"")), [""; 0]);
+    assert_eq!(
+        found(&real, Material::of(&RepoPath::new("web/yarn.lock"), b"")),
+        [""; 0]
+    );
 }
 
 proptest! {

@@ -54,21 +54,34 @@ impl Token {
             return None;
         }
         // Compiling a pattern costs more than the rest of a small gate, so rule out mere names first.
-        let end = run_end(bytes, at.end, 200, |byte| is_token_byte(byte) || b"+/=:".contains(&byte));
+        let end = run_end(bytes, at.end, 200, |byte| {
+            is_token_byte(byte) || b"+/=:".contains(&byte)
+        });
         let rest = &bytes[at.end..end];
-        let is_varied = rest.iter().any(u8::is_ascii_digit) || rest.iter().any(u8::is_ascii_uppercase);
+        let is_varied =
+            rest.iter().any(u8::is_ascii_digit) || rest.iter().any(u8::is_ascii_uppercase);
         if end - start < SHORTEST || !is_varied {
             return None;
         }
 
-        let compile = || RegexBuilder::new(&format!("^(?:{})", self.pattern)).unicode(false).build();
-        let regex = self.compiled.get_or_init(|| compile().expect("a test compiles every pattern"));
+        let compile = || {
+            RegexBuilder::new(&format!("^(?:{})", self.pattern))
+                .unicode(false)
+                .build()
+        };
+        let regex = self
+            .compiled
+            .get_or_init(|| compile().expect("a test compiles every pattern"));
         let found = regex.captures(&bytes[start..bytes.len().min(start + LONGEST)])?;
         let value = found.get(1).or(found.get(0))?.range();
         let value = start + value.start..start + value.end;
-        let runs_on =
-            bytes.get(value.end).is_some_and(u8::is_ascii_alphanumeric) && bytes[value.end - 1] != b'=';
-        let body = &bytes[if value.contains(&at.end) { at.end..value.end } else { value.clone() }];
+        let runs_on = bytes.get(value.end).is_some_and(u8::is_ascii_alphanumeric)
+            && bytes[value.end - 1] != b'=';
+        let body = &bytes[if value.contains(&at.end) {
+            at.end..value.end
+        } else {
+            value.clone()
+        }];
         (!runs_on && realism::is_real_token(body)).then(|| Match::single(self.rule, value))
     }
 }

@@ -2,16 +2,23 @@
 
 use super::{Match, Rule, contains, realism, run_end};
 
-pub const RULE: Rule = Rule { id: "url-password", title: "Password in a connection URL" };
+pub const RULE: Rule = Rule {
+    id: "url-password",
+    title: "Password in a connection URL",
+};
 
 pub fn find(bytes: &[u8], start: usize) -> Option<Match> {
-    let end = run_end(bytes, start, 512, |byte| byte.is_ascii_graphic() && !b"/\"'`<>\\".contains(&byte));
+    let end = run_end(bytes, start, 512, |byte| {
+        byte.is_ascii_graphic() && !b"/\"'`<>\\".contains(&byte)
+    });
     let authority = &bytes[start..end];
     let at = memchr::memrchr(b'@', authority)?;
     let colon = memchr::memchr(b':', &authority[..at])?;
     let (user, password) = (&authority[..colon], &authority[colon + 1..at]);
-    let host =
-        authority[at + 1..].split(|byte| b":?,)".contains(byte)).next().filter(|host| !host.is_empty())?;
+    let host = authority[at + 1..]
+        .split(|byte| b":?,)".contains(byte))
+        .next()
+        .filter(|host| !host.is_empty())?;
 
     // People give throwaway passwords to databases on their own machine and in their documents.
     let is_throwaway_host = !host.contains(&b'.')

@@ -24,7 +24,10 @@ pub struct AgentHome {
 
 /// The person's own settings folder.
 pub fn own_folder(dialect: Dialect) -> Option<PathBuf> {
-    let (named, home) = (|name| std::env::var_os(name).map(PathBuf::from), std::env::home_dir());
+    let (named, home) = (
+        |name| std::env::var_os(name).map(PathBuf::from),
+        std::env::home_dir(),
+    );
     match dialect {
         Dialect::Claude => named("CLAUDE_CONFIG_DIR").or(Some(home?.join(".claude"))),
         Dialect::Codex => named("CODEX_HOME").or(Some(home?.join(".codex"))),
@@ -44,7 +47,13 @@ impl AgentHome {
                 "settings.json .claude.json ../.claude.json",
                 "CLAUDE.md agents commands skills rules plugins",
             ),
-            Dialect::Codex => ("CODEX_HOME", "", "auth.json", "config.toml", "AGENTS.md prompts rules"),
+            Dialect::Codex => (
+                "CODEX_HOME",
+                "",
+                "auth.json",
+                "config.toml",
+                "AGENTS.md prompts rules",
+            ),
             Dialect::Gemini => (
                 "GEMINI_CLI_HOME",
                 ".gemini",
@@ -54,16 +63,23 @@ impl AgentHome {
             ),
             Dialect::Command => return Ok(None),
         };
-        let (folder, own) = (private.join("agent").join(inner), own_folder(dialect).unwrap_or_default());
+        let (folder, own) = (
+            private.join("agent").join(inner),
+            own_folder(dialect).unwrap_or_default(),
+        );
         let (real, link) = (own.join(login), folder.join(login));
         let lay_out = || {
             // Once an agent has been in it, any name there may be a link to somewhere else.
             if !folder.exists() {
                 create_private_folder(&folder)?;
                 for file in copied.split(' ').filter(|file| {
-                    own.join(file).is_file() && !folder.join(file.trim_start_matches("../")).exists()
+                    own.join(file).is_file()
+                        && !folder.join(file.trim_start_matches("../")).exists()
                 }) {
-                    fs::write(folder.join(file.trim_start_matches("../")), fs::read(own.join(file))?)?;
+                    fs::write(
+                        folder.join(file.trim_start_matches("../")),
+                        fs::read(own.join(file))?,
+                    )?;
                 }
                 linked
                     .split(' ')
@@ -77,26 +93,42 @@ impl AgentHome {
                 .transpose()
         };
         let login = lay_out().map_err(Error::io(&folder))?;
-        Ok(Some(Self { variable: (name, private.join("agent")), folder, login }))
+        Ok(Some(Self {
+            variable: (name, private.join("agent")),
+            folder,
+            login,
+        }))
     }
 
     pub fn writable(&self) -> impl Iterator<Item = PathBuf> {
-        [self.folder.clone()].into_iter().chain(self.login.iter().map(|(real, ..)| real.clone()))
+        [self.folder.clone()]
+            .into_iter()
+            .chain(self.login.iter().map(|(real, ..)| real.clone()))
     }
 }
 
 /// An agent that refreshes its login by renaming a new file over the link has left the only valid token here.
 impl Drop for AgentHome {
     fn drop(&mut self) {
-        let Some((real, link, before)) = &self.login else { return };
-        let OnDisk::File { bytes, .. } = read_entry(link) else { return };
+        let Some((real, link, before)) = &self.login else {
+            return;
+        };
+        let OnDisk::File { bytes, .. } = read_entry(link) else {
+            return;
+        };
         let keys = |bytes: &[u8]| {
             Some(std::collections::BTreeSet::from_iter(
-                serde_json::from_slice::<Value>(bytes).ok()?.as_object()?.keys().cloned(),
+                serde_json::from_slice::<Value>(bytes)
+                    .ok()?
+                    .as_object()?
+                    .keys()
+                    .cloned(),
             ))
         };
         if fs::read(real).is_ok_and(|now| now == *before)
-            && keys(before).zip(keys(&bytes)).is_some_and(|(before, after)| before.is_subset(&after))
+            && keys(before)
+                .zip(keys(&bytes))
+                .is_some_and(|(before, after)| before.is_subset(&after))
         {
             let _ = write_whole(real, bytes, 0o600);
         }

@@ -113,7 +113,9 @@ impl Host {
             .ok_or_else(homeless)?
             .join(kind)
             .join(format!("{repository:.8}"));
-        create_private_folder(&folder).and_then(|()| folder.canonicalize()).map_err(Error::io(&folder))
+        create_private_folder(&folder)
+            .and_then(|()| folder.canonicalize())
+            .map_err(Error::io(&folder))
     }
 
     /// Makes a worktree at a commit, and works in it from here on. `label` is unique to it.
@@ -140,39 +142,66 @@ impl Host {
             origin: text(&self.repo.root),
         };
         // Git reads every worktree's files when it adds one, and fails at one that is half made.
-        let adding = Claim::wait(&self.store, "worktrees", Limit::new(Millis::DAY, None), &self.stop)?;
+        let adding = Claim::wait(
+            &self.store,
+            "worktrees",
+            Limit::new(Millis::DAY, None),
+            &self.stop,
+        )?;
         self.repo = self.repo.add_worktree(&root, &berth.branch, start)?;
         drop(adding);
         self.repo.check_out()?;
-        self.worktree = self.repo.worktree_id(self.store.root() == self.repo.own_store());
-        self.moored = Some(Moored { berth: berth.clone(), settings: settings.clone(), lane: None });
+        self.worktree = self
+            .repo
+            .worktree_id(self.store.root() == self.repo.own_store());
+        self.moored = Some(Moored {
+            berth: berth.clone(),
+            settings: settings.clone(),
+            lane: None,
+        });
         Ok(berth)
     }
 
     /// What every process in a worktree of lanelog's gets, and loses.
     pub(crate) fn berth_environment(&self) -> Option<Vec<(OsString, Option<OsString>)>> {
-        let Some(moored) = &self.moored else { return Some(Vec::new()) };
+        let Some(moored) = &self.moored else {
+            return Some(Vec::new());
+        };
         let own = [
             ("LANELOG_LANE", moored.berth.name.clone()),
             ("LANELOG_PORT", moored.berth.port.to_string()),
-            ("LANELOG_DATA_DIR", moored.data_folder().to_string_lossy().into_owned()),
+            (
+                "LANELOG_DATA_DIR",
+                moored.data_folder().to_string_lossy().into_owned(),
+            ),
         ];
         let filled = |value: &str| {
             own.iter().fold(value.to_owned(), |value, (name, own)| {
-                value.replace(&format!("${{{name}}}"), own).replace(&format!("${name}"), own)
+                value
+                    .replace(&format!("${{{name}}}"), own)
+                    .replace(&format!("${name}"), own)
             })
         };
-        let set =
-            moored.settings.worktree.env.iter().map(|(name, value)| {
-                Some((name.into(), Some(filled(&self.redactor.restore(value)?).into())))
-            });
+        let set = moored.settings.worktree.env.iter().map(|(name, value)| {
+            Some((
+                name.into(),
+                Some(filled(&self.redactor.restore(value)?).into()),
+            ))
+        });
         let is_credential = |name: &OsString| {
-            CREDENTIALS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+            CREDENTIALS
+                .iter()
+                .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
         };
-        let removed =
-            std::env::vars_os().map(|(name, _)| name).filter(is_credential).map(|name| Some((name, None)));
+        let removed = std::env::vars_os()
+            .map(|(name, _)| name)
+            .filter(is_credential)
+            .map(|name| Some((name, None)));
         removed
-            .chain(own.iter().map(|(name, value)| Some((name.into(), Some(value.into())))))
+            .chain(
+                own.iter()
+                    .map(|(name, value)| Some((name.into(), Some(value.into())))),
+            )
             .chain(set)
             .collect()
     }
@@ -181,8 +210,10 @@ impl Host {
     pub(crate) fn confine(&self, job: &mut Job, settings: &SandboxSettings) {
         let scratch = job.orders.scratch.clone();
         let confinement = Confinement::for_check(settings, &self.repo.root, &scratch);
-        job.orders.confinement = Some(confinement.writing(self.moored.iter().map(Moored::data_folder)));
-        job.environment.push(("TMPDIR".into(), Some(scratch.into())));
+        job.orders.confinement =
+            Some(confinement.writing(self.moored.iter().map(Moored::data_folder)));
+        job.environment
+            .push(("TMPDIR".into(), Some(scratch.into())));
     }
 
     /// The sandbox for what runs an agent's code in this worktree, unless there is none or it is switched off.
@@ -210,7 +241,10 @@ impl Host {
             .for_each(|settings| self.confine(&mut job, settings));
         let ending = job.run(&self.keeper, &mut |_, bytes| output.push(bytes))?;
         let (text, excerpt) = output.finish()?;
-        Ok(((ending != Ending::Exited(0)).then(|| (ending, text::line(&excerpt, 300))), text))
+        Ok((
+            (ending != Ending::Exited(0)).then(|| (ending, text::line(&excerpt, 300))),
+            text,
+        ))
     }
 
     /// `setup` and `teardown` may need a database server's socket, so they are confined only when asked, or when
@@ -226,7 +260,9 @@ impl Host {
             return Ok((None, None));
         }
         let content = |root: &Path, path: &RepoPath| {
-            crate::files::read_cited(root, path).bytes().map(|bytes| Digest::of(decode(bytes).as_bytes()))
+            crate::files::read_cited(root, path)
+                .bytes()
+                .map(|bytes| Digest::of(decode(bytes).as_bytes()))
         };
         let mut named = command
             .iter()
@@ -245,7 +281,9 @@ impl Host {
         };
         Ok((
             failure.map(|(ending, gist)| {
-                format!("its {what} {ending}{confined}: {gist}").trim_end_matches([':', ' ']).to_owned()
+                format!("its {what} {ending}{confined}: {gist}")
+                    .trim_end_matches([':', ' '])
+                    .to_owned()
             }),
             Some(output),
         ))
@@ -253,7 +291,10 @@ impl Host {
 
     fn copy_in(&self, origin: &Path, file: &str) -> std::io::Result<()> {
         let target = self.repo.root.join(native(&RepoPath::new(file)));
-        let above = target.ancestors().skip(1).take_while(|folder| *folder != self.repo.root);
+        let above = target
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| *folder != self.repo.root);
         if above.clone().any(Path::is_symlink) {
             return Err(std::io::Error::other("a folder above it is a link"));
         }
@@ -265,12 +306,21 @@ impl Host {
 
     /// Copies the named files in, unless `is_clean`, and runs `setup`.
     pub(crate) fn prepare(&self, is_clean: bool) -> Result<WorktreePrepared> {
-        let Some(Moored { berth, settings, .. }) = &self.moored else {
-            return Ok(WorktreePrepared { failure: None, output: None, warnings: Vec::new() });
+        let Some(Moored {
+            berth, settings, ..
+        }) = &self.moored
+        else {
+            return Ok(WorktreePrepared {
+                failure: None,
+                output: None,
+                warnings: Vec::new(),
+            });
         };
         let (settings, origin) = (&settings.worktree, Path::new(&berth.origin));
         let uncopied = |file: &String| {
-            self.copy_in(origin, file).err().map(|error| format!("{file} was not copied: {error}."))
+            self.copy_in(origin, file)
+                .err()
+                .map(|error| format!("{file} was not copied: {error}."))
         };
         let warnings = settings
             .copy
@@ -280,13 +330,21 @@ impl Host {
             .chain(sharing_warnings(settings, origin))
             .collect();
         let (failure, output) = self.attend("setup", &settings.setup, settings, origin)?;
-        Ok(WorktreePrepared { failure, output, warnings })
+        Ok(WorktreePrepared {
+            failure,
+            output,
+            warnings,
+        })
     }
 
     /// Runs `teardown`, and frees the worktree's ports, data and agent state. Returns what went wrong.
     pub(crate) fn tear_down(&self) -> Option<String> {
-        let Moored { berth, settings, .. } =
-            self.moored.as_ref().filter(|moored| Path::new(&moored.berth.folder).exists())?;
+        let Moored {
+            berth, settings, ..
+        } = self
+            .moored
+            .as_ref()
+            .filter(|moored| Path::new(&moored.berth.folder).exists())?;
         let outcome = self.attend(
             "teardown",
             &settings.worktree.teardown,

@@ -19,7 +19,8 @@ pub fn reserve(folder: &Path) -> Result<u16> {
         .and_then(|()| File::open(&registry))
         .and_then(|file| file.lock().map(|()| file))
         .map_err(Error::io(&registry))?;
-    let start = (Digest::of(folder.as_os_str().as_encoded_bytes()).short() % u64::from(BLOCKS)) as u16;
+    let start =
+        (Digest::of(folder.as_os_str().as_encoded_bytes()).short() % u64::from(BLOCKS)) as u16;
     let take = |first: &u16| {
         let link = registry.join(first.to_string());
         let is_free = (!link.exists() || fs::read_link(&link).is_ok_and(|holder| holder == folder))
@@ -32,7 +33,9 @@ pub fn reserve(folder: &Path) -> Result<u16> {
             std::os::unix::fs::symlink(folder, &link).is_ok()
         }
     };
-    let found = (0..BLOCKS).map(|step| FIRST + (start + step) % BLOCKS * 10).find(take);
+    let found = (0..BLOCKS)
+        .map(|step| FIRST + (start + step) % BLOCKS * 10)
+        .find(take);
     found.ok_or(
         Error::new(ErrorCode::Io, "no ten ports are free for the worktree")
             .hint("answer or cancel the runs and lanes that wait"),

@@ -14,13 +14,26 @@ pub enum Texts {
     LeftOut,
 }
 
-pub fn export(record: &dyn Record, session: SessionSpan, texts: Texts) -> Result<Bundle, StoreError> {
+pub fn export(
+    record: &dyn Record,
+    session: SessionSpan,
+    texts: Texts,
+) -> Result<Bundle, StoreError> {
     let (restated, pieces, blobs, left_out) = Default::default();
-    let mut contents =
-        Contents { session: session.id, start: Digest::default(), restated, pieces, blobs, left_out };
+    let mut contents = Contents {
+        session: session.id,
+        start: Digest::default(),
+        restated,
+        pieces,
+        blobs,
+        left_out,
+    };
     let (mut state, mut worktree) = (State::default(), None);
     let mut batches = record.batches(Seq(1))?;
-    while let Some(batch) = batches.next_batch()?.filter(|batch| batch.header.first_seq <= session.last) {
+    while let Some(batch) = batches
+        .next_batch()?
+        .filter(|batch| batch.header.first_seq <= session.last)
+    {
         let mut events = batch.events()?;
         if batch.last_seq() < session.first {
             events
@@ -43,10 +56,14 @@ pub fn export(record: &dyn Record, session: SessionSpan, texts: Texts) -> Result
         events.retain(|event| {
             is_own
                 || shared_part(&event.body).is_some_and(|part| {
-                    part == Part::Repository || part == Part::Session(session.id) || Some(part) == worktree
+                    part == Part::Repository
+                        || part == Part::Session(session.id)
+                        || Some(part) == worktree
                 })
         });
-        events.iter().try_for_each(|event| contents.add_blobs(record, &event.body, texts))?;
+        events
+            .iter()
+            .try_for_each(|event| contents.add_blobs(record, &event.body, texts))?;
         contents.pieces.push(match batch.frame.bytes.to_vec() {
             frame if is_own => Piece::Own(frame),
             _ if events.is_empty() => Piece::Omitted(batch.frame.content_digest()),
@@ -57,10 +74,20 @@ pub fn export(record: &dyn Record, session: SessionSpan, texts: Texts) -> Result
 }
 
 impl Contents {
-    fn add_blobs(&mut self, record: &dyn Record, body: &Body, texts: Texts) -> Result<(), StoreError> {
+    fn add_blobs(
+        &mut self,
+        record: &dyn Record,
+        body: &Body,
+        texts: Texts,
+    ) -> Result<(), StoreError> {
         let references = body.references();
-        let facts = references.facts.iter().filter_map(|fact| Some((BlobKind::Fact, fact.beside()?)));
-        for (kind, digest) in facts.chain(references.texts.iter().map(|text| (BlobKind::Text, text.0))) {
+        let facts = references
+            .facts
+            .iter()
+            .filter_map(|fact| Some((BlobKind::Fact, fact.beside()?)));
+        for (kind, digest) in
+            facts.chain(references.texts.iter().map(|text| (BlobKind::Text, text.0)))
+        {
             if self.blobs.contains_key(&(kind, digest)) {
                 continue;
             }

@@ -36,7 +36,9 @@ pub enum BundleError {
 pub fn is_bundle(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
     path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
         && start == *MAGIC
 }
 
@@ -48,14 +50,24 @@ impl Bundle {
         }
         let packed = zstd::bulk::compress(&contents, 3)?;
         let sizes = [contents.len(), packed.len()].map(|size| (size as u64).to_le_bytes());
-        Ok([MAGIC, &[VERSION][..], &sizes[0], &sizes[1], &Digest::of(&packed).0, &packed].concat())
+        Ok([
+            MAGIC,
+            &[VERSION][..],
+            &sizes[0],
+            &sizes[1],
+            &Digest::of(&packed).0,
+            &packed,
+        ]
+        .concat())
     }
 
     /// Reads and verifies a bundle. Sizes are checked before anything is unpacked.
     pub fn open(path: &Path) -> Result<Self, BundleError> {
         let (mut file, mut header, mut packed, mut contents) =
             (File::open(path)?, Vec::new(), Vec::new(), Vec::new());
-        file.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut header)?;
+        file.by_ref()
+            .take(HEADER_BYTES as u64)
+            .read_to_end(&mut header)?;
         if header.is_empty() || !MAGIC.starts_with(&header[..header.len().min(MAGIC.len())]) {
             return Err(BundleError::Foreign);
         }
@@ -75,7 +87,10 @@ impl Bundle {
         if packed.len() as u64 != packed_size || Digest::of(&packed).0 != header[32..] {
             return Err(altered("its checksum does not match"));
         }
-        let unpacked = zstd::Decoder::new(&packed[..])?.take(size + 1).read_to_end(&mut contents).ok();
+        let unpacked = zstd::Decoder::new(&packed[..])?
+            .take(size + 1)
+            .read_to_end(&mut contents)
+            .ok();
         let contents = decode(&contents).filter(|_| unpacked == Some(size as usize));
         let broken = |error| {
             if let StoreError::Newer { .. } = error {
@@ -84,8 +99,8 @@ impl Bundle {
                 altered("a frame in it is damaged")
             }
         };
-        let bundle =
-            Self::new(contents.ok_or_else(|| altered("its contents cannot be unpacked"))?).map_err(broken)?;
+        let bundle = Self::new(contents.ok_or_else(|| altered("its contents cannot be unpacked"))?)
+            .map_err(broken)?;
         bundle
             .verify(None)
             .map_err(broken)?

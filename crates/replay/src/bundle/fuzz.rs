@@ -27,5 +27,10 @@ pub fn packed(unpacked: &[u8], seal: fn(&mut Vec<u8>, &Digest) -> Digest) -> Opt
             Piece::Omitted(content) => chain(&link, content),
         };
     }
-    Bundle { contents, restated: Vec::new() }.to_bytes().ok()
+    Bundle {
+        contents,
+        restated: Vec::new(),
+    }
+    .to_bytes()
+    .ok()
 }

@@ -43,11 +43,20 @@ pub struct Bundle {
 
 impl Piece {
     fn batch(&self) -> Result<Option<Batch<'_>>, StoreError> {
-        let (Self::Own(bytes) | Self::Outside(bytes, _)) = self else { return Ok(None) };
+        let (Self::Own(bytes) | Self::Outside(bytes, _)) = self else {
+            return Ok(None);
+        };
         let batch = parse_frame(bytes)
-            .map_err(|_| StoreError::Undecodable { seq: Seq(0), name: "frame" })?
+            .map_err(|_| StoreError::Undecodable {
+                seq: Seq(0),
+                name: "frame",
+            })?
             .batch()?;
-        Ok(Some(if let Self::Outside(_, visible) = self { batch.showing(visible) } else { batch }))
+        Ok(Some(if let Self::Outside(_, visible) = self {
+            batch.showing(visible)
+        } else {
+            batch
+        }))
     }
 }
 
@@ -58,22 +67,54 @@ struct Pieces<'a> {
 
 impl Batches for Pieces<'_> {
     fn next_batch(&mut self) -> Result<Option<Batch<'_>>, StoreError> {
-        let mut batches = self.rest.by_ref().filter_map(|piece| piece.batch().transpose());
-        batches.find(|batch| batch.as_ref().map_or(true, |batch| batch.last_seq() >= self.from)).transpose()
+        let mut batches = self
+            .rest
+            .by_ref()
+            .filter_map(|piece| piece.batch().transpose());
+        batches
+            .find(|batch| {
+                batch
+                    .as_ref()
+                    .map_or(true, |batch| batch.last_seq() >= self.from)
+            })
+            .transpose()
     }
 }
 
 impl Bundle {
     fn new(contents: Contents) -> Result<Self, StoreError> {
-        let first = contents.pieces.first().map(Piece::batch).transpose()?.flatten();
-        let at = first.ok_or(StoreError::Undecodable { seq: Seq(0), name: "bundle" })?.header.at;
+        let first = contents
+            .pieces
+            .first()
+            .map(Piece::batch)
+            .transpose()?
+            .flatten();
+        let at = first
+            .ok_or(StoreError::Undecodable {
+                seq: Seq(0),
+                name: "bundle",
+            })?
+            .header
+            .at;
         let event = |stored: &Vec<u8>| {
-            let body = Body::from_stored(stored)
-                .ok_or(StoreError::Newer { writer: "a later lanelog".to_owned() })?;
-            Ok(Event { seq: Seq(0), session: contents.session, session_seq: 0, at, cause: None, body })
+            let body = Body::from_stored(stored).ok_or(StoreError::Newer {
+                writer: "a later lanelog".to_owned(),
+            })?;
+            Ok(Event {
+                seq: Seq(0),
+                session: contents.session,
+                session_seq: 0,
+                at,
+                cause: None,
+                body,
+            })
         };
         Ok(Self {
-            restated: contents.restated.iter().map(event).collect::<Result<_, StoreError>>()?,
+            restated: contents
+                .restated
+                .iter()
+                .map(event)
+                .collect::<Result<_, StoreError>>()?,
             contents,
         })
     }
@@ -85,7 +126,10 @@ impl Bundle {
 
 impl Record for Bundle {
     fn batches(&self, from: Seq) -> Result<Box<dyn Batches + '_>, StoreError> {
-        Ok(Box::new(Pieces { rest: self.contents.pieces.iter(), from }))
+        Ok(Box::new(Pieces {
+            rest: self.contents.pieces.iter(),
+            from,
+        }))
     }
 
     fn blob(&self, kind: BlobKind, digest: &Digest) -> Result<Option<Vec<u8>>, StoreError> {
@@ -96,7 +140,10 @@ impl Record for Bundle {
         let (mut audit, mut link, mut events, mut problems) =
             (Audit::new(head), self.contents.start, 0, Vec::new());
         audit.link(link);
-        self.contents.left_out.iter().for_each(|text| audit.left_out(*text));
+        self.contents
+            .left_out
+            .iter()
+            .for_each(|text| audit.left_out(*text));
         for piece in &self.contents.pieces {
             let batch = piece.batch()?;
             let content = if let Piece::Omitted(content) = piece {
@@ -105,8 +152,10 @@ impl Record for Bundle {
                 batch.as_ref().map(|batch| batch.frame.content_digest())
             };
             let next = chain(&link, &content.unwrap_or_default());
-            if let Some(seq) =
-                batch.as_ref().filter(|batch| batch.frame.link() != next).map(|batch| batch.header.first_seq)
+            if let Some(seq) = batch
+                .as_ref()
+                .filter(|batch| batch.frame.link() != next)
+                .map(|batch| batch.header.first_seq)
             {
                 problems.push(Problem {
                     message: format!("event {seq}: {}", Fault::Chain),
@@ -123,7 +172,13 @@ impl Record for Bundle {
             }
         }
         problems.extend(audit.problems(self)?);
-        Ok(Verification { ok: problems.is_empty(), events, head: link, problems, torn_bytes: 0 })
+        Ok(Verification {
+            ok: problems.is_empty(),
+            events,
+            head: link,
+            problems,
+            torn_bytes: 0,
+        })
     }
 
     fn only_session(&self) -> Option<SessionId> {

@@ -55,7 +55,11 @@ pub fn of_finding(
     let mut reader = Reader::default();
     // Deliveries often share their findings, which are then loaded and searched once.
     let mut found: (Digest, Vec<(Finding, Option<Withholding>)>) = Default::default();
-    for event in record.events(Query { after, until, ..Query::of(TYPES) })? {
+    for event in record.events(Query {
+        after,
+        until,
+        ..Query::of(TYPES)
+    })? {
         let event = event?;
         match &event.body {
             Body::Delivered(delivery) => {
@@ -73,11 +77,18 @@ pub fn of_finding(
                 }
                 reader.delivered(&event, delivery, &found.1);
             }
-            Body::MarkSet(mark) if is_wanted(&mark.finding.id) => {
-                reader.lives.entry(mark.finding.id).or_default().timeline.add(&event, marked(mark))
-            }
+            Body::MarkSet(mark) if is_wanted(&mark.finding.id) => reader
+                .lives
+                .entry(mark.finding.id)
+                .or_default()
+                .timeline
+                .add(&event, marked(mark)),
             Body::LayerConcluded(LayerConcluded { plan, layer, .. }) => {
-                for finding in layer.findings.iter().filter(|finding| is_wanted(&finding.id)) {
+                for finding in layer
+                    .findings
+                    .iter()
+                    .filter(|finding| is_wanted(&finding.id))
+                {
                     let life = reader.lives.entry(finding.id).or_default();
                     life.timeline.add(
                         &event,
@@ -104,11 +115,20 @@ pub fn of_finding(
 }
 
 fn marked(mark: &Mark) -> (Happening, String) {
-    let verb = if mark.proposal { "proposed as" } else { "marked" };
+    let verb = if mark.proposal {
+        "proposed as"
+    } else {
+        "marked"
+    };
     let shared = if mark.shared { ", and shared" } else { "" };
     (
         Happening::Marked,
-        format!("{verb} {} by {}{shared}{}", mark.disposition, mark.by, with_reason(&mark.reason)),
+        format!(
+            "{verb} {} by {}{shared}{}",
+            mark.disposition,
+            mark.by,
+            with_reason(&mark.reason)
+        ),
     )
 }
 
@@ -116,11 +136,14 @@ impl Reader {
     fn note(&mut self, event: &Event) {
         let started = self.sessions.get(&event.session);
         match (&event.body, started) {
-            (Body::SessionStarted(started), _) => drop(self.sessions.insert(event.session, started.clone())),
+            (Body::SessionStarted(started), _) => {
+                drop(self.sessions.insert(event.session, started.clone()))
+            }
             (Body::SessionEnded(_), _) => drop(self.sessions.remove(&event.session)),
             (Body::IngestRequested(request), Some(started)) => {
                 let how = format!("ingested by {} in #{}", request.actor, event.seq);
-                self.reports.insert((started.worktree.clone(), request.source.clone()), how);
+                self.reports
+                    .insert((started.worktree.clone(), request.source.clone()), how);
             }
             (Body::SourceScanned(scanned), Some(started)) => {
                 self.reports.insert(
@@ -128,25 +151,43 @@ impl Reader {
                     format!("run by the gate in #{}", event.seq),
                 );
             }
-            (Body::GuardAnswered(GuardAnswered { overridden: reason @ Some(_), .. }), Some(started)) => {
+            (
+                Body::GuardAnswered(GuardAnswered {
+                    overridden: reason @ Some(_),
+                    ..
+                }),
+                Some(started),
+            ) => {
                 self.let_through(
                     event,
-                    &format!("by {} with LANELOG_SKIP{}", started.actor, with_reason(reason)),
+                    &format!(
+                        "by {} with LANELOG_SKIP{}",
+                        started.actor,
+                        with_reason(reason)
+                    ),
                 );
             }
-            (Body::ApprovalResolved(ApprovalResolved { is_override: true, actor: Some(actor), .. }), _) => {
-                self.let_through(event, &format!("by {actor} at an approval"))
-            }
+            (
+                Body::ApprovalResolved(ApprovalResolved {
+                    is_override: true,
+                    actor: Some(actor),
+                    ..
+                }),
+                _,
+            ) => self.let_through(event, &format!("by {actor} at an approval")),
             (Body::MarkCleared(MarkCleared { id, cause }), _) => {
                 let why = match cause {
-                    ClearCause::Asked => {
-                        started.map_or("on request".to_owned(), |started| format!("by {}", started.actor))
-                    }
+                    ClearCause::Asked => started.map_or("on request".to_owned(), |started| {
+                        format!("by {}", started.actor)
+                    }),
                     ClearCause::Passed => "because it passed".to_owned(),
                     ClearCause::SessionEnded => "at the end of the conversation".to_owned(),
                 };
                 self.lives.get_mut(id).into_iter().for_each(|life| {
-                    life.timeline.add(event, (Happening::MarkCleared, format!("mark cleared {why}")))
+                    life.timeline.add(
+                        event,
+                        (Happening::MarkCleared, format!("mark cleared {why}")),
+                    )
                 });
             }
             _ => {}
@@ -154,18 +195,34 @@ impl Reader {
     }
 
     fn let_through(&mut self, event: &Event, how: &str) {
-        let blocked = self.lives.values_mut().filter(|life| life.blocked == Some(event.session));
-        blocked
-            .for_each(|life| life.timeline.add(event, (Happening::Overridden, format!("let through {how}"))));
+        let blocked = self
+            .lives
+            .values_mut()
+            .filter(|life| life.blocked == Some(event.session));
+        blocked.for_each(|life| {
+            life.timeline
+                .add(event, (Happening::Overridden, format!("let through {how}")))
+        });
     }
 
-    fn delivered(&mut self, event: &Event, delivery: &Delivery, found: &[(Finding, Option<Withholding>)]) {
-        let Some(worktree) = self.sessions.get(&event.session).map(|started| started.worktree.clone()) else {
+    fn delivered(
+        &mut self,
+        event: &Event,
+        delivery: &Delivery,
+        found: &[(Finding, Option<Withholding>)],
+    ) {
+        let Some(worktree) = self
+            .sessions
+            .get(&event.session)
+            .map(|started| started.worktree.clone())
+        else {
             return;
         };
         let audience = (worktree.clone(), delivery.audience);
-        for (_, life) in
-            self.lives.iter_mut().filter(|(id, _)| found.iter().all(|(finding, _)| finding.id != **id))
+        for (_, life) in self
+            .lives
+            .iter_mut()
+            .filter(|(id, _)| found.iter().all(|(finding, _)| finding.id != **id))
         {
             if life.audiences.remove(&audience) {
                 life.was_said = false;
@@ -183,47 +240,68 @@ impl Reader {
         }
         for (finding, because) in found {
             let life = self.lives.entry(finding.id).or_default();
-            let earlier = life.latest.replace(finding.clone()).filter(|_| !life.audiences.is_empty());
+            let earlier = life
+                .latest
+                .replace(finding.clone())
+                .filter(|_| !life.audiences.is_empty());
             let is_new = |source: &&SourceName| {
-                earlier.as_ref().is_none_or(|earlier| !earlier.sources.contains(source))
+                earlier
+                    .as_ref()
+                    .is_none_or(|earlier| !earlier.sources.contains(source))
             };
-            let described = |source: &SourceName| match self.reports.get(&(worktree.clone(), source.clone()))
-            {
-                Some(how) => format!("{source} ({how})"),
-                None => source.to_string(),
-            };
+            let described =
+                |source: &SourceName| match self.reports.get(&(worktree.clone(), source.clone())) {
+                    Some(how) => format!("{source} ({how})"),
+                    None => source.to_string(),
+                };
             let sources = text::list(finding.sources.iter().filter(is_new).map(described));
             if !sources.is_empty() {
-                let place = finding.place().map(|place| format!(" at {place}")).unwrap_or_default();
-                life.timeline.add(event, (Happening::Reported, format!("reported{place} by {sources}")));
+                let place = finding
+                    .place()
+                    .map(|place| format!(" at {place}"))
+                    .unwrap_or_default();
+                life.timeline.add(
+                    event,
+                    (Happening::Reported, format!("reported{place} by {sources}")),
+                );
             }
             match (
-                earlier.filter(|earlier| earlier.line.is_some()).map(|earlier| earlier.place()),
+                earlier
+                    .filter(|earlier| earlier.line.is_some())
+                    .map(|earlier| earlier.place()),
                 finding.line.and(finding.place()),
             ) {
-                (Some(Some(from)), Some(to)) if from != to => {
-                    life.timeline.add(event, (Happening::Moved, format!("moved from {from} to {to}")))
-                }
-                (None, Some(to)) if finding.freshness == Freshness::Moved => {
-                    life.timeline.add(event, (Happening::Moved, format!("moved to {to} since the report")))
-                }
+                (Some(Some(from)), Some(to)) if from != to => life.timeline.add(
+                    event,
+                    (Happening::Moved, format!("moved from {from} to {to}")),
+                ),
+                (None, Some(to)) if finding.freshness == Freshness::Moved => life.timeline.add(
+                    event,
+                    (Happening::Moved, format!("moved to {to} since the report")),
+                ),
                 _ => {}
             }
 
             let is_said = delivery.said.contains(&finding.id);
-            let is_cut = because.is_none() && !is_said && (finding.tier == Tier::Blocker || !life.was_said);
+            let is_cut =
+                because.is_none() && !is_said && (finding.tier == Tier::Blocker || !life.was_said);
             let cut = is_cut.then(|| {
                 (
                     Happening::Cut,
-                    "cut from the agent's message by its cap, or by five rows to a section".to_owned(),
+                    "cut from the agent's message by its cap, or by five rows to a section"
+                        .to_owned(),
                 )
             });
             life.timeline.add_unless_repeated(
                 event,
-                [fate(finding, because.as_ref())].into_iter().chain(cut).collect(),
+                [fate(finding, because.as_ref())]
+                    .into_iter()
+                    .chain(cut)
+                    .collect(),
             );
             life.was_said |= is_said;
-            life.blocked = (because.is_none() && finding.tier == Tier::Blocker).then_some(event.session);
+            life.blocked =
+                (because.is_none() && finding.tier == Tier::Blocker).then_some(event.session);
             life.audiences.insert(audience.clone());
         }
     }

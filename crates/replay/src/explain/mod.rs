@@ -70,12 +70,22 @@ impl Entry {
 
 /// Each finding of a delivery, with why it does not stand if it does not.
 fn fates(delivery: &Delivery) -> impl Iterator<Item = (&Finding, Option<&Withholding>)> {
-    let withheld = delivery.withheld.iter().map(|withheld| (&withheld.finding, Some(&withheld.because)));
-    delivery.findings.iter().map(|finding| (finding, None)).chain(withheld)
+    let withheld = delivery
+        .withheld
+        .iter()
+        .map(|withheld| (&withheld.finding, Some(&withheld.because)));
+    delivery
+        .findings
+        .iter()
+        .map(|finding| (finding, None))
+        .chain(withheld)
 }
 
 fn with_reason(reason: &Option<String>) -> String {
-    reason.as_ref().map(|reason| format!(": \"{reason}\"")).unwrap_or_default()
+    reason
+        .as_ref()
+        .map(|reason| format!(": \"{reason}\""))
+        .unwrap_or_default()
 }
 
 /// Why a finding had its fate in one delivery.
@@ -90,32 +100,49 @@ pub fn fate(finding: &Finding, because: Option<&Withholding>) -> (Happening, Str
     });
     let (what, text) = match (because, finding.surface) {
         (Some(Withholding::Marked), _) => {
-            return (Happening::Hidden, format!("hidden by {}", mark.unwrap_or_default()));
+            return (
+                Happening::Hidden,
+                format!("hidden by {}", mark.unwrap_or_default()),
+            );
         }
-        (Some(Withholding::Ignored { reason }), _) => {
-            (Happening::Hidden, format!("hidden by an [[ignore]]{}", with_reason(reason)))
+        (Some(Withholding::Ignored { reason }), _) => (
+            Happening::Hidden,
+            format!("hidden by an [[ignore]]{}", with_reason(reason)),
+        ),
+        (Some(Withholding::Inherited), _) => (
+            Happening::Inherited,
+            "counted, not listed: it was there before the change".to_owned(),
+        ),
+        (Some(Withholding::Dropped), _) => {
+            (Happening::Dropped, "dropped: its file is gone".to_owned())
         }
-        (Some(Withholding::Inherited), _) => {
-            (Happening::Inherited, "counted, not listed: it was there before the change".to_owned())
-        }
-        (Some(Withholding::Dropped), _) => (Happening::Dropped, "dropped: its file is gone".to_owned()),
-        (Some(Withholding::SaidElsewhere), _) => {
-            (Happening::Merged, "not listed: a secret was reported at the same place".to_owned())
-        }
+        (Some(Withholding::SaidElsewhere), _) => (
+            Happening::Merged,
+            "not listed: a secret was reported at the same place".to_owned(),
+        ),
         (None, _) if finding.freshness == Freshness::Stale => (
             Happening::Demoted,
-            format!("demoted to {}: the cited line is gone, so it is stale", finding.tier),
+            format!(
+                "demoted to {}: the cited line is gone, so it is stale",
+                finding.tier
+            ),
         ),
         (None, surface) => {
             let why = match surface {
-                Surface::Secrets if finding.commit.is_some() => "a commit of the change added this secret",
+                Surface::Secrets if finding.commit.is_some() => {
+                    "a commit of the change added this secret"
+                }
                 Surface::Secrets if finding.freshness == Freshness::Unchecked => {
                     "it is a secret, and nothing shows that it has gone"
                 }
                 Surface::Secrets => "the secret is in the file",
                 Surface::FailedChecks => "the check has not passed since it failed",
-                Surface::CriticalVulnerabilities | Surface::BlockingLint => "its level is one that blocks",
-                Surface::UntrackedSecrets => "git ignores its file, or that is in a nested repository",
+                Surface::CriticalVulnerabilities | Surface::BlockingLint => {
+                    "its level is one that blocks"
+                }
+                Surface::UntrackedSecrets => {
+                    "git ignores its file, or that is in a nested repository"
+                }
                 Surface::AdvisoryChecks => {
                     "the failure is known, checks are paused, or the check is not due here"
                 }
@@ -128,8 +155,14 @@ pub fn fate(finding: &Finding, because: Option<&Withholding>) -> (Happening, Str
             }
         }
     };
-    match (mark, finding.mark.as_ref().is_some_and(|mark| mark.proposal)) {
-        (Some(mark), true) => (what, format!("{text}; {mark} is a proposal until a person repeats it")),
+    match (
+        mark,
+        finding.mark.as_ref().is_some_and(|mark| mark.proposal),
+    ) {
+        (Some(mark), true) => (
+            what,
+            format!("{text}; {mark} is a proposal until a person repeats it"),
+        ),
         (Some(mark), false) => (what, format!("{text}; it has {mark}")),
         (None, _) => (what, text),
     }
@@ -150,9 +183,17 @@ impl Timeline {
 
     fn add_unless_repeated(&mut self, event: &Event, said: Vec<(Happening, String)>) {
         if said == self.last_said {
-            self.entries.iter_mut().rev().take(said.len()).for_each(|entry| entry.repeats += 1);
+            self.entries
+                .iter_mut()
+                .rev()
+                .take(said.len())
+                .for_each(|entry| entry.repeats += 1);
         } else {
-            self.entries.extend(said.iter().cloned().map(|happening| Entry::new(event, happening)));
+            self.entries.extend(
+                said.iter()
+                    .cloned()
+                    .map(|happening| Entry::new(event, happening)),
+            );
             self.last_said = said;
         }
     }

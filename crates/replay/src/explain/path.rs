@@ -7,32 +7,57 @@ use super::{Explanation, Happening, Timeline, fate, fates};
 
 const FINDINGS_SHOWN: usize = 20;
 
-pub fn of_path(record: &dyn Record, path: &RepoPath, until: Option<Seq>) -> Result<Explanation, StoreError> {
+pub fn of_path(
+    record: &dyn Record,
+    path: &RepoPath,
+    until: Option<Seq>,
+) -> Result<Explanation, StoreError> {
     let mut timeline = Timeline::default();
-    for event in record.events(Query { until, ..Query::of(&[EventType::Delivered]) })? {
+    for event in record.events(Query {
+        until,
+        ..Query::of(&[EventType::Delivered])
+    })? {
         let event = event?;
         record.load(&event.body)?;
         if let Body::Delivered(delivery) = &event.body {
             timeline.add_unless_repeated(&event, said_of(delivery, path));
         }
     }
-    Ok(Explanation { finding: None, path: Some(path.clone()), events: timeline.entries })
+    Ok(Explanation {
+        finding: None,
+        path: Some(path.clone()),
+        events: timeline.entries,
+    })
 }
 
 fn said_of(delivery: &Delivery, path: &RepoPath) -> Vec<(Happening, String)> {
-    let is_meant = |other: &RepoPath| other.is_within(path) || (path.is_within(other) && other != path);
-    let mut here = fates(delivery).filter(|(finding, _)| finding.path.as_ref().is_some_and(is_meant));
+    let is_meant =
+        |other: &RepoPath| other.is_within(path) || (path.is_within(other) && other != path);
+    let mut here =
+        fates(delivery).filter(|(finding, _)| finding.path.as_ref().is_some_and(is_meant));
     let describe = |(finding, because): (&Finding, _)| {
         let (what, text) = fate(finding, because);
-        (what, format!("{} at {} [{}] {text}", finding.rule, finding.place().unwrap_or_default(), finding.id))
+        (
+            what,
+            format!(
+                "{} at {} [{}] {text}",
+                finding.rule,
+                finding.place().unwrap_or_default(),
+                finding.id
+            ),
+        )
     };
     let mut said: Vec<_> = here.by_ref().take(FINDINGS_SHOWN).map(describe).collect();
     said.extend(
-        Some(here.count()).filter(|rest| *rest > 0).map(|rest| (Happening::Cut, format!("and {rest} more"))),
+        Some(here.count())
+            .filter(|rest| *rest > 0)
+            .map(|rest| (Happening::Cut, format!("and {rest} more"))),
     );
 
-    let file =
-        delivery.files.iter().find(|file| is_meant(&file.path) || file.renamed_from.as_ref() == Some(path));
+    let file = delivery
+        .files
+        .iter()
+        .find(|file| is_meant(&file.path) || file.renamed_from.as_ref() == Some(path));
     let (whole, lacking): (Vec<_>, Vec<_>) = delivery
         .coverage
         .iter()
@@ -50,9 +75,11 @@ fn said_of(delivery: &Delivery, path: &RepoPath) -> Vec<(Happening, String)> {
         Some((file, _)) => Some((Happening::Clean, format!("in the change ({}), and nothing was reported by {}", file.status, names(&whole)))),
     };
     said.extend(silence);
-    said.extend(
-        (file.is_some() && !lacking.is_empty())
-            .then(|| (Happening::Unread, format!("{} failed in this gate", names(&lacking)))),
-    );
+    said.extend((file.is_some() && !lacking.is_empty()).then(|| {
+        (
+            Happening::Unread,
+            format!("{} failed in this gate", names(&lacking)),
+        )
+    }));
     said
 }

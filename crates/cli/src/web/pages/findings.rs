@@ -43,19 +43,30 @@ fn marker(asked: &Asked, id: FindingId) -> Markup {
 }
 
 pub fn findings(asked: &Asked) -> Result<Content> {
-    let (mut views, page, worktree) =
-        (asked.site.desk.source.views(None), asked.page(false)?, asked.site.desk.worktree());
+    let (mut views, page, worktree) = (
+        asked.site.desk.source.views(None),
+        asked.page(false)?,
+        asked.site.desk.worktree(),
+    );
     let rows: Vec<Stands> = typed(match &worktree {
-        Some(worktree) => {
-            views.page(&FRESHNESS, "fate = 'stands' AND worktree = ?", &[worktree.as_str()], page)?
-        }
+        Some(worktree) => views.page(
+            &FRESHNESS,
+            "fate = 'stands' AND worktree = ?",
+            &[worktree.as_str()],
+            page,
+        )?,
         None => views.page(&FRESHNESS, "fate = 'stands'", &[], page)?,
     });
     let proposals: Vec<Marked> = typed(views.page(&MARKS, "proposal", &[], Page::newest(50))?);
     let mut marked = Vec::new();
     for row in &rows {
         marked.push(
-            typed::<Marked>(views.select(&MARKS, "id = ? AND NOT proposal", &[&row.id.to_string()])?).pop(),
+            typed::<Marked>(views.select(
+                &MARKS,
+                "id = ? AND NOT proposal",
+                &[&row.id.to_string()],
+            )?)
+            .pop(),
         );
     }
     let content = html! {
@@ -88,11 +99,15 @@ pub fn findings(asked: &Asked) -> Result<Content> {
 }
 
 pub fn finding(asked: &Asked, id: &str) -> Result<Content> {
-    let (id, mut views): (FindingId, _) =
-        (id.parse().map_err(|_| not_found())?, asked.site.desk.source.views(None));
+    let (id, mut views): (FindingId, _) = (
+        id.parse().map_err(|_| not_found())?,
+        asked.site.desk.source.views(None),
+    );
     let seen = views.sightings(id)?;
     let from = seen.map(|seen| {
-        Seq(seen.last.0.saturating_sub(REACH)).min(seen.last_session_start).max(seen.first_session_start)
+        Seq(seen.last.0.saturating_sub(REACH))
+            .min(seen.last_session_start)
+            .max(seen.first_session_start)
     });
     let until = seen.map(|seen| Seq(seen.last.0 + REACH));
     let explanation = asked.explanation(id, from, until)?;

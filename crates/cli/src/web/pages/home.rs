@@ -37,9 +37,13 @@ struct Spending {
 impl Asked {
     /// What a session is called: its lane or plan, or the first line that its agent was given.
     pub(super) fn name_of(&self, session: &SessionRow) -> Result<String> {
-        let asked =
-            session.request.map(|text| self.site.desk.source.record().text(text)).transpose()?.flatten();
-        let asked = asked.map(|asked| text::line(asked.trim_start().lines().next().unwrap_or_default(), 90));
+        let asked = session
+            .request
+            .map(|text| self.site.desk.source.record().text(text))
+            .transpose()?
+            .flatten();
+        let asked = asked
+            .map(|asked| text::line(asked.trim_start().lines().next().unwrap_or_default(), 90));
         Ok(match (&session.name, asked) {
             (Some(lane), Some(asked)) => format!("{lane}: {asked}"),
             (Some(plan), None) => format!("{} {plan}", session.kind),
@@ -56,21 +60,38 @@ impl Asked {
 
 /// Tokens by day, up to the newest day that has any.
 fn chart(spending: &[Spending]) -> Option<Markup> {
-    let last: Timestamp = format!("{}T00:00:00Z", spending.first()?.day).parse().ok()?;
+    let last: Timestamp = format!("{}T00:00:00Z", spending.first()?.day)
+        .parse()
+        .ok()?;
     let mut days: BTreeMap<String, (u64, u64)> = (0..DAYS)
-        .map(|back| (format!("{:.10}", Timestamp(last.0 - back * Millis::DAY.0 as i64).to_string()), (0, 0)))
+        .map(|back| {
+            (
+                format!(
+                    "{:.10}",
+                    Timestamp(last.0 - back * Millis::DAY.0 as i64).to_string()
+                ),
+                (0, 0),
+            )
+        })
         .collect();
     for row in spending {
         days.entry(row.day.clone()).and_modify(|(tokens, cost)| {
             (*tokens, *cost) = (
-                tokens.saturating_add(row.input_tokens).saturating_add(row.output_tokens),
+                tokens
+                    .saturating_add(row.input_tokens)
+                    .saturating_add(row.output_tokens),
                 *cost + row.cost_usd.unwrap_or_default().0,
             )
         });
     }
-    let most = days.values().map(|(tokens, _)| *tokens).max().filter(|most| *most > 0)?;
-    let (tokens, cost) =
-        days.values().fold((0u64, 0), |(tokens, cost), day| (tokens.saturating_add(day.0), cost + day.1));
+    let most = days
+        .values()
+        .map(|(tokens, _)| *tokens)
+        .max()
+        .filter(|most| *most > 0)?;
+    let (tokens, cost) = days.values().fold((0u64, 0), |(tokens, cost), day| {
+        (tokens.saturating_add(day.0), cost + day.1)
+    });
     Some(html! {
         p.figure { (amount(tokens)) span.muted { " tokens" } @if cost > 0 { " · " (Usd(cost)) } }
         svg.chart viewBox="0 0 280 84" role="img" aria-label="Tokens by day" {
@@ -85,7 +106,8 @@ fn chart(spending: &[Spending]) -> Option<Markup> {
 
 pub fn home(asked: &Asked) -> Result<Content> {
     let (mut views, few) = (asked.site.desk.source.views(None), Page::newest(20));
-    let approvals: Vec<OpenApproval> = typed(views.page(&APPROVALS, "resolution IS NULL", &[], few)?);
+    let approvals: Vec<OpenApproval> =
+        typed(views.page(&APPROVALS, "resolution IS NULL", &[], few)?);
     let mut waiting = Vec::new();
     for approval in approvals {
         let id = approval.session.to_string();
@@ -96,7 +118,8 @@ pub fn home(asked: &Asked) -> Result<Content> {
                 .map(|session| (approval, session, lane)),
         );
     }
-    let asking: Vec<SessionRow> = typed(views.page(&SESSIONS, "state = 'awaiting_input'", &[], few)?);
+    let asking: Vec<SessionRow> =
+        typed(views.page(&SESSIONS, "state = 'awaiting_input'", &[], few)?);
     let running: Vec<SessionRow> =
         typed(views.page(&SESSIONS, "state IN ('working', 'verifying')", &[], few)?);
     let failed: Vec<LaneRow> = typed(views.page(&LANES, "state = 'failed'", &[], few)?);
@@ -104,7 +127,11 @@ pub fn home(asked: &Asked) -> Result<Content> {
     let verdicts: Vec<Verdicts> = typed(views.page(&DELIVERIES, "true", &[], Page::newest(10))?);
     let spending: Vec<Spending> = typed(
         views
-            .select(&USAGE, "day > (SELECT date(max(day), '-14 days') FROM usage)", &[])?
+            .select(
+                &USAGE,
+                "day > (SELECT date(max(day), '-14 days') FROM usage)",
+                &[],
+            )?
             .into_iter()
             .rev()
             .collect(),
@@ -163,13 +190,24 @@ pub fn home(asked: &Asked) -> Result<Content> {
             }
         }
     };
-    Ok((if count > 0 { format!("({count}) Home") } else { "Home".to_owned() }, content))
+    Ok((
+        if count > 0 {
+            format!("({count}) Home")
+        } else {
+            "Home".to_owned()
+        },
+        content,
+    ))
 }
 
 pub fn sessions(asked: &Asked) -> Result<Content> {
     let page = asked.page(true)?;
-    let rows: Vec<SessionRow> =
-        typed(asked.site.desk.source.views(None).page(&SESSIONS, "kind != 'admin'", &[], page)?);
+    let rows: Vec<SessionRow> = typed(asked.site.desk.source.views(None).page(
+        &SESSIONS,
+        "kind != 'admin'",
+        &[],
+        page,
+    )?);
     let content = html! {
         h1 { "Sessions" }
         @if rows.is_empty() { (empty("Nothing has been recorded yet.", "Try `lanelog gate`, or `lanelog run \"…\"`.")) } @else {

@@ -25,7 +25,11 @@ impl Asked {
     /// An address on this site. Ids hold nothing that needs escaping there.
     fn link(&self, path: impl std::fmt::Display) -> String {
         let path = path.to_string();
-        format!("{path}{}token={}", if path.contains('?') { '&' } else { '?' }, self.site.token)
+        format!(
+            "{path}{}token={}",
+            if path.contains('?') { '&' } else { '?' },
+            self.site.token
+        )
     }
 
     fn content(&self, path: &[&str]) -> Result<Content> {
@@ -45,8 +49,13 @@ impl Asked {
                     whole.lines().count().saturating_sub(TEXT_LINES),
                     self.query.get("name").map_or("Output", String::as_str),
                 );
-                let shown =
-                    Vec::from_iter(whole.lines().skip(skipped).map(|line| text::clip(line, 2000))).join("\n");
+                let shown = Vec::from_iter(
+                    whole
+                        .lines()
+                        .skip(skipped)
+                        .map(|line| text::clip(line, 2000)),
+                )
+                .join("\n");
                 Ok((
                     title.to_owned(),
                     html! {
@@ -61,7 +70,12 @@ impl Asked {
     }
 
     fn frame(&self, section: &str, seen: Seq, (title, content): Content) -> Markup {
-        let sections = [("", "Home"), ("plans", "Plans"), ("sessions", "Sessions"), ("findings", "Findings")];
+        let sections = [
+            ("", "Home"),
+            ("plans", "Plans"),
+            ("sessions", "Sessions"),
+            ("findings", "Findings"),
+        ];
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -96,18 +110,29 @@ impl Asked {
 
 pub fn respond(asked: &Asked, path: &[&str]) -> Response {
     // Taken first, so that the page is told of anything that it may have missed.
-    let seen = asked.site.desk.source.views(None).last_seq().unwrap_or_default();
+    let seen = asked
+        .site
+        .desk
+        .source
+        .views(None)
+        .last_seq()
+        .unwrap_or_default();
     let (status, content) = match asked.content(path) {
         Ok(content) => (StatusCode::OK, content),
         Err(error) => (
             status_of(&error),
-            ("Not shown".to_owned(), parts::empty(&error.message, error.hint.as_deref().unwrap_or_default())),
+            (
+                "Not shown".to_owned(),
+                parts::empty(&error.message, error.hint.as_deref().unwrap_or_default()),
+            ),
         ),
     };
     (
         status,
         [(header::CONTENT_TYPE, "text/html; charset=utf-8")],
-        asked.frame(path.first().unwrap_or(&""), seen, content).into_string(),
+        asked
+            .frame(path.first().unwrap_or(&""), seen, content)
+            .into_string(),
     )
         .into_response()
 }

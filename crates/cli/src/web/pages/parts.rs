@@ -84,7 +84,9 @@ impl Asked {
     }
 
     pub(super) fn answers(&self, approval: &OpenApproval) -> Markup {
-        let is_override = approval.verdict.is_some_and(|verdict| verdict != Verdict::Pass);
+        let is_override = approval
+            .verdict
+            .is_some_and(|verdict| verdict != Verdict::Pass);
         self.command(format!("/approvals/{}", approval.id), html! {
             button.primary name="decision" value="approve" { "Approve" @if is_override { " anyway" } }
             button name="decision" value="reject" { "Reject" }

@@ -17,7 +17,12 @@ const STEP: (usize, usize) = (224, 64);
 
 pub fn plans(asked: &Asked) -> Result<Content> {
     let page = asked.page(true)?;
-    let rows: Vec<PlanRow> = typed(asked.site.desk.source.views(None).page(&PLANS, "true", &[], page)?);
+    let rows: Vec<PlanRow> = typed(asked.site.desk.source.views(None).page(
+        &PLANS,
+        "true",
+        &[],
+        page,
+    )?);
     let state = |plan: &PlanRow| match () {
         () if plan.approval.is_some() => "proposed",
         () if plan.merged => "merged",
@@ -43,21 +48,30 @@ fn graph(lanes: &[LaneRow]) -> Markup {
     for lane in lanes.iter().cycle().take(lanes.len() * lanes.len()) {
         columns.insert(
             &lane.id,
-            lane.after.iter().map(|id| columns.get(id).map_or(1, |column| column + 1)).max().unwrap_or(0),
+            lane.after
+                .iter()
+                .map(|id| columns.get(id).map_or(1, |column| column + 1))
+                .max()
+                .unwrap_or(0),
         );
     }
     let mut heights: BTreeMap<usize, usize> = BTreeMap::new();
     let mut place = |lane: &LaneRow| {
         (
             columns[&lane.id] * STEP.0 + 2,
-            *heights.entry(columns[&lane.id]).and_modify(|row| *row += 1).or_default() * STEP.1 + 2,
+            *heights
+                .entry(columns[&lane.id])
+                .and_modify(|row| *row += 1)
+                .or_default()
+                * STEP.1
+                + 2,
         )
     };
     let places: BTreeMap<&LaneId, (usize, usize)> =
         lanes.iter().map(|lane| (&lane.id, place(lane))).collect();
-    let (width, height) = places
-        .values()
-        .fold((0, 0), |(width, height), (x, y)| (width.max(x + NODE.0 + 2), height.max(y + NODE.1 + 2)));
+    let (width, height) = places.values().fold((0, 0), |(width, height), (x, y)| {
+        (width.max(x + NODE.0 + 2), height.max(y + NODE.1 + 2))
+    });
     html! { div.card.scroll { svg.graph width=(width) height=(height) role="group" aria-label="The lanes, each to the right of those that it comes after" {
         @for lane in lanes {
             @let (x, y) = places[&lane.id];
@@ -82,30 +96,37 @@ fn lane(asked: &Asked, lane: &LaneRow) -> Result<Markup> {
         .filter(|_| lane.state == LaneState::WaitingApproval)
         .map(|session| asked.site.desk.standing(&session.to_string()))
         .transpose()?;
-    Ok(html! { article.card.attention[standing.is_some()] id={ "lane-" (lane.id) } {
-        div.line {
-            (badge(if lane.merged { "merged" } else { lane.state.word() }))
-            @match lane.session { Some(session) => a.strong href=(asked.link(format!("/ui/sessions/{session}"))) { (lane.id) }, None => span.strong { (lane.id) } }
-            code { (text::sample(&lane.owns, 4)) }
-            span.muted.end { (text::list(lane.agent.iter().cloned().chain((lane.tokens > 0).then(|| format!("{} tokens", amount(lane.tokens)))).chain(lane.cost_usd.map(|cost| cost.to_string())))) }
-        }
-        @if let Some(reason) = &lane.reason { p { (prose(reason)) } }
-        @for (round, evidence) in lane.evidence.iter().enumerate().rev().take(5).filter(|(_, evidence)| !evidence.evidence_refs.checks.is_empty()) { div.line.evidence {
-            span.muted { "run " (round + 1) }
-            @for check in &evidence.evidence_refs.checks { span.check { (badge(check.status)) (check.name) (asked.output_link(check.output, &format!("{}: {}", lane.id, check.name))) } }
-            (time(evidence.created_at))
-        } }
-        @match standing.map(|standing| (standing.approval, standing.row.id)) {
-            Some((Some(approval), _)) => (asked.answers(&approval)),
-            Some((None, session)) => (asked.reply(session)),
-            None => @if lane.state == LaneState::Failed { (asked.command(format!("/lanes/{}/retry", lane.id), html! { button { "Retry" } })) },
-        }
-    } })
+    Ok(
+        html! { article.card.attention[standing.is_some()] id={ "lane-" (lane.id) } {
+            div.line {
+                (badge(if lane.merged { "merged" } else { lane.state.word() }))
+                @match lane.session { Some(session) => a.strong href=(asked.link(format!("/ui/sessions/{session}"))) { (lane.id) }, None => span.strong { (lane.id) } }
+                code { (text::sample(&lane.owns, 4)) }
+                span.muted.end { (text::list(lane.agent.iter().cloned().chain((lane.tokens > 0).then(|| format!("{} tokens", amount(lane.tokens)))).chain(lane.cost_usd.map(|cost| cost.to_string())))) }
+            }
+            @if let Some(reason) = &lane.reason { p { (prose(reason)) } }
+            @for (round, evidence) in lane.evidence.iter().enumerate().rev().take(5).filter(|(_, evidence)| !evidence.evidence_refs.checks.is_empty()) { div.line.evidence {
+                span.muted { "run " (round + 1) }
+                @for check in &evidence.evidence_refs.checks { span.check { (badge(check.status)) (check.name) (asked.output_link(check.output, &format!("{}: {}", lane.id, check.name))) } }
+                (time(evidence.created_at))
+            } }
+            @match standing.map(|standing| (standing.approval, standing.row.id)) {
+                Some((Some(approval), _)) => (asked.answers(&approval)),
+                Some((None, session)) => (asked.reply(session)),
+                None => @if lane.state == LaneState::Failed { (asked.command(format!("/lanes/{}/retry", lane.id), html! { button { "Retry" } })) },
+            }
+        } },
+    )
 }
 
 pub fn plan(asked: &Asked, id: &str) -> Result<Content> {
     let (plan, page) = (asked.site.desk.source.plan(id)?, asked.page(false)?);
-    let shown = Vec::from_iter(plan.lanes.iter().skip(page.offset as usize).take(page.limit as usize));
+    let shown = Vec::from_iter(
+        plan.lanes
+            .iter()
+            .skip(page.offset as usize)
+            .take(page.limit as usize),
+    );
     let content = html! {
         h1 { "Plan " (plan.id) }
         p.muted { "Revision " (plan.revision) @if let Some(base) = &plan.base { ", from " code { (base.short()) } } " · " a href=(asked.link(format!("/ui/sessions/{}", plan.session))) { "its history" } }

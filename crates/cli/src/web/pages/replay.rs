@@ -19,7 +19,10 @@ fn details(id: &str, title: &str, value: &impl serde::Serialize) -> Markup {
 }
 
 fn freshness(delivery: &Delivery) -> Markup {
-    let withheld = delivery.withheld.iter().map(|withheld| (&withheld.finding, Some(&withheld.because)));
+    let withheld = delivery
+        .withheld
+        .iter()
+        .map(|withheld| (&withheld.finding, Some(&withheld.because)));
     html! { ul.rows.card { @for (finding, because) in delivery.findings.iter().map(|finding| (finding, None)).chain(withheld).take(100) { li.line {
         (badge(finding.freshness)) span.strong { (finding.rule) } @if let Some(place) = finding.place() { code { (place) } }
         span.muted { (lanelog_replay::explain::fate(finding, because).1) }
@@ -31,15 +34,29 @@ pub fn replay(asked: &Asked, name: &str) -> Result<Content> {
     let row = desk.standing(name)?.row;
     let events = desk.events(&row, Seq(0), usize::MAX)?;
     let steps = Vec::from_iter(events.chunk_by(|_, next| next.cause.is_some()));
-    let at = asked.number("step")?.unwrap_or(1usize).clamp(1, steps.len().max(1));
-    let (step, mut state) = (steps.get(at - 1).ok_or_else(crate::web::not_found)?, State::default());
-    steps[..at].iter().copied().flatten().for_each(|event| evolve(&mut state, event));
+    let at = asked
+        .number("step")?
+        .unwrap_or(1usize)
+        .clamp(1, steps.len().max(1));
+    let (step, mut state) = (
+        steps.get(at - 1).ok_or_else(crate::web::not_found)?,
+        State::default(),
+    );
+    steps[..at]
+        .iter()
+        .copied()
+        .flatten()
+        .for_each(|event| evolve(&mut state, event));
     step.iter().try_for_each(|event| record.load(&event.body))?;
     let session = state.sessions.get(&row.id);
     session.map(|session| record.load(session)).transpose()?;
     let run = session.and_then(|session| session.run.as_deref());
     let facts = [
-        ("stage", run.map(|run| run.stage.to_string()).or(session.is_none().then(|| "ended".to_owned()))),
+        (
+            "stage",
+            run.map(|run| run.stage.to_string())
+                .or(session.is_none().then(|| "ended".to_owned())),
+        ),
         ("round", run.map(|run| run.round().to_string())),
         (
             "the gate wants",
@@ -48,7 +65,10 @@ pub fn replay(asked: &Asked, name: &str) -> Result<Content> {
                 .map(|gate| text::list(&gate.open))
                 .filter(|needs| !needs.is_empty()),
         ),
-        ("open approval", run.and_then(|run| Some(run.approval.as_ref()?.id.to_string()))),
+        (
+            "open approval",
+            run.and_then(|run| Some(run.approval.as_ref()?.id.to_string())),
+        ),
         ("events", session.map(|session| session.length.to_string())),
     ];
     let to = |step: usize| asked.link(format!("/ui/sessions/{}/replay?step={step}", row.id));

@@ -61,15 +61,34 @@ pub fn session(asked: &Asked, name: &str) -> Result<Content> {
     let (desk, mut teller) = (&asked.site.desk, Teller::default());
     let standing = desk.standing(name)?;
     let (row, record) = (&standing.row, desk.source.record());
-    let events = desk.events(row, asked.number("after")?.unwrap_or_default(), EVENTS_PER_PAGE)?;
-    let told = events.iter().map(|event| moments(&mut teller, record, event)).collect::<Result<Vec<_>>>()?;
+    let events = desk.events(
+        row,
+        asked.number("after")?.unwrap_or_default(),
+        EVENTS_PER_PAGE,
+    )?;
+    let told = events
+        .iter()
+        .map(|event| moments(&mut teller, record, event))
+        .collect::<Result<Vec<_>>>()?;
     let (told, later) = (
         Vec::from_iter(told.into_iter().flatten()),
-        events.last().map(|event| event.seq).filter(|last| *last < row.last_seq),
+        events
+            .last()
+            .map(|event| event.seq)
+            .filter(|last| *last < row.last_seq),
     );
-    let delivered = standing.delivery.map(|seq| desk.source.event(seq)).transpose()?;
-    let (work, title) =
-        (standing.diff.map(|text| record.text(text)).transpose()?.flatten(), asked.name_of(row)?);
+    let delivered = standing
+        .delivery
+        .map(|seq| desk.source.event(seq))
+        .transpose()?;
+    let (work, title) = (
+        standing
+            .diff
+            .map(|text| record.text(text))
+            .transpose()?
+            .flatten(),
+        asked.name_of(row)?,
+    );
     let result = standing
         .envelope
         .as_ref()

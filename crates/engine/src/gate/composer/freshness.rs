@@ -37,7 +37,9 @@ impl Occurrences {
         let mut occurrences = Self::default();
         for hit in hits {
             *occurrences.counts.entry(hit.content).or_default() += 1;
-            occurrences.by_context.insert((hit.content, hit.context, hit.line));
+            occurrences
+                .by_context
+                .insert((hit.content, hit.context, hit.line));
         }
         occurrences
     }
@@ -47,7 +49,10 @@ impl Occurrences {
     }
 
     fn has(&self, content: Keyed, context: u32) -> bool {
-        self.by_context.range((content, context, 0)..=(content, context, u32::MAX)).next().is_some()
+        self.by_context
+            .range((content, context, 0)..=(content, context, u32::MAX))
+            .next()
+            .is_some()
     }
 }
 
@@ -63,9 +68,23 @@ struct Sights<'a> {
 impl<'a> Sights<'a> {
     fn new(turn: &Turn<'a>) -> Self {
         let (cited, files, newcomers_by_digest, newcomers_by_content, renames) = Default::default();
-        let mut sights = Self { cited, files, newcomers_by_digest, newcomers_by_content, renames };
-        for Sight { path, found, newcomer, renamed_from } in
-            turn.facts.paths.iter().flat_map(|paths| paths.sights.iter())
+        let mut sights = Self {
+            cited,
+            files,
+            newcomers_by_digest,
+            newcomers_by_content,
+            renames,
+        };
+        for Sight {
+            path,
+            found,
+            newcomer,
+            renamed_from,
+        } in turn
+            .facts
+            .paths
+            .iter()
+            .flat_map(|paths| paths.sights.iter())
         {
             sights.cited.insert(path, found);
             let Found::File(sight) = found else { continue };
@@ -75,14 +94,21 @@ impl<'a> Sights<'a> {
                 now: Occurrences::of(&sight.hits),
                 in_base: Occurrences::of(&sight.base_hits),
             };
-            sights.renames.extend(renamed_from.iter().map(|before| (before, path)));
+            sights
+                .renames
+                .extend(renamed_from.iter().map(|before| (before, path)));
             if *newcomer {
-                sights.newcomers_by_digest.entry(sight.digest).or_insert(path);
-                looked
-                    .now
-                    .counts
-                    .keys()
-                    .for_each(|content| sights.newcomers_by_content.entry(*content).or_default().push(path));
+                sights
+                    .newcomers_by_digest
+                    .entry(sight.digest)
+                    .or_insert(path);
+                looked.now.counts.keys().for_each(|content| {
+                    sights
+                        .newcomers_by_content
+                        .entry(*content)
+                        .or_default()
+                        .push(path)
+                });
             }
             sights.files.insert(path, looked);
         }
@@ -91,19 +117,25 @@ impl<'a> Sights<'a> {
 
     /// The new file that a missing one has become. A common line alone proves that only for a secret.
     fn successor(&self, row: &Row, place: &Place) -> Option<&Looked<'a>> {
-        let Seen::File { digest, anchor, .. } = &place.seen else { return None };
+        let Seen::File { digest, anchor, .. } = &place.seen else {
+            return None;
+        };
         let holds_line = || {
             let anchor = anchor.as_ref()?;
-            let holders = self.newcomers_by_content.get(&anchor.content)?.iter().take(LIKELY_SUCCESSORS);
+            let holders = self
+                .newcomers_by_content
+                .get(&anchor.content)?
+                .iter()
+                .take(LIKELY_SUCCESSORS);
             let likeness = |path: &&&RepoPath| {
                 (
                     self.files[**path].now.has(anchor.content, anchor.context),
                     path.file_name() == place.path.file_name(),
                 )
             };
-            holders
-                .max_by_key(likeness)
-                .filter(|best| row.subject.kind() == Kind::Secret || likeness(best) != (false, false))
+            holders.max_by_key(likeness).filter(|best| {
+                row.subject.kind() == Kind::Secret || likeness(best) != (false, false)
+            })
         };
         self.newcomers_by_digest
             .get(digest)
@@ -127,9 +159,16 @@ impl<'a> Pass<'a> {
         let mut judged = Vec::with_capacity(rows.len());
         for (index, reported) in rows.iter().enumerate() {
             let (gated, trouble) = judge(*reported, &sights);
-            if let (Some(place), Some(path), Some(lines)) = (cited(reported), gated.path, gated.lines)
-                && let (Seen::File { digest, anchor: Some(anchor), .. }, Some(file)) =
-                    (&place.seen, sights.files.get(path))
+            if let (Some(place), Some(path), Some(lines)) =
+                (cited(reported), gated.path, gated.lines)
+                && let (
+                    Seen::File {
+                        digest,
+                        anchor: Some(anchor),
+                        ..
+                    },
+                    Some(file),
+                ) = (&place.seen, sights.files.get(path))
                 && file.sight.digest != *digest
             {
                 let twins = displaced
@@ -137,15 +176,22 @@ impl<'a> Pass<'a> {
                     .or_default()
                     .entry((&place.path, *digest))
                     .or_default();
-                twins.entry(lines.first).or_insert((anchor.context, Vec::new())).1.push(index);
+                twins
+                    .entry(lines.first)
+                    .or_insert((anchor.context, Vec::new()))
+                    .1
+                    .push(index);
             }
             judged.push((gated, trouble));
         }
 
         for ((path, content), versions) in displaced {
-            let hits =
-                sights.files[path].now.by_context.range((content, 0, 0)..=(content, u32::MAX, u32::MAX));
-            let now: BTreeMap<u32, u32> = hits.map(|(_, context, line)| (*line, *context)).collect();
+            let hits = sights.files[path]
+                .now
+                .by_context
+                .range((content, 0, 0)..=(content, u32::MAX, u32::MAX));
+            let now: BTreeMap<u32, u32> =
+                hits.map(|(_, context, line)| (*line, *context)).collect();
             for (rows, line) in versions.values().flat_map(|twins| follow(twins, &now)) {
                 for index in rows {
                     let (gated, _) = &mut judged[*index];
@@ -209,7 +255,11 @@ fn tally(rows: Vec<&RepoPath>) -> Option<FreshnessTally> {
     let count = rows.len() as u32;
     let paths = BTreeSet::from_iter(rows);
     let sample_paths = paths.iter().take(3).map(|path| (*path).clone()).collect();
-    (count > 0).then_some(FreshnessTally { count, paths: paths.len() as u32, sample_paths })
+    (count > 0).then_some(FreshnessTally {
+        count,
+        paths: paths.len() as u32,
+        sample_paths,
+    })
 }
 
 /// A row's freshness, taking a changed file to have lost its line until [`follow`] finds it.
@@ -220,12 +270,18 @@ fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<
         path: row.place.as_ref().map(|place| &place.path),
         lines: row.place.as_ref().and_then(|place| place.lines),
         context: row.anchor().map_or(0, |anchor| anchor.context),
-        freshness: if reported.feed.report.is_none() { Freshness::Live } else { Freshness::Unchecked },
+        freshness: if reported.feed.report.is_none() {
+            Freshness::Live
+        } else {
+            Freshness::Unchecked
+        },
         tracking: Tracking::Own,
         dropped: false,
         inherited: false,
     };
-    let Some(place) = cited(&reported) else { return (gated, None) };
+    let Some(place) = cited(&reported) else {
+        return (gated, None);
+    };
     let file = match sights.cited.get(&place.path) {
         None => return (gated, Some(Trouble::OverBudget)),
         Some(Found::Unreadable) => return (gated, None),
@@ -233,14 +289,29 @@ fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<
         Some(Found::Missing) => sights.successor(row, place),
     };
     let Some(file) = file else {
-        return (Gated { freshness: Freshness::Stale, ..gated }, Some(Trouble::Gone));
+        return (
+            Gated {
+                freshness: Freshness::Stale,
+                ..gated
+            },
+            Some(Trouble::Gone),
+        );
     };
     (gated.path, gated.tracking) = (Some(file.path), file.sight.tracking);
     gated.freshness = match place.seen {
-        Seen::File { digest, relocated, .. } if digest == file.sight.digest => {
-            if relocated || *file.path != place.path { Freshness::Moved } else { Freshness::Live }
+        Seen::File {
+            digest, relocated, ..
+        } if digest == file.sight.digest => {
+            if relocated || *file.path != place.path {
+                Freshness::Moved
+            } else {
+                Freshness::Live
+            }
         }
-        Seen::File { anchor: Some(_), .. } | Seen::Outdated => Freshness::Stale,
+        Seen::File {
+            anchor: Some(_), ..
+        }
+        | Seen::Outdated => Freshness::Stale,
         Seen::File { anchor: None, .. } | Seen::Nothing | Seen::Outside => Freshness::Unchecked,
     };
     (gated, None)
@@ -248,7 +319,10 @@ fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<
 
 /// Pairs cited lines with the equal lines that the file has now: by their neighbours first, then by nearness.
 fn follow<'t>(twins: &'t Twins, now: &BTreeMap<u32, u32>) -> Vec<(&'t Vec<usize>, u32)> {
-    let mut by_context: BTreeSet<(u32, u32)> = now.iter().map(|(line, context)| (*context, *line)).collect();
+    let mut by_context: BTreeSet<(u32, u32)> = now
+        .iter()
+        .map(|(line, context)| (*context, *line))
+        .collect();
     let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
     for (was, (context, rows)) in twins {
         match take_nearest(&mut by_context, *context, *was) {
@@ -256,9 +330,12 @@ fn follow<'t>(twins: &'t Twins, now: &BTreeMap<u32, u32>) -> Vec<(&'t Vec<usize>
             None => unpaired.push((rows, *was)),
         }
     }
-    let mut rest: BTreeSet<(u32, u32)> = by_context.into_iter().map(|(_, line)| (0, line)).collect();
+    let mut rest: BTreeSet<(u32, u32)> =
+        by_context.into_iter().map(|(_, line)| (0, line)).collect();
     pairs.extend(
-        unpaired.into_iter().filter_map(|(rows, was)| Some((rows, take_nearest(&mut rest, 0, was)?))),
+        unpaired
+            .into_iter()
+            .filter_map(|(rows, was)| Some((rows, take_nearest(&mut rest, 0, was)?))),
     );
     pairs
 }
@@ -266,40 +343,70 @@ fn follow<'t>(twins: &'t Twins, now: &BTreeMap<u32, u32>) -> Vec<(&'t Vec<usize>
 fn take_nearest(lines: &mut BTreeSet<(u32, u32)>, group: u32, near: u32) -> Option<u32> {
     let before = lines.range((group, 0)..=(group, near)).next_back();
     let after = lines.range((group, near)..=(group, u32::MAX)).next();
-    let nearest = *[after, before].into_iter().flatten().min_by_key(|(_, line)| line.abs_diff(near))?;
+    let nearest = *[after, before]
+        .into_iter()
+        .flatten()
+        .min_by_key(|(_, line)| line.abs_diff(near))?;
     lines.take(&nearest).map(|(_, line)| line)
 }
 
 /// Whether a row is no part of the change, where its source or the gate asks only about the change.
 fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
     let (reported, scope) = (gated.reported, &turn.request.scope);
-    let Some(path) = gated.path else { return scope.is_commit() };
+    let Some(path) = gated.path else {
+        return scope.is_commit();
+    };
     let changed = turn.file(path);
-    let pinned = || scope.pin()?.file(changed.and_then(|file| file.renamed_from.as_ref()).unwrap_or(path));
+    let pinned = || {
+        scope.pin()?.file(
+            changed
+                .and_then(|file| file.renamed_from.as_ref())
+                .unwrap_or(path),
+        )
+    };
     if let Some(arrival) = reported.arrival {
-        let Subject::Secret(Some(value)) = reported.row.subject else { return false };
+        let Subject::Secret(Some(value)) = reported.row.subject else {
+            return false;
+        };
         let has_left = |file: &&PinnedFile| {
-            let now = turn.change.files.binary_search_by(|changed| changed.path.cmp(&file.path));
+            let now = turn
+                .change
+                .files
+                .binary_search_by(|changed| changed.path.cmp(&file.path));
             now.is_err() || turn.is_vacated(&file.path)
         };
         let has_value = |file: &&PinnedFile| file.secrets.contains(&value.digest);
-        let mut holders = scope.pin().into_iter().flat_map(|pin| pin.dirty.iter()).filter(has_value);
+        let mut holders = scope
+            .pin()
+            .into_iter()
+            .flat_map(|pin| pin.dirty.iter())
+            .filter(has_value);
         let mut was_pinned = || holders.any(|file| file.path == *path || has_left(&file));
         return *arrival == Arrival::Before || (*arrival == Arrival::Uncommitted && was_pinned());
     }
     let wants_change = reported.feed.scope == SourceScope::Change;
     if changed.is_none() {
-        let is_outside = reported.row.place.as_ref().is_some_and(|place| place.seen == Seen::Outside);
+        let is_outside = reported
+            .row
+            .place
+            .as_ref()
+            .is_some_and(|place| place.seen == Seen::Outside);
         return scope.is_commit() || (wants_change && !is_outside);
     }
-    let (Some(anchor), Some(file)) =
-        (reported.row.anchor().filter(|anchor| wants_change && !anchor.provoked), sights.files.get(path))
-    else {
+    let (Some(anchor), Some(file)) = (
+        reported
+            .row
+            .anchor()
+            .filter(|anchor| wants_change && !anchor.provoked),
+        sights.files.get(path),
+    ) else {
         return false;
     };
     // Of several equal lines, the new ones are those with other neighbours.
     let in_base = file.in_base.count(anchor.content);
     (in_base > 0
-        && (file.now.count(anchor.content) <= in_base || file.in_base.has(anchor.content, gated.context)))
-        || pinned().is_some_and(|pinned| pinned.lines.binary_search(&anchor.content.short()).is_ok())
+        && (file.now.count(anchor.content) <= in_base
+            || file.in_base.has(anchor.content, gated.context)))
+        || pinned()
+            .is_some_and(|pinned| pinned.lines.binary_search(&anchor.content.short()).is_ok())
 }

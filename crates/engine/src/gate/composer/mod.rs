@@ -29,17 +29,24 @@ pub(super) fn needs(turn: &Turn, rows: &[Reported], checks: &Resolved) -> Vec<Ne
         }
         needs.extend(providers::needs(turn));
     }
-    needs.extend(checks.iter().filter_map(|(_, resolution)| match resolution {
-        Resolution::Wanted(need) => Some(Need::Check(need.clone())),
-        _ => None,
-    }));
+    needs.extend(
+        checks
+            .iter()
+            .filter_map(|(_, resolution)| match resolution {
+                Resolution::Wanted(need) => Some(Need::Check(need.clone())),
+                _ => None,
+            }),
+    );
     needs
 }
 
 /// Concludes in one step, with the decisions that come before the delivery, or says what it [`needs`].
 pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
     let heard = providers::hear(turn);
-    let feeds: Vec<_> = sources::feeds(turn).into_iter().chain(heard.iter().map(Heard::feed)).collect();
+    let feeds: Vec<_> = sources::feeds(turn)
+        .into_iter()
+        .chain(heard.iter().map(Heard::feed))
+        .collect();
     let rows: Vec<Reported> = feeds.iter().flat_map(|feed| feed.rows()).collect();
     let resolved = checks::resolve_all(turn);
     let needs = needs(turn, &rows, &resolved);
@@ -52,24 +59,40 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
     }
 
     let context = TurnEndLaneContext::new(turn, &rows);
-    let declared: Vec<Declared> = TURN_END_LANES.iter().map(|lane| lane.declare(&context)).collect();
+    let declared: Vec<Declared> = TURN_END_LANES
+        .iter()
+        .map(|lane| lane.declare(&context))
+        .collect();
     let pass = freshness::Pass::run(turn, &rows);
     let mut decisions = pass.tallies(&declared);
     for (lane, declared) in TURN_END_LANES.iter().zip(&declared) {
         whole.absorb(lane.conclude(pass.gated(declared), &context));
     }
-    whole.absorb(packages::conclude(pass.labelled(&packages::declare(&context)), turn));
+    whole.absorb(packages::conclude(
+        pass.labelled(&packages::declare(&context)),
+        turn,
+    ));
     drop(pass);
     whole.absorb(ownership::conclude(turn));
 
-    let TurnEndLaneParts { mut sifted, headings, places } = whole;
+    let TurnEndLaneParts {
+        mut sifted,
+        headings,
+        places,
+    } = whole;
     say_each_place_once(&mut sifted, &places);
     decisions.extend(checks::retire(turn));
     decisions.extend(
         identity::remember(turn, std::mem::take(&mut sifted.sightings))
             .filter(|_| turn.request.scope != Scope::Proposed),
     );
-    let (delivery, memory) = deliver(turn, sifted, headings, checks::results(turn, &resolved), &heard);
+    let (delivery, memory) = deliver(
+        turn,
+        sifted,
+        headings,
+        checks::results(turn, &resolved),
+        &heard,
+    );
     Ok((Progress::Concluded { delivery, memory }, decisions))
 }
 
@@ -86,9 +109,21 @@ impl TurnEndLaneParts {
 fn mark_known(turn: &Turn, failures: Vec<Sighting>) -> Vec<Body> {
     let actor = &turn.request.actor;
     let may_mark = |failure: &&Sighting| {
-        actor.is_person() || turn.repository.marks.get(&failure.id).is_none_or(|mark| !mark.by.is_person())
+        actor.is_person()
+            || turn
+                .repository
+                .marks
+                .get(&failure.id)
+                .is_none_or(|mark| !mark.by.is_person())
     };
-    let mark = |failure| Body::MarkSet(marks::new_mark(failure, Disposition::Known, actor, turn.now));
+    let mark = |failure| {
+        Body::MarkSet(marks::new_mark(
+            failure,
+            Disposition::Known,
+            actor,
+            turn.now,
+        ))
+    };
     let mut decisions: Vec<Body> = failures.iter().filter(may_mark).map(mark).collect();
     decisions.extend(identity::remember(turn, failures));
     decisions
@@ -96,26 +131,41 @@ fn mark_known(turn: &Turn, failures: Vec<Sighting>) -> Vec<Body> {
 
 /// Lint at a claimed place goes if it was merged into the finding there, or would repeat a blocker lower down.
 fn say_each_place_once(sifted: &mut Sifted, places: &[ClaimedPlace]) {
-    let by_start: BTreeMap<_, _> =
-        places.iter().map(|place| ((&place.path, place.lines.first), place)).collect();
+    let by_start: BTreeMap<_, _> = places
+        .iter()
+        .map(|place| ((&place.path, place.lines.first), place))
+        .collect();
     let claim_on = |finding: &Finding| {
         let (path, line) = finding.path.as_ref().zip(finding.line)?;
         let (start, place) = by_start.range((path, 0)..=(path, line)).next_back()?;
         (line <= place.lines.last).then_some((start.1, *place))
     };
-    let secrets = sifted.standing.iter().filter(|finding| finding.surface == Surface::Secrets);
-    let blocked: BTreeSet<(RepoPath, u32)> =
-        secrets.filter_map(claim_on).map(|(first, place)| (place.path.clone(), first)).collect();
+    let secrets = sifted
+        .standing
+        .iter()
+        .filter(|finding| finding.surface == Surface::Secrets);
+    let blocked: BTreeSet<(RepoPath, u32)> = secrets
+        .filter_map(claim_on)
+        .map(|(first, place)| (place.path.clone(), first))
+        .collect();
     let is_repeat = |finding: &mut Finding| {
         finding.kind == Kind::Lint
             && finding.surface != Surface::ProviderBlockers
             && claim_on(finding).is_some_and(|(first, place)| {
-                let is_merged = finding.sources.iter().all(|source| place.merged.contains(source));
-                is_merged || (finding.tier != Tier::Blocker && blocked.contains(&(place.path.clone(), first)))
+                let is_merged = finding
+                    .sources
+                    .iter()
+                    .all(|source| place.merged.contains(source));
+                is_merged
+                    || (finding.tier != Tier::Blocker
+                        && blocked.contains(&(place.path.clone(), first)))
             })
     };
     let repeats = sifted.standing.extract_if(.., is_repeat);
-    sifted.withheld.extend(repeats.map(|finding| Withheld { finding, because: Withholding::SaidElsewhere }));
+    sifted.withheld.extend(repeats.map(|finding| Withheld {
+        finding,
+        because: Withholding::SaidElsewhere,
+    }));
 }
 
 fn deliver(
@@ -125,11 +175,17 @@ fn deliver(
     checks: Checks,
     heard: &[Heard],
 ) -> (Box<Delivery>, Memory) {
-    let Sifted { mut standing, withheld, .. } = sifted;
+    let Sifted {
+        mut standing,
+        withheld,
+        ..
+    } = sifted;
     standing.sort_by_key(|finding| (finding.tier, finding.surface));
     let coverage = [sources::coverage(turn), providers::coverage(turn, heard)].concat();
     let is_unverified = checks.overall == ChecksOverall::Unrunnable
-        || coverage.iter().any(|source| source.required && !source.is_whole());
+        || coverage
+            .iter()
+            .any(|source| source.required && !source.is_whole());
     let verdict = match standing.first() {
         Some(first) if first.tier == Tier::Blocker => Verdict::Blocked,
         _ if is_unverified => Verdict::Unverified,
@@ -137,13 +193,27 @@ fn deliver(
     };
 
     // Ids alone, so that a label that changes with time does not make a repeat look new.
-    let ids: BTreeMap<FindingId, Tier> = standing.iter().map(|finding| (finding.id, finding.tier)).collect();
+    let ids: BTreeMap<FindingId, Tier> = standing
+        .iter()
+        .map(|finding| (finding.id, finding.tier))
+        .collect();
     let signature = Some(Digest::of_value(&ids));
-    let told = turn.memory.iter().flat_map(|memory| &memory.told).filter(|id| ids.contains_key(id));
-    let memory = Memory { signature, told: told.copied().collect() };
+    let told = turn
+        .memory
+        .iter()
+        .flat_map(|memory| &memory.told)
+        .filter(|id| ids.contains_key(id));
+    let memory = Memory {
+        signature,
+        told: told.copied().collect(),
+    };
 
-    let count =
-        |because: Withholding| withheld.iter().filter(|withheld| withheld.because == because).count() as u32;
+    let count = |because: Withholding| {
+        withheld
+            .iter()
+            .filter(|withheld| withheld.because == because)
+            .count() as u32
+    };
     let (dropped, inherited) = (count(Withholding::Dropped), count(Withholding::Inherited));
     let suppressed = notes::suppressed(&withheld);
     let mut delivery = Box::new(Delivery {
@@ -166,15 +236,24 @@ fn deliver(
         checks,
         coverage,
         providers: heard.iter().map(Heard::evidence).collect(),
-        repeated: turn.memory.is_some_and(|earlier| earlier.signature == signature),
+        repeated: turn
+            .memory
+            .is_some_and(|earlier| earlier.signature == signature),
         message: String::new(),
         said: Vec::new(),
-        duration_ms: [turn.change.duration_ms, turn.secrets.duration_ms, turn.now.since(turn.gate.asked_at)]
-            .into_iter()
-            .sum(),
+        duration_ms: [
+            turn.change.duration_ms,
+            turn.secrets.duration_ms,
+            turn.now.since(turn.gate.asked_at),
+        ]
+        .into_iter()
+        .sum(),
     });
     let brief = message::Brief::verdict(&delivery, &memory);
-    Speech { message: delivery.message, said: delivery.said, .. } =
-        message::speak(&delivery, &brief, turn.settings);
+    Speech {
+        message: delivery.message,
+        said: delivery.said,
+        ..
+    } = message::speak(&delivery, &brief, turn.settings);
     (delivery, memory)
 }

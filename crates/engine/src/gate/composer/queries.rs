@@ -8,7 +8,11 @@ use super::{Reported, Turn};
 
 /// The place of a row whose freshness depends on a look at its file.
 pub(super) fn cited<'a>(reported: &Reported<'a>) -> Option<&'a Place> {
-    reported.row.place.as_ref().filter(|place| reported.feed.report.is_some() && place.seen != Seen::Outside)
+    reported
+        .row
+        .place
+        .as_ref()
+        .filter(|place| reported.feed.report.is_some() && place.seen != Seen::Outside)
 }
 
 /// Takes a path from each source in turn, so that a flood from one cannot starve another.
@@ -17,32 +21,51 @@ fn within_budget<'a>(rows: &[Reported<'a>], budget: usize) -> BTreeSet<&'a RepoP
     for reported in rows {
         if let Some(place) = cited(reported) {
             let can_wait = reported.row.subject.kind() != Kind::Secret;
-            by_source.entry(&reported.feed.source).or_default().insert((can_wait, &place.path));
+            by_source
+                .entry(&reported.feed.source)
+                .or_default()
+                .insert((can_wait, &place.path));
         }
     }
     let mut queues: Vec<_> = by_source.into_values().map(BTreeSet::into_iter).collect();
     let mut chosen = BTreeSet::new();
     while !queues.is_empty() {
-        queues.retain_mut(|queue| chosen.len() < budget && queue.any(|(_, path)| chosen.insert(path)));
+        queues.retain_mut(|queue| {
+            chosen.len() < budget && queue.any(|(_, path)| chosen.insert(path))
+        });
     }
     chosen
 }
 
 /// `None` when the files have been looked at for all these rows.
 pub(super) fn need(turn: &Turn, rows: &[Reported]) -> Option<Need> {
-    let empty =
-        |path: &RepoPath| PathQuery { path: path.clone(), versions: vec![], wanted: vec![], secrets: vec![] };
-    let mut queries: BTreeMap<&RepoPath, PathQuery> = within_budget(rows, turn.settings.path_budget as usize)
-        .into_iter()
-        .map(|path| (path, empty(path)))
-        .collect();
+    let empty = |path: &RepoPath| PathQuery {
+        path: path.clone(),
+        versions: vec![],
+        wanted: vec![],
+        secrets: vec![],
+    };
+    let mut queries: BTreeMap<&RepoPath, PathQuery> =
+        within_budget(rows, turn.settings.path_budget as usize)
+            .into_iter()
+            .map(|path| (path, empty(path)))
+            .collect();
     for reported in rows {
-        let Some(Place { path, seen: Seen::File { digest, anchor, .. }, .. }) = cited(reported) else {
+        let Some(Place {
+            path,
+            seen: Seen::File { digest, anchor, .. },
+            ..
+        }) = cited(reported)
+        else {
             continue;
         };
-        let Some(query) = queries.get_mut(path) else { continue };
+        let Some(query) = queries.get_mut(path) else {
+            continue;
+        };
         query.versions.push(*digest);
-        query.wanted.extend(anchor.map(|anchor| (anchor.content, anchor.span)));
+        query
+            .wanted
+            .extend(anchor.map(|anchor| (anchor.content, anchor.span)));
         if let (Subject::Secret(Some(value)), Some(anchor)) = (&reported.row.subject, anchor) {
             query.secrets.push((anchor.content, *value));
         }
@@ -53,18 +76,26 @@ pub(super) fn need(turn: &Turn, rows: &[Reported]) -> Option<Need> {
         make_set(&mut query.secrets);
     }
 
-    let asked: &[PathQuery] = turn.facts.queries.as_ref().map_or(&[], |need| &need.queries);
+    let asked: &[PathQuery] = turn
+        .facts
+        .queries
+        .as_ref()
+        .map_or(&[], |need| &need.queries);
     let was_asked = |query: &PathQuery| {
-        asked.binary_search_by(|asked| asked.path.cmp(&query.path)).is_ok_and(|index| {
-            is_subset(&query.versions, &asked[index].versions)
-                && is_subset(&query.wanted, &asked[index].wanted)
-        })
+        asked
+            .binary_search_by(|asked| asked.path.cmp(&query.path))
+            .is_ok_and(|index| {
+                is_subset(&query.versions, &asked[index].versions)
+                    && is_subset(&query.wanted, &asked[index].wanted)
+            })
     };
     if queries.values().all(was_asked) {
         return None;
     }
-    let since: BTreeSet<&Oid> =
-        rows.iter().filter_map(|reported| reported.feed.report?.head.as_ref()).collect();
+    let since: BTreeSet<&Oid> = rows
+        .iter()
+        .filter_map(|reported| reported.feed.report?.head.as_ref())
+        .collect();
     Some(Need::Paths(PathsNeed {
         queries: queries.into_values().collect(),
         since: since.into_iter().cloned().collect(),

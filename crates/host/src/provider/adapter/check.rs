@@ -33,33 +33,66 @@ impl Adapter {
     }
 
     /// The diagnostics for these files as the copy has them. `names` says what each is called after the change.
-    fn lint(&self, spec: &ScannerSpec, names: &BTreeMap<&str, &str>) -> Result<Vec<Value>, Refusal> {
+    fn lint(
+        &self,
+        spec: &ScannerSpec,
+        names: &BTreeMap<&str, &str>,
+    ) -> Result<Vec<Value>, Refusal> {
         let (report, mut diagnostics) = (self.copy.root.with_file_name("report"), Vec::new());
-        for batch in batches(names.keys().map(|path| native(&RepoPath::new(path))).collect())
-            .iter()
-            .filter(|batch| !batch.is_empty())
+        for batch in batches(
+            names
+                .keys()
+                .map(|path| native(&RepoPath::new(path)))
+                .collect(),
+        )
+        .iter()
+        .filter(|batch| !batch.is_empty())
         {
             let output = self.run(&spec.command, batch, &report)?;
-            if !spec.command.iter().any(|word| word.contains(REPORT_PLACEHOLDER)) {
+            if !spec
+                .command
+                .iter()
+                .any(|word| word.contains(REPORT_PLACEHOLDER))
+            {
                 std::fs::write(&report, &output.stdout)?;
             }
-            let ending = output.status.code().map_or(Ending::Signalled(0), Ending::Exited);
-            let (_, rows) = believe(spec, &ending, &String::from_utf8_lossy(&output.stderr), &report)
-                .map_err(|reason| Code::Internal.because(reason))?;
+            let ending = output
+                .status
+                .code()
+                .map_or(Ending::Signalled(0), Ending::Exited);
+            let (_, rows) = believe(
+                spec,
+                &ending,
+                &String::from_utf8_lossy(&output.stderr),
+                &report,
+            )
+            .map_err(|reason| Code::Internal.because(reason))?;
             let mut by_path: BTreeMap<String, Vec<_>> = BTreeMap::new();
             for row in rows {
-                let spelled =
-                    row.cited.as_ref().map_or("", |cited| cited.spelled.trim_start_matches("file://"));
-                let relative = spelled.strip_prefix(&*self.copy.root.to_string_lossy()).unwrap_or(spelled);
+                let spelled = row
+                    .cited
+                    .as_ref()
+                    .map_or("", |cited| cited.spelled.trim_start_matches("file://"));
+                let relative = spelled
+                    .strip_prefix(&*self.copy.root.to_string_lossy())
+                    .unwrap_or(spelled);
                 by_path
-                    .entry(relative.trim_start_matches("./").trim_start_matches('/').to_owned())
+                    .entry(
+                        relative
+                            .trim_start_matches("./")
+                            .trim_start_matches('/')
+                            .to_owned(),
+                    )
                     .or_default()
                     .push(row);
             }
             for (path, rows) in by_path {
                 let bytes = std::fs::read(self.copy.place(&path)).unwrap_or_default();
                 let bytes = crate::lines::unmarked(&bytes);
-                let (text, name) = (Text::new(&bytes), names.get(path.as_str()).copied().unwrap_or(&path));
+                let (text, name) = (
+                    Text::new(&bytes),
+                    names.get(path.as_str()).copied().unwrap_or(&path),
+                );
                 diagnostics.extend(rows.iter().map(|row| {
                     let line = row.lines.map(|lines| lines.first);
                     let severity = match row.level {
@@ -94,28 +127,40 @@ impl Adapter {
         if !matches!(params["comparison"].as_str(), Some("introduced" | "all"))
             || (params["scope"] != "changeset" && params["scope"].get("paths").is_none())
         {
-            return Err(Code::InvalidParams
-                .because("the comparisons are introduced and all, and the scopes changeset and paths"));
+            return Err(Code::InvalidParams.because(
+                "the comparisons are introduced and all, and the scopes changeset and paths",
+            ));
         }
         let (started, spec, changeset) = (Instant::now(), self.scanner(), &params["changeset"]);
-        let (before, own_files, settings) =
-            (self.link.baseline_files()?, PathMatcher::of(&spec.paths), PathMatcher::of(&spec.config_paths));
+        let (before, own_files, settings) = (
+            self.link.baseline_files()?,
+            PathMatcher::of(&spec.paths),
+            PathMatcher::of(&spec.config_paths),
+        );
         let (mut after, mut old_names) = (before.clone(), BTreeMap::new());
         // A change is judged by the tool's settings as they were, so it cannot switch its own rules off.
         for change in items(&changeset["changes"]).filter(|change| {
-            !change["path"].as_str().is_some_and(|path| settings.matches(&RepoPath::new(path)))
+            !change["path"]
+                .as_str()
+                .is_some_and(|path| settings.matches(&RepoPath::new(path)))
         }) {
-            let path =
-                change["path"].as_str().ok_or(Code::InvalidChangeset.because("a change has no path"))?;
+            let path = change["path"]
+                .as_str()
+                .ok_or(Code::InvalidChangeset.because("a change has no path"))?;
             let from = change["from"].as_str().unwrap_or(path);
             after.remove(from);
-            after.extend(change["after"].as_str().map(|id| (path.to_owned(), id.to_owned())));
+            after.extend(
+                change["after"]
+                    .as_str()
+                    .map(|id| (path.to_owned(), id.to_owned())),
+            );
             old_names.insert(path, from);
         }
         for path in strings(&params["scope"]["paths"]) {
             old_names.entry(path).or_insert(path);
         }
-        old_names.retain(|path, _| after.contains_key(*path) && own_files.admits(&RepoPath::new(path)));
+        old_names
+            .retain(|path, _| after.contains_key(*path) && own_files.admits(&RepoPath::new(path)));
 
         let mut known: HashMap<String, usize> = HashMap::new();
         let earlier = BTreeMap::from_iter(
@@ -126,16 +171,22 @@ impl Adapter {
         );
         if params["comparison"] == "introduced" && !earlier.is_empty() {
             self.copy.hold(&mut self.link, &before)?;
-            self.lint(&spec, &earlier)?
-                .iter()
-                .for_each(|diagnostic| *known.entry(diagnostic["fingerprint"].to_string()).or_default() += 1);
+            self.lint(&spec, &earlier)?.iter().for_each(|diagnostic| {
+                *known
+                    .entry(diagnostic["fingerprint"].to_string())
+                    .or_default() += 1
+            });
         }
         self.copy.hold(&mut self.link, &after)?;
         if let Some(path) = old_names.keys().find(|path| !self.copy.has(path)) {
-            return Err(Code::BlobUnavailable
-                .because(format!("{path} is larger than 16 MiB; leave it out with --read")));
+            return Err(Code::BlobUnavailable.because(format!(
+                "{path} is larger than 16 MiB; leave it out with --read"
+            )));
         }
-        let mut diagnostics = self.lint(&spec, &old_names.keys().map(|path| (*path, *path)).collect())?;
+        let mut diagnostics = self.lint(
+            &spec,
+            &old_names.keys().map(|path| (*path, *path)).collect(),
+        )?;
         diagnostics.retain(|diagnostic| {
             known
                 .get_mut(&diagnostic["fingerprint"].to_string())
@@ -145,8 +196,9 @@ impl Adapter {
         });
         let is_asked = |code: &str| {
             params.get("rules").is_none_or(|rules| {
-                strings(rules)
-                    .any(|rule| code == rule || code.split_once('/').is_some_and(|(_, own)| own == rule))
+                strings(rules).any(|rule| {
+                    code == rule || code.split_once('/').is_some_and(|(_, own)| own == rule)
+                })
             })
         };
         diagnostics.retain(|diagnostic| diagnostic["code"].as_str().is_some_and(is_asked));

@@ -26,16 +26,27 @@ pub struct Copy {
 impl Link {
     pub fn baseline_files(&mut self) -> Result<Files, Refusal> {
         let listing = self.call("workspace/listTree", json!({}))?;
-        let file =
-            |entry: &Value| Some((entry["path"].as_str()?.to_owned(), entry["blobId"].as_str()?.to_owned()));
-        Ok(items(&listing["entries"]).filter(|entry| entry["kind"] == "file").filter_map(file).collect())
+        let file = |entry: &Value| {
+            Some((
+                entry["path"].as_str()?.to_owned(),
+                entry["blobId"].as_str()?.to_owned(),
+            ))
+        };
+        Ok(items(&listing["entries"])
+            .filter(|entry| entry["kind"] == "file")
+            .filter_map(file)
+            .collect())
     }
 }
 
 impl Copy {
     pub fn new() -> io::Result<Self> {
         let root = std::env::temp_dir().join("workspace");
-        fs::create_dir_all(&root).map(|()| Self { root, present: Files::new(), read: BTreeSet::new() })
+        fs::create_dir_all(&root).map(|()| Self {
+            root,
+            present: Files::new(),
+            read: BTreeSet::new(),
+        })
     }
 
     pub fn place(&self, path: &str) -> PathBuf {
@@ -50,19 +61,32 @@ impl Copy {
 
     /// Makes the copy hold exactly these files.
     pub fn hold(&mut self, link: &mut Link, wanted: &Files) -> Result<(), Refusal> {
-        for (path, _) in
-            self.present.extract_if(.., |path, id| wanted.get(path) != Some(id)).collect::<Vec<_>>()
+        for (path, _) in self
+            .present
+            .extract_if(.., |path, id| wanted.get(path) != Some(id))
+            .collect::<Vec<_>>()
         {
             fs::remove_file(self.place(&path))?;
         }
-        let missing = Vec::from_iter(wanted.iter().filter(|(path, _)| !self.present.contains_key(*path)));
+        let missing = Vec::from_iter(
+            wanted
+                .iter()
+                .filter(|(path, _)| !self.present.contains_key(*path)),
+        );
         // A reply has a size limit, so a group that is refused is asked for one by one. A file past that limit is left out.
-        for group in
-            missing.chunks(BLOBS_AT_ONCE).filter(|group| self.fetch(link, group).is_err()).collect::<Vec<_>>()
+        for group in missing
+            .chunks(BLOBS_AT_ONCE)
+            .filter(|group| self.fetch(link, group).is_err())
+            .collect::<Vec<_>>()
         {
             group.chunks(1).try_for_each(|one| {
-                self.fetch(link, one)
-                    .or_else(|refusal| if refusal.0 == Code::BlobUnavailable { Ok(()) } else { Err(refusal) })
+                self.fetch(link, one).or_else(|refusal| {
+                    if refusal.0 == Code::BlobUnavailable {
+                        Ok(())
+                    } else {
+                        Err(refusal)
+                    }
+                })
             })?;
         }
         Ok(())
@@ -73,8 +97,10 @@ impl Copy {
     }
 
     fn fetch(&mut self, link: &mut Link, files: &[(&String, &String)]) -> Result<(), Refusal> {
-        let reply = link
-            .call("workspace/readBlob", json!({ "blobs": Vec::from_iter(files.iter().map(|(_, id)| id)) }))?;
+        let reply = link.call(
+            "workspace/readBlob",
+            json!({ "blobs": Vec::from_iter(files.iter().map(|(_, id)| id)) }),
+        )?;
         for ((path, id), blob) in files.iter().zip(items(&reply["blobs"])) {
             let place = self.place(path);
             // A folder of the baseline may have become a file.

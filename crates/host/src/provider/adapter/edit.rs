@@ -16,15 +16,20 @@ impl Adapter {
     /// rustfmt alone does not read `Cargo.toml`, and would take any file for the 2015 edition.
     fn edition(&self, path: &str) -> String {
         let named = |folder: &Path| {
-            let manifest: toml_edit::DocumentMut =
-                crate::files::decode(&std::fs::read(self.copy.root.join(folder).join("Cargo.toml")).ok()?)
-                    .parse()
-                    .ok()?;
+            let manifest: toml_edit::DocumentMut = crate::files::decode(
+                &std::fs::read(self.copy.root.join(folder).join("Cargo.toml")).ok()?,
+            )
+            .parse()
+            .ok()?;
             let packages = [
                 manifest.get("package"),
-                manifest.get("workspace").and_then(|workspace| workspace.get("package")),
+                manifest
+                    .get("workspace")
+                    .and_then(|workspace| workspace.get("package")),
             ];
-            packages.into_iter().find_map(|package| Some(package?.get("edition")?.as_str()?.to_owned()))
+            packages
+                .into_iter()
+                .find_map(|package| Some(package?.get("edition")?.as_str()?.to_owned()))
         };
         Path::new(path)
             .ancestors()
@@ -36,10 +41,12 @@ impl Adapter {
 
     /// `None` for a file that the tool only reads.
     fn fixer(&self, path: &str) -> Option<Vec<String>> {
-        let is = |pattern: &str| PathMatcher::of(&[pattern.to_owned()]).matches(&RepoPath::new(path));
+        let is =
+            |pattern: &str| PathMatcher::of(&[pattern.to_owned()]).matches(&RepoPath::new(path));
         match self.tool {
-            Tool::Ruff => is("**/*.{py,pyi}")
-                .then(|| self.with("check --no-cache --fix --exit-zero --force-exclude --quiet {files}")),
+            Tool::Ruff => is("**/*.{py,pyi}").then(|| {
+                self.with("check --no-cache --fix --exit-zero --force-exclude --quiet {files}")
+            }),
             Tool::Rustfmt => path
                 .ends_with(".rs")
                 .then(|| self.with(&format!("--edition {} {{files}}", self.edition(path)))),
@@ -48,15 +55,25 @@ impl Adapter {
     }
 
     pub(super) fn propose(&mut self, params: &Value) -> Outcome {
-        if !matches!(params["operation"].as_str(), Some("multi-edit" | "text-edit" | "replace-resource")) {
+        if !matches!(
+            params["operation"].as_str(),
+            Some("multi-edit" | "text-edit" | "replace-resource")
+        ) {
             return Err(Code::InvalidParams.because("the one operation is multi-edit"));
         }
         let files = self.link.baseline_files()?;
         self.copy.hold(&mut self.link, &files)?;
-        let paths = Vec::from_iter(strings(&params["scope"]["paths"]).filter(|path| self.copy.has(path)));
+        let paths =
+            Vec::from_iter(strings(&params["scope"]["paths"]).filter(|path| self.copy.has(path)));
         let mut by_command: BTreeMap<Vec<String>, Vec<_>> = BTreeMap::new();
-        for (command, path) in paths.iter().filter_map(|path| Some((self.fixer(path)?, path))) {
-            by_command.entry(command).or_default().push(native(&RepoPath::new(path)));
+        for (command, path) in paths
+            .iter()
+            .filter_map(|path| Some((self.fixer(path)?, path)))
+        {
+            by_command
+                .entry(command)
+                .or_default()
+                .push(native(&RepoPath::new(path)));
         }
         let mut failure = None;
         for (command, files) in by_command {
@@ -67,23 +84,25 @@ impl Adapter {
         }
         let (mut touched, mut changes) = (Vec::new(), Vec::new());
         for path in paths {
-            let Some(bytes) =
-                std::fs::read(self.copy.place(path)).ok().filter(|bytes| blob_id(bytes) != files[path])
+            let Some(bytes) = std::fs::read(self.copy.place(path))
+                .ok()
+                .filter(|bytes| blob_id(bytes) != files[path])
             else {
                 continue;
             };
-            let mut change =
-                json!({ "path": path, "kind": "modify", "precondition": { "expectedDigest": files[path] } });
+            let mut change = json!({ "path": path, "kind": "modify", "precondition": { "expectedDigest": files[path] } });
             touched.push(change.clone());
-            change["after"] = self
-                .link
-                .call("workspace/putBlob", json!({ "blobs": [wire::encode_blob(&bytes)] }))?["ids"][0]
+            change["after"] = self.link.call(
+                "workspace/putBlob",
+                json!({ "blobs": [wire::encode_blob(&bytes)] }),
+            )?["ids"][0]
                 .take();
             changes.push(change);
         }
         self.copy.forget()?;
         // Many fixers exit 1 to say that they changed something. Code that a formatter cannot parse is no fault of its own.
-        let failure = failure.filter(|output| changes.is_empty() || output.status.code() != Some(1));
+        let failure =
+            failure.filter(|output| changes.is_empty() || output.status.code() != Some(1));
         Ok(json!({ "proposal": wire::without_nulls(json!({
             "proposalId": params["proposalId"],
             "status": if failure.is_some() { "incomplete" } else { "complete" },

@@ -25,8 +25,11 @@ const DEFINERS: &[(&str, &str)] = &[
 ];
 
 fn defined_kind(found: &Value) -> Option<&'static str> {
-    let before: String =
-        found["lines"].as_str()?.chars().take(found["range"]["start"]["column"].as_u64()? as usize).collect();
+    let before: String = found["lines"]
+        .as_str()?
+        .chars()
+        .take(found["range"]["start"]["column"].as_u64()? as usize)
+        .collect();
     DEFINERS
         .iter()
         .find(|(word, _)| Some(*word) == before.split_whitespace().next_back())
@@ -35,29 +38,50 @@ fn defined_kind(found: &Value) -> Option<&'static str> {
 
 impl Adapter {
     pub(super) fn inspect(&mut self, method: &str, params: &Value) -> Outcome {
-        let pattern =
-            [&params["query"], &params["symbol"]["id"], &params["args"]["pattern"], &params["args"]["query"]]
-                .into_iter()
-                .find_map(Value::as_str);
+        let pattern = [
+            &params["query"],
+            &params["symbol"]["id"],
+            &params["args"]["pattern"],
+            &params["args"]["query"],
+        ]
+        .into_iter()
+        .find_map(Value::as_str);
         let pattern = pattern.ok_or(Code::InvalidParams.because("give a name or a pattern"))?;
         let files = self.link.baseline_files()?;
         self.copy.hold(&mut self.link, &files)?;
         let mut command = self.with("run --json=compact --no-ignore=hidden --no-ignore=parent");
         command.push(format!(
             "--pattern={}",
-            if method == "sense/query" { pattern } else { pattern.rsplit("::").next().unwrap_or(pattern) }
+            if method == "sense/query" {
+                pattern
+            } else {
+                pattern.rsplit("::").next().unwrap_or(pattern)
+            }
         ));
-        command.extend(params["args"]["lang"].as_str().map(|language| format!("--lang={language}")));
+        command.extend(
+            params["args"]["lang"]
+                .as_str()
+                .map(|language| format!("--lang={language}")),
+        );
         command.push(".".to_owned());
         let output = self.run(&command, &[], Path::new(""))?;
         let found: Value = serde_json::from_slice(&output.stdout)
             .map_err(|_| Code::InvalidParams.because(complaint(&output)))?;
         let mut found = Vec::from_iter(
-            items(&found).filter(|found| method != "sense/symbols" || defined_kind(found).is_some()),
+            items(&found)
+                .filter(|found| method != "sense/symbols" || defined_kind(found).is_some()),
         );
-        found.sort_by_key(|found| (found["file"].as_str(), found["range"]["byteOffset"]["start"].as_u64()));
+        found.sort_by_key(|found| {
+            (
+                found["file"].as_str(),
+                found["range"]["byteOffset"]["start"].as_u64(),
+            )
+        });
         let node = |found: &&Value| {
-            let path = found["file"].as_str().unwrap_or_default().trim_start_matches("./");
+            let path = found["file"]
+                .as_str()
+                .unwrap_or_default()
+                .trim_start_matches("./");
             let [start, end] = ["start", "end"].map(
                 |end| json!({ "line": found["range"][end]["line"], "char": found["range"][end]["column"] }),
             );

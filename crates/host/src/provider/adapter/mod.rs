@@ -31,14 +31,23 @@ pub enum Tool {
 }
 
 impl Tool {
-    const ALL: [Self; 5] = [Self::Ruff, Self::Rustfmt, Self::AstGrep, Self::Sarif, Self::Formatter];
+    const ALL: [Self; 5] = [
+        Self::Ruff,
+        Self::Rustfmt,
+        Self::AstGrep,
+        Self::Sarif,
+        Self::Formatter,
+    ];
 
     pub fn name(self) -> &'static str {
         ["ruff", "rustfmt", "ast-grep", "sarif", "formatter"][self as usize]
     }
 
     pub fn preset(name: &str) -> Option<Self> {
-        Self::ALL[..3].iter().copied().find(|tool| tool.name() == name)
+        Self::ALL[..3]
+            .iter()
+            .copied()
+            .find(|tool| tool.name() == name)
     }
 
     /// The files that it needs. Empty means all.
@@ -47,9 +56,14 @@ impl Tool {
             Self::Ruff => crate::config::preset("ruff")
                 .map(|spec| [spec.paths, vec![check::RUFF_SETTINGS.to_owned()]].concat())
                 .unwrap_or_default(),
-            Self::Rustfmt => {
-                ["**/*.rs", "**/Cargo.toml", "**/rustfmt.toml", "**/.rustfmt.toml"].map(str::to_owned).into()
-            }
+            Self::Rustfmt => [
+                "**/*.rs",
+                "**/Cargo.toml",
+                "**/rustfmt.toml",
+                "**/.rustfmt.toml",
+            ]
+            .map(str::to_owned)
+            .into(),
             Self::AstGrep | Self::Sarif | Self::Formatter => Vec::new(),
         }
     }
@@ -74,10 +88,16 @@ impl Link {
     fn call(&mut self, method: &str, params: Value) -> Outcome {
         self.last_id += 1;
         self.send(&wire::request(Some(self.last_id), method, params))?;
-        let mut answer = self.receive().ok_or(Code::Internal.because("the host has gone"))?;
+        let mut answer = self
+            .receive()
+            .ok_or(Code::Internal.because("the host has gone"))?;
         let result = answer.get_mut("result").map(Value::take);
         result.ok_or_else(|| {
-            Code::BlobUnavailable.because(answer["error"]["data"]["detail"].as_str().unwrap_or_default())
+            Code::BlobUnavailable.because(
+                answer["error"]["data"]["detail"]
+                    .as_str()
+                    .unwrap_or_default(),
+            )
         })
     }
 }
@@ -101,17 +121,31 @@ struct Adapter {
 
 /// Takes the tool's kind, and then its command.
 pub fn adapt(arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
-    let mut command: Vec<String> = arguments.map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut command: Vec<String> = arguments
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     let name = (command.len() > 1).then(|| command.remove(0));
     let tool = Tool::ALL
         .into_iter()
         .find(|tool| Some(tool.name()) == name.as_deref())
         .ok_or(io::ErrorKind::InvalidInput)?;
-    let link = Link { input: io::stdin().lock(), last_id: 0 };
-    let mut adapter =
-        Adapter { tool, command, version: String::new(), link, baseline: Value::Null, copy: Copy::new()? };
+    let link = Link {
+        input: io::stdin().lock(),
+        last_id: 0,
+    };
+    let mut adapter = Adapter {
+        tool,
+        command,
+        version: String::new(),
+        link,
+        baseline: Value::Null,
+        copy: Copy::new()?,
+    };
     while let Some(message) = adapter.link.receive() {
-        match (message["method"].as_str().unwrap_or_default(), message.get("id")) {
+        match (
+            message["method"].as_str().unwrap_or_default(),
+            message.get("id"),
+        ) {
             ("exit", _) => break,
             ("initialized" | "workspace/baselineChanged", None) => {
                 adapter.baseline = message["params"]["baseline"].clone()
@@ -144,9 +178,15 @@ impl Adapter {
     }
 
     fn name(&self) -> String {
-        let script = self.command.iter().take(2).rfind(|word| Path::new(word).is_absolute());
+        let script = self
+            .command
+            .iter()
+            .take(2)
+            .rfind(|word| Path::new(word).is_absolute());
         let file = script.and_then(|word| Path::new(word).file_stem()?.to_str());
-        Tool::preset(self.tool.name()).map_or(file.unwrap_or("tool"), |tool| tool.name()).to_owned()
+        Tool::preset(self.tool.name())
+            .map_or(file.unwrap_or("tool"), |tool| tool.name())
+            .to_owned()
     }
 
     fn initialize(&mut self, params: &Value) -> Outcome {
@@ -200,7 +240,11 @@ impl Adapter {
 
     /// The tool's command, with more arguments.
     fn with(&self, arguments: &str) -> Vec<String> {
-        self.command.iter().cloned().chain(arguments.split(' ').map(str::to_owned)).collect()
+        self.command
+            .iter()
+            .cloned()
+            .chain(arguments.split(' ').map(str::to_owned))
+            .collect()
     }
 
     /// A command that does not say where its files go gets them last.
@@ -216,13 +260,24 @@ impl Adapter {
     fn run(&self, command: &[String], files: &[PathBuf], report: &Path) -> io::Result<Output> {
         let words = command[1..].iter().flat_map(|word| match word.as_str() {
             FILES_PLACEHOLDER => files.iter().map(OsString::from).collect(),
-            word => vec![word.replace(REPORT_PLACEHOLDER, &report.to_string_lossy()).into()],
+            word => vec![
+                word.replace(REPORT_PLACEHOLDER, &report.to_string_lossy())
+                    .into(),
+            ],
         });
-        Command::new(&command[0]).args(words).current_dir(&self.copy.root).stdin(Stdio::null()).output()
+        Command::new(&command[0])
+            .args(words)
+            .current_dir(&self.copy.root)
+            .stdin(Stdio::null())
+            .output()
     }
 }
 
 fn complaint(output: &Output) -> String {
     let words = String::from_utf8_lossy(&output.stderr);
-    format!("the tool ended with {}: {}", output.status, lanelog_events::text::line(&words, 300))
+    format!(
+        "the tool ended with {}: {}",
+        output.status,
+        lanelog_events::text::line(&words, 300)
+    )
 }

@@ -91,15 +91,28 @@ impl Calls {
         self.name_model(model.as_deref());
         self.expect();
         self.has_figures = true;
-        self.open.iter_mut().take(1).for_each(|call| (call.usage, call.model) = (usage, self.model.clone()));
+        self.open
+            .iter_mut()
+            .take(1)
+            .for_each(|call| (call.usage, call.model) = (usage, self.model.clone()));
         self.finish_all();
     }
 
     pub fn finish(&mut self, is_done: impl Fn(&OpenCall) -> bool) {
-        for OpenCall { model, usage, since, .. } in self.open.extract_if(.., |call| is_done(call)) {
+        for OpenCall {
+            model,
+            usage,
+            since,
+            ..
+        } in self.open.extract_if(.., |call| is_done(call))
+        {
             self.reported = self.reported.plus(usage);
-            let (operation, agent, model, latency_ms) =
-                (self.operation, self.agent.clone(), model.or(self.model.clone()), since.elapsed().into());
+            let (operation, agent, model, latency_ms) = (
+                self.operation,
+                self.agent.clone(),
+                model.or(self.model.clone()),
+                since.elapsed().into(),
+            );
             self.seen.push(Body::ModelCallFinished(ModelCallFinished {
                 operation,
                 agent,
@@ -117,10 +130,21 @@ impl Calls {
 
     /// The agent's own total since its last one. What no call has accounted for goes to the last.
     pub fn total(&mut self, total: Usage) {
-        let rest = total.minus(self.open.iter().fold(self.reported, |sum, call| sum.plus(call.usage)));
-        if (Usage { cost_usd: rest.cost_usd.filter(|cost| cost.0 > 0), ..rest }) != Usage::default() {
+        let rest = total.minus(
+            self.open
+                .iter()
+                .fold(self.reported, |sum, call| sum.plus(call.usage)),
+        );
+        if (Usage {
+            cost_usd: rest.cost_usd.filter(|cost| cost.0 > 0),
+            ..rest
+        }) != Usage::default()
+        {
             self.expect();
-            self.open.last_mut().into_iter().for_each(|call| call.usage = call.usage.plus(rest));
+            self.open
+                .last_mut()
+                .into_iter()
+                .for_each(|call| call.usage = call.usage.plus(rest));
         }
         self.finish_all();
         self.reported = Usage::default();
@@ -142,7 +166,11 @@ impl Calls {
     pub fn tool_finished(&mut self, id: &Value, failed: bool) {
         let id = self.redactor.line(id.as_str().unwrap_or_default(), 100);
         self.seen.extend(self.tools.remove(&id).map(|since| {
-            Body::ToolCallFinished(ToolCallFinished { id, failed, latency_ms: since.elapsed().into() })
+            Body::ToolCallFinished(ToolCallFinished {
+                id,
+                failed,
+                latency_ms: since.elapsed().into(),
+            })
         }));
     }
 }

@@ -30,38 +30,48 @@ impl Reader {
         self.identify(&line["session_id"]);
         let (event, message) = (&line["event"], &line["message"]);
         match line["type"].as_str().unwrap_or_default() {
-            "stream_event" if event["type"] == "message_start" => self.claude_call(&event["message"], false),
+            "stream_event" if event["type"] == "message_start" => {
+                self.claude_call(&event["message"], false)
+            }
             // Only here is the output's real count.
             "stream_event" if event["type"] == "message_delta" => {
-                for call in self
-                    .calls
-                    .open
-                    .iter_mut()
-                    .filter(|call| line["api_message_id"].as_str().is_none_or(|id| call.id == id))
-                {
-                    (call.usage, call.is_complete) =
-                        (call.usage.plus(of_call(&event["usage"]).minus(call.usage)), true);
+                for call in self.calls.open.iter_mut().filter(|call| {
+                    line["api_message_id"]
+                        .as_str()
+                        .is_none_or(|id| call.id == id)
+                }) {
+                    (call.usage, call.is_complete) = (
+                        call.usage.plus(of_call(&event["usage"]).minus(call.usage)),
+                        true,
+                    );
                 }
                 // The turn's last call waits for the result, which brings the cost.
-                if event["delta"]["stop_reason"] != "end_turn" || !line["parent_tool_use_id"].is_null() {
+                if event["delta"]["stop_reason"] != "end_turn"
+                    || !line["parent_tool_use_id"].is_null()
+                {
                     self.calls.finish(|call| call.is_complete);
                 }
             }
             "assistant" if message["model"] != "<synthetic>" => {
                 self.claude_call(message, true);
-                for block in items(&message["content"]).filter(|block| block["type"] == "tool_use") {
-                    self.calls.tool_started(&block["id"], &block["name"], subject(&block["input"]));
+                for block in items(&message["content"]).filter(|block| block["type"] == "tool_use")
+                {
+                    self.calls
+                        .tool_started(&block["id"], &block["name"], subject(&block["input"]));
                 }
             }
             "user" => {
                 self.calls.finish(|call| call.is_complete);
                 items(&message["content"]).for_each(|block| {
-                    self.calls.tool_finished(&block["tool_use_id"], block["is_error"] == true)
+                    self.calls
+                        .tool_finished(&block["tool_use_id"], block["is_error"] == true)
                 });
             }
             "system" if line["subtype"] == "api_retry" => {
-                let (status, error) =
-                    (line["error_status"].as_u64(), line["error"].as_str().unwrap_or_default());
+                let (status, error) = (
+                    line["error_status"].as_u64(),
+                    line["error"].as_str().unwrap_or_default(),
+                );
                 self.trouble = Trouble {
                     status,
                     message: format!("{error} (status {})", line["error_status"]),
@@ -85,7 +95,11 @@ impl Reader {
             self.calls.finish(|call| call.is_complete);
             self.calls.name_model(message["model"].as_str());
             self.calls.start(id, of_call(&message["usage"]));
-            self.calls.open.last_mut().into_iter().for_each(|call| call.is_complete = is_complete);
+            self.calls
+                .open
+                .last_mut()
+                .into_iter()
+                .for_each(|call| call.is_complete = is_complete);
             self.trouble = Trouble::default();
         }
     }
@@ -93,11 +107,18 @@ impl Reader {
     /// An API error is a `success` with `is_error`. A background subagent gives a second result.
     fn claude_result(&mut self, result: &Value) {
         let sum = |models: &Value| {
-            Some(models.as_object()?.values().map(of_model).fold(Usage::default(), Usage::plus))
+            Some(
+                models
+                    .as_object()?
+                    .values()
+                    .map(of_model)
+                    .fold(Usage::default(), Usage::plus),
+            )
         };
         let whole = sum(&result["modelUsage"]).unwrap_or_default();
-        self.calls
-            .total(sum(&result["model_usage_since_last_result"]).unwrap_or(whole.minus(self.used_before)));
+        self.calls.total(
+            sum(&result["model_usage_since_last_result"]).unwrap_or(whole.minus(self.used_before)),
+        );
         (self.used_before, self.has_succeeded) = (whole, result["is_error"] == false);
         if self.has_succeeded {
             self.trouble = Trouble::default();

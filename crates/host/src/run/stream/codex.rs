@@ -7,10 +7,13 @@ use super::{Reader, Trouble, number, subject};
 
 /// Its input count includes what was cached.
 pub(super) fn usage(usage: &Value) -> Usage {
-    let (cached_input_tokens, cache_write_tokens) =
-        (number(&usage["cached_input_tokens"]), number(&usage["cache_write_input_tokens"]));
-    let input_tokens =
-        number(&usage["input_tokens"]).saturating_sub(cached_input_tokens).saturating_sub(cache_write_tokens);
+    let (cached_input_tokens, cache_write_tokens) = (
+        number(&usage["cached_input_tokens"]),
+        number(&usage["cache_write_input_tokens"]),
+    );
+    let input_tokens = number(&usage["input_tokens"])
+        .saturating_sub(cached_input_tokens)
+        .saturating_sub(cache_write_tokens);
     Usage {
         input_tokens,
         cached_input_tokens,
@@ -23,7 +26,10 @@ pub(super) fn usage(usage: &Value) -> Usage {
 impl Reader {
     pub(super) fn codex(&mut self, line: &Value) {
         let item = &line["item"];
-        match (line["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
+        match (
+            line["type"].as_str().unwrap_or_default(),
+            item["type"].as_str().unwrap_or_default(),
+        ) {
             ("thread.started", _) => self.identify(&line["thread_id"]),
             ("turn.started", _) => self.calls.expect(),
             ("item.completed", "agent_message") => self.say(&item["text"]),
@@ -37,14 +43,16 @@ impl Reader {
                     item["changes"][0]["path"].as_str().unwrap_or(subject(item)),
                 );
                 if stage == "item.completed" {
-                    self.calls.tool_finished(&item["id"], item["status"] == "failed");
+                    self.calls
+                        .tool_finished(&item["id"], item["status"] == "failed");
                     self.calls.expect();
                 }
             }
             ("turn.completed", _) => {
                 self.follow_transcript();
                 // It is the total of the whole thread.
-                self.calls.total(usage(&line["usage"]).minus(self.used_before));
+                self.calls
+                    .total(usage(&line["usage"]).minus(self.used_before));
                 (self.has_succeeded, self.trouble) = (true, Trouble::default());
             }
             ("error" | "turn.failed", _) => {

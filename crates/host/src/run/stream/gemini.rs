@@ -32,17 +32,22 @@ impl Reader {
                 self.calls.name_model(line["model"].as_str());
                 self.calls.expect();
             }
-            "message" if line["role"] == "assistant" => {
-                self.words.push(line["content"].as_str().unwrap_or_default().as_bytes())
-            }
+            "message" if line["role"] == "assistant" => self
+                .words
+                .push(line["content"].as_str().unwrap_or_default().as_bytes()),
             // A hook sent it back, so what it said was not its last word.
             "error" => self.say(&Value::Null),
             "tool_use" => {
                 self.say(&Value::Null);
-                self.calls.tool_started(&line["tool_id"], &line["tool_name"], subject(&line["parameters"]));
+                self.calls.tool_started(
+                    &line["tool_id"],
+                    &line["tool_name"],
+                    subject(&line["parameters"]),
+                );
             }
             "tool_result" => {
-                self.calls.tool_finished(&line["tool_id"], line["status"] != "success");
+                self.calls
+                    .tool_finished(&line["tool_id"], line["status"] != "success");
                 self.calls.expect();
             }
             "result" => {
@@ -54,9 +59,16 @@ impl Reader {
                         .max_by_key(|(_, usage)| number(&usage["total_tokens"]))
                         .map(|(name, _)| name.as_str()),
                 );
-                self.calls.total(usage(&stats["input_tokens"], &stats["cached"], &stats["output_tokens"]));
+                self.calls.total(usage(
+                    &stats["input_tokens"],
+                    &stats["cached"],
+                    &stats["output_tokens"],
+                ));
                 self.has_succeeded = line["status"] == "success";
-                self.trouble.message = line["error"]["message"].as_str().unwrap_or_default().to_owned();
+                self.trouble.message = line["error"]["message"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned();
             }
             _ => {}
         }

@@ -39,7 +39,8 @@ impl JsonLines {
     fn push(&mut self, bytes: &[u8]) -> Vec<Value> {
         let mut objects = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.0.extend_from_slice(&piece[..piece.len().min(LONGEST_LINE - self.0.len())]);
+            self.0
+                .extend_from_slice(&piece[..piece.len().min(LONGEST_LINE - self.0.len())]);
             if piece.ends_with(b"\n") {
                 let object = memchr::memchr(b'{', &self.0[..self.0.len().min(8)])
                     .and_then(|start| serde_json::from_slice(&self.0[start..]).ok());
@@ -57,12 +58,15 @@ struct Tail(VecDeque<u8>);
 
 impl Tail {
     fn push(&mut self, bytes: &[u8]) {
-        self.0.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        self.0
+            .extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
         self.0.drain(..self.0.len().saturating_sub(TAIL_BYTES));
     }
 
     fn last(&mut self, characters: usize, redactor: &Redactor) -> String {
-        let safe = redactor.redact(&text::plain(&String::from_utf8_lossy(self.0.make_contiguous())));
+        let safe = redactor.redact(&text::plain(&String::from_utf8_lossy(
+            self.0.make_contiguous(),
+        )));
         let safe = safe.trim();
         safe.char_indices()
             .nth_back(characters - 1)
@@ -94,14 +98,17 @@ impl Reader {
         folder: Option<std::path::PathBuf>,
         redactor: Redactor,
     ) -> Self {
-        let (agent, (conversation, used_before)) = (engagement.agent, engagement.conversation.unzip());
+        let (agent, (conversation, used_before)) =
+            (engagement.agent, engagement.conversation.unzip());
         let mut calls = Calls::new(agent, engagement.operation, redactor.clone());
         if agent.dialect == Dialect::Command {
             calls.expect();
         }
         let (lines, words, complaints, trouble) = Default::default();
-        let (transcript, used_before) =
-            (Transcript::new(agent.dialect, folder, conversation), used_before.unwrap_or_default());
+        let (transcript, used_before) = (
+            Transcript::new(agent.dialect, folder, conversation),
+            used_before.unwrap_or_default(),
+        );
         Self {
             dialect: agent.dialect,
             redactor,
@@ -127,18 +134,29 @@ impl Reader {
         match (stream, self.dialect) {
             (Stream::Err, _) => self.complaints.push(bytes),
             (Stream::Out, Dialect::Command) => self.words.push(bytes),
-            (Stream::Out, Dialect::Claude) => {
-                self.lines.push(bytes).iter().for_each(|line| self.claude(line))
-            }
-            (Stream::Out, Dialect::Codex) => self.lines.push(bytes).iter().for_each(|line| self.codex(line)),
-            (Stream::Out, Dialect::Gemini) => {
-                self.lines.push(bytes).iter().for_each(|line| self.gemini(line))
-            }
+            (Stream::Out, Dialect::Claude) => self
+                .lines
+                .push(bytes)
+                .iter()
+                .for_each(|line| self.claude(line)),
+            (Stream::Out, Dialect::Codex) => self
+                .lines
+                .push(bytes)
+                .iter()
+                .for_each(|line| self.codex(line)),
+            (Stream::Out, Dialect::Gemini) => self
+                .lines
+                .push(bytes)
+                .iter()
+                .for_each(|line| self.gemini(line)),
         }
     }
 
     fn follow_transcript(&mut self) {
-        self.transcript.new_calls().into_iter().for_each(|(model, usage)| self.calls.recorded(model, usage));
+        self.transcript
+            .new_calls()
+            .into_iter()
+            .for_each(|(model, usage)| self.calls.recorded(model, usage));
     }
 
     /// An id that could be taken for an option, or a path, is not one to resume with.
@@ -146,16 +164,25 @@ impl Reader {
         let is_plain = |id: &&str| {
             id.len() <= 100
                 && id.starts_with(char::is_alphanumeric)
-                && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+                && id
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
-        if let Some(id) = id.as_str().filter(is_plain).filter(|id| self.transcript.belongs_to(id)) {
-            self.calls.seen.push(Body::AgentIdentified(AgentIdentified { conversation: id.to_owned() }));
+        if let Some(id) = id
+            .as_str()
+            .filter(is_plain)
+            .filter(|id| self.transcript.belongs_to(id))
+        {
+            self.calls.seen.push(Body::AgentIdentified(AgentIdentified {
+                conversation: id.to_owned(),
+            }));
         }
     }
 
     fn say(&mut self, words: &Value) {
         self.words = Tail::default();
-        self.words.push(words.as_str().unwrap_or_default().as_bytes());
+        self.words
+            .push(words.as_str().unwrap_or_default().as_bytes());
     }
 
     /// The observations made since the last call.
@@ -165,15 +192,19 @@ impl Reader {
 
     /// An agent retries an expired login for minutes, and it is never cured by that.
     pub fn hopeless(&self) -> Option<AgentEnding> {
-        self.trouble.ending(&self.redactor).filter(|ending| matches!(ending, AgentEnding::LoginExpired(_)))
+        self.trouble
+            .ending(&self.redactor)
+            .filter(|ending| matches!(ending, AgentEnding::LoginExpired(_)))
     }
 
     /// The last observations, how the agent ended, and its last words. `ending` is absent if the host ended it.
     pub fn finish(mut self, ending: Option<Ending>) -> (Vec<Body>, AgentEnding, String) {
         self.read(Stream::Out, b"\n");
         self.calls.finish_all();
-        let (complaint, code) =
-            (self.complaints.last(400, &self.redactor), ending.as_ref().and_then(Ending::exit_code));
+        let (complaint, code) = (
+            self.complaints.last(400, &self.redactor),
+            ending.as_ref().and_then(Ending::exit_code),
+        );
         let ending = match (ending, self.dialect, code) {
             (None, ..) => AgentEnding::Stopped,
             (Some(Ending::Unrunnable(reason)), ..) => {
@@ -184,26 +215,38 @@ impl Reader {
             (_, Dialect::Command, Some(EXIT_GAVE_UP)) => AgentEnding::GaveUp,
             (_, _, Some(0)) if self.has_succeeded => AgentEnding::Done,
             (Some(ending), dialect, _) => {
-                let words =
-                    if self.trouble.message.is_empty() { complaint } else { self.trouble.message.clone() };
+                let words = if self.trouble.message.is_empty() {
+                    complaint
+                } else {
+                    self.trouble.message.clone()
+                };
                 let trouble = Trouble {
                     message: words,
-                    status: self.trouble.status.or(code.and_then(|code| gemini::status(dialect, code))),
+                    status: self
+                        .trouble
+                        .status
+                        .or(code.and_then(|code| gemini::status(dialect, code))),
                     ..self.trouble
                 };
-                let failed =
-                    || {
-                        AgentEnding::Failed(self.redactor.line(
-                            format!("it {ending}: {}", trouble.message).trim_end_matches([':', ' ']),
-                            500,
-                        ))
-                    };
-                trouble.ending(&self.redactor).filter(|_| dialect != Dialect::Command).unwrap_or_else(failed)
+                let failed = || {
+                    AgentEnding::Failed(self.redactor.line(
+                        format!("it {ending}: {}", trouble.message).trim_end_matches([':', ' ']),
+                        500,
+                    ))
+                };
+                trouble
+                    .ending(&self.redactor)
+                    .filter(|_| dialect != Dialect::Command)
+                    .unwrap_or_else(failed)
             }
         };
         let words = Some(self.words.last(self.words_kept, &self.redactor))
             .filter(|words| !words.is_empty() || ending != AgentEnding::GaveUp);
-        (self.calls.seen, ending, words.unwrap_or_else(|| self.complaints.last(400, &self.redactor)))
+        (
+            self.calls.seen,
+            ending,
+            words.unwrap_or_else(|| self.complaints.last(400, &self.redactor)),
+        )
     }
 }
 
@@ -217,8 +260,16 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
 
 /// What a tool is used on, from its input.
 fn subject(input: &Value) -> &str {
-    ["command", "file_path", "path", "pattern", "url", "query", "description"]
-        .iter()
-        .find_map(|name| input[name].as_str())
-        .unwrap_or_default()
+    [
+        "command",
+        "file_path",
+        "path",
+        "pattern",
+        "url",
+        "query",
+        "description",
+    ]
+    .iter()
+    .find_map(|name| input[name].as_str())
+    .unwrap_or_default()
 }

@@ -26,8 +26,11 @@ pub struct Transcript {
 
 /// The last in order of name, which for these folders is the newest.
 fn find(folder: &Path, depth: u8, ending: &str) -> Option<PathBuf> {
-    let mut entries: Vec<PathBuf> =
-        std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).collect();
+    let mut entries: Vec<PathBuf> = std::fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     entries.sort();
     entries.into_iter().rev().find_map(|path| match depth {
         0 => path.to_str()?.ends_with(ending).then_some(path),
@@ -47,7 +50,12 @@ impl Transcript {
             counted: HashSet::new(),
         };
         earlier.new_calls();
-        Self { conversation: None, file: None, searched: None, ..earlier }
+        Self {
+            conversation: None,
+            file: None,
+            searched: None,
+            ..earlier
+        }
     }
 
     /// Names the conversation. Returns whether that is news.
@@ -56,7 +64,8 @@ impl Transcript {
     }
 
     pub fn is_new(&mut self, call: &str) -> bool {
-        self.counted.len() < MOST_REMEMBERED && self.counted.insert(Digest::of(call.as_bytes()).short())
+        self.counted.len() < MOST_REMEMBERED
+            && self.counted.insert(Digest::of(call.as_bytes()).short())
     }
 
     fn locate(&self) -> Option<PathBuf> {
@@ -72,10 +81,14 @@ impl Transcript {
     pub fn new_calls(&mut self) -> Vec<(Option<String>, Usage)> {
         if self.file.is_none()
             && self.conversation.is_some()
-            && self.searched.is_none_or(|at| at.elapsed() > BETWEEN_SEARCHES)
+            && self
+                .searched
+                .is_none_or(|at| at.elapsed() > BETWEEN_SEARCHES)
         {
-            self.file =
-                self.locate().and_then(|path| File::open(path).ok()).map(|file| (file, JsonLines::default()));
+            self.file = self
+                .locate()
+                .and_then(|path| File::open(path).ok())
+                .map(|file| (file, JsonLines::default()));
             self.searched = Some(Instant::now());
         }
         let mut calls = Vec::new();
@@ -94,9 +107,11 @@ impl Transcript {
     fn call(&mut self, record: &Value) -> Option<(Option<String>, Usage)> {
         let (payload, tokens) = (&record["payload"], &record["tokens"]);
         let (id, model, usage) = match record["type"].as_str()? {
-            "token_usage_record" => {
-                (&payload["response_id"], &payload["model"], codex::usage(&payload["usage"]))
-            }
+            "token_usage_record" => (
+                &payload["response_id"],
+                &payload["model"],
+                codex::usage(&payload["usage"]),
+            ),
             "gemini" if tokens.is_object() => (
                 &record["id"],
                 &record["model"],
@@ -104,6 +119,7 @@ impl Transcript {
             ),
             _ => return None,
         };
-        self.is_new(id.as_str()?).then(|| (model.as_str().map(str::to_owned), usage))
+        self.is_new(id.as_str()?)
+            .then(|| (model.as_str().map(str::to_owned), usage))
     }
 }
