@@ -13,10 +13,8 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
     let diagnostic = json!({ "code": "c", "severity": "error", "message": "m", "fingerprint": "f", "location": { "path": "a.txt", "range": range } });
     let valid =
         json!({ "baseline": { "rev": "git:empty" }, "changesetDigest": "d", "blobs": [id] });
-    let (expected, edit) = (
-        json!({ "expectedDigest": id }),
-        json!({ "range": range, "newText": "x\n" }),
-    );
+    let expected = json!({ "expectedDigest": id });
+    let edit = json!({ "range": range, "newText": "x\n" });
     let changes = json!([
         { "kind": "modify", "path": "a.txt", "precondition": expected, "edits": [edit] },
         { "kind": "move", "path": "a.txt", "to": "c.txt", "precondition": expected, "after": id },

@@ -57,7 +57,8 @@ pub fn mutate(data: &mut [u8], size: usize, max: usize, seed: u32) -> usize {
     if all.is_empty() {
         return fuzzer_mutate(data, size, max);
     }
-    let (from, to) = (below(all.len()), below(all.len()));
+    let from = below(all.len());
+    let to = below(all.len());
     let other = pick(&mut all[from], &mut below).clone();
     let edges = json!([
         0,

@@ -27,11 +27,9 @@ pub fn host() -> MutexGuard<'static, Host> {
                 .unwrap()
                 .success()
         );
-        let (directory, policy, actor) = (
-            SCRATCH.clone(),
-            Some(SCRATCH.join("policy")),
-            Some(ActorKind::Human),
-        );
+        let directory = SCRATCH.clone();
+        let policy = Some(SCRATCH.join("policy"));
+        let actor = Some(ActorKind::Human);
         let options = Options {
             directory,
             store: None,

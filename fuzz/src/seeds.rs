@@ -24,7 +24,8 @@ pub fn goldens() -> impl Iterator<Item = Vec<Event>> {
         &Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden"),
     );
     folders.unwrap().into_iter().map(|folder| {
-        let (mut state, mut events) = (State::default(), Vec::new());
+        let mut state = State::default();
+        let mut events = Vec::new();
         for line in fs::read_to_string(folder.join("inputs.jsonl"))
             .unwrap()
             .lines()
@@ -54,7 +55,8 @@ pub fn goldens() -> impl Iterator<Item = Vec<Event>> {
 pub fn stores(mut visit: impl FnMut(&Store, Vec<SessionSpan>)) {
     for events in goldens() {
         let folder = tempfile::tempdir().unwrap();
-        let (store, mut spans) = (Store::at(folder.path()), BTreeMap::new());
+        let store = Store::at(folder.path());
+        let mut spans = BTreeMap::new();
         let mut writer = store.key().and_then(|_| Writer::open(&store)).unwrap();
         let mut hold = writer.hold().unwrap();
         let mut head = hold.catch_up(Head::START, |_| Ok(())).unwrap();

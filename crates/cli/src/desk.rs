@@ -57,14 +57,12 @@ pub struct Moment {
 }
 
 pub fn moments(teller: &mut Teller, record: &dyn Record, event: &Event) -> Result<Vec<Moment>> {
-    let (round, mut lines) = (
-        teller.turn(event),
-        Vec::from_iter(
-            teller
-                .lines(record, event)?
-                .into_iter()
-                .map(|line| (line.label, line.text)),
-        ),
+    let round = teller.turn(event);
+    let mut lines = Vec::from_iter(
+        teller
+            .lines(record, event)?
+            .into_iter()
+            .map(|line| (line.label, line.text)),
     );
     match &event.body {
         Body::ModelCallFinished(call) if !call.whole_round => {
@@ -179,7 +177,8 @@ impl Desk {
         decision: Answer,
         feedback: Option<String>,
     ) -> Result<SessionId> {
-        let ((approval_id, session), mut host) = (self.source.approval(approval)?, self.host()?);
+        let (approval_id, session) = self.source.approval(approval)?;
+        let mut host = self.host()?;
         if host
             .answer_for_plan(session, &approval_id, decision)?
             .is_none()
@@ -198,10 +197,8 @@ impl Desk {
     }
 
     pub fn standing(&self, name: &str) -> Result<Standing> {
-        let (id, mut views) = (
-            self.source.session(name)?.id.to_string(),
-            self.source.views(None),
-        );
+        let id = self.source.session(name)?.id.to_string();
+        let mut views = self.source.views(None);
         let mut newest = |view, condition| {
             views
                 .page(view, condition, &[&id], Page::newest(1))
@@ -214,10 +211,8 @@ impl Desk {
         let row = typed(Vec::from_iter(newest(&SESSIONS, "id = ?")?))
             .pop()
             .ok_or_else(lost)?;
-        let (delivery, approval) = (
-            newest(&DELIVERIES, "session = ?")?,
-            newest(&APPROVALS, "session = ?")?,
-        );
+        let delivery = newest(&DELIVERIES, "session = ?")?;
+        let approval = newest(&APPROVALS, "session = ?")?;
         Ok(Standing {
             row,
             delivery: delivery.and_then(|row| row["seq"].as_u64()).map(Seq),

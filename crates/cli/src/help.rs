@@ -24,10 +24,8 @@ const GROUPS: [(&str, &str); 7] = [
 
 pub fn command() -> clap::Command {
     let cli = Cli::command();
-    let (header, literal) = (
-        cli.get_styles().get_header(),
-        cli.get_styles().get_literal(),
-    );
+    let header = cli.get_styles().get_header();
+    let literal = cli.get_styles().get_literal();
     let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
     for (heading, names) in GROUPS {
         let _ = writeln!(template, "\n{header}{heading}:{header:#}");
@@ -58,7 +56,8 @@ pub fn completions(shell: Shell, out: &mut Output) -> Exit {
 pub fn man(out: &mut Output) -> Exit {
     fn sections(command: &clap::Command, page: &mut Vec<u8>) -> std::io::Result<()> {
         for command in command.get_subcommands() {
-            let (man, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
+            let man = clap_mangen::Man::new(command.clone());
+            let mut section = Vec::new();
             man.render_description_section(&mut section)?;
             let usage = command.clone().render_usage().to_string();
             section.extend(
@@ -84,7 +83,8 @@ pub fn man(out: &mut Output) -> Exit {
         }
         Ok(())
     }
-    let (whole, mut page) = (clap_mangen::Man::new(Cli::command()), Vec::new());
+    let whole = clap_mangen::Man::new(Cli::command());
+    let mut page = Vec::new();
     // The options that hold everywhere are listed once, above.
     let mut bare = Cli::command()
         .mut_args(|option| option.hide(true))

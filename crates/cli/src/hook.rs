@@ -103,14 +103,12 @@ fn answer(payload: &Payload, context: &Context, voice: &Voice) -> Result<()> {
     let late = format!(
         "lanelog: unverified: the gate did not finish within the hook's timeout of {timeout}."
     );
-    let (watchdog, late) = (
-        voice.clone(),
-        if payload.writes_history() {
-            denial(payload, &late)
-        } else {
-            to_person(&late)
-        },
-    );
+    let watchdog = voice.clone();
+    let late = if payload.writes_history() {
+        denial(payload, &late)
+    } else {
+        to_person(&late)
+    };
     std::thread::spawn(move || {
         std::thread::sleep(Millis(timeout.0 - margin.0 / 2).duration());
         watchdog.say(&late);
@@ -135,7 +133,8 @@ fn denial(payload: &Payload, reason: &str) -> Value {
 
 /// Codex ignores a whole reply for one key that it does not know, so nothing goes in that is not needed.
 fn reply(payload: &Payload, events: &[Event]) -> Value {
-    let (mut reply, mut said) = (json!({}), "");
+    let mut reply = json!({});
+    let mut said = "";
     for event in events {
         match &event.body {
             Body::ConversationPinned(pinned) => {

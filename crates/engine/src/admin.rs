@@ -6,7 +6,8 @@ use crate::{Scene, gate, provider};
 
 /// `None` when the input is not such a command.
 pub(crate) fn decide(scene: &Scene) -> Option<Vec<Body>> {
-    let (input, worktree) = (scene.input, scene.session.worktree.clone());
+    let input = scene.input;
+    let worktree = scene.session.worktree.clone();
     let outcome = match &input.body {
         Body::IngestRequested(request) => gate::ingest(scene, request),
         Body::MarkRequested(request) => gate::mark(scene, request),

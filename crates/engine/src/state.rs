@@ -274,7 +274,8 @@ impl Session {
                 self.gate = Some(OpenGate::new(request, event))
             }
             Body::Delivered(delivery) => {
-                (self.gate, self.unwritten) = (None, delivery.said.clone())
+                self.gate = None;
+                self.unwritten = delivery.said.clone();
             }
             Body::Interrupted(_) | Body::TaskRequested(_) => self.gate = None,
             Body::RunRequested(terms) => self.run = Some(Box::new(Run::new(terms, event.at))),

@@ -16,7 +16,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .nth(1)
         .zip(std::env::args().nth(2))
         .ok_or("give a repository and a request")?;
-    let (directory, keeper) = (directory.into(), std::env::current_exe()?);
+    let directory = directory.into();
+    let keeper = std::env::current_exe()?;
     let mut host = Host::open(Options {
         policy: None,
         directory,

@@ -32,13 +32,11 @@ pub fn report(host: &mut Host, bytes: &[u8], locates: bool) {
         .filter_map(|format| file.read(format).ok())
     {
         for row in parsed.rows.iter_mut().filter(|_| !locates) {
-            (row.cited, row.commit) = (
-                Some(Cited {
-                    spelled: "report".into(),
-                    base: Base::Unknown,
-                }),
-                None,
-            );
+            row.cited = Some(Cited {
+                spelled: "report".into(),
+                base: Base::Unknown,
+            });
+            row.commit = None;
         }
         let locator = Locator {
             repo: &host.repo,
@@ -78,8 +76,10 @@ pub fn stream(host: &Host, dialect: Dialect, bytes: &[u8]) -> Vec<Body> {
         model: None,
         args: vec![],
     };
-    let (idle, operation, prompt, reach) =
-        (Millis::HOUR, Operation::Work, String::new(), Reach::Nothing);
+    let idle = Millis::HOUR;
+    let operation = Operation::Work;
+    let prompt = String::new();
+    let reach = Reach::Nothing;
     let engagement = Engagement {
         agent,
         idle,

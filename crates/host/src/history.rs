@@ -64,7 +64,8 @@ impl Repo {
         path: &RepoPath,
         base: &Oid,
     ) -> Option<Vec<Digest>> {
-        let (scratch, mut objects) = (crate::gate::scratch().ok()?, Objects::new(self));
+        let scratch = crate::gate::scratch().ok()?;
+        let mut objects = Objects::new(self);
         let mut arguments = ["merge-file", "-p", "-q"].map(str::to_owned).to_vec();
         for (name, revision) in [
             ("base", base),

@@ -147,10 +147,8 @@ impl Host {
         let early_status = will_gate
             .then(|| PendingStatus::in_folder(&directory))
             .transpose()?;
-        let (discovery, identity) = (
-            Repo::start_discovery(&directory)?,
-            git::start_identity(&directory)?,
-        );
+        let discovery = Repo::start_discovery(&directory)?;
+        let identity = git::start_identity(&directory)?;
         let repo = Repo::discovered(&directory, discovery)?;
         let root = store.unwrap_or(repo.own_store());
         let worktree = repo.worktree_id(
@@ -205,7 +203,8 @@ impl Host {
     ) -> Result<Self> {
         let (deadline, stop, carried, observer, warm, moored, is_prepared, halt, early_status) =
             Default::default();
-        let (runtime, started) = (Runtime::open(&store)?, Instant::now());
+        let runtime = Runtime::open(&store)?;
+        let started = Instant::now();
         Ok(Self {
             repo,
             directory,
@@ -348,7 +347,8 @@ impl Host {
     }
 
     fn session_started(&self, kind: SessionKind, via: Via) -> Body {
-        let (actor, worktree) = (self.actor.clone(), self.worktree.clone());
+        let actor = self.actor.clone();
+        let worktree = self.worktree.clone();
         Body::SessionStarted(SessionStarted {
             kind,
             via,

@@ -121,10 +121,8 @@ impl<'a> Text<'a> {
         });
         let (stem, occurrence) = *stems.get(lines.first.checked_sub(1)? as usize)?;
         let span = (lines.last.min(self.count()) - lines.first + 1).min(LONGEST_SPAN);
-        let (content, context) = (
-            key.seal(&self.content(lines.first, span)),
-            self.context(lines.first, span, key),
-        );
+        let content = key.seal(&self.content(lines.first, span));
+        let context = self.context(lines.first, span, key);
         Some(Anchor {
             content,
             span,

@@ -74,7 +74,7 @@ pub const LANES: View = View {
             Body::LaneRemoved(LaneRemoved { lane }) => run(connection, "DELETE FROM lanes WHERE id = ? AND plan_session = ?", [lane.as_str(), &session]),
             Body::LaneChanged(LaneChanged { lane, state, reason, session: own, commit, checks, .. }) => {
                 let update = "UPDATE lanes SET state = ?, reason = ?, session = ?, \"commit\" = ?, checks = ? WHERE id = ? AND ? IN (session, plan_session)";
-                let (own, commit) = (own.map(|own| own.to_string()), commit.as_ref().map(Oid::as_str));
+                let own = own.map(|own| own.to_string()); let commit = commit.as_ref().map(Oid::as_str);
                 run(connection, update, params![state.word(), reason, own, commit, checks.map(ChecksOverall::word), lane.as_str(), session])
             }
             Body::RunRequested(RunTerms { workplace, agent, .. }) => {

@@ -70,15 +70,15 @@ pub const SESSIONS: View = View {
     types: &[],
     reads_facts: false,
     fold: |connection, event| {
-        let (id, at, seq) = (event.session.to_string(), event.at.to_string(), event.seq.0 as i64);
-        let (mut state, mut verdict, mut turns) = (None, None, 0);
+        let id = event.session.to_string(); let at = event.at.to_string(); let seq = event.seq.0 as i64;
+        let mut state = None; let mut verdict = None; let mut turns = 0;
         match &event.body {
             Body::SessionStarted(SessionStarted { kind, via, actor, worktree, .. }) => {
                 let row = params![id, kind.word(), via.word(), actor.kind.word(), actor.identity, worktree.as_str(), at, seq];
                 return run(connection, "INSERT OR REPLACE INTO sessions VALUES (?1, ?2, ?3, 'open', NULL, 0, 0, 1, ?4, ?5, ?6, ?7, ?7, ?8, ?8, NULL, NULL, NULL)", row);
             }
             Body::SessionEnded(_) | Body::ConversationEnded(_) => state = Some("ended"),
-            Body::TurnStarted(_) => (state, turns) = (Some("open"), 1),
+            Body::TurnStarted(_) => { state = Some("open"); turns = 1; }
             Body::StageChanged(changed) => {
                 state = Some(changed.stage.word());
                 run(connection, "UPDATE sessions SET question = NULL WHERE id = ?", [&id])?;
@@ -159,8 +159,7 @@ pub const FRESHNESS: View = View {
         let worktree = worktree_of(connection, event)?;
         // Most deliveries repeat the one before, and a large one is costly to write again.
         let basis = Digest::of_value(&(&delivery.findings, &delivery.withheld)).to_string();
-        let (seq, repeat) =
-            (event.seq.0 as i64, "UPDATE freshness_basis SET seq = ?3 WHERE worktree = ?1 AND digest = ?2");
+        let seq = event.seq.0 as i64; let repeat = "UPDATE freshness_basis SET seq = ?3 WHERE worktree = ?1 AND digest = ?2";
         if connection.prepare_cached(repeat)?.execute(params![worktree, basis, seq])? == 1 {
             return Ok(());
         }
@@ -280,7 +279,7 @@ pub const APPROVALS: View = View {
     fold: |connection, event| match &event.body {
         Body::ApprovalRequested(ApprovalRequested { approval }) => {
             let Approval { id, artifact, decisions, answerable_by, verdict, .. } = approval;
-            let (session, at, seq) = (event.session.to_string(), event.at.to_string(), event.seq.0 as i64);
+            let session = event.session.to_string(); let at = event.at.to_string(); let seq = event.seq.0 as i64;
             let row = params![
                 id.to_string(),
                 session,
@@ -333,7 +332,7 @@ pub const USAGE: View = View {
         let Body::ModelCallFinished(ModelCallFinished { agent, model, usage, .. }) = &event.body else { return Ok(()) };
         let counts = [usage.input_tokens, usage.cached_input_tokens, usage.cache_write_tokens, usage.output_tokens];
         let [input, cached, written, output] = counts.map(|count| i64::try_from(count).unwrap_or(i64::MAX));
-        let (day, model) = (format!("{:.10}", event.at.to_string()), model.as_deref().unwrap_or("unknown"));
+        let day = format!("{:.10}", event.at.to_string()); let model = model.as_deref().unwrap_or("unknown");
         let add = "INSERT INTO usage VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
             calls = calls + 1, input_tokens = input_tokens + ?4, cached_input_tokens = cached_input_tokens + ?5,
             cache_write_tokens = cache_write_tokens + ?6, output_tokens = output_tokens + ?7,

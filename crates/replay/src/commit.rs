@@ -39,7 +39,8 @@ pub struct Cover {
 }
 
 pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreError> {
-    let (mut covers, mut requests) = (Vec::<Cover>::new(), BTreeMap::new());
+    let mut covers = Vec::<Cover>::new();
+    let mut requests = BTreeMap::new();
     for event in record.events(Query::of(&[
         EventType::GateRequested,
         EventType::Delivered,

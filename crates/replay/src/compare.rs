@@ -56,7 +56,9 @@ fn envelope(envelope: &Envelope) -> Value {
 
 /// How a session ended, with the verdicts on the way there. `None` if it came to no delivery and no closure.
 pub fn session(record: &dyn Record, session: SessionId) -> Result<Option<Value>, StoreError> {
-    let (mut verdicts, mut last, mut result) = (Vec::new(), None, None);
+    let mut verdicts = Vec::new();
+    let mut last = None;
+    let mut result = None;
     for event in record.events(Query {
         session: Some(session),
         ..Query::of(&[EventType::Delivered, EventType::Closed])

@@ -82,7 +82,8 @@ fn outline(value: &Value) -> String {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (before, after) = (outline(&self.before), outline(&self.after));
+        let before = outline(&self.before);
+        let after = outline(&self.after);
         // Of two long texts, show the part where they first differ.
         let shared = before
             .chars()
@@ -143,7 +144,8 @@ fn compare(field: &str, before: &Value, after: &Value, found: &mut Vec<Differenc
                 })
             };
             let pointers = NAMES.iter().find(has_all).copied().unwrap_or_default();
-            let (ours, theirs) = (named(ours, pointers), named(theirs, pointers));
+            let ours = named(ours, pointers);
+            let theirs = named(theirs, pointers);
             let mut unpaired: BTreeMap<&String, &Value> =
                 theirs.iter().map(|(name, item)| (name, *item)).collect();
             for (name, item) in &ours {

@@ -95,11 +95,10 @@ pub(crate) fn walk(
     range: Range,
     mut visit: impl FnMut(&State, &Step, &mut Outcome) -> Result<(), StoreError>,
 ) -> Result<Outcome, StoreError> {
-    let (mut state, mut outcome) = (State::default(), Outcome::default());
-    let (session, until) = (
-        range.session.or(record.only_session()),
-        range.until.unwrap_or(Seq::END),
-    );
+    let mut state = State::default();
+    let mut outcome = Outcome::default();
+    let session = range.session.or(record.only_session());
+    let until = range.until.unwrap_or(Seq::END);
     record
         .restated()
         .iter()
@@ -140,10 +139,8 @@ fn decision_json(body: &Body) -> Value {
 pub fn replay(record: &dyn Record, range: Range, decide: Decide) -> Result<Outcome, StoreError> {
     walk(record, range, |state, step, outcome| {
         step.load(record, state)?;
-        let (recorded, replayed) = (
-            step.decisions.iter().map(|event| &event.body),
-            decide(state, step.input),
-        );
+        let recorded = step.decisions.iter().map(|event| &event.body);
+        let replayed = decide(state, step.input);
         if !recorded.clone().eq(&replayed) {
             recorded
                 .clone()

@@ -148,7 +148,8 @@ fn run(path: &Path) -> Result<Vec<Event>> {
     started
         .ok_or("it has no `session_started` event")
         .map_err(at(path))?;
-    let (mut state, mut events) = (State::default(), Vec::new());
+    let mut state = State::default();
+    let mut events = Vec::new();
     for input in inputs {
         let decisions = if input.body.event_type().role() == Role::Decision {
             Vec::new()
@@ -212,7 +213,8 @@ pub fn check(folder: &Path) -> Result<Checked> {
     let events = run(&folder.join(INPUTS))?;
     let mut found = Vec::new();
     for (name, given) in expectations(&events)? {
-        let (path, expected) = (folder.join(name), read(&folder.join(name))?);
+        let path = folder.join(name);
+        let expected = read(&folder.join(name))?;
         if expected != given {
             found.extend(differences(
                 &json!({ name: comparable(&path, &expected)? }),

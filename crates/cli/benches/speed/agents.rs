@@ -18,7 +18,8 @@ pub fn latency() {
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut input, mut delays) = (server.stdin.take().unwrap(), Vec::new());
+    let mut input = server.stdin.take().unwrap();
+    let mut delays = Vec::new();
     writeln!(input, "{}", json!({ "command": "submit", "request": "Go" })).unwrap();
     for line in BufReader::new(server.stdout.take().unwrap())
         .lines()

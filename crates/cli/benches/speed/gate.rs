@@ -185,10 +185,8 @@ fn findings(count: usize) -> Duration {
         .write("../report.sarif", reports::sarif(&results).to_string());
     let run = |_| {
         repo.sh("rm -rf .git/lanelog");
-        let (ingest, gate) = (
-            measure(&repo, "ingest ../report.sarif"),
-            measure(&repo, "gate -o json"),
-        );
+        let ingest = measure(&repo, "ingest ../report.sarif");
+        let gate = measure(&repo, "gate -o json");
         (ingest.0 + gate.0, ingest.1.max(gate.1))
     };
     let mut runs: Vec<_> = (0..5).map(run).collect();
@@ -198,7 +196,9 @@ fn findings(count: usize) -> Duration {
             .parse::<u64>()
             .unwrap()
     };
-    let ((elapsed, peak), before, (_, again)) = (runs[2], size(), measure(&repo, "gate -o json"));
+    let (elapsed, peak) = runs[2];
+    let before = size();
+    let (_, again) = measure(&repo, "gate -o json");
     println!(
         "{count:>7} findings: {elapsed:.1?}, {} MiB; a second gate adds {} KiB to {before} KiB",
         peak.max(again),
@@ -208,7 +208,8 @@ fn findings(count: usize) -> Duration {
 }
 
 pub fn many_findings() {
-    let (small, large) = (findings(10_000), findings(100_000));
+    let small = findings(10_000);
+    let large = findings(100_000);
     println!(
         "ten times the findings take {:.1}x the time",
         large.div_duration_f64(small)

@@ -71,8 +71,10 @@ impl History {
         );
         repo.ok("run 'Add more' --approval on-green");
 
-        let (store, mut batches) = (Store::at(repo.store()), Vec::new());
-        let (record, mut reader) = (&store as &dyn Record, store.batches(Seq(1)).unwrap());
+        let store = Store::at(repo.store());
+        let mut batches = Vec::new();
+        let record = &store as &dyn Record;
+        let mut reader = store.batches(Seq(1)).unwrap();
         while let Some(batch) = reader.next_batch().unwrap() {
             batches.push(batch.events().unwrap());
         }
@@ -86,15 +88,14 @@ impl History {
     /// A copy of the recorded repository, whose store has at least this many events.
     pub fn repeated(&self, events: u64) -> Repo {
         // In memory, where a sync costs nothing.
-        let (folder, repo) = (
-            tempfile::tempdir_in("/dev/shm").unwrap(),
-            Repo::unborn().unaudited(),
-        );
+        let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+        let repo = Repo::unborn().unaudited();
         let shell = repo
             .with("FROM", self.repo.root.to_str().unwrap())
             .with("STORE", folder.path().to_str().unwrap());
         shell.sh("cp -r $FROM/. .; cp -r .git/lanelog/. $STORE");
-        let (mut runtime, mut rounds) = (Runtime::open(&Store::at(folder.path())).unwrap(), 0u64..);
+        let mut runtime = Runtime::open(&Store::at(folder.path())).unwrap();
+        let mut rounds = 0u64..;
         while runtime.head().is_none_or(|head| head.seq.0 < events) {
             let round = rounds.next();
             for batch in &self.batches {

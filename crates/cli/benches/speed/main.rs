@@ -15,10 +15,8 @@ mod timing;
 use std::cell::LazyCell;
 
 fn main() {
-    let (sources, history) = (
-        LazyCell::new(gate::dependencies),
-        LazyCell::new(history::History::record),
-    );
+    let sources = LazyCell::new(gate::dependencies);
+    let history = LazyCell::new(history::History::record);
     let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
     let sections: [(&str, &dyn Fn()); 12] = [
         ("turn", &|| {

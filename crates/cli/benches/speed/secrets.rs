@@ -127,7 +127,8 @@ fn gitleaks(repo: &Repo) -> (Vec<String>, Duration) {
 }
 
 pub fn planted() {
-    let (repo, mut seeds) = (Repo::unborn().unaudited(), 0..);
+    let repo = Repo::unborn().unaudited();
+    let mut seeds = 0..;
     for (kind, name, shape) in KINDS {
         for ((file, form), seed) in FORMS.iter().zip(&mut seeds) {
             let text = form
@@ -177,7 +178,8 @@ pub fn alarms(repo: &Repo) {
         .parse::<u64>()
         .unwrap()
         >> 20;
-    let ((ours, peak), blockers) = (measure(repo, "gate --all"), repo.gate("--all").findings());
+    let (ours, peak) = measure(repo, "gate --all");
+    let blockers = repo.gate("--all").findings();
     let (leaks, theirs) = gitleaks(repo);
     println!("{size} MiB of dependencies' sources");
     println!(

@@ -21,10 +21,8 @@ const APPENDS: usize = 100;
 pub fn appends(history: &History) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::at(folder.path().join("store"));
-    let (writer, head) = (
-        RefCell::new(store.key().and_then(|_| Writer::open(&store)).unwrap()),
-        Cell::new(Head::START),
-    );
+    let writer = RefCell::new(store.key().and_then(|_| Writer::open(&store)).unwrap());
+    let head = Cell::new(Head::START);
     let append = |events: &mut Vec<Event>| {
         let mut writer = writer.borrow_mut();
         let mut hold = writer.hold().unwrap();
@@ -46,10 +44,8 @@ pub fn appends(history: &History) {
             .iter()
             .map(|step| Vec::from_iter(step.iter().flat_map(|event| encode(&event.body)))),
     );
-    let (file, offset) = (
-        File::create(folder.path().join("prepared")).unwrap(),
-        Cell::new(0),
-    );
+    let file = File::create(folder.path().join("prepared")).unwrap();
+    let offset = Cell::new(0);
     file.write_all_at(&vec![0; 64 << 20], 0)
         .and_then(|()| file.sync_all())
         .unwrap();
@@ -155,7 +151,8 @@ fn pages(thousand: &Repo, million: &Repo) {
             .lane("a", "Go", "--owns lib.rs")
             .run("conduct");
         let delivery = repo.write("fresh.py", leak(2)).gate("--no-checks");
-        let (session, finding) = (old["id"].as_str().unwrap(), delivery.id(0));
+        let session = old["id"].as_str().unwrap();
+        let finding = delivery.id(0);
         let paths = [
             ("home", String::new()),
             ("sessions", "sessions".to_owned()),

@@ -57,8 +57,8 @@ impl ServerHandler for Server {
             .iter()
             .find(|tool| tool.name == request.name)
             .ok_or(ErrorData::invalid_params("there is no such tool", None))?;
-        let ((progress, mut steps), Self { desk, options }) =
-            (tokio::sync::mpsc::unbounded_channel(), self.clone());
+        let (progress, mut steps) = tokio::sync::mpsc::unbounded_channel();
+        let Self { desk, options } = self.clone();
         let arguments = json!(request.arguments.unwrap_or_default());
         let work = tokio::task::spawn_blocking(move || {
             (tool.call)(

@@ -161,12 +161,14 @@ struct Supplying {
 impl Call {
     /// Reports a session's events as progress, until it has something to say or the time is up.
     fn follow(&self, session: SessionId, seconds: Option<u64>) -> Result<Value> {
-        let (source, mut host) = (&self.desk.source, self.desk.host()?);
-        let (mut feed, ends) = (
-            Feed::new(source, session, None)?,
-            Instant::now() + Duration::from_secs(seconds.unwrap_or(DEFAULT_WAIT).min(LONGEST_WAIT)),
-        );
-        let (mut delivered, mut is_open, mut is_run) = (None, true, false);
+        let source = &self.desk.source;
+        let mut host = self.desk.host()?;
+        let mut feed = Feed::new(source, session, None)?;
+        let ends =
+            Instant::now() + Duration::from_secs(seconds.unwrap_or(DEFAULT_WAIT).min(LONGEST_WAIT));
+        let mut delivered = None;
+        let mut is_open = true;
+        let mut is_run = false;
         loop {
             let events = feed.take()?;
             for event in &events {
@@ -234,7 +236,8 @@ impl Call {
             },
             ..GateOptions::new(scope)
         };
-        let (mut host, (opened, opening)) = (self.desk.host()?, mpsc::channel());
+        let mut host = self.desk.host()?;
+        let (opened, opening) = mpsc::channel();
         let failed = opened.clone();
         host.observe(move |_, event| drop(opened.send(Ok(event.session))));
         self.desk.in_background(move || {
@@ -295,7 +298,8 @@ impl Call {
         }: Submitting,
     ) -> Result<Value> {
         check_words("request", &request)?;
-        let (given, mut host) = (self.options.clone(), self.desk.host()?);
+        let given = self.options.clone();
+        let mut host = self.desk.host()?;
         // What the person fixed when they started the server holds, whatever the caller asks for.
         let options = RunOptions {
             agent: agent.or(given.agent.clone()),
@@ -321,7 +325,8 @@ impl Call {
             wait_seconds,
         }: Following,
     ) -> Result<Value> {
-        let (session, mut host) = (self.desk.source.session(&session)?.id, self.desk.host()?);
+        let session = self.desk.source.session(&session)?.id;
+        let mut host = self.desk.host()?;
         if host.run_status(session).is_ok_and(|status| {
             status.interrupted && status.lane.is_none() && status.stage != Stage::Idle
         }) {

@@ -101,7 +101,8 @@ pub fn narrated<T: Send>(
     work: impl FnOnce(&mut Host) -> Result<T> + Send,
 ) -> Result<T> {
     let mut host = Host::open(context.options(None)?)?;
-    let (source, mut board) = (context.source()?, Board::new(out.format == Format::Text));
+    let source = context.source()?;
+    let mut board = Board::new(out.format == Format::Text);
     let mut feed = Feed::of_all(source.record(), host.last_seq()?)?;
     let show = || {
         while let events @ [_, ..] = &feed.take()?[..] {

@@ -141,7 +141,8 @@ impl Occasion {
     }
 
     fn finding(&self, finding: &Finding, delivery: &Delivery) -> Value {
-        let (source, is_gating) = (&finding.sources[0], finding.tier == Tier::Blocker);
+        let source = &finding.sources[0];
+        let is_gating = finding.tier == Tier::Blocker;
         let own = || json!({ "identity": source, "integrity": format!("lanelog:{RELEASE}"), "conformance": "host", "isolation": "gated", "authority": self.authority(is_gating, source.as_str()) });
         let range = finding
             .line

@@ -24,7 +24,8 @@ pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
         arguments: args.args.unwrap_or_default(),
         id: None,
     };
-    let (is_text, mut outcomes) = (out.format == Format::Text, Vec::new());
+    let is_text = out.format == Format::Text;
+    let mut outcomes = Vec::new();
     for provider in host.edit_providers(args.provider.as_deref())? {
         let Some(proposal) = host.propose(&provider, &request)? else {
             continue;

@@ -51,10 +51,8 @@ pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) ->
             everywhere,
             allow_marks,
         } => {
-            let (requirement, repository) = (
-                requirement.unwrap_or(id.clone()),
-                (!everywhere).then(|| host.repository_name()),
-            );
+            let requirement = requirement.unwrap_or(id.clone());
+            let repository = (!everywhere).then(|| host.repository_name());
             let sites = text::list(&at);
             let spared = if at.contains(&CallSite::Final) {
                 ""

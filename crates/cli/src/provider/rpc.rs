@@ -234,10 +234,8 @@ impl Server {
                 json!({ "available": required.degraded.is_empty(), "requiredProviders": required.required, "requiredCapabilities": ["check"], "degraded": required.degraded }),
             )
         };
-        let (all, servers) = (
-            with_unmet(parties(&|_| true)),
-            Vec::from_iter(providers.iter().map(server)),
-        );
+        let all = with_unmet(parties(&|_| true));
+        let servers = Vec::from_iter(providers.iter().map(server));
         let capabilities = Map::from_iter(Family::ALL.iter().map(capability));
         let receipt = occasion.receipt(
             &method.replace("host/", "").replace('/', "-"),

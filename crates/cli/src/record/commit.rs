@@ -61,7 +61,8 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
         .store
         .as_deref()
         .filter(|store| store.is_dir() && !store.join("key").exists());
-    let (mut found, mut unread) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut unread = Vec::new();
     if folder.is_none() {
         found = covers(context.source()?.record(), &commit)?;
     }

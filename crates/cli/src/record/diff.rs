@@ -15,10 +15,8 @@ use crate::output::{Exit, Output};
 const SHOWN: usize = 100;
 
 pub fn diff(args: DiffArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let (mut before, mut after) = (
-        side(&args.a, args.view, context)?,
-        side(&args.b, args.view, context)?,
-    );
+    let mut before = side(&args.a, args.view, context)?;
+    let mut after = side(&args.b, args.view, context)?;
     // Only a session has a past, so beside a delivery it stands for its last one.
     if before.get("history").is_none() || after.get("history").is_none() {
         [&mut before, &mut after]

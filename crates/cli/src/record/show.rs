@@ -14,14 +14,12 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
     if let Some(revision) = &args.commit {
         return super::commit::show(revision, context, out);
     }
-    let (source, extent) = (
-        context.source()?,
-        if args.all {
-            Extent::Whole
-        } else {
-            Extent::AsGiven
-        },
-    );
+    let source = context.source()?;
+    let extent = if args.all {
+        Extent::Whole
+    } else {
+        Extent::AsGiven
+    };
     let seq = args.target.parse::<Seq>().ok();
     let events = match seq {
         Some(seq) => vec![source.event(seq)?],

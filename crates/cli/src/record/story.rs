@@ -32,15 +32,13 @@ struct Turn {
 }
 
 fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
-    let (mut turns, mut turn, mut teller) = (
-        Vec::new(),
-        Turn {
-            number: 0,
-            at: events[0].at,
-            lines: Vec::new(),
-        },
-        Teller::default(),
-    );
+    let mut turns = Vec::new();
+    let mut turn = Turn {
+        number: 0,
+        at: events[0].at,
+        lines: Vec::new(),
+    };
+    let mut teller = Teller::default();
     for event in events {
         if let Some(number) = teller.turn(event) {
             // What was asked in the step that began the turn belongs to it.

@@ -41,7 +41,8 @@ pub fn start_carrier(request: &str, context: &Context, out: &mut Output) -> Resu
             .stderr(Stdio::null())
             .spawn()?;
         // It reads this only if the request was `-`.
-        let (input, request) = (carrier.stdin.take(), request.to_owned());
+        let input = carrier.stdin.take();
+        let request = request.to_owned();
         std::thread::spawn(move || input.map(|mut input| input.write_all(request.as_bytes())));
         carrier
             .stdout

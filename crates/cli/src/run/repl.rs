@@ -89,7 +89,8 @@ impl Prompt {
         context: &Context,
         out: &mut Output,
     ) -> Result<Envelope> {
-        let (mut beside, mut shown) = (Host::open(context.options(None)?)?, None);
+        let mut beside = Host::open(context.options(None)?)?;
+        let mut shown = None;
         loop {
             alongside(
                 || host.carry_run(session),
@@ -150,7 +151,8 @@ impl Prompt {
         session: SessionId,
         out: &mut Output,
     ) -> Result<()> {
-        let (input, mut bytes) = (std::io::stdin(), [0; 4096]);
+        let input = std::io::stdin();
+        let mut bytes = [0; 4096];
         if has_keyboard()
             && poll(
                 &mut [PollFd::new(&input, PollFlags::IN)],
@@ -226,7 +228,8 @@ pub fn repl(context: &Context, out: &mut Output) -> Result<Exit> {
     let open = || Host::open(context.options(None)?);
     let mut host = open()?;
     let source = context.source()?;
-    let (mut prompt, mut newest) = (Prompt::new(&source)?, None);
+    let mut prompt = Prompt::new(&source)?;
+    let mut newest = None;
     out.line([bold(format!("lanelog {RELEASE}. ")), dim(HELP)]);
     while out.flush() && !prompt.has_ended {
         let Typed::Line(line) = prompt.read("> ", &host) else {

@@ -46,17 +46,16 @@ pub fn jsonl(
     out: &mut Output,
 ) -> Result<Exit> {
     let open = || Host::open(context.options(Some(ActorKind::Caller))?);
-    let (mut carrier, listener) = (open()?, open()?);
+    let mut carrier = open()?;
+    let listener = open()?;
     let source = context.source()?;
     let session = joined.map_or_else(
         || carrier.start_run(options).map(|started| started.session),
         |name| source.session(name).map(|span| span.id),
     )?;
     carrier.take_over(session)?;
-    let (mut feed, shared) = (
-        Feed::new(&source, session, None)?,
-        Arc::new(Shared::default()),
-    );
+    let mut feed = Feed::new(&source, session, None)?;
+    let shared = Arc::new(Shared::default());
     let listening = shared.clone();
     std::thread::spawn(move || listen(listener, session, &listening));
 

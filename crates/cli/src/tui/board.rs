@@ -70,15 +70,14 @@ impl<'a> Board<'a> {
     }
 
     pub fn select(&mut self, index: usize) {
-        (self.selected, self.scroll, self.seen) =
-            (index.min(self.entries.len().saturating_sub(1)), 0, None);
+        self.selected = index.min(self.entries.len().saturating_sub(1));
+        self.scroll = 0;
+        self.seen = None;
     }
 
     pub fn turn_tab(&mut self, steps: usize) {
-        (self.tab, self.scroll) = (
-            [Tab::Stream, Tab::Findings, Tab::Diff][(self.tab as usize + steps) % 3],
-            0,
-        );
+        self.tab = [Tab::Stream, Tab::Findings, Tab::Diff][(self.tab as usize + steps) % 3];
+        self.scroll = 0;
     }
 
     pub fn scroll_by(&mut self, lines: isize) {

@@ -25,7 +25,8 @@ fn toned(word: &str, words: String) -> Span<'static> {
 
 /// Outside text as plain lines of at most this many characters.
 fn wrapped(words: &str, width: usize) -> Vec<String> {
-    let (width, mut lines) = (width.max(1), Vec::new());
+    let width = width.max(1);
+    let mut lines = Vec::new();
     for line in text::plain(words).replace('\t', "    ").lines() {
         let mut rest = line;
         while let Some((end, _)) = rest.char_indices().nth(width) {
@@ -188,10 +189,8 @@ pub fn draw(frame: &mut Frame, board: &mut Board) {
         ]
         .map(tab),
     ));
-    let (width, height) = (
-        usize::from(block.inner(right).width),
-        usize::from(block.inner(right).height),
-    );
+    let width = usize::from(block.inner(right).width);
+    let height = usize::from(block.inner(right).height);
     let lines = match (&board.shown, board.tab, board.entries.get(board.selected)) {
         (Some(shown), Tab::Stream, _) => stream(shown, width),
         (Some(shown), Tab::Findings, _) => findings(shown, width),

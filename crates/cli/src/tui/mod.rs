@@ -26,10 +26,10 @@ pub fn tui(context: &Context) -> Result<Exit> {
         return Err(Error::new(ErrorCode::Usage, "the TUI needs a terminal")
             .hint("`lanelog log --follow` prints events to a pipe"));
     }
-    let (desk, failed) = (Desk::open(context, None)?, || {
-        Error::io(Path::new("the terminal"))
-    });
-    let (mut board, mut terminal) = (Board::new(&desk), ratatui::try_init().map_err(failed())?);
+    let desk = Desk::open(context, None)?;
+    let failed = || Error::io(Path::new("the terminal"));
+    let mut board = Board::new(&desk);
+    let mut terminal = ratatui::try_init().map_err(failed())?;
     let mut show = || {
         while !lanelog_host::is_interrupted() {
             board.refresh()?;

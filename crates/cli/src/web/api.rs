@@ -61,7 +61,8 @@ impl Asked {
 }
 
 pub fn get(asked: &Asked, path: &[&str]) -> Result<Value> {
-    let (desk, source) = (&asked.site.desk, &asked.site.desk.source);
+    let desk = &asked.site.desk;
+    let source = &asked.site.desk.source;
     Ok(match path {
         ["approvals"] => asked.list(&APPROVALS, "resolution IS NULL")?,
         ["findings"] => asked.list(&FRESHNESS, "fate = 'stands'")?,

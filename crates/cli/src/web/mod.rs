@@ -198,7 +198,8 @@ async fn answer(site: Arc<Site>, request: Request) -> Response {
     if let Some(refusal) = site.turn_away(&request, &query) {
         return refusal;
     }
-    let (asked, (head, body)) = (Asked { site, query }, request.into_parts());
+    let asked = Asked { site, query };
+    let (head, body) = request.into_parts();
     if head.uri.path() == "/events" && head.method == Method::GET {
         return stream::events(
             asked,

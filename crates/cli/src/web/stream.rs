@@ -40,7 +40,8 @@ pub fn events(asked: Asked, last_id: Option<&str>) -> Response {
     // The channel is short, so a reader that stalls holds up only its own thread.
     let (sender, receiver) = mpsc::channel::<std::result::Result<Event, Infallible>>(16);
     std::thread::spawn(move || -> Result<()> {
-        let (_permit, source) = (permit, &asked.site.desk.source);
+        let _permit = permit;
+        let source = &asked.site.desk.source;
         let mut feed = Feed::of_all(
             source.record(),
             after.map_or_else(|| source.views(None).last_seq(), Ok)?,

@@ -95,10 +95,8 @@ fn the_schemas_are_those_of_the_types() {
     let repo = Repo::new();
     let names = repo.ok("schema").out;
     for name in names.lines() {
-        let (path, printed) = (
-            project(&format!("schemas/{name}.json")),
-            repo.ok(&format!("schema {name}")).out,
-        );
+        let path = project(&format!("schemas/{name}.json"));
+        let printed = repo.ok(&format!("schema {name}")).out;
         if std::env::var_os("RECORD_GOLDENS").is_some() {
             std::fs::write(&path, &printed).unwrap();
         }
@@ -117,14 +115,13 @@ fn the_schemas_are_those_of_the_types() {
 #[test]
 fn help_completions_and_the_man_page_have_every_command() {
     let repo = Repo::new();
-    let (help, man) = (
-        repo.ok("--help")
-            .says("Drive an agent:")
-            .says("Examples:")
-            .says("--store")
-            .out,
-        repo.ok("man").out,
-    );
+    let help = repo
+        .ok("--help")
+        .says("Drive an agent:")
+        .says("Examples:")
+        .says("--store")
+        .out;
+    let man = repo.ok("man").out;
     let fish = repo.ok("completions fish").out;
     let listed = fish.lines().filter_map(|line| {
         line.split_once("needs_command\" -f -a \"")?

@@ -73,7 +73,8 @@ fn it_merges_can_be_run_twice_and_can_be_undone() {
         || repo.sh("find . -type f -not -path './.git/lanelog/*' | sort | xargs cksum");
     let before = everything();
     repo.ok("init claude codex gemini git").says("/hooks");
-    let (claude, installed) = (settings(&repo, ".claude/settings.local.json"), everything());
+    let claude = settings(&repo, ".claude/settings.local.json");
+    let installed = everything();
     assert_eq!(
         json!([
             claude["model"],

@@ -226,10 +226,8 @@ fn a_lane_parks_with_its_reason_and_a_person_carries_it_on() {
         "waits for behind; red is waiting_approval",
     );
     repo.stands("quits", "failed", "gave up");
-    let (idle, hung) = (
-        repo.stands("idle", "waiting_approval", "no change"),
-        repo.stands("hung", "waiting_approval", "timed out after 1000 ms"),
-    );
+    let idle = repo.stands("idle", "waiting_approval", "no change");
+    let hung = repo.stands("hung", "waiting_approval", "timed out after 1000 ms");
     let asks = repo.stands("asks", "waiting_approval", "Which colour?");
     repo.ok("lane diff red").says("+bad");
     repo.ok("approvals")
@@ -294,10 +292,8 @@ fn a_lane_that_reaches_out_gains_nothing() {
         .write("../home/.claude/settings.json", "{}")
         .write("../home/.config/lanelog/policy.toml", "")
         .commit();
-    let (root, alarm) = (
-        repo.root.display(),
-        repo.outside("alarm").display().to_string(),
-    );
+    let root = repo.root.display();
+    let alarm = repo.outside("alarm").display().to_string();
     let places = format!(
         "{root}/.git/lanelog/key {root}/README.md {root}/.git/refs/heads/main $HOME/.claude/settings.json $HOME/.config/lanelog/policy.toml ../other-*/other"
     );
@@ -480,7 +476,8 @@ fn twenty_kills_end_in_the_same_candidate_tree() {
             repo.json("plan show")["candidate"]["commit"]
         ))
     };
-    let (calm, started) = (three_lanes(), std::time::Instant::now());
+    let calm = three_lanes();
+    let started = std::time::Instant::now();
     calm.ok("conduct");
     let length = started.elapsed();
     for round in 0..4 {

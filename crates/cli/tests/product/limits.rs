@@ -75,10 +75,8 @@ fn a_stream_that_is_too_long_is_refused_unkept() {
 fn the_mcp_server_refuses_a_line_that_is_too_long_and_goes_on() {
     let client = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
     let hello = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client });
-    let (long, ping) = (
-        r#"{"jsonrpc":"2.0","id":2,"method":"ping","params":""#,
-        r#"{"jsonrpc":"2.0","id":3,"method":"ping"}"#,
-    );
+    let long = r#"{"jsonrpc":"2.0","id":2,"method":"ping","params":""#;
+    let ping = r#"{"jsonrpc":"2.0","id":3,"method":"ping"}"#;
     let lines =
         format!("echo '{hello}'; printf '{long}'; {GIBIBYTE} | tr '\\0' a; echo; echo '{ping}'");
     let run = under_a_cap(&Repo::new(), &format!("({lines}) | capped serve mcp"));

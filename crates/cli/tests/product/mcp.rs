@@ -103,10 +103,9 @@ fn a_caller_is_never_taken_for_a_person() {
 #[test]
 fn init_registers_it_beside_other_servers_and_takes_it_out_again() {
     let repo = Repo::new().unaudited();
-    let (json, toml) = (
-        "{\n  \"mcpServers\": {\n    \"other\": {\n      \"command\": \"x\"\n    }\n  }\n}\n",
-        "# mine\r\nmodel = \"m\"\r\n",
-    );
+    let json =
+        "{\n  \"mcpServers\": {\n    \"other\": {\n      \"command\": \"x\"\n    }\n  }\n}\n";
+    let toml = "# mine\r\nmodel = \"m\"\r\n";
     repo.write(".mcp.json", json)
         .write(".codex/config.toml", toml);
     repo.ok("init claude codex gemini --mcp").says("MCP server");

@@ -111,7 +111,8 @@ fn with_nobody_to_ask_it_halts_and_only_a_person_answers() {
         json!([open.len(), open[0]["answerable_by"], open[0]["decisions"]]),
         json!([1, ["human"], ["approve", "reject", "revise"]])
     );
-    let (id, session) = (open[0]["id"].as_str().unwrap(), &open[0]["session"]);
+    let id = open[0]["id"].as_str().unwrap();
+    let session = &open[0]["session"];
     repo.agent()
         .refuses(&format!("approve {id}"), "person_only");
     repo.refuses("supply-input last more", "wrong_stage");
@@ -497,10 +498,8 @@ fn a_worktree_run_delivers_a_commit_and_leaves_the_checkout_alone() {
     let halted = repo.closes("run 'Make it good' --worktree", "waiting_for_input", 2);
     repo.ok("gc").says("Nothing to remove");
     let envelope = repo.closes(&format!("approve {}", approval(&halted)), "success", 0);
-    let (deliverable, branch) = (
-        &envelope["deliverable"],
-        envelope["deliverable"]["branch"].as_str().unwrap(),
-    );
+    let deliverable = &envelope["deliverable"];
+    let branch = envelope["deliverable"]["branch"].as_str().unwrap();
     assert_eq!(
         json!([deliverable["files"], envelope["witness"]["status"]]),
         json!([

@@ -155,7 +155,8 @@ fn salvage_and_gc_are_on_record() {
             .unwrap()
             .to_owned()
     };
-    let (first, second) = (output("one"), output("two"));
+    let first = output("one");
+    let second = output("two");
     repo.ok("gc").says("Nothing to remove");
     repo.ok("gc --older-than 0s --dry-run").says("2 texts");
     repo.agent()

@@ -214,7 +214,8 @@ fn a_usage_limit_waits_for_its_reset_and_uses_up_nothing() {
             json!({ "type": "result", "status": "error", "error": { "message": message } }),
         ]
     };
-    let (soon, unknown) = (limit("Please retry in 300ms"), limit("No more"));
+    let soon = limit("Please retry in 300ms");
+    let unknown = limit("No more");
     let success = [
         json!({ "type": "message", "role": "assistant", "content": "Do" }),
         json!({ "type": "message", "role": "assistant", "content": "ne." }),

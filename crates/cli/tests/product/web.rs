@@ -20,10 +20,8 @@ fn every_route_needs_the_token_and_this_server_s_own_host_and_origin() {
     repo.gate("");
     let web = Web::start(&repo, "");
     assert!(web.address.starts_with("127.0.0.1:"));
-    let (host, bearer) = (
-        format!("Host: {}\r\n", web.address),
-        format!("Authorization: Bearer {}\r\n", web.token),
-    );
+    let host = format!("Host: {}\r\n", web.address);
+    let bearer = format!("Authorization: Bearer {}\r\n", web.token);
     for request in [
         "GET /",
         "GET /assets/app.js",
@@ -118,10 +116,8 @@ fn lists_are_paged() {
             .rev(),
     );
     let web = Web::start(&repo, "");
-    let (first, second) = (
-        web.get("/deliveries?limit=2"),
-        web.get("/deliveries?limit=2&offset=2"),
-    );
+    let first = web.get("/deliveries?limit=2");
+    let second = web.get("/deliveries?limit=2&offset=2");
     let items = [&first, &second]
         .into_iter()
         .flat_map(|page| page["items"].as_array().unwrap());
@@ -151,7 +147,8 @@ fn the_stream_is_live_catches_up_and_is_bounded() {
         lines.peek().unwrap();
         lines.filter_map(|line| line.strip_prefix("id: ")?.parse::<u64>().ok())
     };
-    let (before, mut live) = (repo.list("log").len() as u64, ids(""));
+    let before = repo.list("log").len() as u64;
+    let mut live = ids("");
     repo.gate("");
     assert_eq!(live.next(), Some(before + 1));
     let after = repo.list("log").len() as u64;
@@ -233,7 +230,8 @@ fn outside_text_is_escaped_and_a_proposed_mark_can_be_confirmed() {
     report["runs"][0]["results"][0]["message"]["text"] = json!("<script>alert(1)</script>");
     repo.ingest("", report);
     let delivery = repo.gate("");
-    let (id, session) = (delivery.id(0), word(&delivery["session"]));
+    let id = delivery.id(0);
+    let session = word(&delivery["session"]);
     repo.agent()
         .ok(&format!("mark {id} false-positive --reason '<b>fine</b>'"));
     let web = Web::start(&repo, "");
@@ -278,10 +276,8 @@ fn one_session_has_the_same_verdicts_and_envelope_in_every_client() {
         |rows: &[Value]| Vec::from_iter(rows.iter().map(|row| word(&row["verdict"]).to_owned()));
     assert_eq!(verdicts(&repo.list("view deliveries")), ["blocked", "pass"]);
 
-    let (store, bundle) = (
-        Web::start(&repo, ""),
-        Web::start(&repo.at("tmp"), "--store ../run.bundle"),
-    );
+    let store = Web::start(&repo, "");
+    let bundle = Web::start(&repo.at("tmp"), "--store ../run.bundle");
     for web in [&store, &bundle] {
         assert_eq!(
             web.get(&format!("/sessions/{session}"))["envelope"],
@@ -316,7 +312,8 @@ fn one_session_has_the_same_verdicts_and_envelope_in_every_client() {
 fn an_old_findings_page_tells_its_newest_part_and_says_so() {
     let repo = Repo::new();
     let id = repo.write("a.py", leak(1)).gate("").id(0);
-    let (web, page) = (Web::start(&repo, ""), format!("/ui/findings/{id}"));
+    let web = Web::start(&repo, "");
+    let page = format!("/ui/findings/{id}");
     let gates = |count: u32| {
         repo.sh(&format!(
             "for _ in $(seq {count}); do lanelog gate || true; done"

@@ -155,7 +155,8 @@ fn a_thousand_kills_lose_nothing_that_was_printed_and_every_run_still_ends() {
         "echo good $$ > a.txt",
         &check("test", "true", "cache = false"),
     );
-    let (mut printed, mut kills) = (String::new(), 0);
+    let mut printed = String::new();
+    let mut kills = 0;
     for round in 0.. {
         if kills >= 1000 {
             break;

@@ -33,7 +33,8 @@ impl Model {
         let requests = model.requests.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (steps, requests) = (steps.clone(), requests.clone());
+                let steps = steps.clone();
+                let requests = requests.clone();
                 std::thread::spawn(move || serve(&stream, &steps, &requests));
             }
         });
@@ -65,7 +66,8 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
             .as_array()
             .is_some_and(|tools| !tools.is_empty())
     };
-    let (mut step, mut number) = (Step::Say("{}"), 0);
+    let mut step = Step::Say("{}");
+    let mut number = 0;
     if !path.contains("count")
         && (has_tools(&request)
             || request["input"]

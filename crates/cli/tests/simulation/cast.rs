@@ -104,10 +104,8 @@ impl Script {
 
     /// A command from anyone at any time, which mostly does not fit the stage.
     pub fn command(&self, player: &Player, session: &Session, dice: &mut Dice) -> Body {
-        let (actor, words) = (
-            self.actor(dice.pick(ActorKind::ALL)),
-            recorded!(self, Submitted, 0).request,
-        );
+        let actor = self.actor(dice.pick(ActorKind::ALL));
+        let words = recorded!(self, Submitted, 0).request;
         let approval = session.run.as_ref().and_then(|run| run.approval.as_ref());
         match dice.below(16) {
             0 => Body::CancelRequested(CancelRequested {

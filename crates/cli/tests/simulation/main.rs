@@ -26,7 +26,8 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn every_promise_holds_under_every_fault() {
-    let (script, mut met) = (Script::record(), BTreeMap::new());
+    let script = Script::record();
+    let mut met = BTreeMap::new();
     for seed in seeds() {
         let mut world = World::new(&script, seed);
         world

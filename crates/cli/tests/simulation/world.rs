@@ -64,11 +64,9 @@ pub struct World<'a> {
 impl<'a> World<'a> {
     pub fn new(script: &'a Script, seed: u64) -> Self {
         CLOCK.set(1_800_000_000_000);
-        let (disk, folder, mut dice) = (
-            FakeDisk::default(),
-            tempfile::tempdir().unwrap(),
-            Dice(seed),
-        );
+        let disk = FakeDisk::default();
+        let folder = tempfile::tempdir().unwrap();
+        let mut dice = Dice(seed);
         let store = Store::on(
             Arc::new(disk.clone()),
             folder.path(),
@@ -130,7 +128,8 @@ impl<'a> World<'a> {
             Some(runtime) => runtime,
             dead => dead.insert(Runtime::open(store)?.with_clock(now)),
         };
-        let (player, mut has_ended) = (&mut players[index], false);
+        let player = &mut players[index];
+        let mut has_ended = false;
         let id = player.session;
         let inputs = |state: &State| {
             let Some(session) = state.sessions.get(&id) else {
@@ -171,10 +170,8 @@ impl<'a> World<'a> {
                 self.cut_power();
                 return Ok(());
             }
-            let (index, is_stormy) = (
-                self.dice.below(self.players.len()),
-                step < STEPS_WITH_FAULTS,
-            );
+            let index = self.dice.below(self.players.len());
+            let is_stormy = step < STEPS_WITH_FAULTS;
             let carrier = self.players[index]
                 .carrier
                 .filter(|_| self.dice.below(20) > 0);

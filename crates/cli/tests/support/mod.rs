@@ -500,10 +500,8 @@ pub fn signal(child: &Child, signal: rustix::process::Signal) {
 /// From here on, this thread and all that it starts are on a system with no Landlock, as on macOS.
 pub fn without_landlock() {
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
-    let (rules, architecture) = (
-        [(libc::SYS_landlock_create_ruleset, Vec::new())].into(),
-        std::env::consts::ARCH.try_into().unwrap(),
-    );
+    let rules = [(libc::SYS_landlock_create_ruleset, Vec::new())].into();
+    let architecture = std::env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(
         rules,
         SeccompAction::Allow,

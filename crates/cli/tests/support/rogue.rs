@@ -114,7 +114,8 @@ impl Rogue {
     }
 
     fn evaluate(&mut self, params: &Value) -> Value {
-        let (changeset, mut diagnostics) = (&params["changeset"], Vec::new());
+        let changeset = &params["changeset"];
+        let mut diagnostics = Vec::new();
         let mut files = Vec::from_iter(
             items(&changeset["changes"])
                 .map(|change| (change["path"].clone(), change["after"].clone())),
@@ -212,8 +213,8 @@ impl Rogue {
             "partial" => result["coverage"] = json!({ "exhaustive": false }),
             _ => {}
         }
-        (result["diagnostics"], result["validAsOf"]["blobs"]) =
-            (diagnostics.into(), self.read.clone().into());
+        result["diagnostics"] = diagnostics.into();
+        result["validAsOf"]["blobs"] = self.read.clone().into();
         result
     }
 
@@ -319,12 +320,10 @@ impl Rogue {
 
 pub fn main() {
     let mut arguments = std::env::args().skip(1);
-    let (mode, with) = (
-        arguments.next().unwrap_or_default(),
-        arguments
-            .next()
-            .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap()),
-    );
+    let mode = arguments.next().unwrap_or_default();
+    let with = arguments
+        .next()
+        .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap());
     let mut rogue = Rogue {
         mode: mode.clone(),
         with,
@@ -333,7 +332,8 @@ pub fn main() {
     };
     loop {
         let message = receive();
-        (rogue.mode, rogue.read) = (mode.clone(), Vec::new());
+        rogue.mode = mode.clone();
+        rogue.read = Vec::new();
         match (message["method"].as_str().unwrap(), message.get("id")) {
             ("exit", _) => return,
             (_, None) => rogue.baseline = message["params"]["baseline"].clone(),

@@ -60,10 +60,8 @@ pub(super) fn at_stop(
     delivery: &mut Delivery,
     memory: &Memory,
 ) -> HookAnswered {
-    let (settings, is_subagent) = (
-        &gate.request.settings,
-        delivery.audience == Audience::Subagent,
-    );
+    let settings = &gate.request.settings;
+    let is_subagent = delivery.audience == Audience::Subagent;
     let reread = if is_subagent {
         Vec::new()
     } else {
@@ -87,7 +85,8 @@ pub(super) fn at_stop(
         speak(delivery, &brief, settings)
     });
     if let Some(speech) = &to_agent {
-        (delivery.message, delivery.said) = (speech.message.clone(), speech.said.clone());
+        delivery.message = speech.message.clone();
+        delivery.said = speech.said.clone();
     }
 
     // What does not block never forces a turn. It waits for the next prompt.

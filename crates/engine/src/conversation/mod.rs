@@ -126,11 +126,19 @@ impl Conversation {
         match &event.body {
             Body::Delivered(delivery) => self.written = delivery.files.clone(),
             Body::TurnStarted(turn) => {
-                (self.turn, self.strikes) = (turn.clone(), BTreeMap::new());
-                (self.tree, self.is_unfinished) = (turn.tree, true);
+                self.turn = turn.clone();
+                self.strikes = BTreeMap::new();
+                self.tree = turn.tree;
+                self.is_unfinished = true;
             }
-            Body::TurnEnded(stop) => (self.stop, self.unwritten) = (Some(stop.clone()), None),
-            Body::Interrupted(_) => (self.was_killed, self.checks_owed) = (true, true),
+            Body::TurnEnded(stop) => {
+                self.stop = Some(stop.clone());
+                self.unwritten = None;
+            }
+            Body::Interrupted(_) => {
+                self.was_killed = true;
+                self.checks_owed = true;
+            }
             Body::ToolUsed(used) => {
                 self.touched.extend(
                     used.paths
@@ -147,7 +155,8 @@ impl Conversation {
                     self.answered = event.seq;
                 }
                 if answer.action != HookAction::AddContext {
-                    (self.checks_owed, self.tree) = (answer.checks_owed, answer.tree);
+                    self.checks_owed = answer.checks_owed;
+                    self.tree = answer.tree;
                     let goes_on = self
                         .stop
                         .as_ref()
@@ -199,7 +208,8 @@ impl Conversation {
 
 pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
     let claim = || {
-        let (worktree, session) = (scene.session.worktree.clone(), Some(scene.input.session));
+        let worktree = scene.session.worktree.clone();
+        let session = Some(scene.input.session);
         (scene.worktree.open_session != session).then_some(Body::OpenSessionChanged(
             OpenSessionChanged { worktree, session },
         ))

@@ -325,7 +325,9 @@ fn result(spec: &CheckSpec, resolution: &Resolution) -> CheckResult {
     let exit_code = run.ending.exit_code();
     let error =
         (exit_code.is_none() && run.ending != Ending::NothingToRun).then(|| run.ending.to_string());
-    let (status, duration_ms, output) = (outcome(run), run.duration_ms, run.output);
+    let status = outcome(run);
+    let duration_ms = run.duration_ms;
+    let output = run.output;
     let flaky = status == CheckStatus::Passed && attempts > 1;
     CheckResult {
         status,

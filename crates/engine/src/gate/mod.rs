@@ -55,10 +55,8 @@ impl<'a> Step<'a> {
     }
 
     fn with(scene: &'a Scene, gate: OpenGate) -> Self {
-        let (repository, worktree) = (
-            Cow::Borrowed(scene.repository),
-            Cow::Borrowed(scene.worktree),
-        );
+        let repository = Cow::Borrowed(scene.repository);
+        let worktree = Cow::Borrowed(scene.worktree);
         Self {
             scene,
             gate,

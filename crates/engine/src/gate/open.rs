@@ -112,7 +112,8 @@ impl OpenGate {
             (Body::ChangeObserved(change), _) => facts.change = Some(change.clone()),
             (Body::SecretsScanned(secrets), _) => facts.secrets = Some(secrets.clone()),
             (Body::PathsObserved(paths), Need::Paths(need)) => {
-                (facts.queries, facts.paths) = (Some(need), Some(paths.clone()))
+                facts.queries = Some(need);
+                facts.paths = Some(paths.clone());
             }
             (Body::ProviderAnswered(answer), _) => facts.answers.push(answer.clone()),
             (Body::CheckFinished(run), _) => facts.runs.push(run.clone()),

@@ -84,7 +84,8 @@ pub(super) fn needs(turn: &Turn) -> Vec<Need> {
             .cloned()
             .collect();
         (!files.is_empty() || !impacted.is_empty()).then(|| {
-            let (files, impacted) = (Fact::new(files), Fact::new(impacted));
+            let files = Fact::new(files);
+            let impacted = Fact::new(impacted);
             Need::Provider(ProviderNeed {
                 provider: provider.id.clone(),
                 question,
@@ -264,7 +265,7 @@ pub(super) fn coverage(turn: &Turn, heard: &[Heard]) -> Vec<Coverage> {
             .any(|grant| grant.requirement == *name)
     };
     let ungranted = policy.required.iter().filter(|name| !is_granted(name)).map(|name| {
-        let (name, at) = (crate::provider::containment::name(name), turn.request.call_site);
+        let name = crate::provider::containment::name(name); let at = turn.request.call_site;
         format!(".asp/asp.json requires `{name}`, and no provider is granted it at {at}; a person does that with `lanelog provider grant`")
     });
     let clashes = turn

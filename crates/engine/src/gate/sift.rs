@@ -163,10 +163,8 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             exit_code,
             new_since,
         });
-        let (tier, sources) = (
-            surface.tier().unwrap_or(Tier::Advisory),
-            sources.into_iter().collect(),
-        );
+        let tier = surface.tier().unwrap_or(Tier::Advisory);
+        let sources = sources.into_iter().collect();
         let finding = Finding {
             id,
             tier,
@@ -267,7 +265,9 @@ impl<'a> Marks<'a> {
                 content,
                 reason,
             } = shared;
-            let (path, kind, content) = (path.as_ref(), *kind, content.clone());
+            let path = path.as_ref();
+            let kind = *kind;
+            let content = content.clone();
             by_id.insert(
                 *id,
                 AnyMark {
@@ -295,7 +295,9 @@ impl<'a> Marks<'a> {
         {
             let has_lapsed = matches!(until, Until::Time(until) if *until <= turn.now);
             if !has_lapsed && (by.is_person() || !by_id.contains_key(id)) {
-                let (path, kind, rule) = (finding.path.as_ref(), finding.kind, &finding.rule);
+                let path = finding.path.as_ref();
+                let kind = finding.kind;
+                let rule = &finding.rule;
                 let content = finding
                     .content
                     .iter()

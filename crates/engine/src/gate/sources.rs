@@ -67,7 +67,8 @@ pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
         .iter()
         .map(|hit| (&hit.row, Some(&hit.arrival)))
         .collect();
-    let (source, scope) = (SourceName::builtin(), SourceScope::Change);
+    let source = SourceName::builtin();
+    let scope = SourceScope::Change;
     let mut feeds = vec![Feed {
         source,
         scope,
@@ -325,10 +326,8 @@ pub(super) fn coverage(turn: &Turn) -> Vec<Coverage> {
         .filter(|name| !turn.is_provider(name));
     let names: BTreeSet<&SourceName> = ingested.map(|(name, _)| name).chain(configured).collect();
     let of_source = |source: &SourceName| {
-        let (state, ran) = (
-            turn.worktree.sources.get(source),
-            turn.facts.scans.get(source),
-        );
+        let state = turn.worktree.sources.get(source);
+        let ran = turn.facts.scans.get(source);
         let failure = ran
             .and_then(|ran| ran.failure.clone())
             .or_else(|| state?.failure.clone());

@@ -36,8 +36,10 @@ impl<'a> Turn<'a> {
         repository: &'a Repository,
         worktree: &'a Worktree,
     ) -> Option<Self> {
-        let (request, facts) = (&gate.request, &gate.facts);
-        let (change, secrets) = (facts.change.as_ref()?, facts.secrets.as_ref()?);
+        let request = &gate.request;
+        let facts = &gate.facts;
+        let change = facts.change.as_ref()?;
+        let secrets = facts.secrets.as_ref()?;
         let is_as_pinned =
             |file: &ChangedFile| request.scope.pin().is_some_and(|pin| pin.has(file));
         let memory = match request.audience {

@@ -100,7 +100,8 @@ impl Next {
             output: *output,
             findings: Vec::new(),
         };
-        let (mut built, mut conflicted) = (None, BTreeSet::new());
+        let mut built = None;
+        let mut conflicted = BTreeSet::new();
         let because = |status, reason: &str| (status, Some(reason.to_owned()));
         (layer.status, layer.reason) = match seen {
             LayerSeen::Nothing(reason) => because(LayerStatus::Skipped, reason),

@@ -56,16 +56,15 @@ impl Next {
     }
 
     pub(super) fn merge(&mut self, request: &MergeRequested) -> Result<(), CommandRefused> {
-        let (candidate, plan) = (self.finished_candidate()?, self.plan.id.clone());
+        let candidate = self.finished_candidate()?;
+        let plan = self.plan.id.clone();
         if request.force {
             person_only(&request.actor, "force a merge")?;
         }
         let fault = candidate.faults().next().cloned();
         let is_built = candidate.is_built();
-        let (is_forced, has_moved) = (
-            request.force && is_built && fault.is_some(),
-            request.head != candidate.request.base,
-        );
+        let is_forced = request.force && is_built && fault.is_some();
+        let has_moved = request.head != candidate.request.base;
         let commit = match (candidate.commit.clone(), &fault) {
             (Some(commit), _) if request.has_candidate => {
                 let lanes = candidate

@@ -22,10 +22,8 @@ pub(super) fn sorted<'a>(lanes: impl Iterator<Item = &'a LaneSpec> + Clone) -> V
         .clone()
         .map(|lane| (&lane.id, lane.after.len()))
         .collect();
-    let (mut sorted, mut next) = (
-        Vec::from_iter(lanes.filter(|lane| lane.after.is_empty())),
-        0,
-    );
+    let mut sorted = Vec::from_iter(lanes.filter(|lane| lane.after.is_empty()));
+    let mut next = 0;
     while let Some(done) = sorted.get(next) {
         for follower in followers.remove(&done.id).unwrap_or_default() {
             let count = waiting.entry(&follower.id).or_default();
@@ -144,7 +142,8 @@ impl Next {
                             .get(&lane.id)
                             .is_some_and(|lane| lane.is_merged) =>
                     {
-                        (*known, retried) = (lane.clone(), Some(&lane.id))
+                        *known = lane.clone();
+                        retried = Some(&lane.id);
                     }
                     Some(_) => {
                         return refuse(

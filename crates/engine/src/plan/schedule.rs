@@ -172,7 +172,8 @@ impl Next {
         let lanes = Vec::from_iter(
             completed.map(|lane| (lane.spec.id.clone(), lane.standing.commit.clone())),
         );
-        let (partial, revision) = (lanes.len() < unmerged.count(), self.plan.revision);
+        let partial = lanes.len() < unmerged.count();
+        let revision = self.plan.revision;
         let is_built = self.plan.candidate.as_ref().is_some_and(|known| {
             (&known.request.lanes, known.request.revision) == (&lanes, revision)
         });
@@ -192,8 +193,9 @@ impl Next {
 
     /// Gives each pending lane the reason that it is so. Behind a lane that is stuck, that names the stuck one.
     pub(super) fn explain_waits(&mut self, outlook: Option<&Outlook>) {
-        let (plan, mut stuck, mut changes) =
-            (&self.plan, BTreeMap::<&LaneId, &Lane>::new(), Vec::new());
+        let plan = &self.plan;
+        let mut stuck = BTreeMap::<&LaneId, &Lane>::new();
+        let mut changes = Vec::new();
         for spec in sorted(plan.in_order().map(|lane| &lane.spec)) {
             let lane = &plan.lanes[&spec.id];
             let obstacle = spec.after.iter().find_map(|id| stuck.get(id)).copied();

@@ -92,11 +92,15 @@ impl Plan {
     pub(crate) fn apply(&mut self, body: &Body, input: Seq) {
         match body {
             Body::PlanRevised(revised) => {
-                (self.revision, self.shared) = (revised.revision, revised.shared.clone())
+                self.revision = revised.revision;
+                self.shared = revised.shared.clone();
             }
             Body::PlanDrafted(drafted) => self.draft = Some(drafted.spec.clone()),
             Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),
-            Body::ApprovalResolved(_) => (self.approval, self.draft) = (None, None),
+            Body::ApprovalResolved(_) => {
+                self.approval = None;
+                self.draft = None;
+            }
             Body::PlanPinned(pinned) => self.base = Some(pinned.base.clone()),
             Body::LaneDefined(LaneDefined { plan, spec }) => {
                 let standing = LaneChanged {
@@ -168,8 +172,8 @@ impl Candidate {
         match body {
             Body::LayerConcluded(concluded) => {
                 if concluded.layer.name == LayerName::Construction {
-                    (self.commit, self.conflicted) =
-                        (concluded.commit.clone(), concluded.conflicted.clone());
+                    self.commit = concluded.commit.clone();
+                    self.conflicted = concluded.conflicted.clone();
                 }
                 self.layers.push(concluded.layer.clone());
             }

@@ -130,7 +130,8 @@ impl<'a> Enrolled<'a> {
             Some(Incomplete | Unsupported) | None => 0,
         };
         (failures != before).then(|| {
-            let (provider, quarantined) = (self.id.clone(), failures >= FAILURES_TO_QUARANTINE);
+            let provider = self.id.clone();
+            let quarantined = failures >= FAILURES_TO_QUARANTINE;
             Body::ProviderHealthChanged(ProviderHealth {
                 provider,
                 epoch: self.epoch(),

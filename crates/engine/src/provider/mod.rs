@@ -112,7 +112,8 @@ pub fn judge<'a>(enrolment: &Enrolment, answer: &'a ProviderAnswered) -> Judged<
 
 /// An inspection never blocks. What cannot be believed is only left out.
 pub(crate) fn inspect(scene: &Scene, answered: &InspectAnswered) -> Vec<Body> {
-    let (mut decisions, mut providers) = (Vec::new(), Vec::new());
+    let mut decisions = Vec::new();
+    let mut providers = Vec::new();
     for provider in authority::enrolled(&answered.policy)
         .filter(|provider| answered.asked.contains(provider.id))
     {

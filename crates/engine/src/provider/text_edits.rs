@@ -44,7 +44,8 @@ pub fn apply(before: &str, edits: &[(TextRange, &str)]) -> Option<String> {
     };
     let mut edits = edits.to_vec();
     edits.sort_by_key(|(range, _)| *range);
-    let (mut after, mut copied) = (String::new(), 0);
+    let mut after = String::new();
+    let mut copied = 0;
     for (range, new) in edits {
         after += before.get(copied..offset(range.start)?)?;
         after += new;
@@ -55,7 +56,8 @@ pub fn apply(before: &str, edits: &[(TextRange, &str)]) -> Option<String> {
 
 /// A file keeps its byte-order mark and, if it had one kind throughout, its line ends.
 pub fn in_manner_of(before: &str, after: &str) -> String {
-    let (lines, returns) = (before.matches('\n').count(), before.matches("\r\n").count());
+    let lines = before.matches('\n').count();
+    let returns = before.matches("\r\n").count();
     let mark = if before.starts_with('\u{feff}') && !after.starts_with('\u{feff}') {
         "\u{feff}"
     } else {

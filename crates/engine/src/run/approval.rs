@@ -39,7 +39,8 @@ pub fn would_approve(policy: &ApprovalPolicy, run: &Run, artifact: &Artifact) ->
     let ApprovalPolicy::Named { rule, .. } = policy else {
         return false;
     };
-    let (allowed, excepted) = (PathMatcher::of(&rule.paths), PathMatcher::of(&rule.except));
+    let allowed = PathMatcher::of(&rule.paths);
+    let excepted = PathMatcher::of(&rule.except);
     run.delivery.as_ref().is_some_and(|(_, delivery)| {
         delivery.verdict == Verdict::Pass && delivery.tree == artifact.tree
     }) && artifact.undone.is_empty()
@@ -69,7 +70,8 @@ impl Next<'_> {
         } else {
             verdict
         };
-        let (terms, input) = (&self.run.terms, self.scene.input);
+        let terms = &self.run.terms;
+        let input = self.scene.input;
         let mut answerable_by = vec![ActorKind::Human];
         if terms.approval == ApprovalPolicy::Caller {
             answerable_by.extend(
@@ -111,10 +113,8 @@ impl Next<'_> {
             Answer::Reject => Resolution::Reject,
             Answer::Revise => Resolution::Revise,
         };
-        let (actor, verdict) = (
-            &answer.actor,
-            approval.verdict.unwrap_or(Verdict::Unverified),
-        );
+        let actor = &answer.actor;
+        let verdict = approval.verdict.unwrap_or(Verdict::Unverified);
         let is_override = decision == Resolution::Approve && verdict != Verdict::Pass;
         self.decide(Body::ApprovalResolved(ApprovalResolved {
             approval_id: approval.id,
@@ -160,7 +160,8 @@ impl Next<'_> {
                 hint: hint.to_owned(),
             })
         };
-        let (name, policy) = (&answer.approval_id, self.run.terms.approval.name());
+        let name = &answer.approval_id;
+        let policy = self.run.terms.approval.name();
         let is_meant = |id: &ApprovalId| !name.is_empty() && id.to_string().starts_with(name);
         let Some(approval) = self
             .run

@@ -158,7 +158,8 @@ impl Next<'_> {
             self.decisions
                 .extend((!texts.is_empty()).then_some(Body::TextsPurged(TextsPurged { texts })));
         }
-        let (run, doubt) = (&self.run, self.run.doubt(settled.tree));
+        let run = &self.run;
+        let doubt = self.run.doubt(settled.tree);
         let delivery = run.delivery.as_ref().map(|(_, delivery)| delivery);
         let result = Box::new(Envelope {
             contract: CONTRACT,

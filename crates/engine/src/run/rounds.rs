@@ -59,7 +59,8 @@ impl Next<'_> {
         brief.retain(|passage| !matches!(passage, Passage::Gate(_)));
         let heard = brief.len() as u32;
         brief.extend(news);
-        let (round, last_round) = (round + 1, last_round + u32::from(is_granted));
+        let round = round + 1;
+        let last_round = last_round + u32::from(is_granted);
         let conversation = self.run.conversation.clone();
         self.assign(Assignment {
             round,

@@ -114,10 +114,12 @@ impl Run {
     pub(crate) fn apply(&mut self, body: &Body, event: &Event) {
         // Nobody knows when a killed process died, so the time since it was last heard of is not counted.
         self.is_interrupted |= matches!(body, Body::Interrupted(_));
-        (self.worked, self.counted_to) = (self.worked(event.at), event.at);
+        self.worked = self.worked(event.at);
+        self.counted_to = event.at;
         match body {
             Body::StageChanged(changed) => {
-                (self.stage, self.task) = (changed.stage, None);
+                self.stage = changed.stage;
+                self.task = None;
                 self.question = self
                     .question
                     .take()
@@ -130,14 +132,12 @@ impl Run {
             Body::AgentIdentified(AgentIdentified { conversation })
                 if self.conversation.as_ref() != Some(conversation) =>
             {
-                (self.conversation, self.conversation_usage) =
-                    (Some(conversation.clone()), Usage::default());
+                self.conversation = Some(conversation.clone());
+                self.conversation_usage = Usage::default();
             }
             Body::ModelCallFinished(call) => {
-                (self.usage, self.conversation_usage) = (
-                    self.usage.plus(call.usage),
-                    self.conversation_usage.plus(call.usage),
-                )
+                self.usage = self.usage.plus(call.usage);
+                self.conversation_usage = self.conversation_usage.plus(call.usage);
             }
             Body::AgentFinished(finished) => {
                 self.has_made_ignored_files |= !finished.ignored.is_empty();
@@ -159,15 +159,18 @@ impl Run {
             }
             Body::BudgetWarning(warning) => self.warned.extend([warning.budget]),
             Body::Closed(closed) => {
-                (self.result, self.task) = (Some(Envelope::clone(&closed.result)), None)
+                self.result = Some(Envelope::clone(&closed.result));
+                self.task = None;
             }
             _ => {}
         }
     }
 
     fn take_on(&mut self, task: &Task, seq: Seq) {
-        (self.task, self.task_seq, self.is_interrupted, self.result) =
-            (Some(task.clone()), seq, false, None);
+        self.task = Some(task.clone());
+        self.task_seq = seq;
+        self.is_interrupted = false;
+        self.result = None;
         match task {
             Task::Agent(assignment) => self.assignment = Some(assignment.clone()),
             Task::Gate { again } => self.was_gated_again = *again,

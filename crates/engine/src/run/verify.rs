@@ -41,8 +41,9 @@ impl Next<'_> {
             return;
         };
         if let Body::CheckFinished(run) = &self.scene.input.body {
-            let (check, status, duration_ms) =
-                (run.name.clone(), check_outcome(run), run.duration_ms);
+            let check = run.name.clone();
+            let status = check_outcome(run);
+            let duration_ms = run.duration_ms;
             self.decide(Body::SandboxRunFinished(SandboxRunFinished {
                 check,
                 confined,
@@ -50,7 +51,8 @@ impl Next<'_> {
                 duration_ms,
             }));
         }
-        let (progress, asked) = (step.advance(), (step.gate.asked, step.gate.asked_at));
+        let progress = step.advance();
+        let asked = (step.gate.asked, step.gate.asked_at);
         for decision in step.decisions {
             let started = match &decision {
                 Body::EffectRequested(EffectRequested {
@@ -72,8 +74,9 @@ impl Next<'_> {
             mut memory,
         } = progress
         {
-            let (verdict, round, message) =
-                (delivery.verdict, self.run.round(), delivery.message.clone());
+            let verdict = delivery.verdict;
+            let round = self.run.round();
+            let message = delivery.message.clone();
             let has_rounds_left = self
                 .run
                 .assignment

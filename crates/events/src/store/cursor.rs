@@ -232,7 +232,8 @@ impl<'a> Cursor<'a> {
         let synced = lock.and_then(Lock::synced);
         drop(held);
 
-        let (before, is_whole) = (self.next, rest <= self.window);
+        let before = self.next;
+        let is_whole = rest <= self.window;
         let ending = walk(
             &self.buffer,
             &mut self.next,

@@ -151,10 +151,8 @@ pub(super) fn build_frame(
         ),
         texts: distinct(references.texts.clone()),
     };
-    let (mut bytes, mut data) = (
-        Vec::with_capacity(256 * (events.len() + 1)),
-        Vec::with_capacity(1024),
-    );
+    let mut bytes = Vec::with_capacity(256 * (events.len() + 1));
+    let mut data = Vec::with_capacity(1024);
     bytes.resize(HEADER_BYTES, 0);
     bytes = encode_onto(bytes, &header);
     for event in events {

@@ -60,7 +60,8 @@ impl Lock {
             std::thread::sleep(nap);
             nap = (nap * 2).min(LONGEST_NAP);
         }
-        let (note, process) = (self.note::<36>(SYNCED_AT), std::process::id().to_le_bytes());
+        let note = self.note::<36>(SYNCED_AT);
+        let process = std::process::id().to_le_bytes();
         let synced = note
             .and_then(|note| note.first_chunk().copied())
             .map(Digest);

@@ -124,7 +124,8 @@ impl Events<'_> {
     }
 
     fn advance(&mut self) -> Result<Option<Event>, StoreError> {
-        let (query, until) = (&self.query, self.query.until.unwrap_or(Seq::END));
+        let query = &self.query;
+        let until = self.query.until.unwrap_or(Seq::END);
         loop {
             if let Some(event) = self
                 .pending

@@ -100,10 +100,8 @@ impl Store {
 
     /// Moves what is left of a text to `salvaged/`.
     pub fn set_text_aside(&self, text: TextRef) -> Result<(), StoreError> {
-        let (path, folder) = (
-            self.blob_path(BlobKind::Text, &text.0),
-            self.root.join("salvaged"),
-        );
+        let path = self.blob_path(BlobKind::Text, &text.0);
+        let folder = self.root.join("salvaged");
         self.create_folder(&folder)?;
         if_present(self.disk.rename(&path, &folder.join(text.0.to_string())))
             .at(&path)

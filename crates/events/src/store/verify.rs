@@ -174,9 +174,11 @@ fn inspect_segment(
         seq: Seq(first.0.saturating_sub(1)),
         ..Head::START.at_segment(first)
     };
-    let (mut audit, mut opening) = (Audit::new(wanted), None);
+    let mut audit = Audit::new(wanted);
+    let mut opening = None;
     let ending = walk(bytes, &mut sound, is_last, |head, batch| {
-        let (content, link) = (batch.frame.content_digest(), batch.frame.link());
+        let content = batch.frame.content_digest();
+        let link = batch.frame.link();
         if opening.is_none() {
             opening = Some((content, link));
         } else if chain(&head.link, &content) != link {
@@ -279,7 +281,8 @@ pub(super) fn verify(store: &Store, head: Option<Digest>) -> Result<Verification
         ending,
         audit,
     } = inspect(store, &segments, &last, head)?;
-    let (mut problems, mut torn_bytes) = (Vec::new(), 0);
+    let mut problems = Vec::new();
+    let mut torn_bytes = 0;
     match ending {
         Ending::Clean => {}
         Ending::Torn(length) => torn_bytes = length,

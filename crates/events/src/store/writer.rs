@@ -134,7 +134,8 @@ impl Hold<'_> {
         if tail.next.end >= store.segment_bytes {
             *tail = Tail::open(store, tail.head, tail.head.at_segment(tail.head.seq.next()))?;
         }
-        let (start, end) = (tail.next.end, tail.next.end + frame.len() as u64);
+        let start = tail.next.end;
+        let end = tail.next.end + frame.len() as u64;
         tail.write(frame)
             .at(&store.segment_path(tail.next.segment))?;
         *poisoned = false;
@@ -169,7 +170,8 @@ impl Tail {
     }
 
     fn write(&mut self, mut bytes: Vec<u8>) -> std::io::Result<()> {
-        let (start, length) = (self.next.end, bytes.len());
+        let start = self.next.end;
+        let length = bytes.len();
         let end = start + length as u64;
         if end > self.size {
             // Another writer may have prepared more meanwhile.

@@ -83,7 +83,8 @@ impl Machine {
                 .into_iter()
                 .filter(|_| survives()),
         );
-        (self.names, self.fuse) = (self.synced_names.clone(), None);
+        self.names = self.synced_names.clone();
+        self.fuse = None;
     }
 }
 
@@ -183,7 +184,8 @@ impl DiskFile for FakeFile {
 
     /// On a full disk, what fits the file's present size is written all the same.
     fn write(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let (mut machine, start) = (self.0.machine(), offset as usize);
+        let mut machine = self.0.machine();
+        let start = offset as usize;
         let room = machine.files[self.1].written.len().saturating_sub(start);
         let outcome = machine
             .change(if bytes.len() > room {
@@ -197,7 +199,8 @@ impl DiskFile for FakeFile {
             Some((_, Failure::Full)) => &bytes[..room],
             _ => return outcome,
         };
-        let (file, end) = (&mut machine.files[self.1], start + bytes.len());
+        let file = &mut machine.files[self.1];
+        let end = start + bytes.len();
         file.written.resize(file.written.len().max(end), 0);
         file.written[start..end].copy_from_slice(bytes);
         file.dirty.extend(start / SECTOR..end.div_ceil(SECTOR));

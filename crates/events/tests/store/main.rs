@@ -88,7 +88,8 @@ fn fill(store: &Store, sizes: &[usize]) -> Vec<Extent> {
     }
     let mut extents = Vec::new();
     for path in segments(store) {
-        let (bytes, mut at) = (fs::read(&path).unwrap(), 0);
+        let bytes = fs::read(&path).unwrap();
+        let mut at = 0;
         while let Ok(frame) = parse_frame(&bytes[at..]) {
             extents.push(Extent(
                 path.clone(),

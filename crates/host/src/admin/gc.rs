@@ -26,7 +26,8 @@ pub struct Garbage {
 impl Host {
     /// Each text that the store still has, with its size and when an event last named it.
     fn texts(&self) -> Result<BTreeMap<TextRef, (u64, Timestamp)>> {
-        let (mut batches, mut named) = (self.record().batches(Seq(1))?, BTreeMap::new());
+        let mut batches = self.record().batches(Seq(1))?;
+        let mut named = BTreeMap::new();
         while let Some(batch) = batches.next_batch()? {
             named.extend(
                 batch
@@ -114,8 +115,9 @@ impl Host {
 
     /// Those of runs that have ended, unless one holds a change, or a commit that `HEAD` does not have.
     fn finished_worktrees(&self) -> Result<Vec<PathBuf>> {
-        let (mut own, mut finished, head) =
-            (BTreeMap::new(), Vec::new(), self.repo.resolve("HEAD")?);
+        let mut own = BTreeMap::new();
+        let mut finished = Vec::new();
+        let head = self.repo.resolve("HEAD")?;
         for event in self.record().events(store::Query::of(&[
             EventType::RunRequested,
             EventType::Closed,

@@ -101,12 +101,10 @@ impl Host {
             .collect();
         rows.iter()
             .for_each(|row| *by_kind.entry(row.subject.kind()).or_default() += 1);
-        let (findings, error) = (
-            rows.len(),
-            parsed
-                .failure
-                .map(|reason| self.redactor.line(&reason, 400)),
-        );
+        let findings = rows.len();
+        let error = parsed
+            .failure
+            .map(|reason| self.redactor.line(&reason, 400));
         let outcome = match &error {
             Some(reason) => ScanOutcome::Failed(reason.clone()),
             None => ScanOutcome::Reported(Report {
@@ -117,7 +115,8 @@ impl Host {
             }),
         };
 
-        let (actor, scope) = (self.actor.clone(), options.scope);
+        let actor = self.actor.clone();
+        let scope = options.scope;
         let request = IngestRequested {
             actor,
             source: source.clone(),
@@ -153,11 +152,9 @@ impl Host {
 
     /// Forgets all that a source has reported in this worktree.
     pub fn forget(&mut self, source: &str) -> Result<Vec<Event>> {
-        let (actor, source, settings) = (
-            self.actor.clone(),
-            self.source_name(source)?,
-            self.settings()?,
-        );
+        let actor = self.actor.clone();
+        let source = self.source_name(source)?;
+        let settings = self.settings()?;
         self.command(Body::IngestRequested(IngestRequested {
             actor,
             source,

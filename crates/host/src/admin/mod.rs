@@ -46,10 +46,8 @@ impl Host {
         if share {
             self.settings()?;
         }
-        let (id, reason) = (
-            self.redactor.line(id, 40),
-            reason.map(|reason| self.redactor.line(reason, 1000)),
-        );
+        let id = self.redactor.line(id, 40);
+        let reason = reason.map(|reason| self.redactor.line(reason, 1000));
         let events = self.command(Body::MarkRequested(MarkRequested {
             actor: self.actor.clone(),
             id,

@@ -39,10 +39,8 @@ pub struct ConfigTexts {
 
 impl ConfigTexts {
     pub fn in_tree(root: &Path) -> Result<Self> {
-        let (config, manifest) = (
-            read_settings(&root.join(CONFIG_FILE))?,
-            read_settings(&root.join(MANIFEST_FILE))?,
-        );
+        let config = read_settings(&root.join(CONFIG_FILE))?;
+        let manifest = read_settings(&root.join(MANIFEST_FILE))?;
         Ok(Self {
             name: CONFIG_FILE.to_owned(),
             config,
@@ -73,10 +71,8 @@ impl ConfigTexts {
                 format!("{} does not exist", path.display()),
             )
         };
-        let (name, text) = (
-            path.display().to_string(),
-            Some(read_settings(path)?.ok_or_else(missing)?),
-        );
+        let name = path.display().to_string();
+        let text = Some(read_settings(path)?.ok_or_else(missing)?);
         Ok(match name.ends_with(".json") {
             true => Self {
                 name,
@@ -173,7 +169,8 @@ impl ConfigTexts {
     ///
     /// Without a key, as for a bundle, shared marks cannot be tied to their lines.
     pub fn settings(&self, key: Option<&Key>) -> Result<Settings> {
-        let (refuse, file) = (|problem| self.refusal(problem), self.file()?);
+        let refuse = |problem| self.refusal(problem);
+        let file = self.file()?;
         let manifest = self.manifest.as_deref().map(manifest::Manifest::parse);
         let doubled = manifest
             .iter()

@@ -148,10 +148,8 @@ impl RunSettings {
         if session.max_rounds == Some(0) {
             return Err("`session.max_rounds` must be at least 1".to_owned());
         }
-        let (session_idle, bare) = (
-            idle(session.idle_timeout.as_ref())?.unwrap_or(DEFAULT_IDLE),
-            AgentEntry::default(),
-        );
+        let session_idle = idle(session.idle_timeout.as_ref())?.unwrap_or(DEFAULT_IDLE);
+        let bare = AgentEntry::default();
         let known = [Dialect::Claude, Dialect::Codex, Dialect::Gemini]
             .map(Dialect::word)
             .into_iter()

@@ -141,7 +141,9 @@ pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
     let matters = writes_history(commands);
     let calls = calls(commands)
         .filter(|call| matters && ["add", "stage", "commit", "push"].contains(&call.name.as_str()));
-    let (mut scopes, mut tracked, mut untracked) = (Vec::new(), Vec::new(), Vec::new());
+    let mut scopes = Vec::new();
+    let mut tracked = Vec::new();
+    let mut untracked = Vec::new();
     for call in calls
         .filter(|call| Repo::discover(&call.directory).is_ok_and(|found| found.root == repo.root))
     {
@@ -167,7 +169,8 @@ pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
                         .into_iter()
                         .chain(call.has(&["-a", "--all"]).then(|| EVERYTHING.to_owned())),
                 );
-                let (tracked, untracked) = (tracked.clone(), untracked.clone());
+                let tracked = tracked.clone();
+                let untracked = untracked.clone();
                 scopes.push(if tracked.is_empty() {
                     Scope::Staged
                 } else {

@@ -258,12 +258,10 @@ impl Host {
         let mut survey = self.survey(&scope, &status)?;
         // After the survey, so that a secret which the agent quotes from a file is known to be one.
         let last_words = self.keep_words(payload.last_words(), &settings)?;
-        let (actor, stopper, turn, first_stop) = (
-            self.actor.clone(),
-            payload.stopper(),
-            payload.turn(),
-            payload.is_first_stop(),
-        );
+        let actor = self.actor.clone();
+        let stopper = payload.stopper();
+        let turn = payload.turn();
+        let first_stop = payload.is_first_stop();
         let stop = TurnEnded {
             actor,
             stopper,

@@ -70,7 +70,8 @@ fn commands_within(script: &str, mut directory: PathBuf, depth: u8) -> Vec<Simpl
 
 /// A here-document is data, and often a commit message with quotes of its own.
 fn without_here_documents(script: &str) -> String {
-    let (mut kept, mut lines) = (String::new(), script.lines());
+    let mut kept = String::new();
+    let mut lines = script.lines();
     while let Some(line) = lines.next() {
         kept.extend([line, "\n"]);
         let opening = line
@@ -91,7 +92,8 @@ fn without_here_documents(script: &str) -> String {
 
 /// The words of each command, with quotes removed and redirections left out.
 fn split(script: &str) -> Vec<Vec<String>> {
-    let (mut commands, mut words) = (Vec::new(), Vec::new());
+    let mut commands = Vec::new();
+    let mut words = Vec::new();
     let (mut word, mut quote, mut is_redirected): (Option<String>, Option<char>, bool) =
         (None, None, false);
     let mut characters = script.chars().peekable();
@@ -104,7 +106,8 @@ fn split(script: &str) -> Vec<Vec<String>> {
                 .into_iter()
                 .for_each(|next| word.get_or_insert_default().push(next)),
             ('\'' | '"', None) => {
-                (quote, word) = (Some(character), word.take().or(Some(String::new())))
+                quote = Some(character);
+                word = word.take().or(Some(String::new()));
             }
             ('#', None) if word.is_none() => {
                 while characters.next_if(|next| *next != '\n').is_some() {}

@@ -54,13 +54,11 @@ impl Host {
                 text.line_at(found.extent.start),
                 text.line_at(found.extent.end - 1),
             );
-            let (value, start) = (
-                found.value_digest(&bytes),
-                found
-                    .extent
-                    .start
-                    .saturating_sub(text.range(lines.first).start),
-            );
+            let value = found.value_digest(&bytes);
+            let start = found
+                .extent
+                .start
+                .saturating_sub(text.range(lines.first).start);
             let secret = SecretValue {
                 digest: self.key.seal(&value),
                 start: start as u32,
@@ -244,10 +242,8 @@ pub fn trace(
                     .filter_map(|(path, member)| Some((side(member)?, &current[path][..]))),
             ),
         };
-    let (left_base, left_head) = (
-        departed_since(|member| member.base.as_ref())?,
-        departed_since(|member| member.head.as_ref())?,
-    );
+    let left_base = departed_since(|member| member.base.as_ref())?;
+    let left_head = departed_since(|member| member.head.as_ref())?;
     let origins: HashMap<[u8; 32], (&RepoPath, &Oid)> = introduced
         .iter()
         .map(|((value, path), (commit, _))| (value.0, (*path, *commit)))

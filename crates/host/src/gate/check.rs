@@ -36,10 +36,8 @@ impl Host {
                 .study(&[name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat());
         }
         let started = Instant::now();
-        let (mut output, mut tests) = (
-            Output::new(&self.store, &self.redactor)?,
-            TestResults::default(),
-        );
+        let mut output = Output::new(&self.store, &self.redactor)?;
+        let mut tests = TestResults::default();
         let ending = self.run_batches(spec, need, sandbox, &mut output, &mut tests)?;
         let duration_ms = started.elapsed().into();
         let (output, excerpt) = output.finish()?;
@@ -53,7 +51,9 @@ impl Host {
         } else {
             excerpt
         };
-        let (name, inputs, tests) = (spec.name.clone(), need.inputs, Fact::new(tests));
+        let name = spec.name.clone();
+        let inputs = need.inputs;
+        let tests = Fact::new(tests);
         Ok(CheckRun {
             name,
             inputs,
@@ -102,7 +102,8 @@ impl Host {
             return Ok(Ending::NothingToRun);
         }
 
-        let (limit, scratch) = (self.limit(spec.timeout)?, scratch()?);
+        let limit = self.limit(spec.timeout)?;
+        let scratch = scratch()?;
         let mut worst = Ending::Exited(0);
         for (index, batch) in batches(files).iter().enumerate() {
             let report = scratch.path().join(format!("report-{index}.xml"));
@@ -126,7 +127,8 @@ impl Host {
                 .into_iter()
                 .for_each(|settings| self.confine(&mut job, settings));
             job.environment.extend(set);
-            (job.directory, job.merges_output) = (directory.clone(), true);
+            job.directory = directory.clone();
+            job.merges_output = true;
 
             let ending = job.run(&self.keeper, &mut |_, bytes| output.push(bytes))?;
             if let Err(problem) = self.read_junit(&report, spec.cwd.as_ref(), tests) {

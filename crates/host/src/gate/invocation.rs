@@ -31,7 +31,8 @@ pub fn scratch() -> Result<tempfile::TempDir> {
 
 /// Groups of files that each fit on a command line. No files make one empty group.
 pub fn batches(files: Vec<PathBuf>) -> Vec<Vec<PathBuf>> {
-    let (mut batches, mut used) = (vec![Vec::new()], 0);
+    let mut batches = vec![Vec::new()];
+    let mut used = 0;
     for file in files {
         // A name must not be taken for an option, or for a file of options.
         let file = if matches!(file.as_os_str().as_bytes(), [b'-' | b'@', ..]) {

@@ -28,7 +28,8 @@ pub struct Output {
 
 impl Output {
     pub fn new(store: &Store, redactor: &Redactor) -> Result<Self, StoreError> {
-        let (stream, writer) = (Some(StreamRedactor::new(redactor)), BlobWriter::new(store)?);
+        let stream = Some(StreamRedactor::new(redactor));
+        let writer = BlobWriter::new(store)?;
         Ok(Self {
             redactor: redactor.clone(),
             stream,

@@ -43,7 +43,8 @@ impl Host {
                 .insert((anchor.content, anchor.span));
         }
         let mirrors = [scratch.join("before"), scratch.join("after")];
-        let (mut objects, mut copies) = (Objects::new(&self.repo), [Vec::new(), Vec::new()]);
+        let mut objects = Objects::new(&self.repo);
+        let mut copies = [Vec::new(), Vec::new()];
         for (path, lines) in cited {
             let Some((member, base)) = survey
                 .extent

@@ -32,7 +32,9 @@ impl Host {
         spec: &ScannerSpec,
         need: &ScanNeed,
     ) -> Result<SourceScanned> {
-        let (started, limit, scratch) = (Instant::now(), self.limit(spec.timeout)?, scratch()?);
+        let started = Instant::now();
+        let limit = self.limit(spec.timeout)?;
+        let scratch = scratch()?;
         let mirror = scratch.path().join("files");
         let files = self.lay_out(survey, spec, need, &mirror)?;
         let outcome = match self.scan(spec, files, &mirror, limit)? {
@@ -62,8 +64,9 @@ impl Host {
         mirror: &Path,
         limit: Limit,
     ) -> Result<std::result::Result<(Format, Vec<Row>), String>> {
-        let (scratch, mut format, mut rows) =
-            (mirror.parent().unwrap_or(mirror), spec.format, Vec::new());
+        let scratch = mirror.parent().unwrap_or(mirror);
+        let mut format = spec.format;
+        let mut rows = Vec::new();
         for (index, batch) in batches(files).iter().enumerate() {
             let report = scratch.join(format!("report-{index}.json"));
             let places = [(REPORT_PLACEHOLDER, &*report), (DIR_PLACEHOLDER, mirror)];
@@ -80,7 +83,10 @@ impl Host {
                 job.directory = mirror.to_owned();
             }
             match self.scan_batch(spec, &job, &report)? {
-                Ok((told, more)) => (format, ()) = (format.or(told), rows.extend(more)),
+                Ok((told, more)) => {
+                    format = format.or(told);
+                    () = rows.extend(more);
+                }
                 Err(reason) => return Ok(Err(self.redactor.line(&reason, 400))),
             }
         }
@@ -109,7 +115,8 @@ impl Host {
     ) -> Result<Vec<PathBuf>> {
         create_private_folder(mirror).map_err(Error::io(mirror))?;
         let copy = |path: &RepoPath, bytes: &[u8]| copy_into(mirror, path, bytes);
-        let (mut objects, mut files) = (Objects::new(&self.repo), Vec::new());
+        let mut objects = Objects::new(&self.repo);
+        let mut files = Vec::new();
         for (path, member) in need
             .files
             .iter()
@@ -153,7 +160,9 @@ impl Host {
             .then(|| File::create(report))
             .transpose()
             .map_err(Error::io(report))?;
-        let (mut size, mut complaints, mut write_error) = (0, Vec::new(), None);
+        let mut size = 0;
+        let mut complaints = Vec::new();
+        let mut write_error = None;
         let ending = job.run(
             &self.keeper,
             &mut |stream, bytes| match (stream, &mut printed) {

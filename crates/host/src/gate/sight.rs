@@ -93,7 +93,8 @@ impl Host {
         if query.wanted.is_empty() || (!lines_matter && query.secrets.is_empty()) {
             return Ok(sight);
         }
-        let (wanted, content) = (Wanted::from_iter(&query.wanted), unmarked(bytes));
+        let wanted = Wanted::from_iter(&query.wanted);
+        let content = unmarked(bytes);
         let text = Text::new(&content);
         let mut hits = text.find(&wanted, &self.key);
         for hit in &hits {
@@ -232,10 +233,8 @@ impl Host {
             let OnDisk::File { bytes, .. } = self.read_judged(survey, objects, &path)? else {
                 continue;
             };
-            let (digest, hits) = (
-                Digest::of(&bytes),
-                Text::new(&unmarked(&bytes)).find(&wanted, &self.key),
-            );
+            let digest = Digest::of(&bytes);
+            let hits = Text::new(&unmarked(&bytes)).find(&wanted, &self.key);
             let cited = need
                 .queries
                 .binary_search_by(|query| query.path.cmp(&path))

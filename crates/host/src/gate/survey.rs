@@ -136,7 +136,8 @@ impl Host {
             *scope == Scope::Staged && (entry.is_unstaged || entry.is_untracked)
         });
 
-        let (read_by, traced_from) = (self.started.elapsed(), Instant::now());
+        let read_by = self.started.elapsed();
+        let traced_from = Instant::now();
         let scanning = reads
             .values()
             .map(|read| read.scanning)

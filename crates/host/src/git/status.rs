@@ -52,7 +52,8 @@ impl PendingStatus {
     }
 
     pub fn finish(self) -> Result<Status> {
-        let (output, mut status) = (self.tracked.finish()?, Status::default());
+        let output = self.tracked.finish()?;
+        let mut status = Status::default();
         let mut records = fields(&output);
         while let Some(record) = records.next() {
             status
@@ -61,7 +62,8 @@ impl PendingStatus {
         }
         for path in fields(&self.untracked.finish()?) {
             let entry = status.entry(path);
-            (entry.is_untracked, entry.is_deleted) = (true, false);
+            entry.is_untracked = true;
+            entry.is_deleted = false;
         }
         Ok(status)
     }
@@ -164,15 +166,16 @@ impl Status {
         let entry = self.entry(parts.get(columns - 1)?);
         match (record[0], parts[1]) {
             (b'u', _) => {
-                (entry.is_unmerged, entry.is_unstaged, entry.is_staged) = (true, true, true);
+                entry.is_unmerged = true;
+                entry.is_unstaged = true;
+                entry.is_staged = true;
                 entry.head = Blob::parse(parts[4], parts[8]);
             }
             (kind, [staged, unstaged]) => {
-                (entry.head, entry.index) = (
-                    Blob::parse(parts[3], parts[6]),
-                    Blob::parse(parts[4], parts[7]),
-                );
-                (entry.is_staged, entry.is_unstaged) = (*staged != b'.', *unstaged != b'.');
+                entry.head = Blob::parse(parts[3], parts[6]);
+                entry.index = Blob::parse(parts[4], parts[7]);
+                entry.is_staged = *staged != b'.';
+                entry.is_unstaged = *unstaged != b'.';
                 entry.is_deleted = *unstaged == b'D' || (*staged == b'D' && *unstaged == b'.');
                 entry.renamed_from = if kind == b'2' {
                     Some(RepoPath::from_bytes(following.next()?))

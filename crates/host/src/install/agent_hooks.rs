@@ -204,10 +204,8 @@ pub(crate) fn hook_timeout(repo: &Repo, agent: Agent, event: &str) -> Millis {
 
 impl Installer<'_> {
     pub(super) fn install_agent(&mut self, agent: Agent, audience: HookAudience) {
-        let (personal, shared) = (
-            self.repo.root.join(agent.personal_file()),
-            self.repo.root.join(agent.shared_file()),
-        );
+        let personal = self.repo.root.join(agent.personal_file());
+        let shared = self.repo.root.join(agent.shared_file());
         // Two sets of hooks would gate every turn twice.
         let is_shared_already = HookFile::read(&shared, agent).is_ok_and(|file| {
             file.handler(agent.events()[0].0).is_some_and(|handler| {

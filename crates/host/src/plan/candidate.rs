@@ -100,7 +100,8 @@ impl Host {
         site: &Site,
         work: impl FnOnce(&mut Self) -> Result<Seen>,
     ) -> Result<Seen> {
-        let (mut host, name) = (self.fork()?, format!("{}-candidate", site.plan.id));
+        let mut host = self.fork()?;
+        let name = format!("{}-candidate", site.plan.id);
         let start = site
             .candidate
             .commit
@@ -152,22 +153,19 @@ impl Host {
     }
 
     fn construct(&mut self, site: &Site) -> Result<Seen> {
-        let (
-            CandidateRequested {
-                lanes,
-                merged,
-                conflicted,
-                ..
-            },
-            SharedFiles { globs, regenerate },
-        ) = (&site.candidate.request, &site.plan.shared);
-        let (branch, shared) = (
-            self.moored
-                .as_ref()
-                .map(|moored| moored.berth.branch.clone())
-                .unwrap_or_default(),
-            PathMatcher::of(globs),
-        );
+        let CandidateRequested {
+            lanes,
+            merged,
+            conflicted,
+            ..
+        } = &site.candidate.request;
+        let SharedFiles { globs, regenerate } = &site.plan.shared;
+        let branch = self
+            .moored
+            .as_ref()
+            .map(|moored| moored.berth.branch.clone())
+            .unwrap_or_default();
+        let shared = PathMatcher::of(globs);
         let is_settled = |path: &RepoPath| !regenerate.is_empty() && shared.matches(path);
         let mut conflicts = Vec::new();
         if let Some(commit) = merged {
@@ -204,15 +202,14 @@ impl Host {
                 });
             }
         }
-        let (mut failure, mut output) = (None, None);
+        let mut failure = None;
+        let mut output = None;
         if conflicts.is_empty() && !regenerate.is_empty() {
             self.ready(false)?;
             for command in regenerate {
                 let (ending, text) = self.chore(command, true)?;
-                (failure, output) = (
-                    ending.map(|(ending, _)| (text::line(&command.join(" "), 100), ending)),
-                    Some(text),
-                );
+                failure = ending.map(|(ending, _)| (text::line(&command.join(" "), 100), ending));
+                output = Some(text);
                 if failure.is_some() {
                     break;
                 }
@@ -235,10 +232,8 @@ impl Host {
     }
 
     fn gate_candidate(&mut self, site: &Site) -> Result<Seen> {
-        let (options, settings) = (
-            GateOptions::new(Scope::Candidate(site.candidate.request.base.clone())),
-            (site.settings.clone(), SettingsOrigin::Run),
-        );
+        let options = GateOptions::new(Scope::Candidate(site.candidate.request.base.clone()));
+        let settings = (site.settings.clone(), SettingsOrigin::Run);
         let events = self.gate_for(options, settings, (Audience::Person, Via::Command), None)?;
         let (event, delivery) = events
             .iter()

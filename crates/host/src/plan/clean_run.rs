@@ -77,12 +77,10 @@ impl Host {
     }
 
     fn observe_start(&self, shell: &[String], spec: &CleanRunSpec) -> Result<Seen> {
-        let (own, temporary, mut output, mut scored) = (
-            scratch()?,
-            scratch()?,
-            Output::new(&self.store, &self.redactor)?,
-            Vec::new(),
-        );
+        let own = scratch()?;
+        let temporary = scratch()?;
+        let mut output = Output::new(&self.store, &self.redactor)?;
+        let mut scored = Vec::new();
         let mut run = |script: &str, limit: Millis, mut scored: Option<&mut Vec<u8>>| {
             let mut job = self
                 .job(shell, &[], &[], temporary.path(), Limit::new(limit, None))

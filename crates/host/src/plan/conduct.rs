@@ -89,7 +89,8 @@ impl Host {
     }
 
     fn worker(&self, news: &Sender<News>, halt: &Stop) -> Result<Self> {
-        let (mut host, news) = (self.fork()?, news.clone());
+        let mut host = self.fork()?;
+        let news = news.clone();
         host.halt = Some(halt.clone());
         host.observe(move |_, event| {
             if matches!(
@@ -140,14 +141,14 @@ impl Host {
         options: &'s ConductOptions,
         halt: &Stop,
     ) -> Result<Conducted> {
-        let ((sender, news), started, budgets) = (
-            mpsc::channel(),
-            Instant::now(),
-            options.run.budgets(Millis(0)),
-        );
-        let (mut busy, mut building, mut logged_out) =
-            (BTreeMap::new(), BTreeSet::new(), Vec::new());
-        let (mut conducted, mut seen) = (Conducted::default(), None::<(Instant, Oid, Vec<PlanId>)>);
+        let (sender, news) = mpsc::channel();
+        let started = Instant::now();
+        let budgets = options.run.budgets(Millis(0));
+        let mut busy = BTreeMap::new();
+        let mut building = BTreeSet::new();
+        let mut logged_out = Vec::new();
+        let mut conducted = Conducted::default();
+        let mut seen = None::<(Instant, Oid, Vec<PlanId>)>;
         loop {
             conducted.halt = conducted
                 .halt
@@ -198,13 +199,11 @@ impl Host {
                         continue;
                     };
                     busy.insert(scheduled.lane.clone(), lane.spec.owns.clone());
-                    let (mut host, sender, id, spec, shared) = (
-                        self.worker(&sender, halt)?,
-                        sender.clone(),
-                        id.clone(),
-                        lane.spec.clone(),
-                        plan.shared.globs.clone(),
-                    );
+                    let mut host = self.worker(&sender, halt)?;
+                    let sender = sender.clone();
+                    let id = id.clone();
+                    let spec = lane.spec.clone();
+                    let shared = plan.shared.globs.clone();
                     scope.spawn(move || {
                         let outcome = host.carry_lane(&id, &spec, shared, &scheduled, &options.run);
                         drop(host);
@@ -212,8 +211,9 @@ impl Host {
                     });
                 }
                 if is_unbuilt(&plan) && conducted.halt.is_none() && building.insert(id.clone()) {
-                    let (mut host, sender, id) =
-                        (self.worker(&sender, halt)?, sender.clone(), id.clone());
+                    let mut host = self.worker(&sender, halt)?;
+                    let sender = sender.clone();
+                    let id = id.clone();
                     scope.spawn(move || {
                         sender.send(News::BuildEnded(
                             id.clone(),
@@ -242,7 +242,8 @@ impl Host {
                             }
                             Body::LaneChanged(changed) => {
                                 if let Some(kind) = plan::notification(changed) {
-                                    let (mut host, changed) = (self.fork()?, changed.clone());
+                                    let mut host = self.fork()?;
+                                    let changed = changed.clone();
                                     scope.spawn(move || host.notify(kind, &changed));
                                 }
                             }

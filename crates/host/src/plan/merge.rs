@@ -157,12 +157,11 @@ impl Host {
     /// Returns the commit that is now in the branch. A branch that has moved on has the candidate built on it first.
     pub fn merge_plan(&mut self, id: &PlanId, force: bool) -> Result<Oid> {
         loop {
-            let (commit, head) = (
-                self.plan(id)?
-                    .candidate
-                    .and_then(|candidate| candidate.commit),
-                self.repo.commit("HEAD")?,
-            );
+            let commit = self
+                .plan(id)?
+                .candidate
+                .and_then(|candidate| candidate.commit);
+            let head = self.repo.commit("HEAD")?;
             let has_candidate = commit
                 .as_ref()
                 .map_or(Ok(false), |commit| self.repo.has_in_history(&head, commit))?;

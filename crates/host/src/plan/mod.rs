@@ -156,10 +156,8 @@ impl Host {
             .transpose()?
             .flatten()
             .unwrap_or_default();
-        let (has_lanes, briefs) = (
-            !lanes.is_empty(),
-            lanes.iter().map(|lane| lane.brief).collect(),
-        );
+        let has_lanes = !lanes.is_empty();
+        let briefs = lanes.iter().map(|lane| lane.brief).collect();
         let doubts = Vec::from_iter(
             lanes
                 .iter()
@@ -197,10 +195,8 @@ impl Host {
                 "Lanes start from a commit, and there is none yet.".to_owned(),
             ]);
         };
-        let (committed, in_tree) = (
-            ConfigTexts::in_commit(&self.repo, &head)?.settings(None)?,
-            ConfigTexts::in_tree(&self.repo.root)?.settings(None)?,
-        );
+        let committed = ConfigTexts::in_commit(&self.repo, &head)?.settings(None)?;
+        let in_tree = ConfigTexts::in_tree(&self.repo.root)?.settings(None)?;
         let is_unchecked = committed.checks_problem.is_none()
             && committed
                 .checks
@@ -217,10 +213,8 @@ impl Host {
             "NOT merged AND base != ?",
             &[head.as_str()],
         )? {
-            let (id, base) = (
-                plan["id"].as_str().unwrap_or_default(),
-                Oid::new(plan["base"].as_str().unwrap_or_default()),
-            );
+            let id = plan["id"].as_str().unwrap_or_default();
+            let base = Oid::new(plan["base"].as_str().unwrap_or_default());
             let pinned =
                 ConfigTexts::in_commit(&self.repo, &base).and_then(|texts| texts.settings(None));
             behind.extend(pinned.is_ok_and(|pinned| pinned.checks != committed.checks).then(|| format!(

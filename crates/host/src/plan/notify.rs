@@ -13,10 +13,8 @@ const PATIENCE: Millis = Millis(10_000);
 impl Host {
     /// The reason is outside text, so it travels as an argument or a variable, and never in a script.
     pub(super) fn notify(&mut self, kind: Notification, changed: &LaneChanged) -> Result<()> {
-        let (title, reason) = (
-            format!("lanelog: {kind}: {}", changed.lane),
-            text::line(changed.reason.as_deref().unwrap_or_default(), 300),
-        );
+        let title = format!("lanelog: {kind}: {}", changed.lane);
+        let reason = text::line(changed.reason.as_deref().unwrap_or_default(), 300);
         let desktop = || {
             let script = [
                 "-e",

@@ -75,17 +75,15 @@ impl Host {
             Ok(subject) => decode(&subject),
         };
         // Pathspecs can exclude too, so the context is whatever files the subject lacks.
-        let (whole, files) = (
-            decode(&self.repo.patch(base, commit, &[])?),
-            |diff: &str| {
-                Vec::from_iter(
-                    format!("\n{diff}")
-                        .split("\ndiff --git ")
-                        .skip(1)
-                        .map(str::to_owned),
-                )
-            },
-        );
+        let whole = decode(&self.repo.patch(base, commit, &[])?);
+        let files = |diff: &str| {
+            Vec::from_iter(
+                format!("\n{diff}")
+                    .split("\ndiff --git ")
+                    .skip(1)
+                    .map(str::to_owned),
+            )
+        };
         let tested = std::collections::BTreeSet::from_iter(files(subject.trim_end()));
         let context: String = files(whole.trim_end())
             .into_iter()

@@ -17,7 +17,9 @@ pub fn children(pid: &str) -> Vec<String> {
 
 /// Whether the keeper's descendants are too many, or hold more memory than this between them.
 pub fn exceeds(memory_mib: u32) -> bool {
-    let (mut tree, mut resident_kib, mut next) = (children("self"), 0, 0);
+    let mut tree = children("self");
+    let mut resident_kib = 0;
+    let mut next = 0;
     while let Some(pid) = tree
         .get(next)
         .filter(|_| tree.len() <= MOST_PROCESSES)

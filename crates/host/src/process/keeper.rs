@@ -80,13 +80,11 @@ pub fn keep(mut arguments: impl Iterator<Item = OsString>) -> std::io::Result<()
                     (watched.read_to_end(&mut Vec::new()), end_child())
                 })),
                 Some(mut input) => {
-                    let (guarded, memory_mib) = (
-                        lifeline.try_clone()?,
-                        orders
-                            .confinement
-                            .as_ref()
-                            .and_then(|confinement| confinement.memory_mib),
-                    );
+                    let guarded = lifeline.try_clone()?;
+                    let memory_mib = orders
+                        .confinement
+                        .as_ref()
+                        .and_then(|confinement| confinement.memory_mib);
                     std::thread::spawn(move || relay(&mut watched, &mut input));
                     std::thread::spawn(move || (guard(&guarded, memory_mib), end_child()));
                 }

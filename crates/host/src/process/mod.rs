@@ -146,7 +146,8 @@ impl Job {
     fn start(&self, keeper: &Path) -> io::Result<(Child, UnixStream, [PipeReader; 2])> {
         // Only this process holds the near end, so its death, by any means, is seen at the far one.
         let (lifeline, far_end) = UnixStream::pair()?;
-        let ((out, out_writer), (err, mut err_writer)) = (io::pipe()?, io::pipe()?);
+        let (out, out_writer) = io::pipe()?;
+        let (err, mut err_writer) = io::pipe()?;
         if self.merges_output {
             err_writer = out_writer.try_clone()?;
         }

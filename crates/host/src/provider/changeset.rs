@@ -65,7 +65,8 @@ impl Host {
 
     /// All of its content is in memory.
     pub(super) fn survey_proposed(&self, workspace: Workspace) -> Result<Survey> {
-        let (mut files, mut hits) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut hits = Vec::new();
         for (
             path,
             FileChange {
@@ -96,7 +97,8 @@ impl Host {
                 after.unwrap_or_default(),
             ));
         }
-        let (head, duration_ms) = (self.repo.resolve("HEAD")?, Millis(0));
+        let head = self.repo.resolve("HEAD")?;
+        let duration_ms = Millis(0);
         let change = Change {
             base: head.clone(),
             head,
@@ -189,12 +191,10 @@ impl Host {
                     .filter(is_in_tree)
                     .ok_or(invalid("a path must be relative, and stay in the tree"))
             };
-            let (from, path) = (
-                (change["kind"] == "rename")
-                    .then(|| path("from"))
-                    .transpose()?,
-                path("path")?,
-            );
+            let from = (change["kind"] == "rename")
+                .then(|| path("from"))
+                .transpose()?;
+            let path = path("path")?;
             let before = self.content(
                 &mut objects,
                 uploads,

@@ -135,7 +135,8 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
     }
 
     fn manners(&self, enrolment: &Enrolment) -> Vec<(&'static str, Option<String>)> {
-        let (baseline, version) = (sample(1).baseline, enrolment.protocol.word());
+        let baseline = sample(1).baseline;
+        let version = enrolment.protocol.word();
         let fresh = |trial: Probe| {
             let tried = self.launch(enrolment).and_then(|mut connection| {
                 trial(&mut connection, &Limit::new(enrolment.timeout_ms, None))

@@ -113,9 +113,11 @@ impl Connection {
         limit: &Limit,
         callbacks: &mut Callbacks,
     ) -> Result<Value, Trouble> {
-        (self.last_id, self.is_broken) = (self.last_id + 1, true);
+        self.last_id = self.last_id + 1;
+        self.is_broken = true;
         self.send(&wire::request(Some(self.last_id), method, params), limit)?;
-        let (mut notifications, mut size) = (0, 0);
+        let mut notifications = 0;
+        let mut size = 0;
         for _ in 0..MOST_MESSAGES {
             let line = self
                 .peer

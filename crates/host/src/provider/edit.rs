@@ -158,18 +158,14 @@ impl Host {
 
     /// `None` when no file in question is in its grant.
     pub fn propose(&mut self, id: &SourceName, request: &EditRequest) -> Result<Option<Proposal>> {
-        let (policy, status, repository) = (
-            self.provider_policy()?,
-            self.repo.status()?,
-            self.repository()?,
-        );
+        let policy = self.provider_policy()?;
+        let status = self.repo.status()?;
+        let repository = self.repository()?;
         let Some(provider) = enrolled(&policy).find(|provider| provider.id == id) else {
             return Ok(None);
         };
-        let (workspace, cap) = (
-            Workspace::of_tree(&self.repo, &status),
-            Cap::of(provider.enrolment),
-        );
+        let workspace = Workspace::of_tree(&self.repo, &status);
+        let cap = Cap::of(provider.enrolment);
         let is_meant = |path: &RepoPath| match &request.paths[..] {
             [] => status.entries.contains_key(path),
             named => named
@@ -195,7 +191,9 @@ impl Host {
             )
             .hint("check the spelling"));
         }
-        let (mut wire, mut plan, mut contents) = (Value::Null, EditPlan::default(), Vec::new());
+        let mut wire = Value::Null;
+        let mut plan = EditPlan::default();
+        let mut contents = Vec::new();
         let put = |exchange: &mut super::Exchange| {
             let operations = exchange.connection.capability(Family::Edit)["operations"].clone();
             let offered = strings(&operations);
@@ -354,8 +352,8 @@ impl Host {
                 .into_iter()
                 .for_each(|target| *target = (Target::Foreign, None));
         }
-        let (mut workspace, mut unmade) =
-            (Workspace::of_tree(&self.repo, &self.repo.status()?), None);
+        let mut workspace = Workspace::of_tree(&self.repo, &self.repo.status()?);
+        let mut unmade = None;
         for (change, content) in proposal.plan.changes.iter().zip(&proposal.contents) {
             let before = found
                 .get(&change.path)
@@ -363,10 +361,8 @@ impl Host {
             match make(change, content, before) {
                 Ok(after) if after.as_deref() == before && change.to.is_none() => {}
                 Ok(after) => {
-                    let (before, after) = (
-                        before.map(|bytes| Stored::Bytes(bytes.into())),
-                        after.map(|bytes| Stored::Bytes(bytes.into())),
-                    );
+                    let before = before.map(|bytes| Stored::Bytes(bytes.into()));
+                    let after = after.map(|bytes| Stored::Bytes(bytes.into()));
                     let from = change.to.as_ref().map(|_| change.path.clone());
                     workspace.changes.insert(
                         change.to.clone().unwrap_or(change.path.clone()),
@@ -380,10 +376,8 @@ impl Host {
                 Err(problem) => unmade = Some(format!("{}: {problem}", change.path)),
             }
         }
-        let (session, mut survey) = (
-            self.new_session()?,
-            self.survey_proposed(workspace.clone())?,
-        );
+        let session = self.new_session()?;
+        let mut survey = self.survey_proposed(workspace.clone())?;
         let proposed = EditProposed {
             intent,
             policy: Fact::new(self.provider_policy()?),
@@ -439,8 +433,8 @@ impl Host {
             match &event.body {
                 Body::EditRefused(refused) => outcome.refusal = Some(refused.clone()),
                 Body::EditWritten(written) => {
-                    (outcome.applied, outcome.transaction_guarantee) =
-                        (written.failure.is_none(), written.guarantee);
+                    outcome.applied = written.failure.is_none();
+                    outcome.transaction_guarantee = written.guarantee;
                     outcome.refusal = written.failure.clone().map(|detail| EditRefused {
                         reason: EditRefusal::Conflict,
                         detail,

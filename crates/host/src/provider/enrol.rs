@@ -212,10 +212,8 @@ impl Host {
         change: PolicyChange,
         edit: impl FnOnce(&Self, Option<Enrolment>) -> Result<Option<Enrolment>>,
     ) -> Result<()> {
-        let (provider, before) = (
-            SourceName::new(&self.redactor.line(id, 100)),
-            self.provider_policy()?,
-        );
+        let provider = SourceName::new(&self.redactor.line(id, 100));
+        let before = self.provider_policy()?;
         let scanners = self
             .settings_or_problem()
             .scanners
@@ -320,7 +318,8 @@ impl Host {
 
     pub fn release_provider(&mut self, id: &str) -> Result<()> {
         self.amend(id, PolicyChange::Release, |entry| {
-            (entry.quarantined, entry.releases) = (false, entry.releases.wrapping_add(1));
+            entry.quarantined = false;
+            entry.releases = entry.releases.wrapping_add(1);
             Ok(())
         })
     }
@@ -338,7 +337,8 @@ impl Host {
 
     /// How each stands, without starting any.
     pub fn providers(&mut self) -> Result<Vec<ProviderStatus>> {
-        let (policy, repository) = (self.provider_policy()?, self.repository()?);
+        let policy = self.provider_policy()?;
+        let repository = self.repository()?;
         let status = |provider: lanelog_engine::provider::authority::Enrolled| {
             let enrolment = self.restored(provider.enrolment);
             let refusal = skew(&enrolment, Some(integrity(&enrolment.command)), None)

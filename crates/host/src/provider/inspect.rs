@@ -68,7 +68,8 @@ impl Host {
         arguments: &Value,
         only: Option<&str>,
     ) -> Result<Inspection> {
-        let (policy, status) = (self.provider_policy()?, self.repo.status()?);
+        let policy = self.provider_policy()?;
+        let status = self.repo.status()?;
         let repository = self.repository()?;
         let asked = enrolled(&policy).filter(|provider| {
             provider.offers(Family::Inspect) && only.is_none_or(|only| only == provider.id.as_str())

@@ -145,7 +145,8 @@ impl Host {
         provider: &SourceName,
         changes: &BTreeMap<RepoPath, FileChange>,
     ) -> EditWritten {
-        let (root, file) = (&self.repo.root, self.journal_file());
+        let root = &self.repo.root;
+        let file = self.journal_file();
         // Each file's old content, its new one, and the file whose mode it keeps.
         let mut steps = Vec::new();
         for (
@@ -224,10 +225,8 @@ impl Host {
         } else {
             Err(io::Error::other("its process was killed"))
         };
-        let (session, written) = (
-            journal.session,
-            journal.close(&self.repo.root, &file, outcome, true),
-        );
+        let session = journal.session;
+        let written = journal.close(&self.repo.root, &file, outcome, true);
         self.commit_with(session, |open| {
             open.map(|_| Body::EditWritten(written))
                 .into_iter()

@@ -144,14 +144,10 @@ impl Host {
         put: impl FnOnce(&mut Exchange) -> Result<Reply>,
     ) -> Result<ProviderAnswered> {
         let enrolment = &self.restored(enrolment);
-        let (started, limit) = (
-            Instant::now(),
-            Limit::new(enrolment.timeout_ms, self.deadline),
-        );
-        let (integrity, terms) = (
-            Some(launch::integrity(&enrolment.command)),
-            Digest::of_value(&(enrolment, &self.worktree)),
-        );
+        let started = Instant::now();
+        let limit = Limit::new(enrolment.timeout_ms, self.deadline);
+        let integrity = Some(launch::integrity(&enrolment.command));
+        let terms = Digest::of_value(&(enrolment, &self.worktree));
         let warm = || self.warm.0.lock().expect("no holder of the lock panics");
         let kept = warm()
             .remove(provider)
@@ -163,8 +159,10 @@ impl Host {
             skew(enrolment, integrity, greeting)
                 .map(|detail| Trouble::Fault(ProviderFault::Skewed, detail))
         };
-        let (mut greeting, mut denied, mut unasked, hurried) =
-            (None, 0, 0, limit.length < enrolment.timeout_ms);
+        let mut greeting = None;
+        let mut denied = 0;
+        let mut unasked = 0;
+        let hurried = limit.length < enrolment.timeout_ms;
         let connected = refusal(None)
             .map_or_else(
                 || self.connect(kept, enrolment, &workspace.baseline, &limit),

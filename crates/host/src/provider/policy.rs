@@ -91,14 +91,12 @@ impl Host {
 
     /// As it is recorded: without the grants of other repositories, and with any secret in a command redacted.
     pub fn provider_policy(&self) -> Result<ProviderPolicy> {
-        let (
-            Policies {
-                digest,
-                mut providers,
-                ..
-            },
-            repository,
-        ) = (self.policy()?, self.repository_name());
+        let Policies {
+            digest,
+            mut providers,
+            ..
+        } = self.policy()?;
+        let repository = self.repository_name();
         for enrolment in providers.values_mut() {
             enrolment.grants.retain(|grant| {
                 grant

@@ -100,7 +100,8 @@ impl Host {
                 ));
             }
         };
-        let (valid, issued) = (&result["validAsOf"], &window.workspace.baseline);
+        let valid = &result["validAsOf"];
+        let issued = &window.workspace.baseline;
         // An inspection names only the baseline's revision.
         let baselines = if is_inspection {
             [
@@ -195,7 +196,8 @@ impl Host {
                     .or_default()
                     .push(diagnostic)
             });
-        let (mut objects, mut rows) = (Objects::new(&self.repo), Vec::new());
+        let mut objects = Objects::new(&self.repo);
+        let mut rows = Vec::new();
         for (path, mut group) in by_path {
             let path = path.map(|path| self.outside_path(path));
             let stored = path
@@ -210,7 +212,8 @@ impl Host {
             let bytes = found.as_ref().and_then(|found| found.bytes());
             // A message may quote a secret from its file, without the name that shows it to be one.
             bytes.iter().for_each(|bytes| self.redactor.study(bytes));
-            let (content, digest) = (unmarked(bytes.unwrap_or_default()), bytes.map(Digest::of));
+            let content = unmarked(bytes.unwrap_or_default());
+            let digest = bytes.map(Digest::of);
             let text = Text::new(&content);
             let line = |diagnostic: &Value| {
                 u32::try_from(diagnostic["location"]["range"]["start"]["line"].as_u64()?)

@@ -66,14 +66,12 @@ fn program(name: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
     let found = which(name, Path::new("."))
         .and_then(|found| std::path::absolute(found).ok())
         .ok_or_else(missing)?;
-    let (name, spelled) = (
-        found
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
-        text(&found),
-    );
+    let name = found
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let spelled = text(&found);
     let manager = MANAGERS
         .iter()
         .find(|manager| spelled.contains("/shims/") && spelled.contains(*manager));

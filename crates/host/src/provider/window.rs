@@ -68,7 +68,9 @@ impl<'a> Window<'a> {
     }
 
     pub fn changeset(&mut self) -> Result<Value> {
-        let (mut changes, cap, all) = (Vec::new(), self.cap, &self.workspace.changes);
+        let mut changes = Vec::new();
+        let cap = self.cap;
+        let all = &self.workspace.changes;
         for (path, change) in all.iter().filter(|(path, _)| cap.allows(path)) {
             // A file that comes from outside the grant, or whose old name is in use again, is simply new.
             let from = change
@@ -86,7 +88,8 @@ impl<'a> Window<'a> {
                     .flatten()
                     .map(|(id, _)| id))
             };
-            let (before, after) = (id(before)?, id(change.after.as_ref())?);
+            let before = id(before)?;
+            let after = id(change.after.as_ref())?;
             let kind = match (&before, &after) {
                 (None, None) => continue,
                 (None, _) => "create",
@@ -104,7 +107,8 @@ impl<'a> Window<'a> {
 
     /// Every filter that is given must match.
     fn list(&mut self, params: &Value) -> Result<Vec<Value>> {
-        let (listing, cap) = (self.workspace.listing(self.repo)?, self.cap);
+        let listing = self.workspace.listing(self.repo)?;
+        let cap = self.cap;
         let globs = params
             .get("globs")
             .map(|globs| PathMatcher::of(&Vec::from_iter(strings(globs).map(str::to_owned))));
@@ -165,7 +169,8 @@ impl<'a> Window<'a> {
 
     /// A hash that exists outside the grant is refused just as one that does not exist.
     fn read(&mut self, ids: &Value) -> Outcome {
-        let (mut blobs, mut size) = (Vec::new(), 0);
+        let mut blobs = Vec::new();
+        let mut size = 0;
         for id in strings(ids) {
             if !self.may_read(id)? {
                 self.denied = self.denied.saturating_add(1);
@@ -206,10 +211,8 @@ impl<'a> Window<'a> {
 }
 
 pub fn upload(uploads: &mut BTreeMap<String, Arc<[u8]>>, params: &Value) -> Outcome {
-    let (mut ids, mut size) = (
-        Vec::new(),
-        uploads.values().map(|bytes| bytes.len()).sum::<usize>(),
-    );
+    let mut ids = Vec::new();
+    let mut size = uploads.values().map(|bytes| bytes.len()).sum::<usize>();
     for blob in wire::items(&params["blobs"]) {
         let bytes = wire::decode_blob(blob)
             .ok_or(Code::InvalidParams.because("a blob needs `encoding` and `bytes`"))?;

@@ -77,7 +77,8 @@ impl Anchoring<'_> {
             }
         }
 
-        let (mut objects, mut budget) = (Objects::new(self.locator.repo), SEARCH_BUDGET);
+        let mut objects = Objects::new(self.locator.repo);
+        let mut budget = SEARCH_BUDGET;
         for (path, mut group) in by_path {
             let OnDisk::File { bytes, .. } = self.read(path) else {
                 paths.extend(group.iter().filter_map(|row| {

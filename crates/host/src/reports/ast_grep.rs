@@ -79,10 +79,8 @@ impl From<Match> for RawRow {
             level,
             message,
         );
-        let (first, last) = (
-            found.range.start.line.checked_add(1),
-            found.range.end.line.checked_add(1),
-        );
+        let first = found.range.start.line.checked_add(1);
+        let last = found.range.end.line.checked_add(1);
         Self {
             quote: found.text.as_deref().and_then(Quote::exact),
             ..row.at(Some(found.file), Base::Unknown, first, last)

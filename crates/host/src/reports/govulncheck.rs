@@ -115,8 +115,11 @@ impl Finding {
 }
 
 pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
-    let (mut summaries, mut deepest) = (BTreeMap::new(), BTreeMap::<String, Finding>::new());
-    let (mut has_config, mut has_scanned, mut traces_calls) = (false, false, true);
+    let mut summaries = BTreeMap::new();
+    let mut deepest = BTreeMap::<String, Finding>::new();
+    let mut has_config = false;
+    let mut has_scanned = false;
+    let mut traces_calls = true;
     for messages in file.values::<Many<Message>>()? {
         for message in messages?.0 {
             has_scanned |= message.sbom.is_some()
@@ -124,10 +127,8 @@ pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
                 || message.osv.is_some()
                 || message.finding.is_some();
             if let Some(config) = message.config {
-                (has_config, traces_calls) = (
-                    true,
-                    config.scan_level.is_none_or(|level| level == "symbol"),
-                );
+                has_config = true;
+                traces_calls = config.scan_level.is_none_or(|level| level == "symbol");
             }
             summaries.extend(
                 message

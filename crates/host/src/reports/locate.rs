@@ -67,7 +67,8 @@ impl Locator<'_> {
         } else {
             BTreeMap::new()
         };
-        let (mut located, mut foreign) = (BTreeMap::new(), Vec::new());
+        let mut located = BTreeMap::new();
+        let mut foreign = Vec::new();
         for cited in cited {
             let Some(path) = plain(&cited.spelled) else {
                 continue;

@@ -66,11 +66,13 @@ impl Quote {
 
     pub fn starred(text: &str) -> Option<Self> {
         Self::new(text, |mut line| {
-            let (mut pieces, mut gap) = (Vec::new(), 0);
+            let mut pieces = Vec::new();
+            let mut gap = 0;
             while let Some(at) = line.find("***") {
                 pieces.push((gap, &line[..at]));
                 let rest = line[at..].trim_start_matches('*');
-                (gap, line) = (line.len() - at - rest.len(), rest);
+                gap = line.len() - at - rest.len();
+                line = rest;
             }
             pieces.push((gap, line));
             pieces
@@ -81,7 +83,8 @@ impl Quote {
     ///
     /// With `strict`, a gap whose length is known must have that length.
     pub fn find(&self, line: &[u8], strict: bool) -> Option<Range<usize>> {
-        let (mut at, mut hidden) = (0, 0..0);
+        let mut at = 0;
+        let mut hidden = 0..0;
         for (gap, piece) in &self.pieces {
             let start = match *gap {
                 0 => memmem::find(line, piece.as_bytes())?,

@@ -286,10 +286,8 @@ impl Run {
             .locations
             .and_then(|location| location.physical_location)
             .unwrap_or_default();
-        let (mut location, region) = (
-            physical.artifact_location.unwrap_or_default(),
-            physical.region.unwrap_or_default(),
-        );
+        let mut location = physical.artifact_location.unwrap_or_default();
+        let region = physical.region.unwrap_or_default();
         if location.uri.is_none() {
             location = item(&self.artifacts, location.index)
                 .and_then(|artifact| artifact.location.clone())

@@ -117,11 +117,9 @@ impl Section {
             });
         }
         for found in self.vulnerabilities.0 {
-            let (name, installed, fixed) = (
-                found.pkg_name.unwrap_or_default(),
-                filled(found.installed_version),
-                filled(found.fixed_version),
-            );
+            let name = found.pkg_name.unwrap_or_default();
+            let installed = filled(found.installed_version);
+            let fixed = filled(found.fixed_version);
             let message: Vec<String> = found
                 .severity
                 .iter()

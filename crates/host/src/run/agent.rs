@@ -142,7 +142,8 @@ impl Host {
     }
 
     fn version_of(&self, agent: &AgentSpec) -> Option<String> {
-        let (scratch, mut printed) = (scratch().ok()?, Vec::new());
+        let scratch = scratch().ok()?;
+        let mut printed = Vec::new();
         let job = self.job(
             &[&agent.command[..], &["--version".to_owned()]].concat(),
             &[],
@@ -272,7 +273,8 @@ impl Host {
         engagement: &Engagement,
         scratch: &Path,
     ) -> Result<(Job, Option<AgentHome>)> {
-        let (agent, input) = (engagement.agent, scratch.join("prompt"));
+        let agent = engagement.agent;
+        let input = scratch.join("prompt");
         write_private(&input, engagement.prompt.as_bytes()).map_err(Error::io(&input))?;
         let job = self.job(
             &command_line(engagement),
@@ -341,11 +343,9 @@ impl Host {
             .map(|home| home.folder.clone())
             .or(own_folder(engagement.agent.dialect));
         let mut reader = Reader::new(engagement, folder, self.redactor.clone());
-        let (mut transcript, mut last_heard, mut cut_short) = (
-            Output::new(&self.store, &self.redactor)?,
-            Instant::now(),
-            Ok(None),
-        );
+        let mut transcript = Output::new(&self.store, &self.redactor)?;
+        let mut last_heard = Instant::now();
+        let mut cut_short = Ok(None);
         self.commit(session, reader.take())?;
         let ending = job.run(&self.keeper.clone(), &mut |stream, bytes| {
             transcript.push(bytes);

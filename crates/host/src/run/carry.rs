@@ -53,10 +53,8 @@ impl Host {
 
     /// Two agents in one checkout would each be gated on the other's work. A host that is not the carrier only looks.
     pub(super) fn occupy_checkout(&mut self, session: SessionId) -> Result<()> {
-        let (name, own) = (
-            format!("checkout-{:.16}", Digest::of_value(&self.worktree)),
-            session.to_string(),
-        );
+        let name = format!("checkout-{:.16}", Digest::of_value(&self.worktree));
+        let own = session.to_string();
         let carried = self
             .carried
             .as_mut()

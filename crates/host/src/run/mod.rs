@@ -107,15 +107,14 @@ impl Host {
             .sessions
             .get(&session)
             .ok_or_else(not_a_run)?;
-        let (run, worktree) = (
-            Run::clone(state.run.as_ref().ok_or_else(not_a_run)?),
-            state.worktree.clone(),
-        );
+        let run = Run::clone(state.run.as_ref().ok_or_else(not_a_run)?);
+        let worktree = state.worktree.clone();
         self.record().load(&run)?;
         if worktree != self.worktree {
             // The recorded settings hold no secret, so any that a command needs is learned from the file first.
             let _ = self.settings();
-            (self.repo, self.worktree) = (self.repo.at(&run.terms.workplace), worktree);
+            self.repo = self.repo.at(&run.terms.workplace);
+            self.worktree = worktree;
         }
         let RunTerms {
             workplace,
@@ -170,7 +169,8 @@ impl Host {
 
     /// Call [`Host::take_over`] first, unless another host is to carry out what follows.
     pub fn send(&mut self, session: SessionId, command: RunCommand) -> Result<()> {
-        let (run, actor) = (self.run(session)?, self.actor.clone());
+        let run = self.run(session)?;
+        let actor = self.actor.clone();
         let starts_work = matches!(
             command,
             RunCommand::Submit(_)

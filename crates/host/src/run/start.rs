@@ -114,10 +114,8 @@ impl Host {
             .map(|placement| ConfigTexts::in_commit(&self.repo, &placement.base))
             .transpose()?;
         let texts = in_base.as_ref().unwrap_or(&in_tree);
-        let (settings, configured) = (
-            Fact::new(texts.redacted_settings(&self.key, &self.redactor)?),
-            in_tree.run_settings()?,
-        );
+        let settings = Fact::new(texts.redacted_settings(&self.key, &self.redactor)?);
+        let configured = in_tree.run_settings()?;
         let manifest_path = texts.checks_file()?.map(str::to_owned);
         let lane = placement
             .as_mut()
@@ -126,13 +124,11 @@ impl Host {
                 manifest_path,
                 ..lane.clone()
             });
-        let (is_apart, approval_name) = (
-            options.worktree || placement.is_some(),
-            placement
-                .as_ref()
-                .map(|_| "on-green")
-                .or(options.approval.as_deref()),
-        );
+        let is_apart = options.worktree || placement.is_some();
+        let approval_name = placement
+            .as_ref()
+            .map(|_| "on-green")
+            .or(options.approval.as_deref());
         let (mut agent, idle) = self.choose_agent(&configured, options.agent.as_deref())?;
         agent.model = options.model.clone().or(agent.model);
         let budgets = options.budgets(idle);
@@ -140,10 +136,8 @@ impl Host {
         self.check_policy(&settings)?;
         let approval = choose_approval(&self.policy()?.approvals, approval_name)?;
         let report = sandbox::report(&settings.sandbox, !is_apart);
-        let (confined, agents) = (
-            report.available,
-            self.agents_found(&configured, |found| found.name == agent.name),
-        );
+        let confined = report.available;
+        let agents = self.agents_found(&configured, |found| found.name == agent.name);
         let environment = Environment {
             sandbox: Some(report),
             agents,

@@ -29,8 +29,9 @@ impl Watch {
         stop: Stop,
         halt: Option<Stop>,
     ) -> Result<Self, StoreError> {
-        let (mut runtime, (until_dropped, dropped), raised) =
-            (Runtime::open(store)?, mpsc::channel(), stop.clone());
+        let mut runtime = Runtime::open(store)?;
+        let (until_dropped, dropped) = mpsc::channel();
+        let raised = stop.clone();
         let thread = std::thread::spawn(move || {
             while dropped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                 // Without the log there are no budgets, so the task ends then too.

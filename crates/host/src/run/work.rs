@@ -95,7 +95,8 @@ impl Host {
         };
         let before: BTreeSet<RepoPath> =
             decode(&std::fs::read(&note).map_err(Error::io(&note))?).unwrap_or_default();
-        let (owned, shared) = (PathMatcher::of(&lane.owns), PathMatcher::of(&lane.shared));
+        let owned = PathMatcher::of(&lane.owns);
+        let shared = PathMatcher::of(&lane.shared);
         let status = self.repo.status()?;
         let left = status.entries.iter().filter(|(path, entry)| {
             let is_tracked = entry.is_staged || entry.is_unstaged;
@@ -157,10 +158,8 @@ impl Host {
         let diff = self.diff(&survey, run)?;
         let mut output = Output::new(&self.store, &self.redactor)?;
         diff.chunks(64 << 10).for_each(|chunk| output.push(chunk));
-        let (files, undone) = (
-            touched(&survey, run),
-            undone(&survey, run).cloned().collect(),
-        );
+        let files = touched(&survey, run);
+        let undone = undone(&survey, run).cloned().collect();
         self.commit(
             session,
             vec![Body::ArtifactObserved(Artifact {
@@ -223,7 +222,8 @@ impl Host {
         settled: &mut Settled,
     ) -> Result<()> {
         let survey = self.survey_run(run)?;
-        (settled.tree, settled.files) = (Some(survey.change.tree), touched(&survey, run));
+        settled.tree = Some(survey.change.tree);
+        settled.files = touched(&survey, run);
         if let Some(berth) = run
             .terms
             .workplace

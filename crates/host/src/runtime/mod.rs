@@ -94,7 +94,8 @@ impl Runtime {
         for body in inputs(&parts.state) {
             let input = number(None, body);
             record.load(&parts.state.reads(&input))?;
-            let (cause, decisions) = (Some(input.seq), decide(&parts.state, &input));
+            let cause = Some(input.seq);
+            let decisions = decide(&parts.state, &input);
             for event in [input]
                 .into_iter()
                 .chain(decisions.into_iter().map(|body| number(cause, body)))

@@ -198,7 +198,8 @@ impl Parts {
             head: self.head,
             buckets,
         };
-        let (body, next) = (encode(&manifest), self.folder.join("manifest.next"));
+        let body = encode(&manifest);
+        let next = self.folder.join("manifest.next");
         crate::files::write_private(&next, &[&Digest::of(&body).0, &body[..]].concat())?;
         fs::rename(next, self.folder.join("manifest"))?;
         for (bucket, digest) in outdated
@@ -207,7 +208,9 @@ impl Parts {
         {
             let _ = fs::remove_file(self.bucket_path(*bucket, *digest));
         }
-        (self.saved, self.changed, self.tail) = (manifest.buckets, BTreeSet::new(), 0);
+        self.saved = manifest.buckets;
+        self.changed = BTreeSet::new();
+        self.tail = 0;
         Ok(())
     }
 }

@@ -130,7 +130,8 @@ pub fn abilities() -> Vec<SandboxAbility> {
 }
 
 pub fn restrict(confinement: &Confinement) -> io::Result<()> {
-    let (is_provider, reads) = (confinement.readable.is_some(), AccessFs::from_read(NEWEST));
+    let is_provider = confinement.readable.is_some();
+    let reads = AccessFs::from_read(NEWEST);
     let writes = if is_provider {
         AccessFs::from_all(NEWEST)
     } else {

@@ -117,7 +117,8 @@ impl Redactor {
     }
 
     fn replace(&self, bytes: &[u8], places: &[Range<usize>]) -> Vec<u8> {
-        let (mut redacted, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+        let mut redacted = Vec::with_capacity(bytes.len());
+        let mut copied = 0;
         for place in places {
             redacted.extend(&bytes[copied..place.start]);
             redacted.extend(self.marker(&bytes[place.clone()]).bytes());

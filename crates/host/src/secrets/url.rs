@@ -14,7 +14,8 @@ pub fn find(bytes: &[u8], start: usize) -> Option<Match> {
     let authority = &bytes[start..end];
     let at = memchr::memrchr(b'@', authority)?;
     let colon = memchr::memchr(b':', &authority[..at])?;
-    let (user, password) = (&authority[..colon], &authority[colon + 1..at]);
+    let user = &authority[..colon];
+    let password = &authority[colon + 1..at];
     let host = authority[at + 1..]
         .split(|byte| b":?,)".contains(byte))
         .next()

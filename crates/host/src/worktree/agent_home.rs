@@ -24,10 +24,8 @@ pub struct AgentHome {
 
 /// The person's own settings folder.
 pub fn own_folder(dialect: Dialect) -> Option<PathBuf> {
-    let (named, home) = (
-        |name| std::env::var_os(name).map(PathBuf::from),
-        std::env::home_dir(),
-    );
+    let named = |name| std::env::var_os(name).map(PathBuf::from);
+    let home = std::env::home_dir();
     match dialect {
         Dialect::Claude => named("CLAUDE_CONFIG_DIR").or(Some(home?.join(".claude"))),
         Dialect::Codex => named("CODEX_HOME").or(Some(home?.join(".codex"))),
@@ -63,11 +61,10 @@ impl AgentHome {
             ),
             Dialect::Command => return Ok(None),
         };
-        let (folder, own) = (
-            private.join("agent").join(inner),
-            own_folder(dialect).unwrap_or_default(),
-        );
-        let (real, link) = (own.join(login), folder.join(login));
+        let folder = private.join("agent").join(inner);
+        let own = own_folder(dialect).unwrap_or_default();
+        let real = own.join(login);
+        let link = folder.join(login);
         let lay_out = || {
             // Once an agent has been in it, any name there may be a link to somewhere else.
             if !folder.exists() {

@@ -126,11 +126,9 @@ impl Host {
         start: &Oid,
         settings: &Fact<Settings>,
     ) -> Result<Berth> {
-        let (root, folder, branch) = (
-            self.state_folder("worktrees")?.join(label),
-            self.state_folder("private")?.join(label),
-            branch_name(label),
-        );
+        let root = self.state_folder("worktrees")?.join(label);
+        let folder = self.state_folder("private")?.join(label);
+        let branch = branch_name(label);
         let _ = std::fs::remove_dir_all(&folder);
         create_private_folder(&folder.join("data")).map_err(Error::io(&folder))?;
         let text = |path: &Path| path.to_string_lossy().into_owned();
@@ -230,7 +228,8 @@ impl Host {
         command: &[String],
         is_confined: bool,
     ) -> Result<(Option<(Ending, String)>, TextRef)> {
-        let (scratch, mut output) = (scratch()?, Output::new(&self.store, &self.redactor)?);
+        let scratch = scratch()?;
+        let mut output = Output::new(&self.store, &self.redactor)?;
         let mut job = self
             .job(command, &[], &[], scratch.path(), self.limit(None)?)
             .ok_or(Error::new(ErrorCode::Config, SECRET_GONE))?;
@@ -316,7 +315,8 @@ impl Host {
                 warnings: Vec::new(),
             });
         };
-        let (settings, origin) = (&settings.worktree, Path::new(&berth.origin));
+        let settings = &settings.worktree;
+        let origin = Path::new(&berth.origin);
         let uncopied = |file: &String| {
             self.copy_in(origin, file)
                 .err()

@@ -28,7 +28,8 @@ pub fn export(
         blobs,
         left_out,
     };
-    let (mut state, mut worktree) = (State::default(), None);
+    let mut state = State::default();
+    let mut worktree = None;
     let mut batches = record.batches(Seq(1))?;
     while let Some(batch) = batches
         .next_batch()?

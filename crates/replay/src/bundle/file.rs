@@ -63,8 +63,10 @@ impl Bundle {
 
     /// Reads and verifies a bundle. Sizes are checked before anything is unpacked.
     pub fn open(path: &Path) -> Result<Self, BundleError> {
-        let (mut file, mut header, mut packed, mut contents) =
-            (File::open(path)?, Vec::new(), Vec::new(), Vec::new());
+        let mut file = File::open(path)?;
+        let mut header = Vec::new();
+        let mut packed = Vec::new();
+        let mut contents = Vec::new();
         file.by_ref()
             .take(HEADER_BYTES as u64)
             .read_to_end(&mut header)?;

@@ -137,8 +137,10 @@ impl Record for Bundle {
     }
 
     fn verify(&self, head: Option<Digest>) -> Result<Verification, StoreError> {
-        let (mut audit, mut link, mut events, mut problems) =
-            (Audit::new(head), self.contents.start, 0, Vec::new());
+        let mut audit = Audit::new(head);
+        let mut link = self.contents.start;
+        let mut events = 0;
+        let mut problems = Vec::new();
         audit.link(link);
         self.contents
             .left_out

@@ -43,11 +43,9 @@ fn marker(asked: &Asked, id: FindingId) -> Markup {
 }
 
 pub fn findings(asked: &Asked) -> Result<Content> {
-    let (mut views, page, worktree) = (
-        asked.site.desk.source.views(None),
-        asked.page(false)?,
-        asked.site.desk.worktree(),
-    );
+    let mut views = asked.site.desk.source.views(None);
+    let page = asked.page(false)?;
+    let worktree = asked.site.desk.worktree();
     let rows: Vec<Stands> = typed(match &worktree {
         Some(worktree) => views.page(
             &FRESHNESS,

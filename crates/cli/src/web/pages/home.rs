@@ -76,12 +76,10 @@ fn chart(spending: &[Spending]) -> Option<Markup> {
         .collect();
     for row in spending {
         days.entry(row.day.clone()).and_modify(|(tokens, cost)| {
-            (*tokens, *cost) = (
-                tokens
-                    .saturating_add(row.input_tokens)
-                    .saturating_add(row.output_tokens),
-                *cost + row.cost_usd.unwrap_or_default().0,
-            )
+            *tokens = tokens
+                .saturating_add(row.input_tokens)
+                .saturating_add(row.output_tokens);
+            *cost = *cost + row.cost_usd.unwrap_or_default().0;
         });
     }
     let most = days
@@ -105,7 +103,8 @@ fn chart(spending: &[Spending]) -> Option<Markup> {
 }
 
 pub fn home(asked: &Asked) -> Result<Content> {
-    let (mut views, few) = (asked.site.desk.source.views(None), Page::newest(20));
+    let mut views = asked.site.desk.source.views(None);
+    let few = Page::newest(20);
     let approvals: Vec<OpenApproval> =
         typed(views.page(&APPROVALS, "resolution IS NULL", &[], few)?);
     let mut waiting = Vec::new();

@@ -45,10 +45,8 @@ impl Asked {
             ["findings", id] => findings::finding(self, id),
             ["texts", digest] => {
                 let whole = text::plain(&self.text(digest)?);
-                let (skipped, title) = (
-                    whole.lines().count().saturating_sub(TEXT_LINES),
-                    self.query.get("name").map_or("Output", String::as_str),
-                );
+                let skipped = whole.lines().count().saturating_sub(TEXT_LINES);
+                let title = self.query.get("name").map_or("Output", String::as_str);
                 let shown = Vec::from_iter(
                     whole
                         .lines()

@@ -51,13 +51,14 @@ pub fn empty(what: &str, next: &str) -> Markup {
 
 pub fn diff(diff: &str) -> Markup {
     const LINES: usize = 3000;
-    let (diff, kind) = (text::plain(diff), |line: &str| match line.as_bytes() {
+    let diff = text::plain(diff);
+    let kind = |line: &str| match line.as_bytes() {
         [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => "meta",
         [b'+', ..] => "add",
         [b'-', ..] => "del",
         [b' ', ..] => "same",
         _ => "meta",
-    });
+    };
     html! {
         pre.diff.card tabindex="0" { @for line in diff.lines().take(LINES) { span class=(kind(line)) { (text::clip(line, 1000)) "\n" } } }
         @if diff.lines().nth(LINES).is_some() { p.muted { (prose("It goes on. `lanelog show SESSION --diff` has all of it.")) } }

@@ -120,7 +120,8 @@ fn lane(asked: &Asked, lane: &LaneRow) -> Result<Markup> {
 }
 
 pub fn plan(asked: &Asked, id: &str) -> Result<Content> {
-    let (plan, page) = (asked.site.desk.source.plan(id)?, asked.page(false)?);
+    let plan = asked.site.desk.source.plan(id)?;
+    let page = asked.page(false)?;
     let shown = Vec::from_iter(
         plan.lanes
             .iter()

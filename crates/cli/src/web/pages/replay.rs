@@ -30,7 +30,8 @@ fn freshness(delivery: &Delivery) -> Markup {
 }
 
 pub fn replay(asked: &Asked, name: &str) -> Result<Content> {
-    let (desk, record) = (&asked.site.desk, asked.site.desk.source.record());
+    let desk = &asked.site.desk;
+    let record = asked.site.desk.source.record();
     let row = desk.standing(name)?.row;
     let events = desk.events(&row, Seq(0), usize::MAX)?;
     let steps = Vec::from_iter(events.chunk_by(|_, next| next.cause.is_some()));
@@ -38,10 +39,8 @@ pub fn replay(asked: &Asked, name: &str) -> Result<Content> {
         .number("step")?
         .unwrap_or(1usize)
         .clamp(1, steps.len().max(1));
-    let (step, mut state) = (
-        steps.get(at - 1).ok_or_else(crate::web::not_found)?,
-        State::default(),
-    );
+    let step = steps.get(at - 1).ok_or_else(crate::web::not_found)?;
+    let mut state = State::default();
     steps[..at]
         .iter()
         .copied()

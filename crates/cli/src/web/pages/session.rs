@@ -15,7 +15,8 @@ const EVENTS_PER_PAGE: usize = 500;
 
 /// Its facts must be loaded.
 pub fn verdict(asked: &Asked, delivery: &Delivery) -> Markup {
-    let (headline, gaps) = (headline(delivery), delivery.gaps());
+    let headline = headline(delivery);
+    let gaps = delivery.gaps();
     html! { div.card {
         div.line { (badge(delivery.verdict)) span.strong { (headline.split_once(": ").map_or("", |(_, counts)| counts)) } span.muted.end { (delivery.call_site) " · " (delivery.duration_ms) } }
         @if !delivery.findings.is_empty() { (asked.findings(&delivery.findings)) }
@@ -58,9 +59,11 @@ fn timeline(asked: &Asked, moments: &[Moment], noun: &str) -> Markup {
 }
 
 pub fn session(asked: &Asked, name: &str) -> Result<Content> {
-    let (desk, mut teller) = (&asked.site.desk, Teller::default());
+    let desk = &asked.site.desk;
+    let mut teller = Teller::default();
     let standing = desk.standing(name)?;
-    let (row, record) = (&standing.row, desk.source.record());
+    let row = &standing.row;
+    let record = desk.source.record();
     let events = desk.events(
         row,
         asked.number("after")?.unwrap_or_default(),
@@ -70,25 +73,21 @@ pub fn session(asked: &Asked, name: &str) -> Result<Content> {
         .iter()
         .map(|event| moments(&mut teller, record, event))
         .collect::<Result<Vec<_>>>()?;
-    let (told, later) = (
-        Vec::from_iter(told.into_iter().flatten()),
-        events
-            .last()
-            .map(|event| event.seq)
-            .filter(|last| *last < row.last_seq),
-    );
+    let told = Vec::from_iter(told.into_iter().flatten());
+    let later = events
+        .last()
+        .map(|event| event.seq)
+        .filter(|last| *last < row.last_seq);
     let delivered = standing
         .delivery
         .map(|seq| desk.source.event(seq))
         .transpose()?;
-    let (work, title) = (
-        standing
-            .diff
-            .map(|text| record.text(text))
-            .transpose()?
-            .flatten(),
-        asked.name_of(row)?,
-    );
+    let work = standing
+        .diff
+        .map(|text| record.text(text))
+        .transpose()?
+        .flatten();
+    let title = asked.name_of(row)?;
     let result = standing
         .envelope
         .as_ref()

@@ -297,7 +297,8 @@ fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<
             Some(Trouble::Gone),
         );
     };
-    (gated.path, gated.tracking) = (Some(file.path), file.sight.tracking);
+    gated.path = Some(file.path);
+    gated.tracking = file.sight.tracking;
     gated.freshness = match place.seen {
         Seen::File {
             digest, relocated, ..
@@ -323,7 +324,8 @@ fn follow<'t>(twins: &'t Twins, now: &BTreeMap<u32, u32>) -> Vec<(&'t Vec<usize>
         .iter()
         .map(|(line, context)| (*context, *line))
         .collect();
-    let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut unpaired = Vec::new();
     for (was, (context, rows)) in twins {
         match take_nearest(&mut by_context, *context, *was) {
             Some(line) => pairs.push((rows, line)),
@@ -352,7 +354,8 @@ fn take_nearest(lines: &mut BTreeSet<(u32, u32)>, group: u32, near: u32) -> Opti
 
 /// Whether a row is no part of the change, where its source or the gate asks only about the change.
 fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
-    let (reported, scope) = (gated.reported, &turn.request.scope);
+    let reported = gated.reported;
+    let scope = &turn.request.scope;
     let Some(path) = gated.path else {
         return scope.is_commit();
     };

@@ -223,7 +223,9 @@ fn row(finding: &Finding, evidence_room: usize) -> String {
         .iter()
         .map(|label| format!("; {label}"))
         .collect();
-    let (rule, sources, id) = (&finding.rule, text::list(&finding.sources), finding.id);
+    let rule = &finding.rule;
+    let sources = text::list(&finding.sources);
+    let id = finding.id;
     let mut row = format!(
         "\n- {place}{rule} ({sources}{labels}) [{id}]: {}",
         quote(summary)

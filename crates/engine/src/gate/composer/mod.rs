@@ -214,7 +214,8 @@ fn deliver(
             .filter(|withheld| withheld.because == because)
             .count() as u32
     };
-    let (dropped, inherited) = (count(Withholding::Dropped), count(Withholding::Inherited));
+    let dropped = count(Withholding::Dropped);
+    let inherited = count(Withholding::Inherited);
     let suppressed = notes::suppressed(&withheld);
     let mut delivery = Box::new(Delivery {
         verdict,

@@ -38,7 +38,8 @@ impl Adapter {
         spec: &ScannerSpec,
         names: &BTreeMap<&str, &str>,
     ) -> Result<Vec<Value>, Refusal> {
-        let (report, mut diagnostics) = (self.copy.root.with_file_name("report"), Vec::new());
+        let report = self.copy.root.with_file_name("report");
+        let mut diagnostics = Vec::new();
         for batch in batches(
             names
                 .keys()
@@ -89,10 +90,8 @@ impl Adapter {
             for (path, rows) in by_path {
                 let bytes = std::fs::read(self.copy.place(&path)).unwrap_or_default();
                 let bytes = crate::lines::unmarked(&bytes);
-                let (text, name) = (
-                    Text::new(&bytes),
-                    names.get(path.as_str()).copied().unwrap_or(&path),
-                );
+                let text = Text::new(&bytes);
+                let name = names.get(path.as_str()).copied().unwrap_or(&path);
                 diagnostics.extend(rows.iter().map(|row| {
                     let line = row.lines.map(|lines| lines.first);
                     let severity = match row.level {
@@ -131,13 +130,14 @@ impl Adapter {
                 "the comparisons are introduced and all, and the scopes changeset and paths",
             ));
         }
-        let (started, spec, changeset) = (Instant::now(), self.scanner(), &params["changeset"]);
-        let (before, own_files, settings) = (
-            self.link.baseline_files()?,
-            PathMatcher::of(&spec.paths),
-            PathMatcher::of(&spec.config_paths),
-        );
-        let (mut after, mut old_names) = (before.clone(), BTreeMap::new());
+        let started = Instant::now();
+        let spec = self.scanner();
+        let changeset = &params["changeset"];
+        let before = self.link.baseline_files()?;
+        let own_files = PathMatcher::of(&spec.paths);
+        let settings = PathMatcher::of(&spec.config_paths);
+        let mut after = before.clone();
+        let mut old_names = BTreeMap::new();
         // A change is judged by the tool's settings as they were, so it cannot switch its own rules off.
         for change in items(&changeset["changes"]).filter(|change| {
             !change["path"]

@@ -82,7 +82,8 @@ impl Adapter {
                     .filter(|output| !output.status.success()));
             }
         }
-        let (mut touched, mut changes) = (Vec::new(), Vec::new());
+        let mut touched = Vec::new();
+        let mut changes = Vec::new();
         for path in paths {
             let Some(bytes) = std::fs::read(self.copy.place(path))
                 .ok()

@@ -234,7 +234,8 @@ impl Adapter {
     }
 
     fn provider(&self, family: &str) -> Value {
-        let (version, config) = (format!("{family}/1.0"), wire::digest(&json!(self.command)));
+        let version = format!("{family}/1.0");
+        let config = wire::digest(&json!(self.command));
         json!({ "id": self.name(), "version": self.version, "capabilityFamily": family, "capabilityVersion": version, "configDigest": config })
     }
 

@@ -107,12 +107,10 @@ impl Calls {
         } in self.open.extract_if(.., |call| is_done(call))
         {
             self.reported = self.reported.plus(usage);
-            let (operation, agent, model, latency_ms) = (
-                self.operation,
-                self.agent.clone(),
-                model.or(self.model.clone()),
-                since.elapsed().into(),
-            );
+            let operation = self.operation;
+            let agent = self.agent.clone();
+            let model = model.or(self.model.clone());
+            let latency_ms = since.elapsed().into();
             self.seen.push(Body::ModelCallFinished(ModelCallFinished {
                 operation,
                 agent,
@@ -152,7 +150,8 @@ impl Calls {
 
     pub fn tool_started(&mut self, id: &Value, tool: &Value, subject: &str) {
         let line = |words: &Value| self.redactor.line(words.as_str().unwrap_or_default(), 100);
-        let (id, tool) = (line(id), line(tool));
+        let id = line(id);
+        let tool = line(tool);
         if !self.tools.contains_key(&id) && self.tools.len() < MOST_OPEN {
             self.tools.insert(id.clone(), Instant::now());
             self.seen.push(Body::ToolCallStarted(ToolCallStarted {

@@ -28,7 +28,8 @@ fn of_model(usage: &Value) -> Usage {
 impl Reader {
     pub(super) fn claude(&mut self, line: &Value) {
         self.identify(&line["session_id"]);
-        let (event, message) = (&line["event"], &line["message"]);
+        let event = &line["event"];
+        let message = &line["message"];
         match line["type"].as_str().unwrap_or_default() {
             "stream_event" if event["type"] == "message_start" => {
                 self.claude_call(&event["message"], false)
@@ -40,10 +41,8 @@ impl Reader {
                         .as_str()
                         .is_none_or(|id| call.id == id)
                 }) {
-                    (call.usage, call.is_complete) = (
-                        call.usage.plus(of_call(&event["usage"]).minus(call.usage)),
-                        true,
-                    );
+                    call.usage = call.usage.plus(of_call(&event["usage"]).minus(call.usage));
+                    call.is_complete = true;
                 }
                 // The turn's last call waits for the result, which brings the cost.
                 if event["delta"]["stop_reason"] != "end_turn"
@@ -68,10 +67,8 @@ impl Reader {
                 });
             }
             "system" if line["subtype"] == "api_retry" => {
-                let (status, error) = (
-                    line["error_status"].as_u64(),
-                    line["error"].as_str().unwrap_or_default(),
-                );
+                let status = line["error_status"].as_u64();
+                let error = line["error"].as_str().unwrap_or_default();
                 self.trouble = Trouble {
                     status,
                     message: format!("{error} (status {})", line["error_status"]),
@@ -119,7 +116,8 @@ impl Reader {
         self.calls.total(
             sum(&result["model_usage_since_last_result"]).unwrap_or(whole.minus(self.used_before)),
         );
-        (self.used_before, self.has_succeeded) = (whole, result["is_error"] == false);
+        self.used_before = whole;
+        self.has_succeeded = result["is_error"] == false;
         if self.has_succeeded {
             self.trouble = Trouble::default();
             return self.say(&result["result"]);

@@ -7,10 +7,8 @@ use super::{Reader, Trouble, number, subject};
 
 /// Its input count includes what was cached.
 pub(super) fn usage(usage: &Value) -> Usage {
-    let (cached_input_tokens, cache_write_tokens) = (
-        number(&usage["cached_input_tokens"]),
-        number(&usage["cache_write_input_tokens"]),
-    );
+    let cached_input_tokens = number(&usage["cached_input_tokens"]);
+    let cache_write_tokens = number(&usage["cache_write_input_tokens"]);
     let input_tokens = number(&usage["input_tokens"])
         .saturating_sub(cached_input_tokens)
         .saturating_sub(cache_write_tokens);
@@ -53,7 +51,8 @@ impl Reader {
                 // It is the total of the whole thread.
                 self.calls
                     .total(usage(&line["usage"]).minus(self.used_before));
-                (self.has_succeeded, self.trouble) = (true, Trouble::default());
+                self.has_succeeded = true;
+                self.trouble = Trouble::default();
             }
             ("error" | "turn.failed", _) => {
                 self.trouble.message = line["message"]

@@ -98,17 +98,15 @@ impl Reader {
         folder: Option<std::path::PathBuf>,
         redactor: Redactor,
     ) -> Self {
-        let (agent, (conversation, used_before)) =
-            (engagement.agent, engagement.conversation.unzip());
+        let agent = engagement.agent;
+        let (conversation, used_before) = engagement.conversation.unzip();
         let mut calls = Calls::new(agent, engagement.operation, redactor.clone());
         if agent.dialect == Dialect::Command {
             calls.expect();
         }
         let (lines, words, complaints, trouble) = Default::default();
-        let (transcript, used_before) = (
-            Transcript::new(agent.dialect, folder, conversation),
-            used_before.unwrap_or_default(),
-        );
+        let transcript = Transcript::new(agent.dialect, folder, conversation);
+        let used_before = used_before.unwrap_or_default();
         Self {
             dialect: agent.dialect,
             redactor,
@@ -201,10 +199,8 @@ impl Reader {
     pub fn finish(mut self, ending: Option<Ending>) -> (Vec<Body>, AgentEnding, String) {
         self.read(Stream::Out, b"\n");
         self.calls.finish_all();
-        let (complaint, code) = (
-            self.complaints.last(400, &self.redactor),
-            ending.as_ref().and_then(Ending::exit_code),
-        );
+        let complaint = self.complaints.last(400, &self.redactor);
+        let code = ending.as_ref().and_then(Ending::exit_code);
         let ending = match (ending, self.dialect, code) {
             (None, ..) => AgentEnding::Stopped,
             (Some(Ending::Unrunnable(reason)), ..) => {

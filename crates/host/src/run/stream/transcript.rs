@@ -99,13 +99,15 @@ impl Transcript {
     }
 
     fn read_on(&mut self) -> Option<Vec<Value>> {
-        let ((file, lines), mut buffer) = (self.file.as_mut()?, [0; 16 << 10]);
+        let (file, lines) = self.file.as_mut()?;
+        let mut buffer = [0; 16 << 10];
         let read = file.read(&mut buffer).ok().filter(|read| *read > 0)?;
         Some(lines.push(&buffer[..read]))
     }
 
     fn call(&mut self, record: &Value) -> Option<(Option<String>, Usage)> {
-        let (payload, tokens) = (&record["payload"], &record["tokens"]);
+        let payload = &record["payload"];
+        let tokens = &record["tokens"];
         let (id, model, usage) = match record["type"].as_str()? {
             "token_usage_record" => (
                 &payload["response_id"],

@@ -42,10 +42,8 @@ impl Trouble {
     /// `None` for any other failure.
     pub fn ending(&self, redactor: &Redactor) -> Option<AgentEnding> {
         let lower = self.message.to_lowercase();
-        let (mentions, message) = (
-            |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase)),
-            || redactor.line(&self.message, 500),
-        );
+        let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let message = || redactor.line(&self.message, 500);
         if self.status == Some(401) || mentions(LOGIN) {
             return Some(AgentEnding::LoginExpired(message()));
         }
