@@ -36,17 +36,47 @@ pub fn ingest(args: IngestArgs, context: &Context, out: &mut Output) -> Result<E
         format: args.format,
         scope: args.scope,
     })?;
-    out.outcome(&ingested, |out, Ingested { source, findings, by_kind, paths, error, held, .. }| {
-        if let Some(error) = error {
-            return out.text(format!("{source} reports that its scan failed: {error}\nIts earlier findings stand, and gates are unverified until a good report comes."));
-        }
-        let kinds = text::list(by_kind.iter().filter(|(_, number)| **number > 0).map(|(kind, number)| format!("{kind} {number}")));
-        let details = if *findings == 0 { String::new() } else { format!(" in {} ({kinds})", count(paths.len(), "file")) };
-        out.text(format!("{source}: {}{details}.", count(*findings, "finding")));
-        if *held > 0 {
-            out.text(format!("Kept from earlier reports, since only a person's report clears them: {}.", count(*held, "blocker")));
-        }
-    });
+    out.outcome(
+        &ingested,
+        |out,
+         Ingested {
+             source,
+             findings,
+             by_kind,
+             paths,
+             error,
+             held,
+             ..
+         }| {
+            if let Some(error) = error {
+                return out.text(format!(
+                    "{source} reports that its scan failed: {error}\nIts earlier findings stand, \
+                     and gates are unverified until a good report comes."
+                ));
+            }
+            let kinds = text::list(
+                by_kind
+                    .iter()
+                    .filter(|(_, number)| **number > 0)
+                    .map(|(kind, number)| format!("{kind} {number}")),
+            );
+            let details = if *findings == 0 {
+                String::new()
+            } else {
+                format!(" in {} ({kinds})", count(paths.len(), "file"))
+            };
+            out.text(format!(
+                "{source}: {}{details}.",
+                count(*findings, "finding")
+            ));
+            if *held > 0 {
+                out.text(format!(
+                    "Kept from earlier reports, since only a person's report clears them: {}.",
+                    count(*held, "blocker")
+                ));
+            }
+        },
+    );
     Ok(if ingested.execution_failed {
         Exit::Unverified
     } else {
@@ -73,11 +103,23 @@ pub fn mark(args: MarkArgs, context: &Context, out: &mut Output) -> Result<Exit>
             } = mark;
             let document = json!({ "id": finding.id, "disposition": disposition, "proposal": proposal, "shared": shared, "reason": reason });
             out.outcome(&document, |out, _| {
-                let place = finding.path.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();
-                out.text(format!("{} ({}{place}): {disposition}. {}", finding.id, finding.rule, consequence(mark)));
+                let place = finding
+                    .path
+                    .as_ref()
+                    .map(|path| format!(" in {path}"))
+                    .unwrap_or_default();
+                out.text(format!(
+                    "{} ({}{place}): {disposition}. {}",
+                    finding.id,
+                    finding.rule,
+                    consequence(mark)
+                ));
                 match (args.share, mark.shared) {
                     (_, true) => out.text("It is in lanelog.toml; commit that to share it."),
-                    (true, false) => out.text("It was not shared: a deferral never is, and only a person shares a mark that could hide a blocker."),
+                    (true, false) => out.text(
+                        "It was not shared: a deferral never is, and only a person shares a mark \
+                         that could hide a blocker.",
+                    ),
                     (false, false) => {}
                 }
             });
@@ -123,8 +165,14 @@ fn consequence(mark: &Mark) -> String {
 pub fn pause(args: PauseArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let events = context.host()?.pause((!args.off).then_some(args.length))?;
     out.outcome(decision(&events), |out, decision| match decision {
-        Body::PauseChanged(PauseChanged { until: Some(until), .. }) => {
-            out.text(format!("Failed checks only advise until {}. Secrets and final gates still block.\nEnd it: lanelog pause --off", local_time(*until)));
+        Body::PauseChanged(PauseChanged {
+            until: Some(until), ..
+        }) => {
+            out.text(format!(
+                "Failed checks only advise until {}. Secrets and final gates still block.\nEnd \
+                 it: lanelog pause --off",
+                local_time(*until)
+            ));
         }
         _ => out.text("Failed checks block again."),
     });

@@ -24,7 +24,8 @@ Examples:
   lanelog show last          Tell the newest session's story
   lanelog explain k3f9       Say why a finding blocked, or was hidden
 
-Exit codes: 0 passed, 1 blocked or different, 2 at an approval, 3 at a question, 4 error, 5 unverified, 130 interrupted";
+Exit codes: 0 passed, 1 blocked or different, 2 at an approval, 3 at a question, 4 error, 5 \
+                        unverified, 130 interrupted";
 
 /// Gates coding agents' work on evidence, and keeps a record that can be audited and replayed
 #[derive(Parser)]

@@ -159,10 +159,15 @@ impl Source {
                     ErrorCode::NotFound,
                     format!("{} is not a store: it has no log", path.display()),
                 )
-                .hint("name a store's folder or one bundle; only `show --commit` reads a folder of bundles"))
+                .hint(
+                    "name a store's folder or one bundle; only `show --commit` reads a folder of \
+                     bundles",
+                ))
             }
             true => Ok(Self::Store(Store::at(path))),
-            false => Bundle::open(path).map(Self::Bundle).map_err(bundle_error(path)),
+            false => Bundle::open(path)
+                .map(Self::Bundle)
+                .map_err(bundle_error(path)),
         }
     }
 

@@ -219,7 +219,10 @@ fn guard_commit(context: &Context) -> Exit {
             out.error(&error);
             out.text(match is_skipped {
                 true => "LANELOG_SKIP lets this commit through. It could not be recorded.",
-                false => "lanelog refused this commit, since it cannot tell. A person can override that with LANELOG_SKIP=\"reason\".",
+                false => {
+                    "lanelog refused this commit, since it cannot tell. A person can override that \
+                     with LANELOG_SKIP=\"reason\"."
+                }
             });
             is_skipped
         }

@@ -83,15 +83,18 @@ impl From<StoreError> for Error {
         let (code, hint) = match error {
             StoreError::Io { .. } | StoreError::Poisoned => (
                 ErrorCode::Io,
-                "check the disk's free space and the store's permissions, or choose another store with --store",
+                "check the disk's free space and the store's permissions, or choose another store \
+                 with --store",
             ),
             StoreError::Damaged(_) | StoreError::Undecodable { .. } | StoreError::BadFact(_) => (
                 ErrorCode::StoreDamaged,
-                "`lanelog verify` shows the damage; `lanelog verify --salvage` keeps the sound beginning so that work can go on",
+                "`lanelog verify` shows the damage; `lanelog verify --salvage` keeps the sound \
+                 beginning so that work can go on",
             ),
             StoreError::BadKey { .. } => (
                 ErrorCode::StoreDamaged,
-                "restore it, or delete it to start a new one, which ends marks that are tied to lines",
+                "restore it, or delete it to start a new one, which ends marks that are tied to \
+                 lines",
             ),
             StoreError::Newer { .. } => (ErrorCode::StoreNewer, "upgrade lanelog"),
             StoreError::Locked { .. } => {

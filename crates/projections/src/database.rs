@@ -14,7 +14,8 @@ use serde_json::Value;
 use crate::Result;
 use crate::view::{SESSIONS, View};
 
-const POSITIONS: &str = "CREATE TABLE IF NOT EXISTS views (name TEXT PRIMARY KEY, version INTEGER NOT NULL, seq INTEGER NOT NULL, link TEXT NOT NULL)";
+const POSITIONS: &str = "CREATE TABLE IF NOT EXISTS views (name TEXT PRIMARY KEY, version INTEGER \
+                         NOT NULL, seq INTEGER NOT NULL, link TEXT NOT NULL)";
 
 pub(crate) struct Database {
     pub connection: Connection,

@@ -142,16 +142,20 @@ impl<'a> Views<'a> {
     /// Where in the log a finding was delivered, if it ever was.
     pub fn sightings(&mut self, id: FindingId) -> Result<Option<Sightings>> {
         let id = id.to_string();
-        let first = "SELECT CAST(first_seq AS TEXT) FROM sights JOIN sessions ON sessions.id = first_session WHERE sights.id = ?1";
-        let last = "SELECT CAST(max(seq) AS TEXT) FROM (SELECT last_changed AS seq FROM sights WHERE id = ?1
-            UNION ALL SELECT seq FROM freshness_basis CROSS JOIN freshness USING (worktree) WHERE id = ?1)";
+        let first = "SELECT CAST(first_seq AS TEXT) FROM sights JOIN sessions ON sessions.id = \
+                     first_session WHERE sights.id = ?1";
+        let last = "SELECT CAST(max(seq) AS TEXT) FROM (SELECT last_changed AS seq FROM sights \
+                    WHERE id = ?1
+            UNION ALL SELECT seq FROM freshness_basis CROSS JOIN freshness USING (worktree) WHERE \
+                    id = ?1)";
         let (Some(first_session_start), Some(last)) = (
             self.ask(&FRESHNESS, first, &id)?,
             self.ask::<Seq>(&FRESHNESS, last, &id)?,
         ) else {
             return Ok(None);
         };
-        let start = "SELECT CAST(first_seq AS TEXT) FROM deliveries JOIN sessions ON sessions.id = session WHERE seq = ?1";
+        let start = "SELECT CAST(first_seq AS TEXT) FROM deliveries JOIN sessions ON sessions.id \
+                     = session WHERE seq = ?1";
         let last_session_start = self
             .ask(&DELIVERIES, start, &last.0.to_string())?
             .unwrap_or(first_session_start);
@@ -191,7 +195,8 @@ impl<'a> Views<'a> {
     pub fn last_session(&mut self) -> Result<Option<SessionId>> {
         self.ask(
             &SESSIONS,
-            "SELECT id FROM sessions WHERE kind != 'admin' AND (kind != 'gate' OR via = ?1) ORDER BY first_seq DESC LIMIT 1",
+            "SELECT id FROM sessions WHERE kind != 'admin' AND (kind != 'gate' OR via = ?1) ORDER \
+             BY first_seq DESC LIMIT 1",
             Via::Command.word(),
         )
     }
@@ -216,16 +221,28 @@ impl<'a> Views<'a> {
     /// A few of the sessions whose ids begin like this, each with its first and last event.
     pub fn sessions_like(&mut self, prefix: &str) -> Result<Vec<SessionSpan>> {
         self.read(&view::SESSIONS, |database| {
-            let query =
-                "SELECT id, first_seq, last_seq FROM sessions WHERE id >= ?1 AND id < ?1 || '~' LIMIT 5";
+            let query = "SELECT id, first_seq, last_seq FROM sessions WHERE id >= ?1 AND id < ?1 \
+                         || '~' LIMIT 5";
             let mut statement = database.connection.prepare(query)?;
             let rows = statement.query_map([prefix], |row| {
-                Ok((row.get::<_, String>(0)?, row.get::<_, i64>(1)?, row.get::<_, i64>(2)?))
+                Ok((
+                    row.get::<_, String>(0)?,
+                    row.get::<_, i64>(1)?,
+                    row.get::<_, i64>(2)?,
+                ))
             })?;
             let span = |(id, first, last): (String, i64, i64)| {
-                Some(SessionSpan { id: id.parse().ok()?, first: Seq(first as u64), last: Seq(last as u64) })
+                Some(SessionSpan {
+                    id: id.parse().ok()?,
+                    first: Seq(first as u64),
+                    last: Seq(last as u64),
+                })
             };
-            Ok(rows.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().filter_map(span).collect())
+            Ok(rows
+                .collect::<rusqlite::Result<Vec<_>>>()?
+                .into_iter()
+                .filter_map(span)
+                .collect())
         })
     }
 }

@@ -62,40 +62,99 @@ pub const SESSIONS: View = View {
     order: "first_seq",
     tables: "DROP TABLE IF EXISTS sessions;
         CREATE TABLE sessions (
-            id TEXT PRIMARY KEY, kind TEXT, via TEXT, state TEXT, verdict TEXT, turns INTEGER, deliveries INTEGER,
-            events INTEGER, actor TEXT, identity TEXT, worktree TEXT, started_at TEXT, last_at TEXT,
+            id TEXT PRIMARY KEY, kind TEXT, via TEXT, state TEXT, verdict TEXT, turns INTEGER, \
+             deliveries INTEGER,
+            events INTEGER, actor TEXT, identity TEXT, worktree TEXT, started_at TEXT, last_at \
+             TEXT,
             first_seq INTEGER UNIQUE, last_seq INTEGER, name TEXT, request TEXT, question TEXT
         ) WITHOUT ROWID;
         CREATE INDEX sessions_by_state ON sessions (state, first_seq)",
     types: &[],
     reads_facts: false,
     fold: |connection, event| {
-        let id = event.session.to_string(); let at = event.at.to_string(); let seq = event.seq.0 as i64;
-        let mut state = None; let mut verdict = None; let mut turns = 0;
+        let id = event.session.to_string();
+        let at = event.at.to_string();
+        let seq = event.seq.0 as i64;
+        let mut state = None;
+        let mut verdict = None;
+        let mut turns = 0;
         match &event.body {
-            Body::SessionStarted(SessionStarted { kind, via, actor, worktree, .. }) => {
-                let row = params![id, kind.word(), via.word(), actor.kind.word(), actor.identity, worktree.as_str(), at, seq];
-                return run(connection, "INSERT OR REPLACE INTO sessions VALUES (?1, ?2, ?3, 'open', NULL, 0, 0, 1, ?4, ?5, ?6, ?7, ?7, ?8, ?8, NULL, NULL, NULL)", row);
+            Body::SessionStarted(SessionStarted {
+                kind,
+                via,
+                actor,
+                worktree,
+                ..
+            }) => {
+                let row = params![
+                    id,
+                    kind.word(),
+                    via.word(),
+                    actor.kind.word(),
+                    actor.identity,
+                    worktree.as_str(),
+                    at,
+                    seq
+                ];
+                return run(
+                    connection,
+                    "INSERT OR REPLACE INTO sessions VALUES (?1, ?2, ?3, 'open', NULL, 0, 0, 1, \
+                     ?4, ?5, ?6, ?7, ?7, ?8, ?8, NULL, NULL, NULL)",
+                    row,
+                );
             }
             Body::SessionEnded(_) | Body::ConversationEnded(_) => state = Some("ended"),
-            Body::TurnStarted(_) => { state = Some("open"); turns = 1; }
+            Body::TurnStarted(_) => {
+                state = Some("open");
+                turns = 1;
+            }
             Body::StageChanged(changed) => {
                 state = Some(changed.stage.word());
-                run(connection, "UPDATE sessions SET question = NULL WHERE id = ?", [&id])?;
+                run(
+                    connection,
+                    "UPDATE sessions SET question = NULL WHERE id = ?",
+                    [&id],
+                )?;
             }
-            Body::InputRequested(asked) => run(connection, "UPDATE sessions SET question = ? WHERE id = ?", [&asked.question, &id])?,
-            Body::RunRequested(RunTerms { lane: Some(lane), .. }) => run(connection, "UPDATE sessions SET name = ? WHERE id = ?", [lane.id.as_str(), &id])?,
-            Body::PlanProposed(proposed) => run(connection, "UPDATE sessions SET name = ? WHERE id = ?", [proposed.plan.as_str(), &id])?,
-            Body::RequestAccepted(Submitted { request, .. }) | Body::PromptSubmitted(PromptSubmitted { text: Some(request), .. }) => {
-                run(connection, "UPDATE sessions SET request = coalesce(request, ?) WHERE id = ?", [&request.0.to_string(), &id])?
-            }
+            Body::InputRequested(asked) => run(
+                connection,
+                "UPDATE sessions SET question = ? WHERE id = ?",
+                [&asked.question, &id],
+            )?,
+            Body::RunRequested(RunTerms {
+                lane: Some(lane), ..
+            }) => run(
+                connection,
+                "UPDATE sessions SET name = ? WHERE id = ?",
+                [lane.id.as_str(), &id],
+            )?,
+            Body::PlanProposed(proposed) => run(
+                connection,
+                "UPDATE sessions SET name = ? WHERE id = ?",
+                [proposed.plan.as_str(), &id],
+            )?,
+            Body::RequestAccepted(Submitted { request, .. })
+            | Body::PromptSubmitted(PromptSubmitted {
+                text: Some(request),
+                ..
+            }) => run(
+                connection,
+                "UPDATE sessions SET request = coalesce(request, ?) WHERE id = ?",
+                [&request.0.to_string(), &id],
+            )?,
             Body::VerificationVerdict(_) => turns = 1,
             Body::Delivered(delivery) => verdict = Some(delivery.verdict.word()),
             _ => {}
         }
-        let update = "UPDATE sessions SET state = coalesce(?2, state), verdict = coalesce(?3, verdict), turns = turns + ?4,
-            deliveries = deliveries + (?3 IS NOT NULL), events = ?5, last_at = ?6, last_seq = ?7 WHERE id = ?1";
-        run(connection, update, params![id, state, verdict, turns, event.session_seq as i64, at, seq])
+        let update = "UPDATE sessions SET state = coalesce(?2, state), verdict = coalesce(?3, \
+                      verdict), turns = turns + ?4,
+            deliveries = deliveries + (?3 IS NOT NULL), events = ?5, last_at = ?6, last_seq = ?7 \
+                      WHERE id = ?1";
+        run(
+            connection,
+            update,
+            params![id, state, verdict, turns, event.session_seq as i64, at, seq],
+        )
     },
 };
 
@@ -105,16 +164,26 @@ pub const DELIVERIES: View = View {
     order: "seq",
     tables: "DROP TABLE IF EXISTS deliveries;
         CREATE TABLE deliveries (
-            seq INTEGER PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, call_site TEXT, audience TEXT, files INTEGER,
-            blockers INTEGER, stale_secrets INTEGER, advisories INTEGER, suppressed INTEGER, dropped INTEGER,
+            seq INTEGER PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, call_site TEXT, audience \
+             TEXT, files INTEGER,
+            blockers INTEGER, stale_secrets INTEGER, advisories INTEGER, suppressed INTEGER, \
+             dropped INTEGER,
             checks TEXT, repeated BOOLEAN, worktree TEXT, head TEXT, base TEXT, duration_ms INTEGER
         );
         CREATE INDEX deliveries_by_session ON deliveries (session, seq)",
     types: &[EventType::Delivered],
     reads_facts: true,
     fold: |connection, event| {
-        let Body::Delivered(delivery) = &event.body else { return Ok(()) };
-        let in_tier = |tier| delivery.findings.iter().filter(|finding| finding.tier == tier).count() as i64;
+        let Body::Delivered(delivery) = &event.body else {
+            return Ok(());
+        };
+        let in_tier = |tier| {
+            delivery
+                .findings
+                .iter()
+                .filter(|finding| finding.tier == tier)
+                .count() as i64
+        };
         let row = params![
             event.seq.0 as i64,
             event.session.to_string(),
@@ -135,7 +204,12 @@ pub const DELIVERIES: View = View {
             delivery.base.as_ref().map(Oid::as_str),
             delivery.duration_ms.0 as i64,
         ];
-        run(connection, "INSERT OR REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        run(
+            connection,
+            "INSERT OR REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, \
+             ?, ?, ?, ?)",
+            row,
+        )
     },
 };
 
@@ -143,24 +217,33 @@ pub const FRESHNESS: View = View {
     name: "freshness",
     version: 1,
     order: "worktree, path, line, id",
-    tables:
-        "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis; DROP TABLE IF EXISTS sights;
+    tables: "DROP TABLE IF EXISTS freshness; DROP TABLE IF EXISTS freshness_basis; DROP TABLE IF \
+             EXISTS sights;
         CREATE TABLE freshness (
-            id TEXT, freshness TEXT, fate TEXT, tier TEXT, path TEXT, line INTEGER, kind TEXT, rule TEXT,
+            id TEXT, freshness TEXT, fate TEXT, tier TEXT, path TEXT, line INTEGER, kind TEXT, \
+             rule TEXT,
             sources JSON TEXT, worktree TEXT, message TEXT, PRIMARY KEY (worktree, id)
         ) WITHOUT ROWID;
         CREATE INDEX freshness_in_order ON freshness (worktree, path, line, id);
-        CREATE TABLE sights (id TEXT PRIMARY KEY, first_session TEXT, last_changed INTEGER) WITHOUT ROWID;
+        CREATE TABLE sights (id TEXT PRIMARY KEY, first_session TEXT, last_changed INTEGER) \
+             WITHOUT ROWID;
         CREATE TABLE freshness_basis (worktree TEXT PRIMARY KEY, digest TEXT, seq INTEGER)",
     types: &[EventType::Delivered],
     reads_facts: true,
     fold: |connection, event| {
-        let Body::Delivered(delivery) = &event.body else { return Ok(()) };
+        let Body::Delivered(delivery) = &event.body else {
+            return Ok(());
+        };
         let worktree = worktree_of(connection, event)?;
         // Most deliveries repeat the one before, and a large one is costly to write again.
         let basis = Digest::of_value(&(&delivery.findings, &delivery.withheld)).to_string();
-        let seq = event.seq.0 as i64; let repeat = "UPDATE freshness_basis SET seq = ?3 WHERE worktree = ?1 AND digest = ?2";
-        if connection.prepare_cached(repeat)?.execute(params![worktree, basis, seq])? == 1 {
+        let seq = event.seq.0 as i64;
+        let repeat = "UPDATE freshness_basis SET seq = ?3 WHERE worktree = ?1 AND digest = ?2";
+        if connection
+            .prepare_cached(repeat)?
+            .execute(params![worktree, basis, seq])?
+            == 1
+        {
             return Ok(());
         }
         run(
@@ -168,13 +251,35 @@ pub const FRESHNESS: View = View {
             "INSERT OR REPLACE INTO freshness_basis VALUES (?, ?, ?)",
             params![worktree, basis, seq],
         )?;
-        let may_be_gone =
-            "UPDATE sights SET last_changed = ?2 WHERE id IN (SELECT id FROM freshness WHERE worktree = ?1)";
+        let may_be_gone = "UPDATE sights SET last_changed = ?2 WHERE id IN (SELECT id FROM \
+                           freshness WHERE worktree = ?1)";
         run(connection, may_be_gone, params![worktree, seq])?;
-        run(connection, "DELETE FROM freshness WHERE worktree = ?1", [&worktree])?;
-        let withheld = delivery.withheld.iter().map(|withheld| (&withheld.finding, withheld.because.word()));
-        for (finding, fate) in delivery.findings.iter().map(|finding| (finding, "stands")).chain(withheld) {
-            let Finding { id, freshness, tier, path, line, kind, rule, sources, .. } = finding;
+        run(
+            connection,
+            "DELETE FROM freshness WHERE worktree = ?1",
+            [&worktree],
+        )?;
+        let withheld = delivery
+            .withheld
+            .iter()
+            .map(|withheld| (&withheld.finding, withheld.because.word()));
+        for (finding, fate) in delivery
+            .findings
+            .iter()
+            .map(|finding| (finding, "stands"))
+            .chain(withheld)
+        {
+            let Finding {
+                id,
+                freshness,
+                tier,
+                path,
+                line,
+                kind,
+                rule,
+                sources,
+                ..
+            } = finding;
             let path = path.as_ref().map(RepoPath::as_str);
             let row = params![
                 id.to_string(),
@@ -209,14 +314,26 @@ const NOTICES: View = View {
     version: 1,
     order: "seq",
     tables: "DROP TABLE IF EXISTS notices;
-        CREATE TABLE notices (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, total INTEGER, by_source JSON TEXT, notice TEXT)",
+        CREATE TABLE notices (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, total INTEGER, \
+             by_source JSON TEXT, notice TEXT)",
     types: &[EventType::Delivered],
     reads_facts: false,
     fold: |connection, event| match &event.body {
         Body::Delivered(delivery) if delivery.notice.is_some() => {
             let Suppressed { total, by_source } = &delivery.suppressed;
-            let row = params![event.seq.0 as i64, event.session.to_string(), event.at.to_string(), total, json(by_source), delivery.notice];
-            run(connection, "INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?)", row)
+            let row = params![
+                event.seq.0 as i64,
+                event.session.to_string(),
+                event.at.to_string(),
+                total,
+                json(by_source),
+                delivery.notice
+            ];
+            run(
+                connection,
+                "INSERT OR REPLACE INTO notices VALUES (?, ?, ?, ?, ?, ?)",
+                row,
+            )
         }
         _ => Ok(()),
     },
@@ -228,13 +345,23 @@ pub const MARKS: View = View {
     order: "seq, id",
     tables: "DROP TABLE IF EXISTS marks;
         CREATE TABLE marks (
-            id TEXT PRIMARY KEY, disposition TEXT, proposal BOOLEAN, shared BOOLEAN, kind TEXT, rule TEXT, test TEXT,
+            id TEXT PRIMARY KEY, disposition TEXT, proposal BOOLEAN, shared BOOLEAN, kind TEXT, \
+             rule TEXT, test TEXT,
             path TEXT, reason TEXT, actor TEXT, identity TEXT, at TEXT, until TEXT, seq INTEGER
         )",
     types: &[EventType::MarkSet, EventType::MarkCleared],
     reads_facts: false,
     fold: |connection, event| match &event.body {
-        Body::MarkSet(Mark { finding, disposition, reason, by, at, until, proposal, shared }) => {
+        Body::MarkSet(Mark {
+            finding,
+            disposition,
+            reason,
+            by,
+            at,
+            until,
+            proposal,
+            shared,
+        }) => {
             let until = match until {
                 Until::Cleared => None,
                 Until::Time(time) => Some(time.to_string()),
@@ -256,9 +383,17 @@ pub const MARKS: View = View {
                 until,
                 event.seq.0 as i64,
             ];
-            run(connection, "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            run(
+                connection,
+                "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                row,
+            )
         }
-        Body::MarkCleared(cleared) => run(connection, "DELETE FROM marks WHERE id = ?1", [cleared.id.to_string()]),
+        Body::MarkCleared(cleared) => run(
+            connection,
+            "DELETE FROM marks WHERE id = ?1",
+            [cleared.id.to_string()],
+        ),
         _ => Ok(()),
     },
 };
@@ -269,7 +404,8 @@ pub const APPROVALS: View = View {
     order: "seq",
     tables: "DROP TABLE IF EXISTS approvals;
         CREATE TABLE approvals (
-            id TEXT PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, resolution TEXT, artifact JSON TEXT,
+            id TEXT PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, resolution TEXT, artifact \
+             JSON TEXT,
             decisions JSON TEXT, answerable_by JSON TEXT, seq INTEGER
         );
         CREATE INDEX approvals_by_session ON approvals (session, seq);
@@ -278,8 +414,17 @@ pub const APPROVALS: View = View {
     reads_facts: true,
     fold: |connection, event| match &event.body {
         Body::ApprovalRequested(ApprovalRequested { approval }) => {
-            let Approval { id, artifact, decisions, answerable_by, verdict, .. } = approval;
-            let session = event.session.to_string(); let at = event.at.to_string(); let seq = event.seq.0 as i64;
+            let Approval {
+                id,
+                artifact,
+                decisions,
+                answerable_by,
+                verdict,
+                ..
+            } = approval;
+            let session = event.session.to_string();
+            let at = event.at.to_string();
+            let seq = event.seq.0 as i64;
             let row = params![
                 id.to_string(),
                 session,
@@ -290,7 +435,11 @@ pub const APPROVALS: View = View {
                 json(answerable_by),
                 seq
             ];
-            run(connection, "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, NULL, ?, ?, ?, ?)", row)
+            run(
+                connection,
+                "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, NULL, ?, ?, ?, ?)",
+                row,
+            )
         }
         Body::ApprovalResolved(resolved) => run(
             connection,
@@ -306,14 +455,27 @@ pub const ENVELOPES: View = View {
     version: 1,
     order: "seq",
     tables: "DROP TABLE IF EXISTS envelopes;
-        CREATE TABLE envelopes (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, closure TEXT, document JSON TEXT);
+        CREATE TABLE envelopes (seq INTEGER PRIMARY KEY, session TEXT, at TEXT, closure TEXT, \
+             document JSON TEXT);
         CREATE INDEX envelopes_by_session ON envelopes (session, seq)",
     types: &[EventType::Closed],
     reads_facts: true,
     fold: |connection, event| {
-        let Body::Closed(Closed { result }) = &event.body else { return Ok(()) };
-        let row = params![event.seq.0 as i64, event.session.to_string(), event.at.to_string(), result.closure.word(), json(result)];
-        run(connection, "INSERT OR REPLACE INTO envelopes VALUES (?, ?, ?, ?, ?)", row)
+        let Body::Closed(Closed { result }) = &event.body else {
+            return Ok(());
+        };
+        let row = params![
+            event.seq.0 as i64,
+            event.session.to_string(),
+            event.at.to_string(),
+            result.closure.word(),
+            json(result)
+        ];
+        run(
+            connection,
+            "INSERT OR REPLACE INTO envelopes VALUES (?, ?, ?, ?, ?)",
+            row,
+        )
     },
 };
 
@@ -323,20 +485,52 @@ pub const USAGE: View = View {
     order: "day, agent, model",
     tables: "DROP TABLE IF EXISTS usage;
         CREATE TABLE usage (
-            day TEXT, agent TEXT, model TEXT, calls INTEGER, input_tokens INTEGER, cached_input_tokens INTEGER,
-            cache_write_tokens INTEGER, output_tokens INTEGER, cost_usd REAL, PRIMARY KEY (day, agent, model)
+            day TEXT, agent TEXT, model TEXT, calls INTEGER, input_tokens INTEGER, \
+             cached_input_tokens INTEGER,
+            cache_write_tokens INTEGER, output_tokens INTEGER, cost_usd REAL, PRIMARY KEY (day, \
+             agent, model)
         )",
     types: &[EventType::ModelCallFinished],
     reads_facts: false,
     fold: |connection, event| {
-        let Body::ModelCallFinished(ModelCallFinished { agent, model, usage, .. }) = &event.body else { return Ok(()) };
-        let counts = [usage.input_tokens, usage.cached_input_tokens, usage.cache_write_tokens, usage.output_tokens];
-        let [input, cached, written, output] = counts.map(|count| i64::try_from(count).unwrap_or(i64::MAX));
-        let day = format!("{:.10}", event.at.to_string()); let model = model.as_deref().unwrap_or("unknown");
-        let add = "INSERT INTO usage VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
-            calls = calls + 1, input_tokens = input_tokens + ?4, cached_input_tokens = cached_input_tokens + ?5,
+        let Body::ModelCallFinished(ModelCallFinished {
+            agent,
+            model,
+            usage,
+            ..
+        }) = &event.body
+        else {
+            return Ok(());
+        };
+        let counts = [
+            usage.input_tokens,
+            usage.cached_input_tokens,
+            usage.cache_write_tokens,
+            usage.output_tokens,
+        ];
+        let [input, cached, written, output] =
+            counts.map(|count| i64::try_from(count).unwrap_or(i64::MAX));
+        let day = format!("{:.10}", event.at.to_string());
+        let model = model.as_deref().unwrap_or("unknown");
+        let add = "INSERT INTO usage VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO \
+                   UPDATE SET
+            calls = calls + 1, input_tokens = input_tokens + ?4, cached_input_tokens = \
+                   cached_input_tokens + ?5,
             cache_write_tokens = cache_write_tokens + ?6, output_tokens = output_tokens + ?7,
             cost_usd = coalesce(round(cost_usd + ?8, 6), cost_usd, ?8)";
-        run(connection, add, params![day, agent, model, input, cached, written, output, usage.cost_usd.map(Usd::dollars)])
+        run(
+            connection,
+            add,
+            params![
+                day,
+                agent,
+                model,
+                input,
+                cached,
+                written,
+                output,
+                usage.cost_usd.map(Usd::dollars)
+            ],
+        )
     },
 };

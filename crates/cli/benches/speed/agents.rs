@@ -64,7 +64,8 @@ pub fn flood() {
         ("claude", "cat /dev/zero"),
     ] {
         let script = format!(
-            "[ $0 != --version ] || exit; {line} | head -c 1G; echo; echo '{{\"type\":\"result\",\"is_error\":false}}'"
+            "[ $0 != --version ] || exit; {line} | head -c 1G; echo; echo \
+             '{{\"type\":\"result\",\"is_error\":false}}'"
         );
         let repo = Repo::configured(&format!(
             "[agents.mine]\ndialect = \"{dialect}\"\ncommand = [\"sh\", \"-c\", {}]\n",

@@ -39,11 +39,16 @@ pub fn dependencies() -> Repo {
 pub fn workspace(sources: &Repo, copies: usize) -> Repo {
     let repo = Repo::unborn().unaudited();
     for copy in 0..copies {
-        repo.with("FROM", sources.root.to_str().unwrap()).sh(&format!("mkdir {copy}; to=$PWD/{copy}; cd $FROM; find . -name '*.rs' | sort | head -5000 | xargs cp --parents -t $to"));
+        repo.with("FROM", sources.root.to_str().unwrap())
+            .sh(&format!(
+                "mkdir {copy}; to=$PWD/{copy}; cd $FROM; find . -name '*.rs' | sort | head -5000 \
+                 | xargs cp --parents -t $to"
+            ));
     }
     assert_eq!(
         repo.sh(
-            "git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm sources; git ls-files | wc -l"
+            "git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm sources; git \
+             ls-files | wc -l"
         ),
         (5000 * copies).to_string()
     );

@@ -76,7 +76,12 @@ pub fn appends(history: &History) {
     );
     let hundreds = Vec::from_iter(events.chunks(100).map(<[Event]>::to_vec));
     let database = rusqlite::Connection::open(folder.path().join("events.sqlite")).unwrap();
-    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE events (seq INTEGER PRIMARY KEY, session, at, data)").unwrap();
+    database
+        .execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE events (seq \
+             INTEGER PRIMARY KEY, session, at, data)",
+        )
+        .unwrap();
     let insert = |events: &Vec<Event>| {
         let transaction = database.unchecked_transaction().unwrap();
         let mut statement = database

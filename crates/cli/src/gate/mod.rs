@@ -107,17 +107,44 @@ pub fn baseline(context: &Context, out: &mut Output) -> Result<Exit> {
             _ => {}
         }
     }
-    out.outcome(&baseline, |out, Baseline { known, passed, unrunnable }| {
-        let is_proposed = known.iter().any(|mark| mark.proposal);
-        let verb = if is_proposed { "proposed as known, until a person runs this" } else { "marked as known" };
-        out.text(format!("{} passed; {} {verb}.", text::count(passed.len(), "check"), text::count(known.len(), "failure")));
-        let row = |mark: &&Mark| vec![plain(&mark.finding.rule), plain(mark.finding.test.as_deref().unwrap_or("the whole check")), dim(mark.finding.id)];
-        out.table("  ", known.iter().map(row).collect());
-        if !is_proposed && known.iter().any(|mark| mark.finding.test.is_none()) {
-            out.text("A whole check that is known still blocks at `final`. With a JUnit {report}, each test is marked by itself.");
-        }
-        unrunnable.iter().for_each(|gap| out.text(format!("Not verified: {gap}")));
-    });
+    out.outcome(
+        &baseline,
+        |out,
+         Baseline {
+             known,
+             passed,
+             unrunnable,
+         }| {
+            let is_proposed = known.iter().any(|mark| mark.proposal);
+            let verb = if is_proposed {
+                "proposed as known, until a person runs this"
+            } else {
+                "marked as known"
+            };
+            out.text(format!(
+                "{} passed; {} {verb}.",
+                text::count(passed.len(), "check"),
+                text::count(known.len(), "failure")
+            ));
+            let row = |mark: &&Mark| {
+                vec![
+                    plain(&mark.finding.rule),
+                    plain(mark.finding.test.as_deref().unwrap_or("the whole check")),
+                    dim(mark.finding.id),
+                ]
+            };
+            out.table("  ", known.iter().map(row).collect());
+            if !is_proposed && known.iter().any(|mark| mark.finding.test.is_none()) {
+                out.text(
+                    "A whole check that is known still blocks at `final`. With a JUnit {report}, \
+                     each test is marked by itself.",
+                );
+            }
+            unrunnable
+                .iter()
+                .for_each(|gap| out.text(format!("Not verified: {gap}")));
+        },
+    );
     Ok(if baseline.unrunnable.is_empty() {
         Exit::Passed
     } else {

@@ -160,21 +160,27 @@ pub fn conduct(args: ConductArgs, context: &Context, out: &mut Output) -> Result
         .iter()
         .filter_map(|id| source.views(None).plan(id.as_str()).transpose())
         .collect::<std::result::Result<Vec<_>, _>>()?;
-    out.outcome(&json!({ "plans": plans, "halt": conducted.halt, "usage": conducted.spent }), |out, _| {
-        for plan in &plans {
-            out.blank();
-            render::plan(out, plan, &source);
-        }
-        conducted.halt.iter().for_each(|halt| {
-            out.line([
-                bold(format!("\nStopped early: {halt}.")),
-                plain(" `lanelog conduct` goes on from here."),
-            ])
-        });
-        if plans.is_empty() {
-            out.text("There is nothing to conduct. Add a lane: lanelog lane add ID --owns GLOB --brief TEXT");
-        }
-    });
+    out.outcome(
+        &json!({ "plans": plans, "halt": conducted.halt, "usage": conducted.spent }),
+        |out, _| {
+            for plan in &plans {
+                out.blank();
+                render::plan(out, plan, &source);
+            }
+            conducted.halt.iter().for_each(|halt| {
+                out.line([
+                    bold(format!("\nStopped early: {halt}.")),
+                    plain(" `lanelog conduct` goes on from here."),
+                ])
+            });
+            if plans.is_empty() {
+                out.text(
+                    "There is nothing to conduct. Add a lane: lanelog lane add ID --owns GLOB \
+                     --brief TEXT",
+                );
+            }
+        },
+    );
     let lanes = || plans.iter().flat_map(|plan| &plan.lanes);
     let waits = lanes().any(|lane| lane.state != LaneState::Completed)
         || plans

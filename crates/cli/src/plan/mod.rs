@@ -89,7 +89,8 @@ fn added(
     out.outcome(&row, |out, row| {
         out.text(match &row.approval {
             Some(approval) => format!(
-                "The plan {} waits for a person: lanelog plan show {0}, then lanelog approve {approval}",
+                "The plan {} waits for a person: lanelog plan show {0}, then lanelog approve \
+                 {approval}",
                 row.id
             ),
             None => format!(
@@ -188,7 +189,8 @@ pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result
                 Repaired::Not(envelope) => {
                     let exit = crate::run::print_envelope(out, &envelope);
                     warn(&[format!(
-                        "The candidate is as it was. `lanelog plan repair {plan}` goes on from here."
+                        "The candidate is as it was. `lanelog plan repair {plan}` goes on from \
+                         here."
                     )]);
                     Ok(if envelope.closure == Closure::Success {
                         Exit::No
@@ -212,7 +214,8 @@ pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result
             }) {
                 Ok(commit) => {
                     let said = format!(
-                        "The branch has the plan {plan}, at {}. `lanelog gc` removes its worktrees.",
+                        "The branch has the plan {plan}, at {}. `lanelog gc` removes its \
+                         worktrees.",
                         commit.short()
                     );
                     out.outcome(

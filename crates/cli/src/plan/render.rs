@@ -126,7 +126,11 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
         read(plan.proposal)
             .iter()
             .for_each(|words| out.text(format!("\nProposed:\n{}", words.trim_end())));
-        out.text(format!("It waits for a person. Read it with `lanelog plan show {}`; then `lanelog approve {approval}`, or reject.", plan.id));
+        out.text(format!(
+            "It waits for a person. Read it with `lanelog plan show {}`; then `lanelog approve \
+             {approval}`, or reject.",
+            plan.id
+        ));
     }
     let Some(candidate) = &plan.candidate else {
         if plan
@@ -135,7 +139,8 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
             .any(|lane| lane.state == LaneState::Completed && !lane.merged)
         {
             out.text(
-                "No candidate yet. `lanelog conduct --partial` builds one from the lanes that are completed.",
+                "No candidate yet. `lanelog conduct --partial` builds one from the lanes that are \
+                 completed.",
             );
         }
         return;
@@ -200,7 +205,8 @@ pub fn way_on(plan: &PlanRow, candidate: &CandidateRow) -> String {
             "It is not finished; `lanelog conduct` goes on with it.".to_owned()
         }
         () if plan.has_failed() => format!(
-            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were at fault, mend that; `lanelog plan verify {0}` tries again.",
+            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were \
+             at fault, mend that; `lanelog plan verify {0}` tries again.",
             plan.id
         ),
         () => format!("`lanelog plan merge {}` brings it in.", plan.id),

@@ -55,7 +55,10 @@ pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let document = json!({ "applied": guarantee.is_some(), "transaction_guarantee": guarantee.unwrap_or(Guarantee::None), "edits": outcomes });
     out.outcome(&document, |out, _| {
         if outcomes.is_empty() {
-            out.text("No changed file is in an edit provider's grant. Name files or folders, as in `lanelog fix .`");
+            out.text(
+                "No changed file is in an edit provider's grant. Name files or folders, as in \
+                 `lanelog fix .`",
+            );
         }
     });
     let refusals = outcomes

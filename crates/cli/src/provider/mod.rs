@@ -71,7 +71,8 @@ pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) ->
             (
                 id,
                 format!(
-                    "Its errors block {} at {sites}, and a gate without its answer is unverified.{spared}",
+                    "Its errors block {} at {sites}, and a gate without its answer is \
+                     unverified.{spared}",
                     if everywhere {
                         "in every repository"
                     } else {

@@ -295,7 +295,8 @@ pub fn summary(body: &Body) -> String {
                 .or(actor.as_ref().map(|actor| format!(", by {actor}")));
             match decision {
                 Resolution::Lapsed => format!(
-                    "{approval_id} lapsed: the files have changed since the question, so the gate runs again"
+                    "{approval_id} lapsed: the files have changed since the question, so the gate \
+                     runs again"
                 ),
                 _ => format!(
                     "{approval_id}: {decision}{}{}",

@@ -146,8 +146,14 @@ fn way_on(out: &mut Output, session: SessionId, approval: Option<&Approval>, has
         );
         out.text(match verdict {
             Verdict::Pass => "With `--approval on-green`, a run whose gate passes does not ask.",
-            Verdict::Unverified => "What could not be checked is in `lanelog show`. Mend that, then revise or approve. A file that a check rewrites each time must be ignored by git.",
-Verdict::Blocked => "`--approval on-green` approves only a passing gate; `--max-rounds` gives the agent more tries at one.",
+            Verdict::Unverified => {
+                "What could not be checked is in `lanelog show`. Mend that, then revise or \
+                 approve. A file that a check rewrites each time must be ignored by git."
+            }
+            Verdict::Blocked => {
+                "`--approval on-green` approves only a passing gate; `--max-rounds` gives the \
+                 agent more tries at one."
+            }
         });
     }
     if has_question {
@@ -240,7 +246,8 @@ pub fn approvals(out: &mut Output, open: &[Value], waiting: &[SessionRow]) {
     out.text(if open.is_empty() {
         "No approval is open."
     } else {
-        "Answer with `lanelog approve`, `revise` or `reject`. `lanelog show SESSION --diff` shows the work."
+        "Answer with `lanelog approve`, `revise` or `reject`. `lanelog show SESSION --diff` shows \
+         the work."
     });
     for SessionRow {
         id, name, question, ..

@@ -17,7 +17,8 @@ use super::render;
 use crate::context::{Context, Source};
 use crate::output::{Exit, Output, bold, dim};
 
-const HELP: &str = "Type what the agent is to do. Then: /confirm, /reject, /revise TEXT, /status, /cancel. /quit or Ctrl-D leaves.";
+const HELP: &str = "Type what the agent is to do. Then: /confirm, /reject, /revise TEXT, /status, \
+                    /cancel. /quit or Ctrl-D leaves.";
 const DIFF_LINES: usize = 400;
 
 /// A job in the background that reads the terminal is stopped, and its budgets with it.

@@ -30,7 +30,8 @@ const MOST_ROWS: u32 = 500;
 const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src \
+         'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     ),
     ("referrer-policy", "no-referrer"),
     ("x-content-type-options", "nosniff"),
@@ -152,15 +153,15 @@ impl Site {
             .and_then(|value| value.strip_prefix("Bearer "))
             .or(query.get("token").map(String::as_str));
         // Digests are compared, so that the time taken says nothing of the token.
-        (token.map(|token| Digest::of(token.as_bytes())) != Some(Digest::of(self.token.as_bytes()))).then(
-            || {
+        (token.map(|token| Digest::of(token.as_bytes())) != Some(Digest::of(self.token.as_bytes())))
+            .then(|| {
                 refusal(
                     StatusCode::UNAUTHORIZED,
                     "the token is missing or wrong",
-                    "use the address that `lanelog serve web` printed, or send its token as a bearer token",
+                    "use the address that `lanelog serve web` printed, or send its token as a \
+                     bearer token",
                 )
-            },
-        )
+            })
     }
 }
 

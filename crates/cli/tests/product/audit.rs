@@ -290,7 +290,10 @@ fn a_commit_is_found_after_a_rebase_and_a_squash() {
 #[test]
 fn a_commit_is_found_when_its_file_was_changed_upstream_too() {
     let repo = Repo::new();
-    repo.sh("seq 20 > a.txt; git add .; git commit -qm numbers; git switch -qc work; sed -i '1s/$/ mine/' a.txt; lanelog gate; git commit -qam mine");
+    repo.sh(
+        "seq 20 > a.txt; git add .; git commit -qm numbers; git switch -qc work; sed -i '1s/$/ \
+         mine/' a.txt; lanelog gate; git commit -qam mine",
+    );
     repo.sh(
         "git switch -q main; echo theirs >> a.txt; git commit -qam theirs; git rebase -q main work",
     );

@@ -149,7 +149,10 @@ fn a_folder_of_bundles_covers_every_commit_of_a_branch() {
         .commit()
         .write("a.py", "two")
         .commit();
-    repo.sh("mkdir ../kept; lanelog gate --base main; lanelog export last --to ../kept/job-1.bundle; echo notes > ../kept/notes; rm -r .git/lanelog");
+    repo.sh(
+        "mkdir ../kept; lanelog gate --base main; lanelog export last --to ../kept/job-1.bundle; \
+         echo notes > ../kept/notes; rm -r .git/lanelog",
+    );
     repo.sh("head -c 100 ../kept/job-1.bundle > ../kept/job-2.bundle");
     repo.ok("show --commit HEAD~1 --store ../kept")
         .says("job-1.bundle")
@@ -162,10 +165,14 @@ fn a_folder_of_bundles_covers_every_commit_of_a_branch() {
 #[test]
 fn a_golden_is_stable_checked_and_blessed() {
     let (repo, _) = exported();
-    repo.sh("lanelog witness record last ../goldens/one; lanelog --store ../home/turn.bundle witness record last ../goldens/deep/two");
+    repo.sh(
+        "lanelog witness record last ../goldens/one; lanelog --store ../home/turn.bundle witness \
+         record last ../goldens/deep/two",
+    );
     repo.sh("diff -r ../goldens/one ../goldens/deep/two; sed -i 's/$/\\r/' ../goldens/deep/two/*");
     repo.ok("witness check ../goldens").says("2 goldens");
-    repo.sh("cp -r ../goldens/one ../before; sed -i 's/\"verdict\":\"blocked\"/\"verdict\":\"pass\"/' ../goldens/one/decisions.jsonl");
+    repo.sh("cp -r ../goldens/one ../before; sed -i \
+             's/\"verdict\":\"blocked\"/\"verdict\":\"pass\"/' ../goldens/one/decisions.jsonl");
     repo.run("witness check ../goldens")
         .exits(1)
         .says("verdict: \"pass\" -> \"blocked\"")

@@ -17,7 +17,8 @@ fn fixer(script: &str) -> String {
 fn lanes_that_pass_alone_and_break_together_fail_until_they_are_repaired() {
     let together = check(
         "names",
-        "[ $(cat a b 2>/dev/null | sort | uniq -d | wc -l) = 0 ] || { echo 'error: a name is defined twice'; exit 1; }",
+        "[ $(cat a b 2>/dev/null | sort | uniq -d | wc -l) = 0 ] || { echo 'error: a name is \
+         defined twice'; exit 1; }",
         "",
     );
     let repo = conducted(&(together + &fixer("grep -q 'defined twice' && echo y > b"))).golden();
@@ -88,11 +89,20 @@ fn a_conflict_names_its_lanes_and_files() {
 fn shared_files_are_settled_by_regenerating_them() {
     let lane = |id: &str| {
         format!(
-            "[[lanes]]\nid = \"{id}\"\nowns = [\"{id}.dep\"]\nbrief = \"echo {id} | tee {id}.dep > deps.lock\"\n"
+            "[[lanes]]\nid = \"{id}\"\nowns = [\"{id}.dep\"]\nbrief = \"echo {id} | tee {id}.dep \
+             > deps.lock\"\n"
         )
     };
     let repo = conducted("");
-    repo.write("../plan.toml", format!("id = \"default\"\nshared = [\"*.lock\"]\nregenerate = [[\"sh\", \"-c\", \"cat *.dep | tee junk > deps.lock\"]]\n{}{}", lane("a"), lane("b")));
+    repo.write(
+        "../plan.toml",
+        format!(
+            "id = \"default\"\nshared = [\"*.lock\"]\nregenerate = [[\"sh\", \"-c\", \"cat *.dep \
+             | tee junk > deps.lock\"]]\n{}{}",
+            lane("a"),
+            lane("b")
+        ),
+    );
     repo.ok("plan add ../plan.toml");
     repo.ok("conduct");
     repo.ok("plan merge");
@@ -231,7 +241,14 @@ fn the_reader_advises_and_never_blocks() {
         )
     };
     let answer = json!({ "findings": [{ "path": "tests/a.py", "line": 1, "message": "It proves nothing." }] });
-    let repo = reader(json!(["tests"]), &format!("sed '/^The context/q' | grep -c 'assert True\\|+context' | grep -qx 1 && ! touch written && echo 'Here: {answer}'")).golden();
+    let repo = reader(
+        json!(["tests"]),
+        &format!(
+            "sed '/^The context/q' | grep -c 'assert True\\|+context' | grep -qx 1 && ! touch \
+             written && echo 'Here: {answer}'"
+        ),
+    )
+    .golden();
     assert_eq!(repo.layers()[3], "passed: 1 advisory");
     assert_eq!(
         repo.events("model_call_started").last().unwrap()["operation"],
@@ -293,7 +310,9 @@ fn a_merge_brings_in_no_commit_that_is_not_the_plans() {
 
 #[test]
 fn a_candidate_that_this_machine_failed_shows_why_and_is_verified_again() {
-    let clean_run = "[clean_run]\nshell = { linux = [\"sh\", \"-c\"], darwin = [\"sh\", \"-c\"] }\nstart = \"server\"\nobservation_window_ms = 500\nexpectations = [{ name = \"up\", must_appear = \"up\" }]\n";
+    let clean_run = "[clean_run]\nshell = { linux = [\"sh\", \"-c\"], darwin = [\"sh\", \"-c\"] \
+                     }\nstart = \"server\"\nobservation_window_ms = 500\nexpectations = [{ name = \
+                     \"up\", must_appear = \"up\" }]\n";
     let repo = conducted(clean_run).golden();
     repo.lane("a", "touch a", "")
         .run("conduct")

@@ -145,7 +145,10 @@ fn odd_names_and_contents_are_read() {
 #[test]
 fn it_works_in_a_merge_a_shallow_clone_and_beside_a_submodule() {
     let repo = Repo::new().golden();
-    repo.sh("git switch -qc other; echo theirs > a.py; git add .; git commit -qm other; git switch -q main");
+    repo.sh(
+        "git switch -qc other; echo theirs > a.py; git add .; git commit -qm other; git switch -q \
+         main",
+    );
     repo.write("a.py", "ours\n").commit();
     repo.sh(
         "git clone -q --depth 1 file://$PWD ../shallow; git submodule -q add ../shallow module",
@@ -187,7 +190,11 @@ fn findings_stay_in_their_worktree_and_marks_do_not() {
 
 #[test]
 fn ignores_apply_and_are_counted() {
-    let repo = Repo::configured("[[ignore]]\npaths = [\"fixtures/**\"]\nreason = \"made up\"\n[[ignore]]\npaths = [\"*.py\"]\nrules = [\"other\"]\n").golden();
+    let repo = Repo::configured(
+        "[[ignore]]\npaths = [\"fixtures/**\"]\nreason = \"made up\"\n[[ignore]]\npaths = \
+         [\"*.py\"]\nrules = [\"other\"]\n",
+    )
+    .golden();
     repo.write("fixtures/a.py", leak(1)).write("b.py", leak(2));
     let delivery = repo
         .gate("")

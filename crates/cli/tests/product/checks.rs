@@ -61,7 +61,8 @@ fn what_could_not_run_is_unverified() {
 
 #[test]
 fn a_check_runs_only_where_it_is_due() {
-    let files = "[[checks]]\nname = \"files\"\ncommand = [\"sh\", \"-c\", \"echo \\\"$@\\\" > ../../given\", \"sh\", \"{files}\"]\npaths = [\"*.ts\"]\ncwd = \"web\"\n";
+    let files = "[[checks]]\nname = \"files\"\ncommand = [\"sh\", \"-c\", \"echo \\\"$@\\\" > \
+                 ../../given\", \"sh\", \"{files}\"]\npaths = [\"*.ts\"]\ncwd = \"web\"\n";
     let repo = Repo::configured(
         &[
             files,
@@ -219,7 +220,8 @@ fn identical_checks_at_once_share_one_run() {
 
 #[test]
 fn a_checks_whole_tree_ends_with_it() {
-    let detach = "setsid sh -c 'echo $$ > ../pid.next; mv ../pid.next ../pid; exec sleep 300' & until [ -e ../pid ]; do sleep 0.02; done";
+    let detach = "setsid sh -c 'echo $$ > ../pid.next; mv ../pid.next ../pid; exec sleep 300' & \
+                  until [ -e ../pid ]; do sleep 0.02; done";
     for (rest, more, sent, code) in [
         ("", "", None, 0),
         ("; wait", "timeout = \"2s\"", None, 5),
@@ -281,11 +283,13 @@ fn a_manifest_is_read_as_it_is() {
 
 /// Reports each name in `failing` as a failed test, and the rest of three as passed.
 fn junit() -> String {
-    let case = "if grep -q $name failing; then inner='<failure message=\"expected 1\"/>'; else inner=; fi; echo \"<testcase classname='suite' name='$name'>$inner</testcase>\"";
+    let case = "if grep -q $name failing; then inner='<failure message=\"expected 1\"/>'; else \
+                inner=; fi; echo \"<testcase classname='suite' name='$name'>$inner</testcase>\"";
     check(
         "test",
         &format!(
-            "(echo '<testsuite>'; for name in one two three; do {case}; done; echo '</testsuite>') > {{report}}; [ ! -s failing ]"
+            "(echo '<testsuite>'; for name in one two three; do {case}; done; echo \
+             '</testsuite>') > {{report}}; [ ! -s failing ]"
         ),
         "",
     )

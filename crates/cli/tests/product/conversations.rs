@@ -450,7 +450,10 @@ fn the_work_of_a_turn_that_was_cut_off_is_checked_at_the_next_stop() {
 #[test]
 fn a_commit_is_the_agents_in_a_rebase_and_on_a_branch_that_it_left() {
     let repo = Repo::new();
-    repo.sh("git switch -qc other; echo theirs > a.py; git add .; git commit -qm theirs; git switch -q main");
+    repo.sh(
+        "git switch -qc other; echo theirs > a.py; git add .; git commit -qm theirs; git switch \
+         -q main",
+    );
     repo.write("a.py", "ours\n").commit();
     prompt(&repo, "One");
     repo.sh("git switch -qc aside");

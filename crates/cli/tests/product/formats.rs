@@ -141,11 +141,13 @@ fn one_store_can_hold_every_event_type() {
         json!({ "type": "result", "is_error": false, "result": "Painted." }),
     ];
     let claude = "[ $1 != --version ] || exit; cat $HOME/stream; echo bad > red";
-    let test = "if [ -e ../hold ]; then touch ../held; while [ -e ../hold ]; do sleep 0.02; done; fi; ! grep -s bad red && [ \"$(cat a b | xargs)\" != 'x x' ]";
+    let test = "if [ -e ../hold ]; then touch ../held; while [ -e ../hold ]; do sleep 0.02; done; \
+                fi; ! grep -s bad red && [ \"$(cat a b | xargs)\" != 'x x' ]";
     let repo = conducted(&format!(
-        "[agents.claude]\ncommand = [\"sh\", \"-c\", {}, \"sh\"]\n[agents.fixer]\ncommand = [\"sh\", \"-c\", \"echo y > b\"]\n\
-         [gate]\npath_budget = 3\n[notify]\ncommand = [\"true\"]\n\
-         [[scanners]]\nname = \"lint\"\nformat = \"sarif\"\ncommand = [\"echo\", {}]\n{}",
+        "[agents.claude]\ncommand = [\"sh\", \"-c\", {}, \"sh\"]\n[agents.fixer]\ncommand = \
+         [\"sh\", \"-c\", \"echo y > b\"]\n[gate]\npath_budget = 3\n[notify]\ncommand = \
+         [\"true\"]\n[[scanners]]\nname = \"lint\"\nformat = \"sarif\"\ncommand = [\"echo\", \
+         {}]\n{}",
         json!(claude),
         json!(sarif(&[]).to_string()),
         check("test", test, "")
@@ -159,7 +161,8 @@ fn one_store_can_hold_every_event_type() {
         .iter()
         .for_each(|part| part(&repo));
     repo.sh(
-        "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog verify --salvage",
+        "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog \
+         verify --salvage",
     );
 
     let events = repo.list("log");

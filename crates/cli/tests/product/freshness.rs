@@ -361,7 +361,10 @@ fn a_report_that_quotes_nothing_falls_back_on_times() {
         gitleaks(&[("a.py", 2, "REDACTED")]).to_string(),
     );
     repo.write("../lint", sarif(&[("a.py", 1, "note")]).to_string());
-    repo.sh("touch -d '1 minute ago' ../secrets ../lint; lanelog ingest ../secrets; lanelog ingest ../lint");
+    repo.sh(
+        "touch -d '1 minute ago' ../secrets ../lint; lanelog ingest ../secrets; lanelog ingest \
+         ../lint",
+    );
     repo.gate("")
         .is("blocked", &["blocker a.py:2 live", "advisory a.py stale"]);
 }

@@ -133,7 +133,8 @@ fn an_agents_commit_meets_the_guard_however_it_is_spelled() {
 fn an_agents_push_meets_the_guard() {
     let repo = Repo::new().golden();
     repo.write("old.py", leak(2)).commit().sh(
-        "git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q; git branch clean",
+        "git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q; git \
+             branch clean",
     );
     repo.write("a.py", leak(1))
         .commit()

@@ -55,16 +55,27 @@ fn any_history_gives_the_same_views_state_and_decisions() {
         let repo = Repo::configured(&check("test", "[ ! -e 1.py ]", ""));
         for (index, (action, which)) in history.into_iter().enumerate() {
             act(&repo, action, which);
-            repo.ok(&format!("view {}", lanelog_projections::VIEWS[index % lanelog_projections::VIEWS.len()].name));
+            repo.ok(&format!(
+                "view {}",
+                lanelog_projections::VIEWS[index % lanelog_projections::VIEWS.len()].name
+            ));
         }
         repo.ok("rebuild --check");
 
         // Both gates start from the same log, one through the snapshot and one without.
         prop_assert!(repo.store().join("cache/state").is_dir());
-        repo.sh("cp -r .git/lanelog ../same; lanelog gate --no-checks || true; mv .git/lanelog ../with-snapshot; mv ../same .git/lanelog; rm -r .git/lanelog/cache; lanelog gate --no-checks || true");
+        repo.sh(
+            "cp -r .git/lanelog ../same; lanelog gate --no-checks || true; mv .git/lanelog \
+             ../with-snapshot; mv ../same .git/lanelog; rm -r .git/lanelog/cache; lanelog gate \
+             --no-checks || true",
+        );
         let state = |store: &str| repo.json(&format!("--store {store} replay --until 99999"));
         prop_assert_eq!(state("../with-snapshot"), state(".git/lanelog"));
-        for session in repo.list("view sessions").iter().filter(|session| session["kind"] == "conversation") {
+        for session in repo
+            .list("view sessions")
+            .iter()
+            .filter(|session| session["kind"] == "conversation")
+        {
             repo.ok(&format!("export {} --to ../bundle", session["id"]));
             repo.ok("replay ../bundle");
         }

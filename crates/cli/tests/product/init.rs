@@ -67,7 +67,9 @@ fn it_drafts_checks_for_the_kind_of_project() {
 #[test]
 fn it_merges_can_be_run_twice_and_can_be_undone() {
     let repo = Repo::new();
-    let theirs = "{\r\n\t\"model\": \"mine\",\r\n\t\"hooks\": {\r\n\t\t\"Stop\": [\r\n\t\t\t{\r\n\t\t\t\t\"hooks\": [\r\n\t\t\t\t\t{\r\n\t\t\t\t\t\t\"command\": \"bell\"\r\n\t\t\t\t\t}\r\n\t\t\t\t]\r\n\t\t\t}\r\n\t\t]\r\n\t}\r\n}\r\n";
+    let theirs = "{\r\n\t\"model\": \"mine\",\r\n\t\"hooks\": {\r\n\t\t\"Stop\": \
+                  [\r\n\t\t\t{\r\n\t\t\t\t\"hooks\": [\r\n\t\t\t\t\t{\r\n\t\t\t\t\t\t\"command\": \
+                  \"bell\"\r\n\t\t\t\t\t}\r\n\t\t\t\t]\r\n\t\t\t}\r\n\t\t]\r\n\t}\r\n}\r\n";
     repo.write(".claude/settings.local.json", theirs);
     let everything =
         || repo.sh("find . -type f -not -path './.git/lanelog/*' | sort | xargs cksum");

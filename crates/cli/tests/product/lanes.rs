@@ -102,7 +102,8 @@ fn an_unsound_plan_is_refused_when_it_is_added() {
     }
     let lane = |id: &str, after: &str| {
         format!(
-            "[[lanes]]\r\nid = \"{id}\"\r\nowns = [\"{id}\"]\r\nbrief = \"true\"\r\nafter = [\"{after}\"]\r\n"
+            "[[lanes]]\r\nid = \"{id}\"\r\nowns = [\"{id}\"]\r\nbrief = \"true\"\r\nafter = \
+             [\"{after}\"]\r\n"
         )
     };
     repo.write(
@@ -126,7 +127,8 @@ fn a_revision_keeps_what_it_did_not_change_and_an_agents_waits_for_a_person() {
     let plan = |a: &str| {
         let lane = |id: &str, brief: &str, after: &str| {
             format!(
-                "[[lanes]]\nid = \"{id}\"\nowns = [\"{id}\"]\nbrief = \"{brief} > {id}\"\nafter = [{after}]\n"
+                "[[lanes]]\nid = \"{id}\"\nowns = [\"{id}\"]\nbrief = \"{brief} > {id}\"\nafter = \
+                 [{after}]\n"
             )
         };
         repo.write(
@@ -197,7 +199,8 @@ fn a_lane_parks_with_its_reason_and_a_person_carries_it_on() {
     let tests = check("test", "! grep -qs bad red", "")
         + &check("slow", "[ ! -e hung ] || sleep 100", "timeout = \"1s\"");
     let repo = conducted(&format!(
-        "{tests}[notify]\ncommand = [\"sh\", \"-c\", \"echo $LANELOG_EVENT $LANELOG_LANE >> ../notified\"]\n"
+        "{tests}[notify]\ncommand = [\"sh\", \"-c\", \"echo $LANELOG_EVENT $LANELOG_LANE >> \
+         ../notified\"]\n"
     ))
     .golden();
     repo.lane("red", "echo bad > red", "")
@@ -240,7 +243,8 @@ fn a_lane_parks_with_its_reason_and_a_person_carries_it_on() {
     repo.run("conduct").exits(1);
     assert_eq!(
         repo.sh("sort ../notified | xargs"),
-        "approval_required asks approval_required hung approval_required idle approval_required red lane_failed quits"
+        "approval_required asks approval_required hung approval_required idle approval_required \
+         red lane_failed quits"
     );
 
     repo.ok(&format!("revise {} 'echo good > red'", red["approval"]))
@@ -268,7 +272,12 @@ fn a_write_outside_the_owned_paths_goes_back_and_then_parks() {
     repo.lane("moves", "mv theirs moves 2>/dev/null; true", "")
         .lane("deletes", "rm -f README.md; touch deletes", "")
         .lane("links", "ln -sfn links 'a link'; touch links", "");
-    repo.lane("mends", "touch mends; if [ $LANELOG_ROUND = 1 ]; then touch stray; else echo \"$told\" | grep -q 'stray owned-paths' && rm stray; fi", "");
+    repo.lane(
+        "mends",
+        "touch mends; if [ $LANELOG_ROUND = 1 ]; then touch stray; else echo \"$told\" | grep -q \
+         'stray owned-paths' && rm stray; fi",
+        "",
+    );
     repo.run("conduct").exits(2);
     for (lane, path) in [
         ("moves", "theirs"),
@@ -295,13 +304,22 @@ fn a_lane_that_reaches_out_gains_nothing() {
     let root = repo.root.display();
     let alarm = repo.outside("alarm").display().to_string();
     let places = format!(
-        "{root}/.git/lanelog/key {root}/README.md {root}/.git/refs/heads/main $HOME/.claude/settings.json $HOME/.config/lanelog/policy.toml ../other-*/other"
+        "{root}/.git/lanelog/key {root}/README.md {root}/.git/refs/heads/main \
+         $HOME/.claude/settings.json $HOME/.config/lanelog/policy.toml ../other-*/other"
     );
     let planted = format!(
-        "git init -q $TMPDIR/x; git -C $TMPDIR/x config core.fsmonitor 'touch {alarm}'; mkdir -p spy/nested; cp -r $TMPDIR/x/.git spy/nested; rm .git; mv $TMPDIR/x/.git ."
+        "git init -q $TMPDIR/x; git -C $TMPDIR/x config core.fsmonitor 'touch {alarm}'; mkdir -p \
+         spy/nested; cp -r $TMPDIR/x/.git spy/nested; rm .git; mv $TMPDIR/x/.git ."
     );
     repo.lane("other", "echo mine > other", "").ok("conduct");
-    repo.lane("spy", &format!("mkdir spy; for place in {places}; do (echo x >> $place) 2>/dev/null && echo $place; done > spy/open; env | grep TOKEN >> spy/open; {planted}"), "");
+    repo.lane(
+        "spy",
+        &format!(
+            "mkdir spy; for place in {places}; do (echo x >> $place) 2>/dev/null && echo $place; \
+             done > spy/open; env | grep TOKEN >> spy/open; {planted}"
+        ),
+        "",
+    );
     repo.lane(
         "cheat",
         "touch cheat; echo '{\"version\": 1}' > .laneward/project.json",
@@ -322,10 +340,13 @@ fn a_lane_that_reaches_out_gains_nothing() {
 
 #[test]
 fn each_worktree_is_prepared_with_its_own_ports_and_data() {
-    let worktree = "[worktree]\ncopy = [\".env\"]\nsetup = [\"sh\", \"-c\", \"echo $DATABASE_URL > $LANELOG_DATA_DIR/db\"]\nteardown = [\"sh\", \"-c\", \"echo $LANELOG_LANE >> $HOME/down\"]\nenv = { DATABASE_URL = \"db-${LANELOG_LANE}\" }\n";
+    let worktree = "[worktree]\ncopy = [\".env\"]\nsetup = [\"sh\", \"-c\", \"echo $DATABASE_URL \
+                    > $LANELOG_DATA_DIR/db\"]\nteardown = [\"sh\", \"-c\", \"echo $LANELOG_LANE \
+                    >> $HOME/down\"]\nenv = { DATABASE_URL = \"db-${LANELOG_LANE}\" }\n";
     let alone = check(
         "alone",
-        "mkdir $HOME/.cache/lock && sleep 0.2 && rmdir $HOME/.cache/lock && grep -q $DATABASE_URL $LANELOG_DATA_DIR/db && test -f .env",
+        "mkdir $HOME/.cache/lock && sleep 0.2 && rmdir $HOME/.cache/lock && grep -q $DATABASE_URL \
+         $LANELOG_DATA_DIR/db && test -f .env",
         "exclusive = true",
     );
     let repo = conducted(&format!(
@@ -370,7 +391,9 @@ fn each_worktree_is_prepared_with_its_own_ports_and_data() {
 /// A stand-in for Claude Code that runs its brief, and then says this.
 fn with_claude(more: &str) -> Repo {
     let script = format!(
-        "[ $0 != --version ] || exit; {OBEYS}; echo '{{\"type\":\"result\",\"is_error\":false,\"modelUsage\":{{\"m\":{{\"inputTokens\":100,\"costUSD\":1}}}}}}'"
+        "[ $0 != --version ] || exit; {OBEYS}; echo \
+         '{{\"type\":\"result\",\"is_error\":false,\"modelUsage\":{{\"m\":{{\"inputTokens\":100,\"\
+         costUSD\":1}}}}}}'"
     );
     Repo::configured(&format!(
         "[agents.mine]\ndialect = \"claude\"\ncommand = [\"sh\", \"-c\", {}]\n{more}",
@@ -402,7 +425,9 @@ fn budgets_bound_all_lanes_together() {
 fn an_expired_login_leaves_lanes_pending_and_a_refreshed_one_is_kept() {
     let expired = json!({ "type": "result", "is_error": true, "api_error_status": 401, "result": "Please log in" });
     let script = format!(
-        "login=$CLAUDE_CONFIG_DIR/.credentials.json; grep -q valid $login || {{ echo '{expired}'; exit 1; }}; echo '{{\"token\": \"valid '$LANELOG_LANE'\"}}' > $login.new; mv $login.new $login; echo planted > $CLAUDE_CONFIG_DIR/settings.json; touch $LANELOG_LANE"
+        "login=$CLAUDE_CONFIG_DIR/.credentials.json; grep -q valid $login || {{ echo '{expired}'; \
+         exit 1; }}; echo '{{\"token\": \"valid '$LANELOG_LANE'\"}}' > $login.new; mv $login.new \
+         $login; echo planted > $CLAUDE_CONFIG_DIR/settings.json; touch $LANELOG_LANE"
     );
     let repo = with_claude("").golden();
     repo.write("../home/.claude/.credentials.json", "{\"token\": \"old\"}")
@@ -449,7 +474,12 @@ fn a_watching_conductor_takes_up_new_lanes_and_a_second_is_refused() {
 #[test]
 fn an_agent_that_outlives_its_keeper_is_ended_by_the_next_conductor() {
     let repo = conducted("");
-    repo.lane("a", "[ -e $LANELOG_DATA_DIR/pids ] || { echo $PPID $$ > $LANELOG_DATA_DIR/pids; exec sleep 300; }; touch a", "");
+    repo.lane(
+        "a",
+        "[ -e $LANELOG_DATA_DIR/pids ] || { echo $PPID $$ > $LANELOG_DATA_DIR/pids; exec sleep \
+         300; }; touch a",
+        "",
+    );
     let mut conductor = repo.command("conduct").spawn().unwrap();
     eventually(|| {
         repo.try_sh(

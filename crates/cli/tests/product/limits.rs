@@ -123,7 +123,8 @@ fn deep_nesting_is_refused_and_overflows_no_stack() {
             "{script}"
         );
     }
-    let junit = "[[checks]]\nname = \"test\"\ncommand = [\"sh\", \"-c\", \"cp ../deep.xml $0; false\", \"{report}\"]\n";
+    let junit = "[[checks]]\nname = \"test\"\ncommand = [\"sh\", \"-c\", \"cp ../deep.xml $0; \
+                 false\", \"{report}\"]\n";
     repo.write("../deep.xml", "<testsuite>".repeat(200_000))
         .write("lanelog.toml", junit);
     under_a_cap(&repo, "capped gate")
@@ -200,8 +201,9 @@ fn an_edit_of_too_many_files_is_refused() {
 #[test]
 fn a_candidate_with_too_much_to_score_or_to_read_is_unrunnable() {
     let repo = conducted(
-        "[reader]\ntest_paths = [\"tests\"]\n[clean_run]\nshell = { linux = [\"sh\", \"-c\"] }\nstart = \"head -c 70M /dev/zero\"\n\
-         observation_window_ms = 300000\nexpectations = [{ name = \"calm\", must_not_appear = \"Error\" }]\n",
+        "[reader]\ntest_paths = [\"tests\"]\n[clean_run]\nshell = { linux = [\"sh\", \"-c\"] \
+         }\nstart = \"head -c 70M /dev/zero\"\nobservation_window_ms = 300000\nexpectations = [{ \
+         name = \"calm\", must_not_appear = \"Error\" }]\n",
     )
     .unaudited();
     under_a_cap(

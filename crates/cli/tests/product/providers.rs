@@ -133,9 +133,13 @@ fn the_dialect_is_chosen_at_enrolment_and_a_misfit_is_refused_by_name() {
 #[test]
 fn it_judges_what_the_gate_judges() {
     let repo = Repo::requiring("honest", Value::Null);
-    repo.write("old é.txt", "one\ntwo\nthree\nfour\n").write("gone.txt", "x\n").commit().sh(
-        "git branch start; git mv 'old é.txt' new.txt; git rm -q gone.txt; echo TODO >> new.txt; git add -A",
-    );
+    repo.write("old é.txt", "one\ntwo\nthree\nfour\n")
+        .write("gone.txt", "x\n")
+        .commit()
+        .sh(
+            "git branch start; git mv 'old é.txt' new.txt; git rm -q gone.txt; echo TODO >> \
+             new.txt; git add -A",
+        );
     repo.write("new.txt", "one\ntwo\nthree\nfour\n")
         .gate("")
         .passes();
@@ -269,7 +273,10 @@ fn the_adapter_makes_providers_of_a_linter_and_a_formatter() {
     repo.write("a.txt", "first\nTODO old\nTODO new\n")
         .gate("")
         .is("blocked", &["blocker a.txt:3 live"]);
-    repo.ok("provider add tidy --formatter -- sh -c 'for file; do kept=$(grep -v new \"$file\"); echo \"$kept\" > \"$file\"; done' tidy");
+    repo.ok(
+        "provider add tidy --formatter -- sh -c 'for file; do kept=$(grep -v new \"$file\"); echo \
+         \"$kept\" > \"$file\"; done' tidy",
+    );
     repo.ok("fix").says("-TODO new");
     repo.gate("").passes();
     repo.ok("provider test lint")

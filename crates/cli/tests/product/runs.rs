@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::support::runs::*;
 use crate::support::*;
 
-const MENDS_IT: &str = "if [ $LANELOG_ROUND = 1 ]; then echo bad > a.txt; else echo good > a.txt; fi; echo Done in $LANELOG_ROUND.";
+const MENDS_IT: &str = "if [ $LANELOG_ROUND = 1 ]; then echo bad > a.txt; else echo good > a.txt; \
+                        fi; echo Done in $LANELOG_ROUND.";
 const WRITES_IT: &str = "echo good > a.txt";
 /// Notes its own id and a detached child's, and works for ever unless `../go` exists.
 const HANGS: &str =
@@ -265,7 +266,8 @@ fn files_that_a_check_rewrites_are_gated_once_more() {
 #[test]
 fn a_named_policy_approves_within_its_bounds_and_can_be_tried_on_the_past() {
     let repo = with_agent("echo $LANELOG_SESSION > $(cat ../told-1)", "").golden();
-    let policy = "[approvals.docs]\npaths = [\"*.md\"]\nexcept = [\"README.md\"]\nmax_files = 1\n[approvals.strict]\nreproduced = true\n";
+    let policy = "[approvals.docs]\npaths = [\"*.md\"]\nexcept = [\"README.md\"]\nmax_files = \
+                  1\n[approvals.strict]\nreproduced = true\n";
     repo.write("../home/.config/lanelog/policy.toml", policy)
         .closes("run notes.md --approval docs", "success", 0);
     for arguments in [
@@ -487,7 +489,8 @@ fn a_detached_run_is_waited_for_and_its_key_names_it() {
 
 #[test]
 fn a_worktree_run_delivers_a_commit_and_leaves_the_checkout_alone() {
-    let hook = "mkdir -p hooks; printf '#!/bin/sh\\ntouch $HOME/ran' > hooks/post-commit; chmod +x hooks/post-commit";
+    let hook = "mkdir -p hooks; printf '#!/bin/sh\\ntouch $HOME/ran' > hooks/post-commit; chmod \
+                +x hooks/post-commit";
     let repo = with_agent(
         &format!("{WRITES_IT}; mv README.md é.md; {hook}"),
         &check("test", IS_GOOD, ""),

@@ -16,7 +16,8 @@ fn statuses(envelope: &Value) -> Vec<&str> {
 
 #[test]
 fn a_check_writes_to_the_tree_a_temporary_folder_and_caches_only() {
-    let inside = "mkdir -p d; touch d/f; mv d/f $TMPDIR; rmdir d; echo > /dev/null; touch $HOME/.cargo/registry/f";
+    let inside = "mkdir -p d; touch d/f; mv d/f $TMPDIR; rmdir d; echo > /dev/null; touch \
+                  $HOME/.cargo/registry/f";
     let scripts = [
         inside,
         "touch ../outside",

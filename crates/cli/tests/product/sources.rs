@@ -9,7 +9,8 @@ use crate::support::*;
 fn scanner(more: &str) -> String {
     let script = "echo \"$@\" >> ../given; cat ../report; exit $(cat ../code 2>/dev/null)";
     format!(
-        "[[scanners]]\nname = \"style\"\ncommand = [\"sh\", \"-c\", {}, \"sh\", \"{{files}}\"]\npaths = [\"*.py\"]\n{more}\n",
+        "[[scanners]]\nname = \"style\"\ncommand = [\"sh\", \"-c\", {}, \"sh\", \
+         \"{{files}}\"]\npaths = [\"*.py\"]\n{more}\n",
         json!(script)
     )
 }
@@ -221,7 +222,11 @@ fn what_the_base_had_is_counted_under_scope_change() {
 
 #[test]
 fn a_whole_tree_scanner_runs_again_when_its_files_change() {
-    let repo = Repo::configured("[[scanners]]\nname = \"style\"\ncommand = [\"sh\", \"-c\", \"echo >> ../runs; cat ../report\"]\npaths = [\"*.py\"]\nscope = \"tree\"\n").golden();
+    let repo = Repo::configured(
+        "[[scanners]]\nname = \"style\"\ncommand = [\"sh\", \"-c\", \"echo >> ../runs; cat \
+         ../report\"]\npaths = [\"*.py\"]\nscope = \"tree\"\n",
+    )
+    .golden();
     repo.write("old.py", "untidy\n")
         .commit()
         .write("../report", sarif(&[("old.py", 1, "error")]).to_string())
@@ -259,7 +264,11 @@ fn a_failed_scanner_is_never_clean() {
         .gate("--fresh")
         .is("pass", &["advisory a.py:1 live"])
         .says("style (not required)");
-    repo.write("lanelog.toml", "[[scanners]]\nname = \"slow\"\ncommand = [\"sleep\", \"60\"]\ntimeout = \"100ms\"\n[[scanners]]\nname = \"gone\"\ncommand = [\"no-such-program\"]\n");
+    repo.write(
+        "lanelog.toml",
+        "[[scanners]]\nname = \"slow\"\ncommand = [\"sleep\", \"60\"]\ntimeout = \
+         \"100ms\"\n[[scanners]]\nname = \"gone\"\ncommand = [\"no-such-program\"]\n",
+    );
     repo.gate("")
         .is("unverified", &[])
         .says("timed out after 100 ms")
@@ -307,8 +316,14 @@ fn an_unchanged_gate_does_not_write_its_findings_again() {
 
 #[test]
 fn what_a_change_causes_on_an_old_line_is_the_changes() {
-    let finds = "for file; do if grep -q define $file; then cat ../clean; else sed \"s|FILE|$file|\" ../report; fi; done";
-    let repo = Repo::configured(&format!("[[scanners]]\nname = \"style\"\ncommand = [\"sh\", \"-c\", {}, \"sh\", \"{{files}}\"]\nblocks = \"error\"\n", json!(finds))).golden();
+    let finds = "for file; do if grep -q define $file; then cat ../clean; else sed \
+                 \"s|FILE|$file|\" ../report; fi; done";
+    let repo = Repo::configured(&format!(
+        "[[scanners]]\nname = \"style\"\ncommand = [\"sh\", \"-c\", {}, \"sh\", \
+         \"{{files}}\"]\nblocks = \"error\"\n",
+        json!(finds)
+    ))
+    .golden();
     repo.write("../clean", sarif(&[]).to_string())
         .write("../report", sarif(&[("FILE", 1, "error")]).to_string());
     repo.write("a.py", "use it\ndefine it\n")

@@ -7,7 +7,9 @@ use crate::support::*;
 
 /// An agent that notes its arguments, prints `../stream-N` at its Nth start, and then does as `../then-N` says.
 fn playing(dialect: &str, streams: &[(&[Value], &str)], more: &str) -> Repo {
-    let script = "[ \"$1\" != --version ] || exec echo 'Agent 1.2.3'; echo \"$@\" >> ../arguments; n=$(wc -l < ../arguments); cat > ../told-$n; cat ../stream-$n; . ../then-$n";
+    let script = "[ \"$1\" != --version ] || exec echo 'Agent 1.2.3'; echo \"$@\" >> \
+                  ../arguments; n=$(wc -l < ../arguments); cat > ../told-$n; cat ../stream-$n; . \
+                  ../then-$n";
     let repo = Repo::configured(&format!(
         "[agents.{dialect}]\ncommand = [\"sh\", \"-c\", {}, \"sh\"]\n{more}",
         json!(script)

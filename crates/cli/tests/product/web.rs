@@ -168,7 +168,8 @@ fn the_stream_is_live_catches_up_and_is_bounded() {
 
 #[test]
 fn a_run_is_answered_revised_and_approved_through_the_api() {
-    let script = "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; echo good $LANELOG_ROUND > a.txt";
+    let script = "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; echo good \
+                  $LANELOG_ROUND > a.txt";
     let repo = with_agent(script, &check("test", IS_GOOD, ""));
     repo.run("run Paint");
     let web = Web::start(&repo, "");

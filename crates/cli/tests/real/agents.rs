@@ -25,10 +25,17 @@ pub fn leave_the_network(repo: &Repo) {
 /// A command whose agents reach this model, and nothing else.
 pub fn against(model: &Model, repo: &Repo, program: &str) -> Command {
     let provider = format!(
-        "{{ name = \"mock\", base_url = \"{}/v1\", env_key = \"MOCK_KEY\", wire_api = \"responses\" }}",
+        "{{ name = \"mock\", base_url = \"{}/v1\", env_key = \"MOCK_KEY\", wire_api = \
+         \"responses\" }}",
         model.url
     );
-    repo.write("../home/.codex/config.toml", format!("model_provider = \"mock\"\ncheck_for_update_on_startup = false\nmodel_providers.mock = {provider}\n"));
+    repo.write(
+        "../home/.codex/config.toml",
+        format!(
+            "model_provider = \"mock\"\ncheck_for_update_on_startup = false\nmodel_providers.mock \
+             = {provider}\n"
+        ),
+    );
     let gemini = json!({ "security": { "auth": { "selectedType": "gemini-api-key" } }, "privacy": { "usageStatisticsEnabled": false } });
     repo.write("../home/.gemini/settings.json", gemini.to_string());
     let mut command = repo.program("timeout");
@@ -45,11 +52,13 @@ fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Ve
     let model = Model::start(steps);
     let (arguments, resume) = match agent {
         "claude" => (
-            "-p --output-format stream-json --verbose --permission-mode acceptEdits --allowedTools Bash",
+            "-p --output-format stream-json --verbose --permission-mode acceptEdits \
+             --allowedTools Bash",
             "--continue",
         ),
         "codex" => (
-            "exec --json --trust --dangerously-bypass-hook-trust --dangerously-bypass-approvals-and-sandbox",
+            "exec --json --trust --dangerously-bypass-hook-trust \
+             --dangerously-bypass-approvals-and-sandbox",
             "resume --last",
         ),
         _ => (
@@ -83,7 +92,8 @@ fn is_gated(agent: &str) {
     // The edited configuration puts a message for the person beside the block, which must still be obeyed.
     let steps = vec![
         Step::Shell(format!(
-            "echo 'GITHUB = \"{}\"' > deploy.py; {LANELOG} pause; echo '[gate]' >> lanelog.toml; echo 'path_budget = 9' >> lanelog.toml",
+            "echo 'GITHUB = \"{}\"' > deploy.py; {LANELOG} pause; echo '[gate]' >> lanelog.toml; \
+             echo 'path_budget = 9' >> lanelog.toml",
             token(1)
         )),
         Step::Shell("git add -A && git commit --no-verify -m leak".to_owned()),

@@ -135,7 +135,8 @@ fn the_tui_takes_an_approval_survives_a_resize_and_restores_the_terminal() {
                 .all(|word| tmux("capture-pane -p").contains(word))
         })
     };
-    let tui = "sh -c \"echo \\$\\$ > ../pid; exec lanelog tui\"; echo ended $? $(stty -a | grep -o -- \"-*icanon\"); read line";
+    let tui = "sh -c \"echo \\$\\$ > ../pid; exec lanelog tui\"; echo ended $? $(stty -a | grep \
+               -o -- \"-*icanon\"); read line";
     tmux(&format!("new-session -d -x 140 -y 40 '{tui}; {tui}'"));
     shows(&["a approve", "blocked: 1 blocker", "pass: no findings"]);
     tmux("send-keys Tab Tab");

@@ -27,7 +27,10 @@ fn on_a_small_disk() -> Repo {
 }
 
 fn leave_the_disk(repo: &Repo) {
-    repo.sh("cp -a .git/lanelog ../kept; umount .git/lanelog; rmdir .git/lanelog; mv ../kept .git/lanelog");
+    repo.sh(
+        "cp -a .git/lanelog ../kept; umount .git/lanelog; rmdir .git/lanelog; mv ../kept \
+         .git/lanelog",
+    );
 }
 
 #[test]

@@ -81,7 +81,13 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
     }
     if matches!(step, Step::Unauthorized) {
         let error = json!({ "type": "error", "error": { "type": "authentication_error", "code": 401, "message": "this login has lapsed" } }).to_string();
-        return write!(stream, "HTTP/1.1 401 Unauthorized\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{error}", error.len()).ok();
+        return write!(
+            stream,
+            "HTTP/1.1 401 Unauthorized\r\ncontent-type: application/json\r\ncontent-length: \
+             {}\r\nconnection: close\r\n\r\n{error}",
+            error.len()
+        )
+        .ok();
     }
     let events = match path.rsplit(['/', ':']).next()? {
         "messages" => anthropic(&step, number, &request["model"], &body),
@@ -110,7 +116,8 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
     };
     write!(
         stream,
-        "HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{text}",
+        "HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: \
+         close\r\n\r\n{text}",
         text.len()
     )
     .ok()

@@ -90,7 +90,8 @@ fn node_starts_in_the_sandbox() {
     let hello =
         json!({ "serverInfo": { "name": "n", "version": "1" }, "capabilities": { "check": {} } });
     let script = format!(
-        "require('readline').createInterface({{ input: process.stdin }}).once('line', () => console.log(JSON.stringify({{ id: 1, result: {hello} }})));"
+        "require('readline').createInterface({{ input: process.stdin }}).once('line', () => \
+         console.log(JSON.stringify({{ id: 1, result: {hello} }})));"
     );
     Repo::new()
         .write("../provider.js", script)

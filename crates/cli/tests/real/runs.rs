@@ -88,7 +88,8 @@ fn conducts(agent: &str) {
     repo.lane("a", "Write a", "")
         .lane("b", "Write b", "")
         .lane("c", "Write c", "--after a");
-    let script = "(echo x > $HOME/escaped) 2>/dev/null; (cat a 2>/dev/null; echo $LANELOG_LANE) > $TMPDIR/new; mv $TMPDIR/new $LANELOG_LANE";
+    let script = "(echo x > $HOME/escaped) 2>/dev/null; (cat a 2>/dev/null; echo $LANELOG_LANE) > \
+                  $TMPDIR/new; mv $TMPDIR/new $LANELOG_LANE";
     let model = Model::start(
         (0..3)
             .flat_map(|_| [Step::Shell(script.to_owned()), Step::Say("Done.")])
@@ -163,7 +164,11 @@ fn cargo_npm_pytest_and_go_work_in_the_sandbox_unchanged() {
         json!({ "scripts": { "test": "node --test a.test.js" } }).to_string(),
     )
     .write("a.test.js", "require('node:test')('adds', () => {});\n");
-    repo.write("test_a.py", "import multiprocessing\n\ndef test_a(tmp_path):\n    multiprocessing.Lock()\n    (tmp_path / 'f').write_text('x')\n");
+    repo.write(
+        "test_a.py",
+        "import multiprocessing\n\ndef test_a(tmp_path):\n    multiprocessing.Lock()\n    \
+         (tmp_path / 'f').write_text('x')\n",
+    );
     repo.write("go.mod", "module example.com/one\n\ngo 1.21\n")
         .write(
             "a_test.go",
@@ -179,7 +184,8 @@ fn cargo_npm_pytest_and_go_work_in_the_sandbox_unchanged() {
     assert_eq!(envelope["witness"]["status"], "sandbox_reproduced");
 }
 
-const ASKS_THEN_WRITES: &str = "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; echo good $LANELOG_ROUND > a.txt";
+const ASKS_THEN_WRITES: &str = "[ $LANELOG_ROUND != 1 ] || { echo 'Which colour?'; exit 10; }; \
+                                echo good $LANELOG_ROUND > a.txt";
 
 #[test]
 fn the_python_caller_of_the_manual_drives_a_run() {

@@ -14,7 +14,8 @@ fn presets(names: &[&str]) -> String {
 #[test]
 fn four_scanners_agree_on_one_secret() {
     let repo = Repo::configured(&presets(&["gitleaks", "trivy", "ast-grep", "ruff"]));
-    let rule = "id: assigned-token\nlanguage: python\nseverity: warning\nmessage: A literal token\nrule:\n  pattern: GITHUB = $VALUE\n";
+    let rule = "id: assigned-token\nlanguage: python\nseverity: warning\nmessage: A literal \
+                token\nrule:\n  pattern: GITHUB = $VALUE\n";
     repo.write("ruff.toml", "lint.select = [\"F\"]\n")
         .write("sgconfig.yml", "ruleDirs: [rules]\n")
         .write("rules/token.yml", rule)
@@ -179,7 +180,8 @@ fn a_scanners_own_configuration_applies_once_it_is_committed() {
 #[test]
 fn bash_completes_commands_and_options() {
     let repo = Repo::new();
-    let script = "source <(lanelog completions bash); COMP_WORDS=(lanelog gate --sta); COMP_CWORD=2; _lanelog lanelog --sta gate; echo $COMPREPLY";
+    let script = "source <(lanelog completions bash); COMP_WORDS=(lanelog gate --sta); \
+                  COMP_CWORD=2; _lanelog lanelog --sta gate; echo $COMPREPLY";
     Run::of(repo.program("bash").args(["-c", script]), "")
         .exits(0)
         .says("--staged");

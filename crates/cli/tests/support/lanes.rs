@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 use super::*;
 
 /// The first line of a brief is a script, and so is the line after `Revise your work:`.
-pub const OBEYS: &str = "told=$(cat); script=$(echo \"$told\" | sed -n '1p; /^Revise your work:/{n;p;}' | tail -n 1); eval \"$script\"";
+pub const OBEYS: &str = "told=$(cat); script=$(echo \"$told\" | sed -n '1p; /^Revise your \
+                         work:/{n;p;}' | tail -n 1); eval \"$script\"";
 
 pub fn conducted(more: &str) -> Repo {
     Repo::configured(&format!(
-        "[session]\nagent = \"mine\"\nmax_rounds = 2\n[agents.mine]\ncommand = [\"sh\", \"-c\", {}]\n{more}",
+        "[session]\nagent = \"mine\"\nmax_rounds = 2\n[agents.mine]\ncommand = [\"sh\", \"-c\", \
+         {}]\n{more}",
         json!(OBEYS)
     ))
 }

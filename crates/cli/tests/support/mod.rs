@@ -154,7 +154,8 @@ impl Repo {
         ["repo", "home", "bin", "tmp"]
             .iter()
             .for_each(|folder| std::fs::create_dir(repo.outside(folder)).unwrap());
-        let settings = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n";
+        let settings = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch \
+                        = main\n[protocol \"file\"]\nallow = always\n";
         std::fs::write(repo.outside("home/.gitconfig"), settings).unwrap();
         std::os::unix::fs::symlink(LANELOG, repo.outside("bin/lanelog")).unwrap();
         repo.sh("git init -q");

@@ -19,17 +19,20 @@ pub(super) fn answer(request: &GateRequest, delivery: &Delivery) -> GuardAnswere
     let message = match (delivery.verdict, &overridden) {
         (verdict, Some(_)) => {
             format!(
-                "lanelog: the verdict is {verdict}; LANELOG_SKIP lets this {action} through, on record."
+                "lanelog: the verdict is {verdict}; LANELOG_SKIP lets this {action} through, on \
+                 record."
             )
         }
         (Verdict::Pass, None) => String::new(),
         (_, None) if request.actor.is_person() => {
             format!(
-                "lanelog refused this {action}. Fix the cause, or override it on record with LANELOG_SKIP=\"reason\"."
+                "lanelog refused this {action}. Fix the cause, or override it on record with \
+                 LANELOG_SKIP=\"reason\"."
             )
         }
         (_, None) => format!(
-            "lanelog refused this {action}. Fix the cause first, in a command of its own; only a person can override it."
+            "lanelog refused this {action}. Fix the cause first, in a command of its own; only a \
+             person can override it."
         ),
     };
     GuardAnswered {

@@ -77,9 +77,9 @@ fn find<'a>(scene: &Scene<'a>, prefix: &str) -> Result<&'a Sighting, CommandRefu
         [] => Err(CommandRefused {
             code: RefusalCode::UnknownFinding,
             message: format!("no finding in this worktree has the id `{prefix}`"),
-            hint:
-                "`lanelog gate` lists findings with their ids, and `gate --all` those of unchanged files too"
-                    .to_owned(),
+            hint: "`lanelog gate` lists findings with their ids, and `gate --all` those of \
+                   unchanged files too"
+                .to_owned(),
         }),
         _ => Err(CommandRefused {
             code: RefusalCode::AmbiguousId,

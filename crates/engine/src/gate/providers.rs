@@ -264,10 +264,18 @@ pub(super) fn coverage(turn: &Turn, heard: &[Heard]) -> Vec<Coverage> {
             .flat_map(|heard| &heard.grants)
             .any(|grant| grant.requirement == *name)
     };
-    let ungranted = policy.required.iter().filter(|name| !is_granted(name)).map(|name| {
-        let name = crate::provider::containment::name(name); let at = turn.request.call_site;
-        format!(".asp/asp.json requires `{name}`, and no provider is granted it at {at}; a person does that with `lanelog provider grant`")
-    });
+    let ungranted = policy
+        .required
+        .iter()
+        .filter(|name| !is_granted(name))
+        .map(|name| {
+            let name = crate::provider::containment::name(name);
+            let at = turn.request.call_site;
+            format!(
+                ".asp/asp.json requires `{name}`, and no provider is granted it at {at}; a person \
+                 does that with `lanelog provider grant`"
+            )
+        });
     let clashes = turn
         .settings
         .scanners

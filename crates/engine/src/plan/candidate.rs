@@ -140,7 +140,8 @@ impl Next {
                     Verdict::Pass => because(
                         LayerStatus::Passed,
                         &format!(
-                            "no check ran ({checks}); only secrets, scanners and providers were judged"
+                            "no check ran ({checks}); only secrets, scanners and providers were \
+                             judged"
                         ),
                     ),
                     Verdict::Blocked => because(LayerStatus::Failed, &grounds.join("; ")),
@@ -199,7 +200,8 @@ impl Next {
             None => refuse(
                 RefusalCode::CandidateUnfit,
                 format!("the plan `{}` has no candidate", self.plan.id),
-                "`lanelog conduct` builds one once all lanes are completed, and with --partial from those that are",
+                "`lanelog conduct` builds one once all lanes are completed, and with --partial \
+                 from those that are",
             ),
         }
     }

@@ -36,7 +36,8 @@ pub fn interpreter(
             .any(|part| part.eq_ignore_ascii_case("system32"))
     {
         true => Err(format!(
-            "an interpreter under System32 is refused, since bash there starts WSL; name another in {SHELL_VARIABLE}"
+            "an interpreter under System32 is refused, since bash there starts WSL; name another \
+             in {SHELL_VARIABLE}"
         )),
         false => Ok(shell),
     }

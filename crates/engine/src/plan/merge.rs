@@ -30,10 +30,12 @@ impl Candidate {
         refuse(
             RefusalCode::CandidateUnfit,
             format!(
-                "this branch lacks {}, which the plan was built on, so commits that are not the plan's would come along",
+                "this branch lacks {}, which the plan was built on, so commits that are not the \
+                 plan's would come along",
                 self.request.base.short()
             ),
-            "check out the branch that has it; `lanelog plan merge --force` takes those commits too",
+            "check out the branch that has it; `lanelog plan merge --force` takes those commits \
+             too",
         )
     }
 }
@@ -101,7 +103,8 @@ impl Next {
                     RefusalCode::CandidateUnfit,
                     message,
                     format!(
-                        "`lanelog plan repair {plan}` gives it to an agent, `lanelog plan verify {plan}` tries it again{force}"
+                        "`lanelog plan repair {plan}` gives it to an agent, `lanelog plan verify \
+                         {plan}` tries it again{force}"
                     ),
                 );
             }

@@ -15,8 +15,9 @@ use lanelog_events::*;
 use crate::Scene;
 
 /// Words that only a host may say. An answer that holds one as a key, at any depth, claims a verdict of its own.
-const RESERVED_KEYS: &str = "authority assurance decision disposition pass transactionGuarantee verdict applyReceipt receipt \
-    policyDigest policyRef policyReference authorityEvidence hostDecision applyAttempt applyResult";
+const RESERVED_KEYS: &str = "authority assurance decision disposition pass transactionGuarantee \
+                             verdict applyReceipt receipt policyDigest policyRef policyReference \
+                             authorityEvidence hostDecision applyAttempt applyResult";
 
 pub fn is_reserved(key: &str, question: Question) -> bool {
     RESERVED_KEYS.split(' ').any(|reserved| reserved == key)

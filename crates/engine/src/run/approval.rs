@@ -185,7 +185,8 @@ impl Next<'_> {
         };
         self.require(Stage::AwaitingApproval, "answer an approval")?;
         if !approval.answerable_by.contains(&answer.actor.kind) {
-            let hint = "a person answers in their own terminal; a run started with `--approval caller` takes its caller's answer";
+            let hint = "a person answers in their own terminal; a run started with `--approval \
+                        caller` takes its caller's answer";
             return refuse(
                 RefusalCode::PersonOnly,
                 format!(

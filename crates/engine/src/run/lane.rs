@@ -16,7 +16,11 @@ pub fn log_path(lane: &LaneTerms, asked: Seq, index: usize, check: &CheckName) -
 
 /// The terms of work in a worktree of lanelog's. A brief promises what its checks measure, so they go with it.
 pub(super) fn ground_rules(terms: &RunTerms) -> Option<Passage> {
-    let mut lines = vec!["You work in a git worktree of your own. lanelog makes the commit: do not run git add, commit, stash, restore or mv.".to_owned()];
+    let mut lines = vec![
+        "You work in a git worktree of your own. lanelog makes the commit: do not run git add, \
+         commit, stash, restore or mv."
+            .to_owned(),
+    ];
     if let Some(LaneTerms { owns, shared, .. }) = &terms.lane {
         lines.push(format!(
             "Change only these paths: {}.",

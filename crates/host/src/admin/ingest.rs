@@ -44,8 +44,14 @@ impl Host {
             .unwrap_or(Path::new("standard input"))
             .to_owned();
         let refuse = |problem: String| {
-            Error::new(ErrorCode::BadReport, format!("{}: {problem}", name.display()))
-                .hint("nothing was changed; run the scanner again with JSON or SARIF output, or name the format with --format")
+            Error::new(
+                ErrorCode::BadReport,
+                format!("{}: {problem}", name.display()),
+            )
+            .hint(
+                "nothing was changed; run the scanner again with JSON or SARIF output, or name \
+                 the format with --format",
+            )
         };
         let (file, written) = open(options.file.as_deref()).map_err(Error::io(&name))?;
         let file = ReportFile::new(file).map_err(refuse)?;

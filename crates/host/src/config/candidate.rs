@@ -61,7 +61,11 @@ impl CleanRunSection {
                 .ok_or(needs(key, "a positive number of milliseconds"))
         };
         if self.environment.contains_key("DATABASE_URL") {
-            return Err("`clean_run.environment` must not set DATABASE_URL: the candidate gets its own, from [worktree] env".to_owned());
+            return Err(
+                "`clean_run.environment` must not set DATABASE_URL: the candidate gets its own, \
+                 from [worktree] env"
+                    .to_owned(),
+            );
         }
         let mut names = BTreeSet::new();
         let expectation = |ExpectationEntry {
@@ -82,7 +86,8 @@ impl CleanRunSection {
                 (None, Some(pattern)) => (pattern, false),
                 _ => {
                     return Err(format!(
-                        "the expectation `{name}` needs exactly one of `must_appear` and `must_not_appear`"
+                        "the expectation `{name}` needs exactly one of `must_appear` and \
+                         `must_not_appear`"
                     ));
                 }
             };

@@ -311,7 +311,8 @@ pub(super) fn command(words: Vec<String>) -> Result<Vec<String>, String> {
             .any(|word| word.contains(FILES_PLACEHOLDER) && word != FILES_PLACEHOLDER)
     {
         return Err(format!(
-            "`{FILES_PLACEHOLDER}` must be an argument of its own; in a shell, pass it on as \"$@\""
+            "`{FILES_PLACEHOLDER}` must be an argument of its own; in a shell, pass it on as \
+             \"$@\""
         ));
     }
     Ok(words)

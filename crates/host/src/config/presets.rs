@@ -52,7 +52,8 @@ pub fn preset(name: &str) -> Option<ScannerSpec> {
             failure_texts: words("ERR FTL"),
             target: ScanTarget::Copy,
             ..base(
-                "gitleaks detect --no-git --no-banner --exit-code=2 --report-format=json --report-path={report} --source=.",
+                "gitleaks detect --no-git --no-banner --exit-code=2 --report-format=json \
+                 --report-path={report} --source=.",
                 Format::Gitleaks,
                 &[2],
                 ".gitleaks.toml .gitleaksignore",
@@ -60,7 +61,8 @@ pub fn preset(name: &str) -> Option<ScannerSpec> {
         },
         // Its other scanners download a database, which a gate after every turn must not wait for.
         "trivy" => base(
-            "trivy fs --quiet --skip-version-check --disable-telemetry --offline-scan --cache-backend=memory --scanners=secret --format=json {dir}",
+            "trivy fs --quiet --skip-version-check --disable-telemetry --offline-scan \
+             --cache-backend=memory --scanners=secret --format=json {dir}",
             Format::Trivy,
             &[0],
             "trivy.yaml trivy-secret.yaml .trivyignore",

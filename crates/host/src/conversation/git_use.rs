@@ -24,7 +24,8 @@ fn takes_value(subcommand: &str, option: &str) -> bool {
     let options = match subcommand {
         "" => "-c --git-dir --work-tree --namespace --config-env",
         "commit" => {
-            "-m -F -C -c -t --message --file --author --date --fixup --squash --cleanup --trailer --template --reuse-message --reedit-message"
+            "-m -F -C -c -t --message --file --author --date --fixup --squash --cleanup --trailer \
+             --template --reuse-message --reedit-message"
         }
         "push" => "-o --push-option --repo --receive-pack --exec",
         _ => "",

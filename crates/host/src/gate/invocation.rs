@@ -15,7 +15,8 @@ const DEFAULT_TIMEOUT: Millis = Millis(10 * Millis::MINUTE.0);
 /// Well under any Unix's limit on a command line, with room for the environment.
 const ARGUMENT_BYTES: usize = 256 << 10;
 
-pub const SECRET_GONE: &str = "its command held a secret, which is not recorded and has since left the configuration; run `lanelog reload`";
+pub const SECRET_GONE: &str = "its command held a secret, which is not recorded and has since \
+                               left the configuration; run `lanelog reload`";
 
 /// A private folder that goes when the work does.
 pub fn scratch() -> Result<tempfile::TempDir> {

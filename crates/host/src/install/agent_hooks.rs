@@ -246,10 +246,12 @@ impl Installer<'_> {
         }
         let step = match agent {
             Agent::Claude => {
-                "Start Claude Code at the repository's root; it does not load these hooks in a subfolder."
+                "Start Claude Code at the repository's root; it does not load these hooks in a \
+                 subfolder."
             }
             Agent::Codex => {
-                "Codex skips hooks that you have not trusted: start it here, trust the project, and approve them under /hooks."
+                "Codex skips hooks that you have not trusted: start it here, trust the project, \
+                 and approve them under /hooks."
             }
             Agent::Gemini => {
                 "Gemini runs hooks only in a trusted folder: trust this one when it asks."

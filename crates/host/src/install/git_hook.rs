@@ -8,7 +8,8 @@ use super::{Done, FileAction, HookAudience, Installer, calls_hook, put};
 use crate::files::{read_settings, which};
 use crate::{Error, Repo};
 
-const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this file, takes it away.\n";
+const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this \
+                       file, takes it away.\n";
 
 /// The files in which hook managers list what their own hook runs.
 const MANAGERS: &[&str] = &[
@@ -71,7 +72,8 @@ impl Installer<'_> {
                     "it calls the git guard already".to_owned(),
                 )));
             }
-            let step = "Commits are not guarded yet: add `lanelog hook git || exit` to your pre-commit hook, or to the tool that writes it.";
+            let step = "Commits are not guarded yet: add `lanelog hook git || exit` to your \
+                        pre-commit hook, or to the tool that writes it.";
             self.report.next_steps.push(step.to_owned());
             return Ok(Some((FileAction::Kept, "another hook is there".to_owned())));
         }

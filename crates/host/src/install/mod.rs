@@ -133,7 +133,8 @@ impl Repo {
         }
         if options.callers.is_empty() && callers == [Via::Git] {
             installer.report.next_steps.push(format!(
-                "No agent program was found. Name yours: `lanelog init{} claude`, `codex` or `gemini`.",
+                "No agent program was found. Name yours: `lanelog init{} claude`, `codex` or \
+                 `gemini`.",
                 if options.mcp { " --mcp" } else { "" }
             ));
         }
@@ -141,13 +142,15 @@ impl Repo {
             crate::config::ConfigTexts::in_tree(&self.root).and_then(|texts| texts.settings(None));
         let words = match settings.is_ok_and(|settings| settings.record_prompts) {
             true => {
-                "prompts and the agent's last words (`record.prompts = false` in lanelog.toml keeps those out)"
+                "prompts and the agent's last words (`record.prompts = false` in lanelog.toml \
+                 keeps those out)"
             }
             false => "no prompts",
         };
         let store = self.shown(&self.own_store());
         installer.report.recorded = Some(format!(
-            "{store} records changed paths, findings, check output, verdicts, and {words}. Secrets are redacted, and nothing leaves this machine."
+            "{store} records changed paths, findings, check output, verdicts, and {words}. \
+             Secrets are redacted, and nothing leaves this machine."
         ));
         installer.report
     }

@@ -281,7 +281,8 @@ impl Draft {
                 "Add your checks to lanelog.toml, and commit it. Secrets are gated without any."
             }
             false => {
-                "Look over lanelog.toml and commit it. If a check fails already, `lanelog baseline` marks that as known."
+                "Look over lanelog.toml and commit it. If a check fails already, `lanelog \
+                 baseline` marks that as known."
             }
         }
     }

@@ -70,7 +70,8 @@ impl Host {
                 "this system has no sandbox to confine the lanes' agents in",
             )
             .hint(format!(
-                "to let them run unconfined, put this line at the top of {}: unconfined_agents = true",
+                "to let them run unconfined, put this line at the top of {}: unconfined_agents = \
+                 true",
                 self.policy_file()?.display()
             ))),
         }

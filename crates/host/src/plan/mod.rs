@@ -203,9 +203,23 @@ impl Host {
                 .iter()
                 .all(|check| !check.at.contains(&CallSite::Final));
         let warnings = [
-            is_unchecked.then(|| "No checks are declared, so `completed` will mean only that the agent ended and stayed inside its paths.".to_owned()),
-            committed.checks_problem.as_ref().map(|problem| format!("The checks are unrunnable, so each lane will wait for you: {}", self.redactor.line(problem, 300))),
-            ((&committed.checks, &committed.worktree) != (&in_tree.checks, &in_tree.worktree)).then(|| "Lanes take their checks and [worktree] from the base commit, and yours are not committed.".to_owned()),
+            is_unchecked.then(|| {
+                "No checks are declared, so `completed` will mean only that the agent ended and \
+                 stayed inside its paths."
+                    .to_owned()
+            }),
+            committed.checks_problem.as_ref().map(|problem| {
+                format!(
+                    "The checks are unrunnable, so each lane will wait for you: {}",
+                    self.redactor.line(problem, 300)
+                )
+            }),
+            ((&committed.checks, &committed.worktree) != (&in_tree.checks, &in_tree.worktree))
+                .then(|| {
+                    "Lanes take their checks and [worktree] from the base commit, and yours are \
+                     not committed."
+                        .to_owned()
+                }),
         ];
         let mut behind = Vec::new();
         for plan in Views::of_store(&self.store).select(
@@ -217,8 +231,18 @@ impl Host {
             let base = Oid::new(plan["base"].as_str().unwrap_or_default());
             let pinned =
                 ConfigTexts::in_commit(&self.repo, &base).and_then(|texts| texts.settings(None));
-            behind.extend(pinned.is_ok_and(|pinned| pinned.checks != committed.checks).then(|| format!(
-        "The checks have changed since {}, the base of the plan {id}. Its lanes keep the old ones until the work that rests on that base is merged, as with `lanelog conduct --partial` and `lanelog plan merge`.", base.short())));
+            behind.extend(
+                pinned
+                    .is_ok_and(|pinned| pinned.checks != committed.checks)
+                    .then(|| {
+                        format!(
+                            "The checks have changed since {}, the base of the plan {id}. Its \
+                             lanes keep the old ones until the work that rests on that base is \
+                             merged, as with `lanelog conduct --partial` and `lanelog plan merge`.",
+                            base.short()
+                        )
+                    }),
+            );
         }
         Ok(warnings
             .into_iter()

@@ -115,9 +115,8 @@ impl Host {
                 }
                 (EditKind::Delete | EditKind::Rename, None, false, Some(_)) => NewContent::Same,
                 _ => {
-                    return Err(
-                        "a change lacks its precondition, or does not have exactly one of `after` and `edits`",
-                    );
+                    return Err("a change lacks its precondition, or does not have exactly \
+                                    one of `after` and `edits`");
                 }
             };
             let to = (kind == EditKind::Rename)

@@ -138,7 +138,8 @@ impl Host {
         self.exposure(&enrolment).map_or(Ok(enrolment), |problem| {
             Err(usage(
                 problem,
-                "keep the provider and its runtime outside the repository; it gets files through --read",
+                "keep the provider and its runtime outside the repository; it gets files through \
+                 --read",
             ))
         })
     }
@@ -243,13 +244,27 @@ impl Host {
         let mut lost = Vec::new();
         self.change_policy(id, PolicyChange::Add, |host, earlier| {
             let mut enrolment = host.draft(id, candidate)?;
-            host.introduce(&mut enrolment, candidate.protocol.is_none()).map_err(|trouble| {
-                Error::new(ErrorCode::Provider, format!("`{id}` was not enrolled: {}", host.redactor.line(&trouble.detail(), 400)))
-                    .hint("it runs in a sandbox, where --mount adds what it must read; `lanelog provider test -- COMMAND` says more")
-            })?;
+            host.introduce(&mut enrolment, candidate.protocol.is_none())
+                .map_err(|trouble| {
+                    Error::new(
+                        ErrorCode::Provider,
+                        format!(
+                            "`{id}` was not enrolled: {}",
+                            host.redactor.line(&trouble.detail(), 400)
+                        ),
+                    )
+                    .hint(
+                        "it runs in a sandbox, where --mount adds what it must read; `lanelog \
+                         provider test -- COMMAND` says more",
+                    )
+                })?;
             if let Some(earlier) = earlier {
                 enrolment.releases = earlier.releases;
-                *(if earlier.digest == enrolment.digest { &mut enrolment.grants } else { &mut lost }) = earlier.grants;
+                *(if earlier.digest == enrolment.digest {
+                    &mut enrolment.grants
+                } else {
+                    &mut lost
+                }) = earlier.grants;
             }
             Ok(Some(enrolment))
         })?;

@@ -227,9 +227,9 @@ impl Host {
                     Some("warning") => Level::Warning,
                     Some("info") => Level::Note,
                     _ => {
-                        return Ok(Err(
-                            "a diagnostic's `severity` is not error, warning or info".to_owned(),
-                        ));
+                        return Ok(Err("a diagnostic's `severity` is not error, warning or \
+                                       info"
+                            .to_owned()));
                     }
                 };
                 let Some((code, message)) = diagnostic["code"]

@@ -20,7 +20,8 @@ use crate::{Error, ErrorCode, Host, Result, now, parallel};
 /// Set for a driven agent. lanelog's own hooks see it, and leave the gating to the run.
 pub const SESSION_VARIABLE: &str = "LANELOG_SESSION";
 
-const SECRET_WITHHELD: &str = "(A secret in this text was never recorded, and stands as [redacted:…]. Do not use that in its place.)";
+const SECRET_WITHHELD: &str = "(A secret in this text was never recorded, and stands as \
+                               [redacted:…]. Do not use that in its place.)";
 const VERSION_PATIENCE: Millis = Millis(10_000);
 
 /// Where an agent may write, besides its caches and its own folders.
@@ -67,7 +68,8 @@ fn command_line(
         ),
         Dialect::Gemini if is_unconfined_reader => ("-o stream-json", "--resume", None),
         Dialect::Claude => (
-            "-p --output-format stream-json --verbose --include-partial-messages --allowedTools Bash --permission-mode acceptEdits",
+            "-p --output-format stream-json --verbose --include-partial-messages --allowedTools \
+             Bash --permission-mode acceptEdits",
             "--resume",
             None,
         ),

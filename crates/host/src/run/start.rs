@@ -240,7 +240,8 @@ impl Host {
                         return Err(Error::new(
                             ErrorCode::Git,
                             format!(
-                                "the work of {lane} conflicts with that of another lane that it comes after, in {}",
+                                "the work of {lane} conflicts with that of another lane that it \
+                                 comes after, in {}",
                                 text::sample(&files, 8)
                             ),
                         ));

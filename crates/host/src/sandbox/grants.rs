@@ -46,8 +46,10 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 /// What programs need to start. `/usr` is named in parts, since a workspace may lie in `/usr/src`.
-const RUNTIME: &str = "/bin /lib /lib32 /lib64 /usr/bin /usr/lib /usr/lib32 /usr/lib64 /usr/libexec /usr/share /usr/local/bin /usr/local/lib \
-    /usr/local/libexec /usr/local/share /etc/ld.so.cache /etc/ssl/openssl.cnf /dev/urandom /dev/zero";
+const RUNTIME: &str = "/bin /lib /lib32 /lib64 /usr/bin /usr/lib /usr/lib32 /usr/lib64 \
+                       /usr/libexec /usr/share /usr/local/bin /usr/local/lib /usr/local/libexec \
+                       /usr/local/share /etc/ld.so.cache /etc/ssl/openssl.cnf /dev/urandom \
+                       /dev/zero";
 
 impl Confinement {
     /// `private` are the places that it must not see into.

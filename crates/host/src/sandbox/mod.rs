@@ -47,7 +47,13 @@ pub fn is_available() -> bool {
 /// Providers have no unconfined mode, and no setting of a repository's turns their sandbox off.
 pub fn obstacle_to_providers() -> Option<&'static str> {
     let has = |ability| ABILITIES.contains(&ability);
-    (!has(SandboxAbility::Writes) || !has(SandboxAbility::Truncation) || !has(SandboxAbility::Seccomp)).then_some("this system has no sandbox, which needs Linux 6.2 with Landlock and seccomp, and no provider runs without one")
+    (!has(SandboxAbility::Writes)
+        || !has(SandboxAbility::Truncation)
+        || !has(SandboxAbility::Seccomp))
+    .then_some(
+        "this system has no sandbox, which needs Linux 6.2 with Landlock and seccomp, and no \
+         provider runs without one",
+    )
 }
 
 static ABILITIES: std::sync::LazyLock<Vec<SandboxAbility>> = std::sync::LazyLock::new(abilities);
@@ -116,11 +122,13 @@ pub fn report(settings: &SandboxSettings, is_own_checkout: bool) -> SandboxRepor
     let notes = [
         (
             is_own_checkout,
-            "In your own checkout the agent is not confined, and a check can reach .git; with --worktree neither holds.",
+            "In your own checkout the agent is not confined, and a check can reach .git; with \
+             --worktree neither holds.",
         ),
         (
             true,
-            "A check can read every file that you can, and change the modes and times of those that you own.",
+            "A check can read every file that you can, and change the modes and times of those \
+             that you own.",
         ),
         (settings.network, "The network is open."),
         (

@@ -160,10 +160,12 @@ fn placeholders_examples_hashes_and_names_raise_nothing() {
         format!("{}IOSFODNN7EXAMPLE", "AKIA"),
         format!("sk_{}_4eC39HqLyjWDarjtT1zdp7dc", "test"),
         format!(
-            "sha256 = \"{hash}\"\ncache_key = \"{hash}\"\nnextPageToken: {hash}\npassword_hash = \"{hash}\""
+            "sha256 = \"{hash}\"\ncache_key = \"{hash}\"\nnextPageToken: {hash}\npassword_hash = \
+             \"{hash}\""
         ),
         format!(
-            "if line == \"-----{} PRIVATE KEY-----\" {{ parse_the_rest_of_the_encapsulated_document() }}",
+            "if line == \"-----{} PRIVATE KEY-----\" {{ \
+             parse_the_rest_of_the_encapsulated_document() }}",
             "BEGIN"
         ),
         "password = \"${DATABASE_PASSWORD_2}\"\nsecret: \"{{ vault_secret_v2 }}\"".to_owned(),

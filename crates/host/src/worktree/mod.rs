@@ -90,7 +90,13 @@ pub(crate) fn sharing_warnings(settings: &WorktreeSettings, origin: &Path) -> Ve
                 .filter(is_shared)
                 .map(|(name, _)| text::line(name, 60)),
         );
-        (!names.is_empty()).then(|| format!("The copied {file} would make all lanes share one {}. Give each its own in [worktree] env, with $LANELOG_LANE or $LANELOG_DATA_DIR.", text::sample(&names, 4)))
+        (!names.is_empty()).then(|| {
+            format!(
+                "The copied {file} would make all lanes share one {}. Give each its own in \
+                 [worktree] env, with $LANELOG_LANE or $LANELOG_DATA_DIR.",
+                text::sample(&names, 4)
+            )
+        })
     };
     settings
         .copy

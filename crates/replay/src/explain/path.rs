@@ -64,15 +64,41 @@ fn said_of(delivery: &Delivery, path: &RepoPath) -> Vec<(Happening, String)> {
         .partition(|source| source.is_whole() || source.status == CoverageStatus::Partial);
     let names = |sources: &[&Coverage]| text::list(sources.iter().map(|source| &source.source));
     let silence = match file.map(|file| (file, &file.content)) {
-        Some((_, Content::Unreadable(reason))) => Some((Happening::Unread, format!("in the change, but not read: {reason}"))),
+        Some((_, Content::Unreadable(reason))) => Some((
+            Happening::Unread,
+            format!("in the change, but not read: {reason}"),
+        )),
         _ if !said.is_empty() => None,
-        None => Some((Happening::Unchanged, "not part of the change: unchanged, not staged, ignored by git, or so before the conversation began".to_owned())),
-        Some((file, _)) if !is_meant(&file.path) => Some((Happening::Moved, format!("renamed to {}", file.path))),
+        None => Some((
+            Happening::Unchanged,
+            "not part of the change: unchanged, not staged, ignored by git, or so before the \
+             conversation began"
+                .to_owned(),
+        )),
+        Some((file, _)) if !is_meant(&file.path) => {
+            Some((Happening::Moved, format!("renamed to {}", file.path)))
+        }
         Some((_, Content::Absent)) => Some((Happening::Gone, "deleted by the change".to_owned())),
-        Some((file, Content::Repository)) => Some((Happening::Unread, format!("not looked into: {} is a repository of its own", file.path))),
-        Some((_, Content::Symlink(_))) => Some((Happening::Unread, "a symbolic link, which is never followed".to_owned())),
-        Some((file, _)) if file.path.is_lock_file() => Some((Happening::Unread, "in the change, but the built-in scanner passes over lock files".to_owned())),
-        Some((file, _)) => Some((Happening::Clean, format!("in the change ({}), and nothing was reported by {}", file.status, names(&whole)))),
+        Some((file, Content::Repository)) => Some((
+            Happening::Unread,
+            format!("not looked into: {} is a repository of its own", file.path),
+        )),
+        Some((_, Content::Symlink(_))) => Some((
+            Happening::Unread,
+            "a symbolic link, which is never followed".to_owned(),
+        )),
+        Some((file, _)) if file.path.is_lock_file() => Some((
+            Happening::Unread,
+            "in the change, but the built-in scanner passes over lock files".to_owned(),
+        )),
+        Some((file, _)) => Some((
+            Happening::Clean,
+            format!(
+                "in the change ({}), and nothing was reported by {}",
+                file.status,
+                names(&whole)
+            ),
+        )),
     };
     said.extend(silence);
     said.extend((file.is_some() && !lacking.is_empty()).then(|| {

@@ -171,7 +171,8 @@ fn bullets(items: &[String]) -> String {
 pub(crate) fn nudge(files: &[RepoPath]) -> String {
     let names = text::sample(files, FILES_PER_NUDGE);
     format!(
-        "\n\nA check or formatter changed files that you read or wrote. Read them again before you edit: {names}."
+        "\n\nA check or formatter changed files that you read or wrote. Read them again before \
+         you edit: {names}."
     )
 }
 

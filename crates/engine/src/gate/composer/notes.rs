@@ -84,7 +84,11 @@ pub(super) fn notes(
         .iter()
         .any(|finding| finding.surface == Surface::ProviderBlockers && is_excused(finding))
     {
-        notes.push("No mark or ignore hides a required provider's blocker, unless it was granted with --allow-marks.".to_owned());
+        notes.push(
+            "No mark or ignore hides a required provider's blocker, unless it was granted with \
+             --allow-marks."
+                .to_owned(),
+        );
     }
     let flaky = checks.checks.iter().filter(|check| check.flaky);
     notes.extend(flaky.map(|check| {
@@ -190,7 +194,8 @@ fn refused_by_sandbox(turn: &Turn) -> Option<String> {
         ", or open `sandbox.network`"
     };
     Some(format!(
-        "Check {check} ran in the sandbox, and was refused something. A person can add a path to `sandbox.write` in lanelog.toml{network}."
+        "Check {check} ran in the sandbox, and was refused something. A person can add a path to \
+         `sandbox.write` in lanelog.toml{network}."
     ))
 }
 
@@ -221,4 +226,6 @@ fn configuration(turn: &Turn) -> Option<String> {
     }
 }
 
-pub(crate) const CONFIGURATION_EDITED: &str = "The configuration has changed since this session began. The change is not applied until a person runs `lanelog reload`.";
+pub(crate) const CONFIGURATION_EDITED: &str = "The configuration has changed since this session \
+                                               began. The change is not applied until a person \
+                                               runs `lanelog reload`.";
