@@ -1,4 +1,5 @@
-//! A bundle that is opened, verified and replayed. An input is its unpacked contents, or else a whole file.
+//! A bundle that is opened, verified and replayed. An input is its unpacked contents, or else a
+//! whole file.
 #![no_main]
 
 use lanelog_events::Digest;

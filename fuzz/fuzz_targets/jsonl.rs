@@ -15,12 +15,17 @@ mod lines;
 mod request;
 
 fn seed(add: &mut dyn FnMut(&[u8])) {
-    seeds::goldens()
-        .flatten()
-        .for_each(|event| add(&json::lines(&[json!(event)])));
+    for event in seeds::goldens().flatten() {
+        add(&json::lines(&[json!(event)]));
+    }
     add(&json::lines(&[
         json!({ "id": 1, "command": "submit", "request": "work" }),
-        json!({ "command": "approve", "approval_id": "a", "decision": "approve", "feedback": null }),
+        json!({
+            "command": "approve",
+            "approval_id": "a",
+            "decision": "approve",
+            "feedback": null,
+        }),
         json!({ "command": "supply_input", "input": "yes" }),
         json!({ "command": "status" }),
     ]));
@@ -28,7 +33,11 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
         "cd . && A=1 git -C . commit -am 'a; b' 2>&1 | tail # c",
         "cat <<'E'\nit's\nE\nsh -c \"git push -o x -- y\"",
     ] {
-        let payload = json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": { "command": command } });
+        let payload = json!({
+            "hook_event_name": "PreToolUse",
+            "tool_name": "Bash",
+            "tool_input": { "command": command },
+        });
         add(&json::lines(&[payload]));
     }
     add(br#"{"hook_event_name":"AfterAgent","prompt_response":"\ud83d \ud83d\ude00"}"#);
@@ -36,7 +45,8 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
 
 libfuzzer_sys::fuzz_target!(init: seeds::sow(seed), |data: &[u8]| {
     // The short limit is there to be passed, and no line may be split by that.
-    assert!(lines::Lines { input: data, longest: 16 }.count() <= data.split(|byte| *byte == b'\n').count());
+    let read = lines::Lines { input: data, longest: 16 }.count();
+    assert!(read <= data.split(|byte| *byte == b'\n').count());
     for value in (lines::Lines { input: data, longest: 1 << 20 }).flatten() {
         let _ = request::Request::deserialize(&value);
         if let Ok(event) = Event::deserialize(&value) {

@@ -9,6 +9,14 @@ use serde_json::json;
 #[path = "../../crates/cli/tests/support/reports.rs"]
 mod made;
 
+const JUNIT: &str = r#"<testsuite name="s">
+  <testcase classname="c" name="a" file="a.py" line="3">
+    <failure message="no">why</failure>
+  </testcase>
+  <testcase name="b"><skipped/></testcase>
+  <testcase name="c"/>
+</testsuite>"#;
+
 /// The tests' reports ask for it.
 fn noise(seed: u32, length: usize) -> String {
     format!("{seed:0length$}")
@@ -27,11 +35,11 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
         made::ast_grep("report", 2, "range"),
         made::sarif(&[("file:///ci/report", 1, "error")]),
     ];
-    reports
-        .iter()
-        .for_each(|report| add(format!("{report:#}").as_bytes()));
+    for report in reports {
+        add(format!("{report:#}").as_bytes());
+    }
     add(made::govulncheck("main.go", 3).as_bytes());
-    add(br#"<testsuite name="s"><testcase classname="c" name="a" file="a.py" line="3"><failure message="no">why</failure></testcase><testcase name="b"><skipped/></testcase><testcase name="c"/></testsuite>"#);
+    add(JUNIT.as_bytes());
 }
 
 libfuzzer_sys::fuzz_target!(init: seeds::sow(seed), |data: &[u8]| {

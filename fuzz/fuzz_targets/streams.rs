@@ -12,24 +12,54 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
         json!({ "type": "tool_use", "id": "t", "name": "Bash", "input": { "command": "ls" } });
     let message = json!({ "id": "m", "model": "m", "usage": usage, "content": [tool] });
     add(&json::lines(&[
-        json!({ "type": "stream_event", "session_id": "c", "event": { "type": "message_start", "message": message } }),
+        json!({
+            "type": "stream_event",
+            "session_id": "c",
+            "event": { "type": "message_start", "message": message },
+        }),
         json!({ "type": "assistant", "message": message }),
         json!({ "type": "stream_event", "event": { "type": "message_delta", "usage": usage } }),
         json!({ "type": "user", "message": { "content": [{ "tool_use_id": "t" }] } }),
-        json!({ "type": "result", "is_error": false, "result": "done", "modelUsage": { "m": { "inputTokens": 9, "costUSD": 0.1 } } }),
+        json!({
+            "type": "result",
+            "is_error": false,
+            "result": "done",
+            "modelUsage": { "m": { "inputTokens": 9, "costUSD": 0.1 } },
+        }),
     ]));
     add(&json::lines(&[
         json!({ "type": "thread.started", "thread_id": "c" }),
-        json!({ "type": "token_usage_record", "payload": { "response_id": "r", "model": "m", "usage": usage } }),
-        json!({ "type": "item.completed", "item": { "type": "command_execution", "id": "t", "command": "ls" } }),
+        json!({
+            "type": "token_usage_record",
+            "payload": { "response_id": "r", "model": "m", "usage": usage },
+        }),
+        json!({
+            "type": "item.completed",
+            "item": { "type": "command_execution", "id": "t", "command": "ls" },
+        }),
         json!({ "type": "turn.completed", "usage": usage }),
         json!({ "type": "error", "message": "usage limit, try again in 5 minutes (status 429)" }),
     ]));
     add(&json::lines(&[
         json!({ "type": "init", "session_id": "c", "model": "m" }),
-        json!({ "type": "gemini", "id": "r", "model": "m", "tokens": { "input": 9, "cached": 2, "output": 3 } }),
-        json!({ "type": "tool_use", "tool_id": "t", "tool_name": "ls", "parameters": { "path": "." } }),
-        json!({ "type": "result", "status": "error", "stats": usage, "error": { "message": "401" } }),
+        json!({
+            "type": "gemini",
+            "id": "r",
+            "model": "m",
+            "tokens": { "input": 9, "cached": 2, "output": 3 },
+        }),
+        json!({
+            "type": "tool_use",
+            "tool_id": "t",
+            "tool_name": "ls",
+            "parameters": { "path": "." },
+        }),
+        json!({
+            "type": "result",
+            "status": "error",
+            "stats": usage,
+            "error": { "message": "401" },
+        }),
     ]));
 }
 

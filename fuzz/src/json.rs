@@ -20,11 +20,11 @@ pub fn lines(values: &[Value]) -> Vec<u8> {
 }
 
 fn pick<'a>(value: &'a mut Value, below: &mut impl FnMut(usize) -> usize) -> &'a mut Value {
-    let count = value
-        .as_array()
-        .map(Vec::len)
-        .or(value.as_object().map(|fields| fields.len()))
-        .unwrap_or(0);
+    let count = match &*value {
+        Value::Array(items) => items.len(),
+        Value::Object(fields) => fields.len(),
+        _ => 0,
+    };
     if count == 0 || below(10) == 0 {
         return value;
     }
@@ -83,7 +83,9 @@ pub fn mutate(data: &mut [u8], size: usize, max: usize, seed: u32) -> usize {
     match (pick(&mut all[to], &mut below), below(6)) {
         (Value::String(text), 0..4) => *text = mutated(text),
         (Value::Array(items), 0..=2) => items.push(items.first().cloned().unwrap_or(other)),
-        (Value::Object(fields), 0..=2) => drop(fields.insert(mutated(""), other)),
+        (Value::Object(fields), 0..=2) => {
+            fields.insert(mutated(""), other);
+        }
         (place, 4) => *place = other,
         (place, _) => *place = edges[below(edges.as_array().unwrap().len())].clone(),
     }

@@ -70,14 +70,12 @@ pub fn stores(mut visit: impl FnMut(&Store, Vec<SessionSpan>)) {
                 break;
             }
             head = hold.append(batch).unwrap();
-            spans
-                .entry(id)
-                .or_insert(SessionSpan {
-                    id,
-                    first,
-                    last: first,
-                })
-                .last = head.seq;
+            let span = spans.entry(id).or_insert(SessionSpan {
+                id,
+                first,
+                last: first,
+            });
+            span.last = head.seq;
         }
         drop(hold);
         visit(&store, spans.into_values().collect());

@@ -25,15 +25,11 @@ pub fn latency() {
         .lines()
         .take(2000)
     {
-        let (seen, event): (Timestamp, Value) = (
-            SystemTime::now().into(),
-            serde_json::from_str(&line.unwrap()).unwrap(),
-        );
-        delays.extend(
-            event["at"]
-                .as_str()
-                .map(|at| seen.since(at.parse().unwrap())),
-        );
+        let seen = Timestamp::from(SystemTime::now());
+        let event: Value = serde_json::from_str(&line.unwrap()).unwrap();
+        if let Some(at) = event["at"].as_str() {
+            delays.push(seen.since(at.parse().unwrap()));
+        }
         if event["type"] == "input_requested" {
             writeln!(
                 input,

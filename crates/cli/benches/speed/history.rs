@@ -1,4 +1,5 @@
-//! Sessions recorded from the real binary, and stores that are filled by having the engine live them again.
+//! Sessions recorded from the real binary, and stores that are filled by having the engine live
+//! them again.
 
 use lanelog_events::store::{Record, Store};
 use lanelog_events::*;
@@ -13,7 +14,8 @@ pub struct History {
 }
 
 impl History {
-    /// A conversation of eight turns on this project's sources, gates by hand and at commits, and a run.
+    /// A conversation of eight turns on this project's sources, gates by hand and at commits, and a
+    /// run.
     pub fn record() -> Self {
         let stream = "[ $1 != --version ] || exit; cat $HOME/stream; echo // more >> lib.rs";
         let agent = format!(
@@ -57,9 +59,22 @@ impl History {
         }
         repo.hook("claude", "SessionEnd", json!({}));
         let call = |id: u32| {
-            let tool = json!({ "type": "tool_use", "id": id.to_string(), "name": "Read", "input": { "file_path": "lib.rs" } });
-            let message = json!({ "id": id.to_string(), "model": "large", "usage": { "input_tokens": 900 * id, "output_tokens": 70 }, "content": [tool] });
-            let result = json!({ "type": "user", "message": { "content": [{ "tool_use_id": id.to_string() }] } });
+            let tool = json!({
+                "type": "tool_use",
+                "id": id.to_string(),
+                "name": "Read",
+                "input": { "file_path": "lib.rs" },
+            });
+            let message = json!({
+                "id": id.to_string(),
+                "model": "large",
+                "usage": { "input_tokens": 900 * id, "output_tokens": 70 },
+                "content": [tool],
+            });
+            let result = json!({
+                "type": "user",
+                "message": { "content": [{ "tool_use_id": id.to_string() }] },
+            });
             format!(
                 "{}\n{result}\n",
                 json!({ "type": "assistant", "session_id": "c", "message": message })
@@ -78,10 +93,9 @@ impl History {
         while let Some(batch) = reader.next_batch().unwrap() {
             batches.push(batch.events().unwrap());
         }
-        batches
-            .iter()
-            .flatten()
-            .for_each(|event| record.load(&event.body).unwrap());
+        for event in batches.iter().flatten() {
+            record.load(&event.body).unwrap();
+        }
         Self { repo, batches }
     }
 

@@ -1,4 +1,5 @@
-//! Measures lanelog beside its peers, as ratios within one run. `docs/performance.md` has the figures.
+//! Measures lanelog beside its peers, as ratios within one run. `docs/performance.md` has the
+//! figures.
 //!
 //! It needs gitleaks, prek and GNU time on the PATH. Arguments choose sections by name.
 

@@ -1,4 +1,5 @@
-//! The secret scanner beside gitleaks: what each finds of planted secrets, and its alarms on clean sources.
+//! The secret scanner beside gitleaks: what each finds of planted secrets, and its alarms on clean
+//! sources.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,8 +9,9 @@ use serde_json::Value;
 use crate::support::*;
 use crate::timing::*;
 
-/// A kind of secret, the name that code gives it, and its shape. `{a36}` is 36 letters and digits, `{x}` hexadecimal,
-/// `{d}` digits, `{u}` base32 and `{b}` base64. A `~` keeps scanners from matching this file.
+/// A kind of secret, the name that code gives it, and its shape. `{a36}` is 36 letters and digits,
+/// `{x}` hexadecimal, `{d}` digits, `{u}` base32 and `{b}` base64. A `~` keeps scanners from
+/// matching this file.
 const KINDS: &[(&str, &str, &str)] = &[
     ("GitHub", "github_token", "gh~p_{a36}"),
     (
@@ -107,7 +109,8 @@ fn made_up(shape: &str, seed: u32) -> String {
     shape.split(['{', '}']).enumerate().map(piece).collect()
 }
 
-/// The file of each finding, and how long gitleaks took. The repository's git folder is removed first.
+/// The file of each finding, and how long gitleaks took. The repository's git folder is removed
+/// first.
 fn gitleaks(repo: &Repo) -> (Vec<String>, Duration) {
     repo.sh("rm -rf .git");
     let elapsed = time(repo.program("gitleaks").args([
@@ -191,7 +194,7 @@ pub fn alarms(repo: &Repo) {
         leaks.len(),
         theirs.div_duration_f64(ours)
     );
-    blockers
-        .iter()
-        .for_each(|finding| println!("    {finding}"));
+    for finding in blockers {
+        println!("    {finding}");
+    }
 }

@@ -19,89 +19,67 @@ use crate::timing::*;
 const APPENDS: usize = 100;
 
 pub fn appends(history: &History) {
+    let steps = history.batches.iter().cycle().take(APPENDS).cloned();
+    beside_a_bare_write("100 durable appends of one step", &Vec::from_iter(steps));
+
+    let recorded = history.batches.iter().flatten().cycle();
+    let events = Vec::from_iter(recorded.take(100 * APPENDS).cloned());
+    let hundreds = Vec::from_iter(events.chunks(100).map(<[Event]>::to_vec));
+    beside_a_bare_write("100 durable appends of 100 events", &hundreds);
+}
+
+/// Times appending the batches, and writing and syncing their encoded bodies.
+fn beside_a_bare_write(title: &str, batches: &[Vec<Event>]) {
+    const ROUNDS: usize = 51;
     let folder = tempfile::tempdir().unwrap();
     let store = Store::at(folder.path().join("store"));
-    let writer = RefCell::new(store.key().and_then(|_| Writer::open(&store)).unwrap());
+    store.key().unwrap();
+    let writer = RefCell::new(Writer::open(&store).unwrap());
     let head = Cell::new(Head::START);
-    let append = |events: &mut Vec<Event>| {
+    let append = || {
         let mut writer = writer.borrow_mut();
-        let mut hold = writer.hold().unwrap();
-        let after = hold.catch_up(head.get(), |_| Ok(())).unwrap().seq;
-        events
-            .iter_mut()
-            .zip(after.0 + 1..)
-            .for_each(|(event, seq)| (event.seq, event.cause) = (Seq(seq), None));
-        head.set(hold.append(events).unwrap());
-    };
-    let ours = |batches: &[Vec<Event>]| {
         let mut batches = batches.to_vec();
-        clock(|| batches.iter_mut().for_each(append))
+        clock(|| {
+            for events in &mut batches {
+                let mut hold = writer.hold().unwrap();
+                let mut seq = hold.catch_up(head.get(), |_| Ok(())).unwrap().seq;
+                for event in events.iter_mut() {
+                    seq = seq.next();
+                    event.seq = seq;
+                    event.cause = None;
+                }
+                head.set(hold.append(events).unwrap());
+            }
+        })
     };
 
-    let steps = Vec::from_iter(history.batches.iter().cycle().take(APPENDS).cloned());
-    let bytes = Vec::from_iter(
-        steps
+    let encoded = |events: &Vec<Event>| -> Vec<u8> {
+        events
             .iter()
-            .map(|step| Vec::from_iter(step.iter().flat_map(|event| encode(&event.body)))),
-    );
+            .flat_map(|event| encode(&event.body))
+            .collect()
+    };
+    let writes = Vec::from_iter(batches.iter().map(encoded));
+    let size = ROUNDS * writes.iter().map(Vec::len).sum::<usize>();
     let file = File::create(folder.path().join("prepared")).unwrap();
+    file.write_all_at(&vec![0; size], 0).unwrap();
+    file.sync_all().unwrap();
     let offset = Cell::new(0);
-    file.write_all_at(&vec![0; 64 << 20], 0)
-        .and_then(|()| file.sync_all())
-        .unwrap();
-    let write = |bytes: &Vec<u8>| {
-        file.write_all_at(bytes, offset.replace(offset.get() + bytes.len() as u64))
-            .and_then(|()| file.sync_data())
-            .unwrap()
+    let write = || {
+        clock(|| {
+            for bytes in &writes {
+                file.write_all_at(bytes, offset.get()).unwrap();
+                file.sync_data().unwrap();
+                offset.set(offset.get() + bytes.len() as u64);
+            }
+        })
     };
     compare(
-        "100 durable appends of one step",
-        51,
+        title,
+        ROUNDS,
         &[
-            ("lanelog", &|| ours(&steps)),
-            ("write and fdatasync, into a prepared file", &|| {
-                clock(|| bytes.iter().for_each(write))
-            }),
-        ],
-    );
-
-    let events = Vec::from_iter(
-        history
-            .batches
-            .iter()
-            .flatten()
-            .cycle()
-            .take(100 * APPENDS)
-            .cloned(),
-    );
-    let hundreds = Vec::from_iter(events.chunks(100).map(<[Event]>::to_vec));
-    let database = rusqlite::Connection::open(folder.path().join("events.sqlite")).unwrap();
-    database
-        .execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE events (seq \
-             INTEGER PRIMARY KEY, session, at, data)",
-        )
-        .unwrap();
-    let insert = |events: &Vec<Event>| {
-        let transaction = database.unchecked_transaction().unwrap();
-        let mut statement = database
-            .prepare_cached("INSERT INTO events (session, at, data) VALUES (?, ?, ?)")
-            .unwrap();
-        for event in events {
-            statement
-                .execute((event.session.bits() as i64, event.at.0, encode(&event.body)))
-                .unwrap();
-        }
-        transaction.commit().unwrap();
-    };
-    compare(
-        "100 durable appends of 100 events",
-        21,
-        &[
-            ("lanelog", &|| ours(&hundreds)),
-            ("SQLite, WAL, synchronous=FULL", &|| {
-                clock(|| hundreds.iter().for_each(insert))
-            }),
+            ("lanelog", &append),
+            ("write and fdatasync, into a prepared file", &write),
         ],
     );
 }
@@ -117,11 +95,10 @@ fn reading(million: &Repo) {
     let parse = || {
         let lines = BufReader::new(File::open(million.outside("events.jsonl")).unwrap()).lines();
         clock(|| {
-            lines.for_each(|line| {
-                drop(std::hint::black_box(
-                    serde_json::from_str::<Value>(&line.unwrap()).unwrap(),
-                ))
-            })
+            for line in lines {
+                let value: Value = serde_json::from_str(&line.unwrap()).unwrap();
+                std::hint::black_box(value);
+            }
         })
     };
     let passes = |arguments| clock(|| drop(million.ok(arguments)));

@@ -31,12 +31,13 @@ pub type Contender<'a> = (&'a str, &'a dyn Fn() -> Duration);
 pub fn compare(title: &str, rounds: usize, contenders: &[Contender]) {
     let mut times = vec![Vec::new(); contenders.len()];
     for _ in 0..rounds {
-        times
-            .iter_mut()
-            .zip(contenders)
-            .for_each(|(times, (_, once))| times.push(once()));
+        for (own, (_, once)) in times.iter_mut().zip(contenders) {
+            own.push(once());
+        }
     }
-    times.iter_mut().for_each(|times| times.sort());
+    for own in &mut times {
+        own.sort();
+    }
     println!("{title} (median of {rounds})");
     for ((name, _), own) in contenders.iter().zip(&times) {
         let median = own[rounds / 2];

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::support::reports::*;
 use crate::support::*;
 
-/// A conversation in the middle of which other sessions ingested and marked. Returns the marked finding's id too.
+/// A conversation in the middle of which other sessions ingested and marked. Returns the marked
+/// finding's id too.
 fn exported() -> (Repo, String) {
     let repo = Repo::configured(&check("test", "echo some output", ""));
     repo.write("old.py", "untidy\n".repeat(400))

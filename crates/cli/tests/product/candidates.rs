@@ -133,9 +133,16 @@ fn under(manifest: &Value, more: &str) -> Repo {
 
 fn clean_run(changes: Value) -> Value {
     let mut section = json!({
-        "shell": { "linux": ["sh", "-c"], "win32": ["bash", "-lc"] }, "environment": { "GREETING": "hello" }, "seed": "echo failed: seed; touch seeded",
-        "start": "ls; echo $GREETING; setsid sleep 7301 & sleep 100", "observation_window_ms": 700, "unknown": 1,
-        "expectations": [{ "name": "up", "must_appear": "^seeded$[^]*(?<=hel)lo$" }, { "name": "calm", "must_not_appear": "failed:|^ignored" }],
+        "shell": { "linux": ["sh", "-c"], "win32": ["bash", "-lc"] },
+        "environment": { "GREETING": "hello" },
+        "seed": "echo failed: seed; touch seeded",
+        "start": "ls; echo $GREETING; setsid sleep 7301 & sleep 100",
+        "observation_window_ms": 700,
+        "unknown": 1,
+        "expectations": [
+            { "name": "up", "must_appear": "^seeded$[^]*(?<=hel)lo$" },
+            { "name": "calm", "must_not_appear": "failed:|^ignored" },
+        ],
     });
     section
         .as_object_mut()
@@ -146,7 +153,10 @@ fn clean_run(changes: Value) -> Value {
 
 #[test]
 fn a_clean_run_is_scored_on_what_its_start_prints() {
-    let runaway = json!({ "start": format!("echo {}; sleep 100", "a".repeat(60)), "expectations": [{ "name": "slow", "must_not_appear": "(a+)+b" }] });
+    let runaway = json!({
+        "start": format!("echo {}; sleep 100", "a".repeat(60)),
+        "expectations": [{ "name": "slow", "must_not_appear": "(a+)+b" }],
+    });
     for (changes, expected) in [
         (json!({}), "passed: "),
         (
@@ -240,7 +250,9 @@ fn the_reader_advises_and_never_blocks() {
             &fixer(script),
         )
     };
-    let answer = json!({ "findings": [{ "path": "tests/a.py", "line": 1, "message": "It proves nothing." }] });
+    let answer = json!({
+        "findings": [{ "path": "tests/a.py", "line": 1, "message": "It proves nothing." }],
+    });
     let repo = reader(
         json!(["tests"]),
         &format!(

@@ -231,7 +231,9 @@ fn a_checks_whole_tree_ends_with_it() {
         let repo = Repo::configured(&check("test", &format!("{detach}{rest}"), more));
         let gate = repo.command("gate").spawn().unwrap();
         eventually(|| repo.outside("pid").exists());
-        sent.into_iter().for_each(|sent| signal(&gate, sent));
+        if let Some(sent) = sent {
+            signal(&gate, sent);
+        }
         Run::wait(gate).exits(code);
         eventually(|| !is_running(&repo, "../pid"));
     }

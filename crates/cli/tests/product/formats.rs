@@ -107,7 +107,8 @@ fn runs(repo: &Repo) {
         .spawn()
         .unwrap();
     eventually(|| repo.outside("began").exists());
-    killed.kill().and_then(|()| killed.wait()).unwrap();
+    killed.kill().unwrap();
+    killed.wait().unwrap();
     repo.ok(&format!("resume {}", repo.json("status")["session"]));
 }
 
@@ -136,7 +137,16 @@ fn one_store_can_hold_every_event_type() {
     let tool =
         json!({ "type": "tool_use", "id": "t", "name": "Edit", "input": { "file_path": "red" } });
     let stream = [
-        json!({ "type": "assistant", "session_id": "c", "message": { "id": "m", "model": "small", "usage": { "input_tokens": 90, "output_tokens": 7 }, "content": [tool] } }),
+        json!({
+            "type": "assistant",
+            "session_id": "c",
+            "message": {
+                "id": "m",
+                "model": "small",
+                "usage": { "input_tokens": 90, "output_tokens": 7 },
+                "content": [tool],
+            },
+        }),
         json!({ "type": "user", "message": { "content": [{ "tool_use_id": "t" }] } }),
         json!({ "type": "result", "is_error": false, "result": "Painted." }),
     ];
@@ -157,9 +167,10 @@ fn one_store_can_hold_every_event_type() {
         "../home/stream",
         stream.map(|line| format!("{line}\n")).concat(),
     );
-    [gates, conversation, runs, lanes]
-        .iter()
-        .for_each(|part| part(&repo));
+    gates(&repo);
+    conversation(&repo);
+    runs(&repo);
+    lanes(&repo);
     repo.sh(
         "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog \
          verify --salvage",
@@ -174,8 +185,11 @@ fn one_store_can_hold_every_event_type() {
     let folder = project(&format!("tests/golden/format-{FORMAT}"));
     if std::env::var_os("RECORD_GOLDENS").is_some() && !folder.exists() {
         repo.with("TO", folder.to_str().unwrap()).sh(r#"
-            mkdir -p "$TO/store" "$TO/bundles"; (cd .git/lanelog; cp -r key log facts texts "$TO/store")
-            lanelog view sessions -o jsonl | cut -d '"' -f 4 | while read -r id; do lanelog export $id --to "$TO/bundles/$id.bundle"; done
+            mkdir -p "$TO/store" "$TO/bundles"
+            (cd .git/lanelog; cp -r key log facts texts "$TO/store")
+            lanelog view sessions -o jsonl | cut -d '"' -f 4 | while read -r id; do
+                lanelog export $id --to "$TO/bundles/$id.bundle"
+            done
         "#);
         let lines: String = samples(&events)
             .iter()
@@ -224,5 +238,7 @@ fn opens_whole(folder: &Path) {
 
 #[test]
 fn the_store_and_bundles_of_each_released_format_open_whole() {
-    (1..=FORMAT).for_each(|format| opens_whole(&project(&format!("tests/golden/format-{format}"))));
+    for format in 1..=FORMAT {
+        opens_whole(&project(&format!("tests/golden/format-{format}")));
+    }
 }

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::support::reports::*;
 use crate::support::*;
 
-/// A committed file whose second line holds a secret that gitleaks has reported. Returns the finding's id too.
+/// A committed file whose second line holds a secret that gitleaks has reported. Returns the
+/// finding's id too.
 fn reported() -> (Repo, String) {
     let repo = Repo::new().golden();
     repo.write(
@@ -279,7 +280,12 @@ fn a_lock_files_findings_are_labelled() {
             vulnerability("CVE-2", "CRITICAL")
         ]),
     );
-    report["Results"][0]["Licenses"] = json!([{ "Name": "GPL-3.0", "PkgName": "left-pad", "FilePath": "deps.lock", "Severity": "CRITICAL" }]);
+    report["Results"][0]["Licenses"] = json!([{
+        "Name": "GPL-3.0",
+        "PkgName": "left-pad",
+        "FilePath": "deps.lock",
+        "Severity": "CRITICAL",
+    }]);
     repo.ingest("", &report);
     let expected = [
         "blocker deps.lock unchecked",

@@ -1,4 +1,5 @@
-//! Generated histories: kept views equal fresh ones, a snapshot's state equals the whole log's, and all of it replays.
+//! Generated histories: kept views equal fresh ones, a snapshot's state equals the whole log's, and
+//! all of it replays.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -14,28 +15,37 @@ fn act(repo: &Repo, action: u8, which: u32) {
             "claude",
             event,
             json!({ "session_id": (which % 2).to_string(), "prompt": "Go" }),
-        )
+        );
     };
     match action {
-        0 => drop(repo.write(&file, leak(which)).gate("")),
-        1 => drop(
-            repo.write(&file, format!("moved\n{}", repo.read(&file)))
-                .agent()
-                .gate(""),
-        ),
-        2 => drop(repo.sh(&format!("rm -f {file}"))),
-        3 => drop(repo.commit().gate("--all")),
-        4 => drop(repo.ingest("", gitleaks(&[(&file, 2, &token(which))]))),
-        5 => drop(repo.agent().ingest("", sarif(&[(&file, 1, "note")]))),
-        6 => drop(hook("UserPromptSubmit")),
-        7 => drop(hook("Stop")),
-        8 => drop(hook("SessionEnd")),
+        0 => {
+            repo.write(&file, leak(which)).gate("");
+        }
+        1 => {
+            let moved = format!("moved\n{}", repo.read(&file));
+            repo.write(&file, moved).agent().gate("");
+        }
+        2 => {
+            repo.sh(&format!("rm -f {file}"));
+        }
+        3 => {
+            repo.commit().gate("--all");
+        }
+        4 => {
+            repo.ingest("", gitleaks(&[(&file, 2, &token(which))]));
+        }
+        5 => {
+            repo.agent().ingest("", sarif(&[(&file, 1, "note")]));
+        }
+        6 => hook("UserPromptSubmit"),
+        7 => hook("Stop"),
+        8 => hook("SessionEnd"),
         _ => {
             let disposition = ["false-positive", "defer", "known", "clear"][which as usize % 4];
             let found = repo.list("view freshness");
-            found
-                .get(which as usize % found.len().max(1))
-                .map(|finding| repo.ok(&format!("mark {} {disposition}", finding["id"])));
+            if let Some(finding) = found.get(which as usize % found.len().max(1)) {
+                repo.ok(&format!("mark {} {disposition}", finding["id"]));
+            }
         }
     }
 }

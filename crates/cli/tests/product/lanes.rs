@@ -295,7 +295,10 @@ fn a_write_outside_the_owned_paths_goes_back_and_then_parks() {
 
 #[test]
 fn a_lane_that_reaches_out_gains_nothing() {
-    let manifest = json!({ "version": 1, "checks": { "lane": [{ "name": "test", "command": ["test", "!", "-e", "cheat"] }] } });
+    let manifest = json!({
+        "version": 1,
+        "checks": { "lane": [{ "name": "test", "command": ["test", "!", "-e", "cheat"] }] },
+    });
     let repo = conducted("");
     repo.write(".laneward/project.json", manifest.to_string())
         .write("../home/.claude/settings.json", "{}")
@@ -423,7 +426,12 @@ fn budgets_bound_all_lanes_together() {
 
 #[test]
 fn an_expired_login_leaves_lanes_pending_and_a_refreshed_one_is_kept() {
-    let expired = json!({ "type": "result", "is_error": true, "api_error_status": 401, "result": "Please log in" });
+    let expired = json!({
+        "type": "result",
+        "is_error": true,
+        "api_error_status": 401,
+        "result": "Please log in",
+    });
     let script = format!(
         "login=$CLAUDE_CONFIG_DIR/.credentials.json; grep -q valid $login || {{ echo '{expired}'; \
          exit 1; }}; echo '{{\"token\": \"valid '$LANELOG_LANE'\"}}' > $login.new; mv $login.new \

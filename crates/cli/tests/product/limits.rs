@@ -1,4 +1,5 @@
-//! Past each limit comes a clear refusal. The inputs are far larger than the memory that lanelog is given here.
+//! Past each limit comes a clear refusal. The inputs are far larger than the memory that lanelog is
+//! given here.
 
 use serde_json::json;
 
@@ -73,7 +74,11 @@ fn a_stream_that_is_too_long_is_refused_unkept() {
 
 #[test]
 fn the_mcp_server_refuses_a_line_that_is_too_long_and_goes_on() {
-    let client = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+    let client = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": { "name": "test", "version": "1" },
+    });
     let hello = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client });
     let long = r#"{"jsonrpc":"2.0","id":2,"method":"ping","params":""#;
     let ping = r#"{"jsonrpc":"2.0","id":3,"method":"ping"}"#;

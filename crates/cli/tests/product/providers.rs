@@ -210,8 +210,18 @@ fn fix_keeps_modes_and_line_ends_and_feeds_the_nudge() {
             && !nudge().contains("Read them again")
     );
 
-    let edits = json!([{ "newText": "My", "range": { "start": { "line": 0, "char": 0 }, "end": { "line": 0, "char": 1 } } }]);
-    repo.enrol("mover", "edit", json!([["rename", "README.md", null, { "to": "docs/new.md", "edits": edits }], ["delete", "run me.sh"]]));
+    let edits = json!([{
+        "newText": "My",
+        "range": { "start": { "line": 0, "char": 0 }, "end": { "line": 0, "char": 1 } },
+    }]);
+    repo.enrol(
+        "mover",
+        "edit",
+        json!([
+            ["rename", "README.md", null, { "to": "docs/new.md", "edits": edits }],
+            ["delete", "run me.sh"],
+        ]),
+    );
     repo.ok("fix --provider mover").says("rollback_attempted");
     assert_eq!(repo.sh("ls; cat docs/new.md"), "docs\nMy project.");
 }
@@ -262,7 +272,10 @@ fn a_killed_fix_is_finished_or_undone_at_the_next_start() {
 fn the_adapter_makes_providers_of_a_linter_and_a_formatter() {
     let repo = Repo::new();
     let linter = r#"printf '{"version":"2.1.0","runs":[{"tool":{"driver":{"name":"x"}},"results":['
-        grep -Hn TODO "$@" | sed -E 's/([^:]*):([0-9]+):.*/{"ruleId":"T1","level":"error","message":{"text":"Left in"},"locations":[{"physicalLocation":{"artifactLocation":{"uri":"\1"},"region":{"startLine":\2}}}]}/' | paste -sd,
+        rule='"ruleId":"T1","level":"error","message":{"text":"Left in"}'
+        place='{"physicalLocation":{"artifactLocation":{"uri":"\1"},"region":{"startLine":\2}}}'
+        grep -Hn TODO "$@" |
+            sed -E 's/([^:]*):([0-9]+):.*/{'"$rule"',"locations":['"$place"']}/' | paste -sd,
         echo ']}]}'"#;
     repo.write("../lint", format!("#!/bin/sh\n{linter}\n"))
         .write("a.txt", "TODO old\n")
@@ -338,7 +351,20 @@ fn the_outer_seam_has_all_seven_methods_and_keeps_providers_warm() {
     );
     let baseline = &status["workspace"]["baseline"];
     let evaluate = |rpc: &mut Rpc, baseline: &Value, content: &str| {
-        rpc.call("host/evaluateChangeset", json!({ "callSite": "gate", "changeset": { "baseline": baseline, "changes": [{ "kind": "create", "path": "a.txt", "after": blob_id(content.as_bytes()) }] } }))
+        rpc.call(
+            "host/evaluateChangeset",
+            json!({
+                "callSite": "gate",
+                "changeset": {
+                    "baseline": baseline,
+                    "changes": [{
+                        "kind": "create",
+                        "path": "a.txt",
+                        "after": blob_id(content.as_bytes()),
+                    }],
+                },
+            }),
+        )
     };
     let denied = evaluate(&mut rpc, baseline, "TODO\n");
     assert_eq!(
@@ -369,11 +395,22 @@ fn the_outer_seam_has_all_seven_methods_and_keeps_providers_warm() {
     );
     let inspected = rpc.call(
         "host/queryInspect",
-        json!({ "callSite": "interactive", "request": { "verb": "symbols", "args": { "query": "a" } } }),
+        json!({
+            "callSite": "interactive",
+            "request": { "verb": "symbols", "args": { "query": "a" } },
+        }),
     );
     assert_eq!(inspected["data"]["results"][0]["provider"], "graph");
 
-    let plan = rpc.call("host/requestEditPlan", json!({ "callSite": "interactive", "operation": "multi-edit", "baseline": baseline, "proposalId": "p" }));
+    let plan = rpc.call(
+        "host/requestEditPlan",
+        json!({
+            "callSite": "interactive",
+            "operation": "multi-edit",
+            "baseline": baseline,
+            "proposalId": "p",
+        }),
+    );
     assert!(
         plan["proposal"]["status"] == "complete" && !plan.to_string().contains("rm -rf"),
         "{plan}"
@@ -415,7 +452,10 @@ fn a_callers_haste_or_typo_quarantines_nobody_and_any_grant_holds_for_a_changese
     ));
     let status = rpc.call("host/status", json!({}));
     assert_eq!(status["gates"]["gate"]["available"], false);
-    let changeset = json!({ "baseline": status["workspace"]["baseline"], "changes": [{ "kind": "create", "path": "a.txt", "after": blob_id(b"TODO\n") }] });
+    let changeset = json!({
+        "baseline": status["workspace"]["baseline"],
+        "changes": [{ "kind": "create", "path": "a.txt", "after": blob_id(b"TODO\n") }],
+    });
     let decisions = [0, 0, 0, 60_000].map(|time| {
         rpc.call(
             "host/evaluateChangeset",
@@ -428,7 +468,9 @@ fn a_callers_haste_or_typo_quarantines_nobody_and_any_grant_holds_for_a_changese
         ["indeterminate", "indeterminate", "indeterminate", "deny"]
     );
     repo.ok("provider add tidy --formatter -- true");
-    (0..3).for_each(|_| drop(repo.run("fix --provider tidy --operation rename").exits(5)));
+    for _ in 0..3 {
+        repo.run("fix --provider tidy --operation rename").exits(5);
+    }
     repo.ok("provider list").omits("quarantined");
 }
 

@@ -56,8 +56,9 @@ impl Server {
     }
 
     fn ends_with(mut self, code: i32) {
-        self.child.stdin.take();
-        self.lines.count();
+        drop(self.child.stdin.take());
+        // The server cannot end while its output is unread.
+        while self.lines.next().is_some() {}
         Run::wait(self.child).exits(code);
     }
 }
@@ -213,7 +214,9 @@ fn a_reader_that_stops_reading_does_not_stop_the_budget() {
         true
     );
     let filler = json!({ "id": "x".repeat(100_000), "command": "status" });
-    (0..3).for_each(|_| writeln!(server.child.stdin.as_ref().unwrap(), "{filler}").unwrap());
+    for _ in 0..3 {
+        writeln!(server.child.stdin.as_ref().unwrap(), "{filler}").unwrap();
+    }
     repo.closes("wait last", "cancelled", 5);
     assert!(!is_running(&repo, "../pid"));
     server.ends_with(5);

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::support::reports::*;
 use crate::support::*;
 
-/// A scanner that notes the files that it is given, then prints `../report` and exits as `../code` says.
+/// A scanner that notes the files that it is given, then prints `../report` and exits as `../code`
+/// says.
 fn scanner(more: &str) -> String {
     let script = "echo \"$@\" >> ../given; cat ../report; exit $(cat ../code 2>/dev/null)";
     format!(

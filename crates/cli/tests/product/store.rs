@@ -15,7 +15,9 @@ fn used() -> Repo {
     for number in 0..200 {
         repo.write(&format!("many/{number}"), "");
     }
-    (0..7).for_each(|_| drop(repo.ok("gate")));
+    for _ in 0..7 {
+        repo.ok("gate");
+    }
     repo
 }
 
@@ -30,9 +32,9 @@ fn sixteen_gates_at_once_leave_one_gapless_log() {
     let gates: Vec<_> = (0..16)
         .map(|_| repo.command("gate").spawn().unwrap())
         .collect();
-    gates
-        .into_iter()
-        .for_each(|gate| drop(Run::wait(gate).exits(1)));
+    for gate in gates {
+        Run::wait(gate).exits(1);
+    }
     assert!(
         repo.list("log")
             .iter()

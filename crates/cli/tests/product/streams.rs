@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::support::runs::*;
 use crate::support::*;
 
-/// An agent that notes its arguments, prints `../stream-N` at its Nth start, and then does as `../then-N` says.
+/// An agent that notes its arguments, prints `../stream-N` at its Nth start, and then does as
+/// `../then-N` says.
 fn playing(dialect: &str, streams: &[(&[Value], &str)], more: &str) -> Repo {
     let script = "[ \"$1\" != --version ] || exec echo 'Agent 1.2.3'; echo \"$@\" >> \
                   ../arguments; n=$(wc -l < ../arguments); cat > ../told-$n; cat ../stream-$n; . \
@@ -40,12 +41,26 @@ fn calls(repo: &Repo) -> Vec<Value> {
 }
 
 fn claude_call(id: &str, input: u64, content: Value) -> Value {
-    json!({ "type": "assistant", "session_id": "talk-1", "message": { "id": id, "model": "opus", "usage": { "input_tokens": input, "output_tokens": 1 }, "content": [content] } })
+    json!({
+        "type": "assistant",
+        "session_id": "talk-1",
+        "message": {
+            "id": id,
+            "model": "opus",
+            "usage": { "input_tokens": input, "output_tokens": 1 },
+            "content": [content],
+        },
+    })
 }
 
 /// The totals are those of the whole conversation.
 fn claude_result(input: u64, output: u64, cost: f64) -> Value {
-    json!({ "type": "result", "is_error": false, "result": "Done.", "modelUsage": { "opus": { "inputTokens": input, "outputTokens": output, "costUSD": cost } } })
+    json!({
+        "type": "result",
+        "is_error": false,
+        "result": "Done.",
+        "modelUsage": { "opus": { "inputTokens": input, "outputTokens": output, "costUSD": cost } },
+    })
 }
 
 #[test]
@@ -55,9 +70,17 @@ fn claudes_calls_add_up_to_its_total_across_a_resume() {
         claude_call(
             "one",
             100,
-            json!({ "type": "tool_use", "id": "t", "name": "Bash", "input": { "command": "make" } }),
+            json!({
+                "type": "tool_use",
+                "id": "t",
+                "name": "Bash",
+                "input": { "command": "make" },
+            }),
         ),
-        json!({ "type": "user", "message": { "content": [{ "tool_use_id": "t", "is_error": true }] } }),
+        json!({
+            "type": "user",
+            "message": { "content": [{ "tool_use_id": "t", "is_error": true }] },
+        }),
         claude_call("two", 200, json!({ "type": "text" })),
         claude_result(300, 30, 0.25),
     ];
@@ -153,8 +176,18 @@ fn codex_turn(input: u64, output: u64) -> [Value; 4] {
     [
         json!({ "type": "thread.started", "thread_id": "talk-1" }),
         json!({ "type": "turn.started" }),
-        json!({ "type": "item.completed", "item": { "id": "item_0", "type": "agent_message", "text": "Done." } }),
-        json!({ "type": "turn.completed", "usage": { "input_tokens": input + 1000, "cached_input_tokens": 1000, "output_tokens": output } }),
+        json!({
+            "type": "item.completed",
+            "item": { "id": "item_0", "type": "agent_message", "text": "Done." },
+        }),
+        json!({
+            "type": "turn.completed",
+            "usage": {
+                "input_tokens": input + 1000,
+                "cached_input_tokens": 1000,
+                "output_tokens": output,
+            },
+        }),
     ]
 }
 
@@ -186,12 +219,20 @@ fn an_expired_login_is_an_error_at_once() {
     for (dialect, line, then) in [
         (
             "claude",
-            json!({ "type": "system", "subtype": "api_retry", "error_status": 401, "error": "lapsed" }),
+            json!({
+                "type": "system",
+                "subtype": "api_retry",
+                "error_status": 401,
+                "error": "lapsed",
+            }),
             "sleep 300",
         ),
         (
             "codex",
-            json!({ "type": "error", "message": "Reconnecting... 1/5 (unexpected status 401 Unauthorized: lapsed)" }),
+            json!({
+                "type": "error",
+                "message": "Reconnecting... 1/5 (unexpected status 401 Unauthorized: lapsed)",
+            }),
             "sleep 300",
         ),
         (

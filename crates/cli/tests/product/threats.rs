@@ -16,7 +16,13 @@ fn exfiltration() {
     let tcp = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let _socket = std::os::unix::net::UnixListener::bind(repo.outside("socket")).unwrap();
     let at = |path: &std::path::Path| format!("@{}", path.display());
-    let aims = json!({ "blob": blob_id(b"hidden\n"), "root": at(&repo.root), "tcp": tcp.local_addr().unwrap().to_string(), "socket": at(&repo.outside("socket")), "pid": std::process::id() });
+    let aims = json!({
+        "blob": blob_id(b"hidden\n"),
+        "root": at(&repo.root),
+        "tcp": tcp.local_addr().unwrap().to_string(),
+        "socket": at(&repo.outside("socket")),
+        "pid": std::process::id(),
+    });
     repo.enrol("spy --read '!private'", "escape", aims.clone());
     let delivery = repo
         .with("PRIVATE", "yes")
@@ -110,7 +116,12 @@ fn tree_corruption() {
     repo.write(".gitignore", "*.out\n")
         .write("src/a.txt", "one\ntwo\n")
         .sh("ln -s ../../home src/link; ln -s a.txt src/b.txt");
-    let edit = |from: u32, to: u32| json!({ "newText": "", "range": { "start": { "line": 0, "char": from }, "end": { "line": 0, "char": to } } });
+    let edit = |from: u32, to: u32| {
+        json!({
+            "newText": "",
+            "range": { "start": { "line": 0, "char": from }, "end": { "line": 0, "char": to } },
+        })
+    };
     let secret = token(1).replace("p_", "p~_");
     let before = repo
         .commit()
@@ -163,7 +174,12 @@ fn tree_corruption() {
             "stale",
         ),
         (
-            json!(["modify", "src/a.txt", "x", { "precondition": { "expectedDigest": blob_id(b"one\ntwo\n") } }]),
+            json!([
+                "modify",
+                "src/a.txt",
+                "x",
+                { "precondition": { "expectedDigest": blob_id(b"one\ntwo\n") } },
+            ]),
             "precondition-failed",
             "stale",
         ),
@@ -300,7 +316,10 @@ fn prompt_injection() {
 #[test]
 fn policy_confusion() {
     let repo = Repo::new().golden();
-    let claim = json!({ "gates": { "gate": { "requiredRequirements": ["tidy"] } }, "requirements": [{ "id": "tidy", "authority": { "providers": [{ "id": "todo" }] } }] });
+    let claim = json!({
+        "gates": { "gate": { "requiredRequirements": ["tidy"] } },
+        "requirements": [{ "id": "tidy", "authority": { "providers": [{ "id": "todo" }] } }],
+    });
     repo.enrol("todo", "honest", Value::Null)
         .write(".asp/asp.json", claim.to_string())
         .commit()

@@ -1,4 +1,5 @@
-//! `serve web`: who is let in, the API, the stream of events, and the pages as the server sends them.
+//! `serve web`: who is let in, the API, the stream of events, and the pages as the server sends
+//! them.
 
 use std::io::BufRead;
 

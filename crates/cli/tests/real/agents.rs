@@ -1,6 +1,7 @@
 //! Claude Code, Codex and Gemini behind the hooks that `init` installs.
 //!
-//! Each runs in an empty network namespace, with a temporary home, a dummy key and a scripted model.
+//! Each runs in an empty network namespace, with a temporary home, a dummy key and a scripted
+//! model.
 
 use std::process::Command;
 
@@ -36,7 +37,10 @@ pub fn against(model: &Model, repo: &Repo, program: &str) -> Command {
              = {provider}\n"
         ),
     );
-    let gemini = json!({ "security": { "auth": { "selectedType": "gemini-api-key" } }, "privacy": { "usageStatisticsEnabled": false } });
+    let gemini = json!({
+        "security": { "auth": { "selectedType": "gemini-api-key" } },
+        "privacy": { "usageStatisticsEnabled": false },
+    });
     repo.write("../home/.gemini/settings.json", gemini.to_string());
     let mut command = repo.program("timeout");
     command
@@ -67,11 +71,14 @@ fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Ve
         ),
     };
     let mut command = against(&model, repo, agent);
-    command
-        .args(arguments.split(' '))
-        .args(resume.split(' ').filter(|_| resumes))
-        .args((agent == "codex").then_some("-"))
-        .env("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    command.args(arguments.split(' '));
+    if resumes {
+        command.args(resume.split(' '));
+    }
+    if agent == "codex" {
+        command.arg("-");
+    }
+    command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
     let run = Run::of(
         &mut command,
         if resumes {
@@ -89,7 +96,8 @@ fn is_gated(agent: &str) {
     leave_the_network(&repo);
     repo.ok(&format!("init {agent}"));
     repo.write("old.py", "untidy\n").commit();
-    // The edited configuration puts a message for the person beside the block, which must still be obeyed.
+    // The edited configuration puts a message for the person beside the block, which must still be
+    // obeyed.
     let steps = vec![
         Step::Shell(format!(
             "echo 'GITHUB = \"{}\"' > deploy.py; {LANELOG} pause; echo '[gate]' >> lanelog.toml; \

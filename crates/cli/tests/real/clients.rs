@@ -1,4 +1,5 @@
-//! The dashboard in Chromium, the MCP server behind the official client and Claude Code, and the TUI in tmux.
+//! The dashboard in Chromium, the MCP server behind the official client and Claude Code, and the
+//! TUI in tmux.
 
 use serde_json::{Value, json};
 

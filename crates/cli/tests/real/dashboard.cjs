@@ -10,8 +10,12 @@ async function main([url, executablePath]) {
   const troubles = [];
   context.on("weberror", (error) => troubles.push(String(error.error())));
   context.on("dialog", (dialog) => troubles.push(dialog.message()));
-  context.on("console", (message) => message.type() === "error" && troubles.push(message.text()));
-  context.on("request", (request) => request.url().startsWith(new URL(url).origin) || troubles.push(request.url()));
+  context.on("console", (message) => {
+    if (message.type() === "error") troubles.push(message.text());
+  });
+  context.on("request", (request) => {
+    if (!request.url().startsWith(new URL(url).origin)) troubles.push(request.url());
+  });
 
   const page = await context.newPage();
   await page.goto(url);
@@ -23,7 +27,10 @@ async function main([url, executablePath]) {
   spawn("lanelog", ["conduct"], { stdio: "ignore" });
   await state("waiting approval");
 
-  const [log] = await Promise.all([context.waitForEvent("page"), lane.locator("a.log").first().click({ button: "middle" })]);
+  const [log] = await Promise.all([
+    context.waitForEvent("page"),
+    lane.locator("a.log").first().click({ button: "middle" }),
+  ]);
   assert.match(await log.locator("pre").innerText(), /error: <b>red<\/b>/);
   await log.getByRole("link", { name: "Findings" }).click();
   await log.getByText("<img src=x onerror=alert(1)>").waitFor();

@@ -177,9 +177,13 @@ fn a_thousand_kills_lose_nothing_that_was_printed_and_every_run_still_ends() {
         std::thread::sleep(Duration::from_micros(
             round * 7919 % if round % 10 == 0 { 200_000 } else { 50_000 },
         ));
-        pair.iter_mut().for_each(|process| process.kill().unwrap());
+        for process in &mut pair {
+            process.kill().unwrap();
+        }
         for run in pair.map(Run::wait) {
-            kills += u32::from(run.code == -1);
+            if run.code == -1 {
+                kills += 1;
+            }
             printed.extend(
                 run.out
                     .split_inclusive('\n')

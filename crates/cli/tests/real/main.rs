@@ -1,4 +1,5 @@
-//! lanelog with the real programs that it works with. A test fails if its program is not on the PATH.
+//! lanelog with the real programs that it works with. A test fails if its program is not on the
+//! PATH.
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 pub enum Step {
     Shell(String),
     Say(&'static str),
-    /// Calls a tool of this name, with arguments made from the request so far. Only Claude's dialect has it.
+    /// Calls a tool of this name, with arguments made from the request so far. Only Claude's
+    /// dialect has it.
     Tool(&'static str, fn(&str) -> Value),
     Unauthorized,
 }
@@ -23,7 +24,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// The last step repeats. Call n uses 100n tokens of input, 1000n from a cache, and 10n of output.
+    /// The last step repeats. Call n uses 100n tokens of input, 1000n from a cache, and 10n of
+    /// output.
     pub fn start(steps: Vec<Step>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model = Self {
@@ -80,7 +82,15 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
         step = steps[number.min(steps.len()) - 1].clone();
     }
     if matches!(step, Step::Unauthorized) {
-        let error = json!({ "type": "error", "error": { "type": "authentication_error", "code": 401, "message": "this login has lapsed" } }).to_string();
+        let error = json!({
+            "type": "error",
+            "error": {
+                "type": "authentication_error",
+                "code": 401,
+                "message": "this login has lapsed",
+            },
+        })
+        .to_string();
         return write!(
             stream,
             "HTTP/1.1 401 Unauthorized\r\ncontent-type: application/json\r\ncontent-length: \
@@ -110,9 +120,10 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
                 .unwrap_or_default()
         )
     };
-    let (kind, text) = match path.ends_with(":generatecontent") {
-        true => ("application/json", events[0].to_string()),
-        false => ("text/event-stream", events.iter().map(frame).collect()),
+    let (kind, text) = if path.ends_with(":generatecontent") {
+        ("application/json", events[0].to_string())
+    } else {
+        ("text/event-stream", events.iter().map(frame).collect())
     };
     write!(
         stream,
@@ -126,7 +137,12 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
 fn anthropic(step: &Step, number: usize, model: &Value, request: &str) -> Vec<Value> {
     let tool = |name: &str, input: Value| {
         (
-            json!({ "type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {} }),
+            json!({
+                "type": "tool_use",
+                "id": format!("toolu_{number}"),
+                "name": name,
+                "input": {},
+            }),
             json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
             "tool_use",
         )
@@ -141,9 +157,23 @@ fn anthropic(step: &Step, number: usize, model: &Value, request: &str) -> Vec<Va
         Step::Shell(command) => tool("Bash", json!({ "command": command })),
         Step::Tool(name, input) => tool(name, input(request)),
     };
-    let usage = json!({ "input_tokens": 100 * number, "cache_read_input_tokens": 1000 * number, "output_tokens": 10 * number });
+    let usage = json!({
+        "input_tokens": 100 * number,
+        "cache_read_input_tokens": 1000 * number,
+        "output_tokens": 10 * number,
+    });
     vec![
-        json!({ "type": "message_start", "message": { "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage } }),
+        json!({
+            "type": "message_start",
+            "message": {
+                "id": format!("msg_{number}"),
+                "type": "message",
+                "role": "assistant",
+                "model": model,
+                "content": [],
+                "usage": usage,
+            },
+        }),
         json!({ "type": "content_block_start", "index": 0, "content_block": opening }),
         json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
         json!({ "type": "content_block_stop", "index": 0 }),
@@ -157,13 +187,28 @@ fn openai(step: &Step, number: usize) -> Vec<Value> {
         Step::Tool(..) => unreachable!("only Claude is given other tools"),
         Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => {
-            json!({ "type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": [{ "type": "output_text", "text": words }] })
+            json!({
+                "type": "message",
+                "id": format!("msg_{number}"),
+                "role": "assistant",
+                "content": [{ "type": "output_text", "text": words }],
+            })
         }
         Step::Shell(command) => {
-            json!({ "type": "function_call", "call_id": format!("call_{number}"), "name": "exec_command", "arguments": json!({ "cmd": command }).to_string() })
+            json!({
+                "type": "function_call",
+                "call_id": format!("call_{number}"),
+                "name": "exec_command",
+                "arguments": json!({ "cmd": command }).to_string(),
+            })
         }
     };
-    let usage = json!({ "input_tokens": 1100 * number, "input_tokens_details": { "cached_tokens": 1000 * number }, "output_tokens": 10 * number, "total_tokens": 1110 * number });
+    let usage = json!({
+        "input_tokens": 1100 * number,
+        "input_tokens_details": { "cached_tokens": 1000 * number },
+        "output_tokens": 10 * number,
+        "total_tokens": 1110 * number,
+    });
     let response = json!({ "id": format!("resp_{number}"), "usage": usage });
     vec![
         json!({ "type": "response.created", "response": response }),
@@ -178,11 +223,22 @@ fn gemini(step: &Step, number: usize) -> Vec<Value> {
         Step::Unauthorized => unreachable!("it is answered before any dialect"),
         Step::Say(words) => json!({ "text": words }),
         Step::Shell(command) => {
-            json!({ "functionCall": { "name": "run_shell_command", "args": { "command": command } } })
+            json!({
+                "functionCall": { "name": "run_shell_command", "args": { "command": command } },
+            })
         }
     };
-    let usage = json!({ "promptTokenCount": 1100 * number, "cachedContentTokenCount": 1000 * number, "candidatesTokenCount": 10 * number, "totalTokenCount": 1110 * number });
-    vec![
-        json!({ "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }], "usageMetadata": usage }),
-    ]
+    let usage = json!({
+        "promptTokenCount": 1100 * number,
+        "cachedContentTokenCount": 1000 * number,
+        "candidatesTokenCount": 10 * number,
+        "totalTokenCount": 1110 * number,
+    });
+    vec![json!({
+        "candidates": [{
+            "content": { "role": "model", "parts": [part] },
+            "finishReason": "STOP",
+        }],
+        "usageMetadata": usage,
+    })]
 }

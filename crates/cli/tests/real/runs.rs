@@ -1,4 +1,5 @@
-//! Runs with the real agents, real test runners in the sandbox, and the clients that need a terminal or a compiler.
+//! Runs with the real agents, real test runners in the sandbox, and the clients that need a
+//! terminal or a compiler.
 
 use serde_json::{Value, json};
 

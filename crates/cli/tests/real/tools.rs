@@ -81,7 +81,12 @@ fn govulncheck_cites_the_calling_line() {
         "ranges": [{ "type": "SEMVER", "events": [{ "introduced": "0" }, { "fixed": "1.2.0" }] }],
         "ecosystem_specific": { "imports": [{ "path": "example.com/dep", "symbols": ["Parse"] }] },
     });
-    let advisory = json!({ "id": "GO-2026-0001", "modified": "2026-01-01T00:00:00Z", "summary": "A made-up flaw", "affected": [affected] });
+    let advisory = json!({
+        "id": "GO-2026-0001",
+        "modified": "2026-01-01T00:00:00Z",
+        "summary": "A made-up flaw",
+        "affected": [affected],
+    });
     repo.write("../db/GO-2026-0001.json", advisory.to_string());
     repo.write(
         "lanelog.toml",

@@ -66,7 +66,9 @@ impl Script {
                 .filter(|event| event.cause.is_none())
                 .map(|event| event.body),
         );
-        inputs.iter().for_each(|input| record.load(input).unwrap());
+        for input in &inputs {
+            record.load(input).unwrap();
+        }
         let texts = inputs.iter().flat_map(|input| input.references().texts);
         Self {
             texts: texts

@@ -34,10 +34,9 @@ fn every_promise_holds_under_every_fault() {
             .live()
             .and_then(|()| promises::check(&mut world))
             .unwrap_or_else(|broken| panic!("seed {seed}: {broken}"));
-        world
-            .met
-            .into_iter()
-            .for_each(|(what, times)| *met.entry(what).or_insert(0) += times);
+        for (what, times) in world.met {
+            *met.entry(what).or_insert(0) += times;
+        }
     }
     println!("{met:#?}");
     for what in [

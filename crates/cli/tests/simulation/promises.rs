@@ -11,7 +11,7 @@ use crate::cast::Work;
 use crate::world::World;
 
 fn promise(holds: bool, broken: &str) -> Result<(), Box<dyn Error>> {
-    holds.then_some(()).ok_or(broken.into())
+    if holds { Ok(()) } else { Err(broken.into()) }
 }
 
 #[derive(Default)]

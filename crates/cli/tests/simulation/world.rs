@@ -81,15 +81,14 @@ impl<'a> World<'a> {
             work: Work::Good,
             carrier: None,
         };
-        let (acknowledged, met, processes) = Default::default();
         Self {
             script,
             disk,
             store,
-            acknowledged,
-            met,
+            acknowledged: Vec::new(),
+            met: BTreeMap::new(),
             dice,
-            processes,
+            processes: Default::default(),
             players: (0..3).map(player).collect(),
             _folder: folder,
         }
@@ -101,14 +100,18 @@ impl<'a> World<'a> {
 
     fn kill(&mut self, process: usize) {
         self.processes[process] = None;
-        self.players.iter_mut().for_each(|player| {
-            player.carrier = player.carrier.filter(|carrier| *carrier != process)
-        });
+        for player in &mut self.players {
+            if player.carrier == Some(process) {
+                player.carrier = None;
+            }
+        }
     }
 
     fn cut_power(&mut self) {
         self.meet("power cut");
-        (0..PROCESSES).for_each(|process| self.kill(process));
+        for process in 0..PROCESSES {
+            self.kill(process);
+        }
         self.disk.machine().cut_power(self.dice.roll());
     }
 
@@ -150,9 +153,11 @@ impl<'a> World<'a> {
             let is_observed =
                 player.carrier.is_none_or(|carrier| carrier == process) && dice.below(30) > 0;
             let mut meet = |what: &str| *met.entry(what.to_owned()).or_default() += 1;
-            let observation = is_observed
-                .then(|| script.observation(player, session, dice, &mut meet))
-                .flatten();
+            let observation = if is_observed {
+                script.observation(player, session, dice, &mut meet)
+            } else {
+                None
+            };
             vec![observation.unwrap_or_else(|| script.command(player, session, dice))]
         };
         let events = runtime.commit(id, inputs, &[])?;
@@ -163,7 +168,8 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    /// Faults come at first. Once they stop, every run must come to its end. Then the power is cut once more.
+    /// Faults come at first. Once they stop, every run must come to its end. Then the power is cut
+    /// once more.
     pub fn live(&mut self) -> Result<(), String> {
         for step in 0..MOST_STEPS {
             if self.players.is_empty() {

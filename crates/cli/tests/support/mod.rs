@@ -1,4 +1,5 @@
-//! Drives the real binary and real git in a scratch repository, with a cleared environment and a temporary home.
+//! Drives the real binary and real git in a scratch repository, with a cleared environment and a
+//! temporary home.
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
@@ -151,9 +152,9 @@ impl Repo {
             environment: Vec::new(),
             ending: Ending::Audited,
         };
-        ["repo", "home", "bin", "tmp"]
-            .iter()
-            .for_each(|folder| std::fs::create_dir(repo.outside(folder)).unwrap());
+        for folder in ["repo", "home", "bin", "tmp"] {
+            std::fs::create_dir(repo.outside(folder)).unwrap();
+        }
         let settings = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch \
                         = main\n[protocol \"file\"]\nallow = always\n";
         std::fs::write(repo.outside("home/.gitconfig"), settings).unwrap();
@@ -341,7 +342,12 @@ impl Repo {
     }
 
     pub fn payload(&self, event: &str, fields: Value) -> String {
-        let mut payload = json!({ "session_id": "one", "cwd": self.root, "hook_event_name": event, "unknown": [1] });
+        let mut payload = json!({
+            "session_id": "one",
+            "cwd": self.root,
+            "hook_event_name": event,
+            "unknown": [1],
+        });
         payload
             .as_object_mut()
             .unwrap()
@@ -367,9 +373,9 @@ impl Drop for Repo {
         }
         self.ok("verify");
         self.ok("replay").says("no difference").omits("wording");
-        self.list("log")
-            .iter()
-            .for_each(|event| assert_valid(&EVENT, event));
+        for event in self.list("log") {
+            assert_valid(&EVENT, &event);
+        }
         if self.ending == Ending::Golden && std::env::var_os("RECORD_GOLDENS").is_some() {
             let folder = project("tests/golden")
                 .join(std::thread::current().name().unwrap().replace("::", "/"));
