@@ -33,6 +33,9 @@ pub fn decide(state: &State, input: &Input) -> Vec<Body> {
     let Some(scene) = Scene::of(state, input) else {
         return Vec::new();
     };
+    if let Body::RulesAdopted(_) = input.body {
+        return Vec::new();
+    }
     let ended = Body::SessionEnded(SessionEnded {});
     match scene.session.kind {
         SessionKind::Conversation => conversation::decide(&scene),

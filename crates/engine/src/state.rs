@@ -60,6 +60,8 @@ pub struct Session {
     pub run: Option<Box<Run>>,
     pub edit: Option<EditIntent>,
     pub plan: Option<Box<Plan>>,
+    /// A rule that came later than these must not apply to it.
+    pub rules: Rules,
 }
 
 refers! {
@@ -257,6 +259,7 @@ impl Session {
             run: None,
             edit: None,
             plan: None,
+            rules: started.rules,
         }
     }
 
@@ -270,6 +273,10 @@ impl Session {
     fn apply(&mut self, event: &Event) {
         self.length = event.session_seq;
         match &event.body {
+            Body::RulesAdopted(adopted) => {
+                self.rules = adopted.rules;
+                return;
+            }
             Body::GateRequested(request) | Body::GateOpened(request) => {
                 self.gate = Some(OpenGate::new(request, event))
             }
@@ -358,6 +365,7 @@ impl State {
                 | Body::ToolUsed(_)
                 | Body::PromptSubmitted(_)
                 | Body::MessageWritten(_)
+                | Body::RulesAdopted(_)
         );
         let session = self.sessions.get(&input.session);
         Reads(session.map(|session| {

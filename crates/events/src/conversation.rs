@@ -101,7 +101,8 @@ pub struct TurnEnded {
     pub actor: Actor,
     pub stopper: Stopper,
     pub turn: Option<String>,
-    /// The agent program says that this is the turn's first stop. Absent where that cannot be trusted.
+    /// The agent program says that this is the turn's first stop.
+    /// Absent where that cannot be trusted.
     pub first_stop: Option<bool>,
     pub last_words: Option<TextRef>,
     /// The digest of the settings that the files hold now.

@@ -6,6 +6,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::encode;
+
 /// A BLAKE3 hash.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Digest(pub [u8; 32]);
@@ -26,7 +28,7 @@ impl Digest {
         ))
     }
 
-    /// The digest of a value's stored form.
+    /// The digest of a value's stored form. A newer field changes it only by holding something.
     pub fn of_value(value: &(impl Serialize + ?Sized)) -> Self {
         Self::of(&encode(value))
     }
@@ -37,7 +39,8 @@ impl Digest {
     }
 }
 
-/// A digest under the store's key. It tells whether two secrets or lines are equal, and nothing else.
+/// A digest under the store's key.
+/// It tells whether two secrets or lines are equal, and nothing else.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Keyed(pub [u8; 16]);
 
@@ -73,23 +76,6 @@ impl Key {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub struct TextRef(pub Digest);
-
-/// The stored form of a value.
-pub fn encode(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
-    encode_onto(Vec::new(), value)
-}
-
-pub(crate) fn encode_onto(bytes: Vec<u8>, value: &(impl Serialize + ?Sized)) -> Vec<u8> {
-    postcard::to_extend(value, bytes).expect("stored types use only what postcard can encode")
-}
-
-/// Reads a stored value, refusing bytes left over: they mean that it is some other type.
-pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    postcard::take_from_bytes(bytes)
-        .ok()
-        .filter(|(_, rest)| rest.is_empty())
-        .map(|(value, _)| value)
-}
 
 macro_rules! hexadecimal {
     ($name:ident, $bytes:literal) => {

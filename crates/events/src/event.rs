@@ -1,9 +1,11 @@
 //! Events, and the one table of their types.
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::ser::SerializeStruct;
+use serde::ser::{SerializeStruct, SerializeTuple};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
+use crate::layout::{InLayout, write_onto};
 use crate::*;
 
 /// A recorded command, observation or decision.
@@ -26,10 +28,10 @@ words!(Role {
 });
 
 macro_rules! event_types {
-    ($($code:literal $role:ident $name:literal $variant:ident($data:ty) v $version:literal,)+) => {
+    ($($code:literal $role:ident $name:literal $variant:ident($data:ty),)+) => {
         /// What an event says.
         #[derive(Clone, Debug, PartialEq, Eq)]
-        #[allow(clippy::large_enum_variant, reason = "events are handled a batch at a time, never in bulk")]
+        #[allow(clippy::large_enum_variant, reason = "events are handled a batch at a time")]
         pub enum Body {
             $($variant($data),)+
         }
@@ -43,10 +45,10 @@ macro_rules! event_types {
                 }
             }
 
-            /// The number that stands for it on disk, and the version that this build writes.
+            /// The number that stands for it on disk, and the layout that this build writes.
             pub fn code(self) -> (u16, u8) {
                 match self {
-                    $(Self::$variant => ($code, $version),)+
+                    $(Self::$variant => ($code, LAYOUT),)+
                 }
             }
 
@@ -71,146 +73,205 @@ macro_rules! event_types {
                 }
             }
 
-            /// Reads a payload of the version that this build writes.
-            pub(crate) fn decode(event_type: EventType, bytes: &[u8]) -> Option<Self> {
+            /// Internal: it is public for the registry of layouts.
+            #[doc(hidden)]
+            pub fn read_from<'de, D: Deserializer<'de>>(
+                event_type: EventType,
+                source: D,
+            ) -> Result<Self, D::Error> {
                 match event_type {
-                    $(EventType::$variant => decode(bytes).map(Self::$variant),)+
+                    $(EventType::$variant => <$data>::deserialize(source).map(Self::$variant),)+
                 }
             }
 
-            pub fn from_json(event_type: EventType, data: serde_json::Value) -> serde_json::Result<Self> {
-                match event_type {
-                    $(EventType::$variant => serde_json::from_value(data).map(Self::$variant),)+
-                }
-            }
-        }
-
-        /// Only the data. The type is kept beside it.
-        impl Serialize for Body {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            /// Appends its data, in the layout in use.
+            pub(crate) fn write_onto(&self, bytes: Vec<u8>) -> Vec<u8> {
                 match self {
-                    $(Self::$variant(data) => data.serialize(serializer),)+
+                    $(Self::$variant(data) => write_onto(bytes, data),)+
+                }
+            }
+
+            fn to_json(&self) -> serde_json::Result<Value> {
+                match self {
+                    $(Self::$variant(data) => serde_json::to_value(data),)+
                 }
             }
         }
     };
 }
 
-// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations, runs, providers, plans.
+// A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations,
+// runs, providers, plans. A new type goes last whatever its code, as `EventType` is public.
 event_types! {
-    1 Command "session_started" SessionStarted(SessionStarted) v 1,
-    2 Decision "session_ended" SessionEnded(SessionEnded) v 1,
-    3 Observation "interrupted" Interrupted(Interrupted) v 1,
-    4 Decision "command_refused" CommandRefused(CommandRefused) v 1,
-    5 Observation "message_written" MessageWritten(MessageWritten) v 1,
-    6 Command "purge_requested" PurgeRequested(PurgeRequested) v 1,
-    7 Decision "texts_purged" TextsPurged(TextsPurged) v 1,
-    8 Observation "log_salvaged" LogSalvaged(LogSalvaged) v 1,
+    1 Command "session_started" SessionStarted(SessionStarted),
+    2 Decision "session_ended" SessionEnded(SessionEnded),
+    3 Observation "interrupted" Interrupted(Interrupted),
+    4 Decision "command_refused" CommandRefused(CommandRefused),
+    5 Observation "message_written" MessageWritten(MessageWritten),
+    6 Command "purge_requested" PurgeRequested(PurgeRequested),
+    7 Decision "texts_purged" TextsPurged(TextsPurged),
+    8 Observation "log_salvaged" LogSalvaged(LogSalvaged),
 
-    20 Command "gate_requested" GateRequested(GateRequest) v 1,
-    21 Decision "gate_opened" GateOpened(GateRequest) v 1,
-    22 Decision "effect_requested" EffectRequested(EffectRequested) v 1,
-    23 Observation "change_observed" ChangeObserved(Change) v 1,
-    24 Observation "secrets_scanned" SecretsScanned(SecretsScanned) v 1,
-    25 Observation "source_scanned" SourceScanned(SourceScanned) v 1,
-    26 Observation "paths_observed" PathsObserved(PathsObserved) v 1,
-    27 Observation "check_finished" CheckFinished(CheckRun) v 1,
-    28 Observation "check_awaited" CheckAwaited(CheckAwaited) v 1,
-    29 Decision "check_standing_changed" CheckStandingChanged(CheckStandingChanged) v 1,
-    30 Decision "finding_dead_path_drop" FindingDeadPathDrop(FreshnessTally) v 1,
-    31 Decision "finding_stale_line_demote" FindingStaleLineDemote(FreshnessTally) v 1,
-    32 Decision "finding_path_stat_budget_exhausted" FindingPathStatBudgetExhausted(FreshnessTally) v 1,
-    33 Decision "delivered" Delivered(Box<Delivery>) v 1,
-    34 Decision "sightings_updated" SightingsUpdated(SightingsUpdated) v 1,
-    35 Decision "memory_updated" MemoryUpdated(MemoryUpdated) v 1,
-    36 Decision "guard_answered" GuardAnswered(GuardAnswered) v 1,
+    20 Command "gate_requested" GateRequested(GateRequest),
+    21 Decision "gate_opened" GateOpened(GateRequest),
+    22 Decision "effect_requested" EffectRequested(EffectRequested),
+    23 Observation "change_observed" ChangeObserved(Change),
+    24 Observation "secrets_scanned" SecretsScanned(SecretsScanned),
+    25 Observation "source_scanned" SourceScanned(SourceScanned),
+    26 Observation "paths_observed" PathsObserved(PathsObserved),
+    27 Observation "check_finished" CheckFinished(CheckRun),
+    28 Observation "check_awaited" CheckAwaited(CheckAwaited),
+    29 Decision "check_standing_changed" CheckStandingChanged(CheckStandingChanged),
+    30 Decision "finding_dead_path_drop" FindingDeadPathDrop(FreshnessTally),
+    31 Decision "finding_stale_line_demote" FindingStaleLineDemote(FreshnessTally),
+    32 Decision "finding_path_stat_budget_exhausted" FindingPathStatBudgetExhausted(FreshnessTally),
+    33 Decision "delivered" Delivered(Box<Delivery>),
+    34 Decision "sightings_updated" SightingsUpdated(SightingsUpdated),
+    35 Decision "memory_updated" MemoryUpdated(MemoryUpdated),
+    36 Decision "guard_answered" GuardAnswered(GuardAnswered),
 
-    40 Command "ingest_requested" IngestRequested(IngestRequested) v 1,
-    41 Decision "source_updated" SourceUpdated(SourceUpdated) v 1,
-    42 Command "mark_requested" MarkRequested(MarkRequested) v 1,
-    43 Decision "mark_set" MarkSet(Mark) v 1,
-    44 Decision "mark_cleared" MarkCleared(MarkCleared) v 1,
-    45 Command "pause_requested" PauseRequested(PauseRequested) v 1,
-    46 Decision "pause_changed" PauseChanged(PauseChanged) v 1,
+    40 Command "ingest_requested" IngestRequested(IngestRequested),
+    41 Decision "source_updated" SourceUpdated(SourceUpdated),
+    42 Command "mark_requested" MarkRequested(MarkRequested),
+    43 Decision "mark_set" MarkSet(Mark),
+    44 Decision "mark_cleared" MarkCleared(MarkCleared),
+    45 Command "pause_requested" PauseRequested(PauseRequested),
+    46 Decision "pause_changed" PauseChanged(PauseChanged),
 
-    50 Observation "conversation_pinned" ConversationPinned(ConversationPinned) v 1,
-    51 Observation "prompt_submitted" PromptSubmitted(PromptSubmitted) v 1,
-    52 Decision "turn_started" TurnStarted(TurnStarted) v 1,
-    53 Observation "tool_used" ToolUsed(ToolUsed) v 1,
-    54 Command "turn_ended" TurnEnded(TurnEnded) v 1,
-    55 Decision "hook_answered" HookAnswered(HookAnswered) v 1,
-    56 Observation "conversation_ended" ConversationEnded(ConversationEnded) v 1,
-    57 Decision "open_session_changed" OpenSessionChanged(OpenSessionChanged) v 1,
-    58 Command "reload_requested" ReloadRequested(ReloadRequested) v 1,
-    59 Decision "settings_reloaded" SettingsReloaded(SettingsReloaded) v 1,
+    50 Observation "conversation_pinned" ConversationPinned(ConversationPinned),
+    51 Observation "prompt_submitted" PromptSubmitted(PromptSubmitted),
+    52 Decision "turn_started" TurnStarted(TurnStarted),
+    53 Observation "tool_used" ToolUsed(ToolUsed),
+    54 Command "turn_ended" TurnEnded(TurnEnded),
+    55 Decision "hook_answered" HookAnswered(HookAnswered),
+    56 Observation "conversation_ended" ConversationEnded(ConversationEnded),
+    57 Decision "open_session_changed" OpenSessionChanged(OpenSessionChanged),
+    58 Command "reload_requested" ReloadRequested(ReloadRequested),
+    59 Decision "settings_reloaded" SettingsReloaded(SettingsReloaded),
 
-    70 Command "run_requested" RunRequested(RunTerms) v 1,
-    71 Command "submitted" Submitted(Submitted) v 1,
-    72 Command "approval_answered" ApprovalAnswered(ApprovalAnswered) v 1,
-    73 Command "input_supplied" InputSupplied(InputSupplied) v 1,
-    74 Command "cancel_requested" CancelRequested(CancelRequested) v 1,
-    75 Command "close_requested" CloseRequested(BareCommand) v 1,
-    76 Command "resume_requested" ResumeRequested(BareCommand) v 1,
-    77 Decision "request_accepted" RequestAccepted(Submitted) v 1,
-    78 Decision "stage_changed" StageChanged(StageChanged) v 1,
-    79 Decision "task_requested" TaskRequested(TaskRequested) v 1,
-    80 Observation "agent_identified" AgentIdentified(AgentIdentified) v 1,
-    81 Observation "model_call_started" ModelCallStarted(ModelCallStarted) v 1,
-    82 Observation "model_call_finished" ModelCallFinished(ModelCallFinished) v 1,
-    83 Observation "tool_call_started" ToolCallStarted(ToolCallStarted) v 1,
-    84 Observation "tool_call_finished" ToolCallFinished(ToolCallFinished) v 1,
-    85 Observation "agent_finished" AgentFinished(AgentFinished) v 1,
-    86 Decision "input_requested" InputRequested(InputRequested) v 1,
-    87 Decision "sandbox_run_started" SandboxRunStarted(SandboxRunStarted) v 1,
-    88 Decision "sandbox_run_finished" SandboxRunFinished(SandboxRunFinished) v 1,
-    89 Decision "verification_verdict" VerificationVerdict(VerificationVerdict) v 1,
-    90 Observation "artifact_observed" ArtifactObserved(Artifact) v 1,
-    91 Decision "approval_requested" ApprovalRequested(ApprovalRequested) v 1,
-    92 Decision "approval_resolved" ApprovalResolved(ApprovalResolved) v 1,
-    93 Observation "timer_fired" TimerFired(TimerFired) v 1,
-    94 Decision "budget_warning" BudgetWarning(BudgetWarning) v 1,
-    95 Observation "host_failed" HostFailed(HostFailed) v 1,
-    96 Observation "settled" Settled(Settled) v 1,
-    97 Decision "closed" Closed(Closed) v 1,
-    98 Observation "worktree_prepared" WorktreePrepared(WorktreePrepared) v 1,
+    70 Command "run_requested" RunRequested(RunTerms),
+    71 Command "submitted" Submitted(Submitted),
+    72 Command "approval_answered" ApprovalAnswered(ApprovalAnswered),
+    73 Command "input_supplied" InputSupplied(InputSupplied),
+    74 Command "cancel_requested" CancelRequested(CancelRequested),
+    75 Command "close_requested" CloseRequested(BareCommand),
+    76 Command "resume_requested" ResumeRequested(BareCommand),
+    77 Decision "request_accepted" RequestAccepted(Submitted),
+    78 Decision "stage_changed" StageChanged(StageChanged),
+    79 Decision "task_requested" TaskRequested(TaskRequested),
+    80 Observation "agent_identified" AgentIdentified(AgentIdentified),
+    81 Observation "model_call_started" ModelCallStarted(ModelCallStarted),
+    82 Observation "model_call_finished" ModelCallFinished(ModelCallFinished),
+    83 Observation "tool_call_started" ToolCallStarted(ToolCallStarted),
+    84 Observation "tool_call_finished" ToolCallFinished(ToolCallFinished),
+    85 Observation "agent_finished" AgentFinished(AgentFinished),
+    86 Decision "input_requested" InputRequested(InputRequested),
+    87 Decision "sandbox_run_started" SandboxRunStarted(SandboxRunStarted),
+    88 Decision "sandbox_run_finished" SandboxRunFinished(SandboxRunFinished),
+    89 Decision "verification_verdict" VerificationVerdict(VerificationVerdict),
+    90 Observation "artifact_observed" ArtifactObserved(Artifact),
+    91 Decision "approval_requested" ApprovalRequested(ApprovalRequested),
+    92 Decision "approval_resolved" ApprovalResolved(ApprovalResolved),
+    93 Observation "timer_fired" TimerFired(TimerFired),
+    94 Decision "budget_warning" BudgetWarning(BudgetWarning),
+    95 Observation "host_failed" HostFailed(HostFailed),
+    96 Observation "settled" Settled(Settled),
+    97 Decision "closed" Closed(Closed),
+    98 Observation "worktree_prepared" WorktreePrepared(WorktreePrepared),
 
-    110 Command "policy_change_requested" PolicyChangeRequested(PolicyChangeRequested) v 1,
-    111 Decision "policy_change_allowed" PolicyChangeAllowed(PolicyChangeAllowed) v 1,
-    112 Observation "policy_observed" PolicyObserved(Fact<ProviderPolicy>) v 1,
-    113 Observation "provider_answered" ProviderAnswered(ProviderAnswered) v 1,
-    114 Decision "provider_health_changed" ProviderHealthChanged(ProviderHealth) v 1,
-    115 Observation "inspect_answered" InspectAnswered(InspectAnswered) v 1,
-    116 Decision "inspected" Inspected(Inspected) v 1,
-    117 Command "edit_proposed" EditProposed(Box<EditProposed>) v 1,
-    118 Decision "edit_admitted" EditAdmitted(EditAdmitted) v 1,
-    119 Decision "edit_refused" EditRefused(EditRefused) v 1,
-    120 Decision "edit_allowed" EditAllowed(EditAllowed) v 1,
-    121 Observation "edit_written" EditWritten(EditWritten) v 1,
-    122 Decision "files_rewritten" FilesRewritten(FilesRewritten) v 1,
+    110 Command "policy_change_requested" PolicyChangeRequested(PolicyChangeRequested),
+    111 Decision "policy_change_allowed" PolicyChangeAllowed(PolicyChangeAllowed),
+    112 Observation "policy_observed" PolicyObserved(Fact<ProviderPolicy>),
+    113 Observation "provider_answered" ProviderAnswered(ProviderAnswered),
+    114 Decision "provider_health_changed" ProviderHealthChanged(ProviderHealth),
+    115 Observation "inspect_answered" InspectAnswered(InspectAnswered),
+    116 Decision "inspected" Inspected(Inspected),
+    117 Command "edit_proposed" EditProposed(Box<EditProposed>),
+    118 Decision "edit_admitted" EditAdmitted(EditAdmitted),
+    119 Decision "edit_refused" EditRefused(EditRefused),
+    120 Decision "edit_allowed" EditAllowed(EditAllowed),
+    121 Observation "edit_written" EditWritten(EditWritten),
+    122 Decision "files_rewritten" FilesRewritten(FilesRewritten),
 
-    130 Command "plan_proposed" PlanProposed(PlanProposed) v 1,
-    131 Decision "plan_drafted" PlanDrafted(PlanDrafted) v 1,
-    132 Decision "plan_revised" PlanRevised(PlanRevised) v 1,
-    133 Decision "plan_pinned" PlanPinned(PlanPinned) v 1,
-    134 Decision "lane_defined" LaneDefined(LaneDefined) v 1,
-    135 Decision "lane_removed" LaneRemoved(LaneRemoved) v 1,
-    136 Decision "run_dismissed" RunDismissed(RunDismissed) v 1,
-    137 Observation "outlook_observed" OutlookObserved(Outlook) v 1,
-    138 Decision "lane_scheduled" LaneScheduled(LaneScheduled) v 1,
-    139 Decision "lane_changed" LaneChanged(LaneChanged) v 1,
-    140 Decision "lane_checked" LaneChecked(LaneChecked) v 1,
-    141 Observation "lane_broke" LaneBroke(LaneBroke) v 1,
-    142 Observation "notification_sent" NotificationSent(NotificationSent) v 1,
-    143 Decision "candidate_requested" CandidateRequested(CandidateRequested) v 1,
-    144 Observation "layer_observed" LayerObserved(LayerObserved) v 1,
-    145 Decision "layer_concluded" LayerConcluded(LayerConcluded) v 1,
-    146 Command "repair_requested" RepairRequested(BareCommand) v 1,
-    147 Decision "repair_opened" RepairOpened(RepairOpened) v 1,
-    148 Observation "repair_ended" RepairEnded(RepairEnded) v 1,
-    149 Command "merge_requested" MergeRequested(MergeRequested) v 1,
-    150 Decision "merge_allowed" MergeAllowed(MergeAllowed) v 1,
-    151 Decision "plan_merged" PlanMerged(PlanMerged) v 1,
-    152 Command "verify_requested" VerifyRequested(VerifyRequested) v 1,
+    130 Command "plan_proposed" PlanProposed(PlanProposed),
+    131 Decision "plan_drafted" PlanDrafted(PlanDrafted),
+    132 Decision "plan_revised" PlanRevised(PlanRevised),
+    133 Decision "plan_pinned" PlanPinned(PlanPinned),
+    134 Decision "lane_defined" LaneDefined(LaneDefined),
+    135 Decision "lane_removed" LaneRemoved(LaneRemoved),
+    136 Decision "run_dismissed" RunDismissed(RunDismissed),
+    137 Observation "outlook_observed" OutlookObserved(Outlook),
+    138 Decision "lane_scheduled" LaneScheduled(LaneScheduled),
+    139 Decision "lane_changed" LaneChanged(LaneChanged),
+    140 Decision "lane_checked" LaneChecked(LaneChecked),
+    141 Observation "lane_broke" LaneBroke(LaneBroke),
+    142 Observation "notification_sent" NotificationSent(NotificationSent),
+    143 Decision "candidate_requested" CandidateRequested(CandidateRequested),
+    144 Observation "layer_observed" LayerObserved(LayerObserved),
+    145 Decision "layer_concluded" LayerConcluded(LayerConcluded),
+    146 Command "repair_requested" RepairRequested(BareCommand),
+    147 Decision "repair_opened" RepairOpened(RepairOpened),
+    148 Observation "repair_ended" RepairEnded(RepairEnded),
+    149 Command "merge_requested" MergeRequested(MergeRequested),
+    150 Decision "merge_allowed" MergeAllowed(MergeAllowed),
+    151 Decision "plan_merged" PlanMerged(PlanMerged),
+    152 Command "verify_requested" VerifyRequested(VerifyRequested),
+
+    9 Observation "rules_adopted" RulesAdopted(RulesAdopted),
+}
+
+impl Body {
+    /// Reads a payload that was written in this layout.
+    pub(crate) fn decode(event_type: EventType, layout: u8, bytes: &[u8]) -> Option<Self> {
+        let _in_layout = InLayout::enter(layout);
+        let mut source = postcard::Deserializer::from_bytes(bytes);
+        let mut body = Self::read_from(event_type, &mut source).ok()?;
+        body.fill_in();
+        source.finalize().ok()?.is_empty().then_some(body)
+    }
+
+    pub fn from_json(event_type: EventType, data: Value) -> serde_json::Result<Self> {
+        let mut body = Self::read_from(event_type, data)?;
+        body.fill_in();
+        Ok(body)
+    }
+
+    /// Gives an older event those newer fields that follow from what it did record.
+    fn fill_in(&mut self) {
+        if let Self::SessionStarted(started) = self
+            && started.rules < Rules::NAMED_AGENTS
+        {
+            started.agent = started.via.agent();
+        }
+    }
+
+    /// The rules that it puts its session under, if it does so.
+    #[doc(hidden)]
+    pub fn rules(&self) -> Option<Rules> {
+        match self {
+            Self::SessionStarted(started) => Some(started.rules),
+            Self::RulesAdopted(adopted) => Some(adopted.rules),
+            _ => None,
+        }
+    }
+}
+
+/// Only the data. The type is kept beside it.
+// Going through a finished value compiles every type's code once, here, and not again for each
+// serializer of each crate.
+impl Serialize for Body {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            let data = self.to_json().map_err(serde::ser::Error::custom)?;
+            return data.serialize(serializer);
+        }
+        let bytes = self.write_onto(Vec::new());
+        let mut tuple = serializer.serialize_tuple(bytes.len())?;
+        for byte in &bytes {
+            tuple.serialize_element(byte)?;
+        }
+        tuple.end()
+    }
 }
 
 impl Serialize for Event {
@@ -238,7 +299,7 @@ struct Outline {
     cause: Option<Seq>,
     #[serde(rename = "type")]
     event_type: EventType,
-    data: serde_json::Value,
+    data: Value,
 }
 
 impl<'de> Deserialize<'de> for Event {

@@ -43,7 +43,8 @@ impl FromStr for Seq {
     }
 }
 
-/// Letters come first, and an id starts with one of them, so it is never taken for a sequence number.
+/// Letters come first, and an id starts with one of them, so it is never taken for a sequence
+/// number.
 const ALPHABET: &[u8; 32] = b"abcdefghjkmnpqrstvwxyz0123456789";
 
 macro_rules! short_id {
@@ -66,7 +67,10 @@ macro_rules! short_id {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let letter = |place: usize| ALPHABET[(self.0 >> (5 * ($length - 1 - place))) as usize & 31];
+                let letter = |place: usize| {
+                    let shift = 5 * ($length - 1 - place);
+                    ALPHABET[(self.0 >> shift) as usize & 31]
+                };
                 let letters: [u8; $length] = std::array::from_fn(letter);
                 f.pad(str::from_utf8(&letters).map_err(|_| fmt::Error)?)
             }
@@ -76,10 +80,16 @@ macro_rules! short_id {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                let digit = |letter: u8| ALPHABET.iter().position(|known| *known == letter);
-                let bits = text.bytes().try_fold(0u64, |bits, letter| Some(bits << 5 | digit(letter)? as u64));
-                let bits = bits.filter(|_| text.len() == $length);
-                bits.map(Self).ok_or_else(|| format!("expected an id of {} letters and digits", $length))
+                let refusal = || format!("expected an id of {} letters and digits", $length);
+                if text.len() != $length {
+                    return Err(refusal());
+                }
+                let mut bits = 0;
+                for letter in text.bytes() {
+                    let digit = ALPHABET.iter().position(|known| *known == letter);
+                    bits = bits << 5 | digit.ok_or_else(refusal)? as u64;
+                }
+                Ok(Self(bits))
             }
         }
     };

@@ -1,8 +1,8 @@
 //! The vocabulary of lanelog, with its JSON form, and the store that keeps it.
 //!
-//! Types here are stored with postcard, which records neither names nor types. Once a type is
-//! released, its fields and the order of its variants are fixed: change it by adding a version
-//! of the event that holds it. Never use `flatten`, `tag` or `skip_serializing_if` on one.
+//! Types here are stored with postcard, which records neither names nor types. So a stored type
+//! only grows at its end: by a variant, or by a field that says from which layout it exists.
+//! Never use `flatten`, `tag` or `skip_serializing_if` on one.
 
 mod conversation;
 mod digest;
@@ -10,10 +10,13 @@ mod event;
 mod fact;
 mod gate;
 mod id;
+mod id_tag;
+mod layout;
 mod path;
 mod plan;
 mod provider;
 mod references;
+mod rules;
 mod run;
 mod session;
 pub mod store;
@@ -27,10 +30,13 @@ pub use event::*;
 pub use fact::*;
 pub use gate::*;
 pub use id::*;
+pub use id_tag::IdTag;
+pub use layout::{InLayout, LAYOUT, Since, decode, encode};
 pub use path::*;
 pub use plan::*;
 pub use provider::*;
 pub use references::*;
+pub use rules::*;
 pub use run::*;
 pub use session::*;
 pub use time::*;

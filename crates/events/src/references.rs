@@ -48,7 +48,9 @@ impl Refers for TextRef {
 
 impl<T: Refers> Refers for Option<T> {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
-        self.iter().for_each(|item| item.refer(to));
+        if let Some(item) = self {
+            item.refer(to);
+        }
     }
 }
 
@@ -60,13 +62,17 @@ impl<T: Refers> Refers for Box<T> {
 
 impl<T: Refers> Refers for Vec<T> {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
-        self.iter().for_each(|item| item.refer(to));
+        for item in self {
+            item.refer(to);
+        }
     }
 }
 
 impl<K, T: Refers> Refers for std::collections::BTreeMap<K, T> {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
-        self.values().for_each(|item| item.refer(to));
+        for item in self.values() {
+            item.refer(to);
+        }
     }
 }
 
@@ -111,7 +117,9 @@ refers! {
 
 impl Refers for Scope {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
-        self.pin().into_iter().for_each(|pin| pin.refer(to));
+        if let Some(pin) = self.pin() {
+            pin.refer(to);
+        }
     }
 }
 
@@ -181,6 +189,7 @@ impl Refers for Body {
             Self::LayerObserved(data) => data.output.refer(to),
             Self::LayerConcluded(data) => data.layer.output.refer(to),
             Self::SessionStarted(_)
+            | Self::RulesAdopted(_)
             | Self::SessionEnded(_)
             | Self::Interrupted(_)
             | Self::CommandRefused(_)

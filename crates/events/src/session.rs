@@ -5,7 +5,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentReport, Digest, SandboxReport, Seq, SourceName, TextRef, WorktreeId, words};
+use crate::{
+    AgentReport, Digest, Rules, SandboxReport, Seq, Since, SourceName, TextRef, WorktreeId, words,
+};
 
 words!(SessionKind {
     Gate = "gate",
@@ -27,6 +29,22 @@ words!(
         Codex = "codex",
         Gemini = "gemini",
     }
+);
+
+impl Via {
+    /// The agent that it names, if it names one.
+    #[doc(hidden)]
+    pub fn agent(self) -> Option<AgentName> {
+        match self {
+            Self::Command | Self::Git => None,
+            Self::Claude | Self::Codex | Self::Gemini => Some(AgentName::new(self.word())),
+        }
+    }
+}
+
+crate::name!(
+    /// A coding agent, such as `claude`.
+    AgentName
 );
 
 words!(ActorKind {
@@ -83,6 +101,12 @@ pub struct SessionStarted {
     pub actor: Actor,
     pub worktree: WorktreeId,
     pub environment: Environment,
+    /// The rules that it began under.
+    #[serde(default, with = "Since::<2, Rules>")]
+    pub rules: Rules,
+    /// The agent whose work it judges, where that is known.
+    #[serde(default, with = "Since::<2, Option<AgentName>>")]
+    pub agent: Option<AgentName>,
 }
 
 /// A short session has nothing left to do.

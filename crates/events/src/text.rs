@@ -8,7 +8,11 @@ fn is_active(character: char) -> bool {
     character.is_control()
         || matches!(
             character,
-            '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+            '\u{200b}'
+                | '\u{2028}'..='\u{202e}'
+                | '\u{2066}'..='\u{2069}'
+                | '\u{feff}'
+                | '\u{e0000}'..='\u{e007f}'
         )
 }
 
@@ -17,9 +21,12 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) {
         return text.into();
     }
-    let shown = |character: char| match is_active(character) {
-        true => character.escape_default().to_string(),
-        false => character.to_string(),
+    let shown = |character: char| {
+        if is_active(character) {
+            character.escape_default().to_string()
+        } else {
+            character.to_string()
+        }
     };
     text.chars().map(shown).collect()
 }
@@ -67,11 +74,10 @@ pub fn clip(text: &str, max: usize) -> String {
 
 /// `1 blocker`, `2 advisories`.
 pub fn count(number: usize, noun: &str) -> String {
-    match (
-        number,
-        noun.strip_suffix('y')
-            .filter(|stem| !stem.ends_with(['a', 'e', 'o'])),
-    ) {
+    let stem_before_y = noun
+        .strip_suffix('y')
+        .filter(|stem| !stem.ends_with(['a', 'e', 'o']));
+    match (number, stem_before_y) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{number} {stem}ies"),
         _ if noun.ends_with("ch") => format!("{number} {noun}es"),

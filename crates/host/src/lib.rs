@@ -355,6 +355,8 @@ impl Host {
             actor,
             worktree,
             environment: self.environment(),
+            rules: Rules::CURRENT,
+            agent: via.agent(),
         })
     }
 

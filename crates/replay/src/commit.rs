@@ -1,4 +1,5 @@
-//! Finds the deliveries that cover a commit. They are matched by content, so a rebase or squash loses none.
+//! Finds the deliveries that cover a commit.
+//! They are matched by content, so a rebase or squash loses none.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,8 +51,12 @@ pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreE
     ]))? {
         let event = event?;
         match event.body {
-            Body::GateRequested(request) => drop(requests.insert(event.session, request)),
-            Body::SessionEnded(_) => drop(requests.remove(&event.session)),
+            Body::GateRequested(request) => {
+                requests.insert(event.session, request);
+            }
+            Body::SessionEnded(_) => {
+                requests.remove(&event.session);
+            }
             Body::GuardAnswered(GuardAnswered {
                 overridden: Some(reason),
                 ..
@@ -72,17 +77,16 @@ pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreE
                 let cover = covers
                     .iter_mut()
                     .rfind(|cover| cover.session == event.session);
-                cover.into_iter().for_each(|cover| {
-                    cover.overridden = Some(format!("at an approval by {actor}"))
-                });
+                if let Some(cover) = cover {
+                    cover.overridden = Some(format!("at an approval by {actor}"));
+                }
             }
-            Body::Delivered(ref delivery) => covers.extend(cover(
-                record,
-                commit,
-                &event,
-                delivery,
-                requests.get(&event.session),
-            )?),
+            Body::Delivered(ref delivery) => {
+                let request = requests.get(&event.session);
+                if let Some(cover) = cover(record, commit, &event, delivery, request)? {
+                    covers.push(cover);
+                }
+            }
             _ => {}
         }
     }

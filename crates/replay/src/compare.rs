@@ -4,27 +4,41 @@ use lanelog_events::store::{Query, Record, StoreError};
 use lanelog_events::*;
 use serde_json::{Value, json};
 
+fn finding(finding: &Finding) -> Value {
+    json!({
+        "id": finding.id,
+        "tier": finding.tier,
+        "kind": finding.kind,
+        "rule": finding.rule,
+        "path": finding.path,
+        "line": finding.line,
+        "freshness": finding.freshness,
+        "sources": finding.sources,
+        "mark": finding.mark.as_ref().map(|mark| mark.disposition),
+    })
+}
+
+fn check(check: &CheckResult) -> Value {
+    json!({
+        "name": check.name,
+        "status": check.status,
+        "exit_code": check.exit_code,
+        "flaky": check.flaky,
+    })
+}
+
+fn source(source: &Coverage) -> Value {
+    // A report grows old with time alone.
+    let status = if source.is_whole() {
+        CoverageStatus::Ok
+    } else {
+        source.status
+    };
+    json!({ "source": source.source, "status": status })
+}
+
 /// A delivery's facts must be loaded.
 pub fn delivery(delivery: &Delivery) -> Value {
-    let finding = |finding: &Finding| {
-        let Finding {
-            id,
-            tier,
-            kind,
-            rule,
-            path,
-            line,
-            freshness,
-            sources,
-            mark,
-            ..
-        } = finding;
-        let mark = mark.as_ref().map(|mark| mark.disposition);
-        json!({ "id": id, "tier": tier, "kind": kind, "rule": rule, "path": path, "line": line, "freshness": freshness, "sources": sources, "mark": mark })
-    };
-    let check = |check: &CheckResult| json!({ "name": check.name, "status": check.status, "exit_code": check.exit_code, "flaky": check.flaky });
-    // A report grows old with time alone.
-    let source = |source: &Coverage| json!({ "source": source.source, "status": if source.is_whole() { CoverageStatus::Ok } else { source.status } });
     json!({
         "verdict": delivery.verdict,
         "call_site": delivery.call_site,
@@ -37,24 +51,22 @@ pub fn delivery(delivery: &Delivery) -> Value {
 }
 
 fn envelope(envelope: &Envelope) -> Value {
-    let Envelope {
-        closure,
-        reason,
-        rounds,
-        deliverable,
-        question,
-        witness,
-        usage,
-        exit_code,
-        ..
-    } = envelope;
     json!({
-        "closure": closure, "reason": reason, "rounds": rounds, "summary": deliverable.summary, "files": deliverable.files,
-        "question": question, "witness": witness.status, "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "exit_code": exit_code,
+        "closure": envelope.closure,
+        "reason": envelope.reason,
+        "rounds": envelope.rounds,
+        "summary": envelope.deliverable.summary,
+        "files": envelope.deliverable.files,
+        "question": envelope.question,
+        "witness": envelope.witness.status,
+        "input_tokens": envelope.usage.input_tokens,
+        "output_tokens": envelope.usage.output_tokens,
+        "exit_code": envelope.exit_code,
     })
 }
 
-/// How a session ended, with the verdicts on the way there. `None` if it came to no delivery and no closure.
+/// How a session ended, with the verdicts on the way there.
+/// `None` if it came to no delivery and no closure.
 pub fn session(record: &dyn Record, session: SessionId) -> Result<Option<Value>, StoreError> {
     let mut verdicts = Vec::new();
     let mut last = None;
@@ -64,10 +76,11 @@ pub fn session(record: &dyn Record, session: SessionId) -> Result<Option<Value>,
         ..Query::of(&[EventType::Delivered, EventType::Closed])
     })? {
         match event?.body {
-            Body::Delivered(delivery) => verdicts.extend(
-                last.replace(delivery)
-                    .map(|earlier: Box<Delivery>| earlier.verdict),
-            ),
+            Body::Delivered(delivery) => {
+                if let Some(earlier) = last.replace(delivery) {
+                    verdicts.push(earlier.verdict);
+                }
+            }
             Body::Closed(closed) => result = Some(closed.result),
             _ => {}
         }

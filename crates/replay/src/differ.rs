@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-/// The fields that name an item of a list. Items are paired by name, so one that is added displaces no other.
+/// The fields that name an item of a list.
+/// Items are paired by name, so one that is added displaces no other.
 const NAMES: &[&[&str]] = &[
     &["/worktree", "/id"],
     &["/id"],
@@ -96,9 +97,9 @@ impl fmt::Display for Difference {
             0
         };
         let shown = |value: &str| {
-            let rest: String = (skipped > 0)
-                .then_some('…')
-                .into_iter()
+            let ellipsis = if skipped > 0 { "…" } else { "" };
+            let rest: String = ellipsis
+                .chars()
                 .chain(value.chars().skip(skipped))
                 .collect();
             text::clip(&text::escape(&rest), SHOWN_CHARS)
@@ -181,7 +182,8 @@ fn compare(field: &str, before: &Value, after: &Value, found: &mut Vec<Differenc
     }
 }
 
-/// Each item under a name that no other has: its naming fields, with a count if they repeat, or else its place.
+/// Each item under a name that no other has: its naming fields, with a count if they repeat, or
+/// else its place.
 fn named<'a>(items: &'a [Value], pointers: &[&str]) -> Vec<(String, &'a Value)> {
     let mut seen: BTreeMap<String, usize> = BTreeMap::new();
     let name = |(index, item): (usize, &'a Value)| {
@@ -193,11 +195,9 @@ fn named<'a>(items: &'a [Value], pointers: &[&str]) -> Vec<(String, &'a Value)> 
             })
             .collect::<Vec<_>>()
             .join(" ");
-        match *seen
-            .entry(name.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1)
-        {
+        let count = seen.entry(name.clone()).or_default();
+        *count += 1;
+        match *count {
             _ if pointers.is_empty() => (index.to_string(), item),
             1 => (name, item),
             count => (format!("{name} {count}"), item),

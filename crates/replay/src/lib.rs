@@ -1,12 +1,15 @@
 //! Asks the past again: replay, what-if, diff, explain, bundles and witness goldens.
 //!
-//! All of it works on a [`Record`](lanelog_events::store::Record), and needs no repository, agent or network.
+//! All of it works on a [`Record`](lanelog_events::store::Record), and needs no repository, agent
+//! or network.
 
 pub mod bundle;
 pub mod commit;
 pub mod compare;
 mod differ;
 pub mod explain;
+#[cfg(test)]
+mod layouts;
 mod replay;
 pub mod what_if;
 pub mod witness;

@@ -1,4 +1,5 @@
-//! Hands each recorded input to today's rules, in the recorded state, so that one difference does not cascade.
+//! Hands each recorded input to today's rules, in the recorded state, so that one difference does
+//! not cascade.
 
 use lanelog_engine::{Input, State, evolve};
 use lanelog_events::store::{Record, StoreError};
@@ -99,10 +100,9 @@ pub(crate) fn walk(
     let mut outcome = Outcome::default();
     let session = range.session.or(record.only_session());
     let until = range.until.unwrap_or(Seq::END);
-    record
-        .restated()
-        .iter()
-        .for_each(|event| evolve(&mut state, event));
+    for event in record.restated() {
+        evolve(&mut state, event);
+    }
     let mut batches = record.batches(Seq(1))?;
     while let Some(batch) = batches
         .next_batch()?
@@ -125,7 +125,9 @@ pub(crate) fn walk(
                     &mut outcome,
                 )?;
             }
-            step.iter().for_each(|event| evolve(&mut state, event));
+            for event in step {
+                evolve(&mut state, event);
+            }
         }
     }
     Ok(Outcome { state, ..outcome })
@@ -142,10 +144,9 @@ pub fn replay(record: &dyn Record, range: Range, decide: Decide) -> Result<Outco
         let recorded = step.decisions.iter().map(|event| &event.body);
         let replayed = decide(state, step.input);
         if !recorded.clone().eq(&replayed) {
-            recorded
-                .clone()
-                .chain(&replayed)
-                .try_for_each(|body| record.load(body))?;
+            for body in recorded.clone().chain(&replayed) {
+                record.load(body)?;
+            }
             let divergence = step.divergence(
                 step.input,
                 recorded.map(decision_json).collect(),
@@ -153,11 +154,10 @@ pub fn replay(record: &dyn Record, range: Range, decide: Decide) -> Result<Outco
             );
             let is_wording = divergence.differences.iter().all(Difference::is_wording);
             if is_wording {
-                &mut outcome.reworded
+                outcome.reworded.push(divergence);
             } else {
-                &mut outcome.diverged
+                outcome.diverged.push(divergence);
             }
-            .push(divergence);
         }
         Ok(())
     })

@@ -1,4 +1,5 @@
-//! Concludes each past gate again under other settings, or each gate and approval under another policy.
+//! Concludes each past gate again under other settings, or each gate and approval under another
+//! policy.
 
 use lanelog_engine::State;
 use lanelog_engine::run::{Policy, would_approve};
@@ -11,7 +12,8 @@ use crate::{Outcome, Range, Unknown};
 
 type Providers = std::collections::BTreeMap<SourceName, Enrolment>;
 
-/// A delivery diverges when its verdict would flip. What would need a new observation is unknown, never guessed.
+/// A delivery diverges when its verdict would flip.
+/// What would need a new observation is unknown, never guessed.
 fn deliver_again(
     record: &dyn Record,
     state: &State,
@@ -24,14 +26,14 @@ fn deliver_again(
         return Ok(());
     };
     step.load(record, state)?;
-    let settings = settings.map(|settings| tied(settings, state, event.session));
-    let met = state
+    let settings = settings.map(|settings| with_marks_tied(settings, state, event.session));
+    let recorded_policy = state
         .sessions
         .get(&event.session)
         .and_then(|session| session.gate.as_ref()?.facts.policy.as_deref());
     let policy = providers.map(|providers| ProviderPolicy {
         providers: providers.clone(),
-        ..met.cloned().unwrap_or_default()
+        ..recorded_policy.cloned().unwrap_or_default()
     });
     match lanelog_engine::gate::what_if(state, step.input, settings.as_ref(), policy.as_ref()) {
         Some(Ok(replayed)) if replayed.verdict != recorded.verdict => {
@@ -66,7 +68,8 @@ pub fn what_if(
 }
 
 /// Concludes each gate again under other pins and grants.
-/// An approval diverges when another policy file would have answered it by itself and this one did not, or the reverse.
+/// An approval diverges when another policy file would have answered it by itself and this one did
+/// not, or the reverse.
 pub fn with_policy(
     record: &dyn Record,
     range: Range,
@@ -114,7 +117,10 @@ pub fn with_policy(
             .decisions
             .iter()
             .any(|event| matches!(event.body, Body::ApprovalResolved(_)));
-        let side = |name: &str, approved: bool| json!({ "policy": name, "approval": if approved { "approved" } else { "asked" }, "files": approval.artifact.files });
+        let side = |name: &str, approved: bool| {
+            let answer = if approved { "approved" } else { "asked" };
+            json!({ "policy": name, "approval": answer, "files": approval.artifact.files })
+        };
         if would_approve(&other, run, &approval.artifact) != was_approved {
             outcome.diverged.push(step.divergence(
                 event,
@@ -128,46 +134,31 @@ pub fn with_policy(
 
 /// A verdict, and what it rests on.
 fn grounds(delivery: &Delivery) -> Value {
-    json!({ "verdict": delivery.verdict, "findings": delivery.blockers().collect::<Vec<_>>(), "gaps": delivery.gaps() })
+    let blockers: Vec<_> = delivery.blockers().collect();
+    json!({ "verdict": delivery.verdict, "findings": blockers, "gaps": delivery.gaps() })
 }
 
-/// A bundle has no key to tie a shared mark to its lines, so the mark takes those that were recorded under its id.
-fn tied(settings: &Settings, state: &State, session: SessionId) -> Fact<Settings> {
+/// A bundle has no key to tie a shared mark to its lines, so the mark takes those that were
+/// recorded under its id.
+fn with_marks_tied(settings: &Settings, state: &State, session: SessionId) -> Fact<Settings> {
     let mut settings = settings.clone();
     let Some(session) = state.sessions.get(&session) else {
         return Fact::new(settings);
     };
-    for mark in settings
-        .exemptions
-        .marks
-        .iter_mut()
-        .filter(|mark| mark.content.is_empty())
-    {
-        let mut shared = session
-            .gate
-            .iter()
-            .flat_map(|gate| &gate.request.settings.exemptions.marks);
-        let sighted = || {
-            state
-                .worktree(&session.worktree)
-                .sightings()
-                .iter()
-                .find(|sighting| sighting.id == mark.id)
-        };
-        let sighted = || {
-            Some(
-                sighted()?
-                    .content
-                    .iter()
-                    .map(|(content, _)| *content)
-                    .collect(),
-            )
-        };
-        mark.content = shared
-            .find(|shared| shared.id == mark.id)
-            .map(|shared| shared.content.clone())
-            .or_else(sighted)
-            .unwrap_or_default();
+    let recorded_marks = match &session.gate {
+        Some(gate) => &gate.request.settings.exemptions.marks[..],
+        None => &[],
+    };
+    let worktree = state.worktree(&session.worktree);
+    for mark in &mut settings.exemptions.marks {
+        if !mark.content.is_empty() {
+            continue;
+        }
+        if let Some(recorded) = recorded_marks.iter().find(|other| other.id == mark.id) {
+            mark.content = recorded.content.clone();
+        } else if let Some(sighting) = worktree.sightings().iter().find(|seen| seen.id == mark.id) {
+            mark.content = sighting.content.iter().map(|(line, _)| *line).collect();
+        }
     }
     Fact::new(settings)
 }

@@ -1,4 +1,5 @@
-//! Witness goldens: a session as readable text, beside the decisions, views and messages that it must give.
+//! Witness goldens: a session as readable text, beside the decisions, views and messages that it
+//! must give.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,7 +9,7 @@ use lanelog_engine::{State, decide, evolve};
 use lanelog_events::store::{Query, Record, StoreError, if_present};
 use lanelog_events::*;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{Difference, differences};
@@ -83,13 +84,11 @@ fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
             }
             _ => Vec::new(),
         };
-        for (whom, message) in said.into_iter().filter_map(|(whom, message)| {
-            Some((whom, message.filter(|message| !message.is_empty())?))
-        }) {
-            messages += &format!(
-                "== step {}, {whom}\n{message}\n",
-                event.cause.unwrap_or_default()
-            );
+        let step = event.cause.unwrap_or_default();
+        for (whom, message) in said {
+            if let Some(message) = message.filter(|message| !message.is_empty()) {
+                messages += &format!("== step {step}, {whom}\n{message}\n");
+            }
         }
     }
     let views = Value::from(lanelog_projections::views_of(events)?);
@@ -102,19 +101,22 @@ fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
 
 fn write(folder: &Path, files: impl IntoIterator<Item = (&'static str, String)>) -> Result<()> {
     fs::create_dir_all(folder).map_err(at(folder))?;
-    files.into_iter().try_for_each(|(name, text)| {
-        fs::write(folder.join(name), text).map_err(at(&folder.join(name)))
-    })
+    for (name, text) in files {
+        let path = folder.join(name);
+        fs::write(&path, text).map_err(at(&path))?;
+    }
+    Ok(())
 }
 
-/// Writes a bundle's session, or every session of a store, as a golden with the decisions that were recorded.
+/// Writes a bundle's session, or every session of a store, as a golden with the decisions that were
+/// recorded.
 pub fn record(record: &dyn Record, folder: &Path) -> Result<()> {
     let events = record
         .events(Query::default())?
         .collect::<std::result::Result<Vec<_>, _>>()?;
-    events
-        .iter()
-        .try_for_each(|event| record.load(&event.body))?;
+    for event in &events {
+        record.load(&event.body)?;
+    }
     let is_expected = is_expected(&events);
     let inputs = events.iter().filter(|event| !is_expected(event));
     write(
@@ -139,7 +141,8 @@ fn parse<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<Vec<
         .collect()
 }
 
-/// Runs the inputs through today's engine. Decisions from other sessions are folded, not made again.
+/// Runs the inputs through today's engine.
+/// Decisions from other sessions are folded, not made again.
 fn run(path: &Path) -> Result<Vec<Event>> {
     let inputs: Vec<Event> = parse(path, &read(path)?)?;
     let started = inputs
@@ -209,18 +212,64 @@ pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
         .concat())
 }
 
+/// Gives a golden's decisions the fields that their types have gained, as reading them would.
+fn fill_in_decisions(decisions: &mut Value) {
+    for decision in decisions.as_array_mut().into_iter().flatten() {
+        let Ok(event_type) = EventType::deserialize(&decision["type"]) else {
+            continue;
+        };
+        if let Ok(body) = Body::from_json(event_type, decision["data"].clone()) {
+            add_missing_fields(&mut decision["data"], &json!(body));
+        }
+    }
+}
+
+/// Copies the fields that `value` lacks, at any depth. It changes no value and adds to no list.
+fn add_missing_fields(value: &mut Value, fuller: &Value) {
+    match (value, fuller) {
+        (Value::Object(fields), Value::Object(fuller_fields)) => {
+            for (name, fuller) in fuller_fields {
+                match fields.get_mut(name) {
+                    Some(field) => add_missing_fields(field, fuller),
+                    None => {
+                        fields.insert(name.clone(), fuller.clone());
+                    }
+                }
+            }
+        }
+        (Value::Array(items), Value::Array(fuller_items)) => {
+            for (item, fuller) in items.iter_mut().zip(fuller_items) {
+                add_missing_fields(item, fuller);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Every value in the golden must match. One that an older release wrote may lack newer views and
+/// columns, and newer fields of decisions, which must then be at their defaults.
 pub fn check(folder: &Path) -> Result<Checked> {
     let events = run(&folder.join(INPUTS))?;
+    let newest_rules = events.iter().filter_map(|event| event.body.rules()).max();
+    let is_older = newest_rules < Some(Rules::CURRENT);
     let mut found = Vec::new();
     for (name, given) in expectations(&events)? {
         let path = folder.join(name);
-        let expected = read(&folder.join(name))?;
-        if expected != given {
-            found.extend(differences(
-                &json!({ name: comparable(&path, &expected)? }),
-                &json!({ name: comparable(&path, &given)? }),
-            ));
+        let expected = read(&path)?;
+        if expected == given {
+            continue;
         }
+        let mut expected = comparable(&path, &expected)?;
+        let given = comparable(&path, &given)?;
+        match name {
+            DECISIONS if is_older => fill_in_decisions(&mut expected),
+            VIEWS if is_older => add_missing_fields(&mut expected, &given),
+            _ => {}
+        }
+        found.extend(differences(
+            &json!({ name: expected }),
+            &json!({ name: given }),
+        ));
     }
     Ok(Checked {
         path: folder.to_owned(),

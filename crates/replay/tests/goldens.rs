@@ -1,13 +1,19 @@
-//! The goldens in `tests/golden/`. These tests need no binary, so they are quick enough for mutation testing.
+//! The goldens in `tests/golden/`.
+//! These tests need no binary, so they are quick enough for mutation testing.
 
 use std::path::{Path, PathBuf};
 
 use lanelog_engine::{State, decide, evolve};
-use lanelog_events::{Event, EventType, Freshness, Seq, Surface};
+use lanelog_events::{Digest, Event, EventType, Freshness, Seq, Surface};
 use lanelog_replay::witness;
+use serde_json::Value;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/golden")
+}
 
 fn goldens() -> Vec<PathBuf> {
-    witness::find(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/golden")).unwrap()
+    witness::find(&root()).unwrap()
 }
 
 #[test]
@@ -57,7 +63,8 @@ fn every_surface_freshness_and_event_type_has_a_golden() {
     assert_eq!(missing, Vec::<String>::new());
 }
 
-/// Anyone can write a bundle, so the engine may not count on the events that it would itself have decided.
+/// Anyone can write a bundle, so the engine may not count on the events that it would itself have
+/// decided.
 #[test]
 fn a_record_that_lacks_a_decision_still_folds() {
     let golden = goldens()
@@ -99,4 +106,82 @@ fn a_record_that_lacks_a_decision_still_folds() {
             .filter(|lacking| fold(Some(**lacking)) != whole),
     );
     assert!(matter.contains(&&EventType::LaneDefined));
+}
+
+/// The first release recorded no rules.
+fn is_released(golden: &Path) -> bool {
+    let inputs = std::fs::read_to_string(golden.join("inputs.jsonl")).unwrap();
+    let mut events = inputs.lines().map(|line| line.parse::<Value>().unwrap());
+    events.all(|event| event["type"] != "session_started" || event["data"]["rules"].is_null())
+}
+
+fn add_digests(path: &Path, digests: &mut Vec<Digest>) {
+    let Ok(entries) = std::fs::read_dir(path) else {
+        return digests.push(Digest::of(&std::fs::read(path).unwrap()));
+    };
+    for entry in entries {
+        add_digests(&entry.unwrap().path(), digests);
+    }
+}
+
+#[test]
+fn what_the_release_wrote_is_untouched() {
+    let mut paths = goldens();
+    paths.retain(|golden| is_released(golden));
+    paths.push(root().join("format-1"));
+    for entry in std::fs::read_dir(root().join("release-0.1.0")).unwrap() {
+        let path = entry.unwrap().path();
+        if !path.ends_with("record") {
+            paths.push(path);
+        }
+    }
+    let mut digests = Vec::new();
+    for path in paths {
+        add_digests(&path, &mut digests);
+    }
+    digests.sort();
+    assert_eq!(
+        Digest::of_value(&digests).to_string(),
+        "b3081ede5e66e004983c12dc5322fc365c6769ed95bd672a1d2b1e1754043356",
+        "restore it from git, and switch the change on by `Rules`"
+    );
+}
+
+/// The differences in a copy of a golden, once the first `from` in one file has become `to`.
+fn differences_after(golden: &str, file: &str, from: &str, to: &str) -> Vec<String> {
+    let copy = tempfile::tempdir().unwrap();
+    for entry in std::fs::read_dir(root().join(golden)).unwrap() {
+        let entry = entry.unwrap();
+        std::fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
+    }
+    let path = copy.path().join(file);
+    let text = std::fs::read_to_string(&path).unwrap();
+    assert!(text.contains(from), "no {from} in {file}");
+    std::fs::write(&path, text.replacen(from, to, 1)).unwrap();
+    let differences = witness::check(copy.path()).unwrap().differences;
+    differences.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn an_older_golden_may_lack_only_what_came_later() {
+    let older = "freshness/sources_merge_by_place";
+    let newer = "formats/a_session_under_older_rules_adopts_todays_before_it_goes_on";
+    let column = r#""via": "command","#;
+    let blank_field = r#""notice":null,"#;
+    let cases = [
+        (older, "views.json", column, "", 0),
+        (older, "decisions.jsonl", blank_field, "", 0),
+        (newer, "views.json", column, "", 1),
+        (newer, "decisions.jsonl", blank_field, "", 1),
+        (older, "views.json", column, r#""via": "git","#, 1),
+        (older, "views.json", column, r#""gone": 1,"#, 1),
+        (older, "decisions.jsonl", blank_field, r#""gone":1,"#, 1),
+        (older, "decisions.jsonl", r#""line":"#, r#""line":9"#, 1),
+        // Without its value, a field reads as its default, and the rules give another.
+        (older, "decisions.jsonl", r#""head":"#, r#""lost":"#, 2),
+    ];
+    for (golden, file, from, to, count) in cases {
+        let found = differences_after(golden, file, from, to);
+        assert_eq!(found.len(), count, "{golden}: {from} -> {to}: {found:?}");
+    }
 }

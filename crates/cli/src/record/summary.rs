@@ -38,6 +38,7 @@ pub fn summary(body: &Body) -> String {
             "{} through {}, by {}, in worktree {}",
             started.kind, started.via, started.actor, started.worktree
         ),
+        Body::RulesAdopted(adopted) => format!("continued under rules {}", adopted.rules),
         Body::Interrupted(interrupted) => format!("interrupted: {}", interrupted.by),
         Body::CommandRefused(refused) => format!("refused: {}", refused.message),
         Body::PurgeRequested(PurgeRequested { texts, .. })

@@ -3,8 +3,10 @@
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use lanelog_events::EventType;
-use lanelog_events::store::FORMAT;
+use lanelog_events::store::{FORMAT, Store};
+use lanelog_events::{Body, Digest, Event, EventType, Interrupted, Interruption, Rules, SessionId};
+use lanelog_host::Runtime;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::lanes::conducted;
@@ -15,6 +17,66 @@ use crate::support::*;
 fn samples(events: &[Value]) -> Vec<&Value> {
     let first = |wanted: &EventType| events.iter().find(|event| event["type"] == wanted.word());
     EventType::ALL.iter().filter_map(first).collect()
+}
+
+/// Every value of `older` is in `newer`, whose objects may have more fields.
+#[track_caller]
+pub fn assert_holds(newer: &Value, older: &Value) {
+    match (newer, older) {
+        (Value::Object(newer), Value::Object(older)) => {
+            for (name, value) in older {
+                assert_holds(newer.get(name).expect(name), value);
+            }
+        }
+        (Value::Array(newer), Value::Array(older)) if newer.len() == older.len() => {
+            for (newer, older) in newer.iter().zip(older) {
+                assert_holds(newer, older);
+            }
+        }
+        _ => assert_eq!(newer, older),
+    }
+}
+
+/// Starts a session like the store's first one but under these rules, and interrupts it.
+fn session_under(repo: &Repo, rules: Value) {
+    let mut started = repo.events("session_started").remove(0);
+    started["rules"] = rules;
+    let started = Body::from_json(EventType::SessionStarted, started).unwrap();
+    let by = Interruption::Killed;
+    let session = SessionId::from_digest(&Digest::of(b"under other rules"));
+    let mut runtime = Runtime::open(&Store::at(repo.store())).unwrap();
+    for input in [started, Body::Interrupted(Interrupted { by })] {
+        runtime.commit(session, |_| vec![input], &[]).unwrap();
+    }
+}
+
+#[test]
+fn a_session_under_older_rules_adopts_todays_before_it_goes_on() {
+    let repo = Repo::new().golden();
+    repo.hook("codex", "UserPromptSubmit", json!({ "prompt": "Go" }));
+    repo.gate("");
+    let started = repo.events("session_started");
+    assert_holds(
+        &json!(started),
+        &json!([
+            { "agent": "codex", "rules": Rules::CURRENT },
+            { "agent": null, "rules": Rules::CURRENT },
+        ]),
+    );
+    assert_eq!(repo.events("rules_adopted"), Vec::<Value>::new());
+    session_under(&repo, json!(Rules::FIRST));
+    assert_eq!(
+        repo.events("rules_adopted"),
+        [json!({ "rules": Rules::CURRENT })]
+    );
+}
+
+#[test]
+fn a_session_under_rules_that_this_release_lacks_is_refused() {
+    let repo = Repo::new().unaudited();
+    repo.gate("");
+    session_under(&repo, json!(u16::MAX));
+    repo.run("gate").exits(4).says("lanelog 0.");
 }
 
 fn gates(repo: &Repo) {
@@ -136,17 +198,10 @@ fn lanes(repo: &Repo) {
 fn one_store_can_hold_every_event_type() {
     let tool =
         json!({ "type": "tool_use", "id": "t", "name": "Edit", "input": { "file_path": "red" } });
+    let usage = json!({ "input_tokens": 90, "output_tokens": 7 });
+    let message = json!({ "id": "m", "model": "small", "usage": usage, "content": [tool] });
     let stream = [
-        json!({
-            "type": "assistant",
-            "session_id": "c",
-            "message": {
-                "id": "m",
-                "model": "small",
-                "usage": { "input_tokens": 90, "output_tokens": 7 },
-                "content": [tool],
-            },
-        }),
+        json!({ "type": "assistant", "session_id": "c", "message": message }),
         json!({ "type": "user", "message": { "content": [{ "tool_use_id": "t" }] } }),
         json!({ "type": "result", "is_error": false, "result": "Painted." }),
     ];
@@ -171,6 +226,7 @@ fn one_store_can_hold_every_event_type() {
     conversation(&repo);
     runs(&repo);
     lanes(&repo);
+    session_under(&repo, json!(Rules::FIRST));
     repo.sh(
         "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog \
          verify --salvage",
@@ -215,7 +271,11 @@ fn opens_whole(folder: &Path) {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    assert_eq!(samples(&events), Vec::from_iter(&kept));
+    // Reading a sample gives it the fields that have been added since, as reading the log must.
+    let read_today = |sample: &Value| json!(Event::deserialize(sample).unwrap());
+    let expected: Vec<Value> = kept.iter().map(read_today).collect();
+    assert_eq!(samples(&events), Vec::from_iter(&expected));
+    assert_holds(&json!(expected), &json!(kept));
     repo.ok("rebuild");
 
     for session in repo

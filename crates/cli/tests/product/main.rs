@@ -21,6 +21,7 @@ mod marks;
 mod mcp;
 mod message;
 mod providers;
+mod released;
 mod runs;
 mod sandbox;
 mod serve;

@@ -22,6 +22,9 @@ use tempfile::TempDir;
 
 pub const LANELOG: &str = env!("CARGO_BIN_EXE_lanelog");
 
+/// How `session_started` goes on after its environment, in every release but the first.
+const RECORDS_RULES: &str = r#"},"rules":"#;
+
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../..")
@@ -144,7 +147,11 @@ pub struct Repo {
 impl Repo {
     /// With no commit yet.
     pub fn unborn() -> Self {
-        let sandbox = Rc::new(tempfile::tempdir().unwrap());
+        Self::within(tempfile::tempdir().unwrap())
+    }
+
+    pub fn within(sandbox: TempDir) -> Self {
+        let sandbox = Rc::new(sandbox);
         let root = sandbox.path().canonicalize().unwrap().join("repo");
         let repo = Self {
             sandbox,
@@ -379,6 +386,11 @@ impl Drop for Repo {
         if self.ending == Ending::Golden && std::env::var_os("RECORD_GOLDENS").is_some() {
             let folder = project("tests/golden")
                 .join(std::thread::current().name().unwrap().replace("::", "/"));
+            // What the first release wrote names no rules, and stays as it is.
+            let inputs = std::fs::read_to_string(folder.join("inputs.jsonl"));
+            if inputs.is_ok_and(|inputs| !inputs.contains(RECORDS_RULES)) {
+                return;
+            }
             Run::of(self.command("witness record all").arg(folder), "").exits(0);
         }
     }

@@ -17,7 +17,7 @@ pub(super) fn rule_key(kind: Kind, rule: &str) -> &str {
 
 /// The id of a failed test, or of a check as a whole.
 pub(crate) fn check_id(check: &str, test: Option<&str>) -> FindingId {
-    FindingId::from_digest(&Digest::of_value(&(Kind::Check, check, test)))
+    FindingId::from_digest(&Digest::of_value(&(Kind::Check.id_tag(), check, test)))
 }
 
 /// The id that a candidate gets in any clone that sees it for the first time.
@@ -32,7 +32,7 @@ fn natural_id(candidate: &Candidate, clashes: u32) -> FindingId {
         .as_ref()
         .filter(|_| candidate.surface != Surface::Govulncheck);
     let seed = (
-        candidate.kind,
+        candidate.kind.id_tag(),
         path,
         rule,
         candidate.stem,

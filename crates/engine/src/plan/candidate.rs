@@ -19,7 +19,7 @@ fn describe(conflict: &Conflict) -> String {
 fn advisory(remark: &Remark) -> Finding {
     Finding {
         id: FindingId::from_digest(&Digest::of_value(&(
-            LayerName::Reader,
+            LayerName::Reader.id_tag(),
             &remark.path,
             &remark.message,
         ))),

@@ -30,7 +30,8 @@ pub enum Scope {
     All,
     /// What an agent has done since its conversation began.
     Conversation(Fact<Pin>),
-    /// What a shell command is about to commit: these pathspecs and, unless it names its paths, the index.
+    /// What a shell command is about to commit: these pathspecs and, unless it names its paths, the
+    /// index.
     Pending {
         index: bool,
         tracked: Vec<String>,
@@ -38,7 +39,8 @@ pub enum Scope {
     },
     /// The commits behind these revisions that no remote has.
     Unpushed(Vec<String>),
-    /// Content that is not in the tree: an edit's result, or a harness's changeset. Only secrets and providers judge it.
+    /// Content that is not in the tree: an edit's result, or a harness's changeset.
+    /// Only secrets and providers judge it.
     Proposed,
     /// The commits since this one, and nothing that preparing the worktree has left in it.
     Candidate(Oid),
@@ -170,7 +172,8 @@ pub struct ScanNeed {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PathsNeed {
     pub queries: Fact<Vec<PathQuery>>,
-    /// The commits that the reports were taken at. A missing file is sought among those added since.
+    /// The commits that the reports were taken at.
+    /// A missing file is sought among those added since.
     pub since: Vec<Oid>,
 }
 

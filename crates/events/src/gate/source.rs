@@ -161,7 +161,8 @@ pub struct Anchor {
     pub stem: u32,
     /// How many earlier lines of the file have the same stem.
     pub occurrence: u32,
-    /// The scanner does not say this of the base's version, so the change caused it, even on an old line.
+    /// The scanner does not say this of the base's version, so the change caused it, even on an old
+    /// line.
     pub provoked: bool,
 }
 

@@ -63,7 +63,8 @@ impl Layer {
 pub struct LayerConcluded {
     pub plan: PlanId,
     pub layer: Layer,
-    /// For `construction`, the commit. One that failed has conflict markers, and serves only a repair.
+    /// For `construction`, the commit.
+    /// One that failed has conflict markers, and serves only a repair.
     pub commit: Option<Oid>,
     pub conflicted: Vec<RepoPath>,
 }

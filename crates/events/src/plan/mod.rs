@@ -1,4 +1,5 @@
-//! The vocabulary of plans: their lanes, the conductor, and the candidate that proves the lanes fit together.
+//! The vocabulary of plans: their lanes, the conductor, and the candidate that proves the lanes fit
+//! together.
 
 mod candidate;
 mod lane;

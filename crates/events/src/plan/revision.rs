@@ -14,7 +14,7 @@ crate::name!(
 impl PlanId {
     /// A plan is one session, for all of its revisions.
     pub fn session(&self) -> SessionId {
-        SessionId::from_digest(&Digest::of_value(&(SessionKind::Plan, self)))
+        SessionId::from_digest(&Digest::of_value(&(SessionKind::Plan.id_tag(), self)))
     }
 }
 

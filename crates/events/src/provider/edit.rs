@@ -128,7 +128,8 @@ pub struct EditWritten {
     pub recovered: bool,
 }
 
-/// The files that `fix` has rewritten lately, each with when. An agent that knew one is told to read it again.
+/// The files that `fix` has rewritten lately, each with when.
+/// An agent that knew one is told to read it again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FilesRewritten {
     pub worktree: WorktreeId,

@@ -167,7 +167,8 @@ pub struct ModelCallFinished {
     pub model: Option<String>,
     pub usage: Usage,
     pub latency_ms: Millis,
-    /// The agent gave no figures for each call, so this stands for a whole round, and budgets apply between rounds.
+    /// The agent gave no figures for each call, so this stands for a whole round, and budgets apply
+    /// between rounds.
     pub whole_round: bool,
 }
 
@@ -193,7 +194,8 @@ pub struct AgentFinished {
     pub words: String,
     /// All that it printed, known lines and unknown.
     pub transcript: Option<TextRef>,
-    /// In a worktree of its own, some of the files that it made and git ignores. Whole ignored folders do not count.
+    /// In a worktree of its own, some of the files that it made and git ignores.
+    /// Whole ignored folders do not count.
     pub ignored: Vec<RepoPath>,
 }
 

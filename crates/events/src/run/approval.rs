@@ -46,7 +46,8 @@ pub struct Artifact {
     /// The digest of the diff, which is kept as a text.
     pub hash: TextRef,
     pub files: Fact<Vec<RepoPath>>,
-    /// Those of the files whose uncommitted changes from before the run are gone. No diff can show them.
+    /// Those of the files whose uncommitted changes from before the run are gone.
+    /// No diff can show them.
     pub undone: Vec<RepoPath>,
     /// Names the working tree. The approval lapses when that changes.
     pub tree: Digest,

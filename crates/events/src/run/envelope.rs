@@ -62,7 +62,8 @@ pub struct Witness {
     /// Why it is provisional.
     pub reason: Option<String>,
     pub checks: Checks<WitnessedCheck>,
-    /// The chain's head just before this result. `verify --head` proves that the log still holds it.
+    /// The chain's head just before this result.
+    /// `verify --head` proves that the log still holds it.
     pub log_head: Digest,
 }
 

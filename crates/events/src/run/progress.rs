@@ -123,7 +123,8 @@ pub struct BudgetWarning {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Settled {
-    /// The working tree before any commit, and the files that the run has changed. Absent if it could not be read.
+    /// The working tree before any commit, and the files that the run has changed.
+    /// Absent if it could not be read.
     pub tree: Option<Digest>,
     pub files: Fact<Vec<RepoPath>>,
     pub commit: Option<Oid>,

@@ -74,7 +74,8 @@ pub struct Budgets {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Workplace {
-    /// The worktree's root and its git folder. They are recorded because a check could rewrite the link between them.
+    /// The worktree's root and its git folder.
+    /// They are recorded because a check could rewrite the link between them.
     pub root: String,
     pub git_dir: String,
     /// Set when the worktree is the run's own, and the run delivers a commit.

@@ -105,13 +105,15 @@ impl Store {
         .at(&path)
     }
 
-    /// Makes every fact that these events name durable. One that is already here is not written again.
+    /// Makes every fact that these events name durable.
+    /// One that is already here is not written again.
     pub(super) fn put_facts(&self, references: &References) -> Result<(), StoreError> {
         let mut name_may_be_unsynced = false;
         for fact in &references.facts {
             let Some(digest) = fact.beside() else {
                 continue;
             };
+            // Writing a fact syncs the folder, and so every name before it.
             name_may_be_unsynced = self.blob_size(BlobKind::Fact, &digest)?.is_some();
             if !name_may_be_unsynced {
                 let bytes = fact.bytes().ok_or(StoreError::BadFact(digest))?;

@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{Digest, Seq};
 
-/// A reader notes a place this often, and its first read is twice as long. Each later read is longer.
+/// A reader notes a place this often, and its first read is twice as long.
+/// Each later read is longer.
 const LANDMARK_BYTES: u64 = 16 << 10;
 
 /// The end of a batch: a place in the chain, and where to find it.
@@ -144,7 +145,6 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn after(store: &'a Store, head: Head, role: Role<'a>) -> Self {
-        let (buffer, frames) = Default::default();
         Self {
             store,
             role,
@@ -152,8 +152,8 @@ impl<'a> Cursor<'a> {
             next: head,
             skip_before: Seq(0),
             window: u64::MAX,
-            buffer,
-            frames,
+            buffer: Vec::new(),
+            frames: VecDeque::new(),
             ending: None,
         }
     }
@@ -187,17 +187,15 @@ impl<'a> Cursor<'a> {
     /// Reads on in one segment.
     fn fill(&mut self) -> Result<(), StoreError> {
         let own_lock;
-        let (lock, held) = match self.role {
-            Role::Writer(lock) => (Some(lock), None),
+        let mut held = None;
+        let lock = match self.role {
+            Role::Writer(lock) => Some(lock),
             Role::Reader => {
                 own_lock = Lock::existing(self.store)?;
-                (
-                    own_lock.as_ref(),
-                    own_lock
-                        .as_ref()
-                        .map(|lock| lock.acquire(LockMode::Shared))
-                        .transpose()?,
-                )
+                if let Some(lock) = &own_lock {
+                    held = Some(lock.acquire(LockMode::Shared)?);
+                }
+                own_lock.as_ref()
             }
         };
         let segments = self.store.segments()?;
@@ -212,23 +210,20 @@ impl<'a> Cursor<'a> {
         } else {
             Access::Read
         };
-        let file = segments
-            .contains(&self.next.segment)
-            .then(|| self.store.disk.open(&path, access));
-        let file = file.transpose().at(&path)?;
-        let size = file
-            .as_ref()
-            .map(|file| file.size())
-            .transpose()
-            .at(&path)?
-            .unwrap_or(0);
-        let rest = size.saturating_sub(self.next.end);
-        self.buffer.resize(rest.min(self.window) as usize, 0);
-        let read = file
-            .as_ref()
-            .map(|file| file.read_into(&mut self.buffer, self.next.end));
-        self.buffer
-            .truncate(read.transpose().at(&path)?.unwrap_or(0));
+        let mut file = None;
+        let mut rest = 0;
+        if segments.contains(&self.next.segment) {
+            let opened = self.store.disk.open(&path, access).at(&path)?;
+            rest = opened.size().at(&path)?.saturating_sub(self.next.end);
+            self.buffer.resize(rest.min(self.window) as usize, 0);
+            let read = opened
+                .read_into(&mut self.buffer, self.next.end)
+                .at(&path)?;
+            self.buffer.truncate(read);
+            file = Some(opened);
+        } else {
+            self.buffer.clear();
+        }
         let synced = lock.and_then(Lock::synced);
         drop(held);
 
@@ -257,13 +252,15 @@ impl<'a> Cursor<'a> {
         )?;
         if self.next != before {
             self.head = self.next;
-            // A writer that was killed may have left a whole batch unsynced. It counts once it is synced.
+            // A writer that was killed may have left a whole batch unsynced.
+            // It counts once it is synced.
             if let Some(file) =
                 file.filter(|_| following.is_none() && synced != Some(self.head.link))
             {
                 let last =
                     (self.head.start - before.end) as usize..(self.head.end - before.end) as usize;
-                // A sync that failed has left those pages marked clean, so a writer writes them again.
+                // A sync that failed has left those pages marked clean, so a writer writes them
+                // again.
                 if is_writer {
                     file.write(&self.buffer[last], self.head.start).at(&path)?;
                 }

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fault, StoreError};
-use crate::digest::encode_onto;
+use crate::layout::write_onto;
 use crate::{
-    Body, Digest, Event, EventType, RELEASE, References, Seq, SessionId, TextRef, Timestamp,
-    decode, encode,
+    Body, Digest, Event, EventType, LAYOUT, RELEASE, References, Rules, Seq, SessionId, TextRef,
+    Timestamp, decode, encode,
 };
 
 /// The version of the frame's layout.
@@ -39,14 +39,24 @@ pub struct Header<'a> {
     pub texts: Vec<TextRef>,
 }
 
+/// One event in a frame. Internal: it is public for the registry of layouts.
+#[doc(hidden)]
 #[derive(Serialize, Deserialize)]
-struct Entry<'a> {
+pub struct Entry<'a> {
     code: u16,
+    /// The layout of its data.
     version: u8,
     /// How many events back its cause is. Zero for an input.
     cause: u32,
     #[serde(serialize_with = "as_bytes")]
     data: &'a [u8],
+}
+
+impl Entry<'_> {
+    /// `None` if only a newer release can read it.
+    fn event_type(&self) -> Option<EventType> {
+        EventType::from_code(self.code).filter(|_| self.version <= LAYOUT)
+    }
 }
 
 fn as_bytes<S: Serializer>(bytes: &&[u8], serializer: S) -> Result<S::Ok, S::Error> {
@@ -154,15 +164,15 @@ pub(super) fn build_frame(
     let mut bytes = Vec::with_capacity(256 * (events.len() + 1));
     let mut data = Vec::with_capacity(1024);
     bytes.resize(HEADER_BYTES, 0);
-    bytes = encode_onto(bytes, &header);
+    bytes = write_onto(bytes, &header);
     for event in events {
         let (code, version) = event.body.event_type().code();
         let cause = event
             .cause
             .map_or(0, |cause| (event.seq.0 - cause.0) as u32);
         data.clear();
-        data = encode_onto(data, &event.body);
-        bytes = encode_onto(
+        data = event.body.write_onto(data);
+        bytes = write_onto(
             bytes,
             &Entry {
                 code,
@@ -240,16 +250,19 @@ impl<'a> Batch<'a> {
             let entry: Entry;
             (entry, rest) = postcard::take_from_bytes(rest)
                 .map_err(|_| StoreError::Undecodable { seq, name: "event" })?;
-            let event_type =
-                EventType::from_code(entry.code).filter(|known| entry.version <= known.code().1);
-            let event_type = event_type.ok_or_else(newer)?;
+            let event_type = entry.event_type().ok_or_else(newer)?;
             if !wanted(event_type) || self.visible.is_some_and(|visible| !visible.contains(&seq)) {
                 continue;
             }
-            let body = Body::decode(event_type, entry.data).ok_or(StoreError::Undecodable {
-                seq,
-                name: event_type.word(),
+            let body = Body::decode(event_type, entry.version, entry.data).ok_or_else(|| {
+                StoreError::Undecodable {
+                    seq,
+                    name: event_type.word(),
+                }
             })?;
+            if body.rules() > Some(Rules::CURRENT) {
+                return Err(newer());
+            }
             let cause = (entry.cause > 0).then(|| Seq(seq.0.saturating_sub(entry.cause.into())));
             events.push(Event {
                 seq,
@@ -272,14 +285,12 @@ impl Body {
             code,
             version,
             cause: 0,
-            data: &encode(self),
+            data: &self.write_onto(Vec::new()),
         })
     }
 
     pub fn from_stored(bytes: &[u8]) -> Option<Self> {
         let entry: Entry = decode(bytes)?;
-        let event_type =
-            EventType::from_code(entry.code).filter(|known| entry.version <= known.code().1)?;
-        Self::decode(event_type, entry.data)
+        Self::decode(entry.event_type()?, entry.version, entry.data)
     }
 }

@@ -1,4 +1,5 @@
-//! The store: an append-only log, with facts and texts beside it. `docs/log-format.md` has the bytes.
+//! The store: an append-only log, with facts and texts beside it.
+//! `docs/log-format.md` has the bytes.
 
 mod blob;
 mod cursor;
@@ -20,7 +21,7 @@ pub use blob::{BlobKind, BlobWriter};
 pub use cursor::Head;
 pub use disk::{Access, Disk, DiskFile, LockMode, RealDisk};
 pub use error::{Damage, Fault, StoreError};
-pub use frame::{Batch, FORMAT, Frame, Header, chain, parse_frame};
+pub use frame::{Batch, Entry, FORMAT, Frame, Header, chain, parse_frame};
 pub use record::{Batches, Events, Query, Record};
 pub use salvage::Salvage;
 pub use verify::{Audit, Problem, Verification};

@@ -84,7 +84,9 @@ impl dyn Record + '_ {
             ..Query::default()
         };
         let event = self.events(query)?.next().transpose()?;
-        event.iter().try_for_each(|event| self.load(&event.body))?;
+        if let Some(event) = &event {
+            self.load(&event.body)?;
+        }
         Ok(event)
     }
 }

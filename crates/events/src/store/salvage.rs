@@ -21,9 +21,9 @@ pub struct Salvage {
 impl Store {
     /// Returns `None` when there is nothing to cut. Each step can be done again after a kill.
     pub fn salvage(&self) -> Result<Option<Salvage>, StoreError> {
-        let Some(_) = Lock::existing(self)? else {
+        if Lock::existing(self)?.is_none() {
             return Ok(None);
-        };
+        }
         let lock = Lock::create(self)?;
         let _held = lock.acquire(LockMode::Exclusive)?;
         let (segments, last) = self.read_end()?;
@@ -32,10 +32,8 @@ impl Store {
         bad_facts.retain(|(kind, ..)| *kind == BlobKind::Fact);
 
         // Facts are part of the truth, so the log is sound only up to the first that is lost.
-        let (cut, cause) = match (
-            bad_facts.iter().min_by_key(|(.., seq)| *seq),
-            inspection.ending,
-        ) {
+        let first_lost = bad_facts.iter().min_by_key(|(.., seq)| *seq);
+        let (cut, cause) = match (first_lost, inspection.ending) {
             (Some((_, digest, seq)), _) => (
                 self.head_before(*seq, &segments)?,
                 StoreError::BadFact(*digest).to_string(),

@@ -15,7 +15,8 @@ pub struct Verification {
     pub ok: bool,
     /// How many events are sound.
     pub events: u64,
-    /// The chain's last sound link. Note it elsewhere, and `verify --head` can prove that it is still there.
+    /// The chain's last sound link.
+    /// Note it elsewhere, and `verify --head` can prove that it is still there.
     pub head: Digest,
     pub problems: Vec<Problem>,
     /// The bytes of an unfinished last batch. It was never acknowledged, so it is no problem.
@@ -70,18 +71,10 @@ impl Audit {
 
     pub fn batch(&mut self, batch: &Batch) -> Result<(), StoreError> {
         self.link(batch.frame.link());
-        let facts = batch
-            .header
-            .facts
-            .iter()
-            .map(|fact| (BlobKind::Fact, *fact));
-        for blob in facts.chain(
-            batch
-                .header
-                .texts
-                .iter()
-                .map(|text| (BlobKind::Text, text.0)),
-        ) {
+        let header = &batch.header;
+        let facts = header.facts.iter().map(|fact| (BlobKind::Fact, *fact));
+        let texts = header.texts.iter().map(|text| (BlobKind::Text, text.0));
+        for blob in facts.chain(texts) {
             self.named.entry(blob).or_insert(batch.header.first_seq);
         }
         for event in batch.events_of(|event_type| event_type == EventType::TextsPurged)? {
@@ -159,9 +152,10 @@ pub(super) struct Inspection {
 }
 
 /// One segment, checked by itself. Its first link is joined to the chain afterwards.
-struct Piece {
+struct InspectedSegment {
     inspection: Inspection,
-    opening: Option<(Digest, Digest)>,
+    /// The digest of its content, and its link.
+    first_frame: Option<(Digest, Digest)>,
 }
 
 fn inspect_segment(
@@ -169,30 +163,30 @@ fn inspect_segment(
     first: Seq,
     is_last: bool,
     wanted: Option<Digest>,
-) -> Result<Piece, StoreError> {
+) -> Result<InspectedSegment, StoreError> {
     let mut sound = Head {
         seq: Seq(first.0.saturating_sub(1)),
         ..Head::START.at_segment(first)
     };
     let mut audit = Audit::new(wanted);
-    let mut opening = None;
+    let mut first_frame = None;
     let ending = walk(bytes, &mut sound, is_last, |head, batch| {
         let content = batch.frame.content_digest();
         let link = batch.frame.link();
-        if opening.is_none() {
-            opening = Some((content, link));
+        if first_frame.is_none() {
+            first_frame = Some((content, link));
         } else if chain(&head.link, &content) != link {
             return Ok(Some(Fault::Chain));
         }
         audit.batch(batch).map(|()| None)
     })?;
-    Ok(Piece {
+    Ok(InspectedSegment {
         inspection: Inspection {
             sound,
             ending,
             audit,
         },
-        opening,
+        first_frame,
     })
 }
 
@@ -203,19 +197,17 @@ pub(super) fn inspect(
     last: &[u8],
     wanted: Option<Digest>,
 ) -> Result<Inspection, StoreError> {
-    let check = |first: &Seq| match Some(first) == segments.last() {
-        true => inspect_segment(last, *first, true, wanted),
-        false => inspect_segment(
-            &store.read(&store.segment_path(*first))?.unwrap_or_default(),
-            *first,
-            false,
-            wanted,
-        ),
+    let check = |first: &Seq| {
+        if Some(first) == segments.last() {
+            return inspect_segment(last, *first, true, wanted);
+        }
+        let bytes = store.read(&store.segment_path(*first))?.unwrap_or_default();
+        inspect_segment(&bytes, *first, false, wanted)
     };
     let threads = std::thread::available_parallelism()
         .map_or(1, usize::from)
         .min(8);
-    let pieces: Vec<_> = std::thread::scope(|scope| {
+    let inspected: Vec<_> = std::thread::scope(|scope| {
         let shares = segments.chunks(segments.len().div_ceil(threads).max(1));
         let workers: Vec<_> = shares
             .map(|share| scope.spawn(|| share.iter().map(check).collect::<Vec<_>>()))
@@ -231,17 +223,17 @@ pub(super) fn inspect(
         ending: Ending::Clean,
         audit: Audit::new(wanted),
     };
-    for (first, piece) in segments.iter().zip(pieces) {
+    for (first, segment) in segments.iter().zip(inspected) {
         if *first != whole.sound.seq.next() {
             whole.ending = Ending::Damaged(Fault::Gap);
             break;
         }
-        let Piece {
+        let InspectedSegment {
             inspection,
-            opening,
-        } = piece?;
+            first_frame,
+        } = segment?;
         whole.sound = whole.sound.at_segment(*first);
-        match opening {
+        match first_frame {
             Some((content, link)) if chain(&whole.sound.link, &content) != link => {
                 whole.ending = Ending::Damaged(Fault::Chain);
                 break;

@@ -16,7 +16,6 @@ pub struct Writer {
     store: Store,
     lock: Lock,
     tail: Option<Tail>,
-
     poisoned: bool,
 }
 
@@ -105,7 +104,8 @@ impl Hold<'_> {
         Ok(cursor.head)
     }
 
-    /// Appends events of one session that follow the head. When it returns, they and their facts are durable.
+    /// Appends events of one session that follow the head.
+    /// When it returns, they and their facts are durable.
     pub fn append(&mut self, events: &[Event]) -> Result<Head, StoreError> {
         let Writer {
             store,
@@ -123,9 +123,9 @@ impl Hold<'_> {
             "events follow the head"
         );
         let mut references = References::default();
-        events
-            .iter()
-            .for_each(|event| event.body.refer(&mut references));
+        for event in events {
+            event.body.refer(&mut references);
+        }
         let (frame, link) = build_frame(events, &references, &tail.head.link)?;
         store.put_facts(&references)?;
 

@@ -124,7 +124,9 @@ proptest! {
         let cut = batch.index(extents.len());
         let Extent(path, range, _) = &extents[cut];
         edit(path, |bytes| bytes.truncate(range.start + byte.index(range.len())));
-        segments(&store).iter().filter(|later| *later > path).for_each(|later| fs::remove_file(later).unwrap());
+        for later in segments(&store).iter().filter(|later| *later > path) {
+            fs::remove_file(later).unwrap();
+        }
 
         let whole = cut.checked_sub(1).map_or(0, |before| extents[before].2);
         prop_assert_eq!(read(&store).unwrap().len() as u64, whole);
@@ -151,14 +153,16 @@ proptest! {
         let sound = damaged.checked_sub(1).map_or(0, |before| extents[before].2);
         let problem = &store.verify(None).unwrap().problems[0];
         prop_assert_eq!(problem.segment.as_deref(), path.file_name().unwrap().to_str());
-        prop_assert_eq!((problem.offset, problem.seq), (Some(range.start as u64), Some(Seq(sound + 1))));
+        prop_assert_eq!(problem.offset, Some(range.start as u64));
+        prop_assert_eq!(problem.seq, Some(Seq(sound + 1)));
         prop_assert!(matches!(read(&store), Err(StoreError::Damaged(_))));
         prop_assert!(matches!(append(&store, vec![note("next")]), Err(StoreError::Damaged(_))));
         prop_assert_eq!(&fs::read(path).unwrap(), &before, "damage is never repaired silently");
 
         let salvage = store.salvage().unwrap().unwrap();
         prop_assert_eq!(salvage.kept, Seq(sound));
-        prop_assert_eq!(fs::read(store.root().join(salvage.moved_to).join(path.file_name().unwrap())).unwrap(), before);
+        let moved = store.root().join(salvage.moved_to).join(path.file_name().unwrap());
+        prop_assert_eq!(fs::read(moved).unwrap(), before);
         prop_assert_eq!(append(&store, vec![note("next")]).unwrap().seq, Seq(sound + 1));
         prop_assert!(store.verify(None).unwrap().ok);
     }
@@ -236,12 +240,16 @@ fn an_edit_with_mended_checksums_breaks_the_chain() {
 
 #[test]
 fn a_newer_format_or_payload_is_refused_by_name_and_not_taken_for_damage() {
-    for (from_end, expected) in [(None, "log format 2"), (Some(11), "lanelog 0.")] {
+    let cases = [
+        (None, 2, "log format 2"),
+        (Some(11), LAYOUT + 1, "lanelog 0."),
+    ];
+    for (from_end, newer, expected) in cases {
         let folder = tempfile::tempdir().unwrap();
         let store = small_store(folder.path());
         fill(&store, &[1]);
         rewrite_first_frame(&store, |frame| {
-            frame[from_end.map_or(3, |back| frame.len() - back)] = 2
+            frame[from_end.map_or(3, |back| frame.len() - back)] = newer
         });
         let error = read(&store).unwrap_err();
         assert!(

@@ -39,7 +39,9 @@ proptest! {
     #![proptest_config(seeded(128))]
 
     #[test]
-    fn kills_and_power_cuts_lose_nothing_acknowledged(rounds in prop::collection::vec((0..40usize, any::<Option<u64>>()), 1..8)) {
+    fn kills_and_power_cuts_lose_nothing_acknowledged(
+        rounds in prop::collection::vec((0..40usize, any::<Option<u64>>()), 1..8),
+    ) {
         prop_assert!(survives(&rounds, false));
     }
 }

@@ -41,7 +41,7 @@ impl Host {
     pub fn hook(&mut self, payload: &Payload, time: Millis) -> Result<Heard> {
         self.deadline = self.started.checked_add(time.duration());
         let session = SessionId::from_digest(&Digest::of_value(&(
-            payload.agent.via(),
+            payload.agent.via().id_tag(),
             payload.conversation(),
             &self.worktree,
         )));

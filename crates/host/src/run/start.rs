@@ -68,7 +68,7 @@ impl Host {
     pub fn start_run(&mut self, options: &RunOptions) -> Result<Started> {
         let keyed = |key: &String| {
             Ok(SessionId::from_digest(&Digest::of_value(&(
-                SessionKind::Run,
+                SessionKind::Run.id_tag(),
                 key,
             ))))
         };
@@ -169,6 +169,8 @@ impl Host {
             actor: self.actor.clone(),
             worktree: self.worktree.clone(),
             environment,
+            rules: Rules::CURRENT,
+            agent: None,
         };
         crate::admin::unless_refused(self.commit(
             session,

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 pub use claim::Claim;
 use lanelog_engine::{Part, State, decide, evolve};
 use lanelog_events::store::{Head, Hold, Record, Store, StoreError, Writer};
-use lanelog_events::{Body, Event, SessionId, Timestamp};
+use lanelog_events::{Body, Event, Rules, RulesAdopted, SessionId, Timestamp};
 pub use snapshot::state_folder;
 use snapshot::{Parts, Trouble};
 
@@ -91,7 +91,12 @@ impl Runtime {
                 body,
             }
         };
-        for body in inputs(&parts.state) {
+        let mut inputs = inputs(&parts.state);
+        if !inputs.is_empty() && follows_older_rules(&parts.state, session) {
+            let rules = Rules::CURRENT;
+            inputs.insert(0, Body::RulesAdopted(RulesAdopted { rules }));
+        }
+        for body in inputs {
             let input = number(None, body);
             record.load(&parts.state.reads(&input))?;
             let cause = Some(input.seq);
@@ -113,6 +118,12 @@ impl Runtime {
         self.parts = Some(parts);
         Ok(events)
     }
+}
+
+/// The host works under today's rules alone, so such a session adopts them before it goes on.
+fn follows_older_rules(state: &State, session: SessionId) -> bool {
+    let session = state.sessions.get(&session);
+    session.is_some_and(|session| session.rules < Rules::CURRENT)
 }
 
 /// Tries what is in memory, then the snapshot, then the whole log.

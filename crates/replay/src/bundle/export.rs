@@ -1,5 +1,7 @@
 //! Cuts one session out of a record.
 
+use std::collections::BTreeMap;
+
 use lanelog_engine::{Part, State, evolve, shared_part};
 use lanelog_events::store::{BlobKind, Record, StoreError};
 use lanelog_events::*;
@@ -19,33 +21,33 @@ pub fn export(
     session: SessionSpan,
     texts: Texts,
 ) -> Result<Bundle, StoreError> {
-    let (restated, pieces, blobs, left_out) = Default::default();
     let mut contents = Contents {
         session: session.id,
         start: Digest::default(),
-        restated,
-        pieces,
-        blobs,
-        left_out,
+        restated: Vec::new(),
+        pieces: Vec::new(),
+        blobs: BTreeMap::new(),
+        left_out: Vec::new(),
     };
     let mut state = State::default();
     let mut worktree = None;
     let mut batches = record.batches(Seq(1))?;
-    while let Some(batch) = batches
-        .next_batch()?
-        .filter(|batch| batch.header.first_seq <= session.last)
-    {
+    while let Some(batch) = batches.next_batch()? {
+        if batch.header.first_seq > session.last {
+            break;
+        }
         let mut events = batch.events()?;
         if batch.last_seq() < session.first {
-            events
-                .iter()
-                .filter(|event| shared_part(&event.body).is_some())
-                .for_each(|event| evolve(&mut state, event));
+            for event in &events {
+                if shared_part(&event.body).is_some() {
+                    evolve(&mut state, event);
+                }
+            }
             contents.start = batch.frame.link();
             continue;
         }
-        if let (None, Some(Body::SessionStarted(started))) =
-            (&worktree, events.first().map(|event| &event.body))
+        if worktree.is_none()
+            && let Some(Body::SessionStarted(started)) = events.first().map(|event| &event.body)
         {
             worktree = Some(Part::Worktree(started.worktree.clone()));
             for body in state.restate(&started.worktree) {
@@ -54,22 +56,22 @@ pub fn export(
             }
         }
         let is_own = batch.header.session == session.id;
-        events.retain(|event| {
-            is_own
-                || shared_part(&event.body).is_some_and(|part| {
-                    part == Part::Repository
-                        || part == Part::Session(session.id)
-                        || Some(part) == worktree
-                })
-        });
-        events
-            .iter()
-            .try_for_each(|event| contents.add_blobs(record, &event.body, texts))?;
-        contents.pieces.push(match batch.frame.bytes.to_vec() {
-            frame if is_own => Piece::Own(frame),
-            _ if events.is_empty() => Piece::Omitted(batch.frame.content_digest()),
-            frame => Piece::Outside(frame, events.iter().map(|event| event.seq).collect()),
-        });
+        let is_read = |part: Part| {
+            part == Part::Repository || part == Part::Session(session.id) || Some(part) == worktree
+        };
+        events.retain(|event| is_own || shared_part(&event.body).is_some_and(is_read));
+        for event in &events {
+            contents.add_blobs(record, &event.body, texts)?;
+        }
+        let piece = if is_own {
+            Piece::Own(batch.frame.bytes.to_vec())
+        } else if events.is_empty() {
+            Piece::Omitted(batch.frame.content_digest())
+        } else {
+            let visible = events.iter().map(|event| event.seq).collect();
+            Piece::Outside(batch.frame.bytes.to_vec(), visible)
+        };
+        contents.pieces.push(piece);
     }
     Bundle::new(contents)
 }
@@ -82,28 +84,34 @@ impl Contents {
         texts: Texts,
     ) -> Result<(), StoreError> {
         let references = body.references();
-        let facts = references
-            .facts
-            .iter()
-            .filter_map(|fact| Some((BlobKind::Fact, fact.beside()?)));
-        for (kind, digest) in
-            facts.chain(references.texts.iter().map(|text| (BlobKind::Text, text.0)))
-        {
-            if self.blobs.contains_key(&(kind, digest)) {
-                continue;
+        for digest in references.facts.iter().filter_map(|fact| fact.beside()) {
+            if !self.add_blob(record, BlobKind::Fact, digest)? {
+                return Err(StoreError::BadFact(digest));
             }
-            let is_wanted = kind == BlobKind::Fact || texts == Texts::Included;
-            match is_wanted
-                .then(|| record.blob(kind, &digest))
-                .transpose()?
-                .flatten()
-                .filter(|bytes| Digest::of(bytes) == digest)
-            {
-                Some(bytes) => drop(self.blobs.insert((kind, digest), bytes)),
-                None if kind == BlobKind::Text => self.left_out.push(digest),
-                None => return Err(StoreError::BadFact(digest)),
+        }
+        for TextRef(digest) in references.texts {
+            if texts == Texts::LeftOut || !self.add_blob(record, BlobKind::Text, digest)? {
+                self.left_out.push(digest);
             }
         }
         Ok(())
+    }
+
+    /// False if the record lacks it, or has it altered.
+    fn add_blob(
+        &mut self,
+        record: &dyn Record,
+        kind: BlobKind,
+        digest: Digest,
+    ) -> Result<bool, StoreError> {
+        if self.blobs.contains_key(&(kind, digest)) {
+            return Ok(true);
+        }
+        let bytes = record.blob(kind, &digest)?;
+        let Some(bytes) = bytes.filter(|bytes| Digest::of(bytes) == digest) else {
+            return Ok(false);
+        };
+        self.blobs.insert((kind, digest), bytes);
+        Ok(true)
     }
 }

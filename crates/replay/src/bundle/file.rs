@@ -49,16 +49,13 @@ impl Bundle {
             return Err(BundleError::TooLarge);
         }
         let packed = zstd::bulk::compress(&contents, 3)?;
-        let sizes = [contents.len(), packed.len()].map(|size| (size as u64).to_le_bytes());
-        Ok([
-            MAGIC,
-            &[VERSION][..],
-            &sizes[0],
-            &sizes[1],
-            &Digest::of(&packed).0,
-            &packed,
-        ]
-        .concat())
+        let mut bytes = MAGIC.to_vec();
+        bytes.push(VERSION);
+        bytes.extend((contents.len() as u64).to_le_bytes());
+        bytes.extend((packed.len() as u64).to_le_bytes());
+        bytes.extend(Digest::of(&packed).0);
+        bytes.extend(packed);
+        Ok(bytes)
     }
 
     /// Reads and verifies a bundle. Sizes are checked before anything is unpacked.
@@ -74,8 +71,10 @@ impl Bundle {
             return Err(BundleError::Foreign);
         }
         let header: [u8; HEADER_BYTES] = header.try_into().map_err(|_| BundleError::Cut)?;
-        let [size, packed_size] =
-            [16, 24].map(|at| u64::from_le_bytes(std::array::from_fn(|index| header[at + index])));
+        let number_at =
+            |at: usize| u64::from_le_bytes(std::array::from_fn(|index| header[at + index]));
+        let size = number_at(16);
+        let packed_size = number_at(24);
         if header[15] != VERSION {
             return Err(BundleError::Newer(header[15]));
         }
@@ -101,14 +100,11 @@ impl Bundle {
                 altered("a frame in it is damaged")
             }
         };
-        let bundle = Self::new(contents.ok_or_else(|| altered("its contents cannot be unpacked"))?)
-            .map_err(broken)?;
-        bundle
-            .verify(None)
-            .map_err(broken)?
-            .problems
-            .first()
-            .map_or(Ok(()), |problem| Err(altered(&problem.message)))?;
+        let contents = contents.ok_or_else(|| altered("its contents cannot be unpacked"))?;
+        let bundle = Self::new(contents).map_err(broken)?;
+        if let Some(problem) = bundle.verify(None).map_err(broken)?.problems.first() {
+            return Err(altered(&problem.message));
+        }
         Ok(bundle)
     }
 }

@@ -8,7 +8,8 @@ pub fn unpacked(bundle: &Bundle) -> Vec<u8> {
     encode(&bundle.contents)
 }
 
-/// The file for these contents. `seal` mends a frame, given the link before it, and returns its own.
+/// The file for these contents.
+/// `seal` mends a frame, given the link before it, and returns its own.
 pub fn packed(unpacked: &[u8], seal: fn(&mut Vec<u8>, &Digest) -> Digest) -> Option<Vec<u8>> {
     let mut bytes = unpacked.to_vec();
     for ((_, named), blob) in decode::<Contents>(unpacked)?.blobs {

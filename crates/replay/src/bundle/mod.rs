@@ -1,4 +1,5 @@
-//! A bundle: one session, with all that it needs to replay, in one file. It is read in memory and writes nothing.
+//! A bundle: one session, with all that it needs to replay, in one file.
+//! It is read in memory and writes nothing.
 
 mod export;
 mod file;
@@ -14,7 +15,7 @@ use lanelog_events::*;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-struct Contents {
+pub(crate) struct Contents {
     session: SessionId,
     /// The chain's link before the first piece.
     start: Digest,
@@ -67,17 +68,14 @@ struct Pieces<'a> {
 
 impl Batches for Pieces<'_> {
     fn next_batch(&mut self) -> Result<Option<Batch<'_>>, StoreError> {
-        let mut batches = self
-            .rest
-            .by_ref()
-            .filter_map(|piece| piece.batch().transpose());
-        batches
-            .find(|batch| {
-                batch
-                    .as_ref()
-                    .map_or(true, |batch| batch.last_seq() >= self.from)
-            })
-            .transpose()
+        for piece in &mut self.rest {
+            if let Some(batch) = piece.batch()?
+                && batch.last_seq() >= self.from
+            {
+                return Ok(Some(batch));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -142,23 +140,20 @@ impl Record for Bundle {
         let mut events = 0;
         let mut problems = Vec::new();
         audit.link(link);
-        self.contents
-            .left_out
-            .iter()
-            .for_each(|text| audit.left_out(*text));
+        for text in &self.contents.left_out {
+            audit.left_out(*text);
+        }
         for piece in &self.contents.pieces {
             let batch = piece.batch()?;
-            let content = if let Piece::Omitted(content) = piece {
-                Some(*content)
-            } else {
-                batch.as_ref().map(|batch| batch.frame.content_digest())
+            let content = match piece {
+                Piece::Omitted(content) => Some(*content),
+                _ => batch.as_ref().map(|batch| batch.frame.content_digest()),
             };
             let next = chain(&link, &content.unwrap_or_default());
-            if let Some(seq) = batch
-                .as_ref()
-                .filter(|batch| batch.frame.link() != next)
-                .map(|batch| batch.header.first_seq)
+            if let Some(batch) = &batch
+                && batch.frame.link() != next
             {
+                let seq = batch.header.first_seq;
                 problems.push(Problem {
                     message: format!("event {seq}: {}", Fault::Chain),
                     seq: Some(seq),

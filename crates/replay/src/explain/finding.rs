@@ -1,4 +1,5 @@
-//! One finding's life: reported by whom, moved, demoted, dropped, cut by the cap, marked by whom and why.
+//! One finding's life: reported by whom, moved, demoted, dropped, cut by the cap, marked by whom
+//! and why.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,7 @@ pub enum Explained {
 }
 
 #[derive(Default)]
-struct Life {
+struct FindingHistory {
     timeline: Timeline,
     latest: Option<Finding>,
     /// Who was last given it, in which worktree.
@@ -25,8 +26,8 @@ struct Life {
 }
 
 #[derive(Default)]
-struct Reader {
-    lives: BTreeMap<FindingId, Life>,
+struct Histories {
+    findings: BTreeMap<FindingId, FindingHistory>,
     sessions: BTreeMap<SessionId, SessionStarted>,
     /// How each source last reported.
     reports: BTreeMap<(WorktreeId, SourceName), String>,
@@ -52,9 +53,10 @@ pub fn of_finding(
     until: Option<Seq>,
 ) -> Result<Explained, StoreError> {
     let is_wanted = |id: &FindingId| id.to_string().starts_with(prefix);
-    let mut reader = Reader::default();
+    let mut histories = Histories::default();
     // Deliveries often share their findings, which are then loaded and searched once.
-    let mut found: (Digest, Vec<(Finding, Option<Withholding>)>) = Default::default();
+    let mut searched = Digest::default();
+    let mut found = Vec::new();
     for event in record.events(Query {
         after,
         until,
@@ -64,21 +66,19 @@ pub fn of_finding(
         match &event.body {
             Body::Delivered(delivery) => {
                 let digest = Digest::of_value(&(&delivery.findings, &delivery.withheld));
-                if digest != found.0 {
+                if digest != searched {
                     record.load(&event.body)?;
                     let wanted = fates(delivery).filter(|(finding, _)| is_wanted(&finding.id));
-                    found = (
-                        digest,
-                        wanted
-                            .take(5)
-                            .map(|(finding, because)| (finding.clone(), because.cloned()))
-                            .collect(),
-                    );
+                    found = wanted
+                        .take(5)
+                        .map(|(finding, because)| (finding.clone(), because.cloned()))
+                        .collect();
+                    searched = digest;
                 }
-                reader.delivered(&event, delivery, &found.1);
+                histories.delivered(&event, delivery, &found);
             }
-            Body::MarkSet(mark) if is_wanted(&mark.finding.id) => reader
-                .lives
+            Body::MarkSet(mark) if is_wanted(&mark.finding.id) => histories
+                .findings
                 .entry(mark.finding.id)
                 .or_default()
                 .timeline
@@ -89,28 +89,30 @@ pub fn of_finding(
                     .iter()
                     .filter(|finding| is_wanted(&finding.id))
                 {
-                    let life = reader.lives.entry(finding.id).or_default();
-                    life.timeline.add(
+                    let history = histories.findings.entry(finding.id).or_default();
+                    history.timeline.add(
                         &event,
                         (
                             Happening::Reported,
                             format!("reported by the reader of plan {plan}; it only advises"),
                         ),
                     );
-                    life.latest = Some(finding.clone());
+                    history.latest = Some(finding.clone());
                 }
             }
-            _ => reader.note(&event),
+            _ => histories.note(&event),
         }
     }
-    if reader.lives.len() != 1 {
-        return Ok(Explained::Candidates(reader.lives.into_keys().collect()));
+    if histories.findings.len() != 1 {
+        return Ok(Explained::Candidates(
+            histories.findings.into_keys().collect(),
+        ));
     }
-    let life = reader.lives.into_values().next().unwrap_or_default();
+    let history = histories.findings.into_values().next().unwrap_or_default();
     Ok(Explained::One(Box::new(Explanation {
-        finding: life.latest,
+        finding: history.latest,
         path: None,
-        events: life.timeline.entries,
+        events: history.timeline.entries,
     })))
 }
 
@@ -132,14 +134,16 @@ fn marked(mark: &Mark) -> (Happening, String) {
     )
 }
 
-impl Reader {
+impl Histories {
     fn note(&mut self, event: &Event) {
         let started = self.sessions.get(&event.session);
         match (&event.body, started) {
             (Body::SessionStarted(started), _) => {
-                drop(self.sessions.insert(event.session, started.clone()))
+                self.sessions.insert(event.session, started.clone());
             }
-            (Body::SessionEnded(_), _) => drop(self.sessions.remove(&event.session)),
+            (Body::SessionEnded(_), _) => {
+                self.sessions.remove(&event.session);
+            }
             (Body::IngestRequested(request), Some(started)) => {
                 let how = format!("ingested by {} in #{}", request.actor, event.seq);
                 self.reports
@@ -183,26 +187,22 @@ impl Reader {
                     ClearCause::Passed => "because it passed".to_owned(),
                     ClearCause::SessionEnded => "at the end of the conversation".to_owned(),
                 };
-                self.lives.get_mut(id).into_iter().for_each(|life| {
-                    life.timeline.add(
-                        event,
-                        (Happening::MarkCleared, format!("mark cleared {why}")),
-                    )
-                });
+                if let Some(history) = self.findings.get_mut(id) {
+                    let text = format!("mark cleared {why}");
+                    history.timeline.add(event, (Happening::MarkCleared, text));
+                }
             }
             _ => {}
         }
     }
 
     fn let_through(&mut self, event: &Event, how: &str) {
-        let blocked = self
-            .lives
-            .values_mut()
-            .filter(|life| life.blocked == Some(event.session));
-        blocked.for_each(|life| {
-            life.timeline
-                .add(event, (Happening::Overridden, format!("let through {how}")))
-        });
+        for history in self.findings.values_mut() {
+            if history.blocked == Some(event.session) {
+                let text = format!("let through {how}");
+                history.timeline.add(event, (Happening::Overridden, text));
+            }
+        }
     }
 
     fn delivered(
@@ -219,14 +219,14 @@ impl Reader {
             return;
         };
         let audience = (worktree.clone(), delivery.audience);
-        for (_, life) in self
-            .lives
+        for (_, history) in self
+            .findings
             .iter_mut()
             .filter(|(id, _)| found.iter().all(|(finding, _)| finding.id != **id))
         {
-            if life.audiences.remove(&audience) {
-                life.was_said = false;
-                life.timeline.add(
+            if history.audiences.remove(&audience) {
+                history.was_said = false;
+                history.timeline.add(
                     event,
                     (
                         Happening::Gone,
@@ -239,11 +239,11 @@ impl Reader {
             }
         }
         for (finding, because) in found {
-            let life = self.lives.entry(finding.id).or_default();
-            let earlier = life
+            let history = self.findings.entry(finding.id).or_default();
+            let earlier = history
                 .latest
                 .replace(finding.clone())
-                .filter(|_| !life.audiences.is_empty());
+                .filter(|_| !history.audiences.is_empty());
             let is_new = |source: &&SourceName| {
                 earlier
                     .as_ref()
@@ -260,7 +260,7 @@ impl Reader {
                     .place()
                     .map(|place| format!(" at {place}"))
                     .unwrap_or_default();
-                life.timeline.add(
+                history.timeline.add(
                     event,
                     (Happening::Reported, format!("reported{place} by {sources}")),
                 );
@@ -271,11 +271,11 @@ impl Reader {
                     .map(|earlier| earlier.place()),
                 finding.line.and(finding.place()),
             ) {
-                (Some(Some(from)), Some(to)) if from != to => life.timeline.add(
+                (Some(Some(from)), Some(to)) if from != to => history.timeline.add(
                     event,
                     (Happening::Moved, format!("moved from {from} to {to}")),
                 ),
-                (None, Some(to)) if finding.freshness == Freshness::Moved => life.timeline.add(
+                (None, Some(to)) if finding.freshness == Freshness::Moved => history.timeline.add(
                     event,
                     (Happening::Moved, format!("moved to {to} since the report")),
                 ),
@@ -283,26 +283,19 @@ impl Reader {
             }
 
             let is_said = delivery.said.contains(&finding.id);
-            let is_cut =
-                because.is_none() && !is_said && (finding.tier == Tier::Blocker || !life.was_said);
-            let cut = is_cut.then(|| {
-                (
-                    Happening::Cut,
-                    "cut from the agent's message by its cap, or by five rows to a section"
-                        .to_owned(),
-                )
-            });
-            life.timeline.add_unless_repeated(
-                event,
-                [fate(finding, because.as_ref())]
-                    .into_iter()
-                    .chain(cut)
-                    .collect(),
-            );
-            life.was_said |= is_said;
-            life.blocked =
+            let is_cut = because.is_none()
+                && !is_said
+                && (finding.tier == Tier::Blocker || !history.was_said);
+            let mut said = vec![fate(finding, because.as_ref())];
+            if is_cut {
+                let text = "cut from the agent's message by its cap, or by five rows to a section";
+                said.push((Happening::Cut, text.to_owned()));
+            }
+            history.timeline.add_unless_repeated(event, said);
+            history.was_said |= is_said;
+            history.blocked =
                 (because.is_none() && finding.tier == Tier::Blocker).then_some(event.session);
-            life.audiences.insert(audience.clone());
+            history.audiences.insert(audience.clone());
         }
     }
 }

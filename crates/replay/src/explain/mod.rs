@@ -155,16 +155,16 @@ pub fn fate(finding: &Finding, because: Option<&Withholding>) -> (Happening, Str
             }
         }
     };
-    match (
-        mark,
-        finding.mark.as_ref().is_some_and(|mark| mark.proposal),
-    ) {
-        (Some(mark), true) => (
+    let Some(mark) = mark else {
+        return (what, text);
+    };
+    if finding.mark.as_ref().is_some_and(|mark| mark.proposal) {
+        (
             what,
             format!("{text}; {mark} is a proposal until a person repeats it"),
-        ),
-        (Some(mark), false) => (what, format!("{text}; it has {mark}")),
-        (None, _) => (what, text),
+        )
+    } else {
+        (what, format!("{text}; it has {mark}"))
     }
 }
 
@@ -183,11 +183,9 @@ impl Timeline {
 
     fn add_unless_repeated(&mut self, event: &Event, said: Vec<(Happening, String)>) {
         if said == self.last_said {
-            self.entries
-                .iter_mut()
-                .rev()
-                .take(said.len())
-                .for_each(|entry| entry.repeats += 1);
+            for entry in self.entries.iter_mut().rev().take(said.len()) {
+                entry.repeats += 1;
+            }
         } else {
             self.entries.extend(
                 said.iter()

@@ -48,11 +48,10 @@ fn said_of(delivery: &Delivery, path: &RepoPath) -> Vec<(Happening, String)> {
         )
     };
     let mut said: Vec<_> = here.by_ref().take(FINDINGS_SHOWN).map(describe).collect();
-    said.extend(
-        Some(here.count())
-            .filter(|rest| *rest > 0)
-            .map(|rest| (Happening::Cut, format!("and {rest} more"))),
-    );
+    let rest = here.count();
+    if rest > 0 {
+        said.push((Happening::Cut, format!("and {rest} more")));
+    }
 
     let file = delivery
         .files
@@ -101,11 +100,9 @@ fn said_of(delivery: &Delivery, path: &RepoPath) -> Vec<(Happening, String)> {
         )),
     };
     said.extend(silence);
-    said.extend((file.is_some() && !lacking.is_empty()).then(|| {
-        (
-            Happening::Unread,
-            format!("{} failed in this gate", names(&lacking)),
-        )
-    }));
+    if file.is_some() && !lacking.is_empty() {
+        let text = format!("{} failed in this gate", names(&lacking));
+        said.push((Happening::Unread, text));
+    }
     said
 }

@@ -1,0 +1,41 @@
+//! Which rules a session follows. A new rule is switched on by the record, so the past stands.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Which rules a session follows. A later step has all the rules of the earlier ones.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Rules(u16);
+
+// A step keeps its number for good. A new one comes last, and becomes `CURRENT`.
+impl Rules {
+    /// The rules of 0.1.0, whose sessions recorded none.
+    pub const FIRST: Self = Self(1);
+    /// A session records its agent by name.
+    pub const NAMED_AGENTS: Self = Self(2);
+
+    /// What a session that this build starts or continues follows.
+    pub const CURRENT: Self = Self::NAMED_AGENTS;
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self::FIRST
+    }
+}
+
+impl fmt::Display for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A newer lanelog continues the session, which follows these rules from here on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RulesAdopted {
+    pub rules: Rules,
+}
