@@ -9,6 +9,10 @@ use lanelog_replay::bundle::{Bundle, Texts, export, fuzz};
 use lanelog_replay::{Range, replay};
 
 fn seed(add: &mut dyn FnMut(&[u8])) {
+    for entry in std::fs::read_dir(seeds::first_layout().join("bundles")).unwrap() {
+        let bundle = Bundle::open(&entry.unwrap().path()).unwrap();
+        add(&fuzz::unpacked(&bundle));
+    }
     seeds::stores(|store, sessions| {
         for (index, session) in sessions.into_iter().enumerate() {
             let bundle = export(store, session, Texts::Included).unwrap();

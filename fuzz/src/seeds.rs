@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lanelog_engine::{State, decide, evolve};
 use lanelog_events::store::{Head, Store, Writer};
@@ -16,6 +16,11 @@ pub fn sow(seeds: impl FnOnce(&mut dyn FnMut(&[u8]))) {
             fs::write(Path::new(&corpus).join(Digest::of(seed).to_string()), seed).unwrap()
         });
     }
+}
+
+/// Holds a store and bundles in the first layout, which this build reads but never writes.
+pub fn first_layout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden/format-1")
 }
 
 /// Each golden's inputs, with the decisions that they give.
