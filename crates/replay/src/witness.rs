@@ -62,10 +62,13 @@ fn is_expected(events: &[Event]) -> impl Fn(&&Event) -> bool + Clone + use<> {
     move |event| event.cause.is_some() && sessions.contains(&event.session)
 }
 
+fn decision_line(event: &Event) -> Value {
+    json!({ "cause": event.cause, "type": event.body.event_type(), "data": event.body })
+}
+
 /// The files that these events give.
 fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
     let decisions = events.iter().filter(is_expected(events));
-    let decision = |event: &Event| json!({ "cause": event.cause, "type": event.body.event_type(), "data": event.body });
     let mut messages = String::new();
     for event in decisions.clone() {
         let said = match &event.body {
@@ -93,7 +96,7 @@ fn expectations(events: &[Event]) -> Result<[(&'static str, String); 3]> {
     }
     let views = Value::from(lanelog_projections::views_of(events)?);
     Ok([
-        (DECISIONS, jsonl(decisions.map(decision))),
+        (DECISIONS, jsonl(decisions.map(decision_line))),
         (VIEWS, format!("{views:#}\n")),
         (MESSAGES, messages),
     ])
