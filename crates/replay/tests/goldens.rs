@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 
 use lanelog_engine::{State, decide, evolve};
-use lanelog_events::{Digest, Event, EventType, Freshness, Seq, Surface};
+use lanelog_events::{Digest, Event, EventType, Freshness, Rules, Seq, Surface};
 use lanelog_replay::witness;
 use serde_json::Value;
+use tempfile::TempDir;
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/golden")
@@ -147,13 +148,27 @@ fn what_the_release_wrote_is_untouched() {
     );
 }
 
-/// The differences in a copy of a golden, once the first `from` in one file has become `to`.
-fn differences_after(golden: &str, file: &str, from: &str, to: &str) -> Vec<String> {
+/// A copy of a released golden, as it would be if it had been recorded under these rules.
+fn golden_under(rules: Rules) -> TempDir {
     let copy = tempfile::tempdir().unwrap();
-    for entry in std::fs::read_dir(root().join(golden)).unwrap() {
+    for entry in std::fs::read_dir(root().join("freshness/sources_merge_by_place")).unwrap() {
         let entry = entry.unwrap();
         std::fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
     }
+    if rules != Rules::FIRST {
+        let path = copy.path().join("inputs.jsonl");
+        let start = r#""type":"session_started","data":{"#;
+        let inputs = std::fs::read_to_string(&path).unwrap();
+        let inputs = inputs.replace(start, &format!(r#"{start}"rules":{rules},"#));
+        std::fs::write(path, inputs).unwrap();
+        witness::bless(copy.path()).unwrap();
+    }
+    copy
+}
+
+/// The differences in such a copy, once the first `from` in one file has become `to`.
+fn differences_after(rules: Rules, file: &str, from: &str, to: &str) -> Vec<String> {
+    let copy = golden_under(rules);
     let path = copy.path().join(file);
     let text = std::fs::read_to_string(&path).unwrap();
     assert!(text.contains(from), "no {from} in {file}");
@@ -164,8 +179,8 @@ fn differences_after(golden: &str, file: &str, from: &str, to: &str) -> Vec<Stri
 
 #[test]
 fn an_older_golden_may_lack_only_what_came_later() {
-    let older = "freshness/sources_merge_by_place";
-    let newer = "formats/a_session_under_older_rules_adopts_todays_before_it_goes_on";
+    let older = Rules::FIRST;
+    let newer = Rules::CURRENT;
     let column = r#""via": "command","#;
     let blank_field = r#""notice":null,"#;
     let cases = [
@@ -180,8 +195,8 @@ fn an_older_golden_may_lack_only_what_came_later() {
         // Without its value, a field reads as its default, and the rules give another.
         (older, "decisions.jsonl", r#""head":"#, r#""lost":"#, 2),
     ];
-    for (golden, file, from, to, count) in cases {
-        let found = differences_after(golden, file, from, to);
-        assert_eq!(found.len(), count, "{golden}: {from} -> {to}: {found:?}");
+    for (rules, file, from, to, count) in cases {
+        let found = differences_after(rules, file, from, to);
+        assert_eq!(found.len(), count, "{rules}: {from} -> {to}: {found:?}");
     }
 }
