@@ -12,10 +12,13 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use serde_json::Value;
 
 use crate::Result;
-use crate::view::{SESSIONS, View};
+use crate::row::unreadable;
+use crate::view::View;
+use crate::view::sessions::SESSIONS;
 
-const POSITIONS: &str = "CREATE TABLE IF NOT EXISTS views (name TEXT PRIMARY KEY, version INTEGER \
-                         NOT NULL, seq INTEGER NOT NULL, link TEXT NOT NULL)";
+const POSITIONS: &str = "CREATE TABLE IF NOT EXISTS views (
+    name TEXT PRIMARY KEY, version INTEGER NOT NULL, seq INTEGER NOT NULL, link TEXT NOT NULL
+)";
 
 pub(crate) struct Database {
     pub connection: Connection,
@@ -26,7 +29,10 @@ pub(crate) fn remove(file: &Path) {
     for path in [file.to_owned(), file.with_extension("sqlite-journal")] {
         let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
     }
-    let _ = file.parent().map(fs::remove_file);
+    if let Some(folder) = file.parent() {
+        // This fails unless a file stands where the folder should be.
+        let _ = fs::remove_file(folder);
+    }
 }
 
 /// The chain's link after the batch that ends at `seq`, if the record has such a batch.
@@ -43,9 +49,9 @@ impl Database {
         let connection = match file {
             Some(file) => {
                 // If these fail, so does SQLite. They are here to keep the file to its owner.
-                let _ = file
-                    .parent()
-                    .map(|folder| fs::DirBuilder::new().mode(0o700).create(folder));
+                if let Some(folder) = file.parent() {
+                    let _ = fs::DirBuilder::new().mode(0o700).create(folder);
+                }
                 let _ = fs::File::options()
                     .write(true)
                     .create_new(true)
@@ -72,99 +78,118 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
-    pub fn rows(&self, view: &View) -> Result<Vec<Value>> {
-        self.select(view, &format!("true ORDER BY {}", view.order), &[])
+    /// Each row as JSON. `clauses` is all that follows `WHERE`.
+    pub fn select(&self, view: &View, clauses: &str, parameters: &[&str]) -> Result<Vec<Value>> {
+        let columns = self.columns(view)?;
+        let query = format!("SELECT * FROM {} WHERE {clauses}", view.name);
+        let mut statement = self.connection.prepare(&query)?;
+        let mut rows = statement.query(rusqlite::params_from_iter(parameters))?;
+        let mut documents = Vec::new();
+        while let Some(row) = rows.next()? {
+            let mut fields = serde_json::Map::new();
+            for (index, (name, kind)) in columns.iter().enumerate() {
+                let cell = json(row.get_ref(index)?, kind);
+                let cell = cell.map_err(|error| unreadable(view.name, &error))?;
+                fields.insert(name.clone(), cell);
+            }
+            // A row with a `document` is that document. Its other columns are for queries.
+            documents.push(fields.remove("document").unwrap_or(fields.into()));
+        }
+        Ok(documents)
     }
 
-    pub fn select(&self, view: &View, clauses: &str, parameters: &[&str]) -> Result<Vec<Value>> {
-        let mut columns = self
-            .connection
-            .prepare("SELECT name, type FROM pragma_table_info(?1)")?;
-        let columns = columns
+    /// The name and declared type of each.
+    fn columns(&self, view: &View) -> rusqlite::Result<Vec<(String, String)>> {
+        self.connection
+            .prepare("SELECT name, type FROM pragma_table_info(?1)")?
             .query_map([view.name], |row| Ok((row.get(0)?, row.get(1)?)))?
-            .collect::<rusqlite::Result<Vec<(String, String)>>>()?;
-        let mut statement = self
-            .connection
-            .prepare(&format!("SELECT * FROM {} WHERE {clauses}", view.name))?;
-        let rows = statement.query_map(rusqlite::params_from_iter(parameters), |row| {
-            let cell = |(index, (name, kind)): (usize, &(String, String))| {
-                Ok((name.clone(), json(row.get_ref(index)?, kind)))
-            };
-            columns
-                .iter()
-                .enumerate()
-                .map(cell)
-                .collect::<rusqlite::Result<Value>>()
-        })?;
-        // A row with a `document` is that document. Its other columns are for queries.
-        let unwrapped = |mut row: Value| row.get_mut("document").map(Value::take).unwrap_or(row);
-        Ok(rows
-            .map(|row| row.map(unwrapped))
-            .collect::<rusqlite::Result<_>>()?)
+            .collect()
     }
 }
 
-fn json(cell: ValueRef, kind: &str) -> Value {
-    match (cell, kind) {
+fn json(cell: ValueRef, kind: &str) -> serde_json::Result<Value> {
+    Ok(match (cell, kind) {
         (ValueRef::Integer(number), "BOOLEAN") => (number != 0).into(),
         (ValueRef::Integer(number), _) => number.into(),
         (ValueRef::Real(number), _) => number.into(),
-        (ValueRef::Text(text), "JSON TEXT") => serde_json::from_slice(text).unwrap_or_default(),
+        (ValueRef::Text(text), "JSON TEXT") => serde_json::from_slice(text)?,
         (ValueRef::Text(text), _) => String::from_utf8_lossy(text).into(),
         _ => Value::Null,
+    })
+}
+
+/// The last event that a view has, and the chain's link after that event's batch.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Position {
+    seq: Seq,
+    link: Digest,
+}
+
+/// None for a view of another version, or of a log that has since been cut or replaced.
+fn kept_position(
+    connection: &Connection,
+    view: &View,
+    record: &dyn Record,
+) -> Result<Option<Position>> {
+    let query = "SELECT seq, link FROM views WHERE name = ?1 AND version = ?2";
+    let kept: Option<(i64, String)> = connection
+        .query_row(query, params![view.name, view.version], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+        .optional()?;
+    let kept = kept.and_then(|(seq, link)| {
+        Some(Position {
+            seq: Seq(seq.try_into().ok()?),
+            link: link.parse().ok()?,
+        })
+    });
+    match kept {
+        Some(position) if link_at(record, position.seq)? == Some(position.link) => Ok(kept),
+        _ => Ok(None),
     }
 }
 
-/// Folds what the view has not seen, and returns the last event that it has. A view of another
-/// version, or of a log that has since been cut or replaced, starts again.
+/// Folds what the view has not seen, and returns the last event that it has.
 fn advance(connection: &Connection, view: &View, record: &dyn Record, until: Seq) -> Result<Seq> {
-    let query = "SELECT seq, link FROM views WHERE name = ?1 AND version = ?2";
-    let kept = connection
-        .query_row(query, params![view.name, view.version], |row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?))
-        })
-        .optional()?;
-    let kept = kept
-        .and_then(|(seq, link)| Some((Seq(seq.try_into().ok()?), link.parse::<Digest>().ok()?)));
-    let fold = |event: &Event| -> Result<()> {
+    let mut fold = (view.fold)();
+    let mut apply = |event: &Event| -> Result<()> {
         if view.reads_facts {
             record.load(&event.body)?;
         }
-        Ok((view.fold)(connection, event)?)
+        Ok(fold.apply(connection, event)?)
     };
-    let start = match kept {
-        Some((seq, link)) if link_at(record, seq)? == Some(link) => kept,
-        _ => None,
-    };
+    let start = kept_position(connection, view, record)?;
     if start.is_none() {
         connection.execute_batch(view.tables)?;
-        record
-            .restated()
-            .iter()
-            .filter(|event| view.wants(event.body.event_type()))
-            .try_for_each(fold)?;
+        for event in record.restated() {
+            if view.wants(event.body.event_type()) {
+                apply(event)?;
+            }
+        }
     }
     let mut position = start.unwrap_or_default();
-    let mut batches = record.batches(position.0.next())?;
-    while let Some(batch) = batches
-        .next_batch()?
-        .filter(|batch| batch.header.first_seq <= until)
+    let mut batches = record.batches(position.seq.next())?;
+    while let Some(batch) = batches.next_batch()?
+        && batch.header.first_seq <= until
     {
-        batch
-            .events_of(|event_type| view.wants(event_type))?
-            .iter()
-            .filter(|event| event.seq <= until)
-            .try_for_each(fold)?;
-        position = (batch.last_seq().min(until), batch.frame.link());
+        let events = batch.events_of(|event_type| view.wants(event_type))?;
+        for event in events.iter().filter(|event| event.seq <= until) {
+            apply(event)?;
+        }
+        position = Position {
+            seq: batch.last_seq().min(until),
+            link: batch.frame.link(),
+        };
     }
+    fold.finish(connection)?;
     if start != Some(position) {
         let row = params![
             view.name,
             view.version,
-            position.0.0 as i64,
-            position.1.to_string()
+            position.seq.0 as i64,
+            position.link.to_string()
         ];
         connection.execute("INSERT OR REPLACE INTO views VALUES (?1, ?2, ?3, ?4)", row)?;
     }
-    Ok(position.0)
+    Ok(position.seq)
 }

@@ -1,20 +1,43 @@
-//! Views: folds over a record's events, kept in SQLite. Any of them can be thrown away and made again.
+//! Views: folds over a record's events, kept in SQLite. Any can be thrown away and made again.
 
 mod database;
-mod plan;
-mod rows;
+mod row;
+mod table;
 mod view;
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use database::Database;
 use lanelog_events::store::{Record, Store, StoreError};
-use lanelog_events::{Event, FindingId, Seq, SessionId, Timestamp, Via};
-pub use plan::{LANES, PLANS};
-pub use rows::{CandidateRow, EvidenceRefs, LaneEvidence, LaneRow, PlanRow, SessionRow, typed};
+use lanelog_events::{Event, Seq};
+use row::InternalQueries;
+pub use row::typed;
 use rusqlite::OptionalExtension;
 use serde_json::Value;
-pub use view::{APPROVALS, DELIVERIES, ENVELOPES, FRESHNESS, MARKS, SESSIONS, USAGE, VIEWS, View};
+pub use view::approvals::APPROVALS;
+pub use view::deliveries::DELIVERIES;
+pub use view::envelopes::ENVELOPES;
+pub use view::freshness::{FRESHNESS, Sightings};
+pub use view::lanes::{EvidenceRefs, LANES, LaneEvidence, LaneRow};
+pub use view::marks::MARKS;
+pub use view::plans::{CandidateRow, PLANS, PlanRow};
+pub use view::sessions::{SESSIONS, SessionRow, SessionSpan};
+pub use view::usage::USAGE;
+pub use view::{VIEWS, View};
+
+/// For lanelog's own clients. None of this is promised.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::row::InternalQueries as Queries;
+    pub use crate::table::{Cell, Table};
+    pub use crate::view::approvals::ApprovalRow;
+    pub use crate::view::deliveries::DeliveryRow;
+    pub use crate::view::freshness::FindingRow;
+    pub use crate::view::marks::MarkRow;
+    pub use crate::view::notices::NoticeRow;
+    pub use crate::view::usage::UsageRow;
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ViewError {
@@ -59,28 +82,42 @@ impl<'a> Views<'a> {
         }
     }
 
-    /// A file that cannot be used is only cache: it is made again, or else done without.
-    fn read<T>(&mut self, view: &View, query: impl Fn(&Database) -> Result<T>) -> Result<T> {
+    /// Catches a view up, and calls `query`. A file that cannot be used, or that holds a row
+    /// which cannot be read, is only cache: it is made again, or else done without.
+    fn read(&mut self, view: &View, query: &mut dyn FnMut(&Database) -> Result<()>) -> Result<()> {
         let mut has_started_over = false;
         loop {
-            let database = self
-                .database
-                .take()
-                .map_or_else(|| Database::open(self.file.as_deref()), Ok);
-            let answer = database.and_then(|mut database| {
-                database.catch_up(view, self.record, self.until)?;
-                query(self.database.insert(database))
-            });
+            let answer = self.caught_up(view).and_then(&mut *query);
             let (Err(ViewError::Database(error)), Some(file)) = (&answer, &self.file) else {
                 return answer;
             };
             tracing::debug!(%error, "the kept views cannot be used");
             self.database = None;
-            match std::mem::replace(&mut has_started_over, true) {
-                false => database::remove(file),
-                true => self.file = None,
+            if has_started_over {
+                self.file = None;
+            } else {
+                database::remove(file);
+                has_started_over = true;
             }
         }
+    }
+
+    fn caught_up(&mut self, view: &View) -> Result<&Database> {
+        let mut database = match self.database.take() {
+            Some(database) => database,
+            None => Database::open(self.file.as_deref())?,
+        };
+        database.catch_up(view, self.record, self.until)?;
+        Ok(self.database.insert(database))
+    }
+
+    fn documents(&mut self, view: &View, clauses: &str, parameters: &[&str]) -> Result<Vec<Value>> {
+        let mut rows = Vec::new();
+        self.read(view, &mut |database| {
+            rows = database.select(view, clauses, parameters)?;
+            Ok(())
+        })?;
+        Ok(rows)
     }
 
     pub fn rows(&mut self, view: &View) -> Result<Vec<Value>> {
@@ -94,13 +131,7 @@ impl<'a> Views<'a> {
         condition: &'static str,
         parameters: &[&str],
     ) -> Result<Vec<Value>> {
-        self.read(view, |database| {
-            database.select(
-                view,
-                &format!("{condition} ORDER BY {}", view.order),
-                parameters,
-            )
-        })
+        self.documents(view, &clauses(view, condition, None), parameters)
     }
 
     /// Like `select`, for some of the rows.
@@ -111,140 +142,49 @@ impl<'a> Views<'a> {
         parameters: &[&str],
         page: Page,
     ) -> Result<Vec<Value>> {
-        let order = if page.is_newest_first {
-            format!("{} DESC", view.order.replace(',', " DESC,"))
-        } else {
-            view.order.to_owned()
-        };
-        self.read(view, |database| {
-            database.select(
-                view,
-                &format!(
-                    "{condition} ORDER BY {order} LIMIT {} OFFSET {}",
-                    page.limit, page.offset
-                ),
-                parameters,
-            )
-        })
-    }
-
-    /// The newest event.
-    pub fn last_seq(&mut self) -> Result<Seq> {
-        Ok(self
-            .ask(
-                &SESSIONS,
-                "SELECT CAST(seq AS TEXT) FROM views WHERE name = ?1",
-                SESSIONS.name,
-            )?
-            .unwrap_or_default())
-    }
-
-    /// Where in the log a finding was delivered, if it ever was.
-    pub fn sightings(&mut self, id: FindingId) -> Result<Option<Sightings>> {
-        let id = id.to_string();
-        let first = "SELECT CAST(first_seq AS TEXT) FROM sights JOIN sessions ON sessions.id = \
-                     first_session WHERE sights.id = ?1";
-        let last = "SELECT CAST(max(seq) AS TEXT) FROM (SELECT last_changed AS seq FROM sights \
-                    WHERE id = ?1
-            UNION ALL SELECT seq FROM freshness_basis CROSS JOIN freshness USING (worktree) WHERE \
-                    id = ?1)";
-        let (Some(first_session_start), Some(last)) = (
-            self.ask(&FRESHNESS, first, &id)?,
-            self.ask::<Seq>(&FRESHNESS, last, &id)?,
-        ) else {
-            return Ok(None);
-        };
-        let start = "SELECT CAST(first_seq AS TEXT) FROM deliveries JOIN sessions ON sessions.id \
-                     = session WHERE seq = ?1";
-        let last_session_start = self
-            .ask(&DELIVERIES, start, &last.0.to_string())?
-            .unwrap_or(first_session_start);
-        Ok(Some(Sightings {
-            first_session_start,
-            last_session_start,
-            last,
-        }))
+        self.documents(view, &clauses(view, condition, Some(page)), parameters)
     }
 
     /// Catches a view up, and says how many rows it has.
     pub fn count(&mut self, view: &View) -> Result<usize> {
-        let count = format!("SELECT count(*) FROM {}", view.name);
-        self.read(view, |database| {
-            Ok(database
+        let query = format!("SELECT count(*) FROM {}", view.name);
+        let mut count: i64 = 0;
+        self.read(view, &mut |database| {
+            count = database
                 .connection
-                .query_row(&count, [], |row| row.get::<_, i64>(0))? as usize)
-        })
+                .query_row(&query, [], |row| row.get(0))?;
+            Ok(())
+        })?;
+        Ok(count as usize)
     }
 
-    fn ask<T: std::str::FromStr>(
-        &mut self,
-        view: &View,
-        query: &str,
-        parameter: &str,
-    ) -> Result<Option<T>> {
-        self.read(view, |database| {
-            let found = database
-                .connection
-                .query_row(query, [parameter], |row| row.get::<_, Option<String>>(0))
-                .optional()?;
-            Ok(found.flatten().and_then(|text| text.parse().ok()))
-        })
+    /// One value, which the query gives as text.
+    fn ask<T: FromStr>(&mut self, view: &View, query: &str, parameter: &str) -> Result<Option<T>> {
+        let mut answer = None;
+        self.read(view, &mut |database| {
+            let connection = &database.connection;
+            let found = connection.query_row(query, [parameter], |row| row.get(0));
+            let text: Option<String> = found.optional()?.flatten();
+            let parsed = text.map(|text| text.parse()).transpose();
+            answer = parsed.map_err(|_| row::unreadable(view.name, &"a value is malformed"))?;
+            Ok(())
+        })?;
+        Ok(answer)
     }
+}
 
-    /// The newest session that is neither administration nor the git guard's.
-    pub fn last_session(&mut self) -> Result<Option<SessionId>> {
-        self.ask(
-            &SESSIONS,
-            "SELECT id FROM sessions WHERE kind != 'admin' AND (kind != 'gate' OR via = ?1) ORDER \
-             BY first_seq DESC LIMIT 1",
-            Via::Command.word(),
-        )
-    }
-
-    pub fn last_run(&mut self) -> Result<Option<SessionId>> {
-        self.ask(
-            &SESSIONS,
-            "SELECT id FROM sessions WHERE kind = ?1 ORDER BY first_seq DESC LIMIT 1",
-            "run",
-        )
-    }
-
-    /// When a caller last reached lanelog.
-    pub fn last_heard(&mut self, via: Via) -> Result<Option<Timestamp>> {
-        self.ask(
-            &SESSIONS,
-            "SELECT max(last_at) FROM sessions WHERE via = ?1",
-            via.word(),
-        )
-    }
-
-    /// A few of the sessions whose ids begin like this, each with its first and last event.
-    pub fn sessions_like(&mut self, prefix: &str) -> Result<Vec<SessionSpan>> {
-        self.read(&view::SESSIONS, |database| {
-            let query = "SELECT id, first_seq, last_seq FROM sessions WHERE id >= ?1 AND id < ?1 \
-                         || '~' LIMIT 5";
-            let mut statement = database.connection.prepare(query)?;
-            let rows = statement.query_map([prefix], |row| {
-                Ok((
-                    row.get::<_, String>(0)?,
-                    row.get::<_, i64>(1)?,
-                    row.get::<_, i64>(2)?,
-                ))
-            })?;
-            let span = |(id, first, last): (String, i64, i64)| {
-                Some(SessionSpan {
-                    id: id.parse().ok()?,
-                    first: Seq(first as u64),
-                    last: Seq(last as u64),
-                })
-            };
-            Ok(rows
-                .collect::<rusqlite::Result<Vec<_>>>()?
-                .into_iter()
-                .filter_map(span)
-                .collect())
-        })
-    }
+/// All that follows `WHERE` in a query for these rows.
+fn clauses(view: &View, condition: &str, page: Option<Page>) -> String {
+    let Some(page) = page else {
+        return format!("{condition} ORDER BY {}", view.order);
+    };
+    let order = if page.is_newest_first {
+        format!("{} DESC", view.order.replace(',', " DESC,"))
+    } else {
+        view.order.to_owned()
+    };
+    let Page { limit, offset, .. } = page;
+    format!("{condition} ORDER BY {order} LIMIT {limit} OFFSET {offset}")
 }
 
 #[derive(Clone, Copy)]
@@ -255,6 +195,14 @@ pub struct Page {
 }
 
 impl Page {
+    /// Every row, oldest first.
+    #[doc(hidden)]
+    pub const INTERNAL_ALL: Self = Self {
+        limit: u32::MAX,
+        offset: 0,
+        is_newest_first: false,
+    };
+
     pub fn newest(limit: u32) -> Self {
         Self {
             limit,
@@ -271,32 +219,23 @@ impl Page {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Sightings {
-    pub first_session_start: Seq,
-    pub last_session_start: Seq,
-    /// The newest delivery that had the finding, or the one in which it was gone.
-    pub last: Seq,
-}
-
-#[derive(Clone, Copy)]
-pub struct SessionSpan {
-    pub id: SessionId,
-    pub first: Seq,
-    pub last: Seq,
-}
-
 /// Every view of some events, by name. Their facts must be loaded.
 pub fn views_of(events: &[Event]) -> Result<serde_json::Map<String, Value>> {
     let database = Database::open(None)?;
-    let rows = |view: &&View| {
+    let mut views = serde_json::Map::new();
+    for view in VIEWS {
         database.connection.execute_batch(view.tables)?;
-        events
-            .iter()
-            .try_for_each(|event| (view.fold)(&database.connection, event))?;
-        Ok((view.name.to_owned(), database.rows(view)?.into()))
-    };
-    VIEWS.iter().map(rows).collect()
+        let mut fold = (view.fold)();
+        for event in events {
+            if view.wants(event.body.event_type()) {
+                fold.apply(&database.connection, event)?;
+            }
+        }
+        fold.finish(&database.connection)?;
+        let rows = database.select(view, &clauses(view, "true", None), &[])?;
+        views.insert(view.name.to_owned(), rows.into());
+    }
+    Ok(views)
 }
 
 /// Removes all of a store's cache, whatever has become of it.

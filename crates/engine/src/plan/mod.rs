@@ -2,6 +2,7 @@
 
 mod candidate;
 pub mod clean_run;
+mod fold;
 mod merge;
 mod overlap;
 mod revision;

@@ -1,0 +1,72 @@
+//! The view of what agents have used, by day, agent and model.
+
+use lanelog_events::*;
+use rusqlite::{Connection, params};
+use serde::Deserialize;
+
+use super::{EachEvent, View, capped, execute};
+use crate::row::{Row, check};
+use crate::{InternalQueries, Page, Result};
+
+pub const USAGE: View = View {
+    name: "usage",
+    version: 1,
+    order: "day, agent, model",
+    tables: "DROP TABLE IF EXISTS usage;
+        CREATE TABLE usage (
+            day TEXT, agent TEXT, model TEXT, calls INTEGER, input_tokens INTEGER,
+            cached_input_tokens INTEGER, cache_write_tokens INTEGER, output_tokens INTEGER,
+            cost_usd REAL, PRIMARY KEY (day, agent, model)
+        )",
+    types: &[EventType::ModelCallFinished],
+    reads_facts: false,
+    fold: || Box::new(EachEvent(fold)),
+    check: check::<UsageRow>,
+};
+
+#[derive(Deserialize)]
+pub struct UsageRow {
+    /// Such as `2026-12-25`, in UTC.
+    pub day: String,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<Usd>,
+}
+
+impl Row for UsageRow {
+    const VIEW: &'static View = &USAGE;
+}
+
+fn fold(connection: &Connection, event: &Event) -> rusqlite::Result<()> {
+    let Body::ModelCallFinished(call) = &event.body else {
+        return Ok(());
+    };
+    // A sum that overflows would become a fraction; the cast stops it at the largest integer.
+    let add = "INSERT INTO usage VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8)
+        ON CONFLICT DO UPDATE SET
+            calls = calls + 1,
+            input_tokens = CAST(input_tokens + ?4 AS INTEGER),
+            cached_input_tokens = CAST(cached_input_tokens + ?5 AS INTEGER),
+            cache_write_tokens = CAST(cache_write_tokens + ?6 AS INTEGER),
+            output_tokens = CAST(output_tokens + ?7 AS INTEGER),
+            cost_usd = coalesce(round(cost_usd + ?8, 6), cost_usd, ?8)";
+    let row = params![
+        format!("{:.10}", event.at.to_string()),
+        call.agent,
+        call.model.as_deref().unwrap_or("unknown"),
+        capped(call.usage.input_tokens),
+        capped(call.usage.cached_input_tokens),
+        capped(call.usage.cache_write_tokens),
+        capped(call.usage.output_tokens),
+        call.usage.cost_usd.map(Usd::dollars),
+    ];
+    execute(connection, add, row)
+}
+
+impl InternalQueries<'_> {
+    /// The rows of this many days, up to the newest that has any, oldest first.
+    pub fn recent_usage(&mut self, days: u32) -> Result<Vec<UsageRow>> {
+        let is_recent = "day > (SELECT date(max(day), ?) FROM usage)";
+        self.page(is_recent, &[&format!("-{days} days")], Page::INTERNAL_ALL)
+    }
+}
