@@ -3,6 +3,7 @@
 //! [`Host`] is the in-process way to send commands. Each call returns the events that it appended.
 
 mod admin;
+pub mod client;
 pub mod config;
 pub mod conversation;
 pub mod doctor;
