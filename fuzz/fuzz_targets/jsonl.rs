@@ -11,7 +11,7 @@ use serde_json::json;
 #[path = "../../crates/cli/src/lines.rs"]
 mod lines;
 #[allow(dead_code)]
-#[path = "../../crates/cli/src/run/request.rs"]
+#[path = "../../crates/cli/src/wire/request.rs"]
 mod request;
 
 fn seed(add: &mut dyn FnMut(&[u8])) {

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use lanelog_events::text::count;
 use lanelog_events::*;
+use lanelog_host::client::internal::{Forget, Ingest, Pause, Reload, RemoveGarbage, SetMark};
 use lanelog_host::{Garbage, IngestOptions, Ingested, Result};
 use serde_json::json;
 
 use crate::args::{GcArgs, IngestArgs, MarkArgs, PauseArgs};
 use crate::context::Context;
-use crate::output::{Exit, Output, local_time};
+use crate::output::{Exit, Format, Output, local_time};
 
 /// The decision that a short session came to.
 fn decision(events: &[Event]) -> &Body {
@@ -21,62 +22,24 @@ fn decision(events: &[Event]) -> &Body {
 }
 
 pub fn ingest(args: IngestArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let mut host = context.host()?;
-    if let Some(source) = args.source.as_ref().filter(|_| args.forget) {
-        host.forget(source)?;
+    let mut client = context.client()?;
+    if args.forget
+        && let Some(source) = &args.source
+    {
+        client.execute(Forget { source })?;
         out.outcome(&json!({ "source": source, "forgotten": true }), |out, _| {
             out.text(format!("Forgot all that {source} reported."))
         });
         return Ok(Exit::Passed);
     }
-    let file = args.file.filter(|file| file != Path::new("-"));
-    let ingested = host.ingest(IngestOptions {
-        file,
+    let options = IngestOptions {
+        file: args.file.filter(|file| file != Path::new("-")),
         source: args.source,
         format: args.format,
         scope: args.scope,
-    })?;
-    out.outcome(
-        &ingested,
-        |out,
-         Ingested {
-             source,
-             findings,
-             by_kind,
-             paths,
-             error,
-             held,
-             ..
-         }| {
-            if let Some(error) = error {
-                return out.text(format!(
-                    "{source} reports that its scan failed: {error}\nIts earlier findings stand, \
-                     and gates are unverified until a good report comes."
-                ));
-            }
-            let kinds = text::list(
-                by_kind
-                    .iter()
-                    .filter(|(_, number)| **number > 0)
-                    .map(|(kind, number)| format!("{kind} {number}")),
-            );
-            let details = if *findings == 0 {
-                String::new()
-            } else {
-                format!(" in {} ({kinds})", count(paths.len(), "file"))
-            };
-            out.text(format!(
-                "{source}: {}{details}.",
-                count(*findings, "finding")
-            ));
-            if *held > 0 {
-                out.text(format!(
-                    "Kept from earlier reports, since only a person's report clears them: {}.",
-                    count(*held, "blocker")
-                ));
-            }
-        },
-    );
+    };
+    let ingested = client.execute(Ingest { options })?;
+    out.outcome(&ingested, print_ingested);
     Ok(if ingested.execution_failed {
         Exit::Unverified
     } else {
@@ -84,53 +47,75 @@ pub fn ingest(args: IngestArgs, context: &Context, out: &mut Output) -> Result<E
     })
 }
 
+fn print_ingested(out: &mut Output, ingested: &Ingested) {
+    let source = &ingested.source;
+    if let Some(error) = &ingested.error {
+        return out.text(format!(
+            "{source} reports that its scan failed: {error}\nIts earlier findings stand, and \
+             gates are unverified until a good report comes."
+        ));
+    }
+    let findings = count(ingested.findings, "finding");
+    if ingested.findings == 0 {
+        out.text(format!("{source}: {findings}."));
+    } else {
+        let kinds = ingested.by_kind.iter().filter(|(_, number)| **number > 0);
+        let kinds = text::list(kinds.map(|(kind, number)| format!("{kind} {number}")));
+        let files = count(ingested.paths.len(), "file");
+        out.text(format!("{source}: {findings} in {files} ({kinds})."));
+    }
+    if ingested.held > 0 {
+        out.text(format!(
+            "Kept from earlier reports, since only a person's report clears them: {}.",
+            count(ingested.held, "blocker")
+        ));
+    }
+}
+
 pub fn mark(args: MarkArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let events = context.host()?.mark(
-        &args.id,
-        args.disposition,
-        args.reason.as_deref(),
-        args.share,
-    )?;
+    let events = context.client()?.execute(SetMark {
+        id: &args.id,
+        disposition: args.disposition,
+        reason: args.reason.as_deref(),
+        share: args.share,
+    })?;
     match decision(&events) {
         Body::MarkSet(mark) => {
-            let Mark {
-                finding,
-                disposition,
-                proposal,
-                shared,
-                reason,
-                ..
-            } = mark;
-            let document = json!({ "id": finding.id, "disposition": disposition, "proposal": proposal, "shared": shared, "reason": reason });
-            out.outcome(&document, |out, _| {
-                let place = finding
-                    .path
-                    .as_ref()
-                    .map(|path| format!(" in {path}"))
-                    .unwrap_or_default();
-                out.text(format!(
-                    "{} ({}{place}): {disposition}. {}",
-                    finding.id,
-                    finding.rule,
-                    consequence(mark)
-                ));
-                match (args.share, mark.shared) {
-                    (_, true) => out.text("It is in lanelog.toml; commit that to share it."),
-                    (true, false) => out.text(
-                        "It was not shared: a deferral never is, and only a person shares a mark \
-                         that could hide a blocker.",
-                    ),
-                    (false, false) => {}
-                }
+            let document = json!({
+                "id": mark.finding.id,
+                "disposition": mark.disposition,
+                "proposal": mark.proposal,
+                "shared": mark.shared,
+                "reason": mark.reason,
             });
+            out.outcome(&document, |out, _| print_mark(out, mark, args.share));
         }
-        Body::MarkCleared(MarkCleared { id, .. }) => out
-            .outcome(&json!({ "id": id, "disposition": null }), |out, _| {
-                out.text(format!("{id}: mark cleared."))
-            }),
+        Body::MarkCleared(MarkCleared { id, .. }) => {
+            let document = json!({ "id": id, "disposition": null });
+            out.outcome(&document, |out, _| out.text(format!("{id}: mark cleared.")));
+        }
         _ => {}
     }
     Ok(Exit::Passed)
+}
+
+fn print_mark(out: &mut Output, mark: &Mark, was_to_share: bool) {
+    let Sighting { id, rule, path, .. } = &mark.finding;
+    let place = path.as_ref().map(|path| format!(" in {path}"));
+    let place = place.unwrap_or_default();
+    out.text(format!(
+        "{id} ({rule}{place}): {}. {}",
+        mark.disposition,
+        consequence(mark)
+    ));
+    if mark.shared {
+        out.text("It is in lanelog.toml; commit that to share it.");
+    } else if was_to_share {
+        out.text(
+            "It was not shared: a deferral never is, and only a person shares a mark that could \
+             hide a blocker.",
+        );
+    }
 }
 
 /// What a mark will do, in the words of the manual.
@@ -163,7 +148,8 @@ fn consequence(mark: &Mark) -> String {
 }
 
 pub fn pause(args: PauseArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let events = context.host()?.pause((!args.off).then_some(args.length))?;
+    let length = (!args.off).then_some(args.length);
+    let events = context.client()?.execute(Pause { length })?;
     out.outcome(decision(&events), |out, decision| match decision {
         Body::PauseChanged(PauseChanged {
             until: Some(until), ..
@@ -180,7 +166,7 @@ pub fn pause(args: PauseArgs, context: &Context, out: &mut Output) -> Result<Exi
 }
 
 pub fn reload(context: &Context, out: &mut Output) -> Result<Exit> {
-    let events = context.host()?.reload()?;
+    let events = context.client()?.execute(Reload {})?;
     out.outcome(decision(&events), |out, _| {
         out.text("Conversations in this worktree use the configuration as it is now.")
     });
@@ -188,18 +174,18 @@ pub fn reload(context: &Context, out: &mut Output) -> Result<Exit> {
 }
 
 pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let mut host = context.host()?;
-    let garbage = args.purge.as_deref().map_or_else(
-        || host.old_texts(args.older_than),
-        |name| host.named_text(name),
-    )?;
+    let mut client = context.client()?;
+    let garbage = match &args.purge {
+        Some(name) => client.internal_host().named_text(name)?,
+        None => client.internal_host().old_texts(args.older_than)?,
+    };
     let Garbage {
         texts,
         bytes,
         leftovers,
         worktrees,
     } = &garbage;
-    let is_text = out.format == crate::output::Format::Text;
+    let is_text = out.format == Format::Text;
     if is_text && texts.is_empty() && leftovers.is_empty() && worktrees.is_empty() {
         out.text(format!(
             "Nothing to remove: no text is older than {}.",
@@ -213,27 +199,30 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
             count(texts.len(), "text"),
             count(leftovers.len(), "leftover file")
         ));
-        texts
-            .iter()
-            .take(10)
-            .for_each(|text| out.text(format!("  texts/{}", text.0)));
-        worktrees.iter().for_each(|path| {
-            out.text(format!(
-                "  and the worktree {}; its branch stays",
-                path.display()
-            ))
-        });
+        for text in texts.iter().take(10) {
+            out.text(format!("  texts/{}", text.0));
+        }
+        for path in worktrees {
+            let path = path.display();
+            out.text(format!("  and the worktree {path}; its branch stays"));
+        }
         out.flush();
     }
     if !args.dry_run {
-        host.remove(&garbage)?;
+        client.execute(RemoveGarbage { garbage: &garbage })?;
     }
     let done = if args.dry_run {
         "Nothing was removed. Run it again without --dry-run."
     } else {
         "Removed, on record. Every decision still replays."
     };
-    let document = json!({ "texts": texts, "bytes": bytes, "leftovers": leftovers, "worktrees": worktrees, "removed": !args.dry_run });
+    let document = json!({
+        "texts": texts,
+        "bytes": bytes,
+        "leftovers": leftovers,
+        "worktrees": worktrees,
+        "removed": !args.dry_run,
+    });
     if args.dry_run {
         out.result(&document, |out, _| out.text(done))
     } else {

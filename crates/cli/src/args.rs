@@ -13,7 +13,7 @@ use lanelog_projections::{VIEWS, View};
 use crate::output::Format;
 use crate::plan::args::{ConductArgs, LaneCommand, PlanCommand};
 use crate::provider::args::{FixArgs, InspectArgs, ProviderCommand};
-use crate::run::args::RunsCommand;
+use crate::run::args::{RunsCommand, ServeCommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -87,6 +87,9 @@ pub enum Command {
     Doctor,
     #[command(flatten)]
     Runs(RunsCommand),
+    /// Serve the dashboard, or let a program drive lanelog
+    #[command(subcommand)]
+    Serve(ServeCommand),
     /// Add work lanes, and see what became of them
     #[command(subcommand)]
     Lane(LaneCommand),
@@ -125,7 +128,8 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Make the cache again from the log
     Rebuild(RebuildArgs),
-    /// Remove old prompts and output, on record, and the worktrees of ended runs whose work is merged
+    /// Remove old prompts and output, on record, and the worktrees of ended runs whose work is
+    /// merged
     Gc(GcArgs),
     /// Print a JSON Schema
     Schema(SchemaArgs),
@@ -275,7 +279,13 @@ pub struct LogArgs {
     #[arg(long)]
     pub session: Option<String>,
     /// May be given several times
-    #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', hide_possible_values = true, value_parser = one_of(EventType::ALL, EventType::word))]
+    #[arg(
+        long = "type",
+        value_name = "TYPE",
+        value_delimiter = ',',
+        hide_possible_values = true,
+        value_parser = one_of(EventType::ALL, EventType::word)
+    )]
     pub types: Vec<EventType>,
     /// Only events after this one
     #[arg(long, value_name = "SEQ")]

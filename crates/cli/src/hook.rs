@@ -9,8 +9,8 @@ use lanelog_host::{Error, ErrorCode, Host, Options, Result};
 use serde_json::{Value, json};
 
 use crate::context::Context;
-use crate::gate::{Progress, delivery};
 use crate::output::{Exit, Format, Output};
+use crate::render::{Progress, delivery};
 
 /// The most that is kept back from an agent's timeout, to conclude and answer in.
 const LONGEST_MARGIN: Millis = Millis(20_000);

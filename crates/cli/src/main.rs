@@ -3,22 +3,30 @@
 mod admin;
 mod args;
 mod context;
-mod desk;
 mod doctor;
+mod follow;
 mod gate;
 mod help;
 mod hook;
 mod init;
+mod jsonl;
 mod lines;
 mod mcp;
 mod output;
 mod plan;
+mod prompt;
 mod provider;
+mod reader;
 mod record;
+mod render;
+mod repl;
+mod rpc;
 mod run;
 mod schema;
+mod service;
 mod tui;
 mod web;
+mod wire;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -29,6 +37,7 @@ use context::Context;
 use lanelog_host::plan::{MATCH_COMMAND, find_match};
 use lanelog_host::{ADAPTER_COMMAND, Error, ErrorCode, KEEPER_COMMAND, Result};
 use output::{Exit, Format, Output};
+use run::args::ServeCommand;
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
@@ -67,20 +76,21 @@ fn main() -> ExitCode {
             .init();
     }
     let mut out = Output::new(cli.output);
-    let outcome = Context::enter(&cli).and_then(|context| match cli.command {
+    let context = Context::enter(cli.directory.as_deref(), cli.store, cli.policy, cli.output);
+    let outcome = context.and_then(|context| match cli.command {
         Some(command) => dispatch(command, &context, &mut out),
-        None => run::repl(&context, &mut out),
+        None => repl::repl(&context, &mut out),
     });
     out.finish(outcome)
 }
 
 fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exit> {
-    // No policy is fine, and `provider add` makes the file. But a slip in its name would drop every grant.
+    // No policy is fine, and `provider add` makes the file. But a slip in its name would drop every
+    // grant.
     let may_lack_policy = matches!(command, Command::Provider(_) | Command::Hook(_));
-    if let Some(file) = context
-        .policy
-        .as_ref()
-        .filter(|file| !may_lack_policy && !file.exists())
+    if let Some(file) = &context.policy
+        && !may_lack_policy
+        && !file.exists()
     {
         output::warn(&[format!(
             "There is no policy file {}, so no provider is asked.",
@@ -99,6 +109,7 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Hook(args) => Ok(hook::hook(args.caller, context)),
         Command::Doctor => doctor::doctor(context, out),
         Command::Runs(command) => run::command(command, context, out),
+        Command::Serve(command) => serve(command, context, out),
         Command::Provider(command) => provider::command(command, context, out),
         Command::Inspect(args) => provider::inspect(args, context, out),
         Command::Fix(args) => provider::fix(args, context, out),
@@ -122,17 +133,28 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
     }
 }
 
+fn serve(command: ServeCommand, context: &Context, out: &mut Output) -> Result<Exit> {
+    match command {
+        ServeCommand::Web { port } => web::serve(port, context, out),
+        ServeCommand::Mcp { terms } => mcp::serve(terms.options(), context),
+        ServeCommand::Rpc => rpc::serve(context, out),
+        ServeCommand::Jsonl { terms, session } => {
+            jsonl::serve(&terms.options(), session.as_deref(), context, out)
+        }
+    }
+}
+
 /// A program that asked for JSON gets its usage errors as JSON too.
 fn refuse_usage(error: &clap::Error) -> ExitCode {
     let format = args::format_asked_for();
     if !error.use_stderr() || format == Format::Text {
         let _ = error.print();
-        return if error.use_stderr() {
+        let exit = if error.use_stderr() {
             Exit::Error
         } else {
             Exit::Passed
-        }
-        .into();
+        };
+        return exit.into();
     }
     let rendered = error.to_string();
     let cause = rendered
@@ -140,9 +162,6 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
         .next()
         .unwrap_or_default()
         .trim_start_matches("error: ");
-    Output::new(format).finish(Err(Error::new(
-        ErrorCode::Usage,
-        lanelog_events::text::line(cause, 500),
-    )
-    .hint("see `lanelog --help`")))
+    let error = Error::new(ErrorCode::Usage, lanelog_events::text::line(cause, 500));
+    Output::new(format).finish(Err(error.hint("see `lanelog --help`")))
 }

@@ -195,9 +195,9 @@ impl Output {
 
     /// Rows in aligned columns.
     pub fn table(&mut self, indent: &str, rows: Vec<Vec<Span>>) {
-        align(indent, rows)
-            .into_iter()
-            .for_each(|row| self.line(row));
+        for row in align(indent, rows) {
+            self.line(row);
+        }
     }
 
     /// One JSON value: a line under `jsonl`, and otherwise laid out.
@@ -205,10 +205,10 @@ impl Output {
         let is_line = self.format == Format::Jsonl;
         self.write(|writer| {
             if is_line {
-                serde_json::to_writer(&mut *writer, value)
+                serde_json::to_writer(&mut *writer, value)?;
             } else {
-                serde_json::to_writer_pretty(&mut *writer, value)
-            }?;
+                serde_json::to_writer_pretty(&mut *writer, value)?;
+            }
             writeln!(writer)
         });
     }
@@ -216,9 +216,8 @@ impl Output {
     /// One item of a JSON array that is written as it comes. [`Output::end_array`] closes it.
     pub fn item(&mut self, index: usize, value: &impl Serialize) {
         self.write(|writer| {
-            Ok(writer
-                .write_all(if index == 0 { b"[\n" } else { b",\n" })
-                .map(|()| serde_json::to_writer(writer, value))??)
+            writer.write_all(if index == 0 { b"[\n" } else { b",\n" })?;
+            Ok(serde_json::to_writer(writer, value)?)
         });
     }
 
@@ -239,12 +238,17 @@ impl Output {
     pub fn rows(&mut self, rows: &[impl Serialize], render: impl FnOnce(&mut Self)) {
         match self.format {
             Format::Json => self.json(&rows),
-            Format::Jsonl => rows.iter().for_each(|row| self.json(row)),
+            Format::Jsonl => {
+                for row in rows {
+                    self.json(row);
+                }
+            }
             Format::Text => render(self),
         }
     }
 
-    /// The result of a command that appends events. Under `jsonl` those have been printed in its place.
+    /// The result of a command that appends events. Under `jsonl` those have been printed in its
+    /// place.
     pub fn outcome<T: Serialize>(&mut self, document: &T, render: impl FnOnce(&mut Self, &T)) {
         if self.format != Format::Jsonl {
             self.result(document, render);
@@ -253,10 +257,9 @@ impl Output {
 
     pub fn error(&mut self, error: &Error) {
         self.line([toned(Verdict::Blocked, "lanelog: "), plain(&error.message)]);
-        error
-            .hint
-            .iter()
-            .for_each(|hint| self.line([dim("  hint: "), plain(hint)]));
+        if let Some(hint) = &error.hint {
+            self.line([dim("  hint: "), plain(hint)]);
+        }
     }
 
     /// A closed pipe ends quietly, and leaves the exit code as it is.
@@ -280,12 +283,12 @@ impl Output {
         };
         out.result(&ErrorDocument { error: &error }, |out, _| out.error(&error));
         out.flush();
-        if error.code == ErrorCode::Interrupted {
+        let exit = if error.code == ErrorCode::Interrupted {
             Exit::Interrupted
         } else {
             Exit::Error
-        }
-        .into()
+        };
+        exit.into()
     }
 }
 
@@ -294,12 +297,9 @@ pub fn align(indent: &str, rows: Vec<Vec<Span>>) -> Vec<Vec<Span>> {
     let mut widths: Vec<usize> = Vec::new();
     for row in &rows {
         widths.resize(widths.len().max(row.len()), 0);
-        widths
-            .iter_mut()
-            .zip(row)
-            .for_each(|(width, Span(_, words))| {
-                *width = (*width).max(words.chars().count().min(WIDEST_COLUMN))
-            });
+        for (width, Span(_, words)) in widths.iter_mut().zip(row) {
+            *width = (*width).max(words.chars().count().min(WIDEST_COLUMN));
+        }
     }
     let cell = |(span, width): (Span, &usize)| {
         let padding = plain(" ".repeat(width.saturating_sub(span.1.chars().count()) + 2));
@@ -321,8 +321,8 @@ pub fn align(indent: &str, rows: Vec<Vec<Span>>) -> Vec<Vec<Span>> {
 
 pub fn warn(warnings: &[String]) {
     let mut err = Output::stderr();
-    warnings
-        .iter()
-        .for_each(|warning| err.line([toned(Verdict::Unverified, "warning: "), plain(warning)]));
+    for warning in warnings {
+        err.line([toned(Verdict::Unverified, "warning: "), plain(warning)]);
+    }
     err.flush();
 }

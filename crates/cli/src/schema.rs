@@ -41,10 +41,8 @@ const SCHEMAS: &[Named] = &[
     ("policy", || {
         schemars::schema_for!(lanelog_host::config::PolicyFile)
     }),
-    ("request", || {
-        schemars::schema_for!(crate::run::serve::Request)
-    }),
-    ("reply", printed::<crate::run::serve::Reply>),
+    ("request", || schemars::schema_for!(crate::wire::Request)),
+    ("reply", printed::<crate::wire::Reply>),
     ("status", printed::<lanelog_host::run::RunStatus>),
     ("error", printed::<ErrorDocument>),
     ("ingest", printed::<lanelog_host::Ingested>),
@@ -69,7 +67,9 @@ pub fn print(args: SchemaArgs, out: &mut Output) -> Result<Exit> {
     let names: Vec<&str> = SCHEMAS.iter().map(|(name, _)| *name).collect();
     let Some(wanted) = args.name else {
         out.result(&names, |out, names| {
-            names.iter().for_each(|name| out.text(name))
+            for name in names {
+                out.text(name);
+            }
         });
         return Ok(Exit::Passed);
     };

@@ -1,18 +1,17 @@
 //! `gate` and `baseline`.
 
-pub mod delivery;
-mod progress;
 mod sarif;
 
 use lanelog_events::*;
+use lanelog_host::client::internal::{Judge, MessageWritten};
 use lanelog_host::{Error, GateOptions, Result};
-pub use progress::Progress;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::args::GateArgs;
 use crate::context::Context;
 use crate::output::{Exit, Format, Output, dim, plain};
+use crate::render::{Progress, delivery};
 
 impl From<Verdict> for Exit {
     fn from(verdict: Verdict) -> Self {
@@ -43,9 +42,10 @@ pub fn gate(args: GateArgs, context: &Context, out: &mut Output) -> Result<Exit>
         fresh: args.fresh,
         accept_marks: args.accept_marks,
     };
-    let (mut host, events) = Progress::during(|progress| -> Result<_> {
-        let mut host = context.gating_host(progress)?;
-        host.gate(options).map(|events| (host, events))
+    let (mut client, events) = Progress::during(|progress| -> Result<_> {
+        let mut client = context.gating_client(progress)?;
+        let events = client.execute(Judge { options })?;
+        Ok((client, events))
     })?;
     let (event, delivery) = events
         .iter()
@@ -56,16 +56,12 @@ pub fn gate(args: GateArgs, context: &Context, out: &mut Output) -> Result<Exit>
             .map_err(Error::io(path))?;
     }
     if out.format != Format::Jsonl {
-        delivery::print(
-            out,
-            host.record(),
-            event,
-            delivery,
-            delivery::Extent::AsGiven,
-        );
+        let record = client.internal_host().record();
+        delivery::print(out, record, event, delivery, delivery::Extent::AsGiven);
     }
     if out.flush() {
-        host.message_written(event.session)?;
+        let session = event.session;
+        client.execute(MessageWritten { session })?;
     }
     Ok(delivery.verdict.into())
 }
@@ -85,7 +81,8 @@ pub fn baseline(context: &Context, out: &mut Output) -> Result<Exit> {
         checks: CheckMode::Baseline,
         ..GateOptions::new(Scope::All)
     };
-    let events = Progress::during(|progress| context.gating_host(progress)?.gate(options))?;
+    let events =
+        Progress::during(|progress| context.gating_client(progress)?.execute(Judge { options }))?;
     let mut baseline = Baseline {
         known: Vec::new(),
         passed: Vec::new(),
@@ -107,47 +104,40 @@ pub fn baseline(context: &Context, out: &mut Output) -> Result<Exit> {
             _ => {}
         }
     }
-    out.outcome(
-        &baseline,
-        |out,
-         Baseline {
-             known,
-             passed,
-             unrunnable,
-         }| {
-            let is_proposed = known.iter().any(|mark| mark.proposal);
-            let verb = if is_proposed {
-                "proposed as known, until a person runs this"
-            } else {
-                "marked as known"
-            };
-            out.text(format!(
-                "{} passed; {} {verb}.",
-                text::count(passed.len(), "check"),
-                text::count(known.len(), "failure")
-            ));
-            let row = |mark: &&Mark| {
-                vec![
-                    plain(&mark.finding.rule),
-                    plain(mark.finding.test.as_deref().unwrap_or("the whole check")),
-                    dim(mark.finding.id),
-                ]
-            };
-            out.table("  ", known.iter().map(row).collect());
-            if !is_proposed && known.iter().any(|mark| mark.finding.test.is_none()) {
-                out.text(
-                    "A whole check that is known still blocks at `final`. With a JUnit {report}, \
-                     each test is marked by itself.",
-                );
-            }
-            unrunnable
-                .iter()
-                .for_each(|gap| out.text(format!("Not verified: {gap}")));
-        },
-    );
+    out.outcome(&baseline, print_baseline);
     Ok(if baseline.unrunnable.is_empty() {
         Exit::Passed
     } else {
         Exit::Unverified
     })
+}
+
+fn print_baseline(out: &mut Output, baseline: &Baseline) {
+    let known = &baseline.known;
+    let is_proposed = known.iter().any(|mark| mark.proposal);
+    let verb = if is_proposed {
+        "proposed as known, until a person runs this"
+    } else {
+        "marked as known"
+    };
+    let passed = text::count(baseline.passed.len(), "check");
+    let failures = text::count(known.len(), "failure");
+    out.text(format!("{passed} passed; {failures} {verb}."));
+    let row = |mark: &&Mark| {
+        vec![
+            plain(&mark.finding.rule),
+            plain(mark.finding.test.as_deref().unwrap_or("the whole check")),
+            dim(mark.finding.id),
+        ]
+    };
+    out.table("  ", known.iter().map(row).collect());
+    if !is_proposed && known.iter().any(|mark| mark.finding.test.is_none()) {
+        out.text(
+            "A whole check that is known still blocks at `final`. With a JUnit {report}, each \
+             test is marked by itself.",
+        );
+    }
+    for gap in &baseline.unrunnable {
+        out.text(format!("Not verified: {gap}"));
+    }
 }

@@ -29,12 +29,16 @@ pub fn document(delivery: &Delivery) -> Value {
             .coverage
             .iter()
             .all(|source| source.is_whole() || !source.required);
+    let rules: Value = rules.iter().map(|id| json!({ "id": id })).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": { "driver": { "name": "lanelog", "version": RELEASE, "rules": rules.iter().map(|id| json!({ "id": id })).collect::<Value>() } },
-            "invocations": [{ "executionSuccessful": is_whole, "toolExecutionNotifications": gaps }],
+            "tool": { "driver": { "name": "lanelog", "version": RELEASE, "rules": rules } },
+            "invocations": [{
+                "executionSuccessful": is_whole,
+                "toolExecutionNotifications": gaps,
+            }],
             "results": delivery.findings.iter().map(result).collect::<Value>(),
             "properties": { "verdict": delivery.verdict },
         }],
@@ -43,19 +47,29 @@ pub fn document(delivery: &Delivery) -> Value {
 
 fn result(finding: &Finding) -> Value {
     let location = |path: &RepoPath| {
-        let mut place = json!({ "artifactLocation": { "uri": percent_encode(&path.to_bytes(), ESCAPED).to_string() } });
-        finding
-            .line
-            .into_iter()
-            .for_each(|line| place["region"] = json!({ "startLine": line }));
+        let uri = percent_encode(&path.to_bytes(), ESCAPED).to_string();
+        let mut place = json!({ "artifactLocation": { "uri": uri } });
+        if let Some(line) = finding.line {
+            place["region"] = json!({ "startLine": line });
+        }
         json!({ "physicalLocation": place })
+    };
+    let message = if finding.message.is_empty() {
+        &finding.rule
+    } else {
+        &finding.message
     };
     json!({
         "ruleId": finding.rule,
         "level": if finding.tier == Tier::Blocker { "error" } else { "warning" },
-        "message": { "text": if finding.message.is_empty() { &finding.rule } else { &finding.message } },
+        "message": { "text": message },
         "locations": finding.path.iter().map(location).collect::<Value>(),
         "partialFingerprints": { "lanelog/v1": finding.id },
-        "properties": { "tier": finding.tier, "kind": finding.kind, "freshness": finding.freshness, "sources": finding.sources },
+        "properties": {
+            "tier": finding.tier,
+            "kind": finding.kind,
+            "freshness": finding.freshness,
+            "sources": finding.sources,
+        },
     })
 }

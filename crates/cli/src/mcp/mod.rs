@@ -1,4 +1,5 @@
-//! `serve mcp`: the gate and runs as tools. Whoever calls is a `caller`, and is never taken for a person.
+//! `serve mcp`: the gate and runs as tools. Whoever calls is a `caller`, and is never taken for a
+//! person.
 
 mod tools;
 
@@ -14,8 +15,8 @@ use serde_json::json;
 use tools::{Call, TOOLS};
 
 use crate::context::Context;
-use crate::desk::Desk;
-use crate::output::{ErrorDocument, Exit};
+use crate::output::{ErrorDocument, Exit, Output};
+use crate::service::Service;
 
 const INSTRUCTIONS: &str = "Call `gate` before you say that a change is done. `submit` hands a \
                             task to another agent, and `status` follows it to its envelope. \
@@ -24,7 +25,7 @@ const INSTRUCTIONS: &str = "Call `gate` before you say that a change is done. `s
 
 #[derive(Clone)]
 struct Server {
-    desk: Arc<Desk>,
+    service: Arc<Service>,
     /// The terms that the server was started with, for whatever a call leaves open.
     options: RunOptions,
 }
@@ -60,50 +61,43 @@ impl ServerHandler for Server {
             .find(|tool| tool.name == request.name)
             .ok_or(ErrorData::invalid_params("there is no such tool", None))?;
         let (progress, mut steps) = tokio::sync::mpsc::unbounded_channel();
-        let Self { desk, options } = self.clone();
+        let Self { service, options } = self.clone();
         let arguments = json!(request.arguments.unwrap_or_default());
-        let work = tokio::task::spawn_blocking(move || {
-            (tool.call)(
-                &Call {
-                    desk,
-                    options,
-                    progress,
-                },
-                arguments,
-            )
-        });
+        let call = Call {
+            service,
+            options,
+            progress,
+        };
+        let work = tokio::task::spawn_blocking(move || (tool.call)(&call, arguments));
         let mut count = 0.0;
         while let Some(step) = steps.recv().await {
             count += 1.0;
             if let Some(token) = context.meta.get_progress_token() {
-                let _ = context
-                    .peer
-                    .notify_progress(
-                        ProgressNotificationParam::new(token, count).with_message(step),
-                    )
-                    .await;
+                let notice = ProgressNotificationParam::new(token, count).with_message(step);
+                let _ = context.peer.notify_progress(notice).await;
             }
         }
-        Ok(match work
+        let outcome = work
             .await
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
-        {
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let result = match outcome {
             Ok(result) => CallToolResult::structured(result),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(
-                json!(ErrorDocument { error: &error }).to_string(),
-            )]),
-        }
-        .into())
+            Err(error) => {
+                let document = json!(ErrorDocument { error: &error });
+                CallToolResult::error(vec![ContentBlock::text(document.to_string())])
+            }
+        };
+        Ok(result.into())
     }
 }
 
 pub fn serve(options: RunOptions, context: &Context) -> Result<Exit> {
-    let desk = Arc::new(Desk::open(context, Some(ActorKind::Caller))?);
+    let service = Arc::new(Service::open(context, Some(ActorKind::Caller))?);
     let server = Server {
-        desk: desk.clone(),
+        service: service.clone(),
         options,
     };
-    let served = crate::web::until_interrupted(&desk, async {
+    let served = service.serve(async {
         let unmet = |error| {
             Error::new(ErrorCode::Usage, format!("no MCP session began: {error}"))
                 .hint("an MCP client starts this; `lanelog init --mcp` registers it")
@@ -118,7 +112,7 @@ pub fn serve(options: RunOptions, context: &Context) -> Result<Exit> {
     });
     // Standard output is the protocol's, so the failure goes to standard error.
     Ok(served.unwrap_or_else(|error| {
-        let mut err = crate::output::Output::stderr();
+        let mut err = Output::stderr();
         err.error(&error);
         err.flush();
         Exit::Error

@@ -1,13 +1,16 @@
-//! The tools. One that starts work waits for a while, and then gives the session's id to go on with.
+//! The tools. One that starts work waits for a while, and then gives the session's id to go on
+//! with.
 
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use lanelog_events::wire::DeliveryDocument;
 use lanelog_events::*;
+use lanelog_host::client::internal::{AddPlan, SetMark};
+use lanelog_host::client::{Cancel, Gate, Resume, Status, Submit, SupplyInput};
 use lanelog_host::config::PlanFile;
-use lanelog_host::run::{RunCommand, RunOptions, RunStatus, check_words};
-use lanelog_host::{Error, ErrorCode, GateOptions, Result};
+use lanelog_host::run::{RunOptions, RunStatus};
+use lanelog_host::{Error, ErrorCode, Result};
 use lanelog_projections::PlanRow;
 use lanelog_replay::explain::Explanation;
 use schemars::JsonSchema;
@@ -15,16 +18,15 @@ use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::desk::Desk;
-use crate::record::summary;
-use crate::run::Feed;
+use crate::render::summary;
+use crate::service::Service;
 
 /// Clients give up after a minute.
 const DEFAULT_WAIT: u64 = 25;
 const LONGEST_WAIT: u64 = 50;
 
 pub struct Call {
-    pub desk: Arc<Desk>,
+    pub service: Arc<Service>,
     pub options: RunOptions,
     pub progress: tokio::sync::mpsc::UnboundedSender<String>,
 }
@@ -47,6 +49,10 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> Map<String, Value> {
     schema.as_object().cloned().unwrap_or_default()
 }
 
+fn argument_settings() -> SchemaSettings {
+    SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true)
+}
+
 fn unfit(error: serde_json::Error) -> Error {
     Error::new(
         ErrorCode::Usage,
@@ -61,26 +67,43 @@ macro_rules! tools {
             name: stringify!($name),
             description: $description,
             schemas: || [
-                schema::<$arguments>(SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true)),
+                schema::<$arguments>(argument_settings()),
                 schema::<$result>(SchemaSettings::draft2020_12().for_serialize()),
             ],
-            call: |call, arguments| call.$name(serde_json::from_value::<$arguments>(arguments).map_err(unfit)?),
+            call: |call, arguments| {
+                call.$name(serde_json::from_value::<$arguments>(arguments).map_err(unfit)?)
+            },
         }),+];
     };
 }
 
 tools! {
-    gate(Gating) -> Standing, "Judge the repository's change: secrets, scanners, checks and providers. Gives the delivery, whose `verdict` is pass, blocked or unverified. If it says `running`, call `status` with its `session`.";
-    explain(Explaining) -> Explanation, "Say why a finding blocked or was hidden, or what became of a file.";
-    mark(Marking) -> Mark, "Say what a finding is. On a blocker this only proposes: it blocks until a person confirms.";
-    submit(Submitting) -> Standing, "Have an agent do a task, gated after each round. Gives the run's status; `result` is its envelope once it has ended or waits.";
-    status(Following) -> Standing, "Say where a run or a gate stands, after waiting for it to end or to need an answer. A run that was interrupted is carried on.";
-    approve(Approving) -> Standing, "Answer a run's open approval. Only a run that was submitted with approval `caller` takes your answer.";
+    gate(Gating) -> Standing,
+        "Judge the repository's change: secrets, scanners, checks and providers. Gives the \
+         delivery, whose `verdict` is pass, blocked or unverified. If it says `running`, call \
+         `status` with its `session`.";
+    explain(Explaining) -> Explanation,
+        "Say why a finding blocked or was hidden, or what became of a file.";
+    mark(Marking) -> Mark,
+        "Say what a finding is. On a blocker this only proposes: it blocks until a person \
+         confirms.";
+    submit(Submitting) -> Standing,
+        "Have an agent do a task, gated after each round. Gives the run's status; `result` is its \
+         envelope once it has ended or waits.";
+    status(Following) -> Standing,
+        "Say where a run or a gate stands, after waiting for it to end or to need an answer. A \
+         run that was interrupted is carried on.";
+    approve(Approving) -> Standing,
+        "Answer a run's open approval. Only a run that was submitted with approval `caller` takes \
+         your answer.";
     supply_input(Supplying) -> Standing, "Answer the question of a run's agent.";
     cancel(Following) -> Standing, "End a run, and its agent.";
-    add_plan(PlanFile) -> PlanRow, "Propose a plan of work lanes, or a new revision of one. Nothing runs until a person approves it.";
+    add_plan(PlanFile) -> PlanRow,
+        "Propose a plan of work lanes, or a new revision of one. Nothing runs until a person \
+         approves it.";
 }
 
+// The names and comments of the types below are in the tools' schemas.
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Standing<'a> {
@@ -92,7 +115,10 @@ enum Standing<'a> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Gating {
-    /// Gate all since the merge base with this reference. The default is the working tree against HEAD.
+    #[schemars(
+        description = "Gate all since the merge base with this reference. The default is \
+                              the working tree against HEAD."
+    )]
     base: Option<String>,
     #[serde(default)]
     staged: bool,
@@ -122,7 +148,10 @@ struct Marking {
 struct Submitting {
     request: String,
     agent: Option<String>,
-    /// `caller` lets you answer its approval, `on-green` approves a passing gate, and `human` leaves that to a person.
+    #[schemars(
+        description = "`caller` lets you answer its approval, `on-green` approves a \
+                              passing gate, and `human` leaves that to a person."
+    )]
     approval: Option<String>,
     /// Work in a worktree of its own, and deliver a commit.
     worktree: Option<bool>,
@@ -161,16 +190,16 @@ struct Supplying {
 impl Call {
     /// Reports a session's events as progress, until it has something to say or the time is up.
     fn follow(&self, session: SessionId, seconds: Option<u64>) -> Result<Value> {
-        let source = &self.desk.source;
-        let mut host = self.desk.host()?;
-        let mut feed = Feed::new(source, session, None)?;
-        let ends =
-            Instant::now() + Duration::from_secs(seconds.unwrap_or(DEFAULT_WAIT).min(LONGEST_WAIT));
+        let reader = &self.service.reader;
+        let mut client = self.service.client()?;
+        let mut stream = reader.follow_session(session, None)?;
+        let wait = Duration::from_secs(seconds.unwrap_or(DEFAULT_WAIT).min(LONGEST_WAIT));
+        let ends = Instant::now() + wait;
         let mut delivered = None;
         let mut is_open = true;
         let mut is_run = false;
         loop {
-            let events = feed.take()?;
+            let events = stream.take()?;
             for event in &events {
                 match &event.body {
                     Body::Delivered(_) => delivered = Some(event.clone()),
@@ -178,7 +207,9 @@ impl Call {
                     Body::RunRequested(_) => is_run = true,
                     Body::EffectRequested(_)
                     | Body::TaskRequested(_)
-                    | Body::ToolCallStarted(_) => drop(self.progress.send(summary(&event.body))),
+                    | Body::ToolCallStarted(_) => {
+                        let _ = self.progress.send(summary(&event.body));
+                    }
                     _ => {}
                 }
             }
@@ -186,201 +217,115 @@ impl Call {
                 continue;
             }
             let is_late = Instant::now() >= ends || lanelog_host::is_interrupted();
-            match (
-                is_run.then(|| host.run_status(session)).transpose()?,
-                delivered.as_ref().and_then(Event::delivery),
-            ) {
-                (Some(status), _) if status.result.is_some() || status.interrupted || is_late => {
+            if is_run {
+                let status = client.execute(Status::new(session))?;
+                if status.result.is_some() || status.interrupted || is_late {
                     return Ok(json!(Standing::Run(Box::new(status))));
                 }
-                (None, Some((event, delivery))) => {
-                    return Ok(json!(Standing::Gate(Box::new(DeliveryDocument::new(
-                        event,
-                        delivery,
-                        &|text| source.record().text_path(text)
-                    )))));
-                }
-                (None, None) if is_late || !is_open => {
-                    return Ok(json!(Standing::Unfinished {
-                        session,
-                        running: is_open
-                    }));
-                }
-                _ => std::thread::sleep(Duration::from_millis(20)),
+            } else if let Some((event, delivery)) = delivered.as_ref().and_then(Event::delivery) {
+                let path_of = |text| reader.record().text_path(text);
+                let document = DeliveryDocument::new(event, delivery, &path_of);
+                return Ok(json!(Standing::Gate(Box::new(document))));
+            } else if is_late || !is_open {
+                let running = is_open;
+                return Ok(json!(Standing::Unfinished { session, running }));
             }
+            std::thread::sleep(Duration::from_millis(20));
         }
     }
 
-    fn gate(
-        &self,
-        Gating {
-            base,
-            staged,
-            no_checks,
-            wait_seconds,
-        }: Gating,
-    ) -> Result<Value> {
-        let scope = base.map_or(
-            if staged {
-                Scope::Staged
-            } else {
-                Scope::WorkingTree
-            },
-            Scope::Base,
-        );
-        let options = GateOptions {
-            checks: if no_checks {
-                CheckMode::Off
-            } else {
-                CheckMode::Due
-            },
-            ..GateOptions::new(scope)
-        };
-        let mut host = self.desk.host()?;
+    fn gate(&self, arguments: Gating) -> Result<Value> {
+        let mut gate = Gate::new(match arguments.base {
+            Some(reference) => Scope::Base(reference),
+            None if arguments.staged => Scope::Staged,
+            None => Scope::WorkingTree,
+        });
+        if arguments.no_checks {
+            gate = gate.without_checks();
+        }
+        let mut client = self.service.client()?;
         let (opened, opening) = mpsc::channel();
         let failed = opened.clone();
-        host.observe(move |_, event| drop(opened.send(Ok(event.session))));
-        self.desk.in_background(move || {
-            let ended = host.gate(options).and_then(|events| {
-                events
-                    .first()
-                    .map(|event| host.message_written(event.session))
-                    .transpose()
-            });
-            ended
-                .err()
-                .into_iter()
-                .for_each(|error| drop(failed.send(Err(error))));
-        });
-        self.follow(
-            opening
-                .recv()
-                .map_err(|_| Error::new(ErrorCode::Io, "the gate ended without a word"))??,
-            wait_seconds,
-        )
+        client.internal_observe(Box::new(move |event| {
+            let _ = opened.send(Ok(event.session));
+        }));
+        self.service.in_background(Box::new(move || {
+            if let Err(error) = client.execute(gate) {
+                let _ = failed.send(Err(error));
+            }
+        }));
+        let silent = |_| Error::new(ErrorCode::Io, "the gate ended without a word");
+        let session = opening.recv().map_err(silent)??;
+        self.follow(session, arguments.wait_seconds)
     }
 
-    fn explain(&self, Explaining { finding }: Explaining) -> Result<Value> {
-        crate::record::explanation(&self.desk.source, &finding, None)
-            .map(|explanation| json!(explanation))
+    fn explain(&self, arguments: Explaining) -> Result<Value> {
+        let explanation = self.service.reader.explanation(&arguments.finding, None)?;
+        Ok(json!(explanation))
     }
 
-    fn mark(
-        &self,
-        Marking {
-            id,
-            disposition,
-            reason,
-        }: Marking,
-    ) -> Result<Value> {
-        let events = self
-            .desk
-            .host()?
-            .mark(&id, Some(disposition), reason.as_deref(), false)?;
-        Ok(json!(
-            events
-                .iter()
-                .find(|event| event.cause.is_some())
-                .map(|event| &event.body)
-        ))
+    fn mark(&self, arguments: Marking) -> Result<Value> {
+        let events = self.service.client()?.execute(SetMark {
+            id: &arguments.id,
+            disposition: Some(arguments.disposition),
+            reason: arguments.reason.as_deref(),
+            share: false,
+        })?;
+        let decision = events.iter().find(|event| event.cause.is_some());
+        Ok(json!(decision.map(|event| &event.body)))
     }
 
-    fn submit(
-        &self,
-        Submitting {
-            request,
-            agent,
-            approval,
-            worktree,
-            max_rounds,
-            key,
-            wait_seconds,
-        }: Submitting,
-    ) -> Result<Value> {
-        check_words("request", &request)?;
-        let given = self.options.clone();
-        let mut host = self.desk.host()?;
+    fn submit(&self, arguments: Submitting) -> Result<Value> {
         // What the person fixed when they started the server holds, whatever the caller asks for.
+        let fixed = self.options.clone();
         let options = RunOptions {
-            agent: agent.or(given.agent.clone()),
-            approval: given.approval.clone().or(approval),
-            worktree: given.worktree || worktree == Some(true),
-            max_rounds: given.max_rounds.or(max_rounds.map(u32::from)),
-            key,
-            ..given
+            agent: arguments.agent.or(fixed.agent),
+            approval: fixed.approval.or(arguments.approval),
+            worktree: fixed.worktree || arguments.worktree == Some(true),
+            max_rounds: fixed.max_rounds.or(arguments.max_rounds.map(u32::from)),
+            key: arguments.key,
+            ..fixed
         };
-        let session = host.start_run(&options)?.session;
-        let command = host
-            .wants_request(session)?
-            .then_some(RunCommand::Submit(request));
-        self.desk
-            .send(host, session, command)
-            .and_then(|()| self.follow(session, wait_seconds))
+        let submit = Submit::new(arguments.request).internal_options(options);
+        self.follow(self.service.send(submit)?, arguments.wait_seconds)
     }
 
-    fn status(
-        &self,
-        Following {
-            session,
-            wait_seconds,
-        }: Following,
-    ) -> Result<Value> {
-        let session = self.desk.source.session(&session)?.id;
-        let mut host = self.desk.host()?;
-        if host.run_status(session).is_ok_and(|status| {
-            status.interrupted && status.lane.is_none() && status.stage != Stage::Idle
-        }) {
-            self.desk.send(host, session, Some(RunCommand::Resume))?;
+    fn status(&self, arguments: Following) -> Result<Value> {
+        let session = self.service.reader.session(&arguments.session)?.id;
+        // A gate's session has no such status.
+        if let Ok(status) = self.service.client()?.execute(Status::new(session))
+            && status.interrupted
+            && status.lane.is_none()
+            && status.stage != Stage::Idle
+        {
+            self.service.send(Resume::new(session))?;
         }
-        self.follow(session, wait_seconds)
+        self.follow(session, arguments.wait_seconds)
     }
 
-    fn approve(
-        &self,
-        Approving {
-            approval_id,
-            decision,
-            feedback,
-            wait_seconds,
-        }: Approving,
-    ) -> Result<Value> {
-        self.follow(
-            self.desk.answer(&approval_id, decision, feedback)?,
-            wait_seconds,
-        )
+    fn approve(&self, arguments: Approving) -> Result<Value> {
+        let id = &arguments.approval_id;
+        let session = self
+            .service
+            .answer(id, arguments.decision, arguments.feedback)?;
+        self.follow(session, arguments.wait_seconds)
     }
 
-    fn send(&self, session: &str, command: RunCommand, seconds: Option<u64>) -> Result<Value> {
-        let session = self.desk.source.session(session)?.id;
-        self.desk
-            .send(self.desk.host()?, session, Some(command))
-            .and_then(|()| self.follow(session, seconds))
+    fn supply_input(&self, arguments: Supplying) -> Result<Value> {
+        let session = self.service.reader.session(&arguments.session)?.id;
+        self.service
+            .send(SupplyInput::new(session, arguments.input))?;
+        self.follow(session, arguments.wait_seconds)
     }
 
-    fn supply_input(
-        &self,
-        Supplying {
-            session,
-            input,
-            wait_seconds,
-        }: Supplying,
-    ) -> Result<Value> {
-        self.send(&session, RunCommand::SupplyInput(input), wait_seconds)
+    fn cancel(&self, arguments: Following) -> Result<Value> {
+        let session = self.service.reader.session(&arguments.session)?.id;
+        self.service.send(Cancel::new(session))?;
+        self.follow(session, arguments.wait_seconds)
     }
 
-    fn cancel(
-        &self,
-        Following {
-            session,
-            wait_seconds,
-        }: Following,
-    ) -> Result<Value> {
-        self.send(&session, RunCommand::Cancel, wait_seconds)
-    }
-
-    fn add_plan(&self, plan: PlanFile) -> Result<Value> {
-        Ok(json!(self.desk.source.plan(
-            self.desk.host()?.add_plan(plan)?.plan.id.as_str()
-        )?))
+    fn add_plan(&self, file: PlanFile) -> Result<Value> {
+        let proposed = self.service.client()?.execute(AddPlan { file })?;
+        Ok(json!(self.service.reader.plan(proposed.plan.id.as_str())?))
     }
 }

@@ -71,7 +71,13 @@ pub enum PlanCommand {
 #[derive(Args)]
 pub struct ConductArgs {
     /// How many lanes run at once
-    #[arg(short, long, value_name = "N", default_value = "3", value_parser = clap::value_parser!(u32).range(1..=64))]
+    #[arg(
+        short,
+        long,
+        value_name = "N",
+        default_value = "3",
+        value_parser = clap::value_parser!(u32).range(1..=64)
+    )]
     pub jobs: u32,
     /// Only show the order
     #[arg(long)]

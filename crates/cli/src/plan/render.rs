@@ -1,11 +1,12 @@
 //! Lanes and plans, for a person.
 
 use lanelog_events::*;
-use lanelog_projections::{CandidateRow, LaneRow, PlanRow};
+use lanelog_projections::{LaneRow, PlanRow};
 
-use crate::context::Source;
-use crate::gate::delivery;
-use crate::output::{Output, Span, bold, dim, local_time, plain, toned};
+use crate::output::{Output, Span, align, bold, dim, local_time, plain, toned};
+use crate::reader::Reader;
+use crate::render::delivery;
+use crate::render::plan::next_step;
 
 const OUTPUT_LINES: usize = 10;
 
@@ -20,16 +21,18 @@ fn state(lane: &LaneRow) -> Span {
 }
 
 fn cost(lane: &LaneRow) -> String {
-    text::list(
-        (lane.tokens > 0)
-            .then(|| format!("{} tokens", lane.tokens))
-            .into_iter()
-            .chain(lane.cost_usd.map(|cost| cost.to_string())),
-    )
+    let mut parts = Vec::new();
+    if lane.tokens > 0 {
+        parts.push(format!("{} tokens", lane.tokens));
+    }
+    if let Some(cost) = lane.cost_usd {
+        parts.push(cost.to_string());
+    }
+    text::list(parts)
 }
 
 /// What a person does with it next.
-fn ways_on(lane: &LaneRow) -> Vec<String> {
+fn next_commands(lane: &LaneRow) -> Vec<String> {
     let id = &lane.id;
     match (lane.state, lane.approval, lane.session) {
         (LaneState::WaitingApproval, Some(approval), _) => {
@@ -87,14 +90,17 @@ pub fn lane(out: &mut Output, lane: &LaneRow) {
         };
         out.table("  ", refs.checks.iter().map(row).collect());
     }
-    let ways = ways_on(lane);
-    ways.iter().take(1).for_each(|_| out.blank());
-    ways.iter()
-        .for_each(|command| out.line([bold(format!("  lanelog {command}"))]));
+    let commands = next_commands(lane);
+    if !commands.is_empty() {
+        out.blank();
+    }
+    for command in commands {
+        out.line([bold(format!("  lanelog {command}"))]);
+    }
 }
 
-pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
-    let read = |text: Option<TextRef>| source.record().text(text?).ok()?;
+pub fn plan(out: &mut Output, plan: &PlanRow, reader: &Reader) {
+    let read = |text: Option<TextRef>| reader.record().text(text?).ok()?;
     let base = plan
         .base
         .as_ref()
@@ -112,20 +118,18 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
             plain(lane.reason.as_deref().unwrap_or_default()),
         ]
     };
-    for (lane, line) in plan.lanes.iter().zip(crate::output::align(
-        "  ",
-        plan.lanes.iter().map(row).collect(),
-    )) {
+    let lines = align("  ", plan.lanes.iter().map(row).collect());
+    for (lane, line) in plan.lanes.iter().zip(lines) {
         out.line(line);
-        Some(ways_on(lane))
-            .filter(|ways| !ways.is_empty())
-            .iter()
-            .for_each(|ways| out.line([dim(format!("    next: lanelog {}", ways.join("  |  ")))]));
+        let commands = next_commands(lane).join("  |  ");
+        if !commands.is_empty() {
+            out.line([dim(format!("    next: lanelog {commands}"))]);
+        }
     }
     if let Some(approval) = plan.approval {
-        read(plan.proposal)
-            .iter()
-            .for_each(|words| out.text(format!("\nProposed:\n{}", words.trim_end())));
+        if let Some(words) = read(plan.proposal) {
+            out.text(format!("\nProposed:\n{}", words.trim_end()));
+        }
         out.text(format!(
             "It waits for a person. Read it with `lanelog plan show {}`; then `lanelog approve \
              {approval}`, or reject.",
@@ -190,25 +194,9 @@ pub fn plan(out: &mut Output, plan: &PlanRow, source: &Source) {
         .filter_map(|layer| read(layer.output))
     {
         let lines = Vec::from_iter(output.lines().rev().take(OUTPUT_LINES));
-        lines
-            .iter()
-            .rev()
-            .for_each(|line| out.line([dim(format!("    | {}", text::line(line, 200)))]));
-    }
-    out.text(way_on(plan, candidate));
-}
-
-pub fn way_on(plan: &PlanRow, candidate: &CandidateRow) -> String {
-    match () {
-        () if candidate.merged => "It is merged.".to_owned(),
-        () if plan.is_being_built() => {
-            "It is not finished; `lanelog conduct` goes on with it.".to_owned()
+        for line in lines.iter().rev() {
+            out.line([dim(format!("    | {}", text::line(line, 200)))]);
         }
-        () if plan.has_failed() => format!(
-            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were \
-             at fault, mend that; `lanelog plan verify {0}` tries again.",
-            plan.id
-        ),
-        () => format!("`lanelog plan merge {}` brings it in.", plan.id),
     }
+    out.text(next_step(plan, candidate));
 }

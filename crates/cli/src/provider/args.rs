@@ -10,7 +10,8 @@ use crate::args::one_of;
 
 #[derive(Args)]
 pub struct CandidateArgs {
-    /// The files that it may read or edit; a leading ! excludes. The default is all that git does not ignore
+    /// The files that it may read or edit; a leading ! excludes. The default is all that git does
+    /// not ignore
     #[arg(long, value_name = "GLOB", num_args = 1..)]
     read: Vec<String>,
     /// A file or folder that it needs in order to run, read-only
@@ -58,7 +59,8 @@ impl From<CandidateArgs> for Candidate {
 
 #[derive(Subcommand)]
 pub enum ProviderCommand {
-    /// Enrol and pin a provider. It can advise, not block. ruff, rustfmt and ast-grep need no command
+    /// Enrol and pin a provider. It can advise, not block. ruff, rustfmt and ast-grep need no
+    /// command
     Add {
         id: String,
         #[command(flatten)]
@@ -70,7 +72,13 @@ pub enum ProviderCommand {
         /// The default is its id
         #[arg(long, value_name = "NAME")]
         requirement: Option<String>,
-        #[arg(long, value_name = "SITES", value_delimiter = ',', default_value = "turn_end,pre_commit,final", value_parser = one_of(CallSite::ALL, CallSite::word))]
+        #[arg(
+            long,
+            value_name = "SITES",
+            value_delimiter = ',',
+            default_value = "turn_end,pre_commit,final",
+            value_parser = one_of(CallSite::ALL, CallSite::word)
+        )]
         at: Vec<CallSite>,
         /// In every repository, and not only this one
         #[arg(long)]
@@ -134,6 +142,10 @@ pub struct FixArgs {
     #[arg(long, value_name = "NAME")]
     pub operation: Option<String>,
     /// The operation's arguments
-    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<serde_json::Value>(text))]
+    #[arg(long, value_name = "JSON", value_parser = parse_json)]
     pub args: Option<serde_json::Value>,
+}
+
+fn parse_json(text: &str) -> serde_json::Result<serde_json::Value> {
+    serde_json::from_str(text)
 }

@@ -2,17 +2,19 @@
 
 use lanelog_events::*;
 use lanelog_host::Result;
+use lanelog_host::client::internal::{CarryEdit, EditProviders, ProposeEdit};
 use lanelog_host::provider::{EditOutcome, EditRequest};
 use serde_json::json;
 
 use super::args::FixArgs;
-use crate::context::{Context, repo_path};
-use crate::gate::delivery;
+use crate::context::Context;
 use crate::output::{Exit, Format, Output, bold, plain, toned};
+use crate::reader::repo_path;
+use crate::render::delivery;
 
 /// One provider at a time, each on what the one before has left.
 pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let mut host = context.host()?;
+    let mut client = context.client()?;
     let paths = args
         .paths
         .iter()
@@ -26,33 +28,37 @@ pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     };
     let is_text = out.format == Format::Text;
     let mut outcomes = Vec::new();
-    for provider in host.edit_providers(args.provider.as_deref())? {
-        let Some(proposal) = host.propose(&provider, &request)? else {
+    let only = args.provider.as_deref();
+    for provider in &client.execute(EditProviders { only })? {
+        let request = &request;
+        let Some(proposal) = &client.execute(ProposeEdit { provider, request })? else {
             continue;
         };
-        let mut outcome = host.carry_edit(&proposal, EditIntent::Propose)?;
+        let mut carry = |intent| client.execute(CarryEdit { proposal, intent });
+        let mut outcome = carry(EditIntent::Propose)?;
         if !outcome.files.is_empty() {
             if is_text {
-                crate::run::print_diff(out, &outcome.diff, usize::MAX);
+                crate::render::run::diff(out, &outcome.diff, usize::MAX);
                 out.flush();
             }
-            outcome = host.carry_edit(
-                &proposal,
-                if args.dry_run {
-                    EditIntent::DryRun
-                } else {
-                    EditIntent::Apply
-                },
-            )?;
+            outcome = carry(if args.dry_run {
+                EditIntent::DryRun
+            } else {
+                EditIntent::Apply
+            })?;
         }
         if is_text {
-            tell(out, &outcome);
+            print_outcome(out, &outcome);
         }
         outcomes.push(outcome);
     }
     let written = outcomes.iter().filter(|outcome| outcome.applied);
     let guarantee = written.map(|outcome| outcome.transaction_guarantee).min();
-    let document = json!({ "applied": guarantee.is_some(), "transaction_guarantee": guarantee.unwrap_or(Guarantee::None), "edits": outcomes });
+    let document = json!({
+        "applied": guarantee.is_some(),
+        "transaction_guarantee": guarantee.unwrap_or(Guarantee::None),
+        "edits": outcomes,
+    });
     out.outcome(&document, |out, _| {
         if outcomes.is_empty() {
             out.text(
@@ -61,23 +67,19 @@ pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
             );
         }
     });
-    let refusals = outcomes
-        .iter()
-        .filter_map(|outcome| Some(outcome.refusal.as_ref()?.reason));
-    let is_undecided = |reason| {
-        matches!(
-            reason,
-            EditRefusal::ValidationIndeterminate | EditRefusal::Unsupported
-        )
-    };
-    Ok(match refusals.map(is_undecided).min() {
-        Some(false) => Exit::No,
-        Some(true) => Exit::Unverified,
-        None => Exit::Passed,
-    })
+    let mut exit = Exit::Passed;
+    for refusal in outcomes.iter().filter_map(|edit| edit.refusal.as_ref()) {
+        match refusal.reason {
+            EditRefusal::ValidationIndeterminate | EditRefusal::Unsupported => {
+                exit = Exit::Unverified
+            }
+            _ => return Ok(Exit::No),
+        }
+    }
+    Ok(exit)
 }
 
-fn tell(out: &mut Output, outcome: &EditOutcome) {
+fn print_outcome(out: &mut Output, outcome: &EditOutcome) {
     let files = text::count(outcome.files.len(), "file");
     let said = match &outcome.refusal {
         Some(refusal) => toned(

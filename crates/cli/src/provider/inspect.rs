@@ -1,7 +1,9 @@
 //! `inspect`.
 
-use lanelog_events::{Evidence, Verdict};
+use lanelog_events::Verdict;
 use lanelog_host::Result;
+use lanelog_host::client::internal::Inspect;
+use lanelog_host::provider::Inspection;
 use lanelog_host::provider::wire::{items, without_nulls};
 use serde_json::{Value, json};
 
@@ -33,56 +35,52 @@ fn arguments(
 
 /// It never blocks. With no usable result at all it is unverified.
 pub fn inspect(args: InspectArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let inspection =
-        context
-            .host()?
-            .inspect(&args.verb, &arguments(&args), args.provider.as_deref())?;
-    out.outcome(&inspection, |out, _| {
-        let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        for answer in &inspection.results {
-            let node = |node: &Value| {
-                let line = node["location"]["range"]["start"]["line"]
-                    .as_u64()
-                    .map(|line| format!(":{}", line.saturating_add(1)));
-                vec![
-                    plain(word(&node["location"]["path"]) + &line.unwrap_or_default()),
-                    dim(&answer.provider),
-                    plain(word(&node["name"])),
-                ]
-            };
-            let files = items(&answer.result["impactedFiles"])
-                .map(|path| vec![plain(word(path)), dim(&answer.provider)]);
-            let data = answer
-                .result
-                .get("data")
-                .map(|data| vec![dim(&answer.provider), plain(data)]);
-            let rows = Vec::from_iter(
-                items(&answer.result["nodes"])
-                    .map(node)
-                    .chain(files)
-                    .chain(data),
-            );
-            if rows.is_empty() {
-                out.text(format!("{} found nothing.", answer.provider))
-            } else {
-                out.table("", rows)
-            }
-        }
-        for Evidence {
-            provider, degraded, ..
-        } in &inspection.providers
-        {
-            degraded.iter().for_each(|degraded| {
-                out.line([
-                    toned(Verdict::Unverified, provider),
-                    plain(format!(": {}", degraded.detail)),
-                ])
-            });
-        }
-    });
+    let inspection = context.client()?.execute(Inspect {
+        verb: &args.verb,
+        arguments: &arguments(&args),
+        only: args.provider.as_deref(),
+    })?;
+    out.outcome(&inspection, print);
     Ok(if inspection.results.is_empty() {
         Exit::Unverified
     } else {
         Exit::Passed
     })
+}
+
+fn print(out: &mut Output, inspection: &Inspection) {
+    let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    for answer in &inspection.results {
+        let provider = &answer.provider;
+        let mut rows = Vec::new();
+        for node in items(&answer.result["nodes"]) {
+            let mut place = word(&node["location"]["path"]);
+            if let Some(line) = node["location"]["range"]["start"]["line"].as_u64() {
+                place += &format!(":{}", line.saturating_add(1));
+            }
+            rows.push(vec![
+                plain(place),
+                dim(provider),
+                plain(word(&node["name"])),
+            ]);
+        }
+        for path in items(&answer.result["impactedFiles"]) {
+            rows.push(vec![plain(word(path)), dim(provider)]);
+        }
+        if let Some(data) = answer.result.get("data") {
+            rows.push(vec![dim(provider), plain(data)]);
+        }
+        if rows.is_empty() {
+            out.text(format!("{provider} found nothing."));
+        }
+        out.table("", rows);
+    }
+    for evidence in &inspection.providers {
+        if let Some(degraded) = &evidence.degraded {
+            out.line([
+                toned(Verdict::Unverified, &evidence.provider),
+                plain(format!(": {}", degraded.detail)),
+            ]);
+        }
+    }
 }

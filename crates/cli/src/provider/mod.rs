@@ -1,48 +1,48 @@
-//! `provider`, `inspect`, `fix` and `serve rpc`.
+//! `provider`, `inspect` and `fix`.
 
 pub mod args;
-mod envelope;
 mod fix;
 mod inspect;
-mod rpc;
 
 use args::ProviderCommand;
 pub use fix::fix;
 pub use inspect::inspect;
 use lanelog_events::*;
 use lanelog_host::Result;
+use lanelog_host::client::internal::{
+    AddProvider, GrantProvider, ListProviders, QuarantineProvider, ReleaseProvider, RemoveProvider,
+    RevokeProvider, TestProvider,
+};
 use lanelog_host::provider::{ProviderStatus, Standing, Trial, TrialOutcome};
-pub use rpc::serve_rpc;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::output::{Exit, Output, bold, dim, plain, toned};
 
 pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) -> Result<Exit> {
-    let mut host = context.host()?;
+    let mut client = context.client()?;
     let (id, remark) = match command {
         ProviderCommand::List => {
-            let providers = host.providers()?;
+            let providers = client.execute(ListProviders {})?;
             out.rows(&providers, |out| list(out, &providers));
             return Ok(Exit::Passed);
         }
         ProviderCommand::Test { id, candidate } => {
-            return Ok(report(
-                out,
-                &host.test_provider(id.as_deref(), &candidate.into())?,
-            ));
+            let trials = client.execute(TestProvider {
+                id: id.as_deref(),
+                candidate: candidate.into(),
+            })?;
+            return Ok(report(out, &trials));
         }
         ProviderCommand::Add { id, candidate } => {
-            let lost = host.add_provider(&id, &candidate.into())?;
-            let lost = if lost.is_empty() {
-                ""
-            } else {
-                " Its grants were for its earlier digest, and are gone: grant it again."
-            };
-            (
-                id,
-                format!("Pinned in {}.{lost}", host.policy_file()?.display()),
-            )
+            let candidate = candidate.into();
+            let lost_grants = client.execute(AddProvider { id: &id, candidate })?;
+            let policy = client.internal_host().policy_file()?;
+            let mut remark = format!("Pinned in {}.", policy.display());
+            if !lost_grants.is_empty() {
+                remark += " Its grants were for its earlier digest, and are gone: grant it again.";
+            }
+            (id, remark)
         }
         ProviderCommand::Grant {
             id,
@@ -51,90 +51,88 @@ pub fn command(command: ProviderCommand, context: &Context, out: &mut Output) ->
             everywhere,
             allow_marks,
         } => {
-            let requirement = requirement.unwrap_or(id.clone());
-            let repository = (!everywhere).then(|| host.repository_name());
-            let sites = text::list(&at);
-            let spared = if at.contains(&CallSite::Final) {
-                ""
-            } else {
-                " Runs, lanes and `gate --base` are gated at final, where this grant does not hold."
+            let grant = Grant {
+                requirement: requirement.unwrap_or(id.clone()),
+                at,
+                repository: (!everywhere).then(|| client.internal_host().repository_name()),
+                allow_marks,
             };
-            host.grant_provider(
-                &id,
-                Grant {
-                    requirement,
-                    at,
-                    repository,
-                    allow_marks,
-                },
-            )?;
-            (
-                id,
-                format!(
-                    "Its errors block {} at {sites}, and a gate without its answer is \
-                     unverified.{spared}",
-                    if everywhere {
-                        "in every repository"
-                    } else {
-                        "in this repository"
-                    }
-                ),
-            )
+            let remark = effect_of(&grant);
+            client.execute(GrantProvider { id: &id, grant })?;
+            (id, remark)
         }
         ProviderCommand::Revoke {
             id,
             requirement,
             everywhere,
-        } => host
-            .revoke_provider(&id, requirement.as_deref(), everywhere)
-            .map(|()| (id, "Revoked.".to_owned()))?,
-        ProviderCommand::Quarantine { id } => host.quarantine_provider(&id).map(|()| {
-            (
-                id,
-                "What it is required for stays unmet until it is released or revoked.".to_owned(),
-            )
-        })?,
-        ProviderCommand::Release { id } => host
-            .release_provider(&id)
-            .map(|()| (id, "Released.".to_owned()))?,
-        ProviderCommand::Remove { id } => host
-            .remove_provider(&id)
-            .map(|()| (id, "Removed, with its grants.".to_owned()))?,
+        } => {
+            client.execute(RevokeProvider {
+                id: &id,
+                requirement: requirement.as_deref(),
+                everywhere,
+            })?;
+            (id, "Revoked.".to_owned())
+        }
+        ProviderCommand::Quarantine { id } => {
+            client.execute(QuarantineProvider { id: &id })?;
+            let remark = "What it is required for stays unmet until it is released or revoked.";
+            (id, remark.to_owned())
+        }
+        ProviderCommand::Release { id } => {
+            client.execute(ReleaseProvider { id: &id })?;
+            (id, "Released.".to_owned())
+        }
+        ProviderCommand::Remove { id } => {
+            client.execute(RemoveProvider { id: &id })?;
+            (id, "Removed, with its grants.".to_owned())
+        }
     };
-    let status = host
-        .providers()?
-        .into_iter()
-        .find(|provider| provider.id.as_str() == id);
-    out.outcome(
-        &status
-            .as_ref()
-            .map_or(json!({ "id": id, "status": "removed" }), |status| {
-                json!(status)
-            }),
-        |out, _| {
-            status
-                .iter()
-                .for_each(|status| list(out, std::slice::from_ref(status)));
+    let providers = client.execute(ListProviders {})?;
+    match providers.iter().find(|status| status.id.as_str() == id) {
+        Some(status) => out.outcome(status, |out, status| {
+            list(out, std::slice::from_ref(status));
             out.text(remark);
-            for ProviderStatus { enrolment, .. } in status
-                .iter()
-                .filter(|status| status.blocks_at.is_empty() && status.status == Standing::Ok)
-            {
-                let next = |family: &Family| match family {
-                    Family::Check => format!("To let it block: lanelog provider grant {id}"),
-                    Family::Edit => "To use its edits: lanelog fix".to_owned(),
-                    Family::Inspect => {
-                        format!("To ask it: lanelog inspect {} …", enrolment.verbs.join("|"))
-                    }
-                };
-                enrolment
-                    .families
-                    .iter()
-                    .for_each(|family| out.text(next(family)));
-            }
-        },
-    );
+            next_steps(out, status);
+        }),
+        None => {
+            let document = json!({ "id": id, "status": "removed" });
+            out.outcome(&document, |out, _| out.text(remark));
+        }
+    }
     Ok(Exit::Passed)
+}
+
+fn effect_of(grant: &Grant) -> String {
+    let scope = match grant.repository {
+        Some(_) => "in this repository",
+        None => "in every repository",
+    };
+    let sites = text::list(&grant.at);
+    let mut effect = format!(
+        "Its errors block {scope} at {sites}, and a gate without its answer is unverified."
+    );
+    if !grant.at.contains(&CallSite::Final) {
+        effect +=
+            " Runs, lanes and `gate --base` are gated at final, where this grant does not hold.";
+    }
+    effect
+}
+
+/// What a person can do with a sound provider that has no grant yet.
+fn next_steps(out: &mut Output, status: &ProviderStatus) {
+    if !status.blocks_at.is_empty() || status.status != Standing::Ok {
+        return;
+    }
+    for family in &status.enrolment.families {
+        out.text(match family {
+            Family::Check => format!("To let it block: lanelog provider grant {}", status.id),
+            Family::Edit => "To use its edits: lanelog fix".to_owned(),
+            Family::Inspect => {
+                let verbs = status.enrolment.verbs.join("|");
+                format!("To ask it: lanelog inspect {verbs} …")
+            }
+        });
+    }
 }
 
 fn list(out: &mut Output, providers: &[ProviderStatus]) {
@@ -143,13 +141,18 @@ fn list(out: &mut Output, providers: &[ProviderStatus]) {
             "No provider is enrolled. Try `lanelog provider add ruff`, `rustfmt` or `ast-grep`.",
         );
     }
-    let row = |ProviderStatus {
-                   id,
-                   detail,
-                   blocks_at,
-                   enrolment,
-                   ..
-               }: &ProviderStatus| {
+    let row = |status: &ProviderStatus| {
+        let ProviderStatus {
+            id,
+            blocks_at,
+            enrolment,
+            ..
+        } = status;
+        let problem = match &status.detail {
+            Some(detail) if detail.starts_with("quarantined") => detail.clone(),
+            Some(detail) => format!("refused: {detail}"),
+            None => String::new(),
+        };
         let authority = match &blocks_at[..] {
             [] if enrolment.families.contains(&Family::Check) => "advises".to_owned(),
             [] => String::new(),
@@ -162,19 +165,7 @@ fn list(out: &mut Output, providers: &[ProviderStatus]) {
             plain(text::list(&enrolment.families)),
             plain(authority),
             dim(text::sample(&enrolment.rules, 6)),
-            toned(
-                Verdict::Unverified,
-                detail
-                    .as_ref()
-                    .map(|detail| {
-                        if detail.starts_with("quarantined") {
-                            detail.clone()
-                        } else {
-                            format!("refused: {detail}")
-                        }
-                    })
-                    .unwrap_or_default(),
-            ),
+            toned(Verdict::Unverified, problem),
         ]
     };
     out.table("", providers.iter().map(row).collect());

@@ -9,14 +9,15 @@ use lanelog_replay::witness::{self, WitnessError};
 use serde_json::json;
 
 use crate::args::{ExportArgs, WitnessCommand};
-use crate::context::{Context, Source, bundle_error};
+use crate::context::Context;
 use crate::output::{Exit, Output, bold};
+use crate::reader::{Reader, bundle_error};
 
 pub fn export(args: ExportArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let source = context.source()?;
-    let session = source.session(&args.session)?;
+    let reader = context.reader()?;
+    let session = reader.session(&args.session)?;
     let bundle = bundle::export(
-        source.store()?,
+        reader.store()?,
         session,
         if args.no_texts {
             Texts::LeftOut
@@ -67,23 +68,18 @@ fn refusal(error: WitnessError) -> Error {
 pub fn witness(command: WitnessCommand, context: &Context, out: &mut Output) -> Result<Exit> {
     match command {
         WitnessCommand::Record { session, dir } => {
-            let source = context.source()?;
-            let source = match (
-                (session != "all")
-                    .then(|| source.session(&session))
-                    .transpose()?,
-                source,
-            ) {
-                (Some(span), Source::Store(store)) => {
-                    Source::Bundle(bundle::export(&store, span, Texts::LeftOut)?)
+            let mut reader = context.reader()?;
+            if session != "all" {
+                let span = reader.session(&session)?;
+                if let Reader::Store(store) = &reader {
+                    reader = Reader::Bundle(bundle::export(store, span, Texts::LeftOut)?);
                 }
-                (_, whole) => whole,
-            };
-            let name = source
+            }
+            let name = reader
                 .record()
                 .only_session()
                 .map_or(session, |only| only.to_string());
-            witness::record(source.record(), &dir).map_err(refusal)?;
+            witness::record(reader.record(), &dir).map_err(refusal)?;
             out.result(
                 &json!({ "session": name, "dir": dir.to_string_lossy() }),
                 |out, _| {
@@ -109,25 +105,23 @@ fn check(dir: &Path, bless: bool, out: &mut Output) -> std::result::Result<Exit,
     }
     let mut different = Vec::new();
     for golden in &goldens {
-        let checked = witness::check(golden);
-        if bless
-            && checked
-                .as_ref()
-                .map_or(true, |checked| !checked.differences.is_empty())
-        {
-            witness::bless(golden)?;
+        let checked = match witness::check(golden) {
+            Ok(checked) => {
+                if bless && !checked.differences.is_empty() {
+                    witness::bless(golden)?;
+                }
+                checked
+            }
+            // An expectation that cannot be read is written anew.
+            Err(_) if bless => {
+                witness::bless(golden)?;
+                witness::check(golden)?
+            }
+            Err(error) => return Err(error),
+        };
+        if !checked.differences.is_empty() {
+            different.push(checked);
         }
-        different.extend(
-            checked
-                .or_else(|error| {
-                    if bless {
-                        witness::check(golden)
-                    } else {
-                        Err(error)
-                    }
-                })
-                .map(|checked| Some(checked).filter(|checked| !checked.differences.is_empty()))?,
-        );
     }
     out.result(
         &json!({ "goldens": goldens.len(), "different": different, "blessed": bless }),

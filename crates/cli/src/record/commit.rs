@@ -11,9 +11,10 @@ use lanelog_replay::bundle::is_bundle;
 use lanelog_replay::commit::{Commit, Cover, covers};
 use serde::Serialize;
 
-use crate::context::{Context, Source};
-use crate::gate::delivery;
+use crate::context::Context;
 use crate::output::{Exit, Output, bold, dim, local_time, plain, toned};
+use crate::reader::Reader;
+use crate::render::delivery;
 
 #[derive(Serialize)]
 struct Covered<'a> {
@@ -35,7 +36,8 @@ fn bundles(folder: &Path) -> Result<Vec<PathBuf>> {
     {
         match entry.map_err(Error::io(folder))?.path() {
             path if path.is_dir() && !path.is_symlink() => found.extend(bundles(&path)?),
-            path => found.extend(is_bundle(&path).then_some(path)),
+            path if is_bundle(&path) => found.push(path),
+            _ => {}
         }
     }
     found.sort();
@@ -64,12 +66,12 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
     let mut found = Vec::new();
     let mut unread = Vec::new();
     if folder.is_none() {
-        found = covers(context.source()?.record(), &commit)?;
+        found = covers(context.reader()?.record(), &commit)?;
     }
     for path in folder.map(bundles).transpose()?.unwrap_or_default() {
         let bundle = Some(path.to_string_lossy().into_owned());
-        match Source::at(&path) {
-            Ok(source) => found.extend(covers(source.record(), &commit)?.into_iter().map(
+        match Reader::at(&path) {
+            Ok(reader) => found.extend(covers(reader.record(), &commit)?.into_iter().map(
                 |cover| Cover {
                     bundle: bundle.clone(),
                     ..cover
@@ -98,39 +100,36 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
         deliveries: &found,
         unread: &unread,
     };
-    out.result(
-        &covered,
-        |out,
-         Covered {
-             commit, uncovered, ..
-         }| {
-            let commit = commit.short();
-            out.line([bold(match (found.len(), uncovered.len()) {
-                (0, 0) => format!("Commit {commit} changes no file, so there was nothing to gate."),
-                (0, _) => {
-                    format!("Commit {commit} was never gated: no delivery here judged its content.")
-                }
-                (deliveries, 0) => format!(
-                    "Commit {commit} is covered by {}.",
-                    count(deliveries, "delivery")
-                ),
-                _ => format!(
-                    "Commit {commit} was gated only in part. Never gated: {}.",
-                    sample(uncovered, 5)
-                ),
-            })]);
-            found
-                .iter()
-                .for_each(|cover| render(out, cover, content.files.len()));
-            unread
-                .iter()
-                .for_each(|cause| out.text(format!("\nNot searched: {cause}")));
-        },
-    );
+    out.result(&covered, |out, covered| {
+        print(out, covered, content.files.len())
+    });
     Ok(Exit::unless(!covered.gated))
 }
 
-fn render(out: &mut Output, cover: &Cover, files: usize) {
+fn print(out: &mut Output, covered: &Covered, files: usize) {
+    let commit = covered.commit.short();
+    let headline = match (covered.deliveries.len(), covered.uncovered.len()) {
+        (0, 0) => format!("Commit {commit} changes no file, so there was nothing to gate."),
+        (0, _) => format!("Commit {commit} was never gated: no delivery here judged its content."),
+        (deliveries, 0) => format!(
+            "Commit {commit} is covered by {}.",
+            count(deliveries, "delivery")
+        ),
+        _ => format!(
+            "Commit {commit} was gated only in part. Never gated: {}.",
+            sample(&covered.uncovered, 5)
+        ),
+    };
+    out.line([bold(headline)]);
+    for cover in covered.deliveries {
+        print_cover(out, cover, files);
+    }
+    for cause in covered.unread {
+        out.text(format!("\nNot searched: {cause}"));
+    }
+}
+
+fn print_cover(out: &mut Output, cover: &Cover, files: usize) {
     let place = cover
         .bundle
         .as_ref()
@@ -161,10 +160,9 @@ fn render(out: &mut Output, cover: &Cover, files: usize) {
             .map(delivery::withheld_row)
             .collect(),
     );
-    cover
-        .overridden
-        .iter()
-        .for_each(|reason| out.text(format!("  Overridden {reason}")));
+    if let Some(reason) = &cover.overridden {
+        out.text(format!("  Overridden {reason}"));
+    }
     if cover.accepted_marks {
         out.text("  The change's own marks and ignores were accepted, with --accept-marks.");
     }

@@ -9,8 +9,9 @@ use lanelog_replay::{Difference, compare, differences};
 use serde_json::{Value, json};
 
 use crate::args::DiffArgs;
-use crate::context::{Context, Source};
+use crate::context::Context;
 use crate::output::{Exit, Output};
+use crate::reader::Reader;
 
 const SHOWN: usize = 100;
 
@@ -19,10 +20,11 @@ pub fn diff(args: DiffArgs, context: &Context, out: &mut Output) -> Result<Exit>
     let mut after = side(&args.b, args.view, context)?;
     // Only a session has a past, so beside a delivery it stands for its last one.
     if before.get("history").is_none() || after.get("history").is_none() {
-        [&mut before, &mut after]
-            .into_iter()
-            .filter_map(Value::as_object_mut)
-            .for_each(|side| drop(side.remove("history")));
+        for side in [&mut before, &mut after] {
+            if let Some(fields) = side.as_object_mut() {
+                fields.remove("history");
+            }
+        }
     }
     Ok(report(
         out,
@@ -35,12 +37,12 @@ pub fn diff(args: DiffArgs, context: &Context, out: &mut Output) -> Result<Exit>
 fn side(name: &str, view: Option<&View>, context: &Context) -> Result<Value> {
     let seq = name.parse::<Seq>().ok();
     let is_file = seq.is_none() && (Path::new(name).is_file() || name.contains(['/', '.']));
-    let source = if is_file {
-        Source::at(Path::new(name))?
+    let reader = if is_file {
+        Reader::at(Path::new(name))?
     } else {
-        context.source()?
+        context.reader()?
     };
-    let session = || source.session(if is_file { "last" } else { name });
+    let session = || reader.session(if is_file { "last" } else { name });
     let nothing = || {
         Error::new(
             ErrorCode::Usage,
@@ -50,23 +52,27 @@ fn side(name: &str, view: Option<&View>, context: &Context) -> Result<Value> {
     };
     match (view, seq) {
         (Some(view), _) => {
-            let at = seq.map_or_else(|| session().map(|session| session.last), Ok)?;
-            Ok(json!({ view.name: compare::view(source.views(Some(at)).rows(view)?) }))
+            let at = match seq {
+                Some(seq) => seq,
+                None => session()?.last,
+            };
+            let mut queries = reader.views(Some(at)).internal_queries();
+            let rows = queries.table(view, None)?.into_documents();
+            Ok(json!({ view.name: compare::view(rows) }))
         }
-        (None, Some(seq)) => source
+        (None, Some(seq)) => reader
             .event(seq)?
             .delivery()
             .map(|(_, delivery)| compare::delivery(delivery))
             .ok_or_else(nothing),
-        (None, None) => compare::session(source.record(), session()?.id)?.ok_or_else(nothing),
+        (None, None) => compare::session(reader.record(), session()?.id)?.ok_or_else(nothing),
     }
 }
 
 pub(super) fn list(out: &mut Output, found: &[Difference]) {
-    found
-        .iter()
-        .take(SHOWN)
-        .for_each(|difference| out.text(format!("  {difference}")));
+    for difference in found.iter().take(SHOWN) {
+        out.text(format!("  {difference}"));
+    }
     if found.len() > SHOWN {
         out.text(format!(
             "  and {} more; `-o json` has them all",

@@ -8,10 +8,11 @@ use lanelog_events::*;
 use lanelog_host::Result;
 use serde_json::Value;
 
-use super::summary::summary;
 use crate::args::LogArgs;
-use crate::context::{Context, repo_path};
+use crate::context::Context;
 use crate::output::{Exit, Format, Output, bold, dim, local_time, plain};
+use crate::reader::repo_path;
+use crate::render::summary;
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -64,7 +65,9 @@ impl Filter<'_> {
             let is_wanted = wanted
                 .parse::<ActorKind>()
                 .map_or(is_named || via.word() == wanted, |kind| kind == actor.kind);
-            self.sessions.extend(is_wanted.then_some(event.session));
+            if is_wanted {
+                self.sessions.insert(event.session);
+            }
         }
         let is_admitted = (actor.is_none() || self.sessions.contains(&event.session))
             && (types.is_empty() || types.contains(&event.body.event_type()))
@@ -83,11 +86,11 @@ impl Filter<'_> {
 }
 
 pub fn log(args: LogArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let source = context.source()?;
+    let reader = context.reader()?;
     let session = args
         .session
         .as_deref()
-        .map(|name| source.session(name))
+        .map(|name| reader.session(name))
         .transpose()?;
     // Who began a session is in its first event, which the other filters may pass over.
     let query = match args.actor {
@@ -103,7 +106,7 @@ pub fn log(args: LogArgs, context: &Context, out: &mut Output) -> Result<Exit> {
         .max(session.map(|session| Seq(session.first.0 - 1)))
         .or(Some(Seq(0)));
     let until = session.filter(|_| !args.follow).map(|session| session.last);
-    let mut events = source.record().events(Query {
+    let mut events = reader.record().events(Query {
         after,
         until,
         session: session.map(|session| session.id),
@@ -121,7 +124,7 @@ pub fn log(args: LogArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let mut shown = 0;
     while !out.is_closed() {
         match events.next().transpose()? {
-            Some(event) if filter.admits(source.record(), &event)? => {
+            Some(event) if filter.admits(reader.record(), &event)? => {
                 match out.format {
                     Format::Text => line(out, &event),
                     Format::Json => out.item(shown, &event),
@@ -130,7 +133,7 @@ pub fn log(args: LogArgs, context: &Context, out: &mut Output) -> Result<Exit> {
                 shown += 1;
             }
             Some(_) => {}
-            None if args.follow && source.store().is_ok() => {
+            None if args.follow && reader.store().is_ok() => {
                 out.flush();
                 std::thread::sleep(POLL);
                 events.look_again();

@@ -13,9 +13,10 @@ use serde_json::json;
 
 use super::diff::list;
 use crate::args::ReplayArgs;
-use crate::context::{Context, Source};
-use crate::gate::delivery;
+use crate::context::Context;
 use crate::output::{Exit, Output, bold, dim, local_time, plain, toned};
+use crate::reader::Reader;
+use crate::render::delivery;
 
 #[derive(Serialize)]
 struct Replayed<'a> {
@@ -26,31 +27,31 @@ struct Replayed<'a> {
 }
 
 pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let source = args
+    let reader = args
         .bundle
         .as_deref()
-        .map_or_else(|| context.source(), Source::at)?;
+        .map_or_else(|| context.reader(), Reader::at)?;
     let session = args
         .session
         .as_deref()
-        .map(|name| source.session(name))
+        .map(|name| reader.session(name))
         .transpose()?;
     let range = Range {
         session: session.map(|session| session.id),
         until: args.until.or(session.map(|session| session.last)),
     };
     let outcome = match (&args.with_config, &args.with_policy) {
-        (Some(file), _) => what_if(source.record(), range, &settings(file, &source)?)?,
+        (Some(file), _) => what_if(reader.record(), range, &settings(file, &reader)?)?,
         (_, Some(file)) => {
             let policy = read_policy(file)?;
-            with_policy(source.record(), range, &policy.approvals, &policy.providers)?
+            with_policy(reader.record(), range, &policy.approvals, &policy.providers)?
         }
-        _ => lanelog_replay::replay(source.record(), range, lanelog_engine::decide)?,
+        _ => lanelog_replay::replay(reader.record(), range, lanelog_engine::decide)?,
     };
     let state = args.until.map(|_| &outcome.state);
-    state
-        .iter()
-        .try_for_each(|state| source.record().load(*state))?;
+    if let Some(state) = state {
+        reader.record().load(state)?;
+    }
     out.result(
         &Replayed {
             outcome: &outcome,
@@ -71,9 +72,9 @@ pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<E
     Ok(Exit::unless(!outcome.diverged.is_empty()))
 }
 
-fn settings(file: &std::path::Path, source: &Source) -> Result<Settings> {
+fn settings(file: &std::path::Path, reader: &Reader) -> Result<Settings> {
     let texts = ConfigTexts::in_file(file)?;
-    let key = source
+    let key = reader
         .store()
         .ok()
         .filter(|store| store.root().join("key").exists())
@@ -118,13 +119,17 @@ fn divergences(
         ]);
         list(out, &step.differences);
     };
-    diverged.iter().for_each(|step| show(out, step));
+    for step in diverged {
+        show(out, step);
+    }
     if !reworded.is_empty() {
         out.line([bold(format!(
             "\nIn wording alone, which is no failure: {}",
             count(reworded.len(), "step")
         ))]);
-        reworded.iter().take(5).for_each(|step| show(out, step));
+        for step in reworded.iter().take(5) {
+            show(out, step);
+        }
     }
 }
 
@@ -191,12 +196,10 @@ fn flips(
             ("no longer unverified", recorded),
             ("would be unverified", replayed),
         ] {
-            side["gaps"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|gap| gap.as_str())
-                .for_each(|gap| out.text(format!("  {change}  {gap}")));
+            let gaps = side["gaps"].as_array().into_iter().flatten();
+            for gap in gaps.filter_map(|gap| gap.as_str()) {
+                out.text(format!("  {change}  {gap}"));
+            }
         }
     }
     unknowns(out, unknown);

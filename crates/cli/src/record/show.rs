@@ -6,15 +6,16 @@ use lanelog_host::{Error, ErrorCode, Result};
 use serde_json::json;
 
 use crate::args::ShowArgs;
-use crate::context::{Context, Source};
-use crate::gate::delivery::{self, Extent};
+use crate::context::Context;
 use crate::output::{Exit, Output};
+use crate::reader::Reader;
+use crate::render::delivery::{self, Extent};
 
 pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     if let Some(revision) = &args.commit {
         return super::commit::show(revision, context, out);
     }
-    let source = context.source()?;
+    let reader = context.reader()?;
     let extent = if args.all {
         Extent::Whole
     } else {
@@ -22,15 +23,15 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
     };
     let seq = args.target.parse::<Seq>().ok();
     let events = match seq {
-        Some(seq) => vec![source.event(seq)?],
-        None => session_events(&source, &args.target)?,
+        Some(seq) => vec![reader.event(seq)?],
+        None => session_events(&reader, &args.target)?,
     };
     match (&args.check, seq, events[0].delivery()) {
-        _ if args.diff => newest_diff(&source, &events, out)?,
-        (Some(name), ..) => check_output(&source, &events, name, out)?,
-        (None, None, _) => super::story::tell(source.record(), &events, extent, out)?,
+        _ if args.diff => newest_diff(&reader, &events, out)?,
+        (Some(name), ..) => check_output(&reader, &events, name, out)?,
+        (None, None, _) => super::story::tell(reader.record(), &events, extent, out)?,
         (None, _, Some((event, delivery))) => {
-            delivery::print(out, source.record(), event, delivery, extent)
+            delivery::print(out, reader.record(), event, delivery, extent)
         }
         (None, _, None) => out.result(&events[0], |out, event| {
             super::log::line(out, event);
@@ -41,15 +42,15 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
 }
 
 /// Never empty, since a session is known by its first event. Facts are not loaded.
-fn session_events(source: &Source, name: &str) -> Result<Vec<Event>> {
-    let session = source.session(name)?;
+fn session_events(reader: &Reader, name: &str) -> Result<Vec<Event>> {
+    let session = reader.session(name)?;
     let query = Query {
         after: Some(Seq(session.first.0 - 1)),
         until: Some(session.last),
         session: Some(session.id),
         types: Vec::new(),
     };
-    let events = source
+    let events = reader
         .record()
         .events(query)?
         .collect::<std::result::Result<Vec<_>, _>>()?;
@@ -62,7 +63,7 @@ fn session_events(source: &Source, name: &str) -> Result<Vec<Event>> {
     )
 }
 
-fn newest_diff(source: &Source, events: &[Event], out: &mut Output) -> Result<()> {
+fn newest_diff(reader: &Reader, events: &[Event], out: &mut Output) -> Result<()> {
     let hash = events.iter().rev().find_map(|event| {
         if let Body::ArtifactObserved(artifact) = &event.body {
             Some(artifact.hash)
@@ -78,18 +79,18 @@ fn newest_diff(source: &Source, events: &[Event], out: &mut Output) -> Result<()
         .hint("`lanelog view approvals` lists them")
     };
     let diff = hash
-        .map(|hash| source.record().text(hash))
+        .map(|hash| reader.record().text(hash))
         .transpose()?
         .flatten()
         .ok_or_else(missing)?;
     out.result(&json!({ "hash": hash, "diff": diff }), |out, _| {
-        crate::run::print_diff(out, &diff, usize::MAX)
+        crate::render::run::diff(out, &diff, usize::MAX)
     });
     Ok(())
 }
 
 /// The newest output of a check among these events.
-fn check_output(source: &Source, events: &[Event], name: &str, out: &mut Output) -> Result<()> {
+fn check_output(reader: &Reader, events: &[Event], name: &str, out: &mut Output) -> Result<()> {
     let outputs = |event: &Event| match &event.body {
         Body::Delivered(delivery) => delivery
             .checks
@@ -116,7 +117,7 @@ fn check_output(source: &Source, events: &[Event], name: &str, out: &mut Output)
         )
         .hint(hint)
     })?;
-    let output = source.record().text(text)?.ok_or_else(|| {
+    let output = reader.record().text(text)?.ok_or_else(|| {
         Error::new(
             ErrorCode::NotFound,
             format!("the output of check `{name}` was purged, or left out of this bundle"),

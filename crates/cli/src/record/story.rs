@@ -8,10 +8,9 @@ use lanelog_events::*;
 use lanelog_host::Result;
 use serde::Serialize;
 
-use super::summary::summary;
-use super::teller::{Line, Teller};
-use crate::gate::delivery::{self, Extent};
 use crate::output::{Output, bold, dim, local_time, plain};
+use crate::render::delivery::{self, Extent};
+use crate::render::{Line, Narrator, summary};
 
 #[derive(Serialize)]
 struct Story<'a> {
@@ -38,9 +37,9 @@ fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
         at: events[0].at,
         lines: Vec::new(),
     };
-    let mut teller = Teller::default();
+    let mut narrator = Narrator::default();
     for event in events {
-        if let Some(number) = teller.turn(event) {
+        if let Some(number) = narrator.turn(event) {
             // What was asked in the step that began the turn belongs to it.
             let lines = turn
                 .lines
@@ -57,7 +56,7 @@ fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
                 },
             ));
         }
-        turn.lines.extend(teller.lines(record, event)?);
+        turn.lines.extend(narrator.lines(record, event)?);
     }
     Ok(turns
         .into_iter()
@@ -83,58 +82,49 @@ pub fn tell(record: &dyn Record, events: &[Event], extent: Extent, out: &mut Out
     } else {
         None
     };
+    let story = Story {
+        session: events[0].session,
+        started_at: events[0].at,
+        started,
+        turns,
+        deliveries,
+    };
     let kind = started.map(|started| started.kind);
-    out.result(
-        &Story {
-            session: events[0].session,
-            started_at: events[0].at,
-            started,
-            turns,
-            deliveries,
-        },
-        |out, story| {
-            out.line([
-                bold(story.session),
-                plain(format!(
-                    "  {}  {}",
-                    local_time(story.started_at),
-                    summary(&events[0].body)
-                )),
-            ]);
-            for Turn { number, at, lines } in &story.turns {
-                if *number > 0 {
-                    let name = if kind == Some(SessionKind::Run) {
-                        "Round"
-                    } else {
-                        "Turn"
-                    };
-                    out.line([
-                        bold(format!("\n{name} {number}")),
-                        dim(format!("  {}", local_time(*at))),
-                    ]);
-                }
-                for line in lines {
-                    match delivered.get(&line.seq) {
-                        Some((event, delivery))
-                            if line.label == "gate"
-                                && (kind == Some(SessionKind::Gate) || extent == Extent::Whole) =>
-                        {
-                            out.blank();
-                            delivery::print(out, record, event, delivery, extent);
-                        }
-                        found => line.print(
-                            out,
-                            found.map(|(_, delivery)| *delivery),
-                            if extent == Extent::Whole {
-                                usize::MAX
-                            } else {
-                                Line::USUAL_LENGTH
-                            },
-                        ),
+    let turn_name = if kind == Some(SessionKind::Run) {
+        "Round"
+    } else {
+        "Turn"
+    };
+    let is_whole = extent == Extent::Whole;
+    let prints_deliveries = is_whole || kind == Some(SessionKind::Gate);
+    let length = if is_whole {
+        usize::MAX
+    } else {
+        Line::USUAL_LENGTH
+    };
+    out.result(&story, |out, story| {
+        let began = local_time(story.started_at);
+        out.line([
+            bold(story.session),
+            plain(format!("  {began}  {}", summary(&events[0].body))),
+        ]);
+        for Turn { number, at, lines } in &story.turns {
+            if *number > 0 {
+                out.line([
+                    bold(format!("\n{turn_name} {number}")),
+                    dim(format!("  {}", local_time(*at))),
+                ]);
+            }
+            for line in lines {
+                match delivered.get(&line.seq) {
+                    Some((event, delivery)) if line.label == "gate" && prints_deliveries => {
+                        out.blank();
+                        delivery::print(out, record, event, delivery, extent);
                     }
+                    found => line.print(out, found.map(|(_, delivery)| *delivery), length),
                 }
             }
-        },
-    );
+        }
+    });
     Ok(())
 }

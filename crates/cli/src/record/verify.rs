@@ -3,6 +3,7 @@
 use lanelog_events::store::Verification;
 use lanelog_events::{LogSalvaged, TextRef, Verdict, text};
 use lanelog_host::Result;
+use lanelog_host::client::internal::{Salvage, WriteOffLostTexts};
 use serde::Serialize;
 
 use crate::args::VerifyArgs;
@@ -20,82 +21,72 @@ struct Verified {
 }
 
 pub fn verify(args: VerifyArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let source = context.source()?;
-    let salvaged = if args.salvage {
-        context.host()?.salvage()?
-    } else {
-        None
-    };
-    let lost_texts = if args.salvage {
-        context.host()?.write_off_lost_texts()?
-    } else {
-        Vec::new()
-    };
+    let reader = context.reader()?;
+    let mut salvaged = None;
+    let mut lost_texts = Vec::new();
+    if args.salvage {
+        salvaged = context.client()?.execute(Salvage {})?;
+        lost_texts = context.client()?.execute(WriteOffLostTexts {})?;
+    }
     let verified = Verified {
-        verification: source.record().verify(args.head)?,
+        verification: reader.record().verify(args.head)?,
         salvaged,
         lost_texts,
     };
-    out.result(
-        &verified,
-        |out,
-         Verified {
-             verification,
-             salvaged,
-             lost_texts,
-         }| {
-            if let Some(LogSalvaged {
-                kept,
-                moved_to,
-                cause,
-                ..
-            }) = salvaged
-            {
-                out.text(format!(
-                    "Salvaged: {cause}.\nEvents up to #{kept} were kept. The rest is whole in the \
-                     store's {moved_to}, and that is on record."
-                ));
-            }
-            if !lost_texts.is_empty() {
-                out.text(format!(
-                    "Missing or altered, and now on record as purged: {}.",
-                    text::count(lost_texts.len(), "text")
-                ));
-            }
-            let Verification {
-                ok,
-                events,
-                head,
-                problems,
-                torn_bytes,
-            } = verification;
-            let events = text::count(*events as usize, "event");
-            match ok {
-                true => out.line([
-                    toned(Verdict::Pass, "ok"),
-                    plain(format!(": {events}, head {head}")),
-                ]),
-                false => out.line([
-                    toned(Verdict::Blocked, "damaged"),
-                    plain(format!(": the chain holds for {events}")),
-                ]),
-            }
-            problems
-                .iter()
-                .for_each(|problem| out.text(format!("  {}", problem.message)));
-            if *torn_bytes > 0 {
-                out.text(format!(
-                    "The last {torn_bytes} bytes are an unfinished batch. The next write sets \
-                     them aside."
-                ));
-            }
-            if problems.iter().any(|problem| problem.seq.is_some()) {
-                out.text(
-                    "Restore the store from a copy, or go on from its sound beginning: lanelog \
-                     verify --salvage",
-                );
-            }
-        },
-    );
+    out.result(&verified, print);
     Ok(Exit::unless(!verified.verification.ok))
+}
+
+fn print(out: &mut Output, verified: &Verified) {
+    if let Some(LogSalvaged {
+        kept,
+        moved_to,
+        cause,
+        ..
+    }) = &verified.salvaged
+    {
+        out.text(format!(
+            "Salvaged: {cause}.\nEvents up to #{kept} were kept. The rest is whole in the store's \
+             {moved_to}, and that is on record."
+        ));
+    }
+    if !verified.lost_texts.is_empty() {
+        let texts = text::count(verified.lost_texts.len(), "text");
+        out.text(format!(
+            "Missing or altered, and now on record as purged: {texts}."
+        ));
+    }
+    let Verification {
+        ok,
+        events,
+        head,
+        problems,
+        torn_bytes,
+    } = &verified.verification;
+    let events = text::count(*events as usize, "event");
+    if *ok {
+        out.line([
+            toned(Verdict::Pass, "ok"),
+            plain(format!(": {events}, head {head}")),
+        ]);
+    } else {
+        out.line([
+            toned(Verdict::Blocked, "damaged"),
+            plain(format!(": the chain holds for {events}")),
+        ]);
+    }
+    for problem in problems {
+        out.text(format!("  {}", problem.message));
+    }
+    if *torn_bytes > 0 {
+        out.text(format!(
+            "The last {torn_bytes} bytes are an unfinished batch. The next write sets them aside."
+        ));
+    }
+    if problems.iter().any(|problem| problem.seq.is_some()) {
+        out.text(
+            "Restore the store from a copy, or go on from its sound beginning: lanelog verify \
+             --salvage",
+        );
+    }
 }

@@ -2,13 +2,14 @@
 
 use lanelog_events::{Seq, Timestamp, text};
 use lanelog_host::{Error, Result};
+use lanelog_projections::internal::{Cell, Table};
 use lanelog_projections::{VIEWS, Views, clear_cache};
 use lanelog_replay::differences;
 use serde_json::{Map, Value, json};
 
 use crate::args::{RebuildArgs, ViewArgs};
 use crate::context::Context;
-use crate::output::{Exit, Output, Span, bold, local_time, plain};
+use crate::output::{Exit, Format, Output, Span, bold, local_time, plain};
 
 /// Columns that are for programs, and would only widen a person's table.
 const UNSHOWN: &[&str] = &[
@@ -36,57 +37,61 @@ const UNSHOWN: &[&str] = &[
 ];
 
 pub fn view(args: ViewArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let rows = context.source()?.views(args.at).rows(args.view)?;
-    out.rows(&rows, |out| {
-        let Some(first) = rows.first().and_then(Value::as_object) else {
-            return out.text(format!("The {} view is empty.", args.view.name));
-        };
-        let is_shown = |column: &&String| {
-            !UNSHOWN.contains(&column.as_str())
-                && rows
-                    .iter()
-                    .any(|row| !row[*column].is_null() && !row[*column].is_object())
-        };
-        let columns: Vec<&String> = first.keys().filter(is_shown).collect();
-        let body = rows
-            .iter()
-            .map(|row| columns.iter().map(|column| cell(&row[*column])).collect());
-        out.table(
-            "",
-            [columns.iter().map(bold).collect()]
-                .into_iter()
-                .chain(body)
-                .collect(),
-        );
-    });
+    let reader = context.reader()?;
+    let mut queries = reader.views(args.at).internal_queries();
+    let table = queries.table(args.view, None)?;
+    if out.format != Format::Text {
+        out.rows(&table.into_documents(), |_| {});
+    } else if table.is_empty() {
+        out.text(format!("The {} view is empty.", args.view.name));
+    } else {
+        print(out, &table);
+    }
     Ok(Exit::Passed)
 }
 
-fn cell(value: &Value) -> Span {
-    plain(match value {
-        Value::Null => "-".to_owned(),
-        Value::String(words) => words
-            .parse::<Timestamp>()
-            .map_or_else(|_| text::escape(words).into_owned(), local_time),
-        Value::Array(items) => text::list(items.iter().filter_map(Value::as_str)),
-        other => other.to_string(),
-    })
+fn print(out: &mut Output, table: &Table) {
+    let has_content = |column: &str| {
+        (0..table.len()).any(|row| !matches!(table.cell(row, column), Cell::Empty | Cell::Nested))
+    };
+    let mut columns = table.columns();
+    columns.retain(|column| !UNSHOWN.contains(column) && has_content(column));
+    let mut lines = vec![columns.iter().map(bold).collect()];
+    for row in 0..table.len() {
+        let cells = columns.iter().map(|column| span(table.cell(row, column)));
+        lines.push(cells.collect());
+    }
+    out.table("", lines);
 }
 
+fn span(cell: Cell) -> Span {
+    match cell {
+        Cell::Empty | Cell::Nested => plain("-"),
+        Cell::Text(words) => match words.parse::<Timestamp>() {
+            Ok(time) => plain(local_time(time)),
+            Err(_) => plain(text::escape(words)),
+        },
+        Cell::List(items) => plain(text::list(items)),
+        Cell::Figure(figure) => plain(figure),
+    }
+}
+
+/// For the differ. A kept row that is malformed shows as a difference, and is not mended unseen.
 fn all_rows(mut views: Views) -> Result<Value> {
-    VIEWS
-        .iter()
-        .map(|view| Ok((view.name, views.rows(view)?)))
-        .collect()
+    let mut all = Map::new();
+    for view in VIEWS {
+        all.insert(view.name.to_owned(), views.rows(view)?.into());
+    }
+    Ok(all.into())
 }
 
 pub fn rebuild(args: RebuildArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let source = context.source()?;
-    let store = source.store()?;
+    let reader = context.reader()?;
+    let store = reader.store()?;
     if args.check {
         let found = differences(
-            &all_rows(source.views(None))?,
-            &all_rows(source.views(Some(Seq::END)))?,
+            &all_rows(reader.views(None))?,
+            &all_rows(reader.views(Some(Seq::END)))?,
         );
         return Ok(super::diff::report(
             out,
@@ -99,7 +104,7 @@ pub fn rebuild(args: RebuildArgs, context: &Context, out: &mut Output) -> Result
     if store.root().join("log").is_dir() {
         clear_cache(store).map_err(Error::io(&store.root().join("cache")))?;
     }
-    let mut views = source.views(None);
+    let mut views = reader.views(None);
     let counts = VIEWS
         .iter()
         .map(|view| Ok((view.name.to_owned(), views.count(view)?.into())))

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use lanelog_events::{Millis, Usd};
 use lanelog_host::run::RunOptions;
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct AgentTerms {
     /// `claude`, `codex`, `gemini`, or one from [agents] in lanelog.toml
     #[arg(long, value_name = "NAME")]
@@ -46,7 +46,7 @@ impl AgentTerms {
     }
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct Terms {
     #[command(flatten)]
     agent: AgentTerms,
@@ -113,10 +113,20 @@ pub enum RunsCommand {
     Wait { session: String },
     /// End a run, and its agent
     Cancel { session: String },
-    /// Serve the dashboard, or let a program drive lanelog
-    #[command(subcommand)]
-    Serve(ServeCommand),
 }
+
+/// The arguments that [`Terms`] has.
+const TERMS: [&str; 9] = [
+    "agent",
+    "model",
+    "approval",
+    "worktree",
+    "max_rounds",
+    "max_time",
+    "max_tokens",
+    "max_cost",
+    "key",
+];
 
 #[derive(Subcommand)]
 pub enum ServeCommand {
@@ -138,7 +148,7 @@ pub enum ServeCommand {
         #[command(flatten)]
         terms: Terms,
         /// Join this run in place of starting one
-        #[arg(long, conflicts_with_all = ["agent", "model", "approval", "worktree", "max_rounds", "max_time", "max_tokens", "max_cost", "key"])]
+        #[arg(long, conflicts_with_all = TERMS)]
         session: Option<String>,
     },
 }

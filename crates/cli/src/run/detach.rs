@@ -11,7 +11,8 @@ use serde_json::Value;
 use crate::context::Context;
 use crate::output::{Exit, Output};
 
-/// Holds the id of the process that started the carrier, so that nothing which the carrier starts takes itself for one.
+/// Holds the id of the process that started the carrier, so that nothing which the carrier starts
+/// takes itself for one.
 const CARRIER_VARIABLE: &str = "LANELOG_DETACHED_FROM";
 
 pub fn is_carrier() -> bool {
@@ -19,7 +20,8 @@ pub fn is_carrier() -> bool {
         .is_ok_and(|parent| parent == std::os::unix::process::parent_id().to_string())
 }
 
-/// The carrier says one line, once the request is on record, and then leaves the terminal's session.
+/// The carrier says one line, once the request is on record, and then leaves the terminal's
+/// session.
 pub fn report(status: &RunStatus, out: &mut Output) {
     let _ = rustix::process::setsid();
 

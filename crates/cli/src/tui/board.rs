@@ -1,11 +1,13 @@
 //! What the TUI shows, and where the person is in it.
 
 use lanelog_events::*;
-use lanelog_host::Result;
-use lanelog_projections::{LANES, LaneRow, Page, SESSIONS, SessionRow, typed};
+use lanelog_host::{ErrorCode, Result};
+use lanelog_projections::{LaneRow, Page, SessionRow};
 
-use crate::desk::{Desk, Moment, Standing, moments};
-use crate::record::Teller;
+use crate::reader::SessionOverview;
+use crate::render::Narrator;
+use crate::render::timeline::{TimelineEntry, timeline_entries};
+use crate::service::Service;
 
 const ENTRIES: u32 = 200;
 
@@ -15,6 +17,31 @@ pub struct Entry {
     pub state: String,
     pub session: Option<SessionId>,
     pub reason: Option<String>,
+}
+
+impl Entry {
+    fn of_lane(lane: &LaneRow) -> Self {
+        Self {
+            name: format!("lane {}", lane.id),
+            state: lane.state.to_string(),
+            session: lane.session,
+            reason: lane.reason.clone(),
+        }
+    }
+
+    fn of_session(row: &SessionRow) -> Self {
+        let name = row.name.clone().unwrap_or(row.id.to_string());
+        let state = match (row.state.as_str(), row.verdict) {
+            ("ended" | "open", Some(verdict)) => verdict.to_string(),
+            (state, _) => state.to_owned(),
+        };
+        Self {
+            name: format!("{} {name}", row.kind),
+            state,
+            session: Some(row.id),
+            reason: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,19 +59,19 @@ pub enum Typing {
     Cancel(SessionId),
 }
 
-pub struct Shown {
-    pub standing: Standing,
-    pub moments: Vec<Moment>,
+pub struct SessionPane {
+    pub overview: SessionOverview,
+    pub timeline: Vec<TimelineEntry>,
     pub delivery: Option<Event>,
     pub diff: Option<String>,
-    teller: Teller,
+    narrator: Narrator,
 }
 
 pub struct Board<'a> {
-    pub desk: &'a Desk,
+    pub service: &'a Service,
     pub entries: Vec<Entry>,
     pub selected: usize,
-    pub shown: Option<Shown>,
+    pub shown: Option<SessionPane>,
     pub tab: Tab,
     /// Lines from the top, or in the stream from its end.
     pub scroll: usize,
@@ -55,9 +82,9 @@ pub struct Board<'a> {
 }
 
 impl<'a> Board<'a> {
-    pub fn new(desk: &'a Desk) -> Self {
+    pub fn new(service: &'a Service) -> Self {
         Self {
-            desk,
+            service,
             entries: Vec::new(),
             selected: 0,
             shown: None,
@@ -81,115 +108,81 @@ impl<'a> Board<'a> {
     }
 
     pub fn scroll_by(&mut self, lines: isize) {
-        self.scroll = self
-            .scroll
-            .saturating_add_signed(if self.tab == Tab::Stream {
-                -lines
-            } else {
-                lines
-            });
+        let lines = if self.tab == Tab::Stream {
+            -lines
+        } else {
+            lines
+        };
+        self.scroll = self.scroll.saturating_add_signed(lines);
     }
 
     pub fn refresh(&mut self) -> Result<()> {
-        let mut views = self.desk.source.views(None);
+        let mut views = self.service.reader.views(None);
         let newest = Some(views.last_seq()?);
-        if std::mem::replace(&mut self.seen, newest) == newest {
+        if self.seen == newest {
             return Ok(());
         }
-        let lanes: Vec<LaneRow> = typed(views.page(
-            &LANES,
-            "NOT merged",
-            &[],
-            Page {
-                is_newest_first: false,
-                ..Page::newest(ENTRIES)
-            },
-        )?);
-        let sessions: Vec<SessionRow> =
-            typed(views.page(&SESSIONS, "kind != 'admin'", &[], Page::newest(ENTRIES))?);
-        let of_lane = |lane: &LaneRow| Entry {
-            name: format!("lane {}", lane.id),
-            state: lane.state.to_string(),
-            session: lane.session,
-            reason: lane.reason.clone(),
+        self.seen = newest;
+
+        let mut queries = views.internal_queries();
+        let oldest = Page {
+            is_newest_first: false,
+            ..Page::newest(ENTRIES)
         };
-        let of_session = |row: &SessionRow| Entry {
-            name: format!(
-                "{} {}",
-                row.kind,
-                row.name.clone().unwrap_or(row.id.to_string())
-            ),
-            state: row
-                .verdict
-                .filter(|_| matches!(row.state.as_str(), "ended" | "open"))
-                .map_or(row.state.clone(), |verdict| verdict.to_string()),
-            session: Some(row.id),
-            reason: None,
-        };
-        let others = sessions
-            .iter()
-            .filter(|row| lanes.iter().all(|lane| lane.session != Some(row.id)));
-        let earlier = std::mem::replace(
-            &mut self.entries,
-            lanes
-                .iter()
-                .map(of_lane)
-                .chain(others.map(of_session))
-                .collect(),
-        );
+        let lanes = queries.unmerged_lanes(oldest)?;
+        let mut entries = Vec::from_iter(lanes.iter().map(Entry::of_lane));
+        for row in queries.work_sessions(Page::newest(ENTRIES))? {
+            if lanes.iter().all(|lane| lane.session != Some(row.id)) {
+                entries.push(Entry::of_session(&row));
+            }
+        }
         // The selection stays on its entry when others come, and at first is what waits.
-        let is_wanted = |entry: &Entry| {
-            earlier
-                .get(self.selected)
-                .map_or(entry.state.contains("waiting"), |chosen| {
-                    chosen.name == entry.name
-                })
+        let is_wanted = |entry: &Entry| match self.entries.get(self.selected) {
+            Some(chosen) => chosen.name == entry.name,
+            None => entry.state.contains("waiting"),
         };
-        self.selected = self.entries.iter().position(is_wanted).unwrap_or(0);
-        let session = self
-            .entries
-            .get(self.selected)
-            .and_then(|entry| entry.session);
-        self.shown = session
-            .and_then(|session| self.read(session).transpose())
-            .transpose()?;
+        self.selected = entries.iter().position(is_wanted).unwrap_or(0);
+        self.shown = match entries.get(self.selected).and_then(|entry| entry.session) {
+            Some(session) => self.read(session)?,
+            None => None,
+        };
+        self.entries = entries;
         Ok(())
     }
 
-    /// Goes on from what is shown, if that is this session. A lane's session begins a moment after it is named.
-    fn read(&mut self, session: SessionId) -> Result<Option<Shown>> {
-        let (Ok(standing), record) = (
-            self.desk.standing(&session.to_string()),
-            self.desk.source.record(),
-        ) else {
-            return Ok(None);
+    /// Goes on from what is shown, if that is this session.
+    fn read(&mut self, session: SessionId) -> Result<Option<SessionPane>> {
+        let reader = &self.service.reader;
+        let overview = match reader.overview(&session.to_string()) {
+            // A lane's session begins a moment after it is named.
+            Err(error) if error.code == ErrorCode::NotFound => return Ok(None),
+            overview => overview?,
         };
-        let earlier = self
-            .shown
-            .take()
-            .filter(|shown| shown.standing.row.id == session);
-        let (after, mut told, mut teller) = earlier
-            .map(|shown| (shown.standing.row.last_seq, shown.moments, shown.teller))
-            .unwrap_or_default();
-        for event in self.desk.events(&standing.row, after, usize::MAX)? {
-            told.extend(moments(&mut teller, record, &event)?);
+        let mut after = Seq(0);
+        let mut timeline = Vec::new();
+        let mut narrator = Narrator::default();
+        if let Some(earlier) = self.shown.take()
+            && earlier.overview.row.id == session
+        {
+            after = earlier.overview.row.last_seq;
+            timeline = earlier.timeline;
+            narrator = earlier.narrator;
         }
-        let delivery = standing
-            .delivery
-            .map(|seq| self.desk.source.event(seq))
-            .transpose()?;
-        let diff = standing
-            .diff
-            .map(|text| record.text(text))
-            .transpose()?
-            .flatten()
-            .map(|diff| text::plain(&diff).replace('\t', "    "));
-        Ok(Some(Shown {
-            standing,
-            moments: told,
+        for event in reader.events(&overview.row, after, usize::MAX)? {
+            timeline.extend(timeline_entries(&mut narrator, reader.record(), &event)?);
+        }
+        let delivery = overview.delivery.map(|seq| reader.event(seq)).transpose()?;
+        let diff = match overview.diff {
+            Some(text) => reader.record().text(text)?,
+            None => None,
+        };
+        let diff = diff.map(|diff| text::plain(&diff).replace('\t', "    "));
+        Ok(Some(SessionPane {
+            overview,
+            timeline,
             delivery,
             diff,
-            teller,
+            narrator,
         }))
     }
 }

@@ -7,7 +7,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, List, ListState, Paragraph};
 
-use super::board::{Board, Shown, Tab, Typing};
+use super::board::{Board, SessionPane, Tab, Typing};
 use crate::output::Tone;
 
 const LABEL_WIDTH: usize = 10;
@@ -35,44 +35,44 @@ fn wrapped(words: &str, width: usize) -> Vec<String> {
             lines.push(piece.to_owned());
             rest = after;
         }
-        lines.extend((!rest.is_empty()).then(|| rest.to_owned()));
+        if !rest.is_empty() {
+            lines.push(rest.to_owned());
+        }
     }
     lines
 }
 
-fn stream(shown: &Shown, width: usize) -> Vec<Line<'static>> {
+fn stream(shown: &SessionPane, width: usize) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
-    for moment in &shown.moments {
-        lines.extend(
-            moment
-                .round
-                .map(|round| Line::from(format!("Round {round}").bold())),
-        );
-        for (index, piece) in wrapped(&moment.text, width.saturating_sub(LABEL_WIDTH))
+    for entry in &shown.timeline {
+        if let Some(round) = entry.round {
+            lines.push(Line::from(format!("Round {round}").bold()));
+        }
+        for (index, piece) in wrapped(&entry.text, width.saturating_sub(LABEL_WIDTH))
             .into_iter()
             .enumerate()
         {
             let label = format!(
                 "{:LABEL_WIDTH$.9}",
-                if index == 0 { moment.label } else { "" }
+                if index == 0 { entry.label } else { "" }
             );
             lines.push(Line::from(vec![
                 label.dim(),
-                toned(moment.verdict.map_or("", Verdict::word), piece),
+                toned(entry.verdict.map_or("", Verdict::word), piece),
             ]));
         }
     }
     lines
 }
 
-fn findings(shown: &Shown, width: usize) -> Vec<Line<'static>> {
+fn findings(shown: &SessionPane, width: usize) -> Vec<Line<'static>> {
     let Some((_, delivery)) = shown.delivery.as_ref().and_then(Event::delivery) else {
         return vec!["No gate has run in it yet.".into()];
     };
     let mut lines = vec![Line::from(
         toned(
             delivery.verdict.word(),
-            crate::gate::delivery::headline(delivery),
+            crate::render::delivery::headline(delivery),
         )
         .bold(),
     )];
@@ -106,12 +106,14 @@ fn findings(shown: &Shown, width: usize) -> Vec<Line<'static>> {
     lines
 }
 
-fn diff(shown: &Shown) -> Vec<Line<'_>> {
-    let line = |line| match line {
-        _ if str::starts_with(line, '+') => Line::from(line).green(),
-        _ if line.starts_with('-') => Line::from(line).red(),
-        _ => Line::from(line),
-    };
+fn diff(shown: &SessionPane) -> Vec<Line<'_>> {
+    fn line(line: &str) -> Line<'_> {
+        match line.as_bytes() {
+            [b'+', ..] => Line::from(line).green(),
+            [b'-', ..] => Line::from(line).red(),
+            _ => Line::from(line),
+        }
+    }
     shown
         .diff
         .as_deref()
@@ -122,15 +124,15 @@ fn diff(shown: &Shown) -> Vec<Line<'_>> {
 }
 
 fn footer(board: &Board) -> Line<'static> {
-    let standing = board
+    let overview = board
         .shown
         .as_ref()
-        .map(|shown| &shown.standing)
-        .filter(|_| !board.desk.is_read_only());
-    let commands = match standing {
-        Some(standing) if standing.approval.is_some() => "a approve  r reject  v revise  ",
-        Some(standing) if standing.row.question.is_some() => "i answer  c cancel  ",
-        Some(standing) if Tone::of(&standing.row.state) == Tone::Busy => "c cancel  ",
+        .map(|shown| &shown.overview)
+        .filter(|_| !board.service.is_read_only());
+    let commands = match overview {
+        Some(overview) if overview.approval.is_some() => "a approve  r reject  v revise  ",
+        Some(overview) if overview.row.question.is_some() => "i answer  c cancel  ",
+        Some(overview) if Tone::of(&overview.row.state) == Tone::Busy => "c cancel  ",
         _ => "",
     };
     match (&board.typing, &board.notice) {
@@ -155,9 +157,10 @@ fn footer(board: &Board) -> Line<'static> {
 pub fn draw(frame: &mut Frame, board: &mut Board) {
     let [body, bottom] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
-    let [left, right] = match body.width < 80 {
-        true => Layout::vertical([Constraint::Percentage(30), Constraint::Fill(1)]).areas(body),
-        false => Layout::horizontal([Constraint::Length(40), Constraint::Fill(1)]).areas(body),
+    let [left, right] = if body.width < 80 {
+        Layout::vertical([Constraint::Percentage(30), Constraint::Fill(1)]).areas(body)
+    } else {
+        Layout::horizontal([Constraint::Length(40), Constraint::Fill(1)]).areas(body)
     };
     let entries = board.entries.iter().map(|entry| {
         Line::from(vec![
@@ -228,7 +231,7 @@ mod tests {
 
     use super::*;
     use crate::context::Context;
-    use crate::desk::Desk;
+    use crate::service::Service;
 
     #[test]
     fn a_recorded_run_is_drawn_in_each_tab_and_at_any_size() {
@@ -236,8 +239,8 @@ mod tests {
             env!("CARGO_MANIFEST_DIR"),
             "/../../tests/golden/format-1/bundles/fj24yb1m90zg.bundle"
         );
-        let desk = Desk::open(&Context::of_record(bundle.into()), None).unwrap();
-        let mut board = Board::new(&desk);
+        let service = Service::open(&Context::of_record(bundle.into()), None).unwrap();
+        let mut board = Board::new(&service);
         board.refresh().unwrap();
         let screen = |board: &mut Board, width, height| {
             let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();

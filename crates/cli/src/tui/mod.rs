@@ -9,16 +9,16 @@ use std::time::Duration;
 
 use board::{Board, Typing};
 use lanelog_events::{Answer, Verdict};
-use lanelog_host::run::RunCommand;
+use lanelog_host::client::{Cancel, SupplyInput};
 use lanelog_host::{Error, ErrorCode, Result};
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 
 use crate::context::Context;
-use crate::desk::Desk;
 use crate::output::Exit;
+use crate::service::Service;
 
 const TICK: Duration = Duration::from_millis(100);
-const PAGE: usize = 10;
+const PAGE: isize = 10;
 
 /// ratatui restores the terminal at a panic. A signal is only noted, and ends the loop.
 pub fn tui(context: &Context) -> Result<Exit> {
@@ -26,9 +26,9 @@ pub fn tui(context: &Context) -> Result<Exit> {
         return Err(Error::new(ErrorCode::Usage, "the TUI needs a terminal")
             .hint("`lanelog log --follow` prints events to a pipe"));
     }
-    let desk = Desk::open(context, None)?;
+    let service = Service::open(context, None)?;
     let failed = || Error::io(Path::new("the terminal"));
-    let mut board = Board::new(&desk);
+    let mut board = Board::new(&service);
     let mut terminal = ratatui::try_init().map_err(failed())?;
     let mut show = || {
         while !lanelog_host::is_interrupted() {
@@ -39,93 +39,91 @@ pub fn tui(context: &Context) -> Result<Exit> {
             if event::poll(TICK).map_err(failed())?
                 && let Event::Key(key) = event::read().map_err(failed())?
             {
-                if (key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL)
-                    || (key.code == KeyCode::Char('q') && board.typing.is_none())
-                {
+                let is_ctrl_c =
+                    key.code == KeyCode::Char('c') && key.modifiers == KeyModifiers::CONTROL;
+                let is_quit = key.code == KeyCode::Char('q') && board.typing.is_none();
+                if is_ctrl_c || is_quit {
                     return Ok(Exit::Passed);
                 }
-                board.notice = press(&desk, &mut board, key)
-                    .err()
-                    .map(|error| error.message);
+                let outcome = match board.typing.take() {
+                    Some((purpose, text)) => type_key(&mut board, purpose, text, key.code),
+                    None => press(&mut board, key.code),
+                };
+                board.notice = outcome.err().map(|error| error.message);
             }
         }
         Ok(Exit::Interrupted)
     };
     let outcome = show();
     let _ = ratatui::try_restore();
-    desk.close();
+    service.close();
     outcome
 }
 
-/// Whether a command fits the stage is for the engine to say. It answers the approval that was on the screen.
-fn press(desk: &Desk, board: &mut Board, key: KeyEvent) -> Result<()> {
-    let (session, approval) = board
-        .shown
-        .as_ref()
-        .map(|shown| (shown.standing.row.id, shown.standing.approval.clone()))
-        .unzip();
-    let open = || {
-        approval.clone().flatten().ok_or(Error::new(
-            ErrorCode::WrongStage,
-            "no approval is open here",
-        ))
-    };
-    let send = |session, command| desk.send(desk.host()?, session, Some(command));
-    match (board.typing.take(), key.code) {
-        (Some((Typing::Override(id), _)), KeyCode::Char('y' | 'a')) => {
-            return desk
-                .answer(&id.to_string(), Answer::Approve, None)
-                .map(drop);
+/// A key while the bottom line asks for something.
+fn type_key(board: &mut Board, purpose: Typing, mut text: String, key: KeyCode) -> Result<()> {
+    let service = board.service;
+    match (purpose, key) {
+        (Typing::Override(id), KeyCode::Char('y' | 'a')) => {
+            service.answer(&id.to_string(), Answer::Approve, None)?;
         }
-        (Some((Typing::Cancel(session), _)), KeyCode::Char('y')) => {
-            return send(session, RunCommand::Cancel);
+        (Typing::Cancel(session), KeyCode::Char('y')) => {
+            service.send(Cancel::new(session))?;
         }
-        (Some((Typing::Feedback(id), text)), KeyCode::Enter) => {
-            return desk
-                .answer(&id.to_string(), Answer::Revise, Some(text))
-                .map(drop);
+        (Typing::Feedback(id), KeyCode::Enter) => {
+            service.answer(&id.to_string(), Answer::Revise, Some(text))?;
         }
-        (Some((Typing::Answer(session), text)), KeyCode::Enter) => {
-            return send(session, RunCommand::SupplyInput(text));
+        (Typing::Answer(session), KeyCode::Enter) => {
+            service.send(SupplyInput::new(session, text))?;
         }
-        (Some((Typing::Override(_) | Typing::Cancel(_), _)), _) | (Some(_), KeyCode::Esc) => {}
-        (Some((purpose, mut text)), code) => {
-            match code {
-                KeyCode::Char(letter) => text.push(letter),
-                KeyCode::Backspace => drop(text.pop()),
-                _ => {}
+        (Typing::Override(_) | Typing::Cancel(_), _) | (_, KeyCode::Esc) => {}
+        (purpose, key) => {
+            if let KeyCode::Char(letter) = key {
+                text.push(letter);
+            } else if key == KeyCode::Backspace {
+                text.pop();
             }
             board.typing = Some((purpose, text));
         }
-        (None, KeyCode::Char('a')) => match open()? {
-            approval if approval.verdict == Some(Verdict::Pass) => {
-                return desk
-                    .answer(&approval.id.to_string(), Answer::Approve, None)
-                    .map(drop);
-            }
-            approval => board.typing = Some((Typing::Override(approval.id), String::new())),
-        },
-        (None, KeyCode::Char('r')) => {
-            return desk
-                .answer(&open()?.id.to_string(), Answer::Reject, None)
-                .map(drop);
-        }
-        (None, KeyCode::Char('v')) => {
-            board.typing = Some((Typing::Feedback(open()?.id), String::new()))
-        }
-        (None, KeyCode::Char('i')) => {
-            board.typing = session.map(|session| (Typing::Answer(session), String::new()))
-        }
-        (None, KeyCode::Char('c')) => {
-            board.typing = session.map(|session| (Typing::Cancel(session), String::new()))
-        }
-        (None, KeyCode::Down | KeyCode::Char('j')) => board.select(board.selected + 1),
-        (None, KeyCode::Up | KeyCode::Char('k')) => board.select(board.selected.saturating_sub(1)),
-        (None, KeyCode::Tab | KeyCode::Right) => board.turn_tab(1),
-        (None, KeyCode::BackTab | KeyCode::Left) => board.turn_tab(2),
-        (None, KeyCode::PageDown | KeyCode::Char(' ')) => board.scroll_by(PAGE as isize),
-        (None, KeyCode::PageUp) => board.scroll_by(-(PAGE as isize)),
-        (None, _) => {}
     }
+    Ok(())
+}
+
+/// It answers the approval that was on the screen. Whether that fits is for the engine to say.
+fn press(board: &mut Board, key: KeyCode) -> Result<()> {
+    let service = board.service;
+    let overview = board.shown.as_ref().map(|shown| &shown.overview);
+    let session = overview.map(|overview| overview.row.id);
+    let approval = overview
+        .and_then(|overview| overview.approval.clone())
+        .ok_or(Error::new(
+            ErrorCode::WrongStage,
+            "no approval is open here",
+        ));
+    let mut asked_for = None;
+    match key {
+        KeyCode::Char('a') => {
+            let approval = approval?;
+            if approval.verdict == Some(Verdict::Pass) {
+                service.answer(&approval.id.to_string(), Answer::Approve, None)?;
+            } else {
+                asked_for = Some(Typing::Override(approval.id));
+            }
+        }
+        KeyCode::Char('r') => {
+            service.answer(&approval?.id.to_string(), Answer::Reject, None)?;
+        }
+        KeyCode::Char('v') => asked_for = Some(Typing::Feedback(approval?.id)),
+        KeyCode::Char('i') => asked_for = session.map(Typing::Answer),
+        KeyCode::Char('c') => asked_for = session.map(Typing::Cancel),
+        KeyCode::Down | KeyCode::Char('j') => board.select(board.selected + 1),
+        KeyCode::Up | KeyCode::Char('k') => board.select(board.selected.saturating_sub(1)),
+        KeyCode::Tab | KeyCode::Right => board.turn_tab(1),
+        KeyCode::BackTab | KeyCode::Left => board.turn_tab(2),
+        KeyCode::PageDown | KeyCode::Char(' ') => board.scroll_by(PAGE),
+        KeyCode::PageUp => board.scroll_by(-PAGE),
+        _ => {}
+    }
+    board.typing = asked_for.map(|purpose| (purpose, String::new()));
     Ok(())
 }

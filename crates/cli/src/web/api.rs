@@ -2,29 +2,19 @@
 
 use lanelog_events::wire::DeliveryDocument;
 use lanelog_events::*;
-use lanelog_host::run::RunCommand;
+use lanelog_host::client::internal::{RetryLane, SetMark};
+use lanelog_host::client::{Cancel, SupplyInput};
 use lanelog_host::{Error, ErrorCode, Result};
-use lanelog_projections::{APPROVALS, FRESHNESS, VIEWS, View};
+use lanelog_projections::{FRESHNESS, Page, VIEWS};
 use lanelog_replay::explain::{Explained, Explanation, of_finding};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Asked, not_found};
-use crate::desk::Desk;
+use super::{Visit, not_found};
+use crate::service::Service;
 
-impl Asked {
-    fn list(&self, view: &View, condition: &'static str) -> Result<Value> {
-        let page = self.page(view.name != FRESHNESS.name)?;
-        let items = self
-            .site
-            .desk
-            .source
-            .views(None)
-            .page(view, condition, &[], page)?;
-        Ok(json!({ "next_offset": page.next(items.len()), "items": items }))
-    }
-
+impl Visit {
     pub(super) fn text(&self, digest: &str) -> Result<String> {
         let gone = || {
             Error::new(
@@ -33,9 +23,7 @@ impl Asked {
             )
             .hint("a delivery keeps the part that explains a failure")
         };
-        self.site
-            .desk
-            .source
+        self.reader()
             .record()
             .text(TextRef(digest.parse().map_err(|_| not_found())?))?
             .ok_or_else(gone)
@@ -48,88 +36,85 @@ impl Asked {
         until: Option<Seq>,
     ) -> Result<Explanation> {
         let after = from.map(|from| Seq(from.0.saturating_sub(1)));
-        match of_finding(
-            self.site.desk.source.record(),
-            &id.to_string(),
-            after,
-            until,
-        )? {
+        match of_finding(self.reader().record(), &id.to_string(), after, until)? {
             Explained::One(explanation) => Ok(*explanation),
             Explained::Candidates(_) => Err(not_found()),
         }
     }
 }
 
-pub fn get(asked: &Asked, path: &[&str]) -> Result<Value> {
-    let desk = &asked.site.desk;
-    let source = &asked.site.desk.source;
+fn listing(page: Page, rows: usize, items: Value) -> Value {
+    json!({ "next_offset": page.next(rows), "items": items })
+}
+
+pub fn get(visit: &Visit, path: &[&str]) -> Result<Value> {
+    let reader = visit.reader();
     Ok(match path {
-        ["approvals"] => asked.list(&APPROVALS, "resolution IS NULL")?,
-        ["findings"] => asked.list(&FRESHNESS, "fate = 'stands'")?,
-        [name] => asked.list(
-            VIEWS
+        ["approvals"] => {
+            let page = visit.page(true)?;
+            let rows = reader.queries().open_approvals(page)?;
+            listing(page, rows.len(), json!(rows))
+        }
+        ["findings"] => {
+            let page = visit.page(false)?;
+            let table = reader.queries().table_of_standing_findings(page)?;
+            listing(page, table.len(), table.into_documents().into())
+        }
+        [name] => {
+            let view = VIEWS
                 .iter()
                 .find(|view| view.name == *name)
-                .ok_or_else(not_found)?,
-            "true",
-        )?,
-        ["sessions", id] => json!(desk.standing(id)?),
+                .ok_or_else(not_found)?;
+            let page = visit.page(view.name != FRESHNESS.name)?;
+            let table = reader.queries().table(view, Some(page))?;
+            listing(page, table.len(), table.into_documents().into())
+        }
+        ["sessions", id] => json!(reader.overview(id)?),
         ["sessions", id, "events"] => {
-            let row = desk.standing(id)?.row;
-            let events = desk.events(
-                &row,
-                asked.number("after")?.unwrap_or_default(),
-                asked.page(false)?.limit as usize,
-            )?;
-            events
-                .iter()
-                .try_for_each(|event| source.record().load(&event.body))?;
-            json!({ "next_after": events.last().map(|event| event.seq).filter(|last| *last < row.last_seq), "items": events })
+            let row = reader.overview(id)?.row;
+            let after = visit.number("after")?.unwrap_or_default();
+            let events = reader.events(&row, after, visit.page(false)?.limit as usize)?;
+            for event in &events {
+                reader.record().load(&event.body)?;
+            }
+            let last = events.last().map(|event| event.seq);
+            json!({ "next_after": last.filter(|last| *last < row.last_seq), "items": events })
         }
         ["deliveries", seq] => {
-            let event = source.event(seq.parse().map_err(|_| not_found())?)?;
-            json!(DeliveryDocument::new(
-                &event,
-                event.delivery().ok_or_else(not_found)?.1,
-                &|text| source.record().text_path(text)
-            ))
+            let event = reader.event(seq.parse().map_err(|_| not_found())?)?;
+            let (_, delivery) = event.delivery().ok_or_else(not_found)?;
+            let path_of = |text| reader.record().text_path(text);
+            json!(DeliveryDocument::new(&event, delivery, &path_of))
         }
         ["findings", id] => {
             let id = id.parse().map_err(|_| not_found())?;
-            json!(
-                asked.explanation(
-                    id,
-                    source
-                        .views(None)
-                        .sightings(id)?
-                        .map(|seen| seen.first_session_start),
-                    None
-                )?
-            )
+            let seen = reader.views(None).sightings(id)?;
+            let from = seen.map(|seen| seen.first_session_start);
+            json!(visit.explanation(id, from, None)?)
         }
-        ["plans", id] => json!(source.plan(id)?),
-        ["lanes", id] => json!(source.lane(id)?),
+        ["plans", id] => json!(reader.plan(id)?),
+        ["lanes", id] => json!(reader.lane(id)?),
         ["lanes", id, "evidence"] => {
-            json!({ "lane_id": id, "evidence": source.lane(id)?.evidence })
+            json!({ "lane_id": id, "evidence": reader.lane(id)?.evidence })
         }
-        ["texts", digest] => json!({ "text": asked.text(digest)? }),
+        ["texts", digest] => json!({ "text": visit.text(digest)? }),
         _ => return Err(not_found()),
     })
 }
 
 #[derive(Deserialize)]
-struct Answering {
+struct AnswerBody {
     decision: Answer,
     feedback: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Supplying {
+struct InputBody {
     input: String,
 }
 
 #[derive(Deserialize)]
-struct Marking {
+struct MarkBody {
     /// `clear`, or a disposition.
     disposition: String,
     reason: Option<String>,
@@ -147,37 +132,37 @@ fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_str(&lanelog_host::decode(body)).map_err(unreadable)
 }
 
-pub fn post(desk: &Desk, path: &[&str], body: &[u8]) -> Result<Value> {
-    let send =
-        |session: &str, command| desk.send(desk.host()?, desk.source.session(session)?.id, command);
+pub fn post(service: &Service, path: &[&str], body: &[u8]) -> Result<Value> {
     match path {
-        ["approvals", id] => read(body)
-            .and_then(|Answering { decision, feedback }| desk.answer(id, decision, feedback))
-            .map(drop),
-        ["sessions", id, "input"] => send(
-            id,
-            Some(RunCommand::SupplyInput(read::<Supplying>(body)?.input)),
-        ),
-        ["sessions", id, "cancel"] => send(id, Some(RunCommand::Cancel)),
-        ["lanes", id, "retry"] => desk.host()?.change_lane(id, PlanChange::Retry),
+        ["approvals", id] => {
+            let AnswerBody { decision, feedback } = read(body)?;
+            service.answer(id, decision, feedback)?;
+        }
+        ["sessions", id, "input"] => {
+            let InputBody { input } = read(body)?;
+            service.send(SupplyInput::new(service.reader.session(id)?.id, input))?;
+        }
+        ["sessions", id, "cancel"] => {
+            service.send(Cancel::new(service.reader.session(id)?.id))?;
+        }
+        ["lanes", id, "retry"] => service.client()?.execute(RetryLane { id })?,
         ["findings", id, "mark"] => {
-            let Marking {
+            let MarkBody {
                 disposition,
                 reason,
             } = read(body)?;
-            let disposition = (disposition != "clear")
-                .then(|| disposition.parse().map_err(unreadable))
-                .transpose()?;
-            desk.host()?
-                .mark(
-                    id,
-                    disposition,
-                    reason.as_deref().filter(|reason| !reason.trim().is_empty()),
-                    false,
-                )
-                .map(drop)
+            let disposition = match disposition.as_str() {
+                "clear" => None,
+                word => Some(word.parse().map_err(unreadable)?),
+            };
+            service.client()?.execute(SetMark {
+                id,
+                disposition,
+                reason: reason.as_deref().filter(|reason| !reason.trim().is_empty()),
+                share: false,
+            })?;
         }
-        _ => Err(not_found()),
+        _ => return Err(not_found()),
     }
-    .map(|()| json!({ "ok": true }))
+    Ok(json!({ "ok": true }))
 }

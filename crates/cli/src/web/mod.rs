@@ -1,4 +1,5 @@
-//! `serve web`: the dashboard and its API, on loopback. It renders views and events, and sends commands.
+//! `serve web`: the dashboard and its API, on loopback. It renders views and events, and sends
+//! commands.
 
 mod api;
 mod pages;
@@ -6,9 +7,7 @@ mod stream;
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
@@ -19,8 +18,9 @@ use lanelog_projections::Page;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::desk::Desk;
 use crate::output::{ErrorDocument, Exit, Output};
+use crate::reader::Reader;
+use crate::service::Service;
 
 /// Room for the longest answer or feedback.
 const LARGEST_BODY: usize = 2 * lanelog_host::run::LONGEST_TEXT;
@@ -54,20 +54,25 @@ const ASSETS: [(&str, &str, &str); 3] = [
 ];
 
 struct Site {
-    desk: Desk,
-    /// It travels in each address and never in a cookie, which a browser would also send to any other port of this machine.
+    service: Service,
+    /// It travels in each address and never in a cookie, which a browser would also send to any
+    /// other port of this machine.
     token: String,
     port: u16,
     title: String,
 }
 
 /// A request that has been let in.
-struct Asked {
+struct Visit {
     site: Arc<Site>,
     query: BTreeMap<String, String>,
 }
 
-impl Asked {
+impl Visit {
+    fn reader(&self) -> &Reader {
+        &self.site.service.reader
+    }
+
     fn number<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>> {
         let wrong = || {
             Error::new(ErrorCode::Usage, format!("`{name}` must be a whole number"))
@@ -127,7 +132,8 @@ fn not_found() -> Error {
 }
 
 impl Site {
-    /// Another site's page can send a request here, by address or through a name that it points at loopback.
+    /// Another site's page can send a request here, by address or through a name that it points at
+    /// loopback.
     fn turn_away(&self, request: &Request, query: &BTreeMap<String, String>) -> Option<Response> {
         let header = |name| {
             request
@@ -153,22 +159,23 @@ impl Site {
             .and_then(|value| value.strip_prefix("Bearer "))
             .or(query.get("token").map(String::as_str));
         // Digests are compared, so that the time taken says nothing of the token.
-        (token.map(|token| Digest::of(token.as_bytes())) != Some(Digest::of(self.token.as_bytes())))
-            .then(|| {
-                refusal(
-                    StatusCode::UNAUTHORIZED,
-                    "the token is missing or wrong",
-                    "use the address that `lanelog serve web` printed, or send its token as a \
-                     bearer token",
-                )
-            })
+        if token.map(|token| Digest::of(token.as_bytes()))
+            == Some(Digest::of(self.token.as_bytes()))
+        {
+            return None;
+        }
+        Some(refusal(
+            StatusCode::UNAUTHORIZED,
+            "the token is missing or wrong",
+            "use the address that `lanelog serve web` printed, or send its token as a bearer token",
+        ))
     }
 }
 
-fn route(asked: &Asked, method: &Method, path: &[&str], body: &[u8]) -> Response {
+fn route(visit: &Visit, method: &Method, path: &[&str], body: &[u8]) -> Response {
     let answer = match (method, path) {
         (&Method::GET, [] | ["ui", ..]) => {
-            return pages::respond(asked, path.get(1..).unwrap_or_default());
+            return pages::respond(visit, path.get(1..).unwrap_or_default());
         }
         (&Method::GET, ["assets", name]) => match ASSETS.iter().find(|(known, ..)| known == name) {
             Some((_, kind, content)) => {
@@ -176,8 +183,8 @@ fn route(asked: &Asked, method: &Method, path: &[&str], body: &[u8]) -> Response
             }
             None => Err(not_found()),
         },
-        (&Method::GET, _) => api::get(asked, path),
-        (&Method::POST, _) => api::post(&asked.site.desk, path, body),
+        (&Method::GET, _) => api::get(visit, path),
+        (&Method::POST, _) => api::post(&visit.site.service, path, body),
         _ => {
             return refusal(
                 StatusCode::METHOD_NOT_ALLOWED,
@@ -186,10 +193,10 @@ fn route(asked: &Asked, method: &Method, path: &[&str], body: &[u8]) -> Response
             );
         }
     };
-    answer.map_or_else(
-        |error| json_response(status_of(&error), &ErrorDocument { error: &error }),
-        |value| json_response(StatusCode::OK, &value),
-    )
+    match answer {
+        Ok(value) => json_response(StatusCode::OK, &value),
+        Err(error) => json_response(status_of(&error), &ErrorDocument { error: &error }),
+    }
 }
 
 async fn answer(site: Arc<Site>, request: Request) -> Response {
@@ -199,11 +206,11 @@ async fn answer(site: Arc<Site>, request: Request) -> Response {
     if let Some(refusal) = site.turn_away(&request, &query) {
         return refusal;
     }
-    let asked = Asked { site, query };
+    let visit = Visit { site, query };
     let (head, body) = request.into_parts();
     if head.uri.path() == "/events" && head.method == Method::GET {
         return stream::events(
-            asked,
+            visit,
             head.headers
                 .get("last-event-id")
                 .and_then(|id| id.to_str().ok()),
@@ -218,7 +225,7 @@ async fn answer(site: Arc<Site>, request: Request) -> Response {
     };
     let answering = tokio::task::spawn_blocking(move || {
         route(
-            &asked,
+            &visit,
             &head.method,
             &Vec::from_iter(head.uri.path().split('/').filter(|part| !part.is_empty())),
             &body,
@@ -239,29 +246,6 @@ async fn handle(State(site): State<Arc<Site>>, request: Request) -> Response {
     response
 }
 
-/// Runs a server until it ends, or this process is told to.
-pub fn until_interrupted(desk: &Desk, server: impl Future<Output = Result<()>>) -> Result<Exit> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .max_blocking_threads(16)
-        .build()
-        .map_err(Error::io(Path::new("the runtime")))?;
-    let signalled = async {
-        while !lanelog_host::is_interrupted() {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    };
-    let outcome = runtime.block_on(async {
-        tokio::select! {
-            served = server => served.map(|()| Exit::Passed),
-            () = signalled => Ok(Exit::Interrupted),
-        }
-    });
-    runtime.shutdown_background();
-    desk.close();
-    outcome
-}
-
 pub fn serve(port: u16, context: &Context, out: &mut Output) -> Result<Exit> {
     let unbound = |error| {
         Error::new(
@@ -270,23 +254,21 @@ pub fn serve(port: u16, context: &Context, out: &mut Output) -> Result<Exit> {
         )
         .hint("choose another with --port, or leave that out")
     };
-    let desk = Desk::open(context, None)?;
+    let service = Service::open(context, None)?;
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
         .map_err(unbound)?;
-    let place = desk
-        .host()
-        .map(|host| host.root().to_owned())
-        .ok()
-        .or(context.store.clone())
-        .unwrap_or_default();
+    let place = match service.client() {
+        Ok(client) => client.internal_host().root().to_owned(),
+        Err(_) => context.store.clone().unwrap_or_default(),
+    };
     let title = place
         .file_name()
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
     let site = Arc::new(Site {
-        desk,
+        service,
         token: format!("{:.32}", store::random().map_err(unbound)?),
         port: listener.local_addr().map_err(unbound)?.port(),
         title,
@@ -299,12 +281,8 @@ pub fn serve(port: u16, context: &Context, out: &mut Output) -> Result<Exit> {
     let router = axum::Router::new()
         .fallback(handle)
         .with_state(site.clone());
-    until_interrupted(&site.desk, async {
-        axum::serve(
-            tokio::net::TcpListener::from_std(listener).map_err(unbound)?,
-            router,
-        )
-        .await
-        .map_err(unbound)
+    site.service.serve(async {
+        let listener = tokio::net::TcpListener::from_std(listener).map_err(unbound)?;
+        axum::serve(listener, router).await.map_err(unbound)
     })
 }

@@ -1,4 +1,5 @@
-//! The log as server-sent events. An event's id is its sequence number, so a client catches up by that.
+//! The log as server-sent events. An event's id is its sequence number, so a client catches up by
+//! that.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -11,16 +12,15 @@ use lanelog_host::Result;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::{Asked, refusal};
-use crate::run::Feed;
+use super::{Visit, refusal};
 
 const POLL: Duration = Duration::from_millis(50);
 static STREAMS: Semaphore = Semaphore::const_new(64);
 
 /// With no place to start from, it starts with what happens next.
-pub fn events(asked: Asked, last_id: Option<&str>) -> Response {
+pub fn events(visit: Visit, last_id: Option<&str>) -> Response {
     let Ok(after) = last_id
-        .or(asked.query.get("after").map(String::as_str))
+        .or(visit.query.get("after").map(String::as_str))
         .map(str::parse::<Seq>)
         .transpose()
     else {
@@ -41,24 +41,23 @@ pub fn events(asked: Asked, last_id: Option<&str>) -> Response {
     let (sender, receiver) = mpsc::channel::<std::result::Result<Event, Infallible>>(16);
     std::thread::spawn(move || -> Result<()> {
         let _permit = permit;
-        let source = &asked.site.desk.source;
-        let mut feed = Feed::of_all(
-            source.record(),
-            after.map_or_else(|| source.views(None).last_seq(), Ok)?,
-        )?;
+        let reader = visit.reader();
+        let after = match after {
+            Some(after) => after,
+            None => reader.views(None).last_seq()?,
+        };
+        let mut stream = reader.follow(after)?;
         let _ = sender.blocking_send(Ok(Event::default().retry(Duration::from_millis(500))));
         while !sender.is_closed() {
-            let events = feed.take()?;
+            let events = stream.take()?;
             for event in &events {
                 let _ = sender.blocking_send(Ok(Event::default()
                     .id(event.seq.to_string())
                     .data(serde_json::json!(event).to_string())));
             }
-            std::thread::sleep(if events.is_empty() {
-                POLL
-            } else {
-                Duration::ZERO
-            });
+            if events.is_empty() {
+                std::thread::sleep(POLL);
+            }
         }
         Ok(())
     });

@@ -8,6 +8,7 @@ mod bundles;
 mod candidates;
 mod change;
 mod checks;
+mod clients;
 mod command_line;
 mod conversations;
 mod formats;

@@ -8,6 +8,7 @@ mod agents;
 mod clients;
 mod faults;
 mod model;
+mod prompt;
 mod providers;
 mod runs;
 mod tools;

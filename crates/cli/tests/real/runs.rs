@@ -201,17 +201,19 @@ fn the_python_caller_of_the_manual_drives_a_run() {
     .says("success sandbox_reproduced");
 }
 
-/// `cargo test --workspace` builds it.
+/// `cargo test --workspace` builds them.
 #[test]
-fn the_rust_example_drives_a_run() {
-    let repo = with_agent("echo good > a.txt; echo Done.", &check("test", IS_GOOD, ""));
-    let example = std::path::Path::new(LANELOG).with_file_name("examples/run");
-    Run::of(
-        repo.program(example.to_str().unwrap()).args([".", "Go"]),
-        "",
-    )
-    .exits(0)
-    .says("success: Done.");
+fn the_rust_examples_drive_a_run() {
+    for name in ["examples/run", "examples/client"] {
+        let repo = with_agent("echo good > a.txt; echo Done.", &check("test", IS_GOOD, ""));
+        let example = std::path::Path::new(LANELOG).with_file_name(name);
+        Run::of(
+            repo.program(example.to_str().unwrap()).args([".", "Go"]),
+            "",
+        )
+        .exits(0)
+        .says("success: Done.");
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ pub mod lanes;
 pub mod providers;
 pub mod reports;
 pub mod runs;
+mod views;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -130,7 +131,7 @@ impl Run {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
-    /// Its record must verify, replay, and fit the schemas.
+    /// Its record must verify, replay and fit the schemas, and its views must agree with it.
     Audited,
     /// As above, and with `RECORD_GOLDENS` set, it is recorded under the test's name.
     Golden,
@@ -380,6 +381,7 @@ impl Drop for Repo {
         }
         self.ok("verify");
         self.ok("replay").says("no difference").omits("wording");
+        views::assert_views_agree_with_the_engine(&self.store());
         for event in self.list("log") {
             assert_valid(&EVENT, &event);
         }

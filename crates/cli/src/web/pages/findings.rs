@@ -2,126 +2,140 @@
 
 use lanelog_events::*;
 use lanelog_host::Result;
-use lanelog_projections::{FRESHNESS, MARKS, Page, typed};
+use lanelog_projections::Page;
+use lanelog_projections::internal::{FindingRow, MarkRow};
 use maud::{Markup, html};
-use serde::Deserialize;
 
 use super::parts::{badge, empty, prose, time};
-use super::{Asked, Content};
+use super::{Content, Visit};
 use crate::web::not_found;
 
-/// How many events a finding's page reads on each side of its newest delivery, so that an old finding costs no more.
+/// How many events a finding's page reads on each side of its newest delivery, so that an old
+/// finding costs no more.
 const REACH: u64 = 600;
 
-#[derive(Deserialize)]
-struct Stands {
-    id: FindingId,
-    tier: Tier,
-    freshness: Freshness,
-    path: Option<RepoPath>,
-    line: Option<u32>,
-    rule: String,
-    sources: Vec<SourceName>,
-    message: String,
-}
-
-#[derive(Deserialize)]
-struct Marked {
-    id: FindingId,
-    disposition: Disposition,
-    rule: String,
-    path: Option<RepoPath>,
-    reason: Option<String>,
-}
-
-fn marker(asked: &Asked, id: FindingId) -> Markup {
-    asked.command(format!("/findings/{id}/mark"), html! {
-        select id={ "disposition-" (id) } name="disposition" aria-label="Disposition" { @for word in Disposition::ALL.iter().map(|disposition| disposition.word()).chain(["clear"]) { option { (word) } } }
+fn mark_form(visit: &Visit, id: FindingId) -> Markup {
+    let fields = html! {
+        select id={ "disposition-" (id) } name="disposition" aria-label="Disposition" {
+            @for disposition in Disposition::ALL { option { (disposition) } }
+            option { "clear" }
+        }
         input id={ "reason-" (id) } name="reason" placeholder="Why" aria-label="Reason";
         button { "Mark" }
-    })
+    };
+    visit.form(&format!("/findings/{id}/mark"), fields)
 }
 
-pub fn findings(asked: &Asked) -> Result<Content> {
-    let mut views = asked.site.desk.source.views(None);
-    let page = asked.page(false)?;
-    let worktree = asked.site.desk.worktree();
-    let rows: Vec<Stands> = typed(match &worktree {
-        Some(worktree) => views.page(
-            &FRESHNESS,
-            "fate = 'stands' AND worktree = ?",
-            &[worktree.as_str()],
-            page,
-        )?,
-        None => views.page(&FRESHNESS, "fate = 'stands'", &[], page)?,
-    });
-    let proposals: Vec<Marked> = typed(views.page(&MARKS, "proposal", &[], Page::newest(50))?);
-    let mut marked = Vec::new();
-    for row in &rows {
-        marked.push(
-            typed::<Marked>(views.select(
-                &MARKS,
-                "id = ? AND NOT proposal",
-                &[&row.id.to_string()],
-            )?)
-            .pop(),
-        );
+fn proposal_card(visit: &Visit, mark: &MarkRow) -> Markup {
+    let fields = html! {
+        input type="hidden" name="reason" value=(mark.reason.as_deref().unwrap_or_default());
+        button.primary name="disposition" value=(mark.disposition) { "Confirm" }
+        button name="disposition" value="clear" { "Dismiss" }
+    };
+    html! {
+        article.card.attention {
+            div.line {
+                (badge("proposed"))
+                a.strong href=(visit.finding_url(mark.id)) { (mark.rule) }
+                @if let Some(path) = &mark.path { code { (path) } }
+            }
+            p {
+                "An agent would mark it " (mark.disposition)
+                @if let Some(reason) = &mark.reason { ": " q { (reason) } }
+            }
+            (visit.form(&format!("/findings/{}/mark", mark.id), fields))
+        }
     }
-    let content = html! {
-        h1 { "Findings" }
-        p.muted { "As of this worktree's newest gate. A mark takes effect at the next one." }
-        @for Marked { id, disposition, rule, path, reason } in &proposals { article.card.attention {
-            div.line { (badge("proposed")) a.strong href=(asked.link(format!("/ui/findings/{id}"))) { (rule) } @if let Some(path) = path { code { (path) } } }
-            p { "An agent would mark it " (disposition) @if let Some(reason) = reason { ": " q { (reason) } } }
-            (asked.command(format!("/findings/{id}/mark"), html! {
-                input type="hidden" name="reason" value=(reason.as_deref().unwrap_or_default());
-                button.primary name="disposition" value=(disposition) { "Confirm" }
-                button name="disposition" value="clear" { "Dismiss" }
-            }))
-        } }
-        @if rows.is_empty() { (empty("No finding stands.", "`lanelog gate` looks again, and `lanelog ingest REPORT` takes in a scanner's.")) }
-        @for (row, mark) in rows.iter().zip(&marked) { article.card {
+}
+
+fn finding_card(visit: &Visit, row: &FindingRow, mark: Option<MarkRow>) -> Markup {
+    html! {
+        article.card {
             div.line {
                 (badge(row.tier))
-                a.strong href=(asked.link(format!("/ui/findings/{}", row.id))) { (row.rule) }
-                @if let Some(path) = &row.path { code { (path) @if let Some(line) = row.line { ":" (line) } } }
-                @if let Some(mark) = mark { (badge(mark.disposition)) }
+                a.strong href=(visit.finding_url(row.id)) { (row.rule) }
+                @if let Some(path) = &row.path {
+                    code { (path) @if let Some(line) = row.line { ":" (line) } }
+                }
+                @if let Some(mark) = mark.filter(|mark| !mark.proposal) {
+                    (badge(mark.disposition))
+                }
                 span.muted.end { (row.freshness) ", from " (text::list(&row.sources)) }
             }
             p.words { (row.message) }
-            (marker(asked, row.id))
-        } }
-        (asked.pager("/ui/findings", page, rows.len()))
+            (mark_form(visit, row.id))
+        }
+    }
+}
+
+pub fn findings(visit: &Visit) -> Result<Content> {
+    let mut queries = visit.reader().queries();
+    let page = visit.page(false)?;
+    let worktree = visit.site.service.worktree();
+    let rows = queries.standing_findings(worktree.as_ref(), page)?;
+    let proposals = queries.proposed_marks(Page::newest(50))?;
+    let content = html! {
+        h1 { "Findings" }
+        p.muted { "As of this worktree's newest gate. A mark takes effect at the next one." }
+        @for proposal in &proposals { (proposal_card(visit, proposal)) }
+        @if rows.is_empty() {
+            (empty(
+                "No finding stands.",
+                "`lanelog gate` looks again, and `lanelog ingest REPORT` takes in a scanner's.",
+            ))
+        }
+        @for row in &rows { (finding_card(visit, row, queries.mark(row.id)?)) }
+        (visit.pager("/ui/findings", page, rows.len()))
     };
     Ok(("Findings".to_owned(), content))
 }
 
-pub fn finding(asked: &Asked, id: &str) -> Result<Content> {
-    let (id, mut views): (FindingId, _) = (
-        id.parse().map_err(|_| not_found())?,
-        asked.site.desk.source.views(None),
-    );
-    let seen = views.sightings(id)?;
-    let from = seen.map(|seen| {
-        Seq(seen.last.0.saturating_sub(REACH))
-            .min(seen.last_session_start)
-            .max(seen.first_session_start)
-    });
-    let until = seen.map(|seen| Seq(seen.last.0 + REACH));
-    let explanation = asked.explanation(id, from, until)?;
-    let is_cut = from != seen.map(|seen| seen.first_session_start)
-        || until.is_some_and(|until| views.last_seq().is_ok_and(|last| until < last));
+pub fn finding(visit: &Visit, id: &str) -> Result<Content> {
+    let id: FindingId = id.parse().map_err(|_| not_found())?;
+    let mut views = visit.reader().views(None);
+    let mut is_cut = false;
+    let explanation = match views.sightings(id)? {
+        Some(seen) => {
+            let from = Seq(seen.last.0.saturating_sub(REACH))
+                .min(seen.last_session_start)
+                .max(seen.first_session_start);
+            let until = Seq(seen.last.0 + REACH);
+            is_cut = from != seen.first_session_start || until < views.last_seq()?;
+            visit.explanation(id, Some(from), Some(until))?
+        }
+        None => visit.explanation(id, None, None)?,
+    };
     let content = html! {
         h1 { "Finding " code { (id) } }
-        @if let Some(finding) = &explanation.finding { div.card { (asked.findings(std::slice::from_ref(finding))) (marker(asked, finding.id)) } }
+        @if let Some(finding) = &explanation.finding {
+            div.card {
+                (visit.findings(std::slice::from_ref(finding)))
+                (mark_form(visit, finding.id))
+            }
+        }
         section {
             h2 { "Why" }
-            @if is_cut { p.muted { "This is the part of the log around its newest delivery. " code { "lanelog explain " (id) } " reads all of it." } }
-            ol.timeline.card { @for entry in &explanation.events { li {
-                a.label href=(asked.link(format!("/ui/sessions/{}", entry.session))) { "#" (entry.seq) }
-                div { (prose(&entry.text)) @if entry.repeats > 0 { span.muted { " (and in " (text::count(entry.repeats as usize, "later delivery")) ")" } } }
-                (time(entry.at))
-            } } }
+            @if is_cut {
+                p.muted {
+                    "This is the part of the log around its newest delivery. "
+                    code { "lanelog explain " (id) } " reads all of it."
+                }
+            }
+            ol.timeline.card {
+                @for entry in &explanation.events {
+                    li {
+                        a.label href=(visit.session_url(entry.session)) { "#" (entry.seq) }
+                        div {
+                            (prose(&entry.text))
+                            @if entry.repeats > 0 {
+                                @let later = text::count(entry.repeats as usize, "later delivery");
+                                span.muted { " (and in " (later) ")" }
+                            }
+                        }
+                        (time(entry.at))
+                    }
+                }
+            }
         }
     };
     Ok((format!("Finding {id}"), content))

@@ -4,220 +4,274 @@ use std::collections::BTreeMap;
 
 use lanelog_events::*;
 use lanelog_host::Result;
-use lanelog_projections::*;
+use lanelog_projections::internal::{DeliveryRow, Queries, UsageRow};
+use lanelog_projections::{Page, SessionRow};
 use maud::{Markup, html};
-use serde::Deserialize;
 
 use super::parts::{amount, badge, empty, time};
-use super::{Asked, Content};
-use crate::desk::OpenApproval;
+use super::{Content, Visit};
+use crate::reader::OpenApproval;
 
-const DAYS: i64 = 14;
+const DAYS: u32 = 14;
+const CARDS_OF_A_KIND: u32 = 20;
+const VERDICTS: u32 = 10;
 
-#[derive(Deserialize)]
-struct Verdicts {
-    seq: Seq,
-    session: SessionId,
-    at: Timestamp,
-    verdict: Verdict,
-
-    files: usize,
-    blockers: usize,
-    advisories: usize,
-}
-
-#[derive(Deserialize)]
-struct Spending {
-    day: String,
-    input_tokens: u64,
-    output_tokens: u64,
-    cost_usd: Option<Usd>,
-}
-
-impl Asked {
+impl Visit {
     /// What a session is called: its lane or plan, or the first line that its agent was given.
     pub(super) fn name_of(&self, session: &SessionRow) -> Result<String> {
-        let asked = session
-            .request
-            .map(|text| self.site.desk.source.record().text(text))
-            .transpose()?
-            .flatten();
-        let asked = asked
-            .map(|asked| text::line(asked.trim_start().lines().next().unwrap_or_default(), 90));
-        Ok(match (&session.name, asked) {
-            (Some(lane), Some(asked)) => format!("{lane}: {asked}"),
+        let request = match session.request {
+            Some(text) => self.reader().record().text(text)?,
+            None => None,
+        };
+        let request = request
+            .map(|request| text::line(request.trim_start().lines().next().unwrap_or_default(), 90));
+        Ok(match (&session.name, request) {
+            (Some(lane), Some(request)) => format!("{lane}: {request}"),
             (Some(plan), None) => format!("{} {plan}", session.kind),
-            (None, asked) => asked.unwrap_or(format!("{} {}", session.kind, session.id)),
+            (None, Some(request)) => request,
+            (None, None) => format!("{} {}", session.kind, session.id),
         })
     }
 
     fn session_link(&self, session: &SessionRow) -> Result<Markup> {
-        Ok(
-            html! { a.strong href=(self.link(format!("/ui/sessions/{}", session.id))) { (self.name_of(session)?) } },
-        )
+        let name = self.name_of(session)?;
+        Ok(html! { a.strong href=(self.session_url(session.id)) { (name) } })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Spent {
+    tokens: u64,
+    cost: Usd,
+}
+
+impl Spent {
+    fn add(&mut self, row: &UsageRow) {
+        let tokens = row.input_tokens.saturating_add(row.output_tokens);
+        let cost = row.cost_usd.unwrap_or_default();
+        self.tokens = self.tokens.saturating_add(tokens);
+        self.cost = Usd(self.cost.0.saturating_add(cost.0));
     }
 }
 
 /// Tokens by day, up to the newest day that has any.
-fn chart(spending: &[Spending]) -> Option<Markup> {
-    let last: Timestamp = format!("{}T00:00:00Z", spending.first()?.day)
-        .parse()
-        .ok()?;
-    let mut days: BTreeMap<String, (u64, u64)> = (0..DAYS)
-        .map(|back| {
-            (
-                format!(
-                    "{:.10}",
-                    Timestamp(last.0 - back * Millis::DAY.0 as i64).to_string()
-                ),
-                (0, 0),
-            )
-        })
-        .collect();
-    for row in spending {
-        days.entry(row.day.clone()).and_modify(|(tokens, cost)| {
-            *tokens = tokens
-                .saturating_add(row.input_tokens)
-                .saturating_add(row.output_tokens);
-            *cost = *cost + row.cost_usd.unwrap_or_default().0;
-        });
+fn chart(usage: &[UsageRow]) -> Option<Markup> {
+    let last: Timestamp = format!("{}T00:00:00Z", usage.last()?.day).parse().ok()?;
+    let mut days = BTreeMap::new();
+    for back in 0..i64::from(DAYS) {
+        let day = Timestamp(last.0 - back * Millis::DAY.0 as i64);
+        days.insert(format!("{:.10}", day.to_string()), Spent::default());
+    }
+    let mut total = Spent::default();
+    for row in usage {
+        if let Some(day) = days.get_mut(&row.day) {
+            day.add(row);
+            total.add(row);
+        }
     }
     let most = days
         .values()
-        .map(|(tokens, _)| *tokens)
+        .map(|day| day.tokens)
         .max()
         .filter(|most| *most > 0)?;
-    let (tokens, cost) = days.values().fold((0u64, 0), |(tokens, cost), day| {
-        (tokens.saturating_add(day.0), cost + day.1)
-    });
     Some(html! {
-        p.figure { (amount(tokens)) span.muted { " tokens" } @if cost > 0 { " · " (Usd(cost)) } }
+        p.figure {
+            (amount(total.tokens)) span.muted { " tokens" }
+            @if total.cost.0 > 0 { " · " (total.cost) }
+        }
         svg.chart viewBox="0 0 280 84" role="img" aria-label="Tokens by day" {
-            @for (index, (day, (tokens, _))) in days.iter().enumerate() {
-                @let height = (u128::from(*tokens) * 78 / u128::from(most)).max(2);
-                rect.idle[*tokens == 0] x=(index * 20 + 2) y=(82 - height) width="16" height=(height) rx="2" { title { (day) ": " (tokens) " tokens" } }
+            @for (index, (day, spent)) in days.iter().enumerate() {
+                @let height = (u128::from(spent.tokens) * 78 / u128::from(most)).max(2);
+                rect.idle[spent.tokens == 0] x=(index * 20 + 2) y=(82 - height)
+                    width="16" height=(height) rx="2" {
+                    title { (day) ": " (spent.tokens) " tokens" }
+                }
             }
         }
         p.axis.muted { span { (days.first_key_value()?.0) } span { (days.last_key_value()?.0) } }
     })
 }
 
-pub fn home(asked: &Asked) -> Result<Content> {
-    let mut views = asked.site.desk.source.views(None);
-    let few = Page::newest(20);
-    let approvals: Vec<OpenApproval> =
-        typed(views.page(&APPROVALS, "resolution IS NULL", &[], few)?);
-    let mut waiting = Vec::new();
-    for approval in approvals {
-        let id = approval.session.to_string();
-        let lane = typed::<LaneRow>(views.select(&LANES, "session = ?", &[&id])?).pop();
-        waiting.extend(
-            typed::<SessionRow>(views.select(&SESSIONS, "id = ?", &[&id])?)
-                .pop()
-                .map(|session| (approval, session, lane)),
-        );
+fn approval_card(
+    visit: &Visit,
+    queries: &mut Queries,
+    approval: &OpenApproval,
+    session: &SessionRow,
+) -> Result<Markup> {
+    let lane = queries.lane_of_run(session.id)?;
+    let question = match (lane.and_then(|lane| lane.reason), approval.verdict) {
+        (Some(reason), _) => reason,
+        (None, Some(_)) => {
+            let files = text::sample(&approval.artifact.files, 4);
+            format!("Accept its changes to {files}?")
+        }
+        (None, None) => "An agent proposes this plan. Open it, and read it first.".to_owned(),
+    };
+    Ok(html! {
+        article.card.attention {
+            div.line {
+                @if let Some(verdict) = approval.verdict { (badge(verdict)) }
+                (visit.session_link(session)?)
+                (time(session.last_at))
+            }
+            p { (question) }
+            (visit.approval_form(approval))
+        }
+    })
+}
+
+/// A card for each approval, question and failed lane.
+fn waiting_cards(visit: &Visit, queries: &mut Queries) -> Result<Vec<Markup>> {
+    let few = Page::newest(CARDS_OF_A_KIND);
+    let mut cards = Vec::new();
+    for approval in queries.open_approvals(few)? {
+        if let Some(session) = queries.session(approval.session)? {
+            cards.push(approval_card(visit, queries, &approval.into(), &session)?);
+        }
     }
-    let asking: Vec<SessionRow> =
-        typed(views.page(&SESSIONS, "state = 'awaiting_input'", &[], few)?);
-    let running: Vec<SessionRow> =
-        typed(views.page(&SESSIONS, "state IN ('working', 'verifying')", &[], few)?);
-    let failed: Vec<LaneRow> = typed(views.page(&LANES, "state = 'failed'", &[], few)?);
-    let proposals = views.page(&MARKS, "proposal", &[], few)?.len();
-    let verdicts: Vec<Verdicts> = typed(views.page(&DELIVERIES, "true", &[], Page::newest(10))?);
-    let spending: Vec<Spending> = typed(
-        views
-            .select(
-                &USAGE,
-                "day > (SELECT date(max(day), '-14 days') FROM usage)",
-                &[],
-            )?
-            .into_iter()
-            .rev()
-            .collect(),
-    );
-    let count = waiting.len() + asking.len() + failed.len() + proposals;
+    for session in queries.sessions_with_question(few)? {
+        cards.push(html! {
+            article.card.attention {
+                div.line {
+                    (badge("question")) (visit.session_link(&session)?) (time(session.last_at))
+                }
+                p { (session.question.as_deref().unwrap_or_default()) }
+                (visit.input_form(session.id))
+            }
+        });
+    }
+    for lane in queries.failed_lanes(few)? {
+        cards.push(html! {
+            article.card {
+                div.line {
+                    (badge(lane.state))
+                    a.strong href=(visit.plan_url(&lane.plan)) { "lane " (lane.id) }
+                }
+                p { (lane.reason.as_deref().unwrap_or_default()) }
+                (visit.retry_form(&lane.id))
+            }
+        });
+    }
+    Ok(cards)
+}
+
+fn verdict_line(visit: &Visit, queries: &mut Queries, row: &DeliveryRow) -> Result<Markup> {
+    let mut counts = vec![text::count(row.files, "file")];
+    if row.blockers > 0 {
+        counts.push(text::count(row.blockers, "blocker"));
+    }
+    if row.advisories > 0 {
+        counts.push(text::count(row.advisories, "advisory"));
+    }
+    Ok(html! {
+        li.line {
+            (badge(row.verdict))
+            a href=(visit.delivery_url(row.seq)) { (text::list(counts)) }
+            @if let Some(session) = queries.session(row.session)? {
+                a.muted.clipped href=(visit.session_url(row.session)) { (visit.name_of(&session)?) }
+            }
+            (time(row.at))
+        }
+    })
+}
+
+pub fn home(visit: &Visit) -> Result<Content> {
+    let mut queries = visit.reader().queries();
+    let few = Page::newest(CARDS_OF_A_KIND);
+    let cards = waiting_cards(visit, &mut queries)?;
+    let proposals = queries.proposed_marks(few)?.len();
+    let running = queries.running_sessions(few)?;
+    let verdicts = queries.deliveries(Page::newest(VERDICTS))?;
+    let usage = queries.recent_usage(DAYS)?;
+    let count = cards.len() + proposals;
     let content = html! {
         section {
             h1 { "Waiting for you" @if count > 0 { span.count { (count) } } }
-            @if count == 0 { (empty("Nothing waits for you.", "Start work with `lanelog run \"…\"`, or with `lanelog lane add` and `lanelog conduct`.")) }
-            @for (approval, session, lane) in &waiting { article.card.attention {
-                div.line { @if let Some(verdict) = approval.verdict { (badge(verdict)) } (asked.session_link(session)?) (time(session.last_at)) }
-                p { @match (lane.as_ref().and_then(|lane| lane.reason.as_ref()), approval.verdict) {
-                    (Some(reason), _) => (reason),
-                    (None, Some(_)) => { "Accept its changes to " (text::sample(&approval.artifact.files, 4)) "?" },
-                    (None, None) => "An agent proposes this plan. Open it, and read it first.",
-                } }
-                (asked.answers(approval))
-            } }
-            @for session in &asking { article.card.attention {
-                div.line { (badge("question")) (asked.session_link(session)?) (time(session.last_at)) }
-                p { (session.question.as_deref().unwrap_or_default()) }
-                (asked.reply(session.id))
-            } }
-            @for lane in &failed { article.card {
-                div.line { (badge(lane.state)) a.strong href=(asked.link(format!("/ui/plans/{}", lane.plan))) { "lane " (lane.id) } }
-                p { (lane.reason.as_deref().unwrap_or_default()) }
-                (asked.command(format!("/lanes/{}/retry", lane.id), html! { button { "Retry" } }))
-            } }
-            @if proposals > 0 { article.card { a.strong href=(asked.link("/ui/findings")) { "An agent proposes " (text::count(proposals, "mark")) } } }
+            @if count == 0 {
+                (empty(
+                    "Nothing waits for you.",
+                    "Start work with `lanelog run \"…\"`, or with `lanelog lane add` and \
+                     `lanelog conduct`.",
+                ))
+            }
+            @for card in &cards { (card) }
+            @if proposals > 0 {
+                article.card {
+                    a.strong href=(visit.link("/ui/findings")) {
+                        "An agent proposes " (text::count(proposals, "mark"))
+                    }
+                }
+            }
         }
         div.columns {
             section {
                 h2 { "Recent verdicts" }
-                @if verdicts.is_empty() { (empty("No gate has run.", "Try `lanelog gate`, or `lanelog init` to put it behind your agent.")) } @else {
-                    ul.rows.card { @for row in &verdicts { li.line {
-                        (badge(row.verdict))
-                        a href=(asked.link(format!("/ui/deliveries/{}", row.seq))) { (text::list([(row.files, "file"), (row.blockers, "blocker"), (row.advisories, "advisory")].iter().filter(|(number, noun)| *number > 0 || *noun == "file").map(|(number, noun)| text::count(*number, noun)))) }
-                        @for session in typed::<SessionRow>(views.select(&SESSIONS, "id = ?", &[&row.session.to_string()])?) {
-                            a.muted.clipped href=(asked.link(format!("/ui/sessions/{}", row.session))) { (asked.name_of(&session)?) }
-                        }
-                        (time(row.at))
-                    } } }
+                @if verdicts.is_empty() {
+                    (empty(
+                        "No gate has run.",
+                        "Try `lanelog gate`, or `lanelog init` to put it behind your agent.",
+                    ))
+                } @else {
+                    ul.rows.card {
+                        @for row in &verdicts { (verdict_line(visit, &mut queries, row)?) }
+                    }
                 }
             }
             div {
                 section {
                     h2 { "Running" }
-                    @if running.is_empty() { (empty("No agent is at work.", "")) } @else {
-                        ul.rows.card { @for session in &running { li.line { (badge(&session.state)) (asked.session_link(session)?) } } }
+                    @if running.is_empty() {
+                        (empty("No agent is at work.", ""))
+                    } @else {
+                        ul.rows.card {
+                            @for session in &running {
+                                li.line { (badge(&session.state)) (visit.session_link(session)?) }
+                            }
+                        }
                     }
                 }
                 section {
                     h2 { "Usage, over " (DAYS) " days" }
-                    @match chart(&spending) { Some(chart) => div.card { (chart) }, None => (empty("No usage yet.", "Runs and lanes report their agents' tokens.")) }
+                    @if let Some(chart) = chart(&usage) {
+                        div.card { (chart) }
+                    } @else {
+                        (empty("No usage yet.", "Runs and lanes report their agents' tokens."))
+                    }
                 }
             }
         }
     };
-    Ok((
-        if count > 0 {
-            format!("({count}) Home")
-        } else {
-            "Home".to_owned()
-        },
-        content,
-    ))
+    let title = if count > 0 {
+        format!("({count}) Home")
+    } else {
+        "Home".to_owned()
+    };
+    Ok((title, content))
 }
 
-pub fn sessions(asked: &Asked) -> Result<Content> {
-    let page = asked.page(true)?;
-    let rows: Vec<SessionRow> = typed(asked.site.desk.source.views(None).page(
-        &SESSIONS,
-        "kind != 'admin'",
-        &[],
-        page,
-    )?);
+pub fn sessions(visit: &Visit) -> Result<Content> {
+    let page = visit.page(true)?;
+    let rows = visit.reader().queries().work_sessions(page)?;
     let content = html! {
         h1 { "Sessions" }
-        @if rows.is_empty() { (empty("Nothing has been recorded yet.", "Try `lanelog gate`, or `lanelog run \"…\"`.")) } @else {
-            ul.rows.card { @for row in &rows { li.line {
-                @match row.verdict { Some(verdict) => (badge(verdict)), None => (badge(row.kind)) }
-                (asked.session_link(row)?)
-                span.muted { (row.kind) " · " (row.state.replace('_', " ")) }
-                (time(row.started_at))
-            } } }
+        @if rows.is_empty() {
+            (empty(
+                "Nothing has been recorded yet.",
+                "Try `lanelog gate`, or `lanelog run \"…\"`.",
+            ))
+        } @else {
+            ul.rows.card {
+                @for row in &rows {
+                    li.line {
+                        (badge(row.verdict.map_or(row.kind.word(), Verdict::word)))
+                        (visit.session_link(row)?)
+                        span.muted { (row.kind) " · " (row.state.replace('_', " ")) }
+                        (time(row.started_at))
+                    }
+                }
+            }
         }
-        (asked.pager("/ui/sessions", page, rows.len()))
+        (visit.pager("/ui/sessions", page, rows.len()))
     };
     Ok(("Sessions".to_owned(), content))
 }

@@ -13,7 +13,7 @@ use lanelog_events::{Seq, text};
 use lanelog_host::Result;
 use maud::{DOCTYPE, Markup, html};
 
-use super::{Asked, not_found, status_of};
+use super::{Visit, not_found, status_of};
 
 /// A longer text is shown by its end, where a failure is summed up.
 const TEXT_LINES: usize = 5000;
@@ -21,15 +21,12 @@ const TEXT_LINES: usize = 5000;
 /// A page's title, and what goes into its frame.
 type Content = (String, Markup);
 
-impl Asked {
+impl Visit {
     /// An address on this site. Ids hold nothing that needs escaping there.
     fn link(&self, path: impl std::fmt::Display) -> String {
         let path = path.to_string();
-        format!(
-            "{path}{}token={}",
-            if path.contains('?') { '&' } else { '?' },
-            self.site.token
-        )
+        let joint = if path.contains('?') { '&' } else { '?' };
+        format!("{path}{joint}token={}", self.site.token)
     }
 
     fn content(&self, path: &[&str]) -> Result<Content> {
@@ -43,37 +40,65 @@ impl Asked {
             ["plans", id] => plan::plan(self, id),
             ["findings"] => findings::findings(self),
             ["findings", id] => findings::finding(self, id),
-            ["texts", digest] => {
-                let whole = text::plain(&self.text(digest)?);
-                let skipped = whole.lines().count().saturating_sub(TEXT_LINES);
-                let title = self.query.get("name").map_or("Output", String::as_str);
-                let shown = Vec::from_iter(
-                    whole
-                        .lines()
-                        .skip(skipped)
-                        .map(|line| text::clip(line, 2000)),
-                )
-                .join("\n");
-                Ok((
-                    title.to_owned(),
-                    html! {
-                        h1 { (title) }
-                        @if skipped > 0 { p.muted { "The first " (skipped) " lines are left out. " a href=(self.link(format!("/texts/{digest}"))) { "All of it, as JSON" } } }
-                        @if shown.is_empty() { (parts::empty("It printed nothing.", "")) } @else { pre.card tabindex="0" { (shown) } }
-                    },
-                ))
-            }
+            ["texts", digest] => self.text_page(digest),
             _ => Err(not_found()),
         }
     }
 
-    fn frame(&self, section: &str, seen: Seq, (title, content): Content) -> Markup {
+    fn text_page(&self, digest: &str) -> Result<Content> {
+        let whole = text::plain(&self.text(digest)?);
+        let skipped = whole.lines().count().saturating_sub(TEXT_LINES);
+        let title = self.query.get("name").map_or("Output", String::as_str);
+        let lines = whole.lines().skip(skipped);
+        let shown = Vec::from_iter(lines.map(|line| text::clip(line, 2000))).join("\n");
+        let content = html! {
+            h1 { (title) }
+            @if skipped > 0 {
+                p.muted {
+                    "The first " (skipped) " lines are left out. "
+                    a href=(self.link(format!("/texts/{digest}"))) { "All of it, as JSON" }
+                }
+            }
+            @if shown.is_empty() {
+                (parts::empty("It printed nothing.", ""))
+            } @else {
+                pre.card tabindex="0" { (shown) }
+            }
+        };
+        Ok((title.to_owned(), content))
+    }
+
+    fn header(&self, section: &str) -> Markup {
         let sections = [
-            ("", "Home"),
-            ("plans", "Plans"),
-            ("sessions", "Sessions"),
-            ("findings", "Findings"),
+            ("", "/", "Home"),
+            ("plans", "/ui/plans", "Plans"),
+            ("sessions", "/ui/sessions", "Sessions"),
+            ("findings", "/ui/findings", "Findings"),
         ];
+        html! {
+            header {
+                a.brand href=(self.link("/")) {
+                    img src=(self.link("/assets/icon.svg")) alt="";
+                    "lanelog"
+                }
+                span.place { (self.site.title) }
+                nav aria-label="Sections" {
+                    @for (id, path, name) in sections {
+                        @let current = (id == section).then_some("page");
+                        a href=(self.link(path)) aria-current=[current] { (name) }
+                    }
+                }
+                @if self.site.service.is_read_only() {
+                    span.status { "read-only" }
+                } @else {
+                    span.status #live role="status" { "connecting" }
+                }
+                button #theme type="button" aria-label="Switch between light and dark" { "◐" }
+            }
+        }
+    }
+
+    fn frame(&self, section: &str, seen: Seq, (title, content): Content) -> Markup {
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -87,17 +112,7 @@ impl Asked {
                 }
                 body data-seq=(seen) {
                     a.skip href="#main" { "Skip to the content" }
-                    header {
-                        a.brand href=(self.link("/")) { img src=(self.link("/assets/icon.svg")) alt=""; "lanelog" }
-                        span.place { (self.site.title) }
-                        nav aria-label="Sections" {
-                            @for (path, name) in sections {
-                                a href=(self.link(if path.is_empty() { "/".to_owned() } else { format!("/ui/{path}") })) aria-current=[(path == section).then_some("page")] { (name) }
-                            }
-                        }
-                        @if self.site.desk.is_read_only() { span.status { "read-only" } } @else { span.status #live role="status" { "connecting" } }
-                        button #theme type="button" aria-label="Switch between light and dark" { "◐" }
-                    }
+                    (self.header(section))
                     p #alert role="alert" hidden {}
                     main #main tabindex="-1" { (content) }
                 }
@@ -106,31 +121,16 @@ impl Asked {
     }
 }
 
-pub fn respond(asked: &Asked, path: &[&str]) -> Response {
+pub fn respond(visit: &Visit, path: &[&str]) -> Response {
     // Taken first, so that the page is told of anything that it may have missed.
-    let seen = asked
-        .site
-        .desk
-        .source
-        .views(None)
-        .last_seq()
-        .unwrap_or_default();
-    let (status, content) = match asked.content(path) {
-        Ok(content) => (StatusCode::OK, content),
-        Err(error) => (
-            status_of(&error),
-            (
-                "Not shown".to_owned(),
-                parts::empty(&error.message, error.hint.as_deref().unwrap_or_default()),
-            ),
-        ),
-    };
-    (
-        status,
-        [(header::CONTENT_TYPE, "text/html; charset=utf-8")],
-        asked
-            .frame(path.first().unwrap_or(&""), seen, content)
-            .into_string(),
-    )
-        .into_response()
+    let seen = visit.reader().views(None).last_seq().unwrap_or_default();
+    let mut status = StatusCode::OK;
+    let content = visit.content(path).unwrap_or_else(|error| {
+        status = status_of(&error);
+        let hint = error.hint.unwrap_or_default();
+        ("Not shown".to_owned(), parts::empty(&error.message, &hint))
+    });
+    let page = visit.frame(path.first().unwrap_or(&""), seen, content);
+    let headers = [(header::CONTENT_TYPE, "text/html; charset=utf-8")];
+    (status, headers, page.into_string()).into_response()
 }

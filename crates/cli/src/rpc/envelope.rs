@@ -5,7 +5,7 @@ use lanelog_host::provider::wire::{digest, without_nulls};
 use serde_json::{Value, json};
 
 /// What every result of one request has in common.
-pub struct Occasion {
+pub struct RequestContext {
     pub request_digest: String,
     pub changeset_digest: Option<String>,
     pub call_site: Option<String>,
@@ -30,7 +30,10 @@ pub fn gap(source: impl std::fmt::Display, reason: &str, detail: &str) -> Value 
 
 /// The scanner and the checks are the host's own.
 pub fn assurance(guarantee: Guarantee, is_isolated: bool) -> Value {
-    json!({ "mode": if is_isolated { "isolated" } else { "gated" }, "transactionGuarantee": guarantee })
+    json!({
+        "mode": if is_isolated { "isolated" } else { "gated" },
+        "transactionGuarantee": guarantee,
+    })
 }
 
 impl Parties {
@@ -55,7 +58,13 @@ impl Parties {
     }
 
     pub fn coverage(&self) -> Value {
-        json!({ "exhaustive": self.degraded.is_empty(), "required": self.required, "enrolled": self.required, "ran": self.ran, "degraded": self.degraded })
+        json!({
+            "exhaustive": self.degraded.is_empty(),
+            "required": self.required,
+            "enrolled": self.required,
+            "ran": self.ran,
+            "degraded": self.degraded,
+        })
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -75,11 +84,22 @@ fn integrity(evidence: &Evidence) -> String {
         })
 }
 
-impl Occasion {
+impl RequestContext {
     fn authority(&self, granted: bool, requirement: &str) -> Value {
-        without_nulls(
-            json!({ "granted": granted, "requirement": requirement, "callSite": self.call_site, "policyDigest": self.policy_digest }),
-        )
+        without_nulls(json!({
+            "granted": granted,
+            "requirement": requirement,
+            "callSite": self.call_site,
+            "policyDigest": self.policy_digest,
+        }))
+    }
+
+    fn all_evidence(&self, parties: &Parties) -> Vec<Value> {
+        parties
+            .evidence
+            .iter()
+            .map(|one| self.evidence(one))
+            .collect()
     }
 
     pub fn evidence(&self, evidence: &Evidence) -> Value {
@@ -97,7 +117,13 @@ impl Occasion {
                 .first()
                 .map_or("none", String::as_str),
         );
-        json!({ "identity": identity, "integrity": integrity(evidence), "conformance": conformance, "isolation": isolation, "authority": authority })
+        json!({
+            "identity": identity,
+            "integrity": integrity(evidence),
+            "conformance": conformance,
+            "isolation": isolation,
+            "authority": authority,
+        })
     }
 
     pub fn valid_as_of(&self) -> Value {
@@ -113,9 +139,21 @@ impl Occasion {
         guarantee: Guarantee,
     ) -> Value {
         let now = lanelog_host::now();
-        let provenance = |one: &Evidence| json!({ "provider": one.provider, "capability": family, "identity": one.identity, "integrity": integrity(one), "conformance": one.conformance });
+        let provenance = |one: &Evidence| {
+            json!({
+                "provider": one.provider,
+                "capability": family,
+                "identity": one.identity,
+                "integrity": integrity(one),
+                "conformance": one.conformance,
+            })
+        };
+        let id = match id {
+            Some(session) => session.to_string(),
+            None => digest(&json!([self.request_digest, now])),
+        };
         without_nulls(json!({
-            "receiptId": id.map_or_else(|| digest(&json!([self.request_digest, now])), |session| session.to_string()),
+            "receiptId": id,
             "issuedAt": now,
             "kind": kind,
             "host": { "name": "lanelog", "version": RELEASE },
@@ -130,9 +168,13 @@ impl Occasion {
             "baseline": self.baseline,
             "validAsOf": self.valid_as_of(),
             "coverage": parties.coverage(),
-            "authorityEvidence": Vec::from_iter(parties.evidence.iter().map(|one| self.evidence(one))),
+            "authorityEvidence": self.all_evidence(parties),
             "assurance": assurance(guarantee, parties.is_isolated()),
-            "timing": { "startedAt": self.started, "endedAt": now, "elapsedMs": now.since(self.started) },
+            "timing": {
+                "startedAt": self.started,
+                "endedAt": now,
+                "elapsedMs": now.since(self.started),
+            },
             "failures": parties.degraded,
             "privateOnly": true,
             "experimental": true,
@@ -143,7 +185,25 @@ impl Occasion {
     fn finding(&self, finding: &Finding, delivery: &Delivery) -> Value {
         let source = &finding.sources[0];
         let is_gating = finding.tier == Tier::Blocker;
-        let own = || json!({ "identity": source, "integrity": format!("lanelog:{RELEASE}"), "conformance": "host", "isolation": "gated", "authority": self.authority(is_gating, source.as_str()) });
+        let authority = match delivery
+            .providers
+            .iter()
+            .find(|one| one.provider == *source)
+        {
+            Some(evidence) => self.evidence(evidence),
+            None => json!({
+                "identity": source,
+                "integrity": format!("lanelog:{RELEASE}"),
+                "conformance": "host",
+                "isolation": "gated",
+                "authority": self.authority(is_gating, source.as_str()),
+            }),
+        };
+        let next_step = format!(
+            "Fix the cause and evaluate again. `lanelog explain {}` says why it blocks.",
+            finding.id
+        );
+        let path = finding.path.as_ref().map_or(".", RepoPath::as_str);
         let range = finding
             .line
             .map(|line| json!({ "line": line.saturating_sub(1), "char": 0 }))
@@ -154,12 +214,12 @@ impl Occasion {
                 "severity": if is_gating { "error" } else { "warning" },
                 "source": source,
                 "message": finding.message,
-                "location": without_nulls(json!({ "path": finding.path.as_ref().map_or(".", RepoPath::as_str), "range": range })),
+                "location": without_nulls(json!({ "path": path, "range": range })),
                 "fingerprint": digest(&json!(finding.id)),
             },
-            "authority": delivery.providers.iter().find(|one| one.provider == *source).map_or_else(own, |one| self.evidence(one)),
+            "authority": authority,
             "disposition": if is_gating { "gating" } else { "advisory" },
-            "nextStep": is_gating.then(|| format!("Fix the cause and evaluate again. `lanelog explain {}` says why it blocks.", finding.id)),
+            "nextStep": is_gating.then_some(next_step),
             "nextStepOrigin": is_gating.then_some("synthesized"),
         }))
     }
@@ -185,7 +245,7 @@ impl Occasion {
             "policyDigest": self.policy_digest,
             "findings": findings,
             "coverage": parties.coverage(),
-            "authorityEvidence": Vec::from_iter(parties.evidence.iter().map(|one| self.evidence(one))),
+            "authorityEvidence": self.all_evidence(parties),
             "validAsOf": self.valid_as_of(),
             "assurance": assurance(Guarantee::None, parties.is_isolated()),
             "receipt": self.receipt("evaluate", Family::Check, session, parties, Guarantee::None),
@@ -207,16 +267,14 @@ impl Occasion {
             } else {
                 "incomplete"
             };
-            parties
-                .required
-                .extend(source.required.then(|| source.source.to_string()));
-            match source.is_whole() {
-                true => parties.ran.push(source.source.to_string()),
-                false => parties.degraded.push(gap(
-                    &source.source,
-                    reason,
-                    source.detail.as_deref().unwrap_or_default(),
-                )),
+            if source.required {
+                parties.required.push(source.source.to_string());
+            }
+            if source.is_whole() {
+                parties.ran.push(source.source.to_string());
+            } else {
+                let detail = source.detail.as_deref().unwrap_or_default();
+                parties.degraded.push(gap(&source.source, reason, detail));
             }
         }
         let blocking = std::collections::BTreeSet::from_iter(

@@ -3,8 +3,8 @@
 use lanelog_events::text::{count, sample};
 use lanelog_events::*;
 
-use crate::gate::delivery::headline;
 use crate::output::local_time;
+use crate::render::delivery::headline;
 
 fn because(reason: &Option<String>) -> String {
     reason

@@ -1,4 +1,5 @@
-//! A delivery, for a person at a terminal. It depends on the record alone, so `show` prints it as it was given.
+//! A delivery, for a person at a terminal. It depends on the record alone, so `show` prints it as
+//! it was given.
 
 use lanelog_events::store::Record;
 use lanelog_events::text::count;
@@ -101,16 +102,14 @@ fn render(out: &mut Output, seq: Seq, delivery: &Delivery, extent: Extent) {
             .zip(align("  ", listed.iter().copied().map(row).collect()))
         {
             out.line(line);
-            finding
-                .message
-                .lines()
-                .skip(1)
-                .for_each(|evidence| out.line([dim("    | "), plain(evidence)]));
+            for evidence in finding.message.lines().skip(1) {
+                out.line([dim("    | "), plain(evidence)]);
+            }
         }
-        Some(findings.count())
-            .filter(|rest| *rest > 0)
-            .into_iter()
-            .for_each(|rest| out.text(format!("  and {rest} more: lanelog show {seq} --all")));
+        let rest = findings.count();
+        if rest > 0 {
+            out.text(format!("  and {rest} more: lanelog show {seq} --all"));
+        }
     }
     if extent == Extent::Whole && !delivery.withheld.is_empty() {
         out.blank();
@@ -122,13 +121,17 @@ fn render(out: &mut Output, seq: Seq, delivery: &Delivery, extent: Extent) {
     if !gaps.is_empty() {
         out.blank();
         out.line([toned(Verdict::Unverified, "Not verified")]);
-        gaps.iter().for_each(|gap| out.text(format!("  {gap}")));
+        for gap in &gaps {
+            out.text(format!("  {gap}"));
+        }
     }
     let footer = footer(seq, delivery);
     if !footer.is_empty() && (!gaps.is_empty() || !delivery.findings.is_empty()) {
         out.blank();
     }
-    footer.into_iter().for_each(|line| out.text(line));
+    for line in footer {
+        out.text(line);
+    }
 }
 
 pub fn withheld_row(Withheld { finding, because }: &Withheld) -> Vec<Span> {
@@ -171,27 +174,24 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
         status => format!("{} ({status})", source.source),
     };
     let checks = &delivery.checks.checks;
-    let mut lines = Vec::from_iter(
-        (!checks.is_empty()).then(|| format!("Checks: {}", text::list(checks.iter().map(check)))),
-    );
-    lines.extend((delivery.coverage.len() > 1).then(|| {
-        format!(
-            "Sources: {}",
-            text::list(delivery.coverage.iter().map(source))
-        )
-    }));
+    let mut lines = Vec::new();
+    if !checks.is_empty() {
+        lines.push(format!("Checks: {}", text::list(checks.iter().map(check))));
+    }
+    if delivery.coverage.len() > 1 {
+        let sources = text::list(delivery.coverage.iter().map(source));
+        lines.push(format!("Sources: {sources}"));
+    }
     lines.extend(delivery.notes.iter().chain(&delivery.notice).cloned());
 
     let unwell = checks.iter().find(|check| {
         matches!(check.status, CheckStatus::Failed | CheckStatus::Unrunnable)
             && check.output.is_some()
     });
-    lines.extend(unwell.map(|check| {
-        format!(
-            "Output: lanelog show {seq} --check {}",
-            shell_words::quote(check.name.as_str())
-        )
-    }));
+    if let Some(check) = unwell {
+        let name = shell_words::quote(check.name.as_str());
+        lines.push(format!("Output: lanelog show {seq} --check {name}"));
+    }
     let hidden = || {
         delivery
             .withheld
@@ -199,21 +199,17 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
             .find(|withheld| withheld.because.is_suppression())
             .map(|withheld| &withheld.finding)
     };
-    lines.extend(
-        delivery
-            .findings
-            .first()
-            .or_else(hidden)
-            .map(|finding| format!("Why: lanelog explain {}", finding.id)),
-    );
+    if let Some(finding) = delivery.findings.first().or_else(hidden) {
+        lines.push(format!("Why: lanelog explain {}", finding.id));
+    }
     let markable = delivery.blockers().find(|finding| {
         finding.kind != Kind::Check && finding.surface != Surface::ProviderBlockers
     });
-    lines.extend(markable.map(|finding| {
-        format!(
+    if let Some(finding) = markable {
+        lines.push(format!(
             "If it is wrong, a person can say so: lanelog mark {} false-positive --reason \"…\"",
             finding.id
-        )
-    }));
+        ));
+    }
     lines
 }

@@ -1,4 +1,5 @@
-//! What a program asks of `serve jsonl`. The fuzzer includes this file, so it uses nothing else of this crate.
+//! What a program asks of `serve jsonl`. The fuzzer includes this file, so it uses nothing else of
+//! this crate.
 
 use lanelog_events::Answer;
 use schemars::JsonSchema;
@@ -21,6 +22,9 @@ pub enum Request {
     },
     Status,
     Cancel,
-    /// As the end of input: a turn that is under way reaches its closure, and then the process ends.
+    #[schemars(
+        description = "As the end of input: a turn that is under way reaches its closure, \
+                              and then the process ends."
+    )]
     Close,
 }

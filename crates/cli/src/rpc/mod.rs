@@ -1,19 +1,26 @@
-//! `serve rpc`: ASP's outer seam, as JSON-RPC on standard input and output. Providers stay warm behind it.
+//! `serve rpc`: ASP's outer seam, as JSON-RPC on standard input and output. Providers stay warm
+//! behind it.
+
+mod envelope;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use envelope::{Parties, RequestContext, assurance, gap};
 use lanelog_events::*;
+use lanelog_host::Result;
+use lanelog_host::client::Client;
+use lanelog_host::client::internal::{
+    CarryEdit, EditProviders, EvaluateChangeset, Inspect, ListProviders, ProposeEdit,
+};
 use lanelog_host::provider::wire::{
     self, Code, LONGEST_MESSAGE, Outcome, Refusal, strings, without_nulls,
 };
 use lanelog_host::provider::{
     EditOutcome, EditRequest, Evaluation, Proposal, ProviderStatus, Standing, upload,
 };
-use lanelog_host::{Host, Result};
 use serde_json::{Map, Value, json};
 
-use super::envelope::{Occasion, Parties, assurance, gap};
 use crate::context::Context;
 use crate::lines::Lines;
 use crate::output::{Exit, Format, Output};
@@ -22,15 +29,14 @@ use crate::output::{Exit, Format, Output};
 const PROPOSALS_KEPT: usize = 16;
 
 struct Server {
-    host: Host,
+    client: Client,
     uploads: BTreeMap<String, Arc<[u8]>>,
     proposals: VecDeque<Proposal>,
 }
 
-pub fn serve_rpc(context: &Context, out: &mut Output) -> Result<Exit> {
-    let host = Host::open(context.options(Some(ActorKind::Caller))?)?;
+pub fn serve(context: &Context, out: &mut Output) -> Result<Exit> {
     let mut server = Server {
-        host,
+        client: context.quiet_client(Some(ActorKind::Caller))?,
         uploads: BTreeMap::new(),
         proposals: VecDeque::new(),
     };
@@ -127,13 +133,13 @@ fn at_rest(status: &ProviderStatus, policy: Digest) -> Evidence {
 
 impl Server {
     fn answer(&mut self, method: &str, params: &Value) -> Outcome {
-        let policy = self.host.provider_policy()?.digest;
-        let occasion = Occasion {
+        let policy = self.client.internal_host().provider_policy()?.digest;
+        let context = RequestContext {
             request_digest: wire::digest(&json!([method, params])),
             changeset_digest: params.get("changeset").map(wire::digest),
             call_site: params["callSite"].as_str().map(|word| text::line(word, 20)),
             policy_digest: format!("blake3:{policy}"),
-            baseline: self.host.baseline(!matches!(
+            baseline: self.client.internal_host().baseline(!matches!(
                 method,
                 "host/status"
                     | "host/capabilities"
@@ -143,29 +149,28 @@ impl Server {
             started: lanelog_host::now(),
             proposal_id: params["proposalId"].as_str().map(|id| text::line(id, 200)),
         };
-        params
-            .get("callSite")
-            .map(|_| call_site(params))
-            .transpose()?;
+        if params.get("callSite").is_some() {
+            call_site(params)?;
+        }
         let is_stale = params["baseline"]
             .get("rev")
-            .is_some_and(|rev| *rev != occasion.baseline["rev"]);
+            .is_some_and(|rev| *rev != context.baseline["rev"]);
         match method {
             _ if params
                 .get("basePolicyDigest")
-                .is_some_and(|expected| *expected != occasion.policy_digest) =>
+                .is_some_and(|expected| *expected != context.policy_digest) =>
             {
                 Err(Code::ScopeDenied
                     .because("the policy in force is not the one that `basePolicyDigest` names"))
             }
             _ if is_stale => Err(Code::StaleBaseline.because("host/status gives the current one")),
             "host/status" | "host/capabilities" | "host/authority/status" => {
-                self.describe(method, &occasion, policy)
+                self.describe(method, &context, policy)
             }
-            "host/evaluateChangeset" => self.evaluate(params, &occasion),
-            "host/queryInspect" => self.inspect(params, &occasion),
-            "host/requestEditPlan" => self.plan(params, &occasion),
-            "host/applyProposal" => self.apply(params, &occasion),
+            "host/evaluateChangeset" => self.evaluate(params, &context),
+            "host/queryInspect" => self.inspect(params, &context),
+            "host/requestEditPlan" => self.plan(params, &context),
+            "host/applyProposal" => self.apply(params, &context),
             "workspace/putBlob" => upload(&mut self.uploads, params),
             "shutdown" => Ok(Value::Null),
             _ => Err(Code::UnknownMethod
@@ -173,8 +178,8 @@ impl Server {
         }
     }
 
-    fn describe(&mut self, method: &str, occasion: &Occasion, policy: Digest) -> Outcome {
-        let providers = self.host.providers()?;
+    fn describe(&mut self, method: &str, context: &RequestContext, policy: Digest) -> Outcome {
+        let providers = self.client.execute(ListProviders {})?;
         let parties = |wanted: &dyn Fn(&ProviderStatus) -> bool| {
             Parties::of(&Vec::from_iter(
                 providers
@@ -189,7 +194,7 @@ impl Server {
                 .flat_map(|one| &one.enrolment.grants)
                 .any(|grant| grant.requirement == *name)
         };
-        let unmet = match self.host.requirements() {
+        let unmet = match self.client.internal_host().requirements() {
             Ok(names) => {
                 Vec::from_iter(names.iter().filter(|name| !is_granted(name)).map(|name| {
                     gap(
@@ -217,27 +222,39 @@ impl Server {
                     .filter(|_| !one.blocks_at.is_empty())
                     .map(|(word, _)| word),
             );
-            json!({ "id": one.id, "capabilities": one.enrolment.families, "state": state, "enrollmentState": "enrolled", "requiredFor": required, "authorityEvidence": occasion.evidence(&at_rest(one, policy)) })
+            json!({
+                "id": one.id,
+                "capabilities": one.enrolment.families,
+                "state": state,
+                "enrollmentState": "enrolled",
+                "requiredFor": required,
+                "authorityEvidence": context.evidence(&at_rest(one, policy)),
+            })
         };
         let capability = |family: &Family| {
             let offering = parties(&|one| one.enrolment.families.contains(family));
             // The secret scanner is a check that is always there.
-            (
-                family.to_string(),
-                json!({ "available": *family == Family::Check || !offering.ran.is_empty(), "providers": offering.ran, "degraded": offering.degraded }),
-            )
+            let capability = json!({
+                "available": *family == Family::Check || !offering.ran.is_empty(),
+                "providers": offering.ran,
+                "degraded": offering.degraded,
+            });
+            (family.to_string(), capability)
         };
         let gate = |(word, _): &(&str, CallSite)| {
             let required = with_unmet(parties(&|one| !one.blocks_at.is_empty()));
-            (
-                (*word).to_owned(),
-                json!({ "available": required.degraded.is_empty(), "requiredProviders": required.required, "requiredCapabilities": ["check"], "degraded": required.degraded }),
-            )
+            let gate = json!({
+                "available": required.degraded.is_empty(),
+                "requiredProviders": required.required,
+                "requiredCapabilities": ["check"],
+                "degraded": required.degraded,
+            });
+            ((*word).to_owned(), gate)
         };
         let all = with_unmet(parties(&|_| true));
         let servers = Vec::from_iter(providers.iter().map(server));
         let capabilities = Map::from_iter(Family::ALL.iter().map(capability));
-        let receipt = occasion.receipt(
+        let receipt = context.receipt(
             &method.replace("host/", "").replace('/', "-"),
             Family::Check,
             None,
@@ -246,15 +263,39 @@ impl Server {
         );
         Ok(match method {
             "host/capabilities" => {
-                json!({ "capabilities": capabilities, "sources": servers, "coverage": all.coverage(), "receipt": receipt })
+                json!({
+                    "capabilities": capabilities,
+                    "sources": servers,
+                    "coverage": all.coverage(),
+                    "receipt": receipt,
+                })
             }
             "host/authority/status" => {
-                json!({ "policyActivation": "base-active", "policyDigest": occasion.policy_digest, "providers": servers, "receipt": receipt })
+                json!({
+                    "policyActivation": "base-active",
+                    "policyDigest": context.policy_digest,
+                    "providers": servers,
+                    "receipt": receipt,
+                })
             }
             _ => json!({
-                "host": { "name": "lanelog", "version": RELEASE, "outerProtocol": "asp-outer/1.0", "state": if all.degraded.is_empty() { "ready" } else { "degraded" }, "bindingCandidate": "json-rpc-stdio" },
-                "workspace": { "root": self.host.root().to_string_lossy(), "baseline": occasion.baseline, "validAsOf": occasion.valid_as_of() },
-                "policy": { "source": "trusted-environment", "activation": "active", "policyDigest": occasion.policy_digest },
+                "host": {
+                    "name": "lanelog",
+                    "version": RELEASE,
+                    "outerProtocol": "asp-outer/1.0",
+                    "state": if all.degraded.is_empty() { "ready" } else { "degraded" },
+                    "bindingCandidate": "json-rpc-stdio",
+                },
+                "workspace": {
+                    "root": self.client.internal_host().root().to_string_lossy(),
+                    "baseline": context.baseline,
+                    "validAsOf": context.valid_as_of(),
+                },
+                "policy": {
+                    "source": "trusted-environment",
+                    "activation": "active",
+                    "policyDigest": context.policy_digest,
+                },
                 "servers": servers,
                 "gates": Map::from_iter(CALL_SITES.iter().map(gate)),
                 "capabilities": capabilities,
@@ -264,23 +305,23 @@ impl Server {
         })
     }
 
-    fn evaluate(&mut self, params: &Value, occasion: &Occasion) -> Outcome {
-        self.host
-            .set_deadline(params["timeoutMs"].as_u64().map(Millis));
-        let evaluation =
-            self.host
-                .evaluate_changeset(&params["changeset"], &self.uploads, call_site(params)?);
-        self.host.set_deadline(None);
+    fn evaluate(&mut self, params: &Value, context: &RequestContext) -> Outcome {
+        let evaluation = self.client.execute(EvaluateChangeset {
+            changeset: &params["changeset"],
+            uploads: &self.uploads,
+            call_site: call_site(params)?,
+            timeout: params["timeoutMs"].as_u64().map(Millis),
+        })?;
         self.uploads.clear();
         Ok(match evaluation? {
-            Evaluation::Gated(events) => json!(occasion.envelope(&events)),
+            Evaluation::Gated(events) => json!(context.envelope(&events)),
             Evaluation::Stale => {
                 let degraded = vec![gap(
                     "lanelog",
                     "stale-baseline",
                     "the changeset is not on the host's baseline; host/status gives that",
                 )];
-                occasion.decision(
+                context.decision(
                     Verdict::Unverified,
                     Vec::new(),
                     None,
@@ -294,7 +335,7 @@ impl Server {
     }
 
     /// `request` holds a `verb`, `method` or `kind`, and its `args` or `params`.
-    fn inspect(&mut self, params: &Value, occasion: &Occasion) -> Outcome {
+    fn inspect(&mut self, params: &Value, context: &RequestContext) -> Outcome {
         let request = &params["request"];
         let verb = text(request, "method")
             .or(text(request, "kind"))
@@ -306,10 +347,15 @@ impl Server {
             .or(request.get("params"))
             .unwrap_or(request)
             .clone();
-        arguments.as_object_mut().into_iter().for_each(|fields| {
-            fields.retain(|key, _| !matches!(key.as_str(), "method" | "kind" | "verb"))
-        });
-        let (session, results, parties) = match self.host.inspect(verb, &arguments, None) {
+        if let Some(fields) = arguments.as_object_mut() {
+            fields.retain(|key, _| !matches!(key.as_str(), "method" | "kind" | "verb"));
+        }
+        let inspect = Inspect {
+            verb,
+            arguments: &arguments,
+            only: None,
+        };
+        let (session, results, parties) = match self.client.execute(inspect) {
             Ok(inspection) => (
                 Some(inspection.session),
                 inspection.results,
@@ -324,20 +370,23 @@ impl Server {
                 },
             ),
         };
-        let receipt = occasion.receipt(
+        let receipt = context.receipt(
             "inspect",
             Family::Inspect,
             session,
             &parties,
             Guarantee::None,
         );
-        Ok(
-            json!({ "data": { "results": results }, "validAsOf": occasion.valid_as_of(), "coverage": parties.coverage(), "receipt": receipt }),
-        )
+        Ok(json!({
+            "data": { "results": results },
+            "validAsOf": context.valid_as_of(),
+            "coverage": parties.coverage(),
+            "receipt": receipt,
+        }))
     }
 
     /// The first provider that has something to change, or a reason not to, gives the plan.
-    fn plan(&mut self, params: &Value, occasion: &Occasion) -> Outcome {
+    fn plan(&mut self, params: &Value, context: &RequestContext) -> Outcome {
         let request = EditRequest {
             paths: strings(&params["scope"]["paths"])
                 .map(RepoPath::new)
@@ -347,12 +396,18 @@ impl Server {
             id: params["proposalId"].as_str().map(str::to_owned),
         };
         let mut chosen = None;
-        for provider in self.host.edit_providers(None)? {
-            let Some(proposal) = self.host.propose(&provider, &request)? else {
+        for provider in &self.client.execute(EditProviders { only: None })? {
+            let request = &request;
+            let Some(proposal) = self.client.execute(ProposeEdit { provider, request })? else {
                 continue;
             };
-            let outcome = self.host.carry_edit(&proposal, EditIntent::Propose)?;
-            if !chosen.insert((proposal, outcome)).1.files.is_empty() {
+            let outcome = self.client.execute(CarryEdit {
+                proposal: &proposal,
+                intent: EditIntent::Propose,
+            })?;
+            let has_changes = !outcome.files.is_empty();
+            chosen = Some((proposal, outcome));
+            if has_changes {
                 break;
             }
         }
@@ -360,26 +415,33 @@ impl Server {
             .ok_or(Code::InvalidParams.because(
                 "no file in `scope`, or no changed file, is in an edit provider's grant",
             ))?;
-        let receipt = occasion.receipt(
+        let receipt = context.receipt(
             "edit-request",
             Family::Edit,
             Some(outcome.session),
             &editor(&outcome),
             Guarantee::None,
         );
+        let host = self.client.internal_host();
         let shown = match &outcome.refusal {
             Some(refusal) => {
-                json!({ "proposalId": self.host.contained(&proposal.wire["proposalId"]), "status": "error", "baseline": occasion.baseline, "refusal": refusal })
+                json!({
+                    "proposalId": host.contained(&proposal.wire["proposalId"]),
+                    "status": "error",
+                    "baseline": context.baseline,
+                    "refusal": refusal,
+                })
             }
-            None => self.host.shown_plan(&proposal),
+            None => host.shown_plan(&proposal),
         };
         self.proposals.push_front(proposal);
         self.proposals.truncate(PROPOSALS_KEPT);
         Ok(json!({ "proposal": shown, "receipt": receipt }))
     }
 
-    /// Only a plan that came through this server is applied, whatever `proposal` the caller sends along.
-    fn apply(&mut self, params: &Value, occasion: &Occasion) -> Outcome {
+    /// Only a plan that came through this server is applied, whatever `proposal` the caller sends
+    /// along.
+    fn apply(&mut self, params: &Value, context: &RequestContext) -> Outcome {
         let id = text(params, "proposalId")?;
         if !matches!(text(params, "intent")?, "user" | "agent" | "harness") {
             return Err(Code::InvalidParams.because("`intent` must be user, agent or harness"));
@@ -388,29 +450,35 @@ impl Server {
             .proposals
             .iter()
             .find(|proposal| proposal.wire["proposalId"] == id);
+        let intent = EditIntent::Apply;
         let outcome = proposal
-            .map(|proposal| self.host.carry_edit(proposal, EditIntent::Apply))
+            .map(|proposal| self.client.execute(CarryEdit { proposal, intent }))
             .transpose()?;
         let unknown = EditRefused {
             reason: EditRefusal::Malformed,
             detail: "host/requestEditPlan gave no plan with this id".to_owned(),
         };
-        let (applied, guarantee) = outcome
+        let applied = outcome.as_ref().is_some_and(|outcome| outcome.applied);
+        let guarantee = outcome
             .as_ref()
-            .map_or((false, Guarantee::None), |outcome| {
-                (outcome.applied, outcome.transaction_guarantee)
-            });
+            .map_or(Guarantee::None, |outcome| outcome.transaction_guarantee);
+        let session = outcome.as_ref().map(|outcome| outcome.session);
         let parties = outcome.as_ref().map(editor).unwrap_or_default();
+        let receipt = context.receipt("apply-attempt", Family::Edit, session, &parties, guarantee);
         let mut result = without_nulls(json!({
             "applied": applied,
             "proposalId": id,
-            "baselineBefore": occasion.baseline,
+            "baselineBefore": context.baseline,
             "assurance": assurance(guarantee, parties.is_isolated()),
-            "decision": outcome.as_ref().and_then(|outcome| occasion.envelope(&outcome.events)),
+            "decision": outcome.as_ref().and_then(|outcome| context.envelope(&outcome.events)),
             "refusal": outcome.as_ref().map_or(Some(&unknown), |outcome| outcome.refusal.as_ref()),
-            "receipt": occasion.receipt("apply-attempt", Family::Edit, outcome.as_ref().map(|outcome| outcome.session), &parties, guarantee),
+            "receipt": receipt,
         }));
-        result["baselineAfter"] = json!(applied.then(|| self.host.baseline(true)).transpose()?);
+        result["baselineAfter"] = json!(
+            applied
+                .then(|| self.client.internal_host().baseline(true))
+                .transpose()?
+        );
         Ok(result)
     }
 }

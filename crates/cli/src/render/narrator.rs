@@ -5,9 +5,9 @@ use lanelog_events::*;
 use lanelog_host::Result;
 use serde::Serialize;
 
-use super::summary::summary;
-use crate::gate::delivery;
 use crate::output::{Output, bold, dim, local_time, plain, toned};
+use crate::render::delivery;
+use crate::render::summary;
 
 const WORDS_SHOWN: usize = 400;
 const FILES_SHOWN: usize = 12;
@@ -23,7 +23,7 @@ pub struct Line {
 }
 
 #[derive(Default)]
-pub struct Teller {
+pub struct Narrator {
     /// Those of the newest delivery.
     files: Fact<Vec<ChangedFile>>,
     round: u32,
@@ -68,14 +68,17 @@ fn changes(before: &[ChangedFile], after: &[ChangedFile]) -> Vec<String> {
         .collect()
 }
 
-impl Teller {
+impl Narrator {
     /// The number of the turn or round that this event begins.
     pub fn turn(&mut self, event: &Event) -> Option<u32> {
         match &event.body {
             Body::TurnStarted(started) => Some(started.number),
             Body::TaskRequested(TaskRequested {
                 task: Task::Agent(Assignment { round, .. }),
-            }) => (std::mem::replace(&mut self.round, *round) != *round).then_some(*round),
+            }) if *round != self.round => {
+                self.round = *round;
+                Some(*round)
+            }
             _ => None,
         }
     }
@@ -224,25 +227,18 @@ impl Teller {
             .collect())
     }
 
-    /// Prints an event of a run as it happens. The request is on the screen already, and the closure follows in full.
+    /// Prints an event of a run as it happens. The request is on the screen already, and the
+    /// closure follows in full.
     pub fn narrate(&mut self, record: &dyn Record, event: &Event, out: &mut Output) -> Result<()> {
-        self.turn(event)
-            .into_iter()
-            .for_each(|round| out.line([bold(format!("Round {round}"))]));
-        for line in self
-            .lines(record, event)?
-            .into_iter()
-            .filter(|line| !["asked", "closed"].contains(&line.label))
-        {
-            Line {
-                stored: None,
-                ..line
+        if let Some(round) = self.turn(event) {
+            out.line([bold(format!("Round {round}"))]);
+        }
+        let delivery = event.delivery().map(|(_, delivery)| delivery);
+        for mut line in self.lines(record, event)? {
+            if !["asked", "closed"].contains(&line.label) {
+                line.stored = None;
+                line.print(out, delivery, WORDS_SHOWN);
             }
-            .print(
-                out,
-                event.delivery().map(|(_, delivery)| delivery),
-                WORDS_SHOWN,
-            );
         }
         Ok(())
     }
@@ -288,16 +284,13 @@ impl Line {
             .checks
             .iter()
             .filter(|check| check.status != CheckStatus::Skipped);
-        let checks = Some(text::list(
-            ran.map(|check| format!("{} {}", check.name, check.status)),
-        ))
-        .filter(|list| !list.is_empty());
-        let notes = checks
-            .map(|list| format!("checks: {list}"))
-            .into_iter()
-            .chain(delivery.gaps());
-        notes
-            .chain(delivery.notes.iter().chain(&delivery.notice).cloned())
-            .for_each(|note| out.line([dim(format!("{INDENT}{note}"))]));
+        let checks = text::list(ran.map(|check| format!("{} {}", check.name, check.status)));
+        if !checks.is_empty() {
+            out.line([dim(format!("{INDENT}checks: {checks}"))]);
+        }
+        let gaps = delivery.gaps();
+        for note in gaps.iter().chain(&delivery.notes).chain(&delivery.notice) {
+            out.line([dim(format!("{INDENT}{note}"))]);
+        }
     }
 }

@@ -1,0 +1,13 @@
+//! What the record holds, in words for a person. Every client draws on these.
+
+pub mod delivery;
+mod narrator;
+pub mod plan;
+mod progress;
+pub mod run;
+mod summary;
+pub mod timeline;
+
+pub use narrator::{Line, Narrator};
+pub use progress::Progress;
+pub use summary::summary;

@@ -1,0 +1,182 @@
+//! A run's result, status and diff, for a person.
+
+use lanelog_events::text::{count, sample};
+use lanelog_events::*;
+use lanelog_host::run::RunStatus;
+
+use super::delivery;
+use crate::output::{Exit, Output, bold, dim, local_time, plain, toned};
+
+const BLOCKERS_SHOWN: usize = 10;
+
+pub fn usage(usage: &RunUsage) -> String {
+    let mut parts = vec![usage.wall_ms.to_string()];
+    if usage.input_tokens > 0 || usage.output_tokens > 0 {
+        parts.push(format!(
+            "{} tokens in, {} out",
+            usage.input_tokens, usage.output_tokens
+        ));
+    }
+    if let Some(cost) = usage.cost_usd {
+        parts.push(cost.to_string());
+    }
+    text::list(parts)
+}
+
+/// Under `jsonl` it has been printed already, in its event.
+pub fn envelope(out: &mut Output, envelope: &Envelope) -> Exit {
+    out.outcome(envelope, envelope_in_words);
+    Exit::Run(envelope.exit_code)
+}
+
+fn after_colon(reason: Option<&String>) -> String {
+    reason.map_or(String::new(), |reason| format!(": {reason}"))
+}
+
+fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
+    let Envelope {
+        closure,
+        deliverable,
+        witness,
+        session,
+        ..
+    } = envelope;
+    let tone = match closure {
+        Closure::Success => Verdict::Pass,
+        Closure::WaitingForInput => Verdict::Unverified,
+        Closure::Refused | Closure::Cancelled | Closure::Error => Verdict::Blocked,
+    };
+    out.line([
+        toned(tone, format!("\n{closure}")),
+        plain(after_colon(envelope.reason.as_ref())),
+    ]);
+
+    let mut rows = Vec::new();
+    let mut add = |name: &str, value: String| rows.push(vec![dim(name), plain(value)]);
+    let rounds = count(envelope.rounds as usize, "round");
+    let used = usage(&envelope.usage);
+    add("session", format!("{session}, {rounds}, {used}"));
+    if !deliverable.files.is_empty() {
+        add("files", sample(&deliverable.files, 8));
+    }
+    if let Some(commit) = &deliverable.commit
+        && let Some(branch) = &deliverable.branch
+    {
+        let commit = commit.short();
+        add("commit", format!("{commit}, on the branch {branch}"));
+    }
+    let doubt = after_colon(witness.reason.as_ref());
+    add("witness", format!("{}{doubt}", witness.status));
+    out.table("  ", rows);
+
+    let findings = envelope.findings.iter();
+    let blockers = findings.filter(|finding| finding.tier == Tier::Blocker);
+    let rows = blockers.take(BLOCKERS_SHOWN).map(delivery::row).collect();
+    out.table("  ", rows);
+    if !deliverable.summary.is_empty() {
+        out.text(format!("\n{}", deliverable.summary));
+    }
+    let has_question = envelope.question.is_some();
+    next_steps(out, *session, envelope.approval.as_ref(), has_question);
+}
+
+/// The commands that carry a waiting run on.
+fn next_steps(out: &mut Output, session: SessionId, open: Option<&Approval>, has_question: bool) {
+    if let Some(Approval {
+        id,
+        verdict: Some(verdict),
+        ..
+    }) = open
+    {
+        let accept = if *verdict == Verdict::Pass {
+            "accept it".to_owned()
+        } else {
+            format!("accept it anyway; the verdict is {verdict}")
+        };
+        let row = |command: String, effect| vec![bold(format!("lanelog {command}")), dim(effect)];
+        let rows = vec![
+            row(format!("show {session} --diff"), "see the work"),
+            row(format!("approve {id}"), &accept),
+            row(format!("revise {id} \"…\""), "send the agent back"),
+            row(format!("reject {id}"), "refuse it"),
+        ];
+        out.blank();
+        out.table("  ", rows);
+        out.text(match verdict {
+            Verdict::Pass => "With `--approval on-green`, a run whose gate passes does not ask.",
+            Verdict::Unverified => {
+                "What could not be checked is in `lanelog show`. Mend that, then revise or \
+                 approve. A file that a check rewrites each time must be ignored by git."
+            }
+            Verdict::Blocked => {
+                "`--approval on-green` approves only a passing gate; `--max-rounds` gives the \
+                 agent more tries at one."
+            }
+        });
+    }
+    if has_question {
+        out.line([bold(format!("\n  lanelog supply-input {session} \"…\""))]);
+    }
+}
+
+pub fn status(out: &mut Output, status: &RunStatus) {
+    let RunStatus {
+        session,
+        stage,
+        agent,
+        round,
+        worktree,
+        ..
+    } = status;
+    let is_pending_lane = status.interrupted && status.lane.is_some();
+    let last_result = status.result.as_ref().filter(|_| *stage == Stage::Done);
+    let state = if is_pending_lane {
+        "pending".to_owned()
+    } else if status.interrupted {
+        format!("interrupted while {stage}")
+    } else if let Some(result) = last_result {
+        format!("done: {}", result.closure)
+    } else {
+        stage.to_string()
+    };
+    let used = usage(&status.usage);
+    out.line([
+        bold(session),
+        plain(format!("  {state}  ")),
+        dim(format!("{agent}, round {round}, {used}, in {worktree}")),
+    ]);
+    if let Some(reason) = last_result.and_then(|result| result.reason.as_ref()) {
+        out.text(reason);
+    }
+    if let Some(question) = &status.question {
+        out.text(question);
+    }
+    if let Some(reset) = status.waiting_until.map(local_time) {
+        out.text(format!(
+            "It waits for a usage limit to reset, until {reset}."
+        ));
+    }
+    if is_pending_lane {
+        out.text("It is a lane's, and `lanelog conduct` carries it on.");
+    } else if status.interrupted {
+        out.text(format!("Carry it on with `lanelog resume {session}`."));
+    }
+    let has_question = status.question.is_some();
+    next_steps(out, *session, status.approval.as_ref(), has_question);
+}
+
+pub fn diff(out: &mut Output, diff: &str, most_lines: usize) {
+    let mut lines = diff.lines();
+    for line in lines.by_ref().take(most_lines) {
+        out.line([match line.as_bytes() {
+            [b'+', ..] => toned(Verdict::Pass, line),
+            [b'-', ..] => toned(Verdict::Blocked, line),
+            [b' ', ..] => plain(line),
+            _ => dim(line),
+        }]);
+    }
+    let rest = lines.count();
+    if rest > 0 {
+        out.text(format!("… and {}", count(rest, "more line")));
+    }
+}

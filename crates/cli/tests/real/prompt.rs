@@ -1,0 +1,70 @@
+//! The prompt of `lanelog run` and the REPL, in tmux, while other processes act.
+
+use crate::support::clients::Web;
+use crate::support::runs::*;
+use crate::support::*;
+
+struct Terminal<'a>(&'a Repo);
+
+impl<'a> Terminal<'a> {
+    /// When lanelog has ended, it shows the exit code and whether the terminal reads lines again.
+    fn start(repo: &'a Repo, term: &str, arguments: &str) -> Self {
+        let script = format!(
+            "TERM={term} sh -c 'echo $$ > ../pid; exec lanelog {arguments}'
+            echo ended $? $(stty -a | grep -o -- '-*icanon'); read line"
+        );
+        repo.write("../terminal.sh", script);
+        let terminal = Self(repo);
+        terminal.tmux("new-session -d -x 140 -y 200 'sh ../terminal.sh'");
+        terminal
+    }
+
+    fn tmux(&self, arguments: &str) -> String {
+        self.0.try_sh(&format!("tmux -S ../tmux {arguments}")).out
+    }
+
+    #[track_caller]
+    fn ends_with(&self, words: &str) {
+        eventually(|| self.tmux("capture-pane -p").trim_end().ends_with(words));
+    }
+}
+
+impl Drop for Terminal<'_> {
+    fn drop(&mut self) {
+        self.tmux("kill-server");
+    }
+}
+
+#[test]
+fn an_answer_from_elsewhere_moves_a_run_that_waits_at_its_prompt() {
+    for term in ["xterm", "dumb"] {
+        let agent = "[ $LANELOG_ROUND != 1 ] || { echo Which?; exit 10; }; date +%N > a.txt";
+        let repo = with_agent(agent, "");
+        let terminal = Terminal::start(&repo, term, "run Go");
+        terminal.ends_with("answer>");
+        terminal.tmux("send-keys half");
+        terminal.ends_with("half");
+        let envelope = repo.closes("supply-input last blue", "waiting_for_input", 2);
+        assert_eq!(repo.events("input_supplied").len(), 1);
+
+        terminal.ends_with("approve?");
+        let id = envelope["approval"]["id"].as_str().unwrap();
+        let answer = serde_json::json!({ "decision": "approve" });
+        Web::start(&repo, "").post(&format!("/approvals/{id}"), answer, 200);
+        terminal.ends_with("ended 0 icanon");
+        assert_eq!(repo.closes("wait last", "success", 0)["rounds"], 2);
+    }
+}
+
+#[test]
+fn sigterm_ends_a_prompt_and_leaves_the_run_to_be_answered() {
+    let repo = with_agent("echo good > a.txt", "");
+    for (arguments, prompt) in [("run Go", "approve?"), ("", ">")] {
+        let terminal = Terminal::start(&repo, "xterm", arguments);
+        terminal.ends_with(prompt);
+        repo.sh("kill $(cat ../pid)");
+        terminal.ends_with("ended 130 icanon");
+    }
+    let id = &repo.list("approvals")[0]["id"];
+    repo.closes(&format!("approve {id}"), "success", 0);
+}
