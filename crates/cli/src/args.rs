@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use lanelog_agents::hooks::HookCaller;
 use lanelog_events::{
-    CallSite, Digest, Disposition, EventType, Millis, Seq, SourceScope, Timestamp, Via,
+    CallSite, Digest, Disposition, EventType, Millis, Seq, SourceScope, Timestamp,
 };
-use lanelog_host::install::HOOK_CALLERS;
 use lanelog_projections::{VIEWS, View};
 
 use crate::output::Format;
@@ -160,8 +160,8 @@ pub fn one_of<T: Clone + Send + Sync + 'static>(
 #[derive(Args)]
 pub struct InitArgs {
     /// Whose hooks. The default is git and each agent that is found
-    #[arg(value_name = "CALLER", value_parser = one_of(&HOOK_CALLERS, Via::word))]
-    pub callers: Vec<Via>,
+    #[arg(value_name = "CALLER", value_parser = one_of(&HookCaller::all(), HookCaller::name))]
+    pub callers: Vec<HookCaller>,
     /// Write hooks to commit, which do nothing for a teammate without lanelog
     #[arg(long)]
     pub shared: bool,
@@ -175,8 +175,8 @@ pub struct InitArgs {
 
 #[derive(Args)]
 pub struct HookArgs {
-    #[arg(value_parser = one_of(&HOOK_CALLERS, Via::word))]
-    pub caller: Via,
+    #[arg(value_parser = one_of(&HookCaller::all(), HookCaller::name))]
+    pub caller: HookCaller,
     /// Hook managers add file names. The index says what is being committed.
     #[arg(hide = true)]
     _files: Vec<PathBuf>,

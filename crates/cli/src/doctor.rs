@@ -23,7 +23,7 @@ fn hook(hook: &HookStatus) -> Span {
     plain(match (&hook.file, hook.last_fired) {
         (Some(file), _) => format!("installed in {file}; {fired}"),
         (None, Some(_)) => format!("not installed; {fired}"),
-        (None, None) => format!("not installed: lanelog init {}", hook.name),
+        (None, None) => format!("not installed: lanelog init {}", hook.caller),
     })
 }
 
@@ -119,7 +119,7 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
         diagnosis
             .hooks
             .iter()
-            .map(|status| (format!("hook {}", status.name), hook(status))),
+            .map(|status| (format!("hook {}", status.caller), hook(status))),
     );
     rows.extend(diagnosis.paused_until.map(|until| {
         (

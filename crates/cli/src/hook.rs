@@ -3,10 +3,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
+use lanelog_agents::Agent;
+use lanelog_agents::hooks::{HookCall, HookCaller, HookReply, Moment, ToAgent};
 use lanelog_events::*;
-use lanelog_host::conversation::{Agent, Moment, Payload};
+use lanelog_host::conversation::internal_writes_history;
 use lanelog_host::{Error, ErrorCode, Host, Options, Result};
-use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::output::{Exit, Format, Output};
@@ -15,158 +16,147 @@ use crate::render::{Progress, delivery};
 /// The most that is kept back from an agent's timeout, to conclude and answer in.
 const LONGEST_MARGIN: Millis = Millis(20_000);
 
-pub fn hook(caller: Via, context: &Context) -> Exit {
-    let Some(agent) = Agent::of(caller) else {
+pub fn hook(caller: HookCaller, context: &Context) -> Exit {
+    let HookCaller::Agent(agent) = caller else {
         return guard_commit(context);
     };
     // Agents read any other exit code in their own ways: one takes a panic's for a block, and loops.
-    let voice = Voice::default();
-    let outcome = catch_unwind(AssertUnwindSafe(|| converse(agent, context, &voice)));
-    if let Err(error) =
-        outcome.unwrap_or_else(|_| Err(Error::new(ErrorCode::Io, "it met a fault of its own")))
-    {
-        voice.say(&to_person(&failure(&error)));
+    let output = ReplyOutput {
+        agent,
+        has_replied: Arc::default(),
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(|| converse(context, &output)));
+    let own_fault = |_| Err(Error::new(ErrorCode::Io, "it met a fault of its own"));
+    if let Err(error) = outcome.unwrap_or_else(own_fault) {
+        output.reply("", &HookReply::to_person(failure(&error)));
     }
     Exit::Passed
 }
 
 /// Standard output, on which an agent takes one reply and nothing else.
-#[derive(Clone, Default)]
-struct Voice(Arc<Mutex<bool>>);
+#[derive(Clone)]
+struct ReplyOutput {
+    agent: &'static Agent,
+    has_replied: Arc<Mutex<bool>>,
+}
 
-impl Voice {
+impl ReplyOutput {
     /// Returns whether this reply was the first, and was written out.
-    fn say(&self, reply: &Value) -> bool {
-        let Ok(mut has_spoken) = self.0.lock() else {
+    fn reply(&self, event: &str, reply: &HookReply) -> bool {
+        let Ok(mut has_replied) = self.has_replied.lock() else {
             return false;
         };
-        let mut out = Output::new(Format::Jsonl);
-        !std::mem::replace(&mut *has_spoken, true) && {
-            out.json(reply);
-            out.flush()
+        if *has_replied {
+            return false;
         }
+        *has_replied = true;
+        let mut out = Output::new(Format::Jsonl);
+        out.json(&self.agent.hooks.word_reply(event, reply));
+        out.flush()
     }
 }
 
-fn to_person(message: &str) -> Value {
-    json!({ "systemMessage": message })
-}
-
 fn failure(error: &Error) -> String {
-    let hint = error
-        .hint
-        .as_ref()
-        .map(|hint| format!(" ({hint})"))
-        .unwrap_or_default();
-    text::line(
-        &format!(
-            "lanelog: unverified, because lanelog failed: {}{hint}",
-            error.message
-        ),
-        2000,
-    )
+    let mut message = format!(
+        "lanelog: unverified, because lanelog failed: {}",
+        error.message
+    );
+    if let Some(hint) = &error.hint {
+        message += &format!(" ({hint})");
+    }
+    text::line(&message, 2000)
 }
 
-fn converse(agent: Agent, context: &Context, voice: &Voice) -> Result<()> {
-    let Some(payload) = Payload::read(agent, std::io::stdin().lock())? else {
+fn converse(context: &Context, output: &ReplyOutput) -> Result<()> {
+    let Some(call) = HookCall::read(output.agent, &mut std::io::stdin().lock())? else {
         return Ok(());
     };
     // A run gates its own agent's turns.
     if std::env::var_os(lanelog_host::run::SESSION_VARIABLE).is_some() {
         return Ok(());
     }
-    match answer(&payload, context, voice) {
+    match answer(&call, context, output) {
         Err(error) if error.code == ErrorCode::NotARepository => {}
         // The guard refuses when it cannot tell. That keeps no turn from ending.
-        Err(error) if payload.writes_history() => {
-            drop(voice.say(&denial(&payload, &failure(&error))))
+        Err(error) if internal_writes_history(&call) => {
+            output.reply(call.event, &HookReply::denial(failure(&error)));
         }
         // The person hears of it at each prompt and stop, which is enough.
-        Err(_) if payload.moment == Moment::Tool => {}
+        Err(_) if call.moment == Moment::Tool => {}
         outcome => outcome?,
     }
     Ok(())
 }
 
-fn answer(payload: &Payload, context: &Context, voice: &Voice) -> Result<()> {
+fn answer(call: &HookCall, context: &Context, output: &ReplyOutput) -> Result<()> {
     let options = context.options(Some(ActorKind::Agent))?;
-    let will_gate = !matches!(payload.moment, Moment::Tool | Moment::End);
     let mut host = Host::open(Options {
-        directory: payload.workplace().unwrap_or(options.directory.clone()),
-        will_gate,
+        directory: call.workplace().unwrap_or(options.directory.clone()),
+        will_gate: !matches!(call.moment, Moment::Tool | Moment::End),
         ..options
     })?;
-
-    // An agent lets the turn pass in silence when a hook times out, so lanelog ends first, and says so.
-    let timeout = host.hook_timeout(payload);
+    let timeout = host.internal_hook_timeout(call);
     let margin = Millis(timeout.0 / 4).min(LONGEST_MARGIN);
-    let late = format!(
-        "lanelog: unverified: the gate did not finish within the hook's timeout of {timeout}."
+    start_watchdog(
+        call,
+        output.clone(),
+        timeout,
+        Millis(timeout.0 - margin.0 / 2),
     );
-    let watchdog = voice.clone();
-    let late = if payload.writes_history() {
-        denial(payload, &late)
-    } else {
-        to_person(&late)
-    };
-    std::thread::spawn(move || {
-        std::thread::sleep(Millis(timeout.0 - margin.0 / 2).duration());
-        watchdog.say(&late);
-        std::process::exit(0);
-    });
-
-    let heard = host.hook(payload, Millis(timeout.0 - margin.0))?;
-    if voice.say(&reply(payload, &heard.events)) {
+    let heard = host.internal_hook(call, Millis(timeout.0 - margin.0))?;
+    if output.reply(call.event, &reply(call.moment, &heard.events)) {
         host.message_written(heard.session)?;
     }
     Ok(())
 }
 
-fn denial(payload: &Payload, reason: &str) -> Value {
-    match payload.agent {
-        Agent::Gemini => json!({ "decision": "deny", "reason": reason }),
-        Agent::Claude | Agent::Codex => {
-            json!({ "hookSpecificOutput": { "hookEventName": payload.event, "permissionDecision": "deny", "permissionDecisionReason": reason } })
-        }
-    }
+/// An agent lets the turn pass in silence when a hook times out, so lanelog ends first, and says so.
+fn start_watchdog(call: &HookCall, output: ReplyOutput, timeout: Millis, patience: Millis) {
+    let message = format!(
+        "lanelog: unverified: the gate did not finish within the hook's timeout of {timeout}."
+    );
+    let reply = if internal_writes_history(call) {
+        HookReply::denial(message)
+    } else {
+        HookReply::to_person(message)
+    };
+    let event = call.event;
+    std::thread::spawn(move || {
+        std::thread::sleep(patience.duration());
+        output.reply(event, &reply);
+        std::process::exit(0);
+    });
 }
 
-/// Codex ignores a whole reply for one key that it does not know, so nothing goes in that is not needed.
-fn reply(payload: &Payload, events: &[Event]) -> Value {
-    let mut reply = json!({});
-    let mut said = "";
+fn reply(moment: Moment, events: &[Event]) -> HookReply {
+    let mut reply = HookReply::default();
+    let mut delivered = "";
     for event in events {
         match &event.body {
-            Body::ConversationPinned(pinned) => {
-                let problem = pinned
-                    .settings
-                    .checks_problem
-                    .as_ref()
-                    .filter(|_| matches!(payload.moment, Moment::Start | Moment::Prompt));
-                problem.into_iter().for_each(|problem| {
-                    reply = to_person(&format!(
+            Body::ConversationPinned(pinned)
+                if matches!(moment, Moment::Start | Moment::Prompt) =>
+            {
+                if let Some(problem) = &pinned.settings.checks_problem {
+                    reply.to_person = Some(format!(
                         "lanelog: {problem}. Mend it, then run `lanelog reload`."
-                    ))
-                });
+                    ));
+                }
             }
-            Body::Delivered(delivery) => said = &delivery.message,
+            Body::Delivered(delivery) => delivered = &delivery.message,
             Body::GuardAnswered(answer) if !answer.allowed => {
-                return denial(payload, &format!("{said}\n\n{}", answer.message));
+                return HookReply::denial(format!("{delivered}\n\n{}", answer.message));
             }
             Body::HookAnswered(answer) => {
-                reply = match (answer.action, &answer.to_agent) {
-                    (HookAction::SendBack, Some(speech)) => {
-                        json!({ "decision": "block", "reason": speech.message })
-                    }
-                    (HookAction::AddContext, Some(speech)) => {
-                        json!({ "hookSpecificOutput": { "hookEventName": payload.event, "additionalContext": speech.message } })
-                    }
-                    _ => json!({}),
+                let message = answer
+                    .to_agent
+                    .as_ref()
+                    .map(|speech| speech.message.clone());
+                reply.to_agent = match (answer.action, message) {
+                    (HookAction::SendBack, Some(message)) => ToAgent::SendBack(message),
+                    (HookAction::AddContext, Some(message)) => ToAgent::AddContext(message),
+                    _ => ToAgent::Nothing,
                 };
-                answer
-                    .to_person
-                    .iter()
-                    .for_each(|message| reply["systemMessage"] = json!(message));
+                reply.to_person.clone_from(&answer.to_person);
             }
             _ => {}
         }

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use lanelog_host::install::{FileAction, FileOutcome, HookAudience, InitOptions, Installation};
+use lanelog_host::install::{
+    FileAction, FileOutcome, HookAudience, InitOptions, Installation, internal_init,
+    internal_remove,
+};
 use lanelog_host::{Repo, Result};
 
 use crate::args::InitArgs;
@@ -17,15 +20,15 @@ pub fn init(args: InitArgs, context: &Context, out: &mut Output) -> Result<Exit>
         HookAudience::Personal
     };
     let options = InitOptions {
-        callers: args.callers,
+        callers: Vec::new(),
         audience,
         mcp: args.mcp,
         program: context.options(None)?.keeper,
     };
     let installation = if args.remove {
-        repo.remove_hooks(&options)
+        internal_remove(&repo, &options, &args.callers)
     } else {
-        repo.init(&options)
+        internal_init(&repo, &options, &args.callers)
     };
     out.result(
         &installation,

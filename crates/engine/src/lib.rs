@@ -16,12 +16,24 @@ pub mod gate;
 mod glob;
 pub mod plan;
 pub mod provider;
+mod retention;
 pub mod run;
+#[cfg(test)]
+mod scenario;
 mod state;
 
 pub use glob::PathMatcher;
 use lanelog_events::{Body, Event, SessionEnded, SessionKind};
 pub use state::{Part, Reads, Repository, Session, State, Worktree, evolve, shared_part};
+
+/// Rules that the host asks for outside a step. Internal: any of it may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::gate::scans::{distrust, mark_caused_by_change, scanner_exit};
+    pub use crate::plan::registry::{open_plans, plan_in, plan_of_lane, plans, taken_lane_ids};
+    pub use crate::retention::expired_texts;
+    pub use crate::run::worktree::{DirtyFile, PLAN_APPROVAL, left_by_checks, starts_over};
+}
 
 /// A recorded command or observation.
 pub type Input = Event;

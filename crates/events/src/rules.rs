@@ -17,9 +17,11 @@ impl Rules {
     pub const FIRST: Self = Self(1);
     /// A session records its agent by name.
     pub const NAMED_AGENTS: Self = Self(2);
+    /// A request for a scan says whether the base is to be scanned too.
+    pub const BASE_SCANS: Self = Self(3);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::NAMED_AGENTS;
+    pub const CURRENT: Self = Self::BASE_SCANS;
 }
 
 impl Default for Rules {

@@ -1,15 +1,19 @@
 //! The environment report: what lanelog has to work with here.
 
+use lanelog_agents::hooks::HookCaller;
 use lanelog_events::store::{Record, Store};
 use lanelog_events::*;
 use lanelog_projections::Views;
+use lanelog_scan::secrets;
+use lanelog_system::git::{self, Repo};
+use lanelog_system::sandbox;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::config::ConfigTexts;
-use crate::files::{native, which};
-use crate::install::{HOOK_CALLERS, lost_program};
-use crate::{Error, ErrorCode, Host, Options, Repo, git, sandbox, secrets};
+use crate::install::{installed_hook, lost_program};
+use crate::run::agents_found;
+use crate::{Error, ErrorCode, Host, Options};
+use lanelog_system::files::{native, which};
 
 pub fn environment() -> Environment {
     Environment {
@@ -67,7 +71,12 @@ pub struct ReportStatus {
 
 #[derive(Serialize, JsonSchema)]
 pub struct HookStatus {
+    /// `Command` for an agent that has no variant.
+    #[serde(skip)]
     pub name: Via,
+    /// `git`, or an agent's name.
+    #[serde(rename = "name")]
+    pub caller: &'static str,
     pub installed: bool,
     pub file: Option<String>,
     pub last_fired: Option<Timestamp>,
@@ -105,12 +114,12 @@ pub fn diagnose(options: Options) -> Diagnosis {
             .collect(),
         problems: Vec::new(),
     };
-    match Repo::discover(&options.directory) {
+    match Repo::discover(&options.directory).map_err(Error::from) {
         Ok(repo) => {
             diagnosis.repository = Some(repo.root.to_string_lossy().into_owned());
-            HOOK_CALLERS
-                .into_iter()
-                .for_each(|caller| diagnosis.read_hook(&repo, caller));
+            for caller in HookCaller::all() {
+                diagnosis.read_hook(&repo, caller);
+            }
             let outcomes = match Host::open(options) {
                 Ok(mut host) => [
                     diagnosis.read_settings(&host),
@@ -129,8 +138,8 @@ pub fn diagnose(options: Options) -> Diagnosis {
 }
 
 impl Diagnosis {
-    fn read_hook(&mut self, repo: &Repo, name: Via) {
-        let file = repo.installed_hook(name);
+    fn read_hook(&mut self, repo: &Repo, name: HookCaller) {
+        let file = installed_hook(repo, name);
         let lost = |program| {
             Error::new(
                 ErrorCode::Config,
@@ -144,7 +153,8 @@ impl Diagnosis {
                 .map(lost),
         );
         self.hooks.push(HookStatus {
-            name,
+            name: name.via(),
+            caller: name.name(),
             installed: file.is_some(),
             file: file.map(|path| repo.shown(&path)),
             last_fired: None,
@@ -153,13 +163,11 @@ impl Diagnosis {
 
     fn read_settings(&mut self, host: &Host) -> crate::Result<()> {
         let settings = host.settings()?;
-        self.environment.providers = host.provider_ids();
-        host.check_policy(&settings)?;
+        self.environment.providers = host.workspace.provider_ids();
+        host.workspace.check_policy(&settings)?;
         self.environment.sandbox = Some(sandbox::report(&settings.sandbox, true));
-        self.environment.agents = host
-            .agents_found(&ConfigTexts::in_tree(host.root())?.run_settings()?, |_| {
-                true
-            });
+        self.environment.agents =
+            agents_found(host.launcher(), &host.workspace.run_settings()?, &|_| true);
         let program = |name: &str, command: &[String], cwd: Option<&RepoPath>| {
             let found = which(
                 &command[0],
@@ -188,7 +196,7 @@ impl Diagnosis {
     }
 
     fn read_store(&mut self, host: &mut Host) -> crate::Result<()> {
-        let store: Store = host.store.clone();
+        let store: Store = host.workspace.store.clone();
         let verification = store.verify(None)?;
         self.store = Some(StoreStatus {
             path: store.root().to_string_lossy().into_owned(),
@@ -203,7 +211,7 @@ impl Diagnosis {
         for hook in &mut self.hooks {
             hook.last_fired = views.last_heard(hook.name)?;
         }
-        let worktree = host.worktree_state()?;
+        let worktree = host.recorder.read_worktree(&host.workspace.worktree)?;
         let ingested = worktree
             .sources
             .iter()

@@ -1,5 +1,6 @@
 //! The host's errors: a code for programs, a sentence that names the cause, and the way out.
 
+use lanelog_system::ErrorKind;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -65,16 +66,29 @@ impl Error {
 
     /// For `map_err` on a file operation.
     pub fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |error| {
-            Self::new(
-                ErrorCode::Io,
-                format!("cannot use {}: {error}", path.display()),
-            )
-        }
+        move |error| lanelog_system::Error::io(path)(error).into()
     }
 
     pub(crate) fn interrupted() -> Self {
-        Self::new(ErrorCode::Interrupted, "interrupted")
+        lanelog_system::Error::interrupted().into()
+    }
+}
+
+impl From<lanelog_system::Error> for Error {
+    fn from(error: lanelog_system::Error) -> Self {
+        let code = match error.kind {
+            ErrorKind::Usage => ErrorCode::Usage,
+            ErrorKind::NotARepository => ErrorCode::NotARepository,
+            ErrorKind::Git => ErrorCode::Git,
+            ErrorKind::UnknownRevision => ErrorCode::UnknownRevision,
+            ErrorKind::Io => ErrorCode::Io,
+            ErrorKind::Interrupted => ErrorCode::Interrupted,
+        };
+        Self {
+            code,
+            message: error.message,
+            hint: error.hint,
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod open;
 mod ownership;
 mod packages;
 mod providers;
+pub(crate) mod scans;
 mod sift;
 mod sources;
 mod turn;

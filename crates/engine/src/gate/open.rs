@@ -33,8 +33,10 @@ pub struct Facts {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScanFact {
+    /// Why it left no report.
     pub failure: Option<String>,
     pub duration_ms: Millis,
+    pub exits: Vec<ScannerExit>,
 }
 
 refers! {
@@ -127,6 +129,7 @@ impl OpenGate {
                     ScanFact {
                         failure,
                         duration_ms: scanned.duration_ms,
+                        exits: scanned.exits.clone(),
                     },
                 );
             }

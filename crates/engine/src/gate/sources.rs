@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::*;
 
-use super::Turn;
+use super::{Turn, scans};
 use crate::Scene;
 use crate::admin::person_only;
 
@@ -72,7 +72,7 @@ pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
     let mut feeds = vec![Feed {
         source,
         scope,
-        blocks: None,
+        blocks: Some(Level::Error),
         binding: false,
         report: None,
         held: false,
@@ -146,7 +146,7 @@ fn earlier_scan<'a>(turn: &Turn<'a>, spec: &ScannerSpec) -> Option<&'a Scan> {
 pub(super) fn needs(turn: &Turn) -> Vec<Need> {
     let need = |spec: &ScannerSpec| {
         let ran = turn.facts.scans.get(&spec.name);
-        if ran.is_some_and(|ran| ran.failure.is_some()) || turn.is_provider(&spec.name) {
+        if scans::failure(turn, &spec.name).is_some() || turn.is_provider(&spec.name) {
             return None;
         }
         let reusable = earlier_scan(turn, spec).filter(|scan| {
@@ -167,6 +167,7 @@ pub(super) fn needs(turn: &Turn) -> Vec<Need> {
         Some(Need::Scan(ScanNeed {
             source: spec.name.clone(),
             files: Fact::new(files),
+            compares_with_base: turn.rules >= Rules::BASE_SCANS && scans::compares_with_base(spec),
         }))
     };
     turn.settings.scanners.iter().filter_map(need).collect()
@@ -179,6 +180,9 @@ pub(super) fn absorb(turn: &Turn, need: &ScanNeed, scanned: &SourceScanned) -> V
     else {
         return Vec::new();
     };
+    if scans::failure(turn, &spec.name).is_some() {
+        return Vec::new();
+    }
     let definition = definition(turn, spec);
     let mut report = report.clone();
     let mut covered = BTreeMap::new();
@@ -328,9 +332,7 @@ pub(super) fn coverage(turn: &Turn) -> Vec<Coverage> {
     let of_source = |source: &SourceName| {
         let state = turn.worktree.sources.get(source);
         let ran = turn.facts.scans.get(source);
-        let failure = ran
-            .and_then(|ran| ran.failure.clone())
-            .or_else(|| state?.failure.clone());
+        let failure = scans::failure(turn, source).or_else(|| state?.failure.clone());
         let (status, detail) = match (failure, age_if_aged(turn, source)) {
             (Some(reason), _) => (CoverageStatus::Failed, Some(reason)),
             (None, Some(age)) => (

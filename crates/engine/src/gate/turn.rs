@@ -23,6 +23,7 @@ pub(super) struct Turn<'a> {
     /// The change, less what was there before a conversation began. In order of path.
     pub files: Vec<&'a ChangedFile>,
     pub now: Timestamp,
+    pub rules: Rules,
     ignores: OnceCell<Vec<PathMatcher>>,
     vacated: OnceCell<BTreeSet<RepoPath>>,
 }
@@ -64,6 +65,7 @@ impl<'a> Turn<'a> {
                 .filter(|file| !is_as_pinned(file))
                 .collect(),
             now: scene.input.at,
+            rules: scene.session.rules,
             ignores: OnceCell::new(),
             vacated: OnceCell::new(),
         })

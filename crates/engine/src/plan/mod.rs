@@ -5,6 +5,7 @@ pub mod clean_run;
 mod fold;
 mod merge;
 mod overlap;
+pub(crate) mod registry;
 mod revision;
 mod schedule;
 mod state;

@@ -18,6 +18,8 @@ pub struct Plan {
     pub(super) draft: Option<Fact<PlanSpec>>,
     pub approval: Option<Approval>,
     pub candidate: Option<Candidate>,
+    /// The input that first proposed it.
+    pub(super) began: Option<Seq>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,18 +55,41 @@ impl Candidate {
 
 impl Plan {
     pub(crate) fn new(id: &PlanId) -> Self {
-        let (shared, lanes, order, base, draft, approval, candidate) = Default::default();
         Self {
             id: id.clone(),
             revision: 0,
-            shared,
-            lanes,
-            order,
-            base,
-            draft,
-            approval,
-            candidate,
+            shared: SharedFiles::default(),
+            lanes: BTreeMap::new(),
+            order: Vec::new(),
+            base: None,
+            draft: None,
+            approval: None,
+            candidate: None,
+            began: None,
         }
+    }
+
+    /// The lanes of the draft that waits for a person. Empty while its fact is not loaded.
+    pub(crate) fn drafted_lanes(&self) -> &[LaneSpec] {
+        match &self.draft {
+            Some(draft) if draft.is_loaded() => &draft.lanes,
+            _ => &[],
+        }
+    }
+
+    /// The lanes whose work is not in a branch yet, drafted ones too.
+    pub(crate) fn unmerged_lanes(&self) -> impl Iterator<Item = &LaneSpec> {
+        let in_force = self
+            .lanes
+            .values()
+            .filter(|lane| !lane.is_merged)
+            .map(|lane| &lane.spec);
+        let is_news = |spec: &&LaneSpec| {
+            self.lanes
+                .get(&spec.id)
+                .is_none_or(|lane| lane.spec != **spec)
+        };
+        in_force.chain(self.drafted_lanes().iter().filter(is_news))
     }
 
     pub fn in_order(&self) -> impl Iterator<Item = &Lane> + Clone {
@@ -90,6 +115,9 @@ impl Plan {
 
     /// `input` is the event's own input.
     pub(crate) fn apply(&mut self, body: &Body, input: Seq) {
+        if matches!(body, Body::PlanDrafted(_) | Body::PlanRevised(_)) {
+            self.began.get_or_insert(input);
+        }
         match body {
             Body::PlanRevised(revised) => {
                 self.revision = revised.revision;

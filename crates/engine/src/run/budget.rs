@@ -6,7 +6,7 @@ use super::{Next, Run};
 
 /// A budget that could never be kept is refused before any work.
 pub fn admit(agent: &AgentSpec, budgets: &Budgets) -> Result<(), CommandRefused> {
-    let abilities = agent.dialect.abilities();
+    let abilities = agent.abilities();
     let (what, flag) = match budgets {
         Budgets {
             tokens: Some(_), ..

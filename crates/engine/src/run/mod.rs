@@ -7,6 +7,7 @@ mod lane;
 mod rounds;
 mod state;
 mod verify;
+pub(crate) mod worktree;
 
 pub use approval::{Policy, would_approve};
 pub(crate) use budget::accounts;

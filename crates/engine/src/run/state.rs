@@ -30,6 +30,8 @@ pub struct Run {
     pub(super) lane_state: Option<LaneState>,
     pub(super) has_made_ignored_files: bool,
     pub(super) warned: BTreeSet<Budget>,
+    /// What its agent was told and its approvals showed.
+    pub(crate) texts: BTreeSet<TextRef>,
     /// The time worked up to `counted_to`, when the run last did something.
     worked: Millis,
     counted_to: Timestamp,
@@ -61,6 +63,7 @@ impl Run {
             lane_state: None,
             has_made_ignored_files: false,
             warned: BTreeSet::new(),
+            texts: BTreeSet::new(),
             worked: Millis(0),
             counted_to: at,
             result: None,
@@ -116,6 +119,9 @@ impl Run {
         self.is_interrupted |= matches!(body, Body::Interrupted(_));
         self.worked = self.worked(event.at);
         self.counted_to = event.at;
+        if matches!(body, Body::TaskRequested(_) | Body::ApprovalRequested(_)) {
+            self.texts.extend(body.references().texts);
+        }
         match body {
             Body::StageChanged(changed) => {
                 self.stage = changed.stage;

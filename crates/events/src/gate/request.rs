@@ -1,5 +1,6 @@
 //! What a gate is asked to judge, and what it asks the host for.
 
+use crate::Since;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -167,6 +168,9 @@ pub enum Need {
 pub struct ScanNeed {
     pub source: SourceName,
     pub files: Fact<Vec<RepoPath>>,
+    /// Where an old line is cited, the base's version is to be scanned too.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub compares_with_base: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,7 @@
 //! What sources report: raw rows, before ignores, levels and marks apply.
 
+use crate::Ending;
+use crate::Since;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -210,6 +212,21 @@ pub struct SourceScanned {
     pub source: SourceName,
     pub outcome: ScanOutcome,
     pub duration_ms: Millis,
+    /// One for each start of the scanner. A report counts only if they agree with it.
+    #[serde(default, with = "Since::<2, Vec<ScannerExit>>")]
+    pub exits: Vec<ScannerExit>,
+}
+
+/// How one start of a scanner ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ScannerExit {
+    pub ending: Ending,
+    /// Its report lists something.
+    pub has_rows: bool,
+    /// It printed one of its `failure_texts`.
+    pub raised_alarm: bool,
+    /// The line with that text, or else its last complaints.
+    pub last_words: String,
 }
 
 /// All that is known from one source in one worktree.

@@ -1,5 +1,7 @@
 //! What is fixed when a run starts.
 
+use crate::AgentName;
+use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +63,25 @@ pub struct AgentSpec {
     pub command: Vec<String>,
     pub model: Option<String>,
     pub args: Vec<String>,
+    /// The known program whose dialect it speaks. A later one has no variant in `dialect`.
+    #[serde(default, with = "Since::<2, Option<AgentProgram>>")]
+    pub program: Option<AgentProgram>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AgentProgram {
+    pub name: AgentName,
+    pub abilities: AgentAbilities,
+}
+
+impl AgentSpec {
+    #[doc(hidden)]
+    pub fn abilities(&self) -> AgentAbilities {
+        match &self.program {
+            Some(program) => program.abilities,
+            None => self.dialect.abilities(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

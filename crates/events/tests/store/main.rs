@@ -279,6 +279,7 @@ fn large_event(salt: usize) -> Body {
         need: Need::Scan(ScanNeed {
             source: SourceName::new("lint"),
             files,
+            compares_with_base: false,
         }),
     })
 }

@@ -2,15 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use lanelog_engine::internal::expired_texts;
 use lanelog_events::store::{BlobKind, Store, StoreError};
 use lanelog_events::*;
+use lanelog_system::files::native;
+use lanelog_system::git::Repo;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::AdminHandle;
+use crate::recorder::{Observer, Recorder};
 use crate::runtime::state_folder;
-use crate::{Error, ErrorCode, Host, Result, now};
+use crate::workspace::Workspace;
+use crate::{Error, ErrorCode, Result, now};
 
 /// What `gc` would remove.
 #[derive(Serialize, JsonSchema)]
@@ -23,10 +29,41 @@ pub struct Garbage {
     pub worktrees: Vec<PathBuf>,
 }
 
-impl Host {
-    /// Each text that the store still has, with its size and when an event last named it.
-    fn texts(&self) -> Result<BTreeMap<TextRef, (u64, Timestamp)>> {
-        let mut batches = self.record().batches(Seq(1))?;
+struct StoredText {
+    bytes: u64,
+    /// When an event last named it.
+    last_named: Timestamp,
+}
+
+fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+fn modified_at(path: &Path) -> Option<Timestamp> {
+    Some(path.symlink_metadata().ok()?.modified().ok()?.into())
+}
+
+/// Setup's files were there before the run ended. Anything newer is a person's.
+fn is_untouched(repo: &Repo, work: &Deliverable, ended: Timestamp) -> bool {
+    let Ok(status) = repo.status() else {
+        return false;
+    };
+    let is_older = |path| modified_at(&repo.root.join(native(path))).is_some_and(|at| at <= ended);
+    (work.commit.is_none() || work.commit == status.head) && status.entries.keys().all(is_older)
+}
+
+/// Finds what `gc` would remove. It changes nothing.
+pub(crate) struct Collector<'a> {
+    pub workspace: &'a Workspace,
+}
+
+impl Collector<'_> {
+    fn texts(&self) -> Result<BTreeMap<TextRef, StoredText>> {
+        let mut batches = self.workspace.record().batches(Seq(1))?;
         let mut named = BTreeMap::new();
         while let Some(batch) = batches.next_batch()? {
             named.extend(
@@ -37,128 +74,73 @@ impl Host {
                     .map(|text| (*text, batch.header.at)),
             );
         }
-        let sized = named.into_iter().map(|(text, at)| {
-            Ok(self
-                .store
-                .blob_size(BlobKind::Text, &text.0)?
-                .map(|size| (text, (size, at))))
-        });
-        sized.filter_map(Result::transpose).collect()
-    }
-
-    /// An agent may yet be given them, and a person may yet read the diff.
-    fn texts_of_open_runs(&self) -> Result<BTreeSet<TextRef>> {
-        let mut open: BTreeMap<SessionId, Vec<TextRef>> = BTreeMap::new();
-        let types = [
-            EventType::TaskRequested,
-            EventType::ApprovalRequested,
-            EventType::Closed,
-            EventType::LaneDefined,
-            EventType::PlanMerged,
-        ];
-        for event in self.record().events(store::Query::of(&types))? {
-            match event? {
-                Event {
-                    session,
-                    body: Body::Closed(closed),
-                    ..
-                } if closed.result.stage == Stage::Done => drop(open.remove(&session)),
-                Event {
-                    session,
-                    body: Body::PlanMerged(_),
-                    ..
-                } => drop(open.remove(&session)),
-                Event { session, body, .. } => open
-                    .entry(session)
-                    .or_default()
-                    .extend(body.references().texts),
+        let mut texts = BTreeMap::new();
+        for (text, last_named) in named {
+            if let Some(bytes) = self.workspace.store.blob_size(BlobKind::Text, &text.0)? {
+                texts.insert(text, StoredText { bytes, last_named });
             }
         }
-        Ok(open.into_values().flatten().collect())
+        Ok(texts)
     }
 
     pub fn old_texts(&self, age: Millis) -> Result<Garbage> {
         let texts = self.texts()?;
-        let needed = self.texts_of_open_runs()?;
-        let old = texts
+        let mut recorder = Recorder::open(&self.workspace.store, Observer::default())?;
+        let state = recorder.read_every_session()?;
+        let last_named = texts
             .iter()
-            .filter(|(text, (_, named))| now().since(*named) >= age && !needed.contains(text));
-        let kept: BTreeSet<PathBuf> = texts
-            .keys()
-            .map(|text| self.store.blob_path(BlobKind::Text, &text.0))
-            .chain([state_folder(&self.store)])
+            .map(|(text, stored)| (*text, stored.last_named))
             .collect();
-        let entries = ["tmp", "texts", "cache/state"]
-            .into_iter()
-            .flat_map(|folder| fs::read_dir(self.store.root().join(folder)))
-            .flatten()
-            .flatten();
-        // Anything younger may belong to a process that is still at work.
-        let is_abandoned = |entry: &fs::DirEntry| {
-            entry
-                .metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|at| now().since(at.into()) > Millis::DAY)
-        };
-        let worktrees = self.finished_worktrees()?;
+        let expired = expired_texts(state, last_named, now(), age);
         Ok(Garbage {
-            worktrees,
-            texts: old.clone().map(|(text, _)| *text).collect(),
-            bytes: old.map(|(_, (size, _))| size).sum(),
-            leftovers: entries
-                .filter(is_abandoned)
-                .map(|entry| entry.path())
-                .filter(|path| !kept.contains(path))
-                .collect(),
+            bytes: expired.iter().map(|text| texts[text].bytes).sum(),
+            texts: expired,
+            leftovers: self.leftovers(&texts),
+            worktrees: self.finished_worktrees()?,
         })
     }
 
-    /// Those of runs that have ended, unless one holds a change, or a commit that `HEAD` does not have.
+    fn leftovers(&self, texts: &BTreeMap<TextRef, StoredText>) -> Vec<PathBuf> {
+        let store = &self.workspace.store;
+        let named = texts
+            .keys()
+            .map(|text| store.blob_path(BlobKind::Text, &text.0));
+        let kept: BTreeSet<PathBuf> = named.chain([state_folder(store)]).collect();
+        // Anything younger may belong to a process that is still at work.
+        let is_abandoned =
+            |path: &PathBuf| modified_at(path).is_some_and(|at| now().since(at) > Millis::DAY);
+        let folders = ["tmp", "texts", "cache/state"].map(|folder| store.root().join(folder));
+        let paths = folders.into_iter().flat_map(entries);
+        paths
+            .filter(|path| !kept.contains(path) && is_abandoned(path))
+            .collect()
+    }
+
+    /// Those of runs that have ended, and that hold nothing which `HEAD` lacks.
     fn finished_worktrees(&self) -> Result<Vec<PathBuf>> {
-        let mut own = BTreeMap::new();
+        let mut workplaces = BTreeMap::new();
         let mut finished = Vec::new();
-        let head = self.repo.resolve("HEAD")?;
-        for event in self.record().events(store::Query::of(&[
-            EventType::RunRequested,
-            EventType::Closed,
-        ]))? {
+        let query = store::Query::of(&[EventType::RunRequested, EventType::Closed]);
+        for event in self.workspace.record().events(query)? {
             let event = event?;
             match event.body {
                 Body::RunRequested(terms) if terms.workplace.berth.is_some() => {
-                    drop(own.insert(event.session, terms.workplace))
+                    workplaces.insert(event.session, terms.workplace);
                 }
                 Body::Closed(Closed { result }) if result.stage == Stage::Done => {
-                    let Some(repo) = own
-                        .remove(&event.session)
-                        .map(|workplace| self.repo.at(&workplace))
-                        .filter(|repo| repo.root.is_dir() && repo.root != self.repo.root)
-                    else {
+                    let Some(workplace) = workplaces.remove(&event.session) else {
                         continue;
                     };
-                    self.record().load(&result)?;
-                    let is_merged = match (&result.deliverable.commit, &head) {
-                        (Some(commit), Some(head)) => self.repo.has_in_history(head, commit)?,
-                        _ => result.deliverable.files.is_empty(),
-                    };
-                    // Setup's files were there before the run ended. Anything newer is a person's.
-                    let is_older = |path: &RepoPath| {
-                        repo.root
-                            .join(crate::files::native(path))
-                            .symlink_metadata()
-                            .and_then(|file| file.modified())
-                            .is_ok_and(|at| Timestamp::from(at) <= event.at)
-                    };
-                    let is_untouched = || {
-                        repo.status().is_ok_and(|status| {
-                            status.entries.keys().all(is_older)
-                                && result
-                                    .deliverable
-                                    .commit
-                                    .as_ref()
-                                    .is_none_or(|commit| status.head.as_ref() == Some(commit))
-                        })
-                    };
-                    finished.extend((is_merged && is_untouched()).then(|| repo.root.clone()));
+                    let repo = self.workspace.repo.at(&workplace);
+                    if !repo.root.is_dir() || repo.root == self.workspace.repo.root {
+                        continue;
+                    }
+                    self.workspace.record().load(&result)?;
+                    if self.is_merged(&result.deliverable)?
+                        && is_untouched(&repo, &result.deliverable, event.at)
+                    {
+                        finished.push(repo.root);
+                    }
                 }
                 _ => {}
             }
@@ -166,21 +148,19 @@ impl Host {
         Ok(finished)
     }
 
+    fn is_merged(&self, work: &Deliverable) -> Result<bool> {
+        match (&work.commit, self.workspace.repo.resolve("HEAD")?) {
+            (Some(commit), Some(head)) => Ok(self.workspace.repo.has_in_history(&head, commit)?),
+            _ => Ok(work.files.is_empty()),
+        }
+    }
+
     /// A lane's log is a second name for a text, and goes with it.
     fn remove_logs(&self, texts: &[TextRef]) {
         let going = BTreeSet::from_iter(texts);
-        let entries = |folder: PathBuf| {
-            fs::read_dir(folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path())
-        };
-        for log in entries(self.store.root().join("logs")).flat_map(entries) {
-            if fs::File::open(&log)
-                .and_then(Digest::of_reader)
-                .is_ok_and(|digest| going.contains(&TextRef(digest)))
-            {
+        for log in entries(self.workspace.store.root().join("logs")).flat_map(entries) {
+            let digest = fs::File::open(&log).and_then(Digest::of_reader);
+            if digest.is_ok_and(|digest| going.contains(&TextRef(digest))) {
                 let _ = fs::remove_file(log);
             }
         }
@@ -192,7 +172,7 @@ impl Host {
         let mut texts = self.texts()?;
         texts.retain(|text, _| !prefix.is_empty() && text.0.to_string().starts_with(prefix));
         match Vec::from_iter(texts)[..] {
-            [(text, (bytes, _))] => Ok(Garbage {
+            [(text, StoredText { bytes, .. })] => Ok(Garbage {
                 texts: vec![text],
                 bytes,
                 leftovers: Vec::new(),
@@ -200,7 +180,10 @@ impl Host {
             }),
             [] => Err(Error::new(
                 ErrorCode::NotFound,
-                format!("the store has no text `{}`", self.redactor.line(name, 80)),
+                format!(
+                    "the store has no text `{}`",
+                    self.workspace.redactor.line(name, 80)
+                ),
             )
             .hint("a text is named by its digest, which `lanelog show` prints")),
             _ => Err(Error::new(
@@ -210,39 +193,43 @@ impl Host {
             .hint("give more of the digest")),
         }
     }
+}
 
+impl AdminHandle<'_> {
     /// The purge is recorded first, so a kill leaves at worst a text that is allowed to be gone.
     pub(super) fn purge(
         &mut self,
         texts: &[TextRef],
         remove: fn(&Store, TextRef) -> std::result::Result<(), StoreError>,
     ) -> Result<()> {
+        let workspace = self.workspace;
         for texts in texts.chunks(100_000) {
-            self.command(Body::PurgeRequested(PurgeRequested {
-                actor: self.actor.clone(),
+            let request = PurgeRequested {
+                actor: workspace.actor.clone(),
                 texts: texts.to_vec(),
-            }))?;
-            self.remove_logs(texts);
-            texts
-                .iter()
-                .try_for_each(|text| remove(&self.store, *text))?;
+            };
+            self.recorder
+                .command(workspace, Body::PurgeRequested(request))?;
+            Collector { workspace }.remove_logs(texts);
+            for text in texts {
+                remove(&workspace.store, *text)?;
+            }
         }
         Ok(())
     }
 
     pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
         self.purge(&garbage.texts, Store::remove_text)?;
-        garbage
-            .worktrees
-            .iter()
-            .try_for_each(|path| self.repo.remove_worktree(path))?;
+        for path in &garbage.worktrees {
+            self.workspace.repo.remove_worktree(path)?;
+        }
         for path in &garbage.leftovers {
-            if path.is_dir() {
+            let removed = if path.is_dir() {
                 fs::remove_dir_all(path)
             } else {
                 fs::remove_file(path)
-            }
-            .map_err(Error::io(path))?;
+            };
+            removed.map_err(Error::io(path))?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Takes in a report that was made elsewhere.
 
+use super::AdminHandle;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
@@ -9,8 +10,8 @@ use lanelog_events::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, ReportFile};
-use crate::{Error, ErrorCode, Host, Result, now};
+use crate::{Error, ErrorCode, Result, now};
+use lanelog_scan::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, ReportFile};
 
 pub struct IngestOptions {
     /// Standard input when absent.
@@ -35,9 +36,9 @@ pub struct Ingested {
     pub held: usize,
 }
 
-impl Host {
+impl AdminHandle<'_> {
     pub fn ingest(&mut self, options: IngestOptions) -> Result<Ingested> {
-        let settings = self.settings()?;
+        let settings = self.workspace.settings()?;
         let name = options
             .file
             .as_deref()
@@ -82,21 +83,23 @@ impl Host {
         let source = self.source_name(&source)?;
 
         let made_at = parsed.made_at.or(written).unwrap_or(now()).min(now());
-        let directory = self.directory.canonicalize().ok();
+        let directory = self.workspace.directory.canonicalize().ok();
         let directory = directory.and_then(|real| {
             Some(RepoPath::new(
-                real.strip_prefix(&self.repo.root).ok()?.to_str()?,
+                real.strip_prefix(&self.workspace.repo.root)
+                    .ok()?
+                    .to_str()?,
             ))
         });
         let locator = Locator {
-            repo: &self.repo,
+            repo: &self.workspace.repo,
             directory: directory.filter(|path| !path.as_str().is_empty()),
             mirror: None,
         };
         let (rows, paths) = Anchoring {
             locator,
-            key: &self.key,
-            redactor: &self.redactor,
+            key: &self.workspace.key,
+            redactor: &self.workspace.redactor,
             age: Age::MadeAt(made_at),
         }
         .rows(parsed.rows);
@@ -110,25 +113,25 @@ impl Host {
         let findings = rows.len();
         let error = parsed
             .failure
-            .map(|reason| self.redactor.line(&reason, 400));
+            .map(|reason| self.workspace.redactor.line(&reason, 400));
         let outcome = match &error {
             Some(reason) => ScanOutcome::Failed(reason.clone()),
             None => ScanOutcome::Reported(Report {
                 format,
                 rows: Fact::new(rows),
                 made_at,
-                head: self.repo.resolve("HEAD")?,
+                head: self.workspace.repo.resolve("HEAD")?,
             }),
         };
 
-        let actor = self.actor.clone();
+        let actor = self.workspace.actor.clone();
         let scope = options.scope;
         let request = IngestRequested {
             actor,
             source: source.clone(),
             scope,
             outcome: Some(outcome),
-            providers: self.policy()?.providers.into_keys().collect(),
+            providers: self.workspace.policy()?.providers.into_keys().collect(),
             settings,
         };
         let held = |event: &Event| match &event.body {
@@ -141,7 +144,8 @@ impl Host {
             _ => 0,
         };
         let held = self
-            .command(Body::IngestRequested(request))?
+            .recorder
+            .command(self.workspace, Body::IngestRequested(request))?
             .iter()
             .map(held)
             .sum();
@@ -158,21 +162,24 @@ impl Host {
 
     /// Forgets all that a source has reported in this worktree.
     pub fn forget(&mut self, source: &str) -> Result<Vec<Event>> {
-        let actor = self.actor.clone();
+        let actor = self.workspace.actor.clone();
         let source = self.source_name(source)?;
-        let settings = self.settings()?;
-        self.command(Body::IngestRequested(IngestRequested {
-            actor,
-            source,
-            scope: SourceScope::Tree,
-            outcome: None,
-            providers: Vec::new(),
-            settings,
-        }))
+        let settings = self.workspace.settings()?;
+        self.recorder.command(
+            self.workspace,
+            Body::IngestRequested(IngestRequested {
+                actor,
+                source,
+                scope: SourceScope::Tree,
+                outcome: None,
+                providers: Vec::new(),
+                settings,
+            }),
+        )
     }
 
     fn source_name(&self, text: &str) -> Result<SourceName> {
-        let name = Some(self.redactor.line(text, 100)).filter(|name| !name.is_empty());
+        let name = Some(self.workspace.redactor.line(text, 100)).filter(|name| !name.is_empty());
         name.map(|name| SourceName::new(&name)).ok_or(
             Error::new(ErrorCode::Usage, "the source has no name").hint("give one with --source"),
         )
@@ -202,7 +209,8 @@ impl Host {
                 .is_some_and(|(_, report)| report.format == Format::AstGrep)
         };
         let has_ast_grep = self
-            .worktree_state()
+            .recorder
+            .read_worktree(&self.workspace.worktree)
             .is_ok_and(|worktree| worktree.sources.values().any(is_ast_grep));
         match named {
             Some(format) => Ok(format),

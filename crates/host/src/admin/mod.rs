@@ -3,38 +3,24 @@
 mod gc;
 mod ingest;
 
+use crate::recorder::Recorder;
+use crate::workspace::Workspace;
+pub(crate) use gc::Collector;
 pub use gc::Garbage;
 pub use ingest::{IngestOptions, Ingested};
 use lanelog_events::*;
 
 use crate::config::{SharedEntry, update_shared_mark};
-use crate::files::{OnDisk, read_cited};
-use crate::lines::{Text, Wanted, unmarked};
-use crate::{Error, ErrorCode, Host, Result};
+use crate::{Error, ErrorCode, Result};
+use lanelog_scan::lines::{Text, Wanted, unmarked};
+use lanelog_system::files::{OnDisk, read_cited};
 
-/// A command that the engine refuses is on record, and is an error here.
-pub(crate) fn unless_refused(events: Vec<Event>) -> Result<Vec<Event>> {
-    let refusal = events.iter().find_map(|event| {
-        if let Body::CommandRefused(refused) = &event.body {
-            Some(refused.clone())
-        } else {
-            None
-        }
-    });
-    refusal.map_or(Ok(events), |refused| Err(refused.into()))
+pub(crate) struct AdminHandle<'a> {
+    pub workspace: &'a Workspace,
+    pub recorder: &'a mut Recorder,
 }
 
-impl Host {
-    pub(crate) fn command(&mut self, command: Body) -> Result<Vec<Event>> {
-        unless_refused(self.commit(
-            self.new_session()?,
-            vec![
-                self.session_started(SessionKind::Admin, Via::Command),
-                command,
-            ],
-        )?)
-    }
-
+impl AdminHandle<'_> {
     /// Sets a finding's disposition, or with none clears it.
     pub fn mark(
         &mut self,
@@ -44,22 +30,25 @@ impl Host {
         share: bool,
     ) -> Result<Vec<Event>> {
         if share {
-            self.settings()?;
+            self.workspace.settings()?;
         }
-        let id = self.redactor.line(id, 40);
-        let reason = reason.map(|reason| self.redactor.line(reason, 1000));
-        let events = self.command(Body::MarkRequested(MarkRequested {
-            actor: self.actor.clone(),
-            id,
-            disposition,
-            reason,
-            share,
-        }))?;
+        let id = self.workspace.redactor.line(id, 40);
+        let reason = reason.map(|reason| self.workspace.redactor.line(reason, 1000));
+        let events = self.recorder.command(
+            self.workspace,
+            Body::MarkRequested(MarkRequested {
+                actor: self.workspace.actor.clone(),
+                id,
+                disposition,
+                reason,
+                share,
+            }),
+        )?;
         for event in &events {
             match &event.body {
                 Body::MarkSet(mark) if mark.shared => {
                     update_shared_mark(
-                        &self.repo.root,
+                        &self.workspace.repo.root,
                         mark.finding.id,
                         Some(SharedEntry {
                             mark,
@@ -68,7 +57,7 @@ impl Host {
                     )?;
                 }
                 Body::MarkCleared(cleared) if share => {
-                    update_shared_mark(&self.repo.root, cleared.id, None)?
+                    update_shared_mark(&self.workspace.repo.root, cleared.id, None)?
                 }
                 _ => {}
             }
@@ -76,7 +65,7 @@ impl Host {
         Ok(events)
     }
 
-    /// The unkeyed digests of the lines that a false positive is tied to, from the file or from its history.
+    /// The unkeyed digests of the lines that a false positive is tied to, from the file or its history.
     fn plain_lines(&self, mark: &Mark) -> Result<Vec<Digest>> {
         let Sighting {
             path: Some(path),
@@ -92,47 +81,51 @@ impl Host {
         let lines_in = |bytes: &[u8]| {
             let bytes = unmarked(bytes);
             let text = Text::new(&bytes);
-            let hits = text.find(&Wanted::from_iter(content), &self.key);
+            let hits = text.find(&Wanted::from_iter(content), &self.workspace.key);
             let plain = |(wanted, span): &(Keyed, u32)| {
-                Some(text.content(hits.iter().find(|hit| hit.content == *wanted)?.line, *span))
+                let hit = hits.iter().find(|hit| hit.content == *wanted)?;
+                Some(text.content(hit.line, *span))
             };
-            Some(content.iter().filter_map(plain).collect::<Vec<_>>())
-                .filter(|lines| !lines.is_empty())
+            let lines: Vec<Digest> = content.iter().filter_map(plain).collect();
+            (!lines.is_empty()).then_some(lines)
         };
-        let on_disk = match read_cited(&self.repo.root, path) {
-            OnDisk::File { bytes, .. } => lines_in(&bytes),
-            _ => None,
-        };
-        on_disk
-            .map_or_else(
-                || self.repo.find_in_versions(path, lines_in),
-                |lines| Ok(Some(lines)),
-            )?
+        if let OnDisk::File { bytes, .. } = read_cited(self.workspace.root(), path)
+            && let Some(lines) = lines_in(&bytes)
+        {
+            return Ok(lines);
+        }
+        self.workspace
+            .repo
+            .find_in_versions(path, lines_in)?
             .ok_or_else(|| {
-                Error::new(
-                    ErrorCode::NotFound,
-                    format!(
-                        "the mark is set here, but is not shared: its line is no longer in {path}"
-                    ),
-                )
-                .hint("run `lanelog gate`, and mark what it lists now")
+                let problem = format!(
+                    "the mark is set here, but is not shared: its line is no longer in {path}"
+                );
+                Error::new(ErrorCode::NotFound, problem)
+                    .hint("run `lanelog gate`, and mark what it lists now")
             })
     }
 
     /// Makes checks advise for a while, or with no length ends that.
     pub fn pause(&mut self, length: Option<Millis>) -> Result<Vec<Event>> {
-        self.command(Body::PauseRequested(PauseRequested {
-            actor: self.actor.clone(),
-            length,
-        }))
+        self.recorder.command(
+            self.workspace,
+            Body::PauseRequested(PauseRequested {
+                actor: self.workspace.actor.clone(),
+                length,
+            }),
+        )
     }
 
     /// Applies the working tree's configuration to the conversations that are under way.
     pub fn reload(&mut self) -> Result<Vec<Event>> {
-        self.command(Body::ReloadRequested(ReloadRequested {
-            actor: self.actor.clone(),
-            settings: self.settings()?,
-        }))
+        self.recorder.command(
+            self.workspace,
+            Body::ReloadRequested(ReloadRequested {
+                actor: self.workspace.actor.clone(),
+                settings: self.workspace.settings()?,
+            }),
+        )
     }
 
     /// Cuts a damaged log back to its sound beginning, and records that. `None` if it is sound.
@@ -142,24 +135,25 @@ impl Host {
             head,
             moved_to,
             cause,
-        }) = self.store.salvage()?
+        }) = self.workspace.store.salvage()?
         else {
             return Ok(None);
         };
         let salvaged = LogSalvaged {
-            actor: self.actor.clone(),
+            actor: self.workspace.actor.clone(),
             kept,
             head,
             moved_to,
             cause,
         };
-        self.command(Body::LogSalvaged(salvaged.clone()))?;
+        self.recorder
+            .command(self.workspace, Body::LogSalvaged(salvaged.clone()))?;
         Ok(Some(salvaged))
     }
 
     /// Records the texts that are missing or altered as purged, so that what remains verifies.
     pub fn write_off_lost_texts(&mut self) -> Result<Vec<TextRef>> {
-        let lost = self.store.lost_texts()?;
+        let lost = self.workspace.store.lost_texts()?;
         self.purge(&lost, store::Store::set_text_aside)
             .map(|()| lost)
     }

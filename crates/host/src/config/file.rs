@@ -351,7 +351,7 @@ fn timeout(text: Option<String>) -> Result<Option<Millis>, String> {
 impl CheckEntry {
     fn into_spec(self) -> Result<CheckSpec, String> {
         let cwd = self.cwd.as_deref().map(|cwd| {
-            crate::reports::inside(cwd).ok_or("`cwd` must be a folder inside the repository")
+            lanelog_scan::reports::inside(cwd).ok_or("`cwd` must be a folder inside the repository")
         });
         if self.retries > MOST_RETRIES {
             return Err(format!("`retries` must be at most {MOST_RETRIES}"));

@@ -15,15 +15,15 @@ pub use file::ConfigFile;
 use lanelog_events::{CleanRunSpec, Key, Oid, Settings};
 pub use plan::{LaneEntry, PlanFile};
 pub use policy::{Policies, PolicyFile, read_policy};
-pub(crate) use policy::{default_policy_file, user_folder, write_enrolment};
+pub(crate) use policy::{default_policy_file, write_enrolment};
 pub(crate) use presets::{DIR_PLACEHOLDER, custom as custom_scanner, preset};
 pub(crate) use run::RunSettings;
 pub(crate) use share::{SharedEntry, update_shared_mark};
 
-use crate::files::{decode, read_settings};
-use crate::git::{Objects, Repo};
-use crate::secrets::Redactor;
 use crate::{Error, ErrorCode, Result};
+use lanelog_scan::secrets::Redactor;
+use lanelog_system::files::{decode, read_settings};
+use lanelog_system::git::{Objects, Repo};
 
 pub const CONFIG_FILE: &str = "lanelog.toml";
 pub const MANIFEST_FILE: &str = ".laneward/project.json";

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::{command, located};
-use crate::files::read_settings;
 use crate::{Error, ErrorCode, Result};
+use lanelog_system::files::read_settings;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

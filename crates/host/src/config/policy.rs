@@ -12,8 +12,8 @@ use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::file::{command, located};
-use crate::files::{read_settings, with_line_ends_of, write_whole};
 use crate::{Error, ErrorCode, Result};
+use lanelog_system::files::{read_settings, user_folder, with_line_ends_of, write_whole};
 
 /// The contents of `policy.toml`.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -35,18 +35,6 @@ pub struct Policies {
     pub providers: BTreeMap<SourceName, Enrolment>,
     pub unconfined_agents: bool,
     pub digest: Digest,
-}
-
-/// A folder of the XDG convention, by its variable and its default in the home folder.
-pub(crate) fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
-    let named = std::env::var_os(variable)
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute());
-    Some(
-        named
-            .or_else(|| Some(std::env::home_dir()?.join(default)))?
-            .join("lanelog"),
-    )
 }
 
 pub(crate) fn default_policy_file() -> Option<PathBuf> {
@@ -129,9 +117,9 @@ pub(crate) fn write_enrolment(
         ),
         None => providers.remove(id.as_str()),
     };
-    write_whole(
+    Ok(write_whole(
         path,
         with_line_ends_of(&before, document.to_string()),
         0o600,
-    )
+    )?)
 }

@@ -1,15 +1,53 @@
 //! The sections of `lanelog.toml` that are about runs.
 
+use lanelog_agents::{AGENTS, Agent};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use lanelog_events::{AgentSpec, Dialect, Millis, RepoPath, SandboxSettings, WorktreeSettings};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use lanelog_events::{
+    AgentProgram, AgentSpec, Dialect, Millis, RepoPath, SandboxSettings, WorktreeSettings,
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
 
 use super::file::command;
 
 const DEFAULT_ROUNDS: u32 = 3;
 const DEFAULT_IDLE: Millis = Millis(15 * Millis::MINUTE.0);
+
+static DIALECTS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let agents = AGENTS.iter().map(|agent| agent.name);
+    agents.chain([Dialect::Command.word()]).collect()
+});
+
+/// A known agent's name, or `command` for none.
+#[derive(Clone, Copy)]
+struct DialectName(Option<&'static Agent>);
+
+impl<'de> Deserialize<'de> for DialectName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        if !DIALECTS.contains(&name.as_str()) {
+            return Err(serde::de::Error::unknown_variant(&name, &DIALECTS));
+        }
+        Ok(Self(Agent::named(&name)))
+    }
+}
+
+impl JsonSchema for DialectName {
+    fn schema_name() -> Cow<'static, str> {
+        "Dialect".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "How an agent is called, and how what it prints is read.",
+            "type": "string",
+            "enum": *DIALECTS,
+        })
+    }
+}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -17,7 +55,7 @@ pub(super) struct AgentEntry {
     /// A program and its arguments. `claude`, `codex` and `gemini` need none.
     command: Option<Vec<String>>,
     /// How it is called and read. The default follows from its name, or else is `command`.
-    dialect: Option<Dialect>,
+    dialect: Option<DialectName>,
     model: Option<String>,
     /// More arguments.
     args: Vec<String>,
@@ -112,22 +150,30 @@ fn idle(text: Option<&String>) -> Result<Option<Millis>, String> {
 
 impl AgentEntry {
     fn spec(&self, name: &str, session_idle: Millis) -> Result<(AgentSpec, Millis), String> {
-        let dialect = self
-            .dialect
-            .or(name.parse().ok())
-            .unwrap_or(Dialect::Command);
-        let command = match &self.command {
-            Some(words) => command(words.clone())?,
-            None if dialect == Dialect::Command => {
-                return Err(
-                    "it needs a `command`, or a `dialect` of claude, codex or gemini".to_owned(),
-                );
+        let program = match self.dialect {
+            Some(DialectName(named)) => named,
+            None => Agent::named(name),
+        };
+        let command = match (&self.command, program) {
+            (Some(words), _) => command(words.clone())?,
+            (None, Some(program)) => vec![program.name.to_owned()],
+            (None, None) => {
+                let (last, others) = DIALECTS[..AGENTS.len()]
+                    .split_last()
+                    .expect("some are known");
+                let others = others.join(", ");
+                return Err(format!(
+                    "it needs a `command`, or a `dialect` of {others} or {last}"
+                ));
             }
-            None => vec![dialect.to_string()],
         };
         let spec = AgentSpec {
             name: name.to_owned(),
-            dialect,
+            dialect: program.map_or(Dialect::Command, Agent::dialect),
+            program: program.map(|program| AgentProgram {
+                name: program.recorded_name(),
+                abilities: program.driver.abilities,
+            }),
             command,
             model: self.model.clone(),
             args: self.args.clone(),
@@ -150,9 +196,9 @@ impl RunSettings {
         }
         let session_idle = idle(session.idle_timeout.as_ref())?.unwrap_or(DEFAULT_IDLE);
         let bare = AgentEntry::default();
-        let known = [Dialect::Claude, Dialect::Codex, Dialect::Gemini]
-            .map(Dialect::word)
-            .into_iter()
+        let known = AGENTS
+            .iter()
+            .map(|agent| agent.name)
             .filter(|name| !entries.contains_key(*name));
         let all = entries
             .iter()

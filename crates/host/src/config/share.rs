@@ -6,8 +6,8 @@ use lanelog_events::{Digest, FindingId, Mark};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::CONFIG_FILE;
-use crate::files::{read_settings, write_whole};
 use crate::{Error, ErrorCode, Result};
+use lanelog_system::files::{read_settings, with_line_ends_of, write_whole};
 
 pub struct SharedEntry<'a> {
     pub mark: &'a Mark,
@@ -39,11 +39,8 @@ pub fn update_shared_mark(root: &Path, id: FindingId, entry: Option<SharedEntry>
         None if marks.len() == count => return Ok(()),
         None => {}
     }
-    write_whole(
-        &path,
-        crate::files::with_line_ends_of(&before, document.to_string()),
-        0o644,
-    )
+    let after = with_line_ends_of(&before, document.to_string());
+    Ok(write_whole(&path, after, 0o644)?)
 }
 
 fn table(SharedEntry { mark, lines }: SharedEntry) -> Table {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use lanelog_events::Scope;
 
 use super::shell::Simple;
-use crate::Repo;
+use lanelog_system::git::Repo;
 
 /// The pathspec for the whole tree.
 const EVERYTHING: &str = ":/";
@@ -49,10 +49,9 @@ impl Call {
                     .extend(words.next().filter(|folder| !folder.contains('$'))),
                 Some("-") => call.operands.extend(words.by_ref().cloned()),
                 Some(long) if long.starts_with('-') => {
-                    words
-                        .by_ref()
-                        .take(takes_value(&call.name, word).into())
-                        .count();
+                    if takes_value(&call.name, word) {
+                        words.next();
+                    }
                     call.options.push(word.clone());
                 }
                 Some(letters) => {
@@ -61,10 +60,10 @@ impl Call {
                         .clone()
                         .take_while(|option| !takes_value(&call.name, option))
                         .count();
-                    words
-                        .by_ref()
-                        .take((before_value + 1 == options.clone().count()).into())
-                        .count();
+                    let is_value_next = before_value + 1 == options.clone().count();
+                    if is_value_next {
+                        words.next();
+                    }
                     call.options.extend(options.take(before_value));
                 }
                 None if call.name.is_empty() => call.name = word.clone(),
@@ -84,7 +83,7 @@ impl Call {
     fn pathspecs(&self, root: &Path) -> Vec<String> {
         let from_root = |operand: &String| {
             let path = self.directory.canonicalize().ok()?.join(operand);
-            let inside = crate::reports::inside(path.strip_prefix(root).ok()?.to_str()?)?;
+            let inside = lanelog_scan::reports::inside(path.strip_prefix(root).ok()?.to_str()?)?;
             (!operand.contains(['$', '{']) && !operand.starts_with([':', '~']))
                 .then(|| format!("./{}", inside.as_str()))
         };

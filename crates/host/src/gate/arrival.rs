@@ -1,16 +1,18 @@
-//! Finds the secrets in a change, and traces how each value came to be in its file.
+//! Has the built-in sources search a change, and traces how each value came to be in its file.
 
+use crate::workspace::Workspace;
+use lanelog_scan::sources::{self, Finds};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use lanelog_events::*;
 
 use super::scope::{Extent, Member};
-use super::survey::read_blob;
-use crate::files::OnDisk;
-use crate::git::{Blob, Delta, Objects};
-use crate::lines::{Text, unmarked};
-use crate::secrets::{self, KnownValues, Material};
-use crate::{Host, Result};
+
+use crate::Result;
+use lanelog_scan::lines::{Text, unmarked};
+use lanelog_scan::secrets::{self, KnownValues, Material};
+use lanelog_system::files::OnDisk;
+use lanelog_system::git::{Blob, Delta, Objects, read_blob};
 
 #[derive(Clone)]
 pub struct Hit {
@@ -20,74 +22,83 @@ pub struct Hit {
     text: Option<Vec<u8>>,
 }
 
-impl Host {
-    /// The secrets in a file's new content, where its old content is at hand.
-    pub(crate) fn secrets_brought(
-        &self,
-        path: &RepoPath,
-        before: &[u8],
-        after: &[u8],
-    ) -> Vec<SecretHit> {
-        let hits = |bytes| self.secrets_in(path, bytes, Digest::of(bytes)).into_iter();
-        let old: HashSet<[u8; 32]> = hits(before).map(|hit| hit.value.0).collect();
-        let traced = |hit: Hit| SecretHit {
-            arrival: if old.contains(&hit.value.0) {
-                Arrival::Before
-            } else {
-                Arrival::Uncommitted
-            },
-            row: hit.row,
-        };
-        hits(after).map(traced).collect()
-    }
+/// What they find in a file's new content, where its old content is at hand.
+pub(crate) fn hits_brought(
+    workspace: &Workspace,
+    path: &RepoPath,
+    before: &[u8],
+    after: &[u8],
+) -> Vec<SecretHit> {
+    let hits = |bytes| hits_in(workspace, path, bytes, Digest::of(bytes)).into_iter();
+    let old: HashSet<[u8; 32]> = hits(before).map(|hit| hit.value.0).collect();
+    let traced = |hit: Hit| SecretHit {
+        arrival: if old.contains(&hit.value.0) {
+            Arrival::Before
+        } else {
+            Arrival::Uncommitted
+        },
+        row: hit.row,
+    };
+    hits(after).map(traced).collect()
+}
 
-    pub(super) fn secrets_in(&self, path: &RepoPath, raw: &[u8], digest: Digest) -> Vec<Hit> {
-        let bytes = unmarked(raw);
-        let matches = secrets::scan(&bytes, Material::of(path, &bytes));
-        let text = std::cell::LazyCell::new(|| Text::new(&bytes));
-        let hit = |found: secrets::Match| {
-            found
-                .pieces
-                .iter()
-                .for_each(|piece| self.redactor.learn(&bytes[piece.clone()]));
-            let lines = Lines::new(
-                text.line_at(found.extent.start),
-                text.line_at(found.extent.end - 1),
-            );
-            let value = found.value_digest(&bytes);
-            let start = found
-                .extent
-                .start
-                .saturating_sub(text.range(lines.first).start);
-            let secret = SecretValue {
-                digest: self.key.seal(&value),
-                start: start as u32,
-                length: found.extent.len() as u32,
-            };
-            let seen = Seen::File {
-                digest,
-                anchor: text.anchor(lines, &self.key),
-                relocated: false,
-            };
-            let row = Row {
-                subject: Subject::Secret(Some(secret)),
-                rule: found.rule.id.to_owned(),
-                level: Level::Critical,
-                message: found.rule.title.to_owned(),
-                place: Some(Place {
-                    path: path.clone(),
-                    lines: Some(lines),
-                    seen,
-                }),
-            };
-            Hit {
-                row,
-                value,
-                text: (found.pieces.len() == 1).then(|| bytes[found.pieces[0].clone()].to_vec()),
+pub(super) fn hits_in(
+    workspace: &Workspace,
+    path: &RepoPath,
+    raw: &[u8],
+    digest: Digest,
+) -> Vec<Hit> {
+    let bytes = unmarked(raw);
+    let text = std::cell::LazyCell::new(|| Text::new(&bytes));
+    let mut hits = Vec::new();
+    for (finds, found) in sources::search(path, &bytes) {
+        let lines = Lines::new(
+            text.line_at(found.extent.start),
+            text.line_at(found.extent.end - 1),
+        );
+        let value = found.value_digest(&bytes);
+        let (subject, level) = match finds {
+            Finds::Lint(level) => (Subject::Lint, level),
+            Finds::Secrets => {
+                for piece in &found.pieces {
+                    workspace.redactor.learn(&bytes[piece.clone()]);
+                }
+                let start = found
+                    .extent
+                    .start
+                    .saturating_sub(text.range(lines.first).start);
+                let secret = SecretValue {
+                    digest: workspace.key.seal(&value),
+                    start: start as u32,
+                    length: found.extent.len() as u32,
+                };
+                (Subject::Secret(Some(secret)), Level::Critical)
             }
         };
-        matches.into_iter().map(hit).collect()
+        let anchor = text.anchor(lines, &workspace.key);
+        let seen = Seen::File {
+            digest,
+            anchor,
+            relocated: false,
+        };
+        let row = Row {
+            subject,
+            rule: found.rule.id.to_owned(),
+            level,
+            message: found.rule.title.to_owned(),
+            place: Some(Place {
+                path: path.clone(),
+                lines: Some(lines),
+                seen,
+            }),
+        };
+        let text = match &found.pieces[..] {
+            [piece] => Some(bytes[piece.clone()].to_vec()),
+            _ => None,
+        };
+        hits.push(Hit { row, value, text });
     }
+    hits
 }
 
 /// Which of the change's secret values each earlier version of a file holds. Each is read once, on demand.
@@ -157,7 +168,7 @@ impl Versions<'_, '_> {
 type Unread = Vec<(RepoPath, String)>;
 
 pub fn trace(
-    host: &Host,
+    workspace: &Workspace,
     objects: &mut Objects,
     extent: &Extent,
     current: BTreeMap<&RepoPath, Vec<Hit>>,
@@ -180,7 +191,7 @@ pub fn trace(
             Ok(found
                 .as_ref()
                 .and_then(OnDisk::bytes)
-                .map(|bytes| host.secrets_in(&delta.path, bytes, Digest::of(bytes)))
+                .map(|bytes| hits_in(workspace, &delta.path, bytes, Digest::of(bytes)))
                 .unwrap_or_default())
         };
         committed.push(commit.deltas.iter().map(&mut scan).collect::<Result<_>>()?);
@@ -286,10 +297,14 @@ pub fn trace(
         });
     }
     for (commit, gone) in introduced.into_values() {
-        hits.extend(gone.into_iter().map(|hit| SecretHit {
-            row: hit.row.clone(),
-            arrival: Arrival::History(commit.clone()),
-        }));
+        hits.extend(
+            gone.into_iter()
+                .filter(|hit| hit.row.subject.kind() == Kind::Secret)
+                .map(|hit| SecretHit {
+                    row: hit.row.clone(),
+                    arrival: Arrival::History(commit.clone()),
+                }),
+        );
     }
     Ok((hits, unread))
 }

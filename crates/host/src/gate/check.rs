@@ -4,148 +4,147 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use lanelog_events::*;
+use lanelog_scan::junit::JunitReader;
+use lanelog_system::files::{create_private_folder, native, scratch};
+use lanelog_system::process::{Job, Limit, batches};
 
-use super::invocation::{SECRET_GONE, batches, scratch};
-use super::output::Output;
 use super::tree::Tree;
-use crate::files::native;
-use crate::process::Limit;
-use crate::runtime::Claim;
+use crate::launcher::{Launcher, SECRET_GONE};
+use crate::output::Output;
+use crate::workspace::Workspace;
+use crate::{Error, Result};
 
-use crate::{Host, Result};
+/// One run of one check.
+pub(super) struct Check<'a> {
+    pub launcher: Launcher<'a>,
+    pub spec: &'a CheckSpec,
+    pub need: &'a CheckNeed,
+    pub sandbox: Option<&'a SandboxSettings>,
+}
 
-impl Host {
+impl Check<'_> {
     /// `tree` is the working tree before the check, and is left as it is after it.
-    pub(super) fn run_check(
-        &self,
-        spec: &CheckSpec,
-        need: &CheckNeed,
-        sandbox: Option<&SandboxSettings>,
-        tree: &mut Tree,
-    ) -> Result<CheckRun> {
-        let patience = Limit::new(Millis::DAY, self.deadline);
-        let name = format!("exclusive-{:.16}", Digest::of_value(&spec.name));
-        let _turn = spec
-            .exclusive
-            .then(|| Claim::wait(&self.store, &name, patience, &self.stop))
-            .transpose()?;
-
+    pub fn run(&self, tree: &mut Tree) -> Result<CheckRun> {
+        let workspace = self.launcher.workspace;
+        let _exclusive = if self.spec.exclusive {
+            let name = format!("exclusive-{:.16}", Digest::of_value(&self.spec.name));
+            self.launcher.wait_for_claim(&name)?
+        } else {
+            None
+        };
         // A check can print what it inherits, without the name that shows it to be a secret.
         for (name, value) in std::env::vars_os() {
-            self.redactor
-                .study(&[name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat());
+            let assignment = [name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat();
+            workspace.redactor.study(&assignment);
         }
+
         let started = Instant::now();
-        let mut output = Output::new(&self.store, &self.redactor)?;
+        let mut output = Output::new(workspace)?;
         let mut tests = TestResults::default();
-        let ending = self.run_batches(spec, need, sandbox, &mut output, &mut tests)?;
+        let ending = self.run_batches(&mut output, &mut tests)?;
         let duration_ms = started.elapsed().into();
         let (output, excerpt) = output.finish()?;
         tests.passed.sort_unstable();
 
-        let after = Tree::read(&self.repo.root, &self.repo.status()?);
+        let after = Tree::read(workspace.root(), &workspace.repo.status()?);
         let changed = Fact::new(tree.differences(&after));
         *tree = after;
-        let excerpt = if ending == Ending::Exited(0) {
-            String::new()
-        } else {
-            excerpt
-        };
-        let name = spec.name.clone();
-        let inputs = need.inputs;
-        let tests = Fact::new(tests);
         Ok(CheckRun {
-            name,
-            inputs,
+            name: self.spec.name.clone(),
+            inputs: self.need.inputs,
+            excerpt: if ending == Ending::Exited(0) {
+                String::new()
+            } else {
+                excerpt
+            },
             ending,
             duration_ms,
             output: Some(output),
-            excerpt,
-            tests,
+            tests: Fact::new(tests),
             tree_after: tree.digest(),
             changed,
         })
     }
 
-    /// Gives a check's output a second name, under which a person would look for it.
-    pub(super) fn link_log(&self, text: TextRef, log: &Path) -> Result<()> {
-        let _ = std::fs::remove_file(log);
-        let linked =
-            crate::files::create_private_folder(log.parent().unwrap_or(log)).and_then(|()| {
-                std::fs::hard_link(self.store.blob_path(store::BlobKind::Text, &text.0), log)
-            });
-        linked.map_err(crate::Error::io(log))
-    }
-
-    fn run_batches(
-        &self,
-        spec: &CheckSpec,
-        need: &CheckNeed,
-        sandbox: Option<&SandboxSettings>,
-        output: &mut Output,
-        tests: &mut TestResults,
-    ) -> Result<Ending> {
-        let cwd = spec.cwd.as_ref().map(native).unwrap_or_default();
-        let directory = self.repo.root.join(&cwd);
+    fn run_batches(&self, output: &mut Output, tests: &mut TestResults) -> Result<Ending> {
+        let workspace = self.launcher.workspace;
+        let cwd = self.spec.cwd.as_ref().map(native).unwrap_or_default();
+        let directory = workspace.root().join(&cwd);
         if !directory.is_dir() {
-            return Ok(Ending::Unrunnable(format!(
-                "its folder, {}, does not exist",
-                text::escape(&cwd.to_string_lossy())
-            )));
+            let folder = cwd.to_string_lossy();
+            let reason = format!("its folder, {}, does not exist", text::escape(&folder));
+            return Ok(Ending::Unrunnable(reason));
         }
-        let files = need
-            .files
-            .iter()
-            .filter_map(|path| native(path).strip_prefix(&cwd).ok().map(Path::to_owned));
+        let from_cwd = |path: &RepoPath| native(path).strip_prefix(&cwd).ok().map(Path::to_owned);
+        let files = self.need.files.iter().filter_map(from_cwd);
         let files: Vec<PathBuf> = files.filter(|file| directory.join(file).exists()).collect();
-        if spec.takes_files() && files.is_empty() {
+        if self.spec.takes_files() && files.is_empty() {
             return Ok(Ending::NothingToRun);
         }
 
-        let limit = self.limit(spec.timeout)?;
+        let limit = self.launcher.limit(self.spec.timeout)?;
         let scratch = scratch()?;
+        let junit = JunitReader {
+            root: workspace.root(),
+            redactor: &workspace.redactor,
+        };
         let mut worst = Ending::Exited(0);
         for (index, batch) in batches(files).iter().enumerate() {
             let report = scratch.path().join(format!("report-{index}.xml"));
-            let job = self.job(
-                &spec.command,
-                batch,
-                &[(REPORT_PLACEHOLDER, &report)],
-                scratch.path(),
-                limit,
-            );
-            let set = spec.env.iter().map(|(name, value)| {
-                Some((name.into(), Some(self.redactor.restore(value)?.into())))
-            });
-            let Some((mut job, set)) = job.zip(set.collect::<Option<Vec<_>>>()) else {
+            let Some(mut job) = self.job(batch, &report, scratch.path(), limit) else {
                 return Ok(Ending::Unrunnable(SECRET_GONE.to_owned()));
             };
-            job.environment.retain(|(name, value)| {
-                value.is_some() || !spec.pass_env.iter().any(|passed| name == passed.as_str())
-            });
-            sandbox
-                .into_iter()
-                .for_each(|settings| self.confine(&mut job, settings));
-            job.environment.extend(set);
-            job.directory = directory.clone();
-            job.merges_output = true;
-
-            let ending = job.run(&self.keeper, &mut |_, bytes| output.push(bytes))?;
-            if let Err(problem) = self.read_junit(&report, spec.cwd.as_ref(), tests) {
-                return Ok(Ending::Unrunnable(format!(
-                    "its JUnit report cannot be read: {}",
-                    self.redactor.line(&problem, 200)
-                )));
+            job.directory.clone_from(&directory);
+            let ending = self
+                .launcher
+                .run(&job, &mut |_, bytes| output.push(bytes))?;
+            if let Err(problem) = junit.read(&report, self.spec.cwd.as_ref(), tests) {
+                let problem = workspace.redactor.line(&problem, 200);
+                let reason = format!("its JUnit report cannot be read: {problem}");
+                return Ok(Ending::Unrunnable(reason));
             }
             match ending {
                 Ending::Exited(0) => {}
                 Ending::Exited(_) | Ending::Signalled(_) => worst = ending,
                 Ending::Unrunnable(reason) => {
-                    return Ok(Ending::Unrunnable(self.redactor.line(&reason, 300)));
+                    return Ok(Ending::Unrunnable(workspace.redactor.line(&reason, 300)));
                 }
-                _ => return Ok(ending),
+                Ending::TimedOut(_) | Ending::NothingToRun => return Ok(ending),
             }
         }
         Ok(worst)
     }
+
+    /// `None` if its command or a variable holds a redacted secret that cannot be restored.
+    fn job(&self, files: &[PathBuf], report: &Path, scratch: &Path, limit: Limit) -> Option<Job> {
+        let places = [(REPORT_PLACEHOLDER, report)];
+        let mut job =
+            self.launcher
+                .job_on_files(&self.spec.command, files, &places, scratch, limit)?;
+        job.merges_output = true;
+        job.environment.retain(|(name, value)| {
+            let is_passed = self
+                .spec
+                .pass_env
+                .iter()
+                .any(|passed| name == passed.as_str());
+            value.is_some() || !is_passed
+        });
+        if let Some(settings) = self.sandbox {
+            self.launcher.confine(&mut job, settings);
+        }
+        for (name, recorded) in &self.spec.env {
+            let value = self.launcher.workspace.redactor.restore(recorded)?;
+            job.environment.push((name.into(), Some(value.into())));
+        }
+        Some(job)
+    }
+}
+
+/// Gives a check's output a second name, under which a person would look for it.
+pub(super) fn link_log(workspace: &Workspace, text: TextRef, log: &Path) -> Result<()> {
+    let _ = std::fs::remove_file(log);
+    create_private_folder(log.parent().unwrap_or(log)).map_err(Error::io(log))?;
+    let stored = workspace.store.blob_path(store::BlobKind::Text, &text.0);
+    std::fs::hard_link(stored, log).map_err(Error::io(log))
 }

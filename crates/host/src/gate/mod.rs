@@ -1,32 +1,37 @@
 //! Carries out what a gate asks for. Every `if` about blocking, skipping or retrying is the engine's.
 
 mod arrival;
+mod base_scan;
 mod check;
-mod invocation;
-mod junit;
-mod output;
-mod provoked;
 mod scanner;
 mod scope;
 mod sight;
 mod survey;
 mod tree;
 
-pub(crate) use invocation::{SECRET_GONE, batches, scratch};
+pub(crate) use arrival::hits_brought;
+use check::Check;
+use lanelog_agents::hooks::HookCaller;
 use lanelog_engine::gate::OpenGate;
 use lanelog_events::*;
-pub(crate) use output::Output;
-pub(crate) use scanner::believe;
+use lanelog_system::claim::Claim;
+use lanelog_system::parallel;
+pub(crate) use scanner::Batch as ScannerBatch;
+use scanner::Scanner;
 pub(crate) use scope::Source;
-pub(crate) use survey::{Survey, read_blob};
+pub(crate) use survey::{HeadStart, StatusLook, Survey, pin, survey};
 pub(crate) use tree::Tree;
 
 use crate::config::ConfigTexts;
-use crate::process::Limit;
-use crate::runtime::Claim;
-use crate::{ErrorCode, Host, Result, parallel};
+use crate::launcher::Launcher;
+use crate::provider::{Providers, WarmProviders};
+use crate::recorder::Recorder;
+use crate::workspace::Workspace;
+use crate::{ErrorCode, Result};
 
-/// What a client asks of [`Host::gate`].
+const UNNAMED: &str = "the engine asks only for what its settings name";
+
+/// What a client asks of [`crate::Host::gate`].
 pub struct GateOptions {
     pub scope: Scope,
     /// The scope's own when absent.
@@ -49,113 +54,122 @@ impl GateOptions {
     }
 }
 
-impl Host {
-    /// Runs one gate as a session of its own, and returns its events.
-    pub fn gate(&mut self, options: GateOptions) -> Result<Vec<Event>> {
-        let audience = if self.actor.is_person() {
-            Audience::Person
-        } else {
-            Audience::Agent
-        };
-        let settings = self.settings_for(&options.scope, options.accept_marks)?;
-        self.check_policy(&settings.0)?;
-        self.gate_for(options, settings, (audience, Via::Command), None)
-    }
+/// Answers gates in one workspace.
+pub(crate) struct GateHandle<'a> {
+    pub workspace: &'a Workspace,
+    pub launcher: Launcher<'a>,
+    pub providers: Providers<'a>,
+    pub recorder: &'a mut Recorder,
+    /// Taken by the first look at the worktree.
+    pub head_start: Option<HeadStart>,
+}
 
-    /// Gates what is about to enter history, and answers as the git guard.
-    pub fn guard(&mut self, scope: Scope, skip_reason: Option<&str>) -> Result<Vec<Event>> {
-        self.guard_with(
-            Via::Git,
-            scope,
-            skip_reason,
-            (self.settings_or_problem(), SettingsOrigin::WorkingTree),
-        )
-    }
-
-    pub(crate) fn guard_with(
-        &mut self,
-        via: Via,
-        scope: Scope,
-        skip_reason: Option<&str>,
-        settings: (Fact<Settings>, SettingsOrigin),
-    ) -> Result<Vec<Event>> {
-        let skip_reason = skip_reason.map(|reason| self.redactor.line(reason, 500));
-        self.gate_for(
-            GateOptions::new(scope),
-            settings,
-            (Audience::Commit, via),
-            skip_reason,
-        )
-    }
-
-    pub(crate) fn gate_for(
-        &mut self,
-        options: GateOptions,
-        (settings, origin): (Fact<Settings>, SettingsOrigin),
-        (audience, via): (Audience, Via),
-        skip_reason: Option<String>,
-    ) -> Result<Vec<Event>> {
-        let GateOptions {
-            scope,
-            call_site,
-            checks,
-            fresh,
-            ..
-        } = options;
-
-        // A long-lived host gates more than once.
-        if self.early_status.is_none() {
-            self.started = std::time::Instant::now();
+impl<'a> GateHandle<'a> {
+    pub fn new(
+        launcher: Launcher<'a>,
+        warm: &'a WarmProviders,
+        recorder: &'a mut Recorder,
+    ) -> Self {
+        Self {
+            workspace: launcher.workspace,
+            launcher,
+            providers: Providers::new(launcher, warm),
+            recorder,
+            head_start: None,
         }
-        self.warm_up()?;
-        let status = self.status()?;
-        let mut survey = self.survey(&scope, &status)?;
-        let kind = if checks == CheckMode::Baseline {
+    }
+
+    pub fn look(&mut self) -> Result<StatusLook> {
+        StatusLook::finish(self.workspace, self.head_start.take())
+    }
+
+    /// A request for a person, with all else at its default.
+    pub fn request(
+        &self,
+        scope: Scope,
+        settings: Fact<Settings>,
+        origin: SettingsOrigin,
+    ) -> GateRequest {
+        GateRequest {
+            actor: self.workspace.actor.clone(),
+            audience: Audience::Person,
+            call_site: scope.default_call_site(),
+            scope,
+            checks: CheckMode::Due,
+            fresh: false,
+            confined: self.launcher.own_sandbox().is_some(),
+            owned: None,
+            settings,
+            origin,
+            skip_reason: None,
+        }
+    }
+
+    /// The gate that a command asks for.
+    pub fn gate(&mut self, options: GateOptions) -> Result<Vec<Event>> {
+        let (settings, origin) = self.settings_for(&options.scope, options.accept_marks)?;
+        self.workspace.check_policy(&settings)?;
+        let mut request = self.request(options.scope, settings, origin);
+        request.call_site = options.call_site.unwrap_or(request.call_site);
+        request.checks = options.checks;
+        request.fresh = options.fresh;
+        if !request.actor.is_person() {
+            request.audience = Audience::Agent;
+        }
+        let is_baseline = request.checks == CheckMode::Baseline;
+        let kind = if is_baseline {
             SessionKind::Admin
         } else {
             SessionKind::Gate
         };
-        let call_site = call_site.unwrap_or(scope.default_call_site());
-        let request = GateRequest {
-            actor: self.actor.clone(),
-            audience,
-            call_site,
-            scope,
-            checks,
-            fresh,
-            confined: self.own_sandbox().is_some(),
-            owned: None,
-            settings,
-            origin,
-            skip_reason,
-        };
-        let session = self.new_session()?;
-        self.carry(
-            session,
-            vec![
-                self.session_started(kind, via),
-                Body::GateRequested(request),
-            ],
-            &mut survey,
+        self.run_alone(self.workspace.session_started(kind), request)
+    }
+
+    /// Gates what is about to enter history, and answers as the git guard.
+    pub fn guard(&mut self, caller: HookCaller, request: GateRequest) -> Result<Vec<Event>> {
+        let started = self
+            .workspace
+            .hook_session_started(SessionKind::Gate, caller);
+        self.run_alone(
+            started,
+            GateRequest {
+                audience: Audience::Commit,
+                ..request
+            },
         )
     }
 
-    /// Under `--base` the settings come from that commit, so that a change cannot switch off its own gate.
+    /// Runs one gate as a session of its own, and returns its events.
+    pub fn run_alone(
+        &mut self,
+        started: SessionStarted,
+        request: GateRequest,
+    ) -> Result<Vec<Event>> {
+        // The gate will need these anyway, and git may still be busy.
+        lanelog_scan::secrets::prepare();
+        self.recorder.read_worktree(&self.workspace.worktree)?;
+        let mut survey = survey(self.workspace, &request.scope, &self.look()?)?;
+        let inputs = vec![Body::SessionStarted(started), Body::GateRequested(request)];
+        self.carry(self.workspace.new_session()?, inputs, &mut survey)
+    }
+
+    /// Under `--base` the settings come from that commit, so a change cannot switch off its own gate.
     fn settings_for(
         &self,
         scope: &Scope,
         accepted: bool,
     ) -> Result<(Fact<Settings>, SettingsOrigin)> {
         let Scope::Base(reference) = scope else {
-            return Ok((self.settings()?, SettingsOrigin::WorkingTree));
+            return Ok((self.workspace.settings()?, SettingsOrigin::WorkingTree));
         };
-        let texts = ConfigTexts::in_commit(&self.repo, &self.repo.commit(reference)?)?;
-        let settings = texts.redacted_settings(&self.key, &self.redactor)?;
-        let mut added = match self.settings() {
+        let repo = &self.workspace.repo;
+        let settings = self
+            .workspace
+            .settings_in(&ConfigTexts::in_commit(repo, &repo.commit(reference)?)?)?;
+        let mut added = match self.workspace.settings() {
+            Ok(proposed) => proposed.exemptions.clone(),
             Err(error) if accepted => return Err(error),
-            proposed => proposed
-                .map(|proposed| proposed.exemptions.clone())
-                .unwrap_or_default(),
+            Err(_) => Exemptions::default(),
         };
         added
             .ignores
@@ -163,146 +177,131 @@ impl Host {
         added
             .marks
             .retain(|mark| !settings.exemptions.marks.contains(mark));
-        Ok((
-            Fact::new(settings),
-            SettingsOrigin::Commit { added, accepted },
-        ))
+        Ok((settings, SettingsOrigin::Commit { added, accepted }))
     }
 
     /// Answers a gate to its end. If that cannot be done, the session is told so.
-    pub(crate) fn carry(
+    pub fn carry(
         &mut self,
         session: SessionId,
         inputs: Vec<Body>,
         survey: &mut Survey,
     ) -> Result<Vec<Event>> {
-        self.answer_gate(session, inputs, survey)
-            .inspect_err(|error| {
-                let by = if error.code == ErrorCode::Interrupted {
-                    Interruption::Signal
-                } else {
-                    Interruption::Failure
-                };
-                let _ = self.commit_with(session, |known| {
-                    known
-                        .map(|_| Body::Interrupted(Interrupted { by }))
-                        .into_iter()
-                        .collect()
-                });
-            })
+        self.answer(session, inputs, survey).inspect_err(|error| {
+            let by = match error.code {
+                ErrorCode::Interrupted => Interruption::Signal,
+                _ => Interruption::Failure,
+            };
+            let _ = self
+                .recorder
+                .commit_if_open(session, Body::Interrupted(Interrupted { by }));
+        })
     }
 
     /// Commits the inputs that open a gate, then answers its effects until it concludes.
     ///
     /// Every gate first asks for the change, which only reads. It has been observed ahead, so a gate
     /// that asks for nothing more costs one batch and one sync.
-    pub(crate) fn answer_gate(
+    pub fn answer(
         &mut self,
         session: SessionId,
         mut inputs: Vec<Body>,
         survey: &mut Survey,
     ) -> Result<Vec<Event>> {
-        inputs.extend(self.observe_policy(&survey.change));
-        inputs.extend([
-            Body::ChangeObserved(survey.change.clone()),
-            Body::SecretsScanned(survey.secrets.clone()),
-        ]);
-        let mut events = self.commit(session, inputs)?;
-        while let Some(gate) = self
-            .session(session)
-            .and_then(|session| session.gate.clone())
-            .filter(|gate| !gate.open.is_empty())
-        {
+        inputs.extend(self.workspace.observe_policy(&survey.change));
+        inputs.push(Body::ChangeObserved(survey.change.clone()));
+        inputs.push(Body::SecretsScanned(survey.secrets.clone()));
+        let mut events = self.recorder.commit(session, inputs)?;
+        while let Some(gate) = self.waiting_gate(session) {
+            self.workspace.record().load(&gate)?;
             // The claim lasts until the result is on record, where those who waited will find it.
-            let (observations, _claim) = self.answer(&gate, survey)?;
-            events.extend(self.commit(session, observations)?);
+            let (observations, _claim) = match &gate.open[..] {
+                [Need::Check(need)] => self.run_check(&gate, need, survey)?,
+                _ => (self.observe_side_by_side(&gate, survey)?, None),
+            };
+            events.extend(self.recorder.commit(session, observations)?);
         }
         Ok(events)
     }
 
-    fn answer(&self, gate: &OpenGate, survey: &mut Survey) -> Result<(Vec<Body>, Option<Claim>)> {
-        self.record().load(gate)?;
-        let settings = &gate.request.settings;
-        let missing = "the engine asks only for what its settings name";
-        if let [Need::Check(need)] = &gate.open[..] {
-            let name = format!(
-                "check-{:.32}",
-                Digest::of_value(&(&self.worktree, need.inputs))
-            );
-            let claim = need
-                .shareable
-                .then(|| Claim::attempt(&self.store, &name))
-                .transpose()?;
+    fn waiting_gate(&self, session: SessionId) -> Option<OpenGate> {
+        let gate = self.recorder.session(session)?.gate.as_ref()?;
+        (!gate.open.is_empty()).then(|| gate.clone())
+    }
+
+    fn run_check(
+        &self,
+        gate: &OpenGate,
+        need: &CheckNeed,
+        survey: &mut Survey,
+    ) -> Result<(Vec<Body>, Option<Claim>)> {
+        let mut claim = None;
+        if need.shareable {
+            let inputs = Digest::of_value(&(&self.workspace.worktree, need.inputs));
+            let name = format!("check-{inputs:.32}");
+            claim = self.workspace.try_claim(&name)?;
             // Past the deadline it is run all the same, which at once reports that there was no time.
-            if matches!(claim, Some(None))
-                && Claim::wait(
-                    &self.store,
-                    &name,
-                    Limit::new(Millis::DAY, self.deadline),
-                    &self.stop,
-                )?
-                .is_some()
-            {
-                return Ok((
-                    vec![Body::CheckAwaited(CheckAwaited {
-                        name: need.name.clone(),
-                    })],
-                    None,
-                ));
+            if claim.is_none() && self.launcher.wait_for_claim(&name)?.is_some() {
+                let awaited = CheckAwaited {
+                    name: need.name.clone(),
+                };
+                return Ok((vec![Body::CheckAwaited(awaited)], None));
             }
-            let (index, spec) = settings
-                .checks
-                .iter()
-                .enumerate()
-                .find(|(_, spec)| spec.name == need.name)
-                .expect(missing);
-            let run = self.run_check(
-                spec,
-                need,
-                gate.request.confined.then_some(&settings.sandbox),
-                &mut survey.tree,
-            )?;
-            if let Some((lane, text)) = self
-                .moored
-                .as_ref()
-                .and_then(|moored| moored.lane.as_ref())
-                .zip(run.output)
-            {
-                self.link_log(
-                    text,
-                    lanelog_engine::run::log_path(lane, gate.asked, index, &spec.name).as_ref(),
-                )?;
-            }
-            return Ok((vec![Body::CheckFinished(run)], claim.flatten()));
         }
-        let survey = &*survey;
-        let observations = parallel::map_on(gate.open.len(), &gate.open, |need| match need {
-            Need::Change => Ok(Some(Body::ChangeObserved(survey.change.clone()))),
-            Need::Secrets => Ok(Some(Body::SecretsScanned(survey.secrets.clone()))),
-            Need::Paths(need) => Ok(Some(Body::PathsObserved(self.look(survey, need)?))),
-            Need::Scan(need) => {
-                let spec = settings
-                    .scanners
-                    .iter()
-                    .find(|spec| spec.name == need.source)
-                    .expect(missing);
-                Ok(Some(Body::SourceScanned(
-                    self.run_scanner(survey, spec, need)?,
-                )))
-            }
-            Need::Provider(need) => Ok(Some(Body::ProviderAnswered(self.consult(
-                survey,
-                gate.facts.policy.as_ref().expect(missing),
-                need,
-            )?))),
-            Need::Check(_) => Ok(None),
-        });
-        Ok((
-            observations
-                .into_iter()
-                .filter_map(Result::transpose)
-                .collect::<Result<_>>()?,
-            None,
-        ))
+        let settings = &gate.request.settings;
+        let index = settings
+            .checks
+            .iter()
+            .position(|spec| spec.name == need.name)
+            .expect(UNNAMED);
+        let check = Check {
+            launcher: self.launcher,
+            spec: &settings.checks[index],
+            need,
+            sandbox: gate.request.confined.then_some(&settings.sandbox),
+        };
+        let run = check.run(&mut survey.tree)?;
+        let lane = self
+            .workspace
+            .own
+            .as_ref()
+            .and_then(|own| own.lane.as_ref());
+        if let (Some(lane), Some(output)) = (lane, run.output) {
+            let log = lanelog_engine::run::log_path(lane, gate.asked, index, &need.name);
+            check::link_log(self.workspace, output, log.as_ref())?;
+        }
+        Ok((vec![Body::CheckFinished(run)], claim))
+    }
+
+    fn observe_side_by_side(&self, gate: &OpenGate, survey: &Survey) -> Result<Vec<Body>> {
+        let Self {
+            launcher,
+            providers,
+            ..
+        } = *self;
+        let observe = |need: &Need| {
+            Ok(Some(match need {
+                Need::Change => Body::ChangeObserved(survey.change.clone()),
+                Need::Secrets => Body::SecretsScanned(survey.secrets.clone()),
+                Need::Paths(need) => {
+                    Body::PathsObserved(sight::look(launcher.workspace, survey, need)?)
+                }
+                Need::Scan(need) => {
+                    let mut specs = gate.request.settings.scanners.iter();
+                    let spec = specs.find(|spec| spec.name == need.source).expect(UNNAMED);
+                    Body::SourceScanned(Scanner::new(launcher, survey, spec)?.run(need)?)
+                }
+                Need::Provider(need) => {
+                    let policy = gate.facts.policy.as_ref().expect(UNNAMED);
+                    Body::ProviderAnswered(providers.consult(survey, policy, need)?)
+                }
+                Need::Check(_) => return Ok(None),
+            }))
+        };
+        let observations = parallel::map_on(gate.open.len(), &gate.open, observe);
+        observations
+            .into_iter()
+            .filter_map(Result::transpose)
+            .collect()
     }
 }

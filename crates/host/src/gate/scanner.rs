@@ -1,235 +1,251 @@
-//! Runs a scanner, and believes neither its exit code nor its report without the other.
+//! Runs a scanner, and observes its exit, its complaints and its report.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use lanelog_engine::internal::{distrust, scanner_exit};
 use lanelog_events::*;
-
-use super::invocation::{SECRET_GONE, batches, scratch};
-use super::scope::Source;
-use super::survey::Survey;
-use crate::config::DIR_PLACEHOLDER;
-use crate::files::{create_private_folder, native, read_cited, write_private};
-use crate::git::Objects;
-use crate::process::{Job, Limit, Stream};
-use crate::reports::{
+use lanelog_scan::reports::{
     Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile, inside,
 };
+use lanelog_system::files::{create_private_folder, native, read_cited, scratch, write_private};
+use lanelog_system::git::Objects;
+use lanelog_system::process::{Job, Limit, Stream, batches};
+
+use super::scope::Source;
+use super::survey::{Survey, read_member};
+use crate::config::DIR_PLACEHOLDER;
+use crate::launcher::{Launcher, SECRET_GONE};
 use crate::runtime::now;
-use crate::{Error, Host, Result};
+use crate::{Error, Result};
 
 const STDERR_BYTES: usize = 64 << 10;
 
-/// Rows, or why there are none to believe.
-type Scanned = std::result::Result<(Option<Format>, Vec<RawRow>), String>;
+/// One scan, which may start its scanner several times.
+pub(super) struct Scanner<'a> {
+    pub launcher: Launcher<'a>,
+    pub survey: &'a Survey,
+    pub spec: &'a ScannerSpec,
+    limit: Limit,
+    pub scratch: tempfile::TempDir,
+}
 
-impl Host {
-    pub(super) fn run_scanner(
-        &self,
-        survey: &Survey,
-        spec: &ScannerSpec,
-        need: &ScanNeed,
-    ) -> Result<SourceScanned> {
+/// A value, or why the scan failed.
+type OrFailure<T> = std::result::Result<T, String>;
+
+/// What one start of a scanner gave.
+pub(crate) struct Batch {
+    /// Absent for a report with no rows that could be of several formats.
+    format: Option<Format>,
+    pub rows: Vec<RawRow>,
+    exit: ScannerExit,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(launcher: Launcher<'a>, survey: &'a Survey, spec: &'a ScannerSpec) -> Result<Self> {
+        let limit = launcher.limit(spec.timeout)?;
+        Ok(Self {
+            launcher,
+            survey,
+            spec,
+            limit,
+            scratch: scratch()?,
+        })
+    }
+
+    pub fn run(&self, need: &ScanNeed) -> Result<SourceScanned> {
         let started = Instant::now();
-        let limit = self.limit(spec.timeout)?;
-        let scratch = scratch()?;
-        let mirror = scratch.path().join("files");
-        let files = self.lay_out(survey, spec, need, &mirror)?;
-        let outcome = match self.scan(spec, files, &mirror, limit)? {
+        let mirror = self.scratch.path().join("files");
+        let files = self.lay_out(need, &mirror)?;
+        let mut exits = Vec::new();
+        let outcome = match self.scan(files, &mirror, &mut exits)? {
             Ok((format, mut rows)) => {
-                self.note_provoked(survey, spec, &mut rows, scratch.path(), limit)?;
+                if need.compares_with_base {
+                    self.compare_with_base(&mut rows)?;
+                }
                 ScanOutcome::Reported(Report {
                     format,
                     rows: Fact::new(rows),
                     made_at: now(),
-                    head: survey.change.head.clone(),
+                    head: self.survey.change.head.clone(),
                 })
             }
             Err(reason) => ScanOutcome::Failed(reason),
         };
+        let duration_ms = started.elapsed().into();
         Ok(SourceScanned {
-            source: spec.name.clone(),
+            source: self.spec.name.clone(),
             outcome,
-            duration_ms: started.elapsed().into(),
+            duration_ms,
+            exits,
         })
     }
 
     /// Runs it on these files. `mirror` is a folder of copies that stands for the root.
-    pub(super) fn scan(
+    pub fn scan(
         &self,
-        spec: &ScannerSpec,
         files: Vec<PathBuf>,
         mirror: &Path,
-        limit: Limit,
-    ) -> Result<std::result::Result<(Format, Vec<Row>), String>> {
-        let scratch = mirror.parent().unwrap_or(mirror);
-        let mut format = spec.format;
+        exits: &mut Vec<ScannerExit>,
+    ) -> Result<OrFailure<(Format, Vec<Row>)>> {
+        let workspace = self.launcher.workspace;
+        let mut format = self.spec.format;
         let mut rows = Vec::new();
-        for (index, batch) in batches(files).iter().enumerate() {
-            let report = scratch.join(format!("report-{index}.json"));
-            let places = [(REPORT_PLACEHOLDER, &*report), (DIR_PLACEHOLDER, mirror)];
-            let Some(mut job) = self.job(&spec.command, batch, &places, scratch, limit) else {
+        for (index, files) in batches(files).iter().enumerate() {
+            let report = self.scratch.path().join(format!("report-{index}.json"));
+            let Some(job) = self.job(files, &report, mirror) else {
                 return Ok(Err(SECRET_GONE.to_owned()));
             };
-            // Among the copies, the paths that a tool's own exemptions name are the paths that it sees.
-            if spec.target == ScanTarget::Copy
-                && !spec
-                    .command
-                    .iter()
-                    .any(|word| word.contains(DIR_PLACEHOLDER))
-            {
-                job.directory = mirror.to_owned();
+            let batch = match self.run_batch(&job, &report)? {
+                Ok(batch) => batch,
+                Err(reason) => return Ok(Err(workspace.redactor.line(&reason, 400))),
+            };
+            // The engine has the last word on the exits. Asking it now spares the other batches.
+            let failure = batch.distrust(self.spec);
+            exits.push(batch.exit);
+            if let Some(reason) = failure {
+                return Ok(Err(reason));
             }
-            match self.scan_batch(spec, &job, &report)? {
-                Ok((told, more)) => {
-                    format = format.or(told);
-                    () = rows.extend(more);
-                }
-                Err(reason) => return Ok(Err(self.redactor.line(&reason, 400))),
-            }
+            format = format.or(batch.format);
+            rows.extend(batch.rows);
         }
-        let locator = Locator {
-            repo: &self.repo,
-            directory: None,
-            mirror: Some(mirror.to_owned()),
-        };
-        let (rows, _) = Anchoring {
-            locator,
-            key: &self.key,
-            redactor: &self.redactor,
+        let anchoring = Anchoring {
+            locator: Locator {
+                repo: &workspace.repo,
+                directory: None,
+                mirror: Some(mirror.to_owned()),
+            },
+            key: &workspace.key,
+            redactor: &workspace.redactor,
             age: Age::Current,
-        }
-        .rows(rows);
+        };
+        let (rows, _) = anchoring.rows(rows);
         Ok(Ok((format.unwrap_or(Format::Sarif), rows)))
     }
 
-    /// The files to name to the scanner. Content that is not in the working tree, as under `--staged`, is copied.
-    fn lay_out(
-        &self,
-        survey: &Survey,
-        spec: &ScannerSpec,
-        need: &ScanNeed,
-        mirror: &Path,
-    ) -> Result<Vec<PathBuf>> {
-        create_private_folder(mirror).map_err(Error::io(mirror))?;
-        let copy = |path: &RepoPath, bytes: &[u8]| copy_into(mirror, path, bytes);
-        let mut objects = Objects::new(&self.repo);
-        let mut files = Vec::new();
-        for (path, member) in need
-            .files
+    fn has_placeholder(&self, placeholder: &str) -> bool {
+        self.spec
+            .command
             .iter()
-            .filter_map(|path| Some((path, survey.extent.members.get(path)?)))
-        {
-            if spec.target == ScanTarget::Files && !matches!(member.source, Source::Blob(_)) {
+            .any(|word| word.contains(placeholder))
+    }
+
+    fn job(&self, files: &[PathBuf], report: &Path, mirror: &Path) -> Option<Job> {
+        let places = [(REPORT_PLACEHOLDER, report), (DIR_PLACEHOLDER, mirror)];
+        let command = &self.spec.command;
+        let mut job =
+            self.launcher
+                .job_on_files(command, files, &places, self.scratch.path(), self.limit)?;
+        // Among the copies, the paths that a tool's own exemptions name are the paths that it sees.
+        if self.spec.target == ScanTarget::Copy && !self.has_placeholder(DIR_PLACEHOLDER) {
+            mirror.clone_into(&mut job.directory);
+        }
+        Some(job)
+    }
+
+    /// The files to name to it. Content that is not in the working tree is copied.
+    fn lay_out(&self, need: &ScanNeed, mirror: &Path) -> Result<Vec<PathBuf>> {
+        let workspace = self.launcher.workspace;
+        create_private_folder(mirror).map_err(Error::io(mirror))?;
+        let takes_files = self.spec.target == ScanTarget::Files;
+        let mut objects = Objects::new(&workspace.repo);
+        let mut files = Vec::new();
+        for path in need.files.iter() {
+            let Some(member) = self.survey.extent.members.get(path) else {
+                continue;
+            };
+            if takes_files && !matches!(member.source, Source::Blob(_)) {
                 files.push(native(path));
                 continue;
             }
-            let found = self.read_member(&mut objects, path, member)?;
-            let is_as_on_disk = || read_cited(&self.repo.root, path).bytes() == found.bytes();
-            match spec.target {
-                ScanTarget::Files if is_as_on_disk() => files.push(native(path)),
-                ScanTarget::Files => files.push(copy(path, found.bytes().unwrap_or_default())?),
-                _ => drop(copy(path, found.bytes().unwrap_or_default())?),
+            let found = read_member(workspace, &mut objects, path, member)?;
+            if takes_files && read_cited(workspace.root(), path).bytes() == found.bytes() {
+                files.push(native(path));
+                continue;
+            }
+            let copy = copy_into(mirror, path, found.bytes().unwrap_or_default())?;
+            if takes_files {
+                files.push(copy);
             }
         }
-        // A tool that is pointed at a folder looks for its configuration there.
-        let named = spec
-            .config_paths
-            .iter()
-            .chain(&spec.command)
-            .filter_map(|word| inside(word.rsplit('=').next()?));
-        for path in named.filter(|_| spec.target == ScanTarget::Copy) {
-            if let Some(bytes) = read_cited(&self.repo.root, &path)
-                .bytes()
-                .filter(|_| !need.files.contains(&path))
-            {
-                copy(&path, bytes)?;
-            }
+        if self.spec.target == ScanTarget::Copy {
+            self.copy_configuration(need, mirror)?;
         }
         Ok(files)
     }
 
-    fn scan_batch(&self, spec: &ScannerSpec, job: &Job, report: &Path) -> Result<Scanned> {
-        let writes_report = spec
-            .command
-            .iter()
-            .any(|word| word.contains(REPORT_PLACEHOLDER));
-        let mut printed = (!writes_report)
-            .then(|| File::create(report))
-            .transpose()
-            .map_err(Error::io(report))?;
+    /// A tool that is pointed at a folder looks for its configuration there.
+    fn copy_configuration(&self, need: &ScanNeed, mirror: &Path) -> Result<()> {
+        let words = self.spec.config_paths.iter().chain(&self.spec.command);
+        let named = words.filter_map(|word| inside(word.rsplit('=').next()?));
+        for path in named.filter(|path| !need.files.contains(path)) {
+            if let Some(bytes) = read_cited(self.launcher.workspace.root(), &path).bytes() {
+                copy_into(mirror, &path, bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_batch(&self, job: &Job, report: &Path) -> Result<OrFailure<Batch>> {
+        let mut printed_report = None;
+        if !self.has_placeholder(REPORT_PLACEHOLDER) {
+            printed_report = Some(File::create(report).map_err(Error::io(report))?);
+        }
         let mut size = 0;
         let mut complaints = Vec::new();
-        let mut write_error = None;
-        let ending = job.run(
-            &self.keeper,
-            &mut |stream, bytes| match (stream, &mut printed) {
-                (Stream::Out, Some(file)) if size <= LARGEST_REPORT => {
-                    size += bytes.len() as u64;
-                    write_error = write_error.take().or(file.write_all(bytes).err());
-                }
-                (Stream::Out, _) => {}
-                (Stream::Err, _) => {
-                    complaints.extend(bytes.iter().take(STDERR_BYTES - complaints.len()))
-                }
-            },
-        )?;
-        write_error.map_or(Ok(()), Err).map_err(Error::io(report))?;
-
-        Ok(believe(
-            spec,
-            &ending,
-            &text::plain(&self.redactor.redact(&String::from_utf8_lossy(&complaints))),
-            report,
-        ))
+        let mut written = Ok(());
+        let ending = self.launcher.run(job, &mut |stream, bytes| match (
+            stream,
+            &mut printed_report,
+        ) {
+            (Stream::Out, Some(file)) if size <= LARGEST_REPORT && written.is_ok() => {
+                size += bytes.len() as u64;
+                written = file.write_all(bytes);
+            }
+            (Stream::Out, _) => {}
+            (Stream::Err, _) => {
+                complaints.extend(bytes.iter().take(STDERR_BYTES - complaints.len()))
+            }
+        })?;
+        written.map_err(Error::io(report))?;
+        let redactor = &self.launcher.workspace.redactor;
+        let complaints = text::plain(&redactor.redact(&String::from_utf8_lossy(&complaints)));
+        Ok(Batch::read(self.spec, ending, &complaints, report))
     }
 }
 
-/// A scan's rows, if its exit, its complaints and its report agree.
-pub(crate) fn believe(
-    spec: &ScannerSpec,
-    ending: &Ending,
-    complaints: &str,
-    report: &Path,
-) -> Scanned {
-    let alarm = complaints.lines().find(|line| {
-        line.split_whitespace()
-            .any(|word| spec.failure_texts.iter().any(|text| text == word))
-    });
-    let lines: Vec<&str> = complaints
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .collect();
-    let last_words = alarm.map_or(
-        lines[lines.len().saturating_sub(4)..].join(" "),
-        str::to_owned,
-    );
-    let last_words = if last_words.is_empty() {
-        last_words
-    } else {
-        format!(": {last_words}")
-    };
-    let code = match ending {
-        Ending::Exited(code) => *code,
-        Ending::Signalled(_) => return Err(format!("{ending}{last_words}")),
-        _ => return Err(ending.to_string()),
-    };
-    let scanned = read_report(spec, report)
-        .map_err(|problem| format!("exited {code}, and {problem}{last_words}"));
-    let _ = fs::remove_file(report);
-    scanned.and_then(|(format, rows)| {
-        let fits = match rows.is_empty() {
-            true => spec.clean_exits.contains(&code),
-            false => spec.finding_exits.is_empty() || spec.finding_exits.contains(&code),
-        };
-        if fits && alarm.is_none() {
-            Ok((format, rows))
-        } else {
-            Err(format!("exited {code}{last_words}"))
+impl Batch {
+    /// Fails if there is no report to read.
+    pub fn read(
+        spec: &ScannerSpec,
+        ending: Ending,
+        complaints: &str,
+        report: &Path,
+    ) -> OrFailure<Self> {
+        let mut exit = scanner_exit(spec, ending, complaints);
+        if exit.ending.exit_code().is_none() {
+            return Ok(Self {
+                format: None,
+                rows: Vec::new(),
+                exit,
+            });
         }
-    })
+        let read = read_report(spec, report);
+        let _ = fs::remove_file(report);
+        let (format, rows) = read.map_err(|problem| {
+            let sentence = format!("{}, and {problem}: {}", exit.ending, exit.last_words);
+            sentence.trim_end_matches([':', ' ']).to_owned()
+        })?;
+        exit.has_rows = !rows.is_empty();
+        Ok(Self { format, rows, exit })
+    }
+
+    /// Why the engine will not believe it.
+    pub fn distrust(&self, spec: &ScannerSpec) -> Option<String> {
+        distrust(spec, &self.exit)
+    }
 }
 
 pub(super) fn copy_into(mirror: &Path, path: &RepoPath, bytes: &[u8]) -> Result<PathBuf> {
@@ -240,7 +256,7 @@ pub(super) fn copy_into(mirror: &Path, path: &RepoPath, bytes: &[u8]) -> Result<
     Ok(copy)
 }
 
-fn read_report(spec: &ScannerSpec, report: &Path) -> Scanned {
+fn read_report(spec: &ScannerSpec, report: &Path) -> OrFailure<(Option<Format>, Vec<RawRow>)> {
     let unusable = |problem: String| format!("its report is not usable ({problem})");
     let file =
         ReportFile::new(File::open(report).map_err(|_| "it wrote no report")?).map_err(unusable)?;

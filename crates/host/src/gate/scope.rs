@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{Oid, RepoPath, Scope};
 
-use crate::git::{Blob, Commit, Delta, Repo, Status, StatusEntry};
 use crate::{Error, ErrorCode, Result};
+use lanelog_system::git::{Blob, Commit, Delta, Repo, Status, StatusEntry};
 
 #[derive(Clone, PartialEq)]
 pub enum Source {

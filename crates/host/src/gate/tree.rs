@@ -5,9 +5,9 @@ use std::path::Path;
 
 use lanelog_events::{Digest, Oid, RepoPath};
 
-use crate::files::{OnDisk, native, read_entry};
-use crate::git::{Status, StatusEntry};
-use crate::parallel;
+use lanelog_system::files::{OnDisk, native, read_entry};
+use lanelog_system::git::{Status, StatusEntry};
+use lanelog_system::parallel;
 
 #[derive(Clone, Default)]
 pub struct Tree {
@@ -48,15 +48,6 @@ pub fn fingerprint(
                 .ok()
                 .map(|file| (file.len(), file.modified().ok())),
         ),
-    }
-}
-
-impl OnDisk {
-    pub fn bytes(&self) -> Option<&[u8]> {
-        match self {
-            Self::File { bytes, .. } | Self::Symlink(bytes) => Some(bytes),
-            _ => None,
-        }
     }
 }
 

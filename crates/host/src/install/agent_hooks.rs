@@ -7,24 +7,26 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Done, FileAction, HookAudience, Installer, calls_hook, put};
-use crate::conversation::{Agent, Moment};
-use crate::files::{read_settings, with_line_ends_of};
-use crate::{Error, ErrorCode, Repo, Result};
+use crate::{Error, ErrorCode, Result};
+use lanelog_agents::Agent;
+use lanelog_agents::hooks::{HookCaller, Moment};
+use lanelog_system::files::{read_settings, with_line_ends_of};
+use lanelog_system::git::Repo;
 
 /// For the hooks that may run checks. Codex trusts a hook by its definition, so this must stay as it is.
 const GATE_TIMEOUT: Millis = Millis(10 * Millis::MINUTE.0);
 
 /// An agent's settings file, and the text that it was read from.
 pub(super) struct HookFile {
-    agent: Agent,
+    agent: &'static Agent,
     text: Option<String>,
     pub settings: Map<String, Value>,
 }
 
-fn is_ours(handler: &Value, agent: Agent) -> bool {
+fn is_ours(handler: &Value, agent: &'static Agent) -> bool {
     handler["command"]
         .as_str()
-        .is_some_and(|command| calls_hook(command, agent.via()))
+        .is_some_and(|command| calls_hook(command, HookCaller::Agent(agent)))
 }
 
 /// Takes items out of a list, and says whether that emptied it.
@@ -45,7 +47,7 @@ pub(super) fn misshapen(problem: impl std::fmt::Display) -> Error {
 }
 
 impl HookFile {
-    pub fn read(path: &Path, agent: Agent) -> Result<Self> {
+    pub fn read(path: &Path, agent: &'static Agent) -> Result<Self> {
         let text = read_settings(path)?;
         let settings = text
             .as_deref()
@@ -79,7 +81,7 @@ impl HookFile {
             .or_insert(json!({}))
             .as_object_mut()
             .ok_or_else(|| misshapen("`hooks` is not an object"))?;
-        for (event, moment) in agent.events() {
+        for (event, moment) in agent.hooks.events {
             let groups = events
                 .entry(*event)
                 .or_insert(json!([]))
@@ -95,10 +97,10 @@ impl HookFile {
             }
             let mut handler = json!({ "type": "command", "command": command });
             if matches!(moment, Moment::Tool | Moment::Stop | Moment::SubagentStop) {
-                handler["timeout"] = (GATE_TIMEOUT.0 / agent.timeout_unit().0).into();
+                handler["timeout"] = (GATE_TIMEOUT.0 / agent.hooks.timeout_unit.0).into();
             }
             groups.push(if *moment == Moment::Tool {
-                json!({ "matcher": agent.tools(), "hooks": [handler] })
+                json!({ "matcher": agent.hooks.tools, "hooks": [handler] })
             } else {
                 json!({ "hooks": [handler] })
             });
@@ -161,17 +163,17 @@ impl HookFile {
 }
 
 /// The files that the agent reads hooks from: the repository's, then the person's own.
-fn files(repo: &Repo, agent: Agent) -> impl Iterator<Item = (PathBuf, HookFile)> {
+fn files(repo: &Repo, agent: &'static Agent) -> impl Iterator<Item = (PathBuf, HookFile)> {
     // In a linked worktree, Claude Code reads the main checkout's personal settings too.
     let main = repo
         .common_dir
         .parent()
-        .filter(|_| agent == Agent::Claude && repo.git_dir != repo.common_dir)
-        .map(|main| main.join(agent.personal_file()));
-    let own = std::env::home_dir().map(|home| home.join(agent.shared_file()));
+        .filter(|_| agent.hooks.reads_main_checkout && repo.git_dir != repo.common_dir)
+        .map(|main| main.join(agent.hooks.personal_file));
+    let own = std::env::home_dir().map(|home| home.join(agent.hooks.shared_file));
     let paths = [
-        repo.root.join(agent.personal_file()),
-        repo.root.join(agent.shared_file()),
+        repo.root.join(agent.hooks.personal_file),
+        repo.root.join(agent.hooks.shared_file),
     ]
     .into_iter()
     .chain(main)
@@ -180,9 +182,10 @@ fn files(repo: &Repo, agent: Agent) -> impl Iterator<Item = (PathBuf, HookFile)>
 }
 
 /// It counts as installed when it gates the turn's end.
-pub(super) fn installed(repo: &Repo, agent: Agent) -> Option<PathBuf> {
+pub(super) fn installed(repo: &Repo, agent: &'static Agent) -> Option<PathBuf> {
     let (stop, _) = agent
-        .events()
+        .hooks
+        .events
         .iter()
         .find(|(_, moment)| *moment == Moment::Stop)?;
     files(repo, agent)
@@ -190,28 +193,30 @@ pub(super) fn installed(repo: &Repo, agent: Agent) -> Option<PathBuf> {
         .map(|(path, _)| path)
 }
 
-pub(crate) fn hook_timeout(repo: &Repo, agent: Agent, event: &str) -> Millis {
+pub(crate) fn hook_timeout(repo: &Repo, agent: &'static Agent, event: &str) -> Millis {
     let configured = files(repo, agent).find_map(|(_, file)| {
         file.handler(event)
             .map(|handler| handler["timeout"].as_f64())
     });
     configured
         .flatten()
-        .map_or(agent.default_timeout(), |count| {
-            Millis((count * agent.timeout_unit().0 as f64) as u64)
+        .map_or(agent.hooks.default_timeout, |count| {
+            Millis((count * agent.hooks.timeout_unit.0 as f64) as u64)
         })
 }
 
 impl Installer<'_> {
-    pub(super) fn install_agent(&mut self, agent: Agent, audience: HookAudience) {
-        let personal = self.repo.root.join(agent.personal_file());
-        let shared = self.repo.root.join(agent.shared_file());
+    pub(super) fn install_agent(&mut self, agent: &'static Agent, audience: HookAudience) {
+        let personal = self.repo.root.join(agent.hooks.personal_file);
+        let shared = self.repo.root.join(agent.hooks.shared_file);
         // Two sets of hooks would gate every turn twice.
         let is_shared_already = HookFile::read(&shared, agent).is_ok_and(|file| {
-            file.handler(agent.events()[0].0).is_some_and(|handler| {
-                personal != shared
-                    || handler["command"] == self.command(agent.via(), HookAudience::Shared)
-            })
+            file.handler(agent.hooks.events[0].0)
+                .is_some_and(|handler| {
+                    personal != shared
+                        || handler["command"]
+                            == self.command(HookCaller::Agent(agent), HookAudience::Shared)
+                })
         });
         let audience = if is_shared_already || self.repo.tracks(&personal) && personal == shared {
             HookAudience::Shared
@@ -236,46 +241,36 @@ impl Installer<'_> {
         }
     }
 
-    fn add_hooks(&mut self, path: &Path, agent: Agent, audience: HookAudience) -> Done {
+    fn add_hooks(&mut self, path: &Path, agent: &'static Agent, audience: HookAudience) -> Done {
         let mut file = HookFile::read(path, agent)?;
-        file.add(&self.command(agent.via(), audience))?;
+        file.add(&self.command(HookCaller::Agent(agent), audience))?;
         let action = file.write(path)?;
         if action == FileAction::Created || audience == HookAudience::Shared {
             self.repo
                 .set_excluded(path, audience == HookAudience::Personal)?;
         }
-        let step = match agent {
-            Agent::Claude => {
-                "Start Claude Code at the repository's root; it does not load these hooks in a \
-                 subfolder."
-            }
-            Agent::Codex => {
-                "Codex skips hooks that you have not trusted: start it here, trust the project, \
-                 and approve them under /hooks."
-            }
-            Agent::Gemini => {
-                "Gemini runs hooks only in a trusted folder: trust this one when it asks."
-            }
-        };
-        self.report.next_steps.push(step.to_owned());
+
+        self.report.next_steps.push(agent.hooks.advice.to_owned());
         let whose = if audience == HookAudience::Shared {
             "to commit; they do nothing where lanelog is not on the PATH"
         } else {
             "for you alone"
         };
-        Ok(Some((action, format!("{} hooks, {whose}", agent.via()))))
+        Ok(Some((action, format!("{} hooks, {whose}", agent.name))))
     }
 
-    pub(super) fn remove_agent(&mut self, agent: Agent) {
-        for name in std::collections::BTreeSet::from([agent.personal_file(), agent.shared_file()]) {
+    pub(super) fn remove_agent(&mut self, agent: &'static Agent) {
+        for name in
+            std::collections::BTreeSet::from([agent.hooks.personal_file, agent.hooks.shared_file])
+        {
             self.attempt(&self.repo.root.join(name), |installer, path| {
                 installer.take_hooks(path, agent)
             });
         }
     }
 
-    fn take_hooks(&mut self, path: &Path, agent: Agent) -> Done {
-        if !read_settings(path)?.is_some_and(|text| calls_hook(&text, agent.via())) {
+    fn take_hooks(&mut self, path: &Path, agent: &'static Agent) -> Done {
+        if !read_settings(path)?.is_some_and(|text| calls_hook(&text, HookCaller::Agent(agent))) {
             return Ok(None);
         }
         let mut file = HookFile::read(path, agent)?;
@@ -286,7 +281,7 @@ impl Installer<'_> {
         if !file.settings.is_empty() || path.is_symlink() {
             return Ok(Some((
                 file.write(path)?,
-                format!("{} hooks taken out", agent.via()),
+                format!("{} hooks taken out", agent.name),
             )));
         }
         std::fs::remove_file(path).map_err(Error::io(path))?;
@@ -294,7 +289,7 @@ impl Installer<'_> {
         let _ = path.parent().map(std::fs::remove_dir);
         Ok(Some((
             FileAction::Removed,
-            format!("it held only lanelog's {} hooks", agent.via()),
+            format!("it held only lanelog's {} hooks", agent.name),
         )))
     }
 }

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use lanelog_events::Via;
+use lanelog_agents::hooks::HookCaller;
+use lanelog_system::git::Repo;
 
 use super::{Done, FileAction, HookAudience, Installer, calls_hook, put};
-use crate::files::{read_settings, which};
-use crate::{Error, Repo};
+use crate::Error;
+use lanelog_system::files::{read_settings, which};
 
 const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this \
                        file, takes it away.\n";
@@ -34,7 +35,7 @@ fn path(repo: &Repo) -> PathBuf {
 fn is_only_ours(script: &str) -> bool {
     script
         .strip_prefix(OPENING)
-        .is_some_and(|rest| rest.lines().count() == 1 && calls_hook(rest, Via::Git))
+        .is_some_and(|rest| rest.lines().count() == 1 && calls_hook(rest, HookCaller::Git))
 }
 
 pub(super) fn installed(repo: &Repo) -> Option<PathBuf> {
@@ -44,7 +45,7 @@ pub(super) fn installed(repo: &Repo) -> Option<PathBuf> {
         read_settings(file)
             .ok()
             .flatten()
-            .is_some_and(|text| calls_hook(&text, Via::Git) || text.contains("id: lanelog"))
+            .is_some_and(|text| calls_hook(&text, HookCaller::Git) || text.contains("id: lanelog"))
     };
     [hook]
         .into_iter()
@@ -80,7 +81,7 @@ impl Installer<'_> {
         let is_private = path.starts_with(&self.repo.common_dir);
         let is_in_tree = !is_private && path.starts_with(&self.repo.root);
         let command = self.command(
-            Via::Git,
+            HookCaller::Git,
             if is_in_tree {
                 HookAudience::Shared
             } else {
@@ -107,7 +108,7 @@ impl Installer<'_> {
                 std::fs::remove_file(path).map_err(Error::io(path))?;
                 Ok(Some((FileAction::Removed, "the git guard".to_owned())))
             }
-            Some(script) if calls_hook(&script, Via::Git) => Ok(Some((
+            Some(script) if calls_hook(&script, HookCaller::Git) => Ok(Some((
                 FileAction::Kept,
                 "it is not lanelog's own; take out its `lanelog hook git` line".to_owned(),
             ))),

@@ -8,12 +8,17 @@ use toml_edit::{Array, DocumentMut, Item, Table, value};
 use super::agent_hooks::{HookFile, misshapen};
 use super::{Done, FileAction, HookAudience, Installer, put};
 use crate::Error;
-use crate::conversation::Agent;
-use crate::files::{read_settings, with_line_ends_of};
+use lanelog_agents::Agent;
+use lanelog_agents::hooks::McpFile;
+use lanelog_system::files::{read_settings, with_line_ends_of};
 
 const ARGUMENTS: [&str; 2] = ["serve", "mcp"];
 
-fn in_json(path: &Path, agent: Agent, program: Option<&str>) -> crate::Result<(FileAction, bool)> {
+fn in_json(
+    path: &Path,
+    agent: &'static Agent,
+    program: Option<&str>,
+) -> crate::Result<(FileAction, bool)> {
     let mut file = HookFile::read(path, agent)?;
     let servers = file
         .settings
@@ -71,12 +76,8 @@ fn in_toml(path: &Path, program: Option<&str>) -> crate::Result<(FileAction, boo
 
 impl Installer<'_> {
     /// With no audience, it takes the entry out.
-    pub(super) fn set_mcp(&mut self, agent: Agent, audience: Option<HookAudience>) {
-        let file = match agent {
-            Agent::Claude => ".mcp.json",
-            Agent::Codex => ".codex/config.toml",
-            Agent::Gemini => ".gemini/settings.json",
-        };
+    pub(super) fn set_mcp(&mut self, agent: &'static Agent, audience: Option<HookAudience>) {
+        let (McpFile::Json(file) | McpFile::Toml(file)) = agent.hooks.mcp_file;
         self.attempt(&self.repo.root.join(file), |installer, path| -> Done {
             let is_personal =
                 audience == Some(HookAudience::Personal) && !installer.repo.tracks(path);
@@ -92,11 +93,10 @@ impl Installer<'_> {
             {
                 return Ok(None);
             }
-            let (action, is_empty) = if agent == Agent::Codex {
-                in_toml(path, program.as_deref())
-            } else {
-                in_json(path, agent, program.as_deref())
-            }?;
+            let (action, is_empty) = match agent.hooks.mcp_file {
+                McpFile::Toml(_) => in_toml(path, program.as_deref())?,
+                McpFile::Json(_) => in_json(path, agent, program.as_deref())?,
+            };
             if is_empty {
                 std::fs::remove_file(path).map_err(Error::io(path))?;
                 path.parent()
@@ -115,7 +115,7 @@ impl Installer<'_> {
                 (audience.is_some() || action != FileAction::Unchanged).then(|| {
                     (
                         action,
-                        format!("lanelog as an MCP server for {}", agent.via()),
+                        format!("lanelog as an MCP server for {}", agent.name),
                     )
                 }),
             )

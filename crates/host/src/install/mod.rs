@@ -1,11 +1,14 @@
 //! `init`: a first configuration, and the hooks that put the gate behind agents and git.
 
 mod agent_hooks;
-mod exclude;
+
 mod git_hook;
 mod mcp;
 mod project;
 
+use lanelog_agents::AGENTS;
+use lanelog_agents::hooks::HookCaller;
+use lanelog_system::git::Repo;
 use std::path::{Path, PathBuf};
 
 pub(crate) use agent_hooks::hook_timeout;
@@ -13,12 +16,12 @@ use lanelog_events::Via;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::config::CONFIG_FILE;
-use crate::conversation::Agent;
-use crate::files::{read_settings, which, write_whole};
-use crate::{Error, Repo, Result};
+use crate::config::{CONFIG_FILE, ConfigTexts};
 
-/// Whatever can call `lanelog hook`.
+use crate::{Error, Result};
+use lanelog_system::files::{read_settings, which, write_whole};
+
+/// The callers of `lanelog hook` that have a variant. Later agents are known by name alone.
 pub const HOOK_CALLERS: [Via; 4] = [Via::Claude, Via::Codex, Via::Gemini, Via::Git];
 
 pub struct InitOptions {
@@ -74,123 +77,129 @@ struct Installer<'a> {
     report: Installation,
 }
 
-impl Repo {
-    fn tracks(&self, path: &Path) -> bool {
-        self.paths(&[
-            "ls-files",
-            "-z",
-            "--",
-            &format!(":(literal){}", path.display()),
-        ])
-        .is_ok_and(|paths| !paths.is_empty())
+impl InitOptions {
+    pub(crate) fn hook_callers(&self) -> Vec<HookCaller> {
+        self.callers.iter().copied().map(HookCaller::of).collect()
     }
+}
 
-    pub(crate) fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root)
-            .unwrap_or(path)
-            .to_string_lossy()
-            .into_owned()
+/// The file that has lanelog's hook for this caller, if any has.
+pub(crate) fn installed_hook(repo: &Repo, caller: HookCaller) -> Option<PathBuf> {
+    match caller {
+        HookCaller::Agent(agent) => agent_hooks::installed(repo, agent),
+        HookCaller::Git => git_hook::installed(repo),
     }
+}
 
-    /// The file that has lanelog's hook for this caller, if any has.
-    pub fn installed_hook(&self, caller: Via) -> Option<PathBuf> {
-        Agent::of(caller).map_or_else(
-            || git_hook::installed(self),
-            |agent| agent_hooks::installed(self, agent),
-        )
-    }
+fn is_found(repo: &Repo, caller: HookCaller) -> bool {
+    caller == HookCaller::Git
+        || which(caller.name(), &repo.root).is_some()
+        || repo.root.join(format!(".{caller}")).is_dir()
+}
 
-    pub fn init(&self, options: &InitOptions) -> Installation {
-        let mut installer = Installer {
-            repo: self,
-            program: &options.program,
-            report: Installation::default(),
-        };
-        installer.attempt(&self.root.join(CONFIG_FILE), Installer::write_configuration);
-        let is_found = |caller: &Via| {
-            Agent::of(*caller).is_none_or(|_| {
-                which(caller.word(), &self.root).is_some()
-                    || self.root.join(format!(".{caller}")).is_dir()
-            })
-        };
-        let is_wanted = |caller: &Via| {
-            if options.callers.is_empty() {
-                is_found(caller)
-            } else {
-                options.callers.contains(caller)
-            }
-        };
-        let callers: Vec<Via> = HOOK_CALLERS.into_iter().filter(is_wanted).collect();
-        for caller in &callers {
-            match Agent::of(*caller) {
-                Some(agent) => installer.install_agent(agent, options.audience),
-                None => installer.install_git(options.audience),
-            }
-            Agent::of(*caller)
-                .filter(|_| options.mcp)
-                .into_iter()
-                .for_each(|agent| installer.set_mcp(agent, Some(options.audience)));
-        }
-        if options.callers.is_empty() && callers == [Via::Git] {
-            installer.report.next_steps.push(format!(
-                "No agent program was found. Name yours: `lanelog init{} claude`, `codex` or \
-                 `gemini`.",
-                if options.mcp { " --mcp" } else { "" }
-            ));
-        }
-        let settings =
-            crate::config::ConfigTexts::in_tree(&self.root).and_then(|texts| texts.settings(None));
-        let words = match settings.is_ok_and(|settings| settings.record_prompts) {
-            true => {
-                "prompts and the agent's last words (`record.prompts = false` in lanelog.toml \
-                 keeps those out)"
-            }
-            false => "no prompts",
-        };
-        let store = self.shown(&self.own_store());
-        installer.report.recorded = Some(format!(
-            "{store} records changed paths, findings, check output, verdicts, and {words}. \
-             Secrets are redacted, and nothing leaves this machine."
-        ));
-        installer.report
-    }
+fn no_agent_found(options: &InitOptions) -> String {
+    let mcp = if options.mcp { " --mcp" } else { "" };
+    let mut names: Vec<String> = AGENTS
+        .iter()
+        .map(|agent| format!("`{}`", agent.name))
+        .collect();
+    names[0] = format!("`lanelog init{mcp} {}`", AGENTS[0].name);
+    let last = names.pop().unwrap_or_default();
+    format!(
+        "No agent program was found. Name yours: {} or {last}.",
+        names.join(", ")
+    )
+}
 
-    /// Undoes [`Repo::init`]. The record stays.
-    pub fn remove_hooks(&self, options: &InitOptions) -> Installation {
-        let mut installer = Installer {
-            repo: self,
-            program: &options.program,
-            report: Installation::default(),
+fn what_is_recorded(repo: &Repo) -> String {
+    let settings = ConfigTexts::in_tree(&repo.root).and_then(|texts| texts.settings(None));
+    let words = if settings.is_ok_and(|settings| settings.record_prompts) {
+        "prompts and the agent's last words (`record.prompts = false` in lanelog.toml keeps those out)"
+    } else {
+        "no prompts"
+    };
+    let store = repo.shown(&repo.own_store());
+    format!(
+        "{store} records changed paths, findings, check output, verdicts, and {words}. Secrets are \
+         redacted, and nothing leaves this machine."
+    )
+}
+
+/// `init`, with `named` in place of `options.callers`.
+#[doc(hidden)]
+pub fn internal_init(
+    repo: &crate::Repo,
+    options: &InitOptions,
+    named: &[HookCaller],
+) -> Installation {
+    let repo = &repo.git();
+    let mut installer = Installer {
+        repo,
+        program: &options.program,
+        report: Installation::default(),
+    };
+    installer.attempt(&repo.root.join(CONFIG_FILE), Installer::write_configuration);
+    let mut callers = HookCaller::all();
+    callers
+        .retain(|caller| named.contains(caller) || (named.is_empty() && is_found(repo, *caller)));
+    for caller in &callers {
+        let HookCaller::Agent(agent) = *caller else {
+            installer.install_git(options.audience);
+            continue;
         };
-        for caller in HOOK_CALLERS
-            .into_iter()
-            .filter(|caller| options.callers.is_empty() || options.callers.contains(caller))
-        {
-            match Agent::of(caller) {
-                Some(agent) => {
-                    installer.set_mcp(agent, None);
-                    installer.remove_agent(agent)
-                }
-                None => installer.remove_git(),
-            }
+        installer.install_agent(agent, options.audience);
+        if options.mcp {
+            installer.set_mcp(agent, Some(options.audience));
         }
-        if HOOK_CALLERS
-            .iter()
-            .all(|caller| self.installed_hook(*caller).is_none())
-        {
-            installer.attempt(
-                &self.root.join(CONFIG_FILE),
-                Installer::remove_configuration,
-            );
-        }
-        if self.own_store().exists() {
-            installer.report.next_steps.push(format!(
-                "The record stays in {}. Delete that folder to be rid of it.",
-                self.shown(&self.own_store())
-            ));
-        }
-        installer.report
     }
+    if named.is_empty() && callers == [HookCaller::Git] {
+        installer.report.next_steps.push(no_agent_found(options));
+    }
+    installer.report.recorded = Some(what_is_recorded(repo));
+    installer.report
+}
+
+/// `init --remove`, with `named` in place of `options.callers`.
+#[doc(hidden)]
+pub fn internal_remove(
+    repo: &crate::Repo,
+    options: &InitOptions,
+    named: &[HookCaller],
+) -> Installation {
+    let repo = &repo.git();
+    let mut installer = Installer {
+        repo,
+        program: &options.program,
+        report: Installation::default(),
+    };
+    let all = HookCaller::all();
+    for caller in all
+        .iter()
+        .filter(|caller| named.is_empty() || named.contains(caller))
+    {
+        match *caller {
+            HookCaller::Agent(agent) => {
+                installer.set_mcp(agent, None);
+                installer.remove_agent(agent);
+            }
+            HookCaller::Git => installer.remove_git(),
+        }
+    }
+    if all
+        .iter()
+        .all(|caller| installed_hook(repo, *caller).is_none())
+    {
+        installer.attempt(
+            &repo.root.join(CONFIG_FILE),
+            Installer::remove_configuration,
+        );
+    }
+    if repo.own_store().exists() {
+        let store = repo.shown(&repo.own_store());
+        let step = format!("The record stays in {store}. Delete that folder to be rid of it.");
+        installer.report.next_steps.push(step);
+    }
+    installer.report
 }
 
 /// What was done to a file, and why. `None` when there is nothing to say.
@@ -219,7 +228,7 @@ impl Installer<'_> {
     }
 
     /// The shell command that a hook runs.
-    fn command(&self, caller: Via, audience: HookAudience) -> String {
+    fn command(&self, caller: HookCaller, audience: HookAudience) -> String {
         match audience {
             HookAudience::Personal => {
                 format!(
@@ -235,7 +244,7 @@ impl Installer<'_> {
 
     fn write_configuration(&mut self, path: &Path) -> Done {
         if read_settings(path)?.is_some() {
-            crate::config::ConfigTexts::in_tree(&self.repo.root)?.settings(None)?;
+            ConfigTexts::in_tree(&self.repo.root)?.settings(None)?;
             return Ok(Some((
                 FileAction::Unchanged,
                 "it was there already".to_owned(),
@@ -266,7 +275,7 @@ impl Installer<'_> {
 }
 
 /// Whether a shell command calls lanelog's hook, however it names the binary.
-fn calls_hook(command: &str, caller: Via) -> bool {
+fn calls_hook(command: &str, caller: HookCaller) -> bool {
     let before = command
         .split_once(&format!(" hook {caller}"))
         .map(|(before, _)| before);
@@ -274,7 +283,7 @@ fn calls_hook(command: &str, caller: Via) -> bool {
 }
 
 /// The binary that a hook's file names by its path, if that is no longer there.
-pub(crate) fn lost_program(file: &Path, caller: Via) -> Option<String> {
+pub(crate) fn lost_program(file: &Path, caller: HookCaller) -> Option<String> {
     let text = read_settings(file).ok()??;
     let command = text
         .split_once(&format!(" hook {caller}"))?
@@ -289,9 +298,13 @@ pub(crate) fn lost_program(file: &Path, caller: Via) -> Option<String> {
 
 /// Writes a file if that changes it.
 fn put(path: &Path, before: Option<&str>, after: &str, mode: u32) -> Result<FileAction> {
-    match before {
-        Some(before) if before == after => Ok(FileAction::Unchanged),
-        Some(_) => write_whole(path, after, mode).map(|()| FileAction::Updated),
-        None => write_whole(path, after, mode).map(|()| FileAction::Created),
+    if before == Some(after) {
+        return Ok(FileAction::Unchanged);
     }
+    write_whole(path, after, mode)?;
+    Ok(if before.is_some() {
+        FileAction::Updated
+    } else {
+        FileAction::Created
+    })
 }

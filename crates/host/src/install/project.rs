@@ -5,7 +5,7 @@ use std::path::Path;
 use lanelog_events::text;
 
 use crate::config::MANIFEST_FILE;
-use crate::files::{read_settings, which};
+use lanelog_system::files::{read_settings, which};
 
 const OPENING: &str = "\
 # What lanelog checks besides secrets. `lanelog schema config` lists every key.

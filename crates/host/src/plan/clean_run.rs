@@ -7,11 +7,13 @@ use std::path::Path;
 use lanelog_engine::plan::clean_run::{SHELL_VARIABLE, interpreter};
 use lanelog_events::*;
 
-use super::candidate::{Seen, Site};
-use crate::files::decode;
-use crate::gate::{Output, SECRET_GONE, scratch};
-use crate::process::Limit;
-use crate::{Error, ErrorCode, Host, Result};
+use super::candidate::{LayerWork, Seen};
+use crate::launcher::Launcher;
+use crate::output::Output;
+use crate::worktree::Contents;
+use crate::{Error, ErrorCode, Result};
+use lanelog_system::files::{decode, scratch};
+use lanelog_system::process::{Job, Limit};
 
 /// The hidden first argument that makes the lanelog binary try one pattern. Only a process can be cut off.
 pub const MATCH_COMMAND: &str = "__match";
@@ -50,115 +52,105 @@ fn platform() -> &'static str {
     }
 }
 
-impl Host {
-    pub(super) fn clean_run(&mut self, site: &Site) -> Result<Seen> {
-        let overridden = std::env::var(SHELL_VARIABLE)
-            .ok()
-            .filter(|path| !path.is_empty());
-        let terms = site.texts.clean_run()?.map(|spec| {
-            spec.and_then(|spec| {
-                Ok((
-                    interpreter(platform(), &spec.shell, overridden.as_deref())?,
-                    spec,
-                ))
-            })
-        });
-        match terms {
-            None => Ok((
-                LayerSeen::Nothing("no clean_run is declared".to_owned()),
-                None,
-            )),
-            Some(Err(problem)) => Err(Error::new(ErrorCode::Config, problem)),
-            Some(Ok((shell, spec))) => self.on_site(site, |host| {
-                host.ready(true)
-                    .and_then(|()| host.observe_start(&shell, &spec))
-            }),
-        }
-    }
+pub(super) fn observe(layer: &LayerWork) -> Result<Seen> {
+    let Some(spec) = layer.texts.clean_run()? else {
+        return Ok((
+            LayerSeen::Nothing("no clean_run is declared".to_owned()),
+            None,
+        ));
+    };
+    let refusal = |problem: String| Error::new(ErrorCode::Config, problem);
+    let spec = spec.map_err(refusal)?;
+    let overridden = std::env::var(SHELL_VARIABLE)
+        .ok()
+        .filter(|path| !path.is_empty());
+    let shell = interpreter(platform(), &spec.shell, overridden.as_deref()).map_err(refusal)?;
+    layer.in_worktree(&mut |tree| {
+        tree.prepare(Contents::CommittedOnly)?;
+        observe_start(tree.launcher(), &shell, &spec)
+    })
+}
 
-    fn observe_start(&self, shell: &[String], spec: &CleanRunSpec) -> Result<Seen> {
-        let own = scratch()?;
-        let temporary = scratch()?;
-        let mut output = Output::new(&self.store, &self.redactor)?;
-        let mut scored = Vec::new();
-        let mut run = |script: &str, limit: Millis, mut scored: Option<&mut Vec<u8>>| {
-            let mut job = self
-                .job(shell, &[], &[], temporary.path(), Limit::new(limit, None))
-                .ok_or(Error::new(ErrorCode::Config, SECRET_GONE))?;
-            job.arguments.push(script.into());
-            job.merges_output = true;
-            self.own_sandbox()
-                .into_iter()
-                .for_each(|settings| self.confine(&mut job, settings));
-            job.environment.extend(
-                spec.environment
-                    .iter()
-                    .map(|(name, value)| (name.into(), Some(value.into()))),
-            );
-            job.run(&self.keeper, &mut |_, bytes| {
-                output.push(bytes);
-                scored
-                    .iter_mut()
-                    .filter(|scored| scored.len() <= MOST_OUTPUT)
-                    .for_each(|scored| scored.extend(bytes));
-            })
-        };
-        let seed = spec
-            .seed
-            .as_ref()
-            .map(|seed| run(seed, spec.seed_timeout, None))
-            .transpose()?;
-        let mut start = seed
-            .as_ref()
-            .is_none_or(|ending| *ending == Ending::Exited(0))
-            .then(|| run(&spec.start, spec.window, Some(&mut scored)))
-            .transpose()?;
-        if scored.len() > MOST_OUTPUT {
-            start = Some(Ending::Unrunnable(
-                "the program printed more than the 64 MiB that are scored".to_owned(),
-            ));
+fn observe_start(launcher: Launcher, shell: &[String], spec: &CleanRunSpec) -> Result<Seen> {
+    let temporary = scratch()?;
+    let job = |script: &str, limit: Millis| -> Result<Job> {
+        let mut job = launcher.job(shell, temporary.path(), Limit::new(limit, None))?;
+        job.arguments.push(script.into());
+        job.merges_output = true;
+        if let Some(settings) = launcher.own_sandbox() {
+            launcher.confine(&mut job, settings);
         }
-        let put = |name: &str, bytes: &[u8]| {
-            std::fs::write(own.path().join(name), bytes).map_err(Error::io(own.path()))
-        };
-        put("output", &scored)?;
-        let mut expectations = Vec::new();
-        for expectation in spec.expectations.iter().filter(|_| start.is_some()) {
-            put("pattern", expectation.pattern.as_bytes())?;
-            let mut job = self
-                .job(
-                    &[],
-                    &[],
-                    &[],
-                    own.path(),
-                    Limit::new(PATTERN_PATIENCE, None),
-                )
-                .ok_or(Error::new(ErrorCode::Config, SECRET_GONE))?;
-            job.arguments = vec![
-                self.keeper.clone().into(),
-                MATCH_COMMAND.into(),
-                own.path().into(),
-            ];
-            let mut said = Vec::new();
-            job.run(&self.keeper, &mut |_, bytes| said.extend(bytes))?;
-            let [name, pattern] = [&expectation.name, &expectation.pattern]
-                .map(|words| self.redactor.line(words, 200));
-            expectations.push((
-                Expectation {
-                    name,
-                    pattern,
-                    ..*expectation
-                },
-                decode(&said).parse().unwrap_or(Sighted::CutOff),
-            ));
+        for (name, value) in &spec.environment {
+            job.environment.push((name.into(), Some(value.into())));
         }
-        Ok((
-            LayerSeen::CleanRan {
-                seed,
-                start,
-                expectations,
-            },
-            Some(output.finish()?.0),
-        ))
+        Ok(job)
+    };
+    let mut output = Output::new(launcher.workspace)?;
+    let mut seed = None;
+    if let Some(script) = &spec.seed {
+        seed = Some(
+            launcher.run(&job(script, spec.seed_timeout)?, &mut |_, bytes| {
+                output.push(bytes)
+            })?,
+        );
     }
+    let mut start = None;
+    let mut expectations = Vec::new();
+    if seed
+        .as_ref()
+        .is_none_or(|ending| *ending == Ending::Exited(0))
+    {
+        let mut scored = Vec::new();
+        start = Some(
+            launcher.run(&job(&spec.start, spec.window)?, &mut |_, bytes| {
+                output.push(bytes);
+                if scored.len() <= MOST_OUTPUT {
+                    scored.extend(bytes);
+                }
+            })?,
+        );
+        if scored.len() > MOST_OUTPUT {
+            let reason = "the program printed more than the 64 MiB that are scored";
+            start = Some(Ending::Unrunnable(reason.to_owned()));
+        }
+        expectations = try_patterns(launcher, &spec.expectations, &scored)?;
+    }
+    Ok((
+        LayerSeen::CleanRan {
+            seed,
+            start,
+            expectations,
+        },
+        Some(output.finish()?.0),
+    ))
+}
+
+fn try_patterns(
+    launcher: Launcher,
+    expectations: &[Expectation],
+    printed: &[u8],
+) -> Result<Vec<(Expectation, Sighted)>> {
+    let workspace = launcher.workspace;
+    let scratch = scratch()?;
+    let folder = scratch.path();
+    std::fs::write(folder.join("output"), printed).map_err(Error::io(folder))?;
+    let mut tried = Vec::new();
+    for expectation in expectations {
+        std::fs::write(folder.join("pattern"), &expectation.pattern).map_err(Error::io(folder))?;
+        let mut job = launcher.job(&[], folder, Limit::new(PATTERN_PATIENCE, None))?;
+        job.arguments = vec![
+            workspace.keeper.clone().into(),
+            MATCH_COMMAND.into(),
+            folder.into(),
+        ];
+        let mut said = Vec::new();
+        launcher.run(&job, &mut |_, bytes| said.extend(bytes))?;
+        let recorded = Expectation {
+            name: workspace.redactor.line(&expectation.name, 200),
+            pattern: workspace.redactor.line(&expectation.pattern, 200),
+            must_appear: expectation.must_appear,
+        };
+        tried.push((recorded, decode(&said).parse().unwrap_or(Sighted::CutOff)));
+    }
+    Ok(tried)
 }

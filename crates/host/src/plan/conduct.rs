@@ -1,21 +1,29 @@
-//! The conductor: tells each plan what it sees, and carries the lanes and candidates that the engine names.
+//! The conductor: tells each plan what it sees, and carries what the engine names.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::Scope as Threads;
 use std::time::{Duration, Instant};
 
 use lanelog_engine::plan::{self, Plan};
 use lanelog_engine::run::admit;
 use lanelog_events::*;
+use lanelog_system::claim::Claim;
+use lanelog_system::process::{Stop, is_interrupted};
 
-use crate::config::ConfigTexts;
-use crate::process::{Stop, is_interrupted};
-use crate::run::{Placement, RunCommand, RunOptions};
-use crate::runtime::Claim;
-use crate::{Error, ErrorCode, Host, Result, sandbox};
+use super::handle::may_start_agents;
+use super::{PlanHandle, open_plans};
+use crate::recorder::{Observer, Recorder};
+use crate::run::{RunContext, RunOptions, choose_agent};
+use crate::workspace::Workspace;
 
-/// How soon it sees a new lane, an answer or a budget's end.
+use crate::{Error, ErrorCode, Result};
+
+const CLAIM: &str = "conductor";
+/// How soon it sees an answer or a budget's end.
 const TICK: Duration = Duration::from_millis(100);
+/// How soon it sees a new commit or a new plan.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(300);
 
 pub struct ConductOptions {
     pub jobs: u32,
@@ -35,320 +43,275 @@ pub struct Conducted {
     pub spent: Usage,
 }
 
+/// What its workers tell it.
 enum News {
-    Event(Box<Event>),
+    Spent(Usage),
+    LaneChanged(Box<LaneChanged>),
     LaneEnded(PlanId, LaneId, Result<()>),
     BuildEnded(PlanId, Result<()>),
 }
 
-impl Host {
-    /// Refuses what could only fail in every lane, before any is started.
-    fn check_conducting(&mut self, options: &ConductOptions) -> Result<()> {
-        self.may_start_agents()?;
-        let configured = ConfigTexts::in_tree(&self.repo.root)?.run_settings()?;
-        for id in self.open_plans()? {
-            for lane in self
-                .plan(&id)?
-                .in_order()
-                .filter(|lane| lane.standing.state == LaneState::Pending)
-            {
-                let (agent, idle) = self.choose_agent(
-                    &configured,
-                    lane.spec.agent.as_deref().or(options.run.agent.as_deref()),
-                )?;
-                admit(&agent, &options.run.budgets(idle))?;
-            }
-        }
-        Ok(())
-    }
+struct Conductor<'scope, 'env> {
+    workspace: &'env Workspace,
+    recorder: &'env mut Recorder,
+    options: &'env ConductOptions,
+    threads: &'scope Threads<'scope, 'env>,
+    halt: Stop,
+    sender: Sender<News>,
+    /// The lanes that it is carrying, with the paths that they own.
+    busy: BTreeMap<LaneId, Vec<String>>,
+    building: BTreeSet<PlanId>,
+    logged_out: Vec<Option<String>>,
+    conducted: Conducted,
+}
 
-    pub(super) fn may_start_agents(&self) -> Result<()> {
-        match sandbox::is_available() || self.policy()?.unconfined_agents {
-            true => Ok(()),
-            false => Err(Error::new(
-                ErrorCode::Config,
-                "this system has no sandbox to confine the lanes' agents in",
-            )
-            .hint(format!(
-                "to let them run unconfined, put this line at the top of {}: unconfined_agents = \
-                 true",
-                self.policy_file()?.display()
-            ))),
-        }
-    }
+/// By its process, since a look at the claim itself could turn a starting conductor away.
+pub(crate) fn has_conductor(workspace: &Workspace) -> bool {
+    let holder = Claim::signature(&workspace.claims_folder(), CLAIM);
+    let process = holder.and_then(|holder| rustix::process::Pid::from_raw(holder.parse().ok()?));
+    process.is_some_and(|process| {
+        rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH)
+    })
+}
 
-    /// The steps in which the lanes would run.
-    pub fn lane_order(&mut self, jobs: u32) -> Result<Vec<Vec<LaneId>>> {
-        Ok(plan::order(
-            &self
-                .open_plans()?
-                .iter()
-                .map(|id| self.plan(id))
-                .collect::<Result<Vec<_>>>()?,
-            jobs,
-        ))
-    }
-
-    fn worker(&self, news: &Sender<News>, halt: &Stop) -> Result<Self> {
-        let mut host = self.fork()?;
-        let news = news.clone();
-        host.halt = Some(halt.clone());
-        host.observe(move |_, event| {
-            if matches!(
-                event.body,
-                Body::ModelCallFinished(_) | Body::LaneChanged(_)
-            ) {
-                let _ = news.send(News::Event(Box::new(event.clone())));
-            }
-        });
-        Ok(host)
-    }
-
-    /// By its process, since a look at the claim itself could turn a starting conductor away.
-    pub fn has_conductor(&self) -> bool {
-        let holder = Claim::signature(&self.store, "conductor");
-        holder
-            .and_then(|holder| rustix::process::Pid::from_raw(holder.parse().ok()?))
-            .is_some_and(|process| {
-                rustix::process::test_kill_process(process) != Err(rustix::io::Errno::SRCH)
-            })
-    }
-
-    pub fn conduct(&mut self, options: &ConductOptions) -> Result<Conducted> {
-        let Some(_only) = Claim::attempt(&self.store, "conductor")?
-            .map(|claim| claim.sign(&std::process::id().to_string()))
-            .transpose()?
-        else {
-            let holder = Claim::signature(&self.store, "conductor").unwrap_or_default();
-            return Err(Error::new(
-                ErrorCode::ConductorBusy,
-                format!("another conductor is at work here, as process {holder}"),
-            )
-            .hint(
-                "with --watch it takes up new lanes; `lanelog view lanes` shows how they stand",
-            ));
+pub(crate) fn conduct(
+    workspace: &Workspace,
+    recorder: &mut Recorder,
+    options: &ConductOptions,
+) -> Result<Conducted> {
+    let Some(claim) = workspace.try_claim(CLAIM)? else {
+        let holder = Claim::signature(&workspace.claims_folder(), CLAIM).unwrap_or_default();
+        let problem = format!("another conductor is at work here, as process {holder}");
+        return Err(Error::new(ErrorCode::ConductorBusy, problem).hint(
+            "with --watch it takes up new lanes; `lanelog view lanes` shows how they stand",
+        ));
+    };
+    let _claim = claim.sign(&std::process::id().to_string())?;
+    refuse_hopeless(workspace, recorder, options)?;
+    let halt = Stop::default();
+    let (sender, news) = mpsc::channel();
+    std::thread::scope(|threads| {
+        let conductor = Conductor {
+            workspace,
+            recorder,
+            options,
+            threads,
+            halt: halt.clone(),
+            sender,
+            busy: BTreeMap::new(),
+            building: BTreeSet::new(),
+            logged_out: Vec::new(),
+            conducted: Conducted::default(),
         };
-        self.check_conducting(options)?;
-        let halt = Stop::default();
-        std::thread::scope(|scope| {
-            self.conduct_in(scope, options, &halt)
-                .inspect_err(|_| halt.set(true))
-        })
-    }
+        conductor.run(&news).inspect_err(|_| halt.set(true))
+    })
+}
 
-    fn conduct_in<'s>(
-        &mut self,
-        scope: &'s std::thread::Scope<'s, '_>,
-        options: &'s ConductOptions,
-        halt: &Stop,
-    ) -> Result<Conducted> {
-        let (sender, news) = mpsc::channel();
+/// Refuses what could only fail in every lane, before any is started.
+fn refuse_hopeless(
+    workspace: &Workspace,
+    recorder: &mut Recorder,
+    options: &ConductOptions,
+) -> Result<()> {
+    may_start_agents(workspace)?;
+    let configured = workspace.run_settings()?;
+    let lanes = open_plans(recorder)?.into_iter().flat_map(Plan::in_order);
+    for lane in lanes.filter(|lane| lane.standing.state == LaneState::Pending) {
+        let name = lane.spec.agent.as_deref().or(options.run.agent.as_deref());
+        let (agent, idle) = choose_agent(workspace, &configured, name)?;
+        admit(&agent, &options.run.budgets(idle))?;
+    }
+    Ok(())
+}
+
+impl<'scope> Conductor<'scope, '_> {
+    fn run(mut self, news: &Receiver<News>) -> Result<Conducted> {
         let started = Instant::now();
-        let budgets = options.run.budgets(Millis(0));
-        let mut busy = BTreeMap::new();
-        let mut building = BTreeSet::new();
-        let mut logged_out = Vec::new();
-        let mut conducted = Conducted::default();
-        let mut seen = None::<(Instant, Oid, Vec<PlanId>)>;
+        let mut looked_at = Instant::now();
+        let (mut head, mut plans) = self.look()?;
         loop {
-            conducted.halt = conducted
-                .halt
-                .or_else(|| plan::halt(&budgets, &conducted.spent, started.elapsed().into()))
-                .or(is_interrupted().then(|| "the conductor was interrupted".to_owned()));
-            halt.set(conducted.halt.is_some());
-            if seen.as_ref().is_none_or(|(at, ..)| at.elapsed() > 3 * TICK) {
-                seen = Some((
-                    Instant::now(),
-                    self.repo
-                        .commit("HEAD")
-                        .map_err(|error| error.hint("lanes start from a commit; make one first"))?,
-                    self.open_plans()?,
-                ));
+            self.mind_halt(started.elapsed().into());
+            if looked_at.elapsed() > BETWEEN_LOOKS {
+                looked_at = Instant::now();
+                (head, plans) = self.look()?;
             }
             let mut has_decided = false;
-            for (head, id) in seen
-                .iter()
-                .flat_map(|(_, head, plans)| plans.iter().map(move |id| (head, id)))
-            {
-                let Some(mut plan) = self.find_plan(id)? else {
-                    continue;
-                };
-                conducted.plans.insert(id.clone());
-                let outlook = Outlook {
-                    actor: self.actor.clone(),
-                    head: head.clone(),
-                    jobs: options.jobs,
-                    busy: Vec::from_iter(busy.clone()),
-                    logged_out: logged_out.clone(),
-                    halt: conducted.halt.clone(),
-                    partial: options.partial,
-                    spent: conducted.spent,
-                };
-                let events = if plan::has_work(&plan, &outlook) {
-                    self.tell_plan(id, Body::OutlookObserved(outlook))?
-                } else {
-                    Vec::new()
-                };
-                if !events.is_empty() {
-                    (has_decided, plan) = (true, self.plan(id)?);
-                }
-                for event in events {
-                    let Body::LaneScheduled(scheduled) = event.body else {
-                        continue;
-                    };
-                    let Some(lane) = plan.lanes.get(&scheduled.lane) else {
-                        continue;
-                    };
-                    busy.insert(scheduled.lane.clone(), lane.spec.owns.clone());
-                    let mut host = self.worker(&sender, halt)?;
-                    let sender = sender.clone();
-                    let id = id.clone();
-                    let spec = lane.spec.clone();
-                    let shared = plan.shared.globs.clone();
-                    scope.spawn(move || {
-                        let outcome = host.carry_lane(&id, &spec, shared, &scheduled, &options.run);
-                        drop(host);
-                        sender.send(News::LaneEnded(id, spec.id, outcome))
-                    });
-                }
-                if is_unbuilt(&plan) && conducted.halt.is_none() && building.insert(id.clone()) {
-                    let mut host = self.worker(&sender, halt)?;
-                    let sender = sender.clone();
-                    let id = id.clone();
-                    scope.spawn(move || {
-                        sender.send(News::BuildEnded(
-                            id.clone(),
-                            host.build_candidate(&id, &options.run),
-                        ))
-                    });
-                }
+            for id in &plans {
+                has_decided |= self.advance(id, &head)?;
             }
-            let is_idle = busy.is_empty() && building.is_empty() && !has_decided;
+            let is_idle = self.busy.is_empty() && self.building.is_empty() && !has_decided;
+            let patience = if is_idle && !self.options.watch {
+                Duration::ZERO
+            } else {
+                TICK
+            };
             let mut has_heard = false;
-            for news in news
-                .recv_timeout(if is_idle && !options.watch {
-                    Duration::ZERO
-                } else {
-                    TICK
-                })
+            for item in news
+                .recv_timeout(patience)
                 .into_iter()
                 .chain(news.try_iter())
             {
                 has_heard = true;
-                let outcome = match news {
-                    News::Event(event) => {
-                        match &event.body {
-                            Body::ModelCallFinished(call) => {
-                                conducted.spent = conducted.spent.plus(call.usage)
-                            }
-                            Body::LaneChanged(changed) => {
-                                if let Some(kind) = plan::notification(changed) {
-                                    let mut host = self.fork()?;
-                                    let changed = changed.clone();
-                                    scope.spawn(move || host.notify(kind, &changed));
-                                }
-                            }
-                            _ => {}
-                        }
-                        Ok(())
-                    }
-                    News::LaneEnded(plan, lane, outcome) => {
-                        busy.remove(&lane);
-                        logged_out.extend(
-                            self.plan(&plan)?
-                                .lanes
-                                .remove(&lane)
-                                .filter(|lane| lane.standing.logged_out)
-                                .map(|lane| lane.spec.agent),
-                        );
-                        outcome
-                    }
-                    News::BuildEnded(plan, outcome) => {
-                        building.remove(&plan);
-                        outcome
-                    }
-                };
-                outcome.or_else(|error| {
-                    if error.code == ErrorCode::Interrupted {
-                        Ok(())
-                    } else {
-                        Err(error)
-                    }
-                })?;
+                self.hear(item)?;
             }
-            if is_idle && !has_heard && (!options.watch || conducted.halt.is_some()) {
-                return Ok(conducted);
+            let keeps_watch = self.options.watch && self.conducted.halt.is_none();
+            if is_idle && !has_heard && !keeps_watch {
+                return Ok(self.conducted);
             }
         }
     }
 
-    /// Carries a lane's run until it ends, waits for a person, or is to wait for another conductor.
-    fn carry_lane(
-        &mut self,
-        plan: &PlanId,
-        spec: &LaneSpec,
-        shared: Vec<String>,
-        scheduled: &LaneScheduled,
-        options: &RunOptions,
+    /// `HEAD`, and the open plans.
+    fn look(&mut self) -> Result<(Oid, Vec<PlanId>)> {
+        let head = self.workspace.repo.commit("HEAD");
+        let head = head.map_err(|error| error.hint("lanes start from a commit; make one first"))?;
+        let plans = open_plans(self.recorder)?
+            .iter()
+            .map(|plan| plan.id.clone())
+            .collect();
+        Ok((head, plans))
+    }
+
+    fn mind_halt(&mut self, elapsed: Millis) {
+        if self.conducted.halt.is_none() {
+            let budgets = self.options.run.budgets(Millis(0));
+            let interruption = is_interrupted().then(|| "the conductor was interrupted".to_owned());
+            self.conducted.halt =
+                plan::halt(&budgets, &self.conducted.spent, elapsed).or(interruption);
+        }
+        self.halt.set(self.conducted.halt.is_some());
+    }
+
+    fn handle(&mut self, id: &PlanId) -> PlanHandle<'_> {
+        PlanHandle {
+            workspace: self.workspace,
+            recorder: self.recorder,
+            id: id.clone(),
+            context: RunContext::default(),
+        }
+    }
+
+    /// Tells a plan the outlook, and starts what it asks for. Returns whether it decided anything.
+    fn advance(&mut self, id: &PlanId, head: &Oid) -> Result<bool> {
+        let Some(mut plan) = self.handle(id).find()? else {
+            return Ok(false);
+        };
+        self.conducted.plans.insert(id.clone());
+        let outlook = Outlook {
+            actor: self.workspace.actor.clone(),
+            head: head.clone(),
+            jobs: self.options.jobs,
+            busy: self.busy.clone().into_iter().collect(),
+            logged_out: self.logged_out.clone(),
+            halt: self.conducted.halt.clone(),
+            partial: self.options.partial,
+            spent: self.conducted.spent,
+        };
+        let has_work = plan::has_work(&plan, &outlook);
+        if has_work {
+            let events = self.handle(id).tell(Body::OutlookObserved(outlook))?;
+            plan = self.handle(id).plan()?;
+            for event in events {
+                if let Body::LaneScheduled(scheduled) = event.body {
+                    self.start_lane(&plan, scheduled)?;
+                }
+            }
+        }
+        let is_unbuilt = plan
+            .candidate
+            .is_some_and(|candidate| candidate.next_layer().is_some());
+        if is_unbuilt && self.conducted.halt.is_none() && self.building.insert(id.clone()) {
+            let options = &self.options.run;
+            self.spawn(id, move |mut plan| {
+                let outcome = plan.build_candidate(options);
+                Some(News::BuildEnded(plan.id, outcome))
+            })?;
+        }
+        Ok(has_work)
+    }
+
+    fn start_lane(&mut self, plan: &Plan, scheduled: LaneScheduled) -> Result<()> {
+        let Some(lane) = plan.lanes.get(&scheduled.lane) else {
+            return Ok(());
+        };
+        let spec = lane.spec.clone();
+        let shared = plan.shared.globs.clone();
+        let options = &self.options.run;
+        self.busy.insert(spec.id.clone(), spec.owns.clone());
+        self.spawn(&plan.id, move |mut plan| {
+            let outcome = plan.carry_lane(&spec, shared, &scheduled, options);
+            Some(News::LaneEnded(plan.id, spec.id, outcome))
+        })
+    }
+
+    /// Does some work for a plan on a thread of its own.
+    fn spawn(
+        &self,
+        id: &PlanId,
+        work: impl FnOnce(PlanHandle) -> Option<News> + Send + 'scope,
     ) -> Result<()> {
-        let session = scheduled.session;
-        let options = RunOptions {
-            agent: spec.agent.clone().or(options.agent.clone()),
-            ..options.unbudgeted()
-        };
-        let logs = self
-            .store
-            .root()
-            .join("logs")
-            .to_string_lossy()
-            .into_owned();
-        let lane = LaneTerms {
-            plan: plan.clone(),
-            id: spec.id.clone(),
-            owns: spec.owns.clone(),
-            shared,
-            manifest_path: None,
-            logs,
-        };
-        let placement = Placement {
-            name: spec.id.to_string(),
-            base: scheduled.base.clone(),
-            start: scheduled.base.clone(),
-            merges: scheduled.after.clone(),
-            lane: Some(lane),
-        };
-        let carry = || {
-            let purged = || {
-                Error::new(
-                    ErrorCode::NotFound,
-                    "its brief has been purged; add the lane again",
-                )
+        let observer = Observer::default();
+        let sender = self.sender.clone();
+        observer.set(Box::new(move |_, event| {
+            let news = match &event.body {
+                Body::ModelCallFinished(call) => News::Spent(call.usage),
+                Body::LaneChanged(changed) => News::LaneChanged(Box::new(changed.clone())),
+                _ => return,
             };
-            self.start_at(session, &options, Some(placement))?;
-            if self.take_over(session)? && self.wants_request(session)? {
-                self.send(
-                    session,
-                    RunCommand::Submit(self.record().text(spec.brief)?.ok_or_else(purged)?),
-                )?;
-            }
-            self.carry_to_closure(session)
+            let _ = sender.send(news);
+        }));
+        let workspace = self.workspace;
+        let mut recorder = Recorder::open(&workspace.store, observer.clone())?;
+        let context = RunContext {
+            observer,
+            deadline: None,
+            halt: Some(self.halt.clone()),
         };
-        match { carry }() {
-            Err(error) if error.code != ErrorCode::Interrupted && !is_interrupted() => {
-                let broke = LaneBroke {
-                    lane: spec.id.clone(),
-                    session,
-                    reason: self.redactor.line(&error.message, 1000),
-                };
-                self.tell_plan(plan, Body::LaneBroke(broke)).map(drop)
+        let id = id.clone();
+        let sender = self.sender.clone();
+        self.threads.spawn(move || {
+            if let Some(news) = work(PlanHandle {
+                workspace,
+                recorder: &mut recorder,
+                id,
+                context,
+            }) {
+                let _ = sender.send(news);
             }
-            _ => Ok(()),
+        });
+        Ok(())
+    }
+
+    fn hear(&mut self, news: News) -> Result<()> {
+        let outcome = match news {
+            News::Spent(usage) => {
+                self.conducted.spent = self.conducted.spent.plus(usage);
+                Ok(())
+            }
+            News::LaneChanged(changed) => match plan::notification(&changed) {
+                Some(kind) => self.spawn(&changed.plan.clone(), move |mut plan| {
+                    let _ = plan.notify(kind, &changed);
+                    None
+                }),
+                None => Ok(()),
+            },
+            News::LaneEnded(plan, lane, outcome) => {
+                self.busy.remove(&lane);
+                if let Some(lane) = self.handle(&plan).plan()?.lanes.remove(&lane)
+                    && lane.standing.logged_out
+                {
+                    self.logged_out.push(lane.spec.agent);
+                }
+                outcome
+            }
+            News::BuildEnded(plan, outcome) => {
+                self.building.remove(&plan);
+                outcome
+            }
+        };
+        match outcome {
+            Err(error) if error.code == ErrorCode::Interrupted => Ok(()),
+            other => other,
         }
     }
-}
-
-fn is_unbuilt(plan: &Plan) -> bool {
-    plan.candidate
-        .as_ref()
-        .is_some_and(|candidate| candidate.next_layer().is_some())
 }

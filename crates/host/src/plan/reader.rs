@@ -1,14 +1,18 @@
 //! The reader: an agent that may write nothing, and reviews what the candidate does to the tests.
 
+use lanelog_agents::{Engagement, Reach};
 use lanelog_events::*;
+use lanelog_system::sandbox;
 use serde::Deserialize;
 use serde_json::Value;
+use std::collections::BTreeSet;
 
-use super::candidate::{Seen, Site};
-use crate::config::ConfigTexts;
-use crate::files::decode;
-use crate::run::{Engagement, Reach, RunOptions};
-use crate::{Error, ErrorCode, Host, Result};
+use super::candidate::{LayerWork, Seen};
+use super::handle::may_start_agents;
+use crate::recorder::Recorder;
+use crate::run::{RunOptions, choose_agent, engage};
+use crate::{Error, ErrorCode, Result};
+use lanelog_system::files::decode;
 
 const SUBJECT_BYTES: usize = 512 << 10;
 const CONTEXT_CHARS: usize = 200_000;
@@ -51,105 +55,102 @@ fn remarks(answer: &str) -> Option<Vec<Remark>> {
     Vec::deserialize(&object["findings"]).ok()
 }
 
-impl Host {
-    pub(super) fn read_tests(&mut self, site: &Site, options: &RunOptions) -> Result<Seen> {
-        let nothing = |reason: &str| Ok((LayerSeen::Nothing(reason.to_owned()), None));
-        let (section, base) = match site.texts.reader()? {
-            Ok(section) => (section, &site.candidate.request.base),
-            Err(reason) => return nothing(&self.redactor.line(&reason, 300)),
-        };
-        let commit = site.candidate.commit.as_ref().unwrap_or(base);
-        let subject = match self.repo.patch(base, commit, &section.test_paths) {
-            Err(error) => {
-                return nothing(&format!(
-                    "`reader.test_paths` is not usable: {}",
-                    error.message
-                ));
-            }
-            Ok(subject) if subject.is_empty() => {
-                return nothing("the candidate changes nothing under `reader.test_paths`");
-            }
-            Ok(subject) if subject.len() > SUBJECT_BYTES => {
-                return Err(Error::new(
-                    ErrorCode::Usage,
-                    "the tests' diff is larger than the 512 KiB that a reader is given",
-                ));
-            }
-            Ok(subject) => decode(&subject),
-        };
-        // Pathspecs can exclude too, so the context is whatever files the subject lacks.
-        let whole = decode(&self.repo.patch(base, commit, &[])?);
-        let files = |diff: &str| {
-            Vec::from_iter(
-                format!("\n{diff}")
-                    .split("\ndiff --git ")
-                    .skip(1)
-                    .map(str::to_owned),
-            )
-        };
-        let tested = std::collections::BTreeSet::from_iter(files(subject.trim_end()));
-        let context: String = files(whole.trim_end())
-            .into_iter()
-            .filter(|file| !tested.contains(file))
-            .map(|file| format!("diff --git {file}\n"))
-            .collect();
-        let prompt = format!(
-            "{TASK}\n\nThe tests:\n{}\nThe context:\n{}",
-            quoted(&subject),
-            quoted(&text::clip(&context, CONTEXT_CHARS))
-        );
+/// A diff's part for each file.
+fn file_diffs(diff: &str) -> Vec<String> {
+    let diff = format!("\n{}", diff.trim_end());
+    diff.split("\ndiff --git ")
+        .skip(1)
+        .map(|file| format!("diff --git {file}\n"))
+        .collect()
+}
 
-        let configured = ConfigTexts::in_tree(&self.repo.root)?.run_settings()?;
-        let of_lanes = site
-            .plan
-            .in_order()
-            .find_map(|lane| lane.spec.agent.as_ref());
-        let (agent, idle) = self.choose_agent(
-            &configured,
-            section
-                .agent
-                .as_ref()
-                .or(options.agent.as_ref())
-                .or(configured.agent.as_ref())
-                .or(of_lanes)
-                .map(String::as_str),
-        )?;
-        self.may_start_agents()?;
-        self.on_site(site, |host| {
-            let engagement = Engagement {
-                agent: &agent,
-                idle,
-                operation: Operation::Reader,
-                round: 1,
-                conversation: None,
-                prompt: host.redactor.redact(&prompt),
-                reach: if crate::sandbox::is_available() {
-                    Reach::Nothing
-                } else {
-                    Reach::Anything
-                },
-            };
-            let (seen, finished) = host.engage(site.plan.id.session(), &engagement)?;
-            host.commit(site.plan.id.session(), seen)?;
-            let contained = |remark: Remark| Remark {
-                path: remark
-                    .path
-                    .map(|path| RepoPath::new(&text::line(path.as_str(), 300))),
-                message: text::line(&remark.message, 500),
-                ..remark
-            };
-            let seen = match finished.ending {
-                AgentEnding::Done => LayerSeen::Read(remarks(&finished.words).map(|remarks| {
-                    remarks
-                        .into_iter()
-                        .take(MOST_REMARKS)
-                        .map(contained)
-                        .collect()
-                })),
-                AgentEnding::Stopped => return Err(Error::interrupted()),
-                other => LayerSeen::Unrunnable(format!("the reader gave no answer: {other}")),
-            };
-            Ok((seen, finished.transcript))
-        })
+/// Pathspecs can exclude too, so the context is whatever files the subject lacks.
+fn prompt(subject: &str, whole: &str) -> String {
+    let tested = BTreeSet::from_iter(file_diffs(subject));
+    let context: String = file_diffs(whole)
+        .into_iter()
+        .filter(|file| !tested.contains(file))
+        .collect();
+    format!(
+        "{TASK}\n\nThe tests:\n{}\nThe context:\n{}",
+        quoted(subject),
+        quoted(&text::clip(&context, CONTEXT_CHARS))
+    )
+}
+
+fn contained(remark: Remark) -> Remark {
+    Remark {
+        path: remark
+            .path
+            .map(|path| RepoPath::new(&text::line(path.as_str(), 300))),
+        message: text::line(&remark.message, 500),
+        ..remark
     }
+}
+
+pub(super) fn read_tests(
+    layer: &LayerWork,
+    recorder: &mut Recorder,
+    options: &RunOptions,
+) -> Result<Seen> {
+    let origin = layer.origin;
+    let nothing = |reason: &str| Ok((LayerSeen::Nothing(reason.to_owned()), None));
+    let section = match layer.texts.reader()? {
+        Ok(section) => section,
+        Err(reason) => return nothing(&origin.redactor.line(&reason, 300)),
+    };
+    let base = &layer.candidate.request.base;
+    let commit = layer.candidate.commit.as_ref().unwrap_or(base);
+    let subject = match origin.repo.patch(base, commit, &section.test_paths) {
+        Ok(subject) => subject,
+        Err(error) => return nothing(&format!("`reader.test_paths` is not usable: {error}")),
+    };
+    if subject.is_empty() {
+        return nothing("the candidate changes nothing under `reader.test_paths`");
+    }
+    if subject.len() > SUBJECT_BYTES {
+        let problem = "the tests' diff is larger than the 512 KiB that a reader is given";
+        return Err(Error::new(ErrorCode::Usage, problem));
+    }
+    let whole = origin.repo.patch(base, commit, &[])?;
+
+    let configured = origin.run_settings()?;
+    let of_lanes = layer
+        .plan
+        .in_order()
+        .find_map(|lane| lane.spec.agent.clone());
+    let names = [&section.agent, &options.agent, &configured.agent, &of_lanes];
+    let (agent, idle) = choose_agent(
+        origin,
+        &configured,
+        names.into_iter().find_map(Option::as_deref),
+    )?;
+    may_start_agents(origin)?;
+    let engagement = Engagement {
+        agent: &agent,
+        idle,
+        operation: Operation::Reader,
+        round: 1,
+        conversation: None,
+        prompt: origin
+            .redactor
+            .redact(&prompt(&decode(&subject), &decode(&whole))),
+        reach: if sandbox::is_available() {
+            Reach::Nothing
+        } else {
+            Reach::Anything
+        },
+    };
+    let session = layer.plan.id.session();
+    layer.in_worktree(&mut |tree| {
+        let (calls, finished) = engage(tree.launcher(), recorder, session, &engagement)?;
+        recorder.commit(session, calls)?;
+        let kept = |all: Vec<Remark>| all.into_iter().take(MOST_REMARKS).map(contained).collect();
+        let seen = match finished.ending {
+            AgentEnding::Done => LayerSeen::Read(remarks(&finished.words).map(kept)),
+            AgentEnding::Stopped => return Err(Error::interrupted()),
+            other => LayerSeen::Unrunnable(format!("the reader gave no answer: {other}")),
+        };
+        Ok((seen, finished.transcript))
+    })
 }

@@ -1,5 +1,6 @@
 //! Gates content that is not in the tree: an edit's result, or a changeset that a harness sends.
 
+use super::ProviderHandle;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,12 +8,12 @@ use lanelog_engine::provider::apply::is_in_tree;
 use lanelog_events::*;
 use serde_json::Value;
 
+use super::shown_tree::{FileChange, ShownTree, Stored};
 use super::wire::{Code, Refusal, blob_id, items};
-use super::workspace::{FileChange, Stored, Workspace};
-use crate::files::{OnDisk, read_cited};
-use crate::gate::Survey;
-use crate::git::Objects;
-use crate::{Host, Result};
+use crate::Result;
+use crate::gate::{Survey, hits_brought};
+use lanelog_system::files::{OnDisk, read_cited};
+use lanelog_system::git::{Objects, Repo};
 
 pub enum Evaluation {
     /// The changeset is on a baseline that is no longer the host's.
@@ -31,25 +32,30 @@ impl Stored {
     }
 }
 
-impl Host {
-    /// What a harness's changesets are made against: `HEAD`. With `dirty`, the working tree, which plans are made against.
-    pub fn baseline(&self, dirty: bool) -> Result<Value> {
-        Ok(match dirty {
-            true => Workspace::of_tree(&self.repo, &self.repo.status()?),
-            false => Workspace::at(self.repo.resolve("HEAD")?.as_ref(), None),
-        }
-        .baseline)
-    }
+/// What a harness's changesets are made against: `HEAD`.
+/// With `dirty`, the working tree, which plans are made against.
+pub(crate) fn baseline(repo: &Repo, dirty: bool) -> Result<Value> {
+    Ok(shown_baseline(repo, dirty)?.baseline)
+}
 
+fn shown_baseline(repo: &Repo, dirty: bool) -> Result<ShownTree> {
+    if dirty {
+        Ok(ShownTree::of_tree(repo, &repo.status()?))
+    } else {
+        Ok(ShownTree::at(repo.resolve("HEAD")?.as_ref(), None))
+    }
+}
+
+impl ProviderHandle<'_> {
     pub(super) fn proposed_gate(&self, call_site: CallSite) -> Result<GateRequest> {
         let settings = Settings {
             checks: Vec::new(),
             checks_problem: None,
             scanners: Vec::new(),
-            ..Settings::clone(&*self.settings()?)
+            ..Settings::clone(&*self.workspace.settings()?)
         };
         Ok(GateRequest {
-            actor: self.actor.clone(),
+            actor: self.workspace.actor.clone(),
             audience: Audience::Person,
             call_site,
             scope: Scope::Proposed,
@@ -64,7 +70,7 @@ impl Host {
     }
 
     /// All of its content is in memory.
-    pub(super) fn survey_proposed(&self, workspace: Workspace) -> Result<Survey> {
+    pub(super) fn survey_proposed(&self, shown: ShownTree) -> Result<Survey> {
         let mut files = Vec::new();
         let mut hits = Vec::new();
         for (
@@ -74,7 +80,7 @@ impl Host {
                 before,
                 after,
             },
-        ) in &workspace.changes
+        ) in &shown.changes
         {
             let [before, after] =
                 [before, after].map(|stored| stored.as_ref().and_then(Stored::held));
@@ -91,13 +97,14 @@ impl Host {
                 renamed_from: from.clone(),
                 content,
             });
-            hits.extend(self.secrets_brought(
+            hits.extend(hits_brought(
+                self.workspace,
                 path,
                 before.unwrap_or_default(),
                 after.unwrap_or_default(),
             ));
         }
-        let head = self.repo.resolve("HEAD")?;
+        let head = self.workspace.repo.resolve("HEAD")?;
         let duration_ms = Millis(0);
         let change = Change {
             base: head.clone(),
@@ -117,7 +124,7 @@ impl Host {
             secrets,
             extent: Default::default(),
             tree: Default::default(),
-            proposed: Some(workspace),
+            proposed: Some(shown),
         })
     }
 
@@ -132,11 +139,12 @@ impl Host {
         let Some(id) = id.as_str() else {
             return Ok(None);
         };
-        let on_disk = if let OnDisk::File { bytes, .. } = read_cited(&self.repo.root, path) {
-            Some(bytes)
-        } else {
-            None
-        };
+        let on_disk =
+            if let OnDisk::File { bytes, .. } = read_cited(&self.workspace.repo.root, path) {
+                Some(bytes)
+            } else {
+                None
+            };
         let in_git = ["", "HEAD"].into_iter().filter_map(|revision| {
             objects
                 .bytes(&[revision.as_bytes(), b":", &path.to_bytes()].concat())
@@ -165,11 +173,8 @@ impl Host {
         uploads: &BTreeMap<String, Arc<[u8]>>,
         call_site: CallSite,
     ) -> std::result::Result<Evaluation, Refusal> {
-        self.started = std::time::Instant::now();
-        let mut workspace = match changeset["baseline"].get("dirty") {
-            Some(_) => Workspace::of_tree(&self.repo, &self.repo.status()?),
-            None => Workspace::at(self.repo.resolve("HEAD")?.as_ref(), None),
-        };
+        let is_dirty = changeset["baseline"].get("dirty").is_some();
+        let mut shown = shown_baseline(&self.workspace.repo, is_dirty)?;
         let invalid = |problem: &str| Code::InvalidChangeset.because(problem);
         if !changeset["changes"].is_array() || !changeset["baseline"]["rev"].is_string() {
             return Err(invalid(
@@ -178,11 +183,11 @@ impl Host {
         }
         if ["rev", "dirty"]
             .iter()
-            .any(|key| changeset["baseline"][key] != workspace.baseline[key])
+            .any(|key| changeset["baseline"][key] != shown.baseline[key])
         {
             return Ok(Evaluation::Stale);
         }
-        let mut objects = Objects::new(&self.repo);
+        let mut objects = Objects::new(&self.workspace.repo);
         for change in items(&changeset["changes"]) {
             let path = |key: &str| {
                 change[key]
@@ -211,7 +216,7 @@ impl Host {
                     | (Some("delete"), Some(_), None)
             );
             if !fits
-                || workspace
+                || shown
                     .changes
                     .insert(
                         path,
@@ -230,13 +235,15 @@ impl Host {
         }
         drop(objects);
         let inputs = vec![
-            self.session_started(SessionKind::Gate, Via::Command),
+            Body::SessionStarted(self.workspace.session_started(SessionKind::Gate)),
             Body::GateRequested(self.proposed_gate(call_site)?),
         ];
-        Ok(Evaluation::Gated(self.carry(
-            self.new_session()?,
+        let mut survey = self.survey_proposed(shown)?;
+        let session = self.workspace.new_session()?;
+        Ok(Evaluation::Gated(self.gate.carry(
+            session,
             inputs,
-            &mut self.survey_proposed(workspace)?,
+            &mut survey,
         )?))
     }
 }

@@ -1,5 +1,6 @@
 //! `provider test`: puts a provider through the protocol, in the sandbox, on a made-up workspace.
 
+use super::{ProviderHandle, Providers};
 use std::time::Duration;
 
 use lanelog_engine::provider::cap::{Cap, EVERYTHING};
@@ -9,12 +10,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::connection::{Connection, Trouble, no_callbacks};
+use super::connection::{Connection, RequestFailure, no_callbacks};
+use super::shown_tree::{FileChange, ShownTree, Stored};
 use super::wire::Code;
-use super::workspace::{FileChange, Stored, Workspace};
 use super::{Candidate, Exchange};
-use crate::process::Limit;
-use crate::{Error, ErrorCode, Host, Result};
+use crate::{Error, ErrorCode, Result};
+use lanelog_system::process::Limit;
 
 /// For a request that needs no work, and that a careless provider leaves unanswered.
 const PATIENCE: Millis = Millis(3000);
@@ -37,7 +38,7 @@ pub struct Trial {
 }
 
 /// Each file before and after. They are valid in their languages, so that any provider can finish.
-fn sample(round: u8) -> Workspace {
+fn sample(round: u8) -> ShownTree {
     let files = [
         ("a.py", "A = 1\n", "A = 2\n"),
         ("a.ts", "export const a = 1;\n", "export const a = 2;\n"),
@@ -45,14 +46,14 @@ fn sample(round: u8) -> Workspace {
         ("é b.txt", "ü\r\n", "ö\r\n"),
     ];
     let stored = |text: &str| Some(Stored::Bytes(text.as_bytes().into()));
-    let mut workspace = Workspace::of_files(
+    let mut shown = ShownTree::of_files(
         files
             .iter()
             .map(|(path, before, _)| (RepoPath::new(path), stored(before)))
             .collect(),
     );
-    workspace.baseline = json!({ "rev": format!("sample:{round}") });
-    workspace.changes.extend(files.map(|(path, before, after)| {
+    shown.baseline = json!({ "rev": format!("sample:{round}") });
+    shown.changes.extend(files.map(|(path, before, after)| {
         (
             RepoPath::new(path),
             FileChange {
@@ -62,7 +63,7 @@ fn sample(round: u8) -> Workspace {
             },
         )
     }));
-    workspace.changes.insert(
+    shown.changes.insert(
         RepoPath::new("new.txt"),
         FileChange {
             from: None,
@@ -70,16 +71,16 @@ fn sample(round: u8) -> Workspace {
             after: stored("new\n"),
         },
     );
-    workspace
+    shown
 }
 
-fn refusal(answer: std::result::Result<Value, Trouble>, code: Code) -> Option<String> {
+fn refusal(answer: std::result::Result<Value, RequestFailure>, code: Code) -> Option<String> {
     match answer {
-        Err(Trouble::Refused(error)) if error["code"] == code as i32 => None,
-        Err(trouble) => Some(format!(
+        Err(RequestFailure::Refused(error)) if error["code"] == code as i32 => None,
+        Err(failure) => Some(format!(
             "expected error {}, but {}",
             code as i32,
-            trouble.detail()
+            failure.detail()
         )),
         Ok(_) => Some(format!(
             "expected error {}, but it gave a result",
@@ -90,9 +91,9 @@ fn refusal(answer: std::result::Result<Value, Trouble>, code: Code) -> Option<St
 
 /// Gives what the provider did wrong, if anything.
 type Probe<'a> =
-    &'a dyn Fn(&mut Connection, &Limit) -> std::result::Result<Option<String>, Trouble>;
+    &'a dyn Fn(&mut Connection, &Limit) -> std::result::Result<Option<String>, RequestFailure>;
 
-impl Host {
+impl Providers<'_> {
     fn sample_answer(
         &self,
         id: &SourceName,
@@ -100,9 +101,9 @@ impl Host {
         question: Question,
         round: u8,
     ) -> Result<Option<String>> {
-        let workspace = sample(round);
+        let shown = sample(round);
         let read = |exchange: &mut Exchange,
-                    result: std::result::Result<Value, Trouble>,
+                    result: std::result::Result<Value, RequestFailure>,
                     pointer: &str,
                     payload| match result {
             Ok(result) => self.read_result(
@@ -112,17 +113,21 @@ impl Host {
                 &mut exchange.window,
                 Ok(payload),
             ),
-            Err(trouble) => self.read_trouble(trouble),
+            Err(failure) => self.read_failure(failure),
         };
-        let answer = self.ask((id, enrolment), question, &workspace, |exchange| match question {
+        let answer = self.ask((id, enrolment), question, &shown, |exchange| match question {
             Question::Check => self.evaluate(exchange, enrolment, &[]),
             Question::Impact => self.impact(exchange),
-            Question::Inspect => { let result = exchange.inspect("symbols", json!({ "query": "a", "baseline": workspace.baseline })); read(exchange, result, "", ResultPayload::Inspected) }
+            Question::Inspect => {
+    let params = json!({ "query": "a", "baseline": shown.baseline });
+    let result = exchange.inspect("symbols", params);
+    read(exchange, result, "", ResultPayload::Inspected)
+}
             Question::Edit => {
                 exchange.window.uploads = Some(Default::default());
-                let paths = Vec::from_iter(workspace.listing(&self.repo)?.keys().filter(|path| exchange.window.cap.allows(path)));
+                let paths = Vec::from_iter(shown.listing(&self.workspace.repo)?.keys().filter(|path| exchange.window.cap.allows(path)));
                 let operation = exchange.connection.capability(Family::Edit)["operations"].get(0).cloned().unwrap_or("multi-edit".into());
-                let params = json!({ "operation": operation, "baseline": workspace.baseline, "scope": { "paths": paths }, "proposalId": "sample" });
+                let params = json!({ "operation": operation, "baseline": shown.baseline, "scope": { "paths": paths }, "proposalId": "sample" });
                 let result = exchange.request("edit/propose", params);
 read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
             }
@@ -141,7 +146,7 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
             let tried = self.launch(enrolment).and_then(|mut connection| {
                 trial(&mut connection, &Limit::new(enrolment.timeout_ms, None))
             });
-            tried.unwrap_or_else(|trouble| Some(trouble.detail()))
+            tried.unwrap_or_else(|failure| Some(failure.detail()))
         };
         let ask = |connection: &mut Connection, method, params| {
             connection.request(
@@ -155,7 +160,7 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
         let other_version = fresh(&|connection, limit| match connection
             .initialize("asp/99.0", &baseline, limit)
         {
-            Err(Trouble::Fault(ProviderFault::Incompatible, detail))
+            Err(RequestFailure::Fault(ProviderFault::Incompatible, detail))
                 if detail.contains("-32014") =>
             {
                 Ok(None)
@@ -193,11 +198,14 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
             ("leaves when told to", leaves),
         ]
     }
+}
 
+impl ProviderHandle<'_> {
     /// Tests the enrolled provider `id`, or else the candidate. A person's test of an enrolled one is noted in policy.
     pub fn test_provider(&mut self, id: Option<&str>, candidate: &Candidate) -> Result<Vec<Trial>> {
         let name = SourceName::new(id.unwrap_or("candidate"));
         let pinned = self
+            .workspace
             .policy()?
             .providers
             .remove(&name)
@@ -208,12 +216,13 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
                 return Err(Error::new(ErrorCode::Usage, "there is nothing to test")
                     .hint("name a provider, or give a command after `--`"));
             }
-            (None, _) => self.draft(name.as_str(), candidate)?,
+            (None, _) => self.providers.draft(name.as_str(), candidate)?,
         };
         let greeting = if pinned.is_some() {
             Ok(())
         } else {
-            self.introduce(&mut enrolment, candidate.protocol.is_none())
+            self.providers
+                .introduce(&mut enrolment, candidate.protocol.is_none())
         };
         let trial = |name, outcome, problem: Option<String>| Trial {
             name,
@@ -222,9 +231,9 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
             } else {
                 TrialOutcome::Passed
             },
-            detail: problem.map(|problem| self.redactor.line(&problem, 400)),
+            detail: problem.map(|problem| self.workspace.redactor.line(&problem, 400)),
         };
-        let greeting = greeting.err().map(|trouble| trouble.detail());
+        let greeting = greeting.err().map(|failure| failure.detail());
         let greeting = greeting.or_else(|| {
             lanelog_engine::provider::authority::skew(
                 &enrolment,
@@ -279,11 +288,13 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
             trials.push(trial(
                 title,
                 TrialOutcome::Failed,
-                self.sample_answer(&name, &enrolment, question, round)?,
+                self.providers
+                    .sample_answer(&name, &enrolment, question, round)?,
             ));
         }
         trials.extend(
-            self.manners(&enrolment)
+            self.providers
+                .manners(&enrolment)
                 .into_iter()
                 .map(|(title, problem)| trial(title, TrialOutcome::Warning, problem)),
         );

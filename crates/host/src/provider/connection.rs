@@ -7,8 +7,8 @@ use lanelog_events::*;
 use serde_json::{Value, json};
 
 use super::wire::{self, Code, Outcome, strings};
-use crate::process::{Limit, Peer, Silence};
-use crate::sandbox::PROVIDER_DESCRIPTORS;
+use lanelog_system::process::{Limit, Peer, Silence};
+use lanelog_system::sandbox::PROVIDER_DESCRIPTORS;
 
 /// How much a provider may say in answer to one request. Each callback counts, so a large tree fits.
 const MOST_MESSAGES: usize = 200_000;
@@ -18,7 +18,7 @@ const MOST_BYTES: usize = 512 << 20;
 const FAREWELL: Duration = Duration::from_millis(100);
 
 /// Why a request has no result.
-pub enum Trouble {
+pub enum RequestFailure {
     /// The `error` that it answered with.
     Refused(Value),
     Fault(ProviderFault, String),
@@ -43,8 +43,8 @@ pub struct Connection {
     _scratch: tempfile::TempDir,
 }
 
-fn malformed(detail: &str) -> Trouble {
-    Trouble::Fault(ProviderFault::Malformed, detail.to_owned())
+fn malformed(detail: &str) -> RequestFailure {
+    RequestFailure::Fault(ProviderFault::Malformed, detail.to_owned())
 }
 
 impl Connection {
@@ -59,10 +59,10 @@ impl Connection {
         }
     }
 
-    fn trouble(&mut self, silence: Silence, limit: &Limit) -> Trouble {
+    fn failure(&mut self, silence: Silence, limit: &Limit) -> RequestFailure {
         match silence {
-            Silence::Stopped => Trouble::Interrupted,
-            Silence::TimedOut => Trouble::Fault(
+            Silence::Stopped => RequestFailure::Interrupted,
+            Silence::TimedOut => RequestFailure::Fault(
                 ProviderFault::TimedOut,
                 format!("it {}", Ending::TimedOut(limit.length)),
             ),
@@ -80,7 +80,7 @@ impl Connection {
                                 .unwrap_or_default()
                         )
                     });
-                Trouble::Fault(
+                RequestFailure::Fault(
                     ProviderFault::Crashed,
                     format!(
                         "it ended without an answer ({})",
@@ -91,17 +91,22 @@ impl Connection {
         }
     }
 
-    fn send(&mut self, message: &Value, limit: &Limit) -> Result<(), Trouble> {
+    fn send(&mut self, message: &Value, limit: &Limit) -> Result<(), RequestFailure> {
         self.peer
             .send(&wire::framed(message), limit)
-            .map_err(|silence| self.trouble(silence, limit))
+            .map_err(|silence| self.failure(silence, limit))
     }
 
     pub fn is_alive(&mut self) -> bool {
         self.peer.is_alive()
     }
 
-    pub fn notify(&mut self, method: &str, params: Value, limit: &Limit) -> Result<(), Trouble> {
+    pub fn notify(
+        &mut self,
+        method: &str,
+        params: Value,
+        limit: &Limit,
+    ) -> Result<(), RequestFailure> {
         self.send(&wire::request(None, method, params), limit)
     }
 
@@ -112,7 +117,7 @@ impl Connection {
         params: Value,
         limit: &Limit,
         callbacks: &mut Callbacks,
-    ) -> Result<Value, Trouble> {
+    ) -> Result<Value, RequestFailure> {
         self.last_id = self.last_id + 1;
         self.is_broken = true;
         self.send(&wire::request(Some(self.last_id), method, params), limit)?;
@@ -122,7 +127,7 @@ impl Connection {
             let line = self
                 .peer
                 .receive(limit)
-                .map_err(|silence| self.trouble(silence, limit))?;
+                .map_err(|silence| self.failure(silence, limit))?;
             size += line.len();
             if notifications > MOST_NOTIFICATIONS || size > MOST_BYTES {
                 break;
@@ -147,7 +152,7 @@ impl Connection {
                         message.get_mut("error").map(Value::take),
                         message.get_mut("result").map(Value::take),
                     ) {
-                        (Some(error), _) if !error.is_null() => Err(Trouble::Refused(error)),
+                        (Some(error), _) if !error.is_null() => Err(RequestFailure::Refused(error)),
                         (_, result) => result.ok_or(malformed("its answer has no result")),
                     };
                 }
@@ -162,7 +167,7 @@ impl Connection {
         version: &str,
         baseline: &Value,
         limit: &Limit,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), RequestFailure> {
         let params = json!({
             "protocolVersion": version,
             "host": { "name": "lanelog", "version": RELEASE },
@@ -171,13 +176,15 @@ impl Connection {
             "assuranceMode": Assurance::Isolated,
         });
         let unfit = |said: &str| {
-            Trouble::Fault(
+            RequestFailure::Fault(
                 ProviderFault::Incompatible,
                 format!("it does not speak {version}: {said}"),
             )
         };
         self.hello = match self.request("initialize", params, limit, &mut no_callbacks) {
-            Err(Trouble::Refused(error)) if error["code"] == Code::UnsupportedVersion as i32 => {
+            Err(RequestFailure::Refused(error))
+                if error["code"] == Code::UnsupportedVersion as i32 =>
+            {
                 return Err(unfit(&describe(&error)));
             }
             hello => hello?,
@@ -225,7 +232,7 @@ impl Connection {
         Cap::of(enrolment).narrowed(&requested)
     }
 
-    pub fn grant(&mut self, enrolment: &Enrolment, limit: &Limit) -> Result<(), Trouble> {
+    pub fn grant(&mut self, enrolment: &Enrolment, limit: &Limit) -> Result<(), RequestFailure> {
         let limits = json!({ "memoryMb": enrolment.memory_mib, "wallclockMs": enrolment.timeout_ms, "fd": PROVIDER_DESCRIPTORS });
         let granted = json!({ "read": self.cap(enrolment).read, "write": false, "network": false, "resourceLimits": limits });
         self.notify(
@@ -273,7 +280,7 @@ pub fn describe(error: &Value) -> String {
     )
 }
 
-impl Trouble {
+impl RequestFailure {
     pub fn detail(&self) -> String {
         match self {
             Self::Refused(error) => format!("it answered with an error: {}", describe(error)),

@@ -1,5 +1,6 @@
 //! Asks for an edit plan, has the engine judge it and its result, and writes it if that is allowed.
 
+use super::{ProviderHandle, Providers};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -13,11 +14,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::reply::Malformed;
+use super::shown_tree::{FileChange, ShownTree, Stored};
 use super::window::Window;
 use super::wire::{self, blob_id, items, strings};
-use super::workspace::{FileChange, Stored, Workspace};
-use crate::files::{OnDisk, native, read_entry};
-use crate::{Error, ErrorCode, Host, Result};
+use crate::{Error, ErrorCode, Result};
+use lanelog_system::files::{OnDisk, native, read_entry};
 
 const MOST_CHANGES: usize = 20_000;
 
@@ -67,7 +68,7 @@ fn id_digest(id: &str) -> Digest {
     Digest::of(id.as_bytes())
 }
 
-impl Host {
+impl Providers<'_> {
     pub(super) fn read_change(
         &self,
         change: &Value,
@@ -136,9 +137,47 @@ impl Host {
         Ok(read().map_err(str::to_owned))
     }
 
+    /// A plan for a harness: its shape and its new text, without the provider's words about it.
+    pub fn shown_plan(&self, proposal: &Proposal) -> Value {
+        let kept = [
+            "proposalId",
+            "status",
+            "baseline",
+            "validAsOf",
+            "touchedResources",
+        ]
+        .map(|key| (key, self.contained(&proposal.wire[key])));
+        let change = |change: &Value| {
+            let contained = self.contained(change);
+            let fields = ["path", "kind", "to", "precondition", "after"]
+                .map(|key| (key, contained[key].clone()));
+            let edit = |edit: &Value| json!({ "newText": edit["newText"].as_str().map(|text| self.workspace.redactor.redact(text)), "range": self.contained(&edit["range"]), "coordinateSystem": "utf16", "rangeBasis": change["precondition"]["expectedDigest"] });
+            wire::without_nulls(Value::from_iter(
+                fields.into_iter().chain(
+                    change
+                        .get("edits")
+                        .map(|edits| ("edits", items(edits).map(edit).collect())),
+                ),
+            ))
+        };
+        let mut provider = self
+            .contained(&proposal.wire["provider"])
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        provider.insert("id".to_owned(), json!(proposal.answer.provider));
+        let edit = json!({ "baseline": self.contained(&proposal.wire["validAsOf"]["baseline"]), "documentChanges": Vec::from_iter(items(&proposal.wire["workspaceEdit"]["documentChanges"]).map(change)) });
+        wire::without_nulls(Value::from_iter(
+            kept.into_iter()
+                .chain([("provider", provider.into()), ("workspaceEdit", edit)]),
+        ))
+    }
+}
+
+impl ProviderHandle<'_> {
     /// The edit providers, in the order in which `fix` asks them.
     pub fn edit_providers(&mut self, only: Option<&str>) -> Result<Vec<SourceName>> {
-        let policy = self.provider_policy()?;
+        let policy = self.workspace.provider_policy()?;
         let wanted = enrolled(&policy).filter(|provider| {
             provider.offers(Family::Edit) && only.is_none_or(|only| only == provider.id.as_str())
         });
@@ -157,13 +196,13 @@ impl Host {
 
     /// `None` when no file in question is in its grant.
     pub fn propose(&mut self, id: &SourceName, request: &EditRequest) -> Result<Option<Proposal>> {
-        let policy = self.provider_policy()?;
-        let status = self.repo.status()?;
-        let repository = self.repository()?;
+        let policy = self.workspace.provider_policy()?;
+        let status = self.workspace.repo.status()?;
+        let repository = self.gate.recorder.read_repository()?;
         let Some(provider) = enrolled(&policy).find(|provider| provider.id == id) else {
             return Ok(None);
         };
-        let workspace = Workspace::of_tree(&self.repo, &status);
+        let shown = ShownTree::of_tree(&self.workspace.repo, &status);
         let cap = Cap::of(provider.enrolment);
         let is_meant = |path: &RepoPath| match &request.paths[..] {
             [] => status.entries.contains_key(path),
@@ -172,13 +211,14 @@ impl Host {
                 .any(|named| named.as_str() == "." || path.is_within(named)),
         };
         let paths = Vec::from_iter(
-            workspace
-                .listing(&self.repo)?
+            shown
+                .listing(&self.workspace.repo)?
                 .keys()
                 .filter(|path| is_meant(path) && cap.allows(path)),
         );
         if let Some(missing) = request.paths.iter().find(|named| {
-            self.repo
+            self.workspace
+                .repo
                 .root
                 .join(native(named))
                 .symlink_metadata()
@@ -201,20 +241,20 @@ impl Host {
                 .find(|known| offered.clone().any(|word| word == *known));
             let params = wire::without_nulls(json!({
                 "operation": request.operation.as_deref().or(general).or(offered.clone().next()).unwrap_or("multi-edit"),
-                "baseline": workspace.baseline,
+                "baseline": shown.baseline,
                 "scope": { "paths": paths },
-                "proposalId": request.id.clone().map_or_else(|| self.new_session().map(|id| id.to_string()), Ok)?,
+                "proposalId": request.id.clone().map_or_else(|| self.workspace.new_session().map(|id| id.to_string()), Ok)?,
                 "args": request.arguments,
             }));
             exchange.window.uploads = Some(BTreeMap::new());
             let result = match exchange.request("edit/propose", params.clone()) {
                 Ok(result) => result,
-                Err(trouble) => return self.read_trouble(trouble),
+                Err(failure) => return self.providers.read_failure(failure),
             };
             let changes = items(&result["proposal"]["workspaceEdit"]["documentChanges"])
                 .take(MOST_CHANGES + 1);
             let read: Vec<_> = changes
-                .map(|change| self.read_change(change, &mut exchange.window))
+                .map(|change| self.providers.read_change(change, &mut exchange.window))
                 .collect::<Result<_>>()?;
             let payload = match read
                 .into_iter()
@@ -238,11 +278,14 @@ impl Host {
                 .as_object_mut()
                 .into_iter()
                 .for_each(|whole| whole.extend(wire.as_object().cloned().unwrap_or_default()));
-            self.read_result(&whole, Question::Edit, None, &mut exchange.window, payload)
+            self.providers
+                .read_result(&whole, Question::Edit, None, &mut exchange.window, payload)
         };
         let answer = match provider.quarantine(&repository) {
             _ if paths.is_empty() => return Ok(None),
-            None => self.ask((id, provider.enrolment), Question::Edit, &workspace, put)?,
+            None => self
+                .providers
+                .ask((id, provider.enrolment), Question::Edit, &shown, put)?,
             Some(cause) => {
                 let reply = Fact::new(Reply::Failure(ProviderFault::Quarantined, cause));
                 ProviderAnswered {
@@ -266,49 +309,13 @@ impl Host {
         }))
     }
 
-    /// A plan for a harness: its shape and its new text, without the provider's words about it.
-    pub fn shown_plan(&self, proposal: &Proposal) -> Value {
-        let kept = [
-            "proposalId",
-            "status",
-            "baseline",
-            "validAsOf",
-            "touchedResources",
-        ]
-        .map(|key| (key, self.contained(&proposal.wire[key])));
-        let change = |change: &Value| {
-            let contained = self.contained(change);
-            let fields = ["path", "kind", "to", "precondition", "after"]
-                .map(|key| (key, contained[key].clone()));
-            let edit = |edit: &Value| json!({ "newText": edit["newText"].as_str().map(|text| self.redactor.redact(text)), "range": self.contained(&edit["range"]), "coordinateSystem": "utf16", "rangeBasis": change["precondition"]["expectedDigest"] });
-            wire::without_nulls(Value::from_iter(
-                fields.into_iter().chain(
-                    change
-                        .get("edits")
-                        .map(|edits| ("edits", items(edits).map(edit).collect())),
-                ),
-            ))
-        };
-        let mut provider = self
-            .contained(&proposal.wire["provider"])
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        provider.insert("id".to_owned(), json!(proposal.answer.provider));
-        let edit = json!({ "baseline": self.contained(&proposal.wire["validAsOf"]["baseline"]), "documentChanges": Vec::from_iter(items(&proposal.wire["workspaceEdit"]["documentChanges"]).map(change)) });
-        wire::without_nulls(Value::from_iter(
-            kept.into_iter()
-                .chain([("provider", provider.into()), ("workspaceEdit", edit)]),
-        ))
-    }
-
     /// What is at a path now, without passing through a link.
     fn target(&self, path: &RepoPath) -> (Target, Option<Vec<u8>>) {
-        let place = self.repo.root.join(native(path));
+        let place = self.workspace.repo.root.join(native(path));
         let mut folders = place
             .ancestors()
             .skip(1)
-            .take_while(|folder| *folder != self.repo.root);
+            .take_while(|folder| *folder != self.workspace.repo.root);
         match read_entry(&place) {
             _ if folders.clone().any(|folder| folder.is_symlink()) => (Target::Linked, None),
             _ if folders.any(|folder| folder.is_file() || folder.join(".git").exists()) => {
@@ -342,6 +349,7 @@ impl Host {
                 .map(|(path, _)| *path),
         );
         for ignored in self
+            .workspace
             .repo
             .ignored(&own, Duration::from_secs(30))
             .unwrap_or(own.iter().copied().cloned().collect())
@@ -351,7 +359,7 @@ impl Host {
                 .into_iter()
                 .for_each(|target| *target = (Target::Foreign, None));
         }
-        let mut workspace = Workspace::of_tree(&self.repo, &self.repo.status()?);
+        let mut shown = ShownTree::of_tree(&self.workspace.repo, &self.workspace.repo.status()?);
         let mut unmade = None;
         for (change, content) in proposal.plan.changes.iter().zip(&proposal.contents) {
             let before = found
@@ -363,7 +371,7 @@ impl Host {
                     let before = before.map(|bytes| Stored::Bytes(bytes.into()));
                     let after = after.map(|bytes| Stored::Bytes(bytes.into()));
                     let from = change.to.as_ref().map(|_| change.path.clone());
-                    workspace.changes.insert(
+                    shown.changes.insert(
                         change.to.clone().unwrap_or(change.path.clone()),
                         FileChange {
                             from,
@@ -375,11 +383,11 @@ impl Host {
                 Err(problem) => unmade = Some(format!("{}: {problem}", change.path)),
             }
         }
-        let session = self.new_session()?;
-        let mut survey = self.survey_proposed(workspace.clone())?;
+        let session = self.workspace.new_session()?;
+        let mut survey = self.survey_proposed(shown.clone())?;
         let proposed = EditProposed {
             intent,
-            policy: Fact::new(self.provider_policy()?),
+            policy: Fact::new(self.workspace.provider_policy()?),
             answer: proposal.answer.clone(),
             targets: Fact::new(
                 found
@@ -390,36 +398,41 @@ impl Host {
             unmade,
             gate: self.proposed_gate(CallSite::TurnEnd)?,
         };
-        let mut events = self.commit(
+        let mut events = self.gate.recorder.commit(
             session,
             vec![
-                self.session_started(SessionKind::Edit, Via::Command),
+                Body::SessionStarted(self.workspace.session_started(SessionKind::Edit)),
                 Body::EditProposed(Box::new(proposed)),
             ],
         )?;
         let is_admitted = events
             .iter()
             .any(|event| matches!(event.body, Body::EditAdmitted(_)));
-        if self.session(session).is_some() {
-            events.extend(self.carry(session, Vec::new(), &mut survey)?);
+        if self.gate.recorder.session(session).is_some() {
+            events.extend(self.gate.carry(session, Vec::new(), &mut survey)?);
         }
         let provider = proposal.answer.provider.clone();
         if events
             .iter()
             .any(|event| matches!(event.body, Body::EditAllowed(_)))
         {
-            let written = self.write_edit(session, &provider, &workspace.changes);
-            events.extend(self.commit(session, vec![Body::EditWritten(written)])?);
+            let written = self.write_edit(session, &provider, &shown.changes);
+            events.extend(
+                self.gate
+                    .recorder
+                    .commit(session, vec![Body::EditWritten(written)])?,
+            );
         }
-        workspace.changes.retain(|_, _| is_admitted);
+        shown.changes.retain(|_, _| is_admitted);
         let mut outcome = EditOutcome {
             provider,
             session,
             applied: false,
-            files: workspace.changes.keys().cloned().collect(),
+            files: shown.changes.keys().cloned().collect(),
             diff: self
+                .workspace
                 .redactor
-                .redact(&workspace.changes.iter().map(diff).collect::<String>()),
+                .redact(&shown.changes.iter().map(diff).collect::<String>()),
             transaction_guarantee: Guarantee::None,
             verdict: events
                 .iter()

@@ -1,5 +1,6 @@
 //! `provider add`, `grant` and the rest: what a person writes into policy, and how it stands.
 
+use super::{ProviderHandle, Providers};
 use std::path::PathBuf;
 
 use lanelog_engine::PathMatcher;
@@ -9,14 +10,14 @@ use lanelog_events::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Workspace;
+use super::ShownTree;
 use super::adapter::{ADAPTER_COMMAND, Tool};
-use super::connection::{Connection, Trouble};
+use super::connection::{Connection, RequestFailure};
 use super::launch::{OWN_PROGRAM, integrity};
 use super::resolve::resolve;
 use super::wire::strings;
-use crate::process::Limit;
-use crate::{Error, ErrorCode, Host, Result};
+use crate::{Error, ErrorCode, Result};
+use lanelog_system::process::Limit;
 
 const DEFAULT_TIMEOUT: Millis = Millis(30_000);
 const DEFAULT_MEMORY_MIB: u32 = 1024;
@@ -66,7 +67,7 @@ fn usage(problem: impl std::fmt::Display, hint: &str) -> Error {
     Error::new(ErrorCode::Usage, problem).hint(hint)
 }
 
-impl Host {
+impl Providers<'_> {
     /// Its terms, before it has said who it is.
     pub(super) fn draft(&self, id: &str, candidate: &Candidate) -> Result<Enrolment> {
         let tool = match (candidate.adapted, &candidate.command[..]) {
@@ -149,18 +150,21 @@ impl Host {
         &self,
         enrolment: &mut Enrolment,
         is_protocol_open: bool,
-    ) -> std::result::Result<(), Trouble> {
-        let greet = |protocol: Protocol| -> std::result::Result<(Protocol, Connection), Trouble> {
-            let mut connection = self.launch(enrolment)?;
-            connection.initialize(
-                protocol.word(),
-                &Workspace::at(None, None).baseline,
-                &Limit::new(enrolment.timeout_ms, None),
-            )?;
-            Ok((protocol, connection))
-        };
+    ) -> std::result::Result<(), RequestFailure> {
+        let greet =
+            |protocol: Protocol| -> std::result::Result<(Protocol, Connection), RequestFailure> {
+                let mut connection = self.launch(enrolment)?;
+                connection.initialize(
+                    protocol.word(),
+                    &ShownTree::at(None, None).baseline,
+                    &Limit::new(enrolment.timeout_ms, None),
+                )?;
+                Ok((protocol, connection))
+            };
         let (protocol, connection) = match greet(enrolment.protocol) {
-            Err(refused @ Trouble::Fault(ProviderFault::Incompatible, _)) if is_protocol_open => {
+            Err(refused @ RequestFailure::Fault(ProviderFault::Incompatible, _))
+                if is_protocol_open =>
+            {
                 greet(Protocol::Legacy).or(Err(refused))?
             }
             greeted => greeted?,
@@ -198,14 +202,16 @@ impl Host {
                 .collect();
         }
         match enrolment.families.is_empty() {
-            true => Err(Trouble::Fault(
+            true => Err(RequestFailure::Fault(
                 ProviderFault::Malformed,
                 "it offers none of inspect, check and edit".to_owned(),
             )),
             false => Ok(()),
         }
     }
+}
 
+impl ProviderHandle<'_> {
     /// Has the engine allow a change, on record, and then writes it. `edit` gets the entry that there is.
     fn change_policy(
         &mut self,
@@ -213,20 +219,24 @@ impl Host {
         change: PolicyChange,
         edit: impl FnOnce(&Self, Option<Enrolment>) -> Result<Option<Enrolment>>,
     ) -> Result<()> {
-        let provider = SourceName::new(&self.redactor.line(id, 100));
-        let before = self.provider_policy()?;
+        let provider = SourceName::new(&self.workspace.redactor.line(id, 100));
+        let before = self.workspace.provider_policy()?;
         let scanners = self
+            .workspace
             .settings_or_problem()
             .scanners
             .iter()
             .map(|scanner| scanner.name.clone())
             .collect();
-        self.command(Body::PolicyChangeRequested(PolicyChangeRequested {
-            actor: self.actor.clone(),
-            provider: provider.clone(),
-            change,
-            scanners,
-        }))?;
+        self.gate.recorder.command(
+            self.workspace,
+            Body::PolicyChangeRequested(PolicyChangeRequested {
+                actor: self.workspace.actor.clone(),
+                provider: provider.clone(),
+                change,
+                scanners,
+            }),
+        )?;
         if change != PolicyChange::Add && !before.providers.contains_key(&provider) {
             return Err(Error::new(
                 ErrorCode::NotFound,
@@ -235,22 +245,23 @@ impl Host {
             .hint("`lanelog provider list` lists them"));
         }
         // The recorded form has its secrets redacted, so the entry is taken from the file.
-        let entry = edit(self, self.policy()?.providers.remove(&provider))?;
-        crate::config::write_enrolment(&self.policy_file()?, &provider, entry.as_ref())
+        let entry = edit(self, self.workspace.policy()?.providers.remove(&provider))?;
+        crate::config::write_enrolment(&self.workspace.policy_file()?, &provider, entry.as_ref())
     }
 
     /// Authority is given to one digest, so another starts without grants. Returns those that it lost.
     pub fn add_provider(&mut self, id: &str, candidate: &Candidate) -> Result<Vec<Grant>> {
         let mut lost = Vec::new();
         self.change_policy(id, PolicyChange::Add, |host, earlier| {
-            let mut enrolment = host.draft(id, candidate)?;
-            host.introduce(&mut enrolment, candidate.protocol.is_none())
-                .map_err(|trouble| {
+            let mut enrolment = host.providers.draft(id, candidate)?;
+            host.providers
+                .introduce(&mut enrolment, candidate.protocol.is_none())
+                .map_err(|failure| {
                     Error::new(
                         ErrorCode::Provider,
                         format!(
                             "`{id}` was not enrolled: {}",
-                            host.redactor.line(&trouble.detail(), 400)
+                            host.workspace.redactor.line(&failure.detail(), 400)
                         ),
                     )
                     .hint(
@@ -308,7 +319,7 @@ impl Host {
         requirement: Option<&str>,
         everywhere: bool,
     ) -> Result<()> {
-        let here = self.repository_name();
+        let here = self.workspace.repository_name();
         self.amend(id, PolicyChange::Revoke, |entry| {
             let holds = |grant: &Grant| {
                 everywhere
@@ -352,13 +363,13 @@ impl Host {
 
     /// How each stands, without starting any.
     pub fn providers(&mut self) -> Result<Vec<ProviderStatus>> {
-        let policy = self.provider_policy()?;
-        let repository = self.repository()?;
+        let policy = self.workspace.provider_policy()?;
+        let repository = self.gate.recorder.read_repository()?;
         let status = |provider: lanelog_engine::provider::authority::Enrolled| {
-            let enrolment = self.restored(provider.enrolment);
+            let enrolment = self.workspace.restored(provider.enrolment);
             let refusal = skew(&enrolment, Some(integrity(&enrolment.command)), None)
-                .or(crate::sandbox::obstacle_to_providers().map(str::to_owned))
-                .or(self.exposure(&enrolment));
+                .or(lanelog_system::sandbox::obstacle_to_providers().map(str::to_owned))
+                .or(self.providers.exposure(&enrolment));
             let (status, detail) = match (provider.quarantine(&repository), refusal) {
                 (cause @ Some(_), _) => (Standing::Quarantined, cause),
                 (_, cause @ Some(_)) => (Standing::Refused, cause),

@@ -1,5 +1,7 @@
 //! Passes a query to the inspect providers, and their results back, stamped and contained.
 
+use super::{ProviderHandle, Providers};
+use crate::gate::{StatusLook, survey};
 use lanelog_engine::provider::authority::enrolled;
 use lanelog_engine::provider::containment;
 use lanelog_events::*;
@@ -7,8 +9,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Workspace;
-use crate::{Error, ErrorCode, Host, Result, parallel};
+use super::ShownTree;
+use lanelog_system::parallel;
+
+use crate::{Error, ErrorCode, Result};
 
 /// The verbs that have methods of their own. Any other goes through `sense/query`.
 const METHODS: &[&str] = &["references", "callers", "callees", "symbols", "impact"];
@@ -28,11 +32,17 @@ pub struct Inspected {
     pub result: Value,
 }
 
-impl Host {
+impl Providers<'_> {
     /// A provider's JSON with every string bounded, plain and redacted, and without its claims of a source.
     pub fn contained(&self, value: &Value) -> Value {
-        let prose =
-            |text: &str| containment::prose(&self.redactor.line(&text::clip(text, 64 << 10), 1000));
+        let prose = |text: &str| {
+            containment::prose(
+                &self
+                    .workspace
+                    .redactor
+                    .line(&text::clip(text, 64 << 10), 1000),
+            )
+        };
         match value {
             Value::String(text) => prose(text).into(),
             Value::Array(items) => items.iter().map(|item| self.contained(item)).collect(),
@@ -48,7 +58,7 @@ impl Host {
                     Some(path) => (
                         key.clone(),
                         text::clip(
-                            &text::escape(&self.redactor.redact(&text::clip(path, 4096))),
+                            &text::escape(&self.workspace.redactor.redact(&text::clip(path, 4096))),
                             400,
                         )
                         .into(),
@@ -60,7 +70,9 @@ impl Host {
             other => other.clone(),
         }
     }
+}
 
+impl ProviderHandle<'_> {
     /// Asks about the working tree as it is. `impact` asks about its change.
     pub fn inspect(
         &mut self,
@@ -68,9 +80,9 @@ impl Host {
         arguments: &Value,
         only: Option<&str>,
     ) -> Result<Inspection> {
-        let policy = self.provider_policy()?;
-        let status = self.repo.status()?;
-        let repository = self.repository()?;
+        let policy = self.workspace.provider_policy()?;
+        let look = StatusLook::take(self.workspace)?;
+        let repository = self.gate.recorder.read_repository()?;
         let asked = enrolled(&policy).filter(|provider| {
             provider.offers(Family::Inspect) && only.is_none_or(|only| only == provider.id.as_str())
         });
@@ -93,26 +105,26 @@ impl Host {
             )
             .hint(hint));
         }
-        let workspace = match verb {
+        let shown = match verb {
             "impact" => {
-                let survey = self.survey(&Scope::WorkingTree, &status)?;
-                Workspace::of_survey(
+                let survey = survey(self.workspace, &Scope::WorkingTree, &look)?;
+                ShownTree::of_survey(
                     &survey,
                     &Vec::from_iter(survey.change.files.iter().map(|file| file.path.clone())),
                 )
             }
-            _ => Workspace::of_tree(&self.repo, &status),
+            _ => ShownTree::of_tree(&self.workspace.repo, &look.status),
         };
         let running = Vec::from_iter(
             asked
                 .iter()
                 .filter(|provider| provider.quarantine(&repository).is_none()),
         );
-        let host = &*self;
+        let providers = self.providers;
         let heard = parallel::map_on(running.len(), &running, |provider| {
             let mut kept = Value::Null;
             let answer =
-                host.ask((provider.id, provider.enrolment), Question::Inspect, &workspace, |exchange| {
+                providers.ask((provider.id, provider.enrolment), Question::Inspect, &shown, |exchange| {
                     let (method, mut params) = match verb {
                         "impact" => {
                             (verb, json!({ "changeset": exchange.window.changeset()?, "scope": "workspace" }))
@@ -120,13 +132,13 @@ impl Host {
                         _ if METHODS.contains(&verb) && arguments.is_object() => (verb, arguments.clone()),
                         _ => ("query", json!({ "verb": verb, "args": arguments })),
                     };
-                    params["baseline"] = workspace.baseline.clone();
+                    params["baseline"] = shown.baseline.clone();
                     let result = match exchange.inspect(method, params) {
                         Ok(result) => result,
-                        Err(trouble) => return host.read_trouble(trouble),
+                        Err(failure) => return providers.read_failure(failure),
                     };
-                    kept = host.contained(&result);
-                    host.read_result(
+                    kept = providers.contained(&result);
+                    providers.read_result(
                         &result,
                         Question::Inspect,
                         None,
@@ -145,14 +157,17 @@ impl Host {
             })
         });
         let (mut results, answers): (Vec<_>, Vec<_>) = heard.into_iter().collect::<Result<_>>()?;
-        let events = self.command(Body::InspectAnswered(InspectAnswered {
-            actor: self.actor.clone(),
-            verb: self.redactor.line(verb, 60),
-            asked: asked.iter().map(|provider| provider.id.clone()).collect(),
-            policy: Fact::new(policy.clone()),
-            answers,
-            results: Some(self.store.put_text(&json!(results).to_string())?),
-        }))?;
+        let events = self.gate.recorder.command(
+            self.workspace,
+            Body::InspectAnswered(InspectAnswered {
+                actor: self.workspace.actor.clone(),
+                verb: self.workspace.redactor.line(verb, 60),
+                asked: asked.iter().map(|provider| provider.id.clone()).collect(),
+                policy: Fact::new(policy.clone()),
+                answers,
+                results: Some(self.workspace.store.put_text(&json!(results).to_string())?),
+            }),
+        )?;
         let evidence = |event: &Event| {
             if let Body::Inspected(inspected) = &event.body {
                 inspected.providers.clone()

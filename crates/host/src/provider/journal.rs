@@ -3,6 +3,7 @@
 //! New content is staged beside each file. Once all of it is durable, the journal says so, and from then on the
 //! edit can only be finished. The journal holds names and digests, and no content.
 
+use super::ProviderHandle;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,11 +13,11 @@ use lanelog_events::store::if_present;
 use lanelog_events::*;
 use serde::{Deserialize, Serialize};
 
-use super::workspace::{FileChange, Stored};
-use crate::files::{native, read_entry, write_whole};
-use crate::process::Limit;
-use crate::runtime::Claim;
-use crate::{Error, Host, Result};
+use super::shown_tree::{FileChange, Stored};
+use lanelog_system::files::{native, read_entry, write_whole};
+
+use crate::{Error, Result};
+use lanelog_system::claim::Claim;
 
 #[derive(Serialize, Deserialize)]
 struct Journal {
@@ -122,21 +123,18 @@ impl Journal {
     }
 }
 
-impl Host {
+impl ProviderHandle<'_> {
     fn journal_file(&self) -> PathBuf {
-        self.repo.git_dir.join("lanelog-edit.json")
+        self.workspace.repo.git_dir.join("lanelog-edit.json")
     }
 
     /// One edit at a time in a worktree.
     pub(super) fn claim_edits(&self) -> Result<Claim> {
-        let name = format!("edit-{:.16}", Digest::of_value(&self.worktree));
-        Claim::wait(
-            &self.store,
-            &name,
-            Limit::new(Millis::DAY, self.deadline),
-            &self.stop,
-        )?
-        .ok_or_else(Error::interrupted)
+        let name = format!("edit-{:.16}", Digest::of_value(&self.workspace.worktree));
+        self.gate
+            .launcher
+            .wait_for_claim(&name)?
+            .ok_or_else(Error::interrupted)
     }
 
     pub(super) fn write_edit(
@@ -145,7 +143,7 @@ impl Host {
         provider: &SourceName,
         changes: &BTreeMap<RepoPath, FileChange>,
     ) -> EditWritten {
-        let root = &self.repo.root;
+        let root = &self.workspace.repo.root;
         let file = self.journal_file();
         // Each file's old content, its new one, and the file whose mode it keeps.
         let mut steps = Vec::new();
@@ -221,17 +219,15 @@ impl Host {
             Error::io(&file)(error.into()).hint("look over `git status`, then delete that file")
         })?;
         let outcome = if journal.is_staged {
-            journal.finish(&self.repo.root)
+            journal.finish(&self.workspace.repo.root)
         } else {
             Err(io::Error::other("its process was killed"))
         };
         let session = journal.session;
-        let written = journal.close(&self.repo.root, &file, outcome, true);
-        self.commit_with(session, |open| {
-            open.map(|_| Body::EditWritten(written))
-                .into_iter()
-                .collect()
-        })
-        .map(|_| true)
+        let written = journal.close(&self.workspace.repo.root, &file, outcome, true);
+        self.gate
+            .recorder
+            .commit_if_open(session, Body::EditWritten(written))?;
+        Ok(true)
     }
 }

@@ -1,16 +1,16 @@
 //! Starts a provider: its digest, what it may read, and the sandbox.
 
+use super::Providers;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::*;
 
-use super::connection::{Connection, Trouble};
+use super::connection::{Connection, RequestFailure};
 use super::wire::LONGEST_MESSAGE;
-use crate::Host;
-use crate::gate::scratch;
-use crate::process::{Job, Limit, Orders, Peer};
-use crate::sandbox::{self, Confinement};
+use lanelog_system::files::scratch;
+use lanelog_system::process::{Job, Limit, Orders, Peer};
+use lanelog_system::sandbox::{self, Confinement};
 
 /// In a command, lanelog itself. It is the host, so it is not pinned, and an upgrade needs no new pin.
 pub const OWN_PROGRAM: &str = "{lanelog}";
@@ -30,14 +30,14 @@ pub fn integrity(command: &[String]) -> Digest {
     Digest::of_value(&(command, Vec::from_iter(named_files(command).map(content))))
 }
 
-impl Host {
+impl Providers<'_> {
     /// The folders that no provider may see into.
     fn private_places(&self) -> Vec<PathBuf> {
         let places = [
-            &self.repo.root,
-            &self.repo.main_checkout(),
-            &self.repo.common_dir,
-            self.store.root(),
+            &self.workspace.repo.root,
+            &self.workspace.repo.main_checkout(),
+            &self.workspace.repo.common_dir,
+            self.workspace.store.root(),
         ];
         places
             .into_iter()
@@ -64,8 +64,9 @@ impl Host {
             .map(|mount| format!("the mount {mount} would expose the workspace or the store"))
     }
 
-    pub(super) fn launch(&self, enrolment: &Enrolment) -> Result<Connection, Trouble> {
-        let unconfinable = |detail: String| Trouble::Fault(ProviderFault::Unconfinable, detail);
+    pub(super) fn launch(&self, enrolment: &Enrolment) -> Result<Connection, RequestFailure> {
+        let unconfinable =
+            |detail: String| RequestFailure::Fault(ProviderFault::Unconfinable, detail);
         if let Some(obstacle) = sandbox::obstacle_to_providers()
             .map(str::to_owned)
             .or_else(|| self.exposure(enrolment))
@@ -75,7 +76,7 @@ impl Host {
         let scratch = scratch().map_err(|error| unconfinable(error.message))?;
         let word = |word: &String| {
             if word == OWN_PROGRAM {
-                self.keeper.clone().into()
+                self.workspace.keeper.clone().into()
             } else {
                 word.into()
             }
@@ -86,7 +87,7 @@ impl Host {
                 .command
                 .iter()
                 .filter(|word| *word == OWN_PROGRAM)
-                .map(|_| self.keeper.clone()),
+                .map(|_| self.workspace.keeper.clone()),
         );
         let confinement = Confinement::for_provider(
             mounts.collect(),
@@ -114,11 +115,11 @@ impl Host {
                 confinement: Some(confinement),
                 ..Orders::default()
             },
-            stop: self.stop.clone(),
+            stop: self.launcher.cutoff.stop.clone(),
         };
-        let peer = Peer::start(job, &self.keeper, LONGEST_MESSAGE);
+        let peer = Peer::start(job, &self.workspace.keeper, LONGEST_MESSAGE);
         let unstarted = |error| {
-            Trouble::Fault(
+            RequestFailure::Fault(
                 ProviderFault::Crashed,
                 format!("it could not be started: {error}"),
             )

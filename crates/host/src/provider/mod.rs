@@ -6,48 +6,49 @@ mod conformance;
 mod connection;
 mod edit;
 mod enrol;
-// Declared here, because most of what it reaches is private to this module.
 #[cfg(fuzzing)]
-#[path = "../fuzz.rs"]
 pub mod fuzz;
 mod inspect;
 mod journal;
 mod launch;
-mod policy;
+
 mod reply;
 mod resolve;
+mod shown_tree;
 mod window;
 pub mod wire;
-mod workspace;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Instant;
 
 pub use changeset::Evaluation;
+pub(crate) use changeset::baseline;
 pub use conformance::{Trial, TrialOutcome};
-use connection::{Connection, Trouble};
+use connection::{Connection, RequestFailure};
 pub use edit::{EditOutcome, EditRequest, Proposal};
 pub use enrol::{Adapted, Candidate, ProviderStatus, Standing};
 pub use inspect::Inspection;
 use lanelog_engine::provider::authority::skew;
 use lanelog_events::*;
 use serde_json::{Value, json};
+pub(crate) use shown_tree::ShownTree;
 use window::Window;
 pub use window::upload;
 use wire::strings;
-pub(crate) use workspace::Workspace;
 
-use crate::gate::Survey;
-use crate::process::Limit;
-use crate::{Host, Result};
+use crate::Result;
+use crate::gate::{GateHandle, Survey};
+use crate::launcher::Launcher;
+use crate::workspace::Workspace;
+use lanelog_system::process::Limit;
 
 /// A warm provider is started again after this much work, well before its limit on processor time.
 const LONGEST_SERVICE: Millis = Millis(2 * Millis::MINUTE.0);
 
 /// The providers that have answered this host, kept for its next question, with their terms and how long they have worked.
 #[derive(Default)]
-pub(crate) struct Warm(Mutex<BTreeMap<SourceName, (Digest, Millis, Connection)>>);
+pub(crate) struct WarmProviders(Mutex<BTreeMap<SourceName, (Digest, Millis, Connection)>>);
 
 /// A question under way.
 struct Exchange<'a, 'w> {
@@ -57,7 +58,11 @@ struct Exchange<'a, 'w> {
 }
 
 impl Exchange<'_, '_> {
-    fn request(&mut self, method: &str, params: Value) -> std::result::Result<Value, Trouble> {
+    fn request(
+        &mut self,
+        method: &str,
+        params: Value,
+    ) -> std::result::Result<Value, RequestFailure> {
         self.connection
             .request(method, params, &self.limit, &mut |method, params| {
                 self.window.callback(method, params)
@@ -65,9 +70,11 @@ impl Exchange<'_, '_> {
     }
 
     /// The inspect methods have two names, and a provider need know only one.
-    fn inspect(&mut self, verb: &str, params: Value) -> std::result::Result<Value, Trouble> {
+    fn inspect(&mut self, verb: &str, params: Value) -> std::result::Result<Value, RequestFailure> {
         match self.request(&format!("sense/{verb}"), params.clone()) {
-            Err(Trouble::Refused(error)) if error["code"] == wire::Code::UnknownMethod as i32 => {
+            Err(RequestFailure::Refused(error))
+                if error["code"] == wire::Code::UnknownMethod as i32 =>
+            {
                 self.request(&format!("inspect/{verb}"), params)
             }
             answer => answer,
@@ -103,7 +110,40 @@ impl Exchange<'_, '_> {
     }
 }
 
-impl Host {
+/// Puts questions to providers, from any thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Providers<'a> {
+    workspace: &'a Workspace,
+    launcher: Launcher<'a>,
+    warm: &'a WarmProviders,
+}
+
+/// Carries out the commands that are about providers.
+pub(crate) struct ProviderHandle<'a> {
+    workspace: &'a Workspace,
+    providers: Providers<'a>,
+    gate: GateHandle<'a>,
+}
+
+impl<'a> ProviderHandle<'a> {
+    pub fn new(gate: GateHandle<'a>) -> Self {
+        Self {
+            workspace: gate.workspace,
+            providers: gate.providers,
+            gate,
+        }
+    }
+}
+
+impl<'a> Providers<'a> {
+    pub fn new(launcher: Launcher<'a>, warm: &'a WarmProviders) -> Self {
+        Self {
+            workspace: launcher.workspace,
+            launcher,
+            warm,
+        }
+    }
+
     /// A provider that is ready for a question about this baseline. An `asp/0.1` one cannot be told of another.
     fn connect(
         &self,
@@ -111,7 +151,7 @@ impl Host {
         enrolment: &Enrolment,
         baseline: &Value,
         limit: &Limit,
-    ) -> std::result::Result<Connection, Trouble> {
+    ) -> std::result::Result<Connection, RequestFailure> {
         if let Some(mut connection) = warm
             .filter(|warm| warm.baseline == *baseline || enrolment.protocol == Protocol::Current)
         {
@@ -140,14 +180,14 @@ impl Host {
         &self,
         (provider, enrolment): (&SourceName, &Enrolment),
         question: Question,
-        workspace: &Workspace,
+        shown: &ShownTree,
         put: impl FnOnce(&mut Exchange) -> Result<Reply>,
     ) -> Result<ProviderAnswered> {
-        let enrolment = &self.restored(enrolment);
+        let enrolment = &self.workspace.restored(enrolment);
         let started = Instant::now();
-        let limit = Limit::new(enrolment.timeout_ms, self.deadline);
+        let limit = Limit::new(enrolment.timeout_ms, self.launcher.cutoff.deadline);
         let integrity = Some(launch::integrity(&enrolment.command));
-        let terms = Digest::of_value(&(enrolment, &self.worktree));
+        let terms = Digest::of_value(&(enrolment, &self.workspace.worktree));
         let warm = || self.warm.0.lock().expect("no holder of the lock panics");
         let kept = warm()
             .remove(provider)
@@ -157,7 +197,7 @@ impl Host {
             .unzip();
         let refusal = |greeting: Option<&Greeting>| {
             skew(enrolment, integrity, greeting)
-                .map(|detail| Trouble::Fault(ProviderFault::Skewed, detail))
+                .map(|detail| RequestFailure::Fault(ProviderFault::Skewed, detail))
         };
         let mut greeting = None;
         let mut denied = 0;
@@ -165,7 +205,7 @@ impl Host {
         let hurried = limit.length < enrolment.timeout_ms;
         let connected = refusal(None)
             .map_or_else(
-                || self.connect(kept, enrolment, &workspace.baseline, &limit),
+                || self.connect(kept, enrolment, &shown.baseline, &limit),
                 Err,
             )
             .and_then(|connection| {
@@ -173,17 +213,17 @@ impl Host {
                 refusal(greeting.as_ref()).map_or(Ok(connection), Err)
             });
         let reply = match connected {
-            Err(trouble) => self.read_trouble(trouble)?,
+            Err(failure) => self.read_failure(failure)?,
             Ok(mut connection) => {
                 let cap = connection.cap(enrolment);
-                unasked = workspace
+                unasked = shown
                     .changes
                     .keys()
                     .filter(|path| !cap.allows(path))
                     .count() as u32;
                 let mut exchange = Exchange {
                     connection: &mut connection,
-                    window: Window::new(&self.repo, workspace, &cap),
+                    window: Window::new(&self.workspace.repo, shown, &cap),
                     limit,
                 };
                 let reply = put(&mut exchange)?;
@@ -207,11 +247,11 @@ impl Host {
                  version,
                  sources,
              }| Greeting {
-                name: self.redactor.redact(&name),
-                version: self.redactor.redact(&version),
+                name: self.workspace.redactor.redact(&name),
+                version: self.workspace.redactor.redact(&version),
                 sources: sources
                     .iter()
-                    .map(|source| self.redactor.redact(source))
+                    .map(|source| self.workspace.redactor.redact(source))
                     .collect(),
             },
         );
@@ -238,7 +278,7 @@ impl Host {
         let params = exchange.evaluation(enrolment, &changeset, impacted);
         let is_compared = params["comparison"] == "introduced";
         match exchange.request("check/evaluate", params) {
-            Err(trouble) => self.read_trouble(trouble),
+            Err(failure) => self.read_failure(failure),
             Ok(result) => {
                 let payload = self.read_diagnostics(&result, is_compared, &exchange.window)?;
                 self.read_result(
@@ -253,12 +293,12 @@ impl Host {
     }
 
     fn impact(&self, exchange: &mut Exchange) -> Result<Reply> {
-        let params = json!({ "changeset": exchange.window.changeset()?, "scope": "workspace", "baseline": exchange.window.workspace.baseline });
+        let params = json!({ "changeset": exchange.window.changeset()?, "scope": "workspace", "baseline": exchange.window.shown.baseline });
         let result = match exchange.inspect("impact", params) {
             Ok(result) => result,
-            Err(trouble) => return self.read_trouble(trouble),
+            Err(failure) => return self.read_failure(failure),
         };
-        let listing = exchange.window.workspace.listing(&self.repo)?;
+        let listing = exchange.window.shown.listing(&self.workspace.repo)?;
         let files = strings(&result["impactedFiles"])
             .map(RepoPath::new)
             .filter(|path| listing.contains_key(path));
@@ -284,7 +324,7 @@ impl Host {
         self.ask(
             (&need.provider, enrolment),
             need.question,
-            &Workspace::of_survey(survey, &need.files),
+            &ShownTree::of_survey(survey, &need.files),
             |exchange| match need.question {
                 Question::Impact => self.impact(exchange),
                 _ => self.evaluate(exchange, enrolment, &need.impacted),

@@ -1,17 +1,18 @@
 //! Reads a provider's result into the record's terms. Whether any of it is believed is the engine's to say.
 
+use super::Providers;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::provider::is_reserved;
 use lanelog_events::*;
 use serde_json::Value;
 
-use super::connection::Trouble;
+use super::connection::RequestFailure;
 use super::window::Window;
 use super::wire::{self, items, strings};
-use crate::git::Objects;
-use crate::lines::{Text, unmarked};
-use crate::{Host, Result};
+use crate::Result;
+use lanelog_scan::lines::{Text, unmarked};
+use lanelog_system::git::Objects;
 
 const MOST_DIAGNOSTICS: usize = 10_000;
 const MESSAGE_CHARS: usize = 500;
@@ -71,7 +72,7 @@ fn short_digests<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<u32> {
     ))
 }
 
-impl Host {
+impl Providers<'_> {
     /// `changeset` is the one that was sent, for a question whose answer must name it.
     pub(super) fn read_result(
         &self,
@@ -95,13 +96,14 @@ impl Host {
                 let problem = problem.err().unwrap_or("it is not an object".to_owned());
                 return Ok(Reply::Failure(
                     ProviderFault::Malformed,
-                    self.redactor
+                    self.workspace
+                        .redactor
                         .line(&format!("its answer is malformed: {problem}"), 300),
                 ));
             }
         };
         let valid = &result["validAsOf"];
-        let issued = &window.workspace.baseline;
+        let issued = &window.shown.baseline;
         // An inspection names only the baseline's revision.
         let baselines = if is_inspection {
             [
@@ -123,12 +125,12 @@ impl Host {
             status,
             gaps: gaps(result)
                 .iter()
-                .map(|gap| self.redactor.line(gap, 200))
+                .map(|gap| self.workspace.redactor.line(gap, 200))
                 .collect(),
             reserved_keys: reserved.into_iter().map(str::to_owned).collect(),
             config_digest: result["provider"]["configDigest"]
                 .as_str()
-                .map(|digest| self.redactor.line(digest, 100)),
+                .map(|digest| self.workspace.redactor.line(digest, 100)),
             issued: ValidAsOf {
                 baseline: issued,
                 changeset: changeset
@@ -149,17 +151,18 @@ impl Host {
         })))
     }
 
-    pub(super) fn read_trouble(&self, trouble: Trouble) -> Result<Reply> {
-        Ok(match trouble {
-            Trouble::Interrupted => return Err(crate::Error::interrupted()),
-            Trouble::Fault(reason, detail) => {
-                Reply::Failure(reason, self.redactor.line(&detail, 400))
+    pub(super) fn read_failure(&self, failure: RequestFailure) -> Result<Reply> {
+        Ok(match failure {
+            RequestFailure::Interrupted => return Err(crate::Error::interrupted()),
+            RequestFailure::Fault(reason, detail) => {
+                Reply::Failure(reason, self.workspace.redactor.line(&detail, 400))
             }
-            Trouble::Refused(error) => Reply::Error {
+            RequestFailure::Refused(error) => Reply::Error {
                 fail_class: error["data"]["failClass"]
                     .as_str()
                     .and_then(|word| word.parse().ok()),
                 message: self
+                    .workspace
                     .redactor
                     .line(&super::connection::describe(&error), 300),
             },
@@ -167,7 +170,7 @@ impl Host {
     }
 
     pub(super) fn outside_path(&self, spelled: &str) -> RepoPath {
-        RepoPath::new(&self.redactor.redact(&text::clip(spelled, 4096)))
+        RepoPath::new(&self.workspace.redactor.redact(&text::clip(spelled, 4096)))
     }
 
     /// Ties each diagnostic to its line, in the content that was judged. One that says it is old answers no comparison.
@@ -196,22 +199,24 @@ impl Host {
                     .or_default()
                     .push(diagnostic)
             });
-        let mut objects = Objects::new(&self.repo);
+        let mut objects = Objects::new(&self.workspace.repo);
         let mut rows = Vec::new();
         for (path, mut group) in by_path {
             let path = path.map(|path| self.outside_path(path));
             let stored = path
                 .as_ref()
                 .filter(|path| window.cap.allows(path))
-                .map(|path| window.workspace.after(&self.repo, path))
+                .map(|path| window.shown.after(&self.workspace.repo, path))
                 .transpose()?;
             let found = stored
                 .flatten()
-                .map(|stored| stored.read(&self.repo, &mut objects))
+                .map(|stored| stored.read(&self.workspace.repo, &mut objects))
                 .transpose()?;
             let bytes = found.as_ref().and_then(|found| found.bytes());
             // A message may quote a secret from its file, without the name that shows it to be one.
-            bytes.iter().for_each(|bytes| self.redactor.study(bytes));
+            bytes
+                .iter()
+                .for_each(|bytes| self.workspace.redactor.study(bytes));
             let content = unmarked(bytes.unwrap_or_default());
             let digest = bytes.map(Digest::of);
             let text = Text::new(&content);
@@ -241,14 +246,15 @@ impl Host {
                 let lines = line(diagnostic).map(|line| Lines::new(line, line));
                 let seen = digest.map_or(Seen::Nothing, |digest| Seen::File {
                     digest,
-                    anchor: lines.and_then(|lines| text.anchor(lines, &self.key)),
+                    anchor: lines.and_then(|lines| text.anchor(lines, &self.workspace.key)),
                     relocated: false,
                 });
                 let row = Row {
                     subject: Subject::Assessed,
-                    rule: self.redactor.line(&text::clip(code, 4096), 120),
+                    rule: self.workspace.redactor.line(&text::clip(code, 4096), 120),
                     level,
                     message: self
+                        .workspace
                         .redactor
                         .line(&text::clip(message, 64 << 10), MESSAGE_CHARS),
                     place: path.clone().map(|path| Place { path, lines, seen }),

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::files::which;
 use crate::{Error, ErrorCode, Result};
+use lanelog_system::files::which;
 
 /// Version managers whose shims are scripts that need the person's environment.
 const MANAGERS: &[&str] = &["pyenv", "nodenv", "rbenv", "asdf", "mise"];

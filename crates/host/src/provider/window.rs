@@ -8,18 +8,18 @@ use lanelog_engine::provider::cap::Cap;
 use lanelog_events::RepoPath;
 use serde_json::{Value, json};
 
+use super::shown_tree::{ShownTree, Stored};
 use super::wire::{self, Code, LONGEST_MESSAGE, Outcome, blob_id, strings, without_nulls};
-use super::workspace::{Stored, Workspace};
 use crate::Result;
-use crate::files::OnDisk;
-use crate::git::{Objects, Repo};
+use lanelog_system::files::OnDisk;
+use lanelog_system::git::{Objects, Repo};
 
 /// All that an edit provider may upload for one plan.
 const MOST_UPLOADED: usize = 256 << 20;
 
 pub struct Window<'a> {
     repo: &'a Repo,
-    pub workspace: &'a Workspace,
+    pub shown: &'a ShownTree,
     pub cap: &'a Cap,
     objects: Objects<'a>,
     /// Only blobs at granted paths ever get in here.
@@ -34,11 +34,11 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(repo: &'a Repo, workspace: &'a Workspace, cap: &'a Cap) -> Self {
+    pub fn new(repo: &'a Repo, shown: &'a ShownTree, cap: &'a Cap) -> Self {
         let (readable, listed, served) = Default::default();
         Self {
             repo,
-            workspace,
+            shown,
             cap,
             objects: Objects::new(repo),
             readable,
@@ -70,7 +70,7 @@ impl<'a> Window<'a> {
     pub fn changeset(&mut self) -> Result<Value> {
         let mut changes = Vec::new();
         let cap = self.cap;
-        let all = &self.workspace.changes;
+        let all = &self.shown.changes;
         for (path, change) in all.iter().filter(|(path, _)| cap.allows(path)) {
             // A file that comes from outside the grant, or whose old name is in use again, is simply new.
             let from = change
@@ -102,12 +102,12 @@ impl<'a> Window<'a> {
                 json!({ "path": path, "kind": kind, "from": from, "before": before, "after": after }),
             ));
         }
-        Ok(json!({ "baseline": self.workspace.baseline, "changes": changes }))
+        Ok(json!({ "baseline": self.shown.baseline, "changes": changes }))
     }
 
     /// Every filter that is given must match.
     fn list(&mut self, params: &Value) -> Result<Vec<Value>> {
-        let listing = self.workspace.listing(self.repo)?;
+        let listing = self.shown.listing(self.repo)?;
         let cap = self.cap;
         let globs = params
             .get("globs")

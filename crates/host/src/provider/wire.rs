@@ -6,8 +6,6 @@ use lanelog_events::FailClass;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub use crate::process::{LineTooLong, next_line};
-
 /// The longest message, either way.
 pub const LONGEST_MESSAGE: usize = 32 << 20;
 
@@ -50,6 +48,24 @@ impl Code {
             Self::UnsupportedVersion => ("unsupported_version", FailClass::Contract),
             Self::BlobUnavailable => ("blob_unavailable", FailClass::Health),
         }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct LineTooLong;
+
+/// `None` at the end of input. The rest of a line that is too long is left unread.
+pub fn next_line(
+    input: &mut impl std::io::BufRead,
+    longest: usize,
+) -> Option<Result<Vec<u8>, LineTooLong>> {
+    let line = lanelog_system::process::next_line(input, longest)?;
+    Some(line.map_err(|_| LineTooLong))
+}
+
+impl From<lanelog_system::Error> for Refusal {
+    fn from(error: lanelog_system::Error) -> Self {
+        crate::Error::from(error).into()
     }
 }
 

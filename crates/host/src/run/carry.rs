@@ -2,170 +2,138 @@
 
 use lanelog_engine::run::Run;
 use lanelog_events::*;
+use lanelog_system::process::{is_interrupted, is_terminated, take_ctrl_c};
 
 use super::watch::{POLL, Watch};
-use super::{Carried, RunCommand, SESSION_VARIABLE, claim_name, unless_too_late};
-use crate::process::{is_interrupted, is_terminated, take_ctrl_c};
-use crate::runtime::Claim;
-use crate::{Error, ErrorCode, Host, Result};
+use super::{RunCommand, RunHandle, unless_too_late};
+use crate::{Error, ErrorCode, Result};
 
-impl Host {
-    pub(super) fn hold(&mut self, session: SessionId) -> Result<bool> {
-        if !self.carries(session) {
-            self.carried =
-                Claim::attempt(&self.store, &claim_name(session))?.map(|_session| Carried {
-                    session,
-                    _session,
-                    checkout: None,
-                    has_met_ctrl_c: false,
-                });
-        }
-        Ok(self.carried.is_some())
-    }
-
-    /// Makes this host the run's carrier, unless another is. A task that nobody held was cut off, and that is recorded.
-    pub fn take_over(&mut self, session: SessionId) -> Result<bool> {
-        if !self.carries(session) && self.hold(session)? {
-            let _ = self.settings();
-            if self
-                .run(session)
-                .map(|run| run.task.is_some() && !run.is_interrupted)?
-            {
-                crate::process::end_marked(&format!("{SESSION_VARIABLE}={session}"));
-                self.commit(
-                    session,
-                    vec![Body::Interrupted(Interrupted {
-                        by: Interruption::Killed,
-                    })],
-                )?;
-            }
-        }
-        Ok(self.carries(session))
-    }
-
-    pub(super) fn occupy(&mut self, session: SessionId, run: &Run) -> Result<()> {
-        if run.terms.workplace.berth.is_some() {
-            Ok(())
-        } else {
-            self.occupy_checkout(session)
-        }
-    }
-
-    /// Two agents in one checkout would each be gated on the other's work. A host that is not the carrier only looks.
-    pub(super) fn occupy_checkout(&mut self, session: SessionId) -> Result<()> {
-        let name = format!("checkout-{:.16}", Digest::of_value(&self.worktree));
-        let own = session.to_string();
-        let carried = self
-            .carried
-            .as_mut()
-            .filter(|carried| carried.session == session);
-        let is_free = match carried {
-            Some(Carried {
-                checkout: Some(_), ..
-            }) => true,
-            Some(carried) => {
-                carried.checkout = Claim::attempt(&self.store, &name)?
-                    .map(|claim| claim.sign(&own))
-                    .transpose()?;
-                carried.checkout.is_some()
-            }
-            // The run's own carrier may not have let go yet.
-            None => {
-                Claim::attempt(&self.store, &name)?.is_some()
-                    || Claim::signature(&self.store, &name).is_none_or(|holder| holder == own)
-            }
-        };
-        let busy = Error::new(
-            ErrorCode::WorktreeBusy,
-            "another run is at work in this worktree",
-        );
-        if is_free {
-            Ok(())
-        } else {
-            Err(busy.hint("give this one its own with --worktree, or wait for the other"))
-        }
-    }
-
-    /// Does what the run asks for until it waits for a command or has ended, taking up a task that was cut off.
-    /// If another process carries it, this waits for that. Ctrl-C cancels the run.
-    pub fn carry_run(&mut self, session: SessionId) -> Result<()> {
+impl RunHandle {
+    /// Does what the run asks for until it waits for a command or has ended, taking up a task that
+    /// was cut off. If another process carries it, this waits for that. Ctrl-C cancels the run.
+    pub fn carry(&mut self) -> Result<()> {
         let mut has_worked = false;
         loop {
-            let is_carrier = self.take_over(session)?;
-            let run = self.run(session)?;
-            if is_interrupted() && is_carrier && self.halt.is_none() && take_ctrl_c() {
-                self.carried
-                    .iter_mut()
-                    .for_each(|carried| carried.has_met_ctrl_c = true);
-                self.send(session, RunCommand::Interrupt)
-                    .or_else(unless_too_late)?;
+            let is_carrier = self.take_over()?;
+            let run = self.run()?;
+            if is_interrupted() && self.cancels_at_ctrl_c() && take_ctrl_c() {
+                self.has_met_ctrl_c = true;
+                self.send(RunCommand::Interrupt).or_else(unless_too_late)?;
                 continue;
             }
-            let is_halted = self.is_halted() && matches!(run.task, Some(Task::Agent(_)));
-            if is_halted
-                || is_terminated()
-                || (is_interrupted() && (!is_carrier || self.halt.is_some()))
-            {
-                let cut_off =
-                    (is_carrier && run.task.is_some()).then_some(Body::Interrupted(Interrupted {
+            if self.must_leave(&run) {
+                if is_carrier && run.task.is_some() {
+                    self.commit(Body::Interrupted(Interrupted {
                         by: Interruption::Signal,
-                    }));
-                self.commit(session, cut_off.into_iter().collect())?;
-                return Err(Error::interrupted()
-                    .hint(format!("the run has not ended: `lanelog resume {session}`")));
+                    }))?;
+                }
+                let hint = format!("the run has not ended: `lanelog resume {}`", self.session);
+                return Err(Error::interrupted().hint(hint));
             }
-            match &run.task {
-                None => {
-                    self.carried
-                        .iter_mut()
-                        .for_each(|carried| carried.checkout = None);
-                    return Ok(());
-                }
-                Some(_) if !is_carrier => std::thread::sleep(POLL),
-                Some(_) if run.is_interrupted && has_worked => return Ok(()),
-                Some(_) if run.is_interrupted => self
-                    .send(session, RunCommand::Resume)
-                    .or_else(unless_too_late)?,
+            let Some(task) = &run.task else {
+                self.checkout = None;
+                return Ok(());
+            };
+            if !is_carrier {
+                std::thread::sleep(POLL);
+            } else if run.is_interrupted && has_worked {
+                return Ok(());
+            } else if run.is_interrupted {
+                self.send(RunCommand::Resume).or_else(unless_too_late)?;
+            } else if !run.is_settling() && self.occupy().is_err() {
                 // Whoever sent the command found the checkout free, so this is a short wait at most.
-                Some(_) if !run.is_settling() && self.occupy(session, &run).is_err() => {
-                    std::thread::sleep(POLL)
-                }
-                Some(task) => {
-                    has_worked = true;
-                    self.attempt(session, &run, task)?
-                }
+                std::thread::sleep(POLL);
+            } else {
+                has_worked = true;
+                self.attempt(&run, task)?;
             }
         }
     }
 
-    fn attempt(&mut self, session: SessionId, run: &Run, task: &Task) -> Result<()> {
-        let watch = (!run.is_settling())
-            .then(|| {
-                Watch::start(
-                    &self.store,
-                    session,
-                    run.task_seq,
-                    self.stop.clone(),
-                    self.halt.clone().filter(|_| matches!(task, Task::Agent(_))),
-                )
-            })
-            .transpose()?;
-        let tidied = self.tidy_after_checks(run);
-        let outcome = match task {
-            Task::Settle { closure, .. } => return self.settle(session, run, *closure),
-            _ if tidied.is_err() => tidied,
-            Task::Agent(assignment) => self.drive(session, run, assignment),
-            Task::Gate { .. } => self.gate_round(session, run),
-            Task::Diff => self.observe_artifact(session, run),
-        };
+    fn cancels_at_ctrl_c(&self) -> bool {
+        self.is_carrier() && self.context.halt.is_none()
+    }
+
+    /// Whether the run is to be left as it is, for another process to take up.
+    fn must_leave(&self, run: &Run) -> bool {
+        let is_halted = self.context.is_halted() && matches!(run.task, Some(Task::Agent(_)));
+        is_halted || is_terminated() || (is_interrupted() && !self.cancels_at_ctrl_c())
+    }
+
+    fn attempt(&mut self, run: &Run, task: &Task) -> Result<()> {
+        if let Task::Settle { closure, .. } = task {
+            // Every closure gives its envelope, tidy or not.
+            let _ = self.tidy_after_checks(run);
+            return self.settle(run, *closure);
+        }
+        let halt = self
+            .context
+            .halt
+            .clone()
+            .filter(|_| matches!(task, Task::Agent(_)));
+        let stop = self.cutoff.stop.clone();
+        let watch = Watch::start(
+            &self.workspace.store,
+            self.session,
+            run.task_seq,
+            stop,
+            halt,
+        )?;
+        let outcome = self.tidy_after_checks(run).and_then(|()| match task {
+            Task::Agent(assignment) => self.drive(run, assignment),
+            Task::Gate { .. } => self.gate_round(run),
+            Task::Diff | Task::Settle { .. } => self.observe_artifact(run),
+        });
         drop(watch);
-        match outcome {
-            Err(error) if error.code != ErrorCode::Interrupted && !is_interrupted() => {
-                let reason = self.redactor.line(&error.message, 1000);
-                self.commit(session, vec![Body::HostFailed(HostFailed { reason })])
-                    .map(drop)
+        if let Err(error) = outcome
+            && error.code != ErrorCode::Interrupted
+            && !is_interrupted()
+        {
+            let reason = self.workspace.redactor.line(&error.message, 1000);
+            self.commit(Body::HostFailed(HostFailed { reason }))?;
+        }
+        Ok(())
+    }
+
+    /// Carries the run on until it closes, or is a lane's that waits for a conductor.
+    /// To wait for a person is a closure.
+    pub fn carry_to_closure(&mut self) -> Result<()> {
+        loop {
+            self.carry()?;
+            let run = self.run()?;
+            if run.result.is_some() || run.is_interrupted {
+                return Ok(());
             }
-            _ => Ok(()),
+            self.send(RunCommand::Close).or_else(unless_too_late)?;
+        }
+    }
+
+    pub fn finish(&mut self) -> Result<Envelope> {
+        self.carry_to_closure()?;
+        self.run()?.result.ok_or(
+            Error::new(ErrorCode::RunInterrupted, "this lane is pending")
+                .hint("`lanelog view lanes` says why, and `lanelog conduct` carries it on"),
+        )
+    }
+
+    /// Waits for the next closure of a run that another process carries.
+    pub fn await_closure(&mut self) -> Result<Envelope> {
+        loop {
+            let status = self.status()?;
+            if let Some(result) = status.result {
+                return Ok(result);
+            }
+            if status.interrupted {
+                return Err(
+                    Error::new(ErrorCode::RunInterrupted, "this run was interrupted").hint(
+                        format!("carry it on with `lanelog resume {}`", self.session),
+                    ),
+                );
+            }
+            if matches!(status.stage, Stage::AwaitingApproval | Stage::AwaitingInput) {
+                return self.finish();
+            }
+            std::thread::sleep(POLL);
         }
     }
 }

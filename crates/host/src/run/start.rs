@@ -1,14 +1,20 @@
 //! Settles a run's terms, and opens its session.
 
-use std::path::PathBuf;
-
+use lanelog_engine::PathMatcher;
+use lanelog_engine::internal::PLAN_APPROVAL;
 use lanelog_engine::run::{Policy, admit};
-use lanelog_engine::{Part, PathMatcher};
 use lanelog_events::*;
+use lanelog_system::sandbox;
 
-use crate::config::{ConfigTexts, RunSettings};
-use crate::files::which;
-use crate::{Error, ErrorCode, Host, Result, sandbox};
+use super::handle::{claim_checkout, session_claim};
+use super::watch::POLL;
+use super::{RunContext, RunHandle, agents_found, choose_agent};
+use crate::config::ConfigTexts;
+use crate::launcher::Launcher;
+use crate::recorder::{Recorder, unless_refused};
+use crate::workspace::Workspace;
+use crate::worktree::{self, NewWorktree, recorded_path};
+use crate::{Error, ErrorCode, Result};
 
 /// What is absent comes from the configuration and the policy.
 #[derive(Clone, Default)]
@@ -63,209 +69,182 @@ impl RunOptions {
     }
 }
 
-impl Host {
-    /// The run is idle until it is sent a request. This host carries it.
-    pub fn start_run(&mut self, options: &RunOptions) -> Result<Started> {
-        let keyed = |key: &String| {
-            Ok(SessionId::from_digest(&Digest::of_value(&(
-                SessionKind::Run.id_tag(),
-                key,
-            ))))
-        };
-        self.start_at(
-            options
-                .key
-                .as_ref()
-                .map_or_else(|| self.new_session(), keyed)?,
-            options,
-            None,
-        )
-    }
-
-    pub(crate) fn start_at(
-        &mut self,
+impl RunHandle {
+    /// A new run is idle until it is sent a request, and this handle carries it.
+    /// Where the session has begun already, it is only opened. The flag says whether it is new.
+    pub fn start(
+        origin: &Workspace,
         session: SessionId,
         options: &RunOptions,
-        mut placement: Option<Placement>,
-    ) -> Result<Started> {
-        loop {
-            let is_held = self.hold(session)?;
-            if self
-                .runtime
-                .read(&[Part::Session(session)])?
-                .sessions
-                .contains_key(&session)
-            {
-                self.carried = None;
-                return Ok(Started {
-                    session,
-                    is_new: false,
-                });
+        placement: Option<Placement>,
+        context: RunContext,
+    ) -> Result<(Self, bool)> {
+        let mut recorder = Recorder::open(&origin.store, context.observer.clone())?;
+        let claim = loop {
+            let claim = origin.try_claim(&session_claim(session))?;
+            if recorder.read_session(session)?.is_some() {
+                return Ok((Self::open(origin, session, context)?, false));
             }
-            if is_held {
-                break;
+            match claim {
+                Some(claim) => break claim,
+                None => std::thread::sleep(POLL),
             }
-            std::thread::sleep(super::watch::POLL);
-        }
-
-        let in_tree = ConfigTexts::in_tree(&self.repo.root)?;
-        let in_base = placement
-            .as_ref()
-            .map(|placement| ConfigTexts::in_commit(&self.repo, &placement.base))
-            .transpose()?;
-        let texts = in_base.as_ref().unwrap_or(&in_tree);
-        let settings = Fact::new(texts.redacted_settings(&self.key, &self.redactor)?);
-        let configured = in_tree.run_settings()?;
-        let manifest_path = texts.checks_file()?.map(str::to_owned);
-        let lane = placement
-            .as_mut()
-            .and_then(|placement| placement.lane.as_mut())
-            .map(|lane| LaneTerms {
-                manifest_path,
-                ..lane.clone()
-            });
-        let is_apart = options.worktree || placement.is_some();
-        let approval_name = placement
-            .as_ref()
-            .map(|_| "on-green")
-            .or(options.approval.as_deref());
-        let (mut agent, idle) = self.choose_agent(&configured, options.agent.as_deref())?;
-        agent.model = options.model.clone().or(agent.model);
-        let budgets = options.budgets(idle);
-        admit(&agent, &budgets)?;
-        self.check_policy(&settings)?;
-        let approval = choose_approval(&self.policy()?.approvals, approval_name)?;
-        let report = sandbox::report(&settings.sandbox, !is_apart);
-        let confined = report.available;
-        let agents = self.agents_found(&configured, |found| found.name == agent.name);
-        let environment = Environment {
-            sandbox: Some(report),
-            agents,
-            ..self.environment()
         };
-        agent
-            .command
-            .iter_mut()
-            .chain(&mut agent.args)
-            .for_each(|word| *word = self.redactor.redact(word));
-
-        let terms = RunTerms {
-            actor: self.actor.clone(),
-            agent,
-            approval,
-            approval_named: approval_name.is_some(),
-            max_rounds: options.max_rounds.unwrap_or(configured.max_rounds),
-            budgets,
-            workplace: self.take_workplace(session, is_apart, placement, &settings)?,
-            agent_confined: is_apart && sandbox::is_available(),
-            lane,
-            confined,
-            key: options.key.as_ref().map(|key| self.redactor.line(key, 200)),
-            settings,
+        let cutoff = context.cutoff();
+        let launcher = Launcher::new(origin, &cutoff);
+        let (mut terms, environment) = settle_terms(launcher, options, placement.as_ref())?;
+        let mut checkout = None;
+        let workspace = match placement {
+            Some(placement) => make_plan_worktree(launcher, session, placement, &terms)?,
+            None if options.worktree => make_run_worktree(launcher, session, &terms)?,
+            None => {
+                checkout = Some(claim_checkout(origin, session)?);
+                origin.clone()
+            }
+        };
+        terms.workplace = workplace_of(&workspace);
+        let started = SessionStarted {
+            environment,
+            ..workspace.session_started(SessionKind::Run)
         };
         let started = SessionStarted {
-            kind: SessionKind::Run,
-            via: Via::Command,
-            actor: self.actor.clone(),
-            worktree: self.worktree.clone(),
-            environment,
-            rules: Rules::CURRENT,
-            agent: None,
+            agent: Some(AgentName::new(&terms.agent.name)),
+            ..started
         };
-        crate::admin::unless_refused(self.commit(
-            session,
-            vec![Body::SessionStarted(started), Body::RunRequested(terms)],
-        )?)?;
-        Ok(Started {
-            session,
-            is_new: true,
-        })
+        let opening = vec![Body::SessionStarted(started), Body::RunRequested(terms)];
+        unless_refused(recorder.commit(session, opening)?)?;
+        let handle = Self::new(workspace, recorder, session, context);
+        Ok((
+            Self {
+                claim: Some(claim),
+                checkout,
+                ..handle
+            },
+            true,
+        ))
+    }
+}
+
+fn workplace_of(workspace: &Workspace) -> Workplace {
+    Workplace {
+        root: recorded_path(workspace.root()),
+        git_dir: recorded_path(&workspace.repo.git_dir),
+        berth: workspace.own.as_ref().map(|own| own.berth.clone()),
+    }
+}
+
+/// Refuses what could only fail, before any worktree is made. The workplace is still the origin's.
+fn settle_terms(
+    launcher: Launcher,
+    options: &RunOptions,
+    placement: Option<&Placement>,
+) -> Result<(RunTerms, Environment)> {
+    let origin = launcher.workspace;
+    let texts = match placement {
+        Some(placement) => ConfigTexts::in_commit(&origin.repo, &placement.base)?,
+        None => ConfigTexts::in_tree(origin.root())?,
+    };
+    let settings = origin.settings_in(&texts)?;
+    let configured = origin.run_settings()?;
+    let mut lane = placement.and_then(|placement| placement.lane.clone());
+    if let Some(lane) = &mut lane {
+        lane.manifest_path = texts.checks_file()?.map(str::to_owned);
     }
 
-    /// The one that is named, or else the only one that is configured, or else the first known one on the PATH.
-    pub(crate) fn choose_agent(
-        &self,
-        settings: &RunSettings,
-        asked: Option<&str>,
-    ) -> Result<(AgentSpec, Millis)> {
-        let name = asked.or(settings.agent.as_deref());
-        let is_meant = |(agent, _): &&(AgentSpec, Millis)| match name {
-            Some(name) => agent.name == name,
-            None => {
-                settings.configured == 1
-                    || (settings.configured == 0
-                        && which(&agent.command[0], &self.repo.root).is_some())
-            }
-        };
-        settings
-            .agents
-            .iter()
-            .find(is_meant)
-            .cloned()
-            .ok_or_else(|| {
-                let names = text::list(settings.agents.iter().map(|(agent, _)| &agent.name));
-                let message = name.map_or(
-                    "no agent was named, and none stands out".to_owned(),
-                    |name| format!("there is no agent `{}`", text::line(name, 80)),
-                );
-                Error::new(ErrorCode::UnknownAgent, message).hint(format!(
-                    "name one with --agent ({names}), or add [agents.NAME] to lanelog.toml"
-                ))
-            })
-    }
+    let (mut agent, idle) = choose_agent(origin, &configured, options.agent.as_deref())?;
+    agent.model = options.model.clone().or(agent.model);
+    let budgets = options.budgets(idle);
+    admit(&agent, &budgets)?;
+    origin.check_policy(&settings)?;
+    let approval_name = match placement {
+        Some(_) => Some(PLAN_APPROVAL),
+        None => options.approval.as_deref(),
+    };
+    let approval = choose_approval(&origin.policy()?.approvals, approval_name)?;
 
-    fn take_workplace(
-        &mut self,
-        session: SessionId,
-        is_apart: bool,
-        placement: Option<Placement>,
-        settings: &Fact<Settings>,
-    ) -> Result<Workplace> {
-        let berth = match placement {
-            Some(Placement {
-                name,
-                start,
-                merges,
-                lane,
-                ..
-            }) => {
-                let berth = self.moor(&name, &format!("{name}-{session}"), &start, settings)?;
-                let shared = PathMatcher::of(&lane.map(|lane| lane.shared).unwrap_or_default());
-                for (lane, commit) in merges {
-                    let files = self.repo.merge(
-                        &berth.branch,
-                        &commit,
-                        &format!("Merge lane {lane}"),
-                        &|path| shared.matches(path),
-                    )?;
-                    if !files.is_empty() {
-                        return Err(Error::new(
-                            ErrorCode::Git,
-                            format!(
-                                "the work of {lane} conflicts with that of another lane that it \
-                                 comes after, in {}",
-                                text::sample(&files, 8)
-                            ),
-                        ));
-                    }
-                }
-                Some(berth)
-            }
-            None if is_apart => {
-                let head = self.repo.commit("HEAD").map_err(|error| {
-                    error.hint("a worktree starts from a commit; make one first")
-                })?;
-                Some(self.moor(&session.to_string(), &session.to_string(), &head, settings)?)
-            }
-            None => self.occupy_checkout(session).map(|()| None)?,
-        };
-        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        Ok(Workplace {
-            root: text(&self.repo.root),
-            git_dir: text(&self.repo.git_dir),
-            berth,
-        })
+    let has_own_worktree = options.worktree || placement.is_some();
+    let report = sandbox::report(&settings.sandbox, !has_own_worktree);
+    let agents = agents_found(launcher, &configured, &|found| found.name == agent.name);
+    for word in agent.command.iter_mut().chain(&mut agent.args) {
+        *word = origin.redactor.redact(word);
     }
+    let terms = RunTerms {
+        actor: origin.actor.clone(),
+        agent,
+        approval,
+        approval_named: approval_name.is_some(),
+        max_rounds: options.max_rounds.unwrap_or(configured.max_rounds),
+        budgets,
+        workplace: workplace_of(origin),
+        confined: report.available,
+        agent_confined: has_own_worktree && sandbox::is_available(),
+        lane,
+        key: options
+            .key
+            .as_ref()
+            .map(|key| origin.redactor.line(key, 200)),
+        settings,
+    };
+    Ok((
+        terms,
+        Environment {
+            sandbox: Some(report),
+            agents,
+            ..origin.environment()
+        },
+    ))
+}
+
+fn make_run_worktree(
+    launcher: Launcher,
+    session: SessionId,
+    terms: &RunTerms,
+) -> Result<Workspace> {
+    let head = launcher.workspace.repo.commit("HEAD");
+    let head =
+        head.map_err(|error| error.hint("a worktree starts from a commit; make one first"))?;
+    let name = session.to_string();
+    let new = NewWorktree {
+        name: &name,
+        label: &name,
+        start: &head,
+        settings: &terms.settings,
+        lane: None,
+    };
+    worktree::make(launcher, new)
+}
+
+/// It starts with the work of the lanes that it comes after.
+fn make_plan_worktree(
+    launcher: Launcher,
+    session: SessionId,
+    placement: Placement,
+    terms: &RunTerms,
+) -> Result<Workspace> {
+    let new = NewWorktree {
+        name: &placement.name,
+        label: &format!("{}-{session}", placement.name),
+        start: &placement.start,
+        settings: &terms.settings,
+        lane: terms.lane.clone(),
+    };
+    let workspace = worktree::make(launcher, new)?;
+    let shared = PathMatcher::of(terms.lane.as_ref().map_or(&[], |lane| &lane.shared));
+    for (lane, commit) in placement.merges {
+        let message = format!("Merge lane {lane}");
+        let is_settled = |path: &RepoPath| shared.matches(path);
+        let conflicts = workspace
+            .repo
+            .merge(workspace.branch(), &commit, &message, &is_settled)?;
+        if !conflicts.is_empty() {
+            let message = format!(
+                "the work of {lane} conflicts with that of another lane that it comes after, in {}",
+                text::sample(&conflicts, 8)
+            );
+            return Err(Error::new(ErrorCode::Git, message));
+        }
+    }
+    Ok(workspace)
 }
 
 fn choose_approval(policy: &Policy, asked: Option<&str>) -> Result<ApprovalPolicy> {

@@ -1,16 +1,21 @@
 //! A run's work as it lies in the tree: gated, shown as a diff, and at the end delivered.
 
+use crate::workspace::Workspace;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::PathBuf;
 
-use lanelog_engine::PathMatcher;
+use lanelog_engine::internal::{DirtyFile, left_by_checks, starts_over};
 use lanelog_engine::run::Run;
-use lanelog_events::store::BlobKind;
+use lanelog_events::store::{BlobKind, if_present};
 use lanelog_events::*;
+use lanelog_system::files::{scratch, write_whole};
 
-use crate::gate::{Output, Survey, scratch};
-use crate::{Error, Host, Result};
+use super::RunHandle;
+use crate::gate::{self, GateHandle, StatusLook, Survey};
+use crate::launcher::Launcher;
+use crate::output::Output;
+use crate::worktree::{self, recorded_path};
+use crate::{Error, Result};
 
 /// The files that the run has changed, without those that were so before it.
 fn changed<'a>(survey: &'a Survey, run: &'a Run) -> impl Iterator<Item = &'a ChangedFile> {
@@ -56,201 +61,181 @@ fn paths<'a>(files: impl Iterator<Item = &'a ChangedFile>) -> Vec<&'a RepoPath> 
     )
 }
 
-impl Host {
-    pub(super) fn survey_run(&mut self, run: &Run) -> Result<Survey> {
-        self.started = Instant::now();
-        self.survey(
-            &Scope::Conversation(run.pin.clone().unwrap_or_default()),
-            &self.repo.status()?,
-        )
+impl RunHandle {
+    fn survey(&self, run: &Run) -> Result<Survey> {
+        let scope = Scope::Conversation(run.pin.clone().unwrap_or_default());
+        gate::survey(&self.workspace, &scope, &StatusLook::take(&self.workspace)?)
     }
 
-    pub(super) fn gate_round(&mut self, session: SessionId, run: &Run) -> Result<()> {
-        let mut survey = self.survey_run(run)?;
+    pub(super) fn gate_round(&mut self, run: &Run) -> Result<()> {
+        let mut survey = self.survey(run)?;
         if let Some(note) = self.note_before_checks() {
-            crate::write_whole(
+            write_whole(
                 &note,
                 encode(&Vec::from_iter(survey.tree.dirty.keys())),
                 0o600,
             )?;
         }
-        self.answer_gate(session, Vec::new(), &mut survey).map(drop)
+        let launcher = Launcher::new(&self.workspace, &self.cutoff);
+        let mut gate = GateHandle::new(launcher, &self.warm, &mut self.recorder);
+        gate.answer(self.session, Vec::new(), &mut survey)?;
+        Ok(())
     }
 
-    /// Where a lane keeps the list of what was dirty before its checks ran. It is a file, so that it outlasts a kill.
+    /// Where a lane keeps the list of what was dirty before its checks ran, so that it outlasts a kill.
     fn note_before_checks(&self) -> Option<PathBuf> {
-        self.moored
+        let own = self
+            .workspace
+            .own
             .as_ref()
-            .filter(|moored| moored.lane.is_some())
-            .map(|moored| Path::new(&moored.berth.folder).join("before-checks"))
+            .filter(|own| own.lane.is_some())?;
+        Some(own.private_folder().join("before-checks"))
     }
 
-    /// What a lane's checks left, such as a cache, is no work of the lane's. Their edits to its own files, and to shared ones, stay.
     pub(super) fn tidy_after_checks(&self, run: &Run) -> Result<()> {
-        let (Some(lane), Some(note)) = (
-            &run.terms.lane,
-            self.note_before_checks().filter(|note| note.exists()),
-        ) else {
+        let (Some(lane), Some(note)) = (&run.terms.lane, self.note_before_checks()) else {
             return Ok(());
         };
-        let before: BTreeSet<RepoPath> =
-            decode(&std::fs::read(&note).map_err(Error::io(&note))?).unwrap_or_default();
-        let owned = PathMatcher::of(&lane.owns);
-        let shared = PathMatcher::of(&lane.shared);
-        let status = self.repo.status()?;
-        let left = status.entries.iter().filter(|(path, entry)| {
-            let is_tracked = entry.is_staged || entry.is_unstaged;
-            !(before.contains(*path) || shared.matches(path) || is_tracked && owned.matches(path))
+        let Some(bytes) = if_present(std::fs::read(&note)).map_err(Error::io(&note))? else {
+            return Ok(());
+        };
+        let before: BTreeSet<RepoPath> = decode(&bytes).unwrap_or_default();
+        let status = self.workspace.repo.status()?;
+        let dirty = status.entries.iter().map(|(path, entry)| DirtyFile {
+            path,
+            is_tracked: entry.is_staged || entry.is_unstaged,
         });
-        let left = Vec::from_iter(left.map(|(path, _)| path));
+        let left = left_by_checks(lane, &before, dirty.collect());
         if !left.is_empty() {
-            self.repo.restore(&left)?;
+            self.workspace.repo.restore(&left)?;
         }
         std::fs::remove_file(&note).map_err(Error::io(&note))
     }
 
-    /// An agent with no memory that was cut off in its first round is given the worktree as it first had it.
-    pub(super) fn start_over(&mut self, run: &Run) -> Result<()> {
-        let (Some(berth), Some(Task::Agent(Assignment { round: 1, .. }))) =
-            (&run.terms.workplace.berth, &run.task)
-        else {
-            return Ok(());
-        };
-        self.repo.clear_locks(&berth.branch);
-        if run.terms.agent.dialect.abilities().resumes {
-            return Ok(());
+    /// Readies the worktree of a run whose agent was cut off.
+    pub(super) fn start_over(&self, run: &Run) -> Result<()> {
+        if let (Some(own), Some(Task::Agent(_))) = (&self.workspace.own, &run.task) {
+            self.workspace.repo.clear_locks(&own.berth.branch);
         }
-        let survey = self.survey_run(run)?;
-        self.repo.restore(&paths(changed(&survey, run)))
+        if starts_over(run) {
+            let survey = self.survey(run)?;
+            self.workspace.repo.restore(&paths(changed(&survey, run)))?;
+        }
+        Ok(())
     }
 
     fn diff(&self, survey: &Survey, run: &Run) -> Result<Vec<u8>> {
         let readable = changed(survey, run)
             .filter(|file| !matches!(file.content, Content::Repository | Content::Unreadable(_)));
-        self.repo.diff(
-            survey.change.base.as_ref(),
-            &paths(readable),
-            scratch()?.path(),
-        )
+        let base = survey.change.base.as_ref();
+        Ok(self
+            .workspace
+            .repo
+            .diff(base, &paths(readable), scratch()?.path())?)
     }
 
-    /// A run's work as it is now, with secrets redacted. Once its worktree has gone, its commit stands in.
-    pub fn diff_of(&self, session: SessionId) -> Result<String> {
-        let mut host = self.fork()?;
-        let run = host.run(session)?;
+    /// Its work as it is now, with secrets redacted. Its commit stands in once there is one, and
+    /// is read through `origin`, since the worktree may have gone.
+    pub fn redacted_diff(&mut self, origin: &Workspace) -> Result<String> {
+        let run = self.run()?;
         let diff = match run
             .result
             .as_ref()
             .and_then(|result| result.deliverable.commit.as_ref())
         {
-            Some(commit) => self
+            Some(commit) => origin
                 .repo
                 .patch(&Oid::new(&format!("{commit}^")), commit, &[])?,
-            None => host
-                .survey_run(&run)
-                .and_then(|survey| host.diff(&survey, &run))?,
+            None => self.diff(&self.survey(&run)?, &run)?,
         };
-        Ok(self.redactor.redact(&String::from_utf8_lossy(&diff)))
+        Ok(origin.redactor.redact(&String::from_utf8_lossy(&diff)))
     }
 
-    pub(super) fn observe_artifact(&mut self, session: SessionId, run: &Run) -> Result<()> {
-        let survey = self.survey_run(run)?;
-        let diff = self.diff(&survey, run)?;
-        let mut output = Output::new(&self.store, &self.redactor)?;
-        diff.chunks(64 << 10).for_each(|chunk| output.push(chunk));
-        let files = touched(&survey, run);
-        let undone = undone(&survey, run).cloned().collect();
-        self.commit(
-            session,
-            vec![Body::ArtifactObserved(Artifact {
-                hash: output.finish()?.0,
-                files,
-                undone,
-                tree: survey.change.tree,
-            })],
-        )
-        .map(drop)
+    pub(super) fn observe_artifact(&mut self, run: &Run) -> Result<()> {
+        let survey = self.survey(run)?;
+        let mut output = Output::new(&self.workspace)?;
+        for chunk in self.diff(&survey, run)?.chunks(64 << 10) {
+            output.push(chunk);
+        }
+        self.commit(Body::ArtifactObserved(Artifact {
+            hash: output.finish()?.0,
+            files: touched(&survey, run),
+            undone: undone(&survey, run).cloned().collect(),
+            tree: survey.change.tree,
+        }))?;
+        Ok(())
     }
 
     /// A failure here is observed, not raised: every closure gives its envelope.
-    pub(super) fn settle(&mut self, session: SessionId, run: &Run, closure: Closure) -> Result<()> {
-        let texts = self
-            .store
-            .root()
-            .join(BlobKind::Text.folder())
-            .to_string_lossy()
-            .into_owned();
+    pub(super) fn settle(&mut self, run: &Run, closure: Closure) -> Result<()> {
         let mut settled = Settled {
             tree: None,
             files: Fact::default(),
             commit: None,
             failure: None,
             teardown: None,
-            log_head: Digest::default(),
-            texts,
+            log_head: self
+                .recorder
+                .head()
+                .map(|head| head.link)
+                .unwrap_or_default(),
+            texts: recorded_path(&self.workspace.store.root().join(BlobKind::Text.folder())),
         };
-        if run.pin.is_some() {
-            settled.failure = self
-                .deliver(session, run, closure, &mut settled)
-                .err()
-                .map(|error| self.redactor.line(&error.message, 1000));
+        if run.pin.is_some()
+            && let Err(error) = self.deliver(run, closure, &mut settled)
+        {
+            settled.failure = Some(self.workspace.redactor.line(&error.message, 1000));
         }
         if closure != Closure::WaitingForInput {
-            settled.teardown = self.tear_down();
+            settled.teardown = worktree::tear_down(self.launcher());
         }
-        settled.log_head = self
-            .runtime
-            .head()
-            .map(|head| head.link)
-            .unwrap_or_default();
-        for event in self.commit(session, vec![Body::Settled(settled)])? {
-            if let Body::TextsPurged(purged) = event.body {
-                purged
-                    .texts
-                    .into_iter()
-                    .try_for_each(|text| self.store.remove_text(text))?;
+        for event in self.commit(Body::Settled(settled))? {
+            let Body::TextsPurged(purged) = event.body else {
+                continue;
+            };
+            for text in purged.texts {
+                self.workspace.store.remove_text(text)?;
             }
         }
         Ok(())
     }
 
-    fn deliver(
-        &mut self,
-        session: SessionId,
-        run: &Run,
-        closure: Closure,
-        settled: &mut Settled,
-    ) -> Result<()> {
-        let survey = self.survey_run(run)?;
+    fn deliver(&self, run: &Run, closure: Closure, settled: &mut Settled) -> Result<()> {
+        let survey = self.survey(run)?;
         settled.tree = Some(survey.change.tree);
         settled.files = touched(&survey, run);
-        if let Some(berth) = run
-            .terms
-            .workplace
-            .berth
-            .as_ref()
-            .filter(|_| closure == Closure::Success)
-        {
-            let request = run
-                .assignment
-                .as_ref()
-                .and_then(|assignment| assignment.brief.first()?.text())
-                .filter(|_| run.terms.settings.record_prompts);
-            let request = request
-                .map(|text| self.record().text(text))
-                .transpose()?
-                .flatten();
-            let subject = request
-                .and_then(|request| Some(text::line(request.trim().lines().next()?, 72)))
-                .unwrap_or("Work of an agent".to_owned());
-            let commit = self.repo.commit_files(
-                &berth.branch,
-                &paths(changed(&survey, run).filter(|file| file.content != Content::Repository)),
-                &format!("{subject}\n\nLanelog-Run: {session}"),
-            )?;
-            settled.commit =
-                Some(commit).filter(|commit| Some(commit) != survey.change.base.as_ref());
+        if self.workspace.own.is_none() || closure != Closure::Success {
+            return Ok(());
         }
+        let files = changed(&survey, run).filter(|file| file.content != Content::Repository);
+        let message = format!(
+            "{}\n\nLanelog-Run: {}",
+            self.commit_subject(run)?,
+            self.session
+        );
+        let commit =
+            self.workspace
+                .repo
+                .commit_files(self.workspace.branch(), &paths(files), &message)?;
+        settled.commit = Some(commit).filter(|commit| Some(commit) != survey.change.base.as_ref());
         Ok(())
+    }
+
+    /// The request's first line, unless prompts are not to be kept.
+    fn commit_subject(&self, run: &Run) -> Result<String> {
+        let first_passage = run
+            .assignment
+            .as_ref()
+            .and_then(|assignment| assignment.brief.first());
+        let request = match first_passage.and_then(Passage::text) {
+            Some(text) if run.terms.settings.record_prompts => {
+                self.workspace.record().text(text)?
+            }
+            _ => None,
+        };
+        let first_line = request
+            .as_deref()
+            .and_then(|request| request.trim().lines().next());
+        Ok(first_line.map_or("Work of an agent".to_owned(), |line| text::line(line, 72)))
     }
 }

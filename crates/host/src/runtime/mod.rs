@@ -1,16 +1,14 @@
 //! The loop's locked part: catch up, decide, append, sync. Effects are carried out after it.
 
-mod claim;
 mod snapshot;
 
 use std::time::SystemTime;
 
-pub use claim::Claim;
 use lanelog_engine::{Part, State, decide, evolve};
 use lanelog_events::store::{Head, Hold, Record, Store, StoreError, Writer};
 use lanelog_events::{Body, Event, Rules, RulesAdopted, SessionId, Timestamp};
 pub use snapshot::state_folder;
-use snapshot::{Parts, Trouble};
+use snapshot::{CatchUpError, Parts, Wanted};
 
 pub fn now() -> Timestamp {
     SystemTime::now().into()
@@ -23,6 +21,7 @@ pub struct Runtime {
     writer: Writer,
     /// Absent before the first hold, and after any failure that may have left it ahead of the log.
     parts: Option<Parts>,
+    wants_every_session: bool,
 }
 
 impl Runtime {
@@ -32,6 +31,7 @@ impl Runtime {
             store: store.clone(),
             writer: Writer::open(store)?,
             parts: None,
+            wants_every_session: false,
         })
     }
 
@@ -45,9 +45,17 @@ impl Runtime {
             &self.store,
             &mut self.writer.hold()?,
             self.parts.take(),
-            wanted,
+            Wanted {
+                parts: wanted,
+                every_session: self.wants_every_session,
+            },
         )?;
         Ok(&self.parts.insert(parts).state)
+    }
+
+    /// For rules that span sessions. Its cost grows with their number, so no gate asks for it.
+    pub(crate) fn want_every_session(&mut self) {
+        self.wants_every_session = true;
     }
 
     /// The chain's head as of the last hold.
@@ -69,7 +77,15 @@ impl Runtime {
     ) -> Result<Vec<Event>, StoreError> {
         let mut hold = self.writer.hold()?;
         let wanted = [&[Part::Session(session), Part::Repository], also].concat();
-        let mut parts = catch_up(&self.store, &mut hold, self.parts.take(), &wanted)?;
+        let mut parts = catch_up(
+            &self.store,
+            &mut hold,
+            self.parts.take(),
+            Wanted {
+                parts: &wanted,
+                every_session: self.wants_every_session,
+            },
+        )?;
         let (record, at): (&dyn Record, _) = (&self.store, (self.clock)());
         let mut events: Vec<Event> = Vec::new();
         let mut position = (
@@ -131,7 +147,7 @@ fn catch_up(
     store: &Store,
     hold: &mut Hold,
     in_memory: Option<Parts>,
-    wanted: &[Part],
+    wanted: Wanted,
 ) -> Result<Parts, StoreError> {
     let mut starts = in_memory
         .into_iter()
@@ -140,8 +156,8 @@ fn catch_up(
         let mut parts = starts.next().unwrap_or_else(|| Parts::empty(store));
         match parts.catch_up(hold, wanted) {
             Ok(()) => return Ok(parts),
-            Err(Trouble::Stale) => tracing::debug!("a snapshot does not fit the log"),
-            Err(Trouble::Store(error)) => return Err(error),
+            Err(CatchUpError::Stale) => tracing::debug!("a snapshot does not fit the log"),
+            Err(CatchUpError::Store(error)) => return Err(error),
         }
     }
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 /// A cold start folds at most about this many events after the snapshot.
 const LONGEST_TAIL: usize = 64;
+const SESSION_BUCKETS: u16 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Bucket(u16);
@@ -22,8 +23,8 @@ struct Bucket(u16);
 impl Bucket {
     fn of(part: &Part) -> Self {
         Self(match part {
-            Part::Session(id) => (id.bits() % 256) as u16,
-            Part::Worktree(id) => 256 + (Digest::of_value(id).short() % 64) as u16,
+            Part::Session(id) => (id.bits() % u64::from(SESSION_BUCKETS)) as u16,
+            Part::Worktree(id) => SESSION_BUCKETS + (Digest::of_value(id).short() % 64) as u16,
             Part::Repository => 320,
         })
     }
@@ -36,10 +37,18 @@ struct Manifest {
     buckets: BTreeMap<Bucket, u64>,
 }
 
-pub(super) enum Trouble {
+pub(super) enum CatchUpError {
     /// The snapshot cannot be used.
     Stale,
     Store(StoreError),
+}
+
+/// What must be loaded.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    /// A session among them comes with all that it reads.
+    pub parts: &'a [Part],
+    pub every_session: bool,
 }
 
 /// The state, as far as it has been loaded.
@@ -98,7 +107,27 @@ impl Parts {
     }
 
     fn load(&mut self, part: &Part) -> Option<()> {
-        let bucket = Bucket::of(part);
+        self.load_bucket(Bucket::of(part))
+    }
+
+    fn load_wanted(&mut self, wanted: Wanted) -> Option<()> {
+        for part in wanted.parts {
+            self.load(part)?;
+            if let Part::Session(session) = part {
+                for read in self.state.parts_for(*session) {
+                    self.load(&read)?;
+                }
+            }
+        }
+        if wanted.every_session {
+            for bucket in 0..SESSION_BUCKETS {
+                self.load_bucket(Bucket(bucket))?;
+            }
+        }
+        Some(())
+    }
+
+    fn load_bucket(&mut self, bucket: Bucket) -> Option<()> {
         if let Some(digest) = self
             .saved
             .get(&bucket)
@@ -123,7 +152,7 @@ impl Parts {
         parts
     }
 
-    pub fn catch_up(&mut self, hold: &mut Hold, wanted: &[Part]) -> Result<(), Trouble> {
+    pub fn catch_up(&mut self, hold: &mut Hold, wanted: Wanted) -> Result<(), CatchUpError> {
         let mut is_usable = hold.contains(&self.head);
         if is_usable {
             let head = hold.catch_up(self.head, |batch| {
@@ -137,20 +166,10 @@ impl Parts {
                 }
                 Ok(())
             });
-            self.head = head.map_err(Trouble::Store)?;
+            self.head = head.map_err(CatchUpError::Store)?;
         }
-        let mut load_all = |part: &Part| {
-            self.load(part)?;
-            let Part::Session(session) = part else {
-                return Some(());
-            };
-            self.state
-                .parts_for(*session)
-                .iter()
-                .try_for_each(|part| self.load(part))
-        };
-        if !is_usable || wanted.iter().try_for_each(&mut load_all).is_none() {
-            return Err(Trouble::Stale);
+        if !is_usable || self.load_wanted(wanted).is_none() {
+            return Err(CatchUpError::Stale);
         }
         self.save_if_due();
         Ok(())
@@ -179,7 +198,7 @@ impl Parts {
     }
 
     fn save(&mut self) -> io::Result<()> {
-        crate::files::create_private_folder(&self.folder)?;
+        lanelog_system::files::create_private_folder(&self.folder)?;
         let outdated = read_manifest(&self.folder)
             .map(|manifest| manifest.buckets)
             .unwrap_or_default();
@@ -190,7 +209,7 @@ impl Parts {
             if state != State::default() {
                 let bytes = encode(&state);
                 let digest = Digest::of(&bytes).short();
-                crate::files::write_private(&self.bucket_path(*bucket, digest), &bytes)?;
+                lanelog_system::files::write_private(&self.bucket_path(*bucket, digest), &bytes)?;
                 buckets.insert(*bucket, digest);
             }
         }
@@ -200,7 +219,7 @@ impl Parts {
         };
         let body = encode(&manifest);
         let next = self.folder.join("manifest.next");
-        crate::files::write_private(&next, &[&Digest::of(&body).0, &body[..]].concat())?;
+        lanelog_system::files::write_private(&next, &[&Digest::of(&body).0, &body[..]].concat())?;
         fs::rename(next, self.folder.join("manifest"))?;
         for (bucket, digest) in outdated
             .iter()

@@ -8,14 +8,15 @@ use super::queries::cited;
 use super::{Declared, Reported, Turn};
 use crate::gate::lane::{Gated, OnMissing};
 
+/// Why a row's file was not looked at.
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum Unseen {
     Gone,
     OverBudget,
 }
 
 pub(super) struct Pass<'a> {
-    judged: Vec<(Gated<'a>, Option<Trouble>)>,
+    judged: Vec<(Gated<'a>, Option<Unseen>)>,
 }
 
 /// A file that was looked at, with its wanted lines by content.
@@ -158,7 +159,7 @@ impl<'a> Pass<'a> {
         let mut displaced: BTreeMap<(&RepoPath, Keyed), TwinsByVersion> = BTreeMap::new();
         let mut judged = Vec::with_capacity(rows.len());
         for (index, reported) in rows.iter().enumerate() {
-            let (gated, trouble) = judge(*reported, &sights);
+            let (gated, why_unseen) = judge(*reported, &sights);
             if let (Some(place), Some(path), Some(lines)) =
                 (cited(reported), gated.path, gated.lines)
                 && let (
@@ -182,7 +183,7 @@ impl<'a> Pass<'a> {
                     .1
                     .push(index);
             }
-            judged.push((gated, trouble));
+            judged.push((gated, why_unseen));
         }
 
         for ((path, content), versions) in displaced {
@@ -217,9 +218,10 @@ impl<'a> Pass<'a> {
     /// Rows that cite no line, for which freshness only says whether their file has changed.
     pub fn labelled(&self, declared: &Declared) -> Vec<Gated<'a>> {
         let row = |index: &usize| {
-            let (gated, trouble) = &self.judged[*index];
+            let (gated, why_unseen) = &self.judged[*index];
             Gated {
-                dropped: *trouble == Some(Trouble::Gone) && declared.on_missing == OnMissing::Drop,
+                dropped: *why_unseen == Some(Unseen::Gone)
+                    && declared.on_missing == OnMissing::Drop,
                 ..gated.clone()
             }
         };
@@ -234,11 +236,11 @@ impl<'a> Pass<'a> {
             .collect();
         let [mut dropped, mut demoted, mut unseen] = [const { Vec::new() }; 3];
         for (index, on_missing) in policies {
-            let (gated, trouble) = &self.judged[index];
-            match trouble {
+            let (gated, why_unseen) = &self.judged[index];
+            match why_unseen {
                 _ if gated.reported.feed.held => {}
-                Some(Trouble::Gone) if on_missing == OnMissing::Drop => dropped.extend(gated.path),
-                Some(Trouble::OverBudget) => unseen.extend(gated.path),
+                Some(Unseen::Gone) if on_missing == OnMissing::Drop => dropped.extend(gated.path),
+                Some(Unseen::OverBudget) => unseen.extend(gated.path),
                 _ => demoted.extend(gated.path.filter(|_| !gated.holds())),
             }
         }
@@ -263,7 +265,7 @@ fn tally(rows: Vec<&RepoPath>) -> Option<FreshnessTally> {
 }
 
 /// A row's freshness, taking a changed file to have lost its line until [`follow`] finds it.
-fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<Trouble>) {
+fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<Unseen>) {
     let row = reported.row;
     let mut gated = Gated {
         reported,
@@ -283,7 +285,7 @@ fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<
         return (gated, None);
     };
     let file = match sights.cited.get(&place.path) {
-        None => return (gated, Some(Trouble::OverBudget)),
+        None => return (gated, Some(Unseen::OverBudget)),
         Some(Found::Unreadable) => return (gated, None),
         Some(Found::File(_)) => sights.files.get(&place.path),
         Some(Found::Missing) => sights.successor(row, place),
@@ -294,7 +296,7 @@ fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<
                 freshness: Freshness::Stale,
                 ..gated
             },
-            Some(Trouble::Gone),
+            Some(Unseen::Gone),
         );
     };
     gated.path = Some(file.path);
@@ -369,7 +371,7 @@ fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
     };
     if let Some(arrival) = reported.arrival {
         let Subject::Secret(Some(value)) = reported.row.subject else {
-            return false;
+            return *arrival == Arrival::Before;
         };
         let has_left = |file: &&PinnedFile| {
             let now = turn

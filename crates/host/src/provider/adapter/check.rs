@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::{Adapter, Tool};
 use crate::config::{custom_scanner, preset};
-use crate::files::native;
-use crate::gate::{batches, believe};
-use crate::lines::Text;
+use crate::gate::ScannerBatch;
 use crate::provider::wire::{self, Code, Outcome, Refusal, items, strings};
+use lanelog_scan::lines::Text;
+use lanelog_system::files::native;
+use lanelog_system::process::batches;
 
 /// Its settings can extend any other such file.
 pub const RUFF_SETTINGS: &str = "**/*.toml";
@@ -61,15 +62,14 @@ impl Adapter {
                 .status
                 .code()
                 .map_or(Ending::Signalled(0), Ending::Exited);
-            let (_, rows) = believe(
-                spec,
-                &ending,
-                &String::from_utf8_lossy(&output.stderr),
-                &report,
-            )
-            .map_err(|reason| Code::Internal.because(reason))?;
+            let complaints = String::from_utf8_lossy(&output.stderr);
+            let batch = ScannerBatch::read(spec, ending, &complaints, &report)
+                .map_err(|reason| Code::Internal.because(reason))?;
+            if let Some(reason) = batch.distrust(spec) {
+                return Err(Code::Internal.because(reason));
+            }
             let mut by_path: BTreeMap<String, Vec<_>> = BTreeMap::new();
-            for row in rows {
+            for row in batch.rows {
                 let spelled = row
                     .cited
                     .as_ref()
@@ -89,7 +89,7 @@ impl Adapter {
             }
             for (path, rows) in by_path {
                 let bytes = std::fs::read(self.copy.place(&path)).unwrap_or_default();
-                let bytes = crate::lines::unmarked(&bytes);
+                let bytes = lanelog_scan::lines::unmarked(&bytes);
                 let text = Text::new(&bytes);
                 let name = names.get(path.as_str()).copied().unwrap_or(&path);
                 diagnostics.extend(rows.iter().map(|row| {

@@ -8,8 +8,8 @@ use lanelog_events::RepoPath;
 use serde_json::{Value, json};
 
 use super::Link;
-use crate::files::native;
 use crate::provider::wire::{self, Code, Refusal, items};
+use lanelog_system::files::native;
 
 const BLOBS_AT_ONCE: usize = 64;
 

@@ -8,15 +8,15 @@ use lanelog_events::RepoPath;
 use serde_json::{Value, json};
 
 use super::{Adapter, Tool, complaint};
-use crate::files::native;
-use crate::gate::batches;
 use crate::provider::wire::{self, Code, Outcome, blob_id, strings};
+use lanelog_system::files::native;
+use lanelog_system::process::batches;
 
 impl Adapter {
     /// rustfmt alone does not read `Cargo.toml`, and would take any file for the 2015 edition.
     fn edition(&self, path: &str) -> String {
         let named = |folder: &Path| {
-            let manifest: toml_edit::DocumentMut = crate::files::decode(
+            let manifest: toml_edit::DocumentMut = lanelog_system::files::decode(
                 &std::fs::read(self.copy.root.join(folder).join("Cargo.toml")).ok()?,
             )
             .parse()
@@ -25,7 +25,7 @@ impl Adapter {
                 manifest.get("package"),
                 manifest
                     .get("workspace")
-                    .and_then(|workspace| workspace.get("package")),
+                    .and_then(|shown| shown.get("package")),
             ];
             packages
                 .into_iter()

@@ -1,0 +1,123 @@
+//! The hook protocol that several programs share.
+//!
+//! These formats change often, so a field that is unknown, or of another type, is ignored.
+
+use lanelog_events::text;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Details, HookReply, Moment, ToAgent};
+
+pub(crate) const COMMON_EVENTS: &[(&str, Moment)] = &[
+    ("SessionStart", Moment::Start),
+    ("UserPromptSubmit", Moment::Prompt),
+    ("PreToolUse", Moment::Tool),
+    ("Stop", Moment::Stop),
+    ("SubagentStop", Moment::SubagentStop),
+    ("SessionEnd", Moment::End),
+];
+const SHELL_TOOLS: &[&str] = &["Bash", "run_shell_command"];
+
+/// A field that is left as text until it is asked for, so that a large payload takes little memory.
+#[derive(Clone, Copy, Default, Deserialize)]
+struct Field<'a>(#[serde(borrow)] Option<&'a RawValue>);
+
+impl Field<'_> {
+    fn read<T: DeserializeOwned>(self) -> Option<T> {
+        serde_json::from_str(self.0?.get()).ok()
+    }
+
+    fn text(self) -> Option<String> {
+        self.read()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Payload<'a> {
+    hook_event_name: Field<'a>,
+    session_id: Field<'a>,
+    cwd: Field<'a>,
+    prompt_id: Field<'a>,
+    turn_id: Field<'a>,
+    prompt: Field<'a>,
+    last_assistant_message: Field<'a>,
+    prompt_response: Field<'a>,
+    stop_hook_active: Field<'a>,
+    agent_id: Field<'a>,
+    background_tasks: Field<'a>,
+    tool_name: Field<'a>,
+    tool_input: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ToolInput<'a> {
+    command: Field<'a>,
+    workdir: Field<'a>,
+    dir_path: Field<'a>,
+    file_path: Field<'a>,
+    absolute_path: Field<'a>,
+}
+
+pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
+    let payload: Payload = match serde_json::from_str(json) {
+        Err(error) if error.is_data() => Payload::default(),
+        read => read?,
+    };
+    let input = payload
+        .tool_input
+        .0
+        .and_then(|input| serde_json::from_str(input.get()).ok());
+    let input: ToolInput = input.unwrap_or_default();
+    let is_shell = payload
+        .tool_name
+        .text()
+        .is_some_and(|tool| SHELL_TOOLS.contains(&&*tool));
+    let turn = payload.prompt_id.text().or(payload.turn_id.text());
+    let tasks: Vec<IgnoredAny> = payload.background_tasks.read().unwrap_or_default();
+    Ok(Details {
+        event: payload.hook_event_name.text(),
+        conversation: payload.session_id.text().unwrap_or_default(),
+        directory: payload.cwd.read(),
+        turn: turn.map(|id| text::line(&id, 80)),
+        prompt: payload.prompt.text(),
+        last_words: payload
+            .last_assistant_message
+            .text()
+            .or(payload.prompt_response.text()),
+        is_first_stop: payload
+            .stop_hook_active
+            .read()
+            .map(|is_active: bool| !is_active),
+        subagent: text::line(&payload.agent_id.text().unwrap_or_default(), 80),
+        has_background_work: !tasks.is_empty(),
+        shell_command: input.command.text().filter(|_| is_shell),
+        shell_directory: input.workdir.text().or(input.dir_path.text()),
+        file: input.file_path.text().or(input.absolute_path.text()),
+    })
+}
+
+/// Codex ignores a whole reply for one key that it does not know, so only what is needed goes in.
+pub(crate) fn common_reply(event: &str, reply: &HookReply) -> Value {
+    let mut worded = match &reply.to_agent {
+        ToAgent::Nothing => json!({}),
+        ToAgent::SendBack(reason) => json!({ "decision": "block", "reason": reason }),
+        ToAgent::AddContext(context) => json!({
+            "hookSpecificOutput": { "hookEventName": event, "additionalContext": context }
+        }),
+        ToAgent::Deny(reason) => json!({
+            "hookSpecificOutput": {
+                "hookEventName": event,
+                "permissionDecision": "deny",
+                "permissionDecisionReason": reason,
+            }
+        }),
+    };
+    if let Some(message) = &reply.to_person {
+        worded["systemMessage"] = json!(message);
+    }
+    worded
+}

@@ -1,0 +1,148 @@
+//! How an agent program calls hooks, and how it is answered.
+
+mod call;
+mod common;
+
+use std::fmt;
+
+pub use call::{Details, HookCall};
+pub(crate) use common::{COMMON_EVENTS, common_details, common_reply};
+use lanelog_events::{AgentName, Millis, Via};
+use serde_json::Value;
+
+use crate::{AGENTS, Agent};
+
+pub struct Hooks {
+    /// Its events, by the names that it gives them.
+    pub events: &'static [(&'static str, Moment)],
+    /// The tools that lanelog wants to hear of: the shell, and those that read or write a file.
+    pub tools: &'static str,
+    /// The file, in a repository or a home folder, that holds hooks for everyone.
+    pub shared_file: &'static str,
+    /// The file for one person's hooks. Most programs have only the shared one.
+    pub personal_file: &'static str,
+    /// In a linked worktree, it reads the main checkout's personal file too.
+    pub reads_main_checkout: bool,
+    /// What 1 means as a hook's `timeout`.
+    pub timeout_unit: Millis,
+    /// How long it waits for a hook that names no timeout.
+    pub default_timeout: Millis,
+    /// What a person must still do once the hooks are written.
+    pub advice: &'static str,
+    pub mcp_file: McpFile,
+    /// The variable in which it names the folder that it was started in.
+    pub(crate) project_variable: Option<&'static str>,
+    /// It hands a hook's feedback to the prompt hook, as if a person had typed it.
+    pub echoes_feedback: bool,
+    /// Reads a payload.
+    pub(crate) read: fn(&str) -> serde_json::Result<Details>,
+    /// Words a reply to the event of this name.
+    pub(crate) reply: fn(&str, &HookReply) -> Value,
+}
+
+/// The file of a repository that lists an agent's MCP servers.
+#[derive(Clone, Copy)]
+pub enum McpFile {
+    Json(&'static str),
+    Toml(&'static str),
+}
+
+/// The points in a conversation at which lanelog is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Start,
+    Prompt,
+    Tool,
+    Stop,
+    SubagentStop,
+    End,
+}
+
+#[derive(Clone, Default)]
+pub struct HookReply {
+    pub to_agent: ToAgent,
+    pub to_person: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub enum ToAgent {
+    #[default]
+    Nothing,
+    /// Its tool is not to run.
+    Deny(String),
+    SendBack(String),
+    AddContext(String),
+}
+
+impl HookReply {
+    pub fn to_person(message: String) -> Self {
+        Self {
+            to_agent: ToAgent::Nothing,
+            to_person: Some(message),
+        }
+    }
+
+    pub fn denial(reason: String) -> Self {
+        Self {
+            to_agent: ToAgent::Deny(reason),
+            to_person: None,
+        }
+    }
+}
+
+impl Hooks {
+    /// `event` is empty when the call could not be read.
+    pub fn word_reply(&self, event: &str, reply: &HookReply) -> Value {
+        (self.reply)(event, reply)
+    }
+}
+
+/// Whatever can call `lanelog hook`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HookCaller {
+    Agent(&'static Agent),
+    Git,
+}
+
+impl HookCaller {
+    pub fn all() -> Vec<Self> {
+        AGENTS
+            .iter()
+            .copied()
+            .map(Self::Agent)
+            .chain([Self::Git])
+            .collect()
+    }
+
+    /// Anything but an agent's variant stands for git.
+    pub fn of(via: Via) -> Self {
+        Agent::named(via.word()).map_or(Self::Git, Self::Agent)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent(agent) => agent.name,
+            Self::Git => Via::Git.word(),
+        }
+    }
+
+    pub fn via(self) -> Via {
+        match self {
+            Self::Agent(agent) => agent.via(),
+            Self::Git => Via::Git,
+        }
+    }
+
+    pub fn agent_name(self) -> Option<AgentName> {
+        match self {
+            Self::Agent(agent) => Some(agent.recorded_name()),
+            Self::Git => None,
+        }
+    }
+}
+
+impl fmt::Display for HookCaller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,277 @@
+//! One hook call, in its conversation.
+
+use std::path::Path;
+
+use lanelog_agents::hooks::{HookCall, HookCaller, Moment};
+use lanelog_engine::Part;
+use lanelog_engine::conversation::Conversation;
+use lanelog_events::*;
+
+use super::{Heard, git_use, shell};
+use crate::Result;
+use crate::gate::{self, GateHandle, StatusLook, Tree};
+use crate::workspace::Workspace;
+
+/// How many words of one shell command are tried as file names.
+const WORDS_TRIED: usize = 50;
+
+pub(crate) struct ConversationHandle<'a> {
+    workspace: &'a Workspace,
+    gate: GateHandle<'a>,
+    call: &'a HookCall,
+    session: SessionId,
+    /// All that the call has appended so far.
+    events: Vec<Event>,
+}
+
+fn session_of(call: &HookCall, worktree: &WorktreeId) -> SessionId {
+    let conversation = &call.details.conversation;
+    let digest = match call.agent.via() {
+        Via::Command => Digest::of_value(&(call.agent.name, conversation, worktree)),
+        released => Digest::of_value(&(released.id_tag(), conversation, worktree)),
+    };
+    SessionId::from_digest(&digest)
+}
+
+impl<'a> ConversationHandle<'a> {
+    pub fn new(gate: GateHandle<'a>, call: &'a HookCall) -> Self {
+        let workspace = gate.workspace;
+        let session = session_of(call, &workspace.worktree);
+        Self {
+            workspace,
+            gate,
+            call,
+            session,
+            events: Vec::new(),
+        }
+    }
+
+    pub fn hear(mut self) -> Result<Heard> {
+        let session = self.session;
+        let claim = format!("session-{session}");
+        let turn = match self.call.moment {
+            Moment::Stop | Moment::SubagentStop => self.gate.launcher.wait_for_claim(&claim)?,
+            Moment::Prompt => self.workspace.try_claim(&claim)?,
+            Moment::Start | Moment::Tool | Moment::End => None,
+        };
+        let worktree = Part::Worktree(self.workspace.worktree.clone());
+        let state =
+            self.gate
+                .recorder
+                .read(&[Part::Session(session), Part::Repository, worktree])?;
+        let has_open_gate = state
+            .sessions
+            .get(&session)
+            .is_some_and(|known| known.gate.is_some());
+        // An open gate that nobody holds was killed.
+        if has_open_gate && turn.is_some() {
+            self.commit(Body::Interrupted(Interrupted {
+                by: Interruption::Killed,
+            }))?;
+        }
+        match self.call.moment {
+            Moment::Start | Moment::Prompt => self.before_work()?,
+            Moment::Tool => self.before_tool()?,
+            Moment::Stop | Moment::SubagentStop => self.at_stop()?,
+            Moment::End => self.commit(Body::ConversationEnded(ConversationEnded {}))?,
+        }
+        Ok(Heard {
+            session,
+            events: self.events,
+            _turn: turn,
+        })
+    }
+
+    fn commit(&mut self, input: Body) -> Result<()> {
+        self.events
+            .extend(self.gate.recorder.commit_if_open(self.session, input)?);
+        Ok(())
+    }
+
+    fn caller(&self) -> HookCaller {
+        HookCaller::Agent(self.call.agent)
+    }
+
+    /// Starts the session unless it has begun. Without a look at the worktree, the agent may have
+    /// been at work already, so no dirty file is taken to be the person's.
+    fn join(&mut self, look: Option<&StatusLook>) -> Result<()> {
+        let Self {
+            workspace, session, ..
+        } = *self;
+        if self.gate.recorder.session(session).is_some() {
+            return Ok(());
+        }
+        let (pin, tree) = match look {
+            Some(look) => gate::pin(workspace, look).map(|(pin, tree)| (pin, Some(tree)))?,
+            None => {
+                let head = workspace.repo.resolve("HEAD")?;
+                let reflog = workspace.repo.reflog_place()?;
+                (
+                    Pin {
+                        head,
+                        reflog,
+                        ..Pin::default()
+                    },
+                    None,
+                )
+            }
+        };
+        let started = workspace.hook_session_started(SessionKind::Conversation, self.caller());
+        let settings = workspace.settings_or_problem();
+        let pinned = ConversationPinned {
+            pin: Fact::new(pin),
+            tree,
+            settings,
+        };
+        let opening = vec![
+            Body::SessionStarted(started),
+            Body::ConversationPinned(pinned),
+        ];
+        let events =
+            self.gate
+                .recorder
+                .commit_with(session, Some(&workspace.worktree), |state| {
+                    if state.sessions.contains_key(&session) {
+                        Vec::new()
+                    } else {
+                        opening
+                    }
+                })?;
+        self.events.extend(events);
+        Ok(())
+    }
+
+    /// The conversation as of the last hold of the lock, with the settings that apply to it.
+    fn conversation(&self) -> Result<(&Conversation, Fact<Settings>)> {
+        let joined = "a conversation is pinned in the batch that starts it";
+        let state = self.gate.recorder.state().expect(joined);
+        let session = state.sessions.get(&self.session).expect(joined);
+        let conversation = session.conversation.as_ref().expect(joined);
+        let settings = conversation
+            .settings(state.worktree(&session.worktree))
+            .clone();
+        self.workspace.record().load(conversation)?;
+        self.workspace.record().load(&settings)?;
+        Ok((conversation, settings))
+    }
+
+    fn keep_words(&self, words: Option<&str>, settings: &Settings) -> Result<Option<TextRef>> {
+        let words = words.filter(|words| settings.record_prompts && !words.trim().is_empty());
+        words
+            .map(|words| self.workspace.keep_text(words))
+            .transpose()
+    }
+
+    fn before_work(&mut self) -> Result<()> {
+        let look = self.gate.look()?;
+        self.join(Some(&look))?;
+        if self.call.moment != Moment::Prompt {
+            return Ok(());
+        }
+        let (conversation, settings) = self.conversation()?;
+        let prompt = self.call.details.prompt.as_deref();
+        let holds_feedback = match (prompt, &conversation.last_reason) {
+            (Some(prompt), Some(feedback)) => prompt.contains(feedback.trim()),
+            _ => false,
+        };
+        let echo = holds_feedback && self.call.agent.hooks.echoes_feedback;
+        let submitted = PromptSubmitted {
+            text: if echo {
+                None
+            } else {
+                self.keep_words(prompt, &settings)?
+            },
+            turn: self.call.details.turn.clone(),
+            echo,
+            tree: Tree::read(self.workspace.root(), &look.status).digest(),
+        };
+        self.commit(Body::PromptSubmitted(submitted))
+    }
+
+    fn before_tool(&mut self) -> Result<()> {
+        self.join(None)?;
+        let details = &self.call.details;
+        let directory = self
+            .call
+            .directory()
+            .unwrap_or(self.workspace.directory.clone());
+        let directory = directory.join(details.shell_directory.as_deref().unwrap_or("."));
+        let script = details.shell_command.as_deref().unwrap_or_default();
+        let commands = shell::commands(script, &directory);
+        let words = commands.iter().flat_map(|command| {
+            command
+                .arguments
+                .iter()
+                .map(|word| command.directory.join(word))
+        });
+        let file = details.file.as_ref().map(|file| directory.join(file));
+        let named = file.into_iter().chain(words.take(WORDS_TRIED));
+
+        let (conversation, settings) = self.conversation()?;
+        let mut paths: Vec<RepoPath> = named.filter_map(|path| self.own_file(&path)).collect();
+        paths.retain(|path| !conversation.knows_of(path));
+        paths.sort();
+        paths.dedup();
+        let mut refused_by = None;
+        for scope in git_use::scopes(&commands, &self.workspace.repo) {
+            refused_by = self.guard(scope, &settings)?;
+            if refused_by.is_some() {
+                break;
+            }
+        }
+        if paths.is_empty() && refused_by.is_none() {
+            return Ok(());
+        }
+        self.commit(Body::ToolUsed(ToolUsed { paths, refused_by }))
+    }
+
+    /// Returns the delivery for which the git guard refused.
+    fn guard(&mut self, scope: Scope, settings: &Fact<Settings>) -> Result<Option<Seq>> {
+        let edited = self.workspace.settings_or_problem() != *settings;
+        let request = self
+            .gate
+            .request(scope, settings.clone(), SettingsOrigin::Pinned { edited });
+        let events = self.gate.guard(self.caller(), request)?;
+        let is_refusal =
+            |event: &Event| matches!(&event.body, Body::GuardAnswered(answer) if !answer.allowed);
+        let is_refused = events.iter().any(is_refusal);
+        let delivered = events
+            .iter()
+            .find_map(Event::delivery)
+            .map(|(event, _)| event.seq);
+        self.events.extend(events);
+        Ok(delivered.filter(|_| is_refused))
+    }
+
+    fn own_file(&self, path: &Path) -> Option<RepoPath> {
+        let real = path.canonicalize().ok().filter(|real| real.is_file())?;
+        let relative = real.strip_prefix(self.workspace.root()).ok()?;
+        Some(RepoPath::from_bytes(
+            relative.as_os_str().as_encoded_bytes(),
+        ))
+    }
+
+    fn at_stop(&mut self) -> Result<()> {
+        self.join(None)?;
+        lanelog_scan::secrets::prepare();
+        let config = self.workspace.settings_or_problem().digest();
+        let (conversation, settings) = self.conversation()?;
+        let scope = Scope::Conversation(conversation.pin.clone());
+        let mut survey = gate::survey(self.workspace, &scope, &self.gate.look()?)?;
+        let details = &self.call.details;
+        let stop = TurnEnded {
+            actor: self.workspace.actor.clone(),
+            stopper: self.call.stopper(),
+            turn: details.turn.clone(),
+            first_stop: details.is_first_stop,
+            // After the survey, so that a secret which the agent quotes from a file is known.
+            last_words: self.keep_words(details.last_words.as_deref(), &settings)?,
+            config,
+        };
+        let events = self
+            .gate
+            .carry(self.session, vec![Body::TurnEnded(stop)], &mut survey)?;
+        self.events.extend(events);
+        Ok(())
+    }
+}

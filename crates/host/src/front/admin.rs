@@ -1,0 +1,76 @@
+//! Commands that are one step in a short session.
+
+use lanelog_events::{Disposition, Event, LogSalvaged, Millis, TextRef};
+
+use crate::admin::{AdminHandle, Collector};
+use crate::{Garbage, Host, IngestOptions, Ingested, Result};
+
+impl Host {
+    fn admin(&mut self) -> AdminHandle<'_> {
+        AdminHandle {
+            workspace: &self.workspace,
+            recorder: &mut self.recorder,
+        }
+    }
+
+    fn collector(&self) -> Collector<'_> {
+        Collector {
+            workspace: &self.workspace,
+        }
+    }
+
+    /// Replaces a source's findings with a report's.
+    pub fn ingest(&mut self, options: IngestOptions) -> Result<Ingested> {
+        self.admin().ingest(options)
+    }
+
+    /// Forgets all that a source has reported in this worktree.
+    pub fn forget(&mut self, source: &str) -> Result<Vec<Event>> {
+        self.admin().forget(source)
+    }
+
+    /// Sets a finding's disposition, or with none clears it.
+    pub fn mark(
+        &mut self,
+        id: &str,
+        disposition: Option<Disposition>,
+        reason: Option<&str>,
+        share: bool,
+    ) -> Result<Vec<Event>> {
+        self.admin().mark(id, disposition, reason, share)
+    }
+
+    /// Makes checks advise for a while, or with no length ends that.
+    pub fn pause(&mut self, length: Option<Millis>) -> Result<Vec<Event>> {
+        self.admin().pause(length)
+    }
+
+    /// Applies the working tree's configuration to the conversations that are under way.
+    pub fn reload(&mut self) -> Result<Vec<Event>> {
+        self.admin().reload()
+    }
+
+    /// Cuts a damaged log back to its sound beginning, and records that. `None` if it is sound.
+    pub fn salvage(&mut self) -> Result<Option<LogSalvaged>> {
+        self.admin().salvage()
+    }
+
+    /// Records the texts that are missing or altered as purged, so that what remains verifies.
+    pub fn write_off_lost_texts(&mut self) -> Result<Vec<TextRef>> {
+        self.admin().write_off_lost_texts()
+    }
+
+    /// What `gc` would remove, keeping the texts that are younger than `age`.
+    pub fn old_texts(&self, age: Millis) -> Result<Garbage> {
+        self.collector().old_texts(age)
+    }
+
+    /// One text, by its digest, a unique beginning of that, or its path.
+    pub fn named_text(&self, name: &str) -> Result<Garbage> {
+        self.collector().named_text(name)
+    }
+
+    pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
+        self.admin().remove(garbage)
+    }
+}

@@ -1,0 +1,64 @@
+//! Gates and hooks.
+
+use lanelog_agents::hooks::{HookCall, HookCaller};
+use lanelog_engine::Session;
+use lanelog_events::*;
+
+use crate::conversation::{ConversationHandle, Heard, Payload};
+use crate::{GateOptions, Host, Result, install};
+
+impl Host {
+    /// Runs one gate as a session of its own, and returns its events.
+    pub fn gate(&mut self, options: GateOptions) -> Result<Vec<Event>> {
+        self.gate_handle().gate(options)
+    }
+
+    /// Gates what is about to enter history, and answers as the git guard.
+    pub fn guard(&mut self, scope: Scope, skip_reason: Option<&str>) -> Result<Vec<Event>> {
+        let settings = self.workspace.settings_or_problem();
+        let skip_reason = skip_reason.map(|reason| self.workspace.redactor.line(reason, 500));
+        let mut gate = self.gate_handle();
+        let request = gate.request(scope, settings, SettingsOrigin::WorkingTree);
+        gate.guard(
+            HookCaller::Git,
+            GateRequest {
+                skip_reason,
+                ..request
+            },
+        )
+    }
+
+    /// How long the agent will wait for this call, by its own settings.
+    pub fn hook_timeout(&self, payload: &Payload) -> Millis {
+        self.internal_hook_timeout(&payload.call)
+    }
+
+    /// No check or scanner runs on past `time` from the start of this process's work.
+    pub fn hook(&mut self, payload: &Payload, time: Millis) -> Result<Heard> {
+        self.internal_hook(&payload.call, time)
+    }
+
+    #[doc(hidden)]
+    pub fn internal_hook_timeout(&self, call: &HookCall) -> Millis {
+        install::hook_timeout(&self.workspace.repo, call.agent, call.event)
+    }
+
+    #[doc(hidden)]
+    pub fn internal_hook(&mut self, call: &HookCall, time: Millis) -> Result<Heard> {
+        self.cutoff.deadline = self.opened.checked_add(time.duration());
+        ConversationHandle::new(self.gate_handle(), call).hear()
+    }
+
+    /// Records that a session's newest message reached its reader, if the engine waits to hear that.
+    pub fn message_written(&mut self, session: SessionId) -> Result<Vec<Event>> {
+        if !self
+            .recorder
+            .session(session)
+            .is_some_and(Session::awaits_writing)
+        {
+            return Ok(Vec::new());
+        }
+        self.recorder
+            .commit_one(session, Body::MessageWritten(MessageWritten {}))
+    }
+}

@@ -1,0 +1,11 @@
+//! Finds things in files and reads what other programs found. It judges nothing.
+//!
+//! This crate is internal to lanelog. Any of it may change in any release.
+
+#![doc(hidden)]
+
+pub mod junit;
+pub mod lines;
+pub mod reports;
+pub mod secrets;
+pub mod sources;

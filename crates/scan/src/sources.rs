@@ -1,0 +1,67 @@
+//! The built-in sources of findings. A new one is a file in this crate and a line in [`SOURCES`].
+//!
+//! Each is shown every changed file. The host ties what it finds to a line and traces when that
+//! text arrived, and the engine lists it under the source `builtin`.
+
+use std::ops::Range;
+
+use lanelog_events::{Digest, Level, RepoPath};
+
+const SOURCES: &[Source] = &[crate::secrets::SOURCE];
+
+pub struct Source {
+    pub finds: Finds,
+    /// Searches one file's content. A byte-order mark has been dealt with.
+    pub search: fn(&RepoPath, &[u8]) -> Vec<Match>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Finds {
+    /// They block, are redacted wherever they turn up, and count even when only history has them.
+    Secrets,
+    /// It blocks from [`Level::Error`] up, and counts only while the file has it.
+    Lint(Level),
+}
+
+/// One kind of thing that a source finds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rule {
+    pub id: &'static str,
+    pub title: &'static str,
+}
+
+/// Something found in some bytes.
+#[derive(Clone, Debug)]
+pub struct Match {
+    pub rule: Rule,
+    /// All that belongs to it, such as a key's armour.
+    pub extent: Range<usize>,
+    /// The text by which it is known again. Only a private key has several pieces.
+    pub pieces: Vec<Range<usize>>,
+}
+
+impl Match {
+    pub fn single(rule: Rule, value: Range<usize>) -> Self {
+        Self {
+            rule,
+            extent: value.clone(),
+            pieces: vec![value],
+        }
+    }
+
+    /// The same for one value, however it is wrapped or quoted.
+    pub fn value_digest(&self, bytes: &[u8]) -> Digest {
+        let pieces = self.pieces.iter().map(|piece| &bytes[piece.clone()]);
+        Digest::of(&pieces.collect::<Vec<_>>().concat())
+    }
+}
+
+/// What every source finds in one file.
+pub fn search(path: &RepoPath, bytes: &[u8]) -> Vec<(Finds, Match)> {
+    let mut all = Vec::new();
+    for source in SOURCES {
+        let matches = (source.search)(path, bytes);
+        all.extend(matches.into_iter().map(|found| (source.finds, found)));
+    }
+    all
+}

@@ -1,0 +1,303 @@
+//! A run's work in git: its diff, its worktree, its commit, and merging such commits.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use lanelog_events::{Oid, RepoPath};
+
+use super::{Repo, Running, fields};
+use crate::{Error, Result};
+
+fn listed(paths: &[&RepoPath]) -> Vec<u8> {
+    paths
+        .iter()
+        .flat_map(|path| path.to_bytes().into_iter().chain([0]))
+        .collect()
+}
+
+const STAGE: &[&str] = &[
+    "update-index",
+    "--add",
+    "--remove",
+    "--replace",
+    "-z",
+    "--stdin",
+];
+
+impl Repo {
+    /// The same worktree, where git runs nothing that an agent could have written.
+    pub fn guarded(&self) -> Self {
+        Self {
+            is_guarded: true,
+            ..self.clone()
+        }
+    }
+
+    /// These files against a commit, new ones too. The index and the objects that it takes are made in `scratch`.
+    pub fn diff(&self, base: Option<&Oid>, files: &[&RepoPath], scratch: &Path) -> Result<Vec<u8>> {
+        let apart = |arguments: &[&str], input: Vec<u8>| {
+            let mut command = self.guarded().command();
+            command
+                .env("GIT_INDEX_FILE", scratch.join("index"))
+                .env("GIT_OBJECT_DIRECTORY", scratch);
+            command.env(
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+                format!("\"{}\"", self.common_dir.join("objects").display()),
+            );
+            Running::start(
+                command
+                    .args(["-c", "core.splitIndex=false"])
+                    .args(arguments)
+                    .stdin(Stdio::piped()),
+            )?
+            .feed(input)
+            .finish()
+        };
+        apart(
+            &["read-tree", base.map_or("--empty", Oid::as_str)],
+            Vec::new(),
+        )?;
+        let before = String::from_utf8_lossy(&apart(&["write-tree"], Vec::new())?)
+            .trim()
+            .to_owned();
+        apart(STAGE, listed(files))?;
+        apart(
+            &[
+                "-c",
+                "core.quotePath=false",
+                "diff-index",
+                "--cached",
+                "--patch",
+                "-M",
+                &before,
+            ],
+            Vec::new(),
+        )
+    }
+
+    /// Between two commits, limited by pathspecs.
+    pub fn patch(&self, from: &Oid, to: &Oid, pathspecs: &[String]) -> Result<Vec<u8>> {
+        let arguments = [
+            "-c",
+            "core.quotePath=false",
+            "diff-tree",
+            "-r",
+            "--patch",
+            "-M",
+            from.as_str(),
+            to.as_str(),
+            "--",
+        ];
+        self.run(&Vec::from_iter(
+            arguments
+                .into_iter()
+                .chain(pathspecs.iter().map(String::as_str)),
+        ))
+    }
+
+    /// Takes the place of whatever a killed process left at that path or under that name.
+    pub fn add_worktree(&self, path: &Path, branch: &str, start: &Oid) -> Result<Self> {
+        if path.exists() {
+            self.remove_worktree(path)?;
+        }
+        let adding = [
+            "worktree",
+            "add",
+            "--quiet",
+            "--force",
+            "--force",
+            "--detach",
+            "--no-checkout",
+        ];
+        Running::start(
+            self.guarded()
+                .command()
+                .args(adding)
+                .arg(path)
+                .arg(start.as_str()),
+        )?
+        .finish()?;
+        let added = Self::discover(path)?.guarded();
+        added.clear_locks(branch);
+        added.run(&[
+            "update-ref",
+            &format!("refs/heads/{branch}"),
+            start.as_str(),
+        ])?;
+        added.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])?;
+        Ok(added)
+    }
+
+    pub fn check_out(&self) -> Result<()> {
+        self.run(&["read-tree", "--reset", "-u", "HEAD"]).map(drop)
+    }
+
+    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
+        std::fs::remove_dir_all(path).map_err(Error::io(path))?;
+        // Git refuses a folder that it had not got as far as knowing.
+        Running::start(
+            self.command()
+                .args(["worktree", "remove", "--force", "--force"])
+                .arg(path),
+        )?
+        .answer()
+        .map(drop)
+    }
+
+    /// Only lanelog writes to its own worktree's index and branch, so a lock there was left by a kill.
+    pub fn clear_locks(&self, branch: &str) {
+        for lock in [
+            self.git_dir.join("index.lock"),
+            self.git_dir.join("HEAD.lock"),
+            self.common_dir.join(format!("refs/heads/{branch}.lock")),
+        ] {
+            let _ = std::fs::remove_file(lock);
+        }
+    }
+
+    /// An agent can replace a worktree's `.git` file, and a person's own git would follow it.
+    pub fn relink(&self) -> Result<()> {
+        let link = self.root.join(".git");
+        let _ = std::fs::remove_file(&link).or_else(|_| std::fs::remove_dir_all(&link));
+        std::fs::write(
+            &link,
+            [
+                b"gitdir: ",
+                self.git_dir.as_os_str().as_encoded_bytes(),
+                b"\n",
+            ]
+            .concat(),
+        )
+        .map_err(Error::io(&link))
+    }
+
+    /// Runs a command that makes a commit, as lanelog where git knows nobody.
+    fn committing(&self, arguments: &[&str]) -> Result<Running> {
+        let has_identity = self.ask(&["var", "GIT_COMMITTER_IDENT"])?.is_some();
+        let identity: &[&str] = if has_identity {
+            &[]
+        } else {
+            &[
+                "-c",
+                "user.name=lanelog",
+                "-c",
+                "user.email=lanelog@localhost",
+            ]
+        };
+        self.start(
+            &[
+                identity,
+                &[
+                    "-c",
+                    "maintenance.auto=false",
+                    "-c",
+                    "gc.auto=0",
+                    "-c",
+                    "rerere.enabled=false",
+                ],
+                arguments,
+            ]
+            .concat(),
+        )
+    }
+
+    /// Commits these files as they are, and leaves the branch at the result.
+    pub fn commit_files(&self, branch: &str, files: &[&RepoPath], message: &str) -> Result<Oid> {
+        self.clear_locks(branch);
+        self.start_fed(STAGE, listed(files))?.finish()?;
+        if self.git_dir.join("MERGE_HEAD").exists()
+            || self
+                .ask(&["diff-index", "--cached", "--quiet", "HEAD"])?
+                .is_none()
+        {
+            self.committing(&["commit", "--quiet", "--message", message])?
+                .finish()?;
+        }
+        self.run(&["update-ref", &format!("refs/heads/{branch}"), "HEAD"])?;
+        self.commit("HEAD")
+    }
+
+    /// Makes these paths what `HEAD` has.
+    pub fn restore(&self, paths: &[&RepoPath]) -> Result<()> {
+        for place in paths
+            .iter()
+            .map(|path| self.root.join(crate::files::native(path)))
+        {
+            // A folder above it may have become a link out of the tree.
+            if place
+                .parent()
+                .and_then(|folder| folder.canonicalize().ok())
+                .as_deref()
+                == place.parent()
+            {
+                let _ = std::fs::remove_file(&place).or_else(|_| std::fs::remove_dir_all(&place));
+            }
+        }
+        // It fails for the paths that `HEAD` lacks, and restores the others all the same.
+        self.start_fed(
+            &["checkout-index", "--force", "--quiet", "-z", "--stdin"],
+            listed(paths),
+        )?
+        .answer()
+        .map(drop)
+    }
+
+    /// Merges a commit into a worktree of lanelog's, and always commits. Where `is_settled` says so, a file that
+    /// conflicts is taken from that commit. Returns the others, which are committed with their markers.
+    pub fn merge(
+        &self,
+        branch: &str,
+        commit: &Oid,
+        message: &str,
+        is_settled: &dyn Fn(&RepoPath) -> bool,
+    ) -> Result<Vec<RepoPath>> {
+        let merging = [
+            "-c",
+            &format!("branch.{branch}.mergeOptions="),
+            "merge",
+            "--quiet",
+            "--ff",
+            "--no-edit",
+            "--no-verify-signatures",
+            "--message",
+            message,
+            commit.as_str(),
+        ];
+        let Err(error) = self.committing(&merging)?.finish() else {
+            return Ok(Vec::new());
+        };
+        let unmerged = self.run(&["diff-files", "--name-only", "--diff-filter=U", "-z"])?;
+        let unmerged =
+            std::collections::BTreeSet::from_iter(fields(&unmerged).map(RepoPath::from_bytes));
+        if unmerged.is_empty() {
+            return Err(error);
+        }
+        let (settled, open): (Vec<_>, Vec<_>) = unmerged.iter().partition(|path| is_settled(path));
+        self.start_fed(
+            &[
+                "checkout-index",
+                "--force",
+                "--quiet",
+                "--stage=3",
+                "-z",
+                "--stdin",
+            ],
+            listed(&settled),
+        )?
+        .answer()?;
+        self.commit_files(branch, &Vec::from_iter(&unmerged), message)?;
+        Ok(open.into_iter().cloned().collect())
+    }
+
+    pub fn has_in_history(&self, tip: &Oid, commit: &Oid) -> Result<bool> {
+        Ok(self
+            .ask(&[
+                "merge-base",
+                "--is-ancestor",
+                "--end-of-options",
+                commit.as_str(),
+                tip.as_str(),
+            ])?
+            .is_some())
+    }
+}

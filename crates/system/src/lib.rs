@@ -1,0 +1,15 @@
+//! Git, files, processes and the sandbox. It observes and acts, and knows no rule and no store.
+//!
+//! This crate is internal to lanelog. Any of it may change in any release.
+
+#![doc(hidden)]
+
+pub mod claim;
+mod error;
+pub mod files;
+pub mod git;
+pub mod parallel;
+pub mod process;
+pub mod sandbox;
+
+pub use error::{Error, ErrorKind, Result};
