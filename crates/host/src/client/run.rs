@@ -83,7 +83,7 @@ impl Command for Submit {
 
     fn internal_execute(self, client: &mut Client) -> Result<Accepted> {
         check_words("request", &self.request)?;
-        client.start(&self.options, Order::Request(&|_| Ok(self.request.clone())))
+        client.start(&self.options, Order::Request(&|| Ok(self.request.clone())))
     }
 }
 

@@ -1,9 +1,10 @@
-//! The one order in which a run is taken over and given a command.
+//! What a client is told once its command to a run is on record.
 
-use lanelog_events::{PlanId, Seq, SessionId, Stage};
+use lanelog_events::{PlanId, Seq, SessionId};
 
-use crate::run::RunCommand;
-use crate::{ErrorCode, Host, Result};
+pub(super) use crate::run::Order;
+use crate::run::Steered;
+use crate::{Host, Result};
 
 /// The reply to a command to a run: it is on record.
 #[derive(Clone, Debug)]
@@ -56,56 +57,19 @@ pub enum Next {
     Conduct,
 }
 
-pub(crate) enum Order<'a> {
-    /// Only take the run over.
-    Join,
-    /// Give it this request, unless it has one. A key may name a run that has, or one that was
-    /// killed before it had.
-    Request(&'a dyn Fn(&Host) -> Result<String>),
-    /// Take up the task that was cut off, if there is one.
-    Resume,
-    Send(RunCommand),
+fn next_after(steered: Steered) -> Next {
+    match steered {
+        Steered::ToFinish => Next::Finish,
+        Steered::ToConductor => Next::Conduct,
+    }
 }
 
 /// Takes the run over, unless another process carries it, and gives it the order.
-pub(crate) fn steer(host: &mut Host, session: SessionId, order: Order) -> Result<Next> {
-    let is_carrier = host.take_over(session)?;
-    match order {
-        // Whoever carries the run sees to these, and two would collide.
-        Order::Request(_) | Order::Resume if !is_carrier => Ok(Next::Finish),
-        order => record(host, session, order),
-    }
+pub(super) fn steer(host: &mut Host, session: SessionId, order: Order) -> Result<Next> {
+    host.only_run(session)?.steer(order).map(next_after)
 }
 
+/// Gives the order, and leaves what follows to whoever carries the run.
 pub(super) fn record(host: &mut Host, session: SessionId, order: Order) -> Result<Next> {
-    match order {
-        Order::Join => {}
-        Order::Request(request) => {
-            if host.wants_request(session)? {
-                let request = request(host)?;
-                host.send(session, RunCommand::Submit(request))?;
-            }
-        }
-        Order::Resume => resume(host, session)?,
-        Order::Send(command) => {
-            host.send(session, command)?;
-            let status = host.run_status(session)?;
-            if status.interrupted && status.lane.is_some() {
-                return Ok(Next::Conduct);
-            }
-        }
-    }
-    Ok(Next::Finish)
-}
-
-fn resume(host: &mut Host, session: SessionId) -> Result<()> {
-    let status = host.run_status(session)?;
-    if !status.interrupted || status.stage == Stage::Idle {
-        return Ok(());
-    }
-    match host.send(session, RunCommand::Resume) {
-        // Another process has cancelled it in this very moment.
-        Err(error) if error.code == ErrorCode::WrongStage => Ok(()),
-        sent => sent,
-    }
+    host.only_run(session)?.obey(order).map(next_after)
 }

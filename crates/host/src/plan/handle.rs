@@ -7,7 +7,7 @@ use lanelog_events::*;
 use lanelog_system::sandbox;
 
 use crate::recorder::{Observer, Recorder, unless_refused};
-use crate::run::{RunCommand, RunContext, RunHandle, unless_too_late};
+use crate::run::{Order, RunCommand, RunContext, RunHandle, unless_too_late};
 use crate::workspace::Workspace;
 use crate::{Error, ErrorCode, Result};
 

@@ -4,7 +4,7 @@ use lanelog_events::*;
 use lanelog_system::process::is_interrupted;
 
 use super::PlanHandle;
-use crate::run::{Placement, RunHandle, RunOptions};
+use crate::run::{Order, Placement, RunHandle, RunOptions};
 use crate::worktree::recorded_path;
 use crate::{Error, ErrorCode, Result};
 
@@ -62,13 +62,14 @@ impl PlanHandle<'_> {
         let context = self.context.clone();
         let (mut run, _) =
             RunHandle::start(self.workspace, session, options, Some(placement), context)?;
-        run.submit_once(&|| {
+        let read_brief = || {
             let purged = "its brief has been purged; add the lane again";
             self.workspace
                 .record()
                 .text(brief)?
                 .ok_or(Error::new(ErrorCode::NotFound, purged))
-        })?;
+        };
+        run.steer(Order::Request(&read_brief))?;
         run.carry_to_closure()
     }
 }

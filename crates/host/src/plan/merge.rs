@@ -9,7 +9,7 @@ use lanelog_events::*;
 use super::PlanHandle;
 use super::handle::may_start_agents;
 use crate::Result;
-use crate::run::{Placement, RunHandle, RunOptions};
+use crate::run::{Order, Placement, RunHandle, RunOptions};
 
 const REPAIR_TASK: &str = "Work from several lanes was merged in this worktree, and the result \
     fails. Mend it, and keep what each lane set out to do. Resolve any conflict markers. Do not \
@@ -114,7 +114,8 @@ impl PlanHandle<'_> {
             Some(placement),
             self.unobserved(),
         )?;
-        run.submit_once(&|| repair_request(self.workspace.record(), candidate))?;
+        let request = || repair_request(self.workspace.record(), candidate);
+        run.steer(Order::Request(&request))?;
         run.finish().map(Some)
     }
 

@@ -20,14 +20,6 @@ impl RunCommand {
 }
 
 impl RunHandle {
-    /// Gives the run its request, unless it has one or another process carries it.
-    pub fn submit_once(&mut self, request: &dyn Fn() -> Result<String>) -> Result<()> {
-        if self.take_over()? && self.wants_request()? {
-            self.send(RunCommand::Submit(request()?))?;
-        }
-        Ok(())
-    }
-
     /// Whoever carries the run does what follows.
     pub fn send(&mut self, command: RunCommand) -> Result<()> {
         let run = self.run()?;

@@ -15,6 +15,7 @@ mod choose;
 mod command;
 mod handle;
 mod start;
+mod steer;
 mod watch;
 mod work;
 
@@ -27,6 +28,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 pub(crate) use start::Placement;
 pub use start::{RunOptions, Started};
+pub(crate) use steer::{Order, Steered};
 
 use crate::{Error, ErrorCode, Result};
 
