@@ -109,6 +109,17 @@ pub struct SessionStarted {
     pub agent: Option<AgentName>,
 }
 
+impl SessionStarted {
+    /// What `via` would say, if every agent had a variant.
+    #[doc(hidden)]
+    pub fn caller(&self) -> &str {
+        match &self.agent {
+            Some(agent) if self.kind != SessionKind::Run => agent.as_str(),
+            _ => self.via.word(),
+        }
+    }
+}
+
 /// A short session has nothing left to do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SessionEnded {}

@@ -209,7 +209,7 @@ impl Diagnosis {
         }
         let mut views = Views::of_store(&store);
         for hook in &mut self.hooks {
-            hook.last_fired = views.last_heard(hook.name)?;
+            hook.last_fired = views.internal_last_heard(hook.caller)?;
         }
         let worktree = host.recorder.read_worktree(&host.workspace.worktree)?;
         let ingested = worktree

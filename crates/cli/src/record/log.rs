@@ -55,16 +55,17 @@ impl Filter<'_> {
             until,
             ..
         } = self.args;
-        if let (Some(wanted), Body::SessionStarted(SessionStarted { actor, via, .. })) =
-            (actor, &event.body)
-        {
+        if let (Some(wanted), Body::SessionStarted(started)) = (actor, &event.body) {
+            let actor = &started.actor;
             let is_named = actor
                 .identity
                 .as_ref()
                 .is_some_and(|identity| identity.to_lowercase().contains(&wanted.to_lowercase()));
             let is_wanted = wanted
                 .parse::<ActorKind>()
-                .map_or(is_named || via.word() == wanted, |kind| kind == actor.kind);
+                .map_or(is_named || started.caller() == wanted, |kind| {
+                    kind == actor.kind
+                });
             if is_wanted {
                 self.sessions.insert(event.session);
             }

@@ -36,7 +36,10 @@ pub fn summary(body: &Body) -> String {
     let summary = match body {
         Body::SessionStarted(started) => format!(
             "{} through {}, by {}, in worktree {}",
-            started.kind, started.via, started.actor, started.worktree
+            started.kind,
+            started.caller(),
+            started.actor,
+            started.worktree
         ),
         Body::RulesAdopted(adopted) => format!("continued under rules {}", adopted.rules),
         Body::Interrupted(interrupted) => format!("interrupted: {}", interrupted.by),

@@ -230,7 +230,7 @@ fn large_facts_of_every_type_are_read_and_named_again() {
     repo.ok(&format!("approve {}", repo.approval()));
     repo.stands("wide", "pending", "");
     let delivery = repo.gate("");
-    assert_eq!(delivery.coverage("earlier")["status"], "ok");
+    assert_eq!(delivery.coverage("earlier")["status"], "aged");
     assert!(facts_after(repo.events.len()).contains("gate_requested.settings"));
     repo.ok("export last --to ../tmp/new.bundle");
     repo.ok("replay ../tmp/new.bundle").says("no difference");

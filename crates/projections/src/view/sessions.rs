@@ -63,7 +63,7 @@ fn open(connection: &Connection, event: &Event, started: &SessionStarted) -> rus
     let row = params![
         event.session.to_string(),
         started.kind.word(),
-        started.via.word(),
+        started.caller(),
         started.actor.kind.word(),
         started.actor.identity,
         started.worktree.as_str(),
@@ -155,8 +155,13 @@ impl Views<'_> {
 
     /// When a caller last reached lanelog.
     pub fn last_heard(&mut self, via: Via) -> Result<Option<Timestamp>> {
+        self.internal_last_heard(via.word())
+    }
+
+    #[doc(hidden)]
+    pub fn internal_last_heard(&mut self, caller: &str) -> Result<Option<Timestamp>> {
         let query = "SELECT max(last_at) FROM sessions WHERE via = ?1";
-        self.ask(&SESSIONS, query, via.word())
+        self.ask(&SESSIONS, query, caller)
     }
 
     /// A few of the sessions whose ids begin like this, each with its first and last event.
