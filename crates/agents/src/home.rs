@@ -1,7 +1,8 @@
-//! A private settings folder for a confined agent. A hook planted in the person's own would run unconfined later.
+//! A private settings folder for a confined agent.
+//! A hook planted in the person's own would run unconfined later.
 //!
-//! Settings are copied in once, and never back. The login is shared through a link, since a token that was
-//! refreshed in a copy would end the person's own.
+//! Settings are copied in once, and never back. The login is shared through a link, since a token
+//! that was refreshed in a copy would end the person's own.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -111,7 +112,8 @@ impl AgentHome {
     }
 }
 
-/// An agent that refreshes its login by renaming a new file over the link has left the only valid token here.
+/// An agent that refreshes its login by renaming a new file over the link has left the only valid
+/// token here.
 impl Drop for AgentHome {
     fn drop(&mut self) {
         let Some(Login { real, link, before }) = &self.login else {

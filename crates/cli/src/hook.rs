@@ -20,7 +20,8 @@ pub fn hook(caller: HookCaller, context: &Context) -> Exit {
     let HookCaller::Agent(agent) = caller else {
         return guard_commit(context);
     };
-    // Agents read any other exit code in their own ways: one takes a panic's for a block, and loops.
+    // Agents read any other exit code in their own ways: one takes a panic's for a block, and
+    // loops.
     let output = ReplyOutput {
         agent,
         has_replied: Arc::default(),
@@ -110,7 +111,8 @@ fn answer(call: &HookCall, context: &Context, output: &ReplyOutput) -> Result<()
     Ok(())
 }
 
-/// An agent lets the turn pass in silence when a hook times out, so lanelog ends first, and says so.
+/// An agent lets the turn pass in silence when a hook times out, so lanelog ends first, and says
+/// so.
 fn start_watchdog(call: &HookCall, output: ReplyOutput, timeout: Millis, patience: Millis) {
     let message = format!(
         "lanelog: unverified: the gate did not finish within the hook's timeout of {timeout}."
@@ -164,7 +166,8 @@ fn reply(moment: Moment, events: &[Event]) -> HookReply {
     reply
 }
 
-/// Git's pre-commit hook. It is silent when there is nothing to say, and refuses when it cannot tell.
+/// Git's pre-commit hook.
+/// It is silent when there is nothing to say, and refuses when it cannot tell.
 fn guard_commit(context: &Context) -> Exit {
     let mut out = Output::stderr();
     let skip = std::env::var("LANELOG_SKIP")

@@ -40,7 +40,8 @@ pub type Input = Event;
 
 /// What follows from an input, in the state just before it.
 ///
-/// The parts that [`State::parts_for`] names and the facts that [`State::reads`] names must be loaded.
+/// The parts that [`State::parts_for`] names and the facts that [`State::reads`] names must be
+/// loaded.
 pub fn decide(state: &State, input: &Input) -> Vec<Body> {
     let Some(scene) = Scene::of(state, input) else {
         return Vec::new();

@@ -1,11 +1,13 @@
-//! Drives a run to its end from Rust: `cargo run -p lanelog-host --example run -- REPOSITORY REQUEST`.
+//! Drives a run to its end from Rust:
+//! `cargo run -p lanelog-host --example run -- REPOSITORY REQUEST`.
 
 use lanelog_events::{ActorKind, Answer, Verdict};
 use lanelog_host::run::{RunCommand, RunOptions};
 use lanelog_host::{Host, KEEPER_COMMAND, Options};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    // Every agent and check is started through a keeper. This program is its own; the lanelog binary would do too.
+    // Every agent and check is started through a keeper.
+    // This program is its own; the lanelog binary would do too.
     if std::env::args_os()
         .nth(1)
         .is_some_and(|first| first == KEEPER_COMMAND)

@@ -17,7 +17,8 @@ use crate::{Error, ErrorCode, Result};
 
 const TIMEOUT_VARIABLE: &str = "LANEWARD_CHECK_TIMEOUT_MS";
 const DEFAULT_TIMEOUT: Millis = Millis(10 * Millis::MINUTE.0);
-pub const SECRET_GONE: &str = "its command held a secret, which is not recorded and has since left the configuration; run `lanelog reload`";
+pub const SECRET_GONE: &str = "its command held a secret, which is not recorded and has since \
+                               left the configuration; run `lanelog reload`";
 
 /// The beginnings of the names of git's and the forges' credentials.
 const CREDENTIALS: &[&str] = &[
@@ -208,7 +209,8 @@ impl<'a> Launcher<'a> {
             .push(("TMPDIR".into(), Some(scratch.into())));
     }
 
-    /// The sandbox for an agent's code in a worktree of lanelog's, unless there is none or it is off.
+    /// The sandbox for an agent's code in a worktree of lanelog's, unless there is none or it is
+    /// off.
     pub fn own_sandbox(self) -> Option<&'a SandboxSettings> {
         let settings = &self.workspace.own.as_ref()?.settings.sandbox;
         sandbox::report(settings, false)

@@ -1,4 +1,5 @@
-//! A check's output: redacted, streamed to a text in bounded memory, and boiled down to what explains a failure.
+//! A check's output: redacted, streamed to a text in bounded memory, and boiled down to what
+//! explains a failure.
 
 use crate::workspace::Workspace;
 use std::collections::VecDeque;
@@ -52,7 +53,8 @@ impl Output {
                 self.keep(&safe);
             }
             _ => {
-                // What the stream holds back may be half a secret, so it goes on as part of the tail.
+                // What the stream holds back may be half a secret, so it goes on as part of the
+                // tail.
                 self.tail.extend(
                     self.stream
                         .take()
@@ -98,7 +100,8 @@ impl Output {
     }
 }
 
-/// The first lines that name a cause, each with a few after it, and the last lines, where tools sum up.
+/// The first lines that name a cause, each with a few after it, and the last lines, where tools sum
+/// up.
 #[derive(Default)]
 struct Excerpt {
     causes: Vec<(usize, String)>,

@@ -179,7 +179,8 @@ fn join<'a>(mut digests: impl ExactSizeIterator<Item = &'a Digest>) -> Digest {
     }
 }
 
-/// A line redacted without knowing where its secret is, so that it is the same whichever source reports it:
+/// A line redacted without knowing where its secret is, so that it is the same whichever source
+/// reports it:
 /// what comes before any value, less every word that could be one.
 fn stem(line: &[u8]) -> u32 {
     let line = &line[..line.len().min(STEM_BYTES)];

@@ -110,7 +110,8 @@ impl HookCall {
     }
 }
 
-/// JavaScript writes half of a surrogate pair when it cuts a text there, and a turn must not go ungated for that.
+/// JavaScript writes half of a surrogate pair when it cuts a text there, and a turn must not go
+/// ungated for that.
 fn mend_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
     if !json.contains("\\ud") {
         return json.into();

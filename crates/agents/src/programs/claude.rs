@@ -20,7 +20,8 @@ pub static AGENT: Agent = Agent {
         reads_main_checkout: true,
         timeout_unit: Millis(1000),
         default_timeout: Millis(600_000),
-        advice: "Start Claude Code at the repository's root; it does not load these hooks in a subfolder.",
+        advice: "Start Claude Code at the repository's root; it does not load these hooks in a \
+                 subfolder.",
         mcp_file: McpFile::Json(".mcp.json"),
         project_variable: Some("CLAUDE_PROJECT_DIR"),
         echoes_feedback: false,
@@ -28,7 +29,11 @@ pub static AGENT: Agent = Agent {
         reply: common_reply,
     },
     driver: Driver {
-        abilities: AgentAbilities { resumes: true, reports_tokens: true, reports_cost: true },
+        abilities: AgentAbilities {
+            resumes: true,
+            reports_tokens: true,
+            reports_cost: true,
+        },
         options,
         permission_option: "--permission-mode",
         resume: "--resume",
@@ -43,7 +48,14 @@ pub static AGENT: Agent = Agent {
             default: ".claude",
             login_file: ".credentials.json",
             copied: &["settings.json", ".claude.json", "../.claude.json"],
-            linked: &["CLAUDE.md", "agents", "commands", "skills", "rules", "plugins"],
+            linked: &[
+                "CLAUDE.md",
+                "agents",
+                "commands",
+                "skills",
+                "rules",
+                "plugins",
+            ],
         },
         read_line,
         transcript: None,
@@ -53,10 +65,12 @@ pub static AGENT: Agent = Agent {
 
 fn options(permission: Permission) -> &'static str {
     match permission {
-        Permission::ReadOnly => "-p --output-format stream-json --verbose --include-partial-messages",
+        Permission::ReadOnly => {
+            "-p --output-format stream-json --verbose --include-partial-messages"
+        }
         Permission::Workspace | Permission::Confined => {
-            "-p --output-format stream-json --verbose --include-partial-messages \
-             --allowedTools Bash --permission-mode acceptEdits"
+            "-p --output-format stream-json --verbose --include-partial-messages --allowedTools \
+             Bash --permission-mode acceptEdits"
         }
     }
 }
@@ -81,109 +95,110 @@ fn of_model(usage: &Value) -> Usage {
     }
 }
 
-    fn read_line(reader: &mut Reader, line: &Value) {
-        reader.identify(&line["session_id"]);
-        let event = &line["event"];
-        let message = &line["message"];
-        match line["type"].as_str().unwrap_or_default() {
-            "stream_event" if event["type"] == "message_start" => {
-                read_call(reader, &event["message"], false)
+fn read_line(reader: &mut Reader, line: &Value) {
+    reader.identify(&line["session_id"]);
+    let event = &line["event"];
+    let message = &line["message"];
+    match line["type"].as_str().unwrap_or_default() {
+        "stream_event" if event["type"] == "message_start" => {
+            read_call(reader, &event["message"], false)
+        }
+        // Only here is the output's real count.
+        "stream_event" if event["type"] == "message_delta" => {
+            for call in reader.calls.open.iter_mut().filter(|call| {
+                line["api_message_id"]
+                    .as_str()
+                    .is_none_or(|id| call.id == id)
+            }) {
+                call.usage = call.usage.plus(of_call(&event["usage"]).minus(call.usage));
+                call.is_complete = true;
             }
-            // Only here is the output's real count.
-            "stream_event" if event["type"] == "message_delta" => {
-                for call in reader.calls.open.iter_mut().filter(|call| {
-                    line["api_message_id"]
-                        .as_str()
-                        .is_none_or(|id| call.id == id)
-                }) {
-                    call.usage = call.usage.plus(of_call(&event["usage"]).minus(call.usage));
-                    call.is_complete = true;
-                }
-                // The turn's last call waits for the result, which brings the cost.
-                if event["delta"]["stop_reason"] != "end_turn"
-                    || !line["parent_tool_use_id"].is_null()
-                {
-                    reader.calls.finish(|call| call.is_complete);
-                }
-            }
-            "assistant" if message["model"] != "<synthetic>" => {
-                read_call(reader, message, true);
-                for block in items(&message["content"]).filter(|block| block["type"] == "tool_use")
-                {
-                    reader.calls
-                        .tool_started(&block["id"], &block["name"], subject(&block["input"]));
-                }
-            }
-            "user" => {
+            // The turn's last call waits for the result, which brings the cost.
+            if event["delta"]["stop_reason"] != "end_turn" || !line["parent_tool_use_id"].is_null()
+            {
                 reader.calls.finish(|call| call.is_complete);
-                items(&message["content"]).for_each(|block| {
-                    reader.calls
-                        .tool_finished(&block["tool_use_id"], block["is_error"] == true)
-                });
             }
-            "system" if line["subtype"] == "api_retry" => {
-                let status = line["error_status"].as_u64();
-                let error = line["error"].as_str().unwrap_or_default();
-                reader.api_error = ApiError {
-                    status,
-                    message: format!("{error} (status {})", line["error_status"]),
-                    ..reader.api_error
-                };
-            }
-            "rate_limit_event" if line["rate_limit_info"]["status"] == "rejected" => {
-                reader.api_error.resets_at = line["rate_limit_info"]["resetsAt"]
-                    .as_i64()
-                    .map(|seconds| Timestamp(seconds.saturating_mul(1000)));
-            }
-            "result" => read_result(reader, line),
-            _ => {}
         }
-    }
-
-    /// One call gives a message for each of its blocks, and each repeats its usage.
-    fn read_call(reader: &mut Reader, message: &Value, is_complete: bool) {
-        let id = message["id"].as_str().unwrap_or_default();
-        if reader.transcript.is_new(id) {
+        "assistant" if message["model"] != "<synthetic>" => {
+            read_call(reader, message, true);
+            for block in items(&message["content"]).filter(|block| block["type"] == "tool_use") {
+                reader
+                    .calls
+                    .tool_started(&block["id"], &block["name"], subject(&block["input"]));
+            }
+        }
+        "user" => {
             reader.calls.finish(|call| call.is_complete);
-            reader.calls.name_model(message["model"].as_str());
-            reader.calls.start(id, of_call(&message["usage"]));
-            reader.calls
-                .open
-                .last_mut()
-                .into_iter()
-                .for_each(|call| call.is_complete = is_complete);
-            reader.api_error = ApiError::default();
+            items(&message["content"]).for_each(|block| {
+                reader
+                    .calls
+                    .tool_finished(&block["tool_use_id"], block["is_error"] == true)
+            });
         }
+        "system" if line["subtype"] == "api_retry" => {
+            let status = line["error_status"].as_u64();
+            let error = line["error"].as_str().unwrap_or_default();
+            reader.api_error = ApiError {
+                status,
+                message: format!("{error} (status {})", line["error_status"]),
+                ..reader.api_error
+            };
+        }
+        "rate_limit_event" if line["rate_limit_info"]["status"] == "rejected" => {
+            reader.api_error.resets_at = line["rate_limit_info"]["resetsAt"]
+                .as_i64()
+                .map(|seconds| Timestamp(seconds.saturating_mul(1000)));
+        }
+        "result" => read_result(reader, line),
+        _ => {}
     }
+}
 
-    /// An API error is a `success` with `is_error`. A background subagent gives a second result.
-    fn read_result(reader: &mut Reader, result: &Value) {
-        let sum = |models: &Value| {
-            Some(
-                models
-                    .as_object()?
-                    .values()
-                    .map(of_model)
-                    .fold(Usage::default(), Usage::plus),
-            )
-        };
-        let whole = sum(&result["modelUsage"]).unwrap_or_default();
-        reader.calls.total(
-            sum(&result["model_usage_since_last_result"]).unwrap_or(whole.minus(reader.used_before)),
-        );
-        reader.used_before = whole;
-        reader.has_succeeded = result["is_error"] == false;
-        if reader.has_succeeded {
-            reader.api_error = ApiError::default();
-            return reader.say(&result["result"]);
-        }
-        let message = [&result["result"], &result["errors"][0], &result["subtype"]]
+/// One call gives a message for each of its blocks, and each repeats its usage.
+fn read_call(reader: &mut Reader, message: &Value, is_complete: bool) {
+    let id = message["id"].as_str().unwrap_or_default();
+    if reader.transcript.is_new(id) {
+        reader.calls.finish(|call| call.is_complete);
+        reader.calls.name_model(message["model"].as_str());
+        reader.calls.start(id, of_call(&message["usage"]));
+        reader
+            .calls
+            .open
+            .last_mut()
             .into_iter()
-            .find_map(Value::as_str)
-            .unwrap_or_default();
-        reader.api_error = ApiError {
-            status: result["api_error_status"].as_u64(),
-            message: message.to_owned(),
-            ..reader.api_error
-        };
+            .for_each(|call| call.is_complete = is_complete);
+        reader.api_error = ApiError::default();
     }
+}
+
+/// An API error is a `success` with `is_error`. A background subagent gives a second result.
+fn read_result(reader: &mut Reader, result: &Value) {
+    let sum = |models: &Value| {
+        Some(
+            models
+                .as_object()?
+                .values()
+                .map(of_model)
+                .fold(Usage::default(), Usage::plus),
+        )
+    };
+    let whole = sum(&result["modelUsage"]).unwrap_or_default();
+    reader.calls.total(
+        sum(&result["model_usage_since_last_result"]).unwrap_or(whole.minus(reader.used_before)),
+    );
+    reader.used_before = whole;
+    reader.has_succeeded = result["is_error"] == false;
+    if reader.has_succeeded {
+        reader.api_error = ApiError::default();
+        return reader.say(&result["result"]);
+    }
+    let message = [&result["result"], &result["errors"][0], &result["subtype"]]
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap_or_default();
+    reader.api_error = ApiError {
+        status: result["api_error_status"].as_u64(),
+        message: message.to_owned(),
+        ..reader.api_error
+    };
+}

@@ -9,7 +9,9 @@ use crate::Agent;
 use crate::driver::{Driver, Permission};
 use crate::home::HomeLayout;
 use crate::hooks::{COMMON_EVENTS, Hooks, McpFile, common_details, common_reply};
-use crate::stream::{ApiError, Reader, RecordedCall, TranscriptFormat, newest_file, number, subject};
+use crate::stream::{
+    ApiError, Reader, RecordedCall, TranscriptFormat, newest_file, number, subject,
+};
 
 pub static AGENT: Agent = Agent {
     name: "codex",
@@ -22,7 +24,8 @@ pub static AGENT: Agent = Agent {
         reads_main_checkout: false,
         timeout_unit: Millis(1000),
         default_timeout: Millis(600_000),
-        advice: "Codex skips hooks that you have not trusted: start it here, trust the project, and approve them under /hooks.",
+        advice: "Codex skips hooks that you have not trusted: start it here, trust the project, \
+                 and approve them under /hooks.",
         mcp_file: McpFile::Toml(".codex/config.toml"),
         project_variable: None,
         echoes_feedback: false,
@@ -30,7 +33,11 @@ pub static AGENT: Agent = Agent {
         reply: common_reply,
     },
     driver: Driver {
-        abilities: AgentAbilities { resumes: true, reports_tokens: true, reports_cost: false },
+        abilities: AgentAbilities {
+            resumes: true,
+            reports_tokens: true,
+            reports_cost: false,
+        },
         options,
         permission_option: "--sandbox",
         resume: "resume",
@@ -63,7 +70,11 @@ fn options(permission: Permission) -> &'static str {
 }
 
 fn locate(folder: &Path, conversation: &str) -> Option<PathBuf> {
-    newest_file(&folder.join("sessions"), 3, &format!("{conversation}.jsonl"))
+    newest_file(
+        &folder.join("sessions"),
+        3,
+        &format!("{conversation}.jsonl"),
+    )
 }
 
 fn read_call(record: &Value) -> Option<RecordedCall<'_>> {
@@ -94,45 +105,47 @@ fn usage(usage: &Value) -> Usage {
     }
 }
 
-    fn read_line(reader: &mut Reader, line: &Value) {
-        let item = &line["item"];
-        match (
-            line["type"].as_str().unwrap_or_default(),
-            item["type"].as_str().unwrap_or_default(),
-        ) {
-            ("thread.started", _) => reader.identify(&line["thread_id"]),
-            ("turn.started", _) => reader.calls.expect(),
-            ("item.completed", "agent_message") => reader.say(&item["text"]),
-            (
-                stage @ ("item.started" | "item.completed"),
-                "command_execution" | "file_change" | "mcp_tool_call" | "web_search",
-            ) => {
-                reader.calls.tool_started(
-                    &item["id"],
-                    &item["type"],
-                    item["changes"][0]["path"].as_str().unwrap_or(subject(item)),
-                );
-                if stage == "item.completed" {
-                    reader.calls
-                        .tool_finished(&item["id"], item["status"] == "failed");
-                    reader.calls.expect();
-                }
+fn read_line(reader: &mut Reader, line: &Value) {
+    let item = &line["item"];
+    match (
+        line["type"].as_str().unwrap_or_default(),
+        item["type"].as_str().unwrap_or_default(),
+    ) {
+        ("thread.started", _) => reader.identify(&line["thread_id"]),
+        ("turn.started", _) => reader.calls.expect(),
+        ("item.completed", "agent_message") => reader.say(&item["text"]),
+        (
+            stage @ ("item.started" | "item.completed"),
+            "command_execution" | "file_change" | "mcp_tool_call" | "web_search",
+        ) => {
+            reader.calls.tool_started(
+                &item["id"],
+                &item["type"],
+                item["changes"][0]["path"].as_str().unwrap_or(subject(item)),
+            );
+            if stage == "item.completed" {
+                reader
+                    .calls
+                    .tool_finished(&item["id"], item["status"] == "failed");
+                reader.calls.expect();
             }
-            ("turn.completed", _) => {
-                reader.follow_transcript();
-                // It is the total of the whole thread.
-                reader.calls
-                    .total(usage(&line["usage"]).minus(reader.used_before));
-                reader.has_succeeded = true;
-                reader.api_error = ApiError::default();
-            }
-            ("error" | "turn.failed", _) => {
-                reader.api_error.message = line["message"]
-                    .as_str()
-                    .or(line["error"]["message"].as_str())
-                    .unwrap_or_default()
-                    .to_owned()
-            }
-            _ => {}
         }
+        ("turn.completed", _) => {
+            reader.follow_transcript();
+            // It is the total of the whole thread.
+            reader
+                .calls
+                .total(usage(&line["usage"]).minus(reader.used_before));
+            reader.has_succeeded = true;
+            reader.api_error = ApiError::default();
+        }
+        ("error" | "turn.failed", _) => {
+            reader.api_error.message = line["message"]
+                .as_str()
+                .or(line["error"]["message"].as_str())
+                .unwrap_or_default()
+                .to_owned()
+        }
+        _ => {}
     }
+}

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::Agent;
 use crate::driver::{Driver, Permission};
 use crate::home::HomeLayout;
-use crate::hooks::{Details, HookReply, Hooks, McpFile, Moment, ToAgent, common_details, common_reply};
+use crate::hooks::{
+    Details, HookReply, Hooks, McpFile, Moment, ToAgent, common_details, common_reply,
+};
 use crate::stream::{Reader, RecordedCall, TranscriptFormat, newest_file, number, subject};
 
 pub static AGENT: Agent = Agent {
@@ -36,7 +38,11 @@ pub static AGENT: Agent = Agent {
         reply,
     },
     driver: Driver {
-        abilities: AgentAbilities { resumes: true, reports_tokens: true, reports_cost: false },
+        abilities: AgentAbilities {
+            resumes: true,
+            reports_tokens: true,
+            reports_cost: false,
+        },
         options,
         permission_option: "--approval-mode",
         resume: "--resume",
@@ -62,7 +68,10 @@ pub static AGENT: Agent = Agent {
 
 /// Its `stop_hook_active` is false again after any tool call, so it says nothing.
 fn read_details(json: &str) -> serde_json::Result<Details> {
-    Ok(Details { is_first_stop: None, ..common_details(json)? })
+    Ok(Details {
+        is_first_stop: None,
+        ..common_details(json)?
+    })
 }
 
 fn reply(event: &str, reply: &HookReply) -> Value {
@@ -105,51 +114,50 @@ fn usage(input: &Value, cached: &Value, output: &Value) -> Usage {
     }
 }
 
-
-
-    fn read_line(reader: &mut Reader, line: &Value) {
-        match line["type"].as_str().unwrap_or_default() {
-            "init" => {
-                reader.identify(&line["session_id"]);
-                reader.calls.name_model(line["model"].as_str());
-                reader.calls.expect();
-            }
-            "message" if line["role"] == "assistant" => reader.say_more(&line["content"]),
-            // A hook sent it back, so what it said was not its last word.
-            "error" => reader.say(&Value::Null),
-            "tool_use" => {
-                reader.say(&Value::Null);
-                reader.calls.tool_started(
-                    &line["tool_id"],
-                    &line["tool_name"],
-                    subject(&line["parameters"]),
-                );
-            }
-            "tool_result" => {
-                reader.calls
-                    .tool_finished(&line["tool_id"], line["status"] != "success");
-                reader.calls.expect();
-            }
-            "result" => {
-                let stats = &line["stats"];
-                reader.follow_transcript();
-                let models = stats["models"].as_object().into_iter().flatten();
-                reader.calls.name_model(
-                    models
-                        .max_by_key(|(_, usage)| number(&usage["total_tokens"]))
-                        .map(|(name, _)| name.as_str()),
-                );
-                reader.calls.total(usage(
-                    &stats["input_tokens"],
-                    &stats["cached"],
-                    &stats["output_tokens"],
-                ));
-                reader.has_succeeded = line["status"] == "success";
-                reader.api_error.message = line["error"]["message"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned();
-            }
-            _ => {}
+fn read_line(reader: &mut Reader, line: &Value) {
+    match line["type"].as_str().unwrap_or_default() {
+        "init" => {
+            reader.identify(&line["session_id"]);
+            reader.calls.name_model(line["model"].as_str());
+            reader.calls.expect();
         }
+        "message" if line["role"] == "assistant" => reader.say_more(&line["content"]),
+        // A hook sent it back, so what it said was not its last word.
+        "error" => reader.say(&Value::Null),
+        "tool_use" => {
+            reader.say(&Value::Null);
+            reader.calls.tool_started(
+                &line["tool_id"],
+                &line["tool_name"],
+                subject(&line["parameters"]),
+            );
+        }
+        "tool_result" => {
+            reader
+                .calls
+                .tool_finished(&line["tool_id"], line["status"] != "success");
+            reader.calls.expect();
+        }
+        "result" => {
+            let stats = &line["stats"];
+            reader.follow_transcript();
+            let models = stats["models"].as_object().into_iter().flatten();
+            reader.calls.name_model(
+                models
+                    .max_by_key(|(_, usage)| number(&usage["total_tokens"]))
+                    .map(|(name, _)| name.as_str()),
+            );
+            reader.calls.total(usage(
+                &stats["input_tokens"],
+                &stats["cached"],
+                &stats["output_tokens"],
+            ));
+            reader.has_succeeded = line["status"] == "success";
+            reader.api_error.message = line["error"]["message"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned();
+        }
+        _ => {}
     }
+}

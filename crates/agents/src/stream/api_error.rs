@@ -31,6 +31,17 @@ const LIMIT: &[&str] = &[
     "quota will reset",
     "resource_exhausted",
 ];
+/// Its group is a length of time.
+const RESET_AFTER: &str = concat!(
+    r"(?:retry|again|resets?) (?:in|after) ",
+    r"((?:[0-9.]+ ?(?:days?|hours?|minutes?|seconds?|ms|[dhms]) ?)+)",
+);
+/// Its groups are the day, the hour, the minute, and `a` or `p`.
+const RESET_AT: &str = concat!(
+    r"(?:again at|resets(?: at)?) ",
+    r"(?:([a-z]{3} [0-9]{1,2})[a-z]*,? (?:[0-9]{4} |at )?)?",
+    r"([0-9]{1,2})(?::([0-9]{2}))? ?([ap])m",
+);
 
 #[derive(Clone, Default)]
 pub struct ApiError {
@@ -80,18 +91,14 @@ fn groups(pattern: &str, text: &str) -> Option<Vec<String>> {
 
 /// The reset that a message names, as a length of time or by the local clock.
 fn reset_in(message: &str, now: Timestamp, zone: TimeZone) -> Option<Timestamp> {
-    if let Some(length) = groups(
-        r"(?:retry|again|resets?) (?:in|after) ((?:[0-9.]+ ?(?:days?|hours?|minutes?|seconds?|ms|[dhms]) ?)+)",
-        message,
-    ) {
+    if let Some(length) = groups(RESET_AFTER, message) {
         return length[0]
             .trim()
             .parse::<Millis>()
             .ok()
             .map(|length| now.plus(length));
     }
-    let pattern = r"(?:again at|resets(?: at)?) (?:([a-z]{3} [0-9]{1,2})[a-z]*,? (?:[0-9]{4} |at )?)?([0-9]{1,2})(?::([0-9]{2}))? ?([ap])m";
-    let [day, hour, minute, half] = <[String; 4]>::try_from(groups(pattern, message)?).ok()?;
+    let [day, hour, minute, half] = <[String; 4]>::try_from(groups(RESET_AT, message)?).ok()?;
     let time = Time::new(
         hour.parse::<i8>().ok()? % 12 + if half == "p" { 12 } else { 0 },
         minute.parse().unwrap_or(0),

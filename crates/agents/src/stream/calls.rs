@@ -1,4 +1,5 @@
-//! Pairs the starts and ends of model and tool calls, and makes their usage add up to the agent's own total.
+//! Pairs the starts and ends of model and tool calls, and makes their usage add up to the agent's
+//! own total.
 
 use std::collections::HashMap;
 use std::time::Instant;

@@ -1,4 +1,5 @@
-//! Reads what an agent prints into observations, as it comes. A line that is not understood is passed over.
+//! Reads what an agent prints into observations, as it comes.
+//! A line that is not understood is passed over.
 
 mod api_error;
 mod calls;

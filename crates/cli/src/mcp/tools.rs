@@ -116,8 +116,8 @@ enum Standing<'a> {
 #[serde(deny_unknown_fields)]
 struct Gating {
     #[schemars(
-        description = "Gate all since the merge base with this reference. The default is \
-                              the working tree against HEAD."
+        description = "Gate all since the merge base with this reference. The default is the \
+                       working tree against HEAD."
     )]
     base: Option<String>,
     #[serde(default)]
@@ -149,8 +149,8 @@ struct Submitting {
     request: String,
     agent: Option<String>,
     #[schemars(
-        description = "`caller` lets you answer its approval, `on-green` approves a \
-                              passing gate, and `human` leaves that to a person."
+        description = "`caller` lets you answer its approval, `on-green` approves a passing gate, \
+                       and `human` leaves that to a person."
     )]
     approval: Option<String>,
     /// Work in a worktree of its own, and deliver a commit.

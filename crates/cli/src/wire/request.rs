@@ -23,8 +23,8 @@ pub enum Request {
     Status,
     Cancel,
     #[schemars(
-        description = "As the end of input: a turn that is under way reaches its closure, \
-                              and then the process ends."
+        description = "As the end of input: a turn that is under way reaches its closure, and \
+                       then the process ends."
     )]
     Close,
 }

@@ -8,7 +8,8 @@ use super::Conversation;
 use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, check_id, nudge, speak};
 use crate::{Scene, Worktree};
 
-/// How often one prompt's work is sent back: for one failed check, for any other one blocker, and in all.
+/// How often one prompt's work is sent back: for one failed check, for any other one blocker, and
+/// in all.
 const PER_CHECK: u32 = 1;
 const PER_BLOCKER: u32 = 3;
 const PER_PROMPT: u32 = 6;
@@ -152,7 +153,8 @@ fn strikes(conversation: &Conversation, delivery: &Delivery) -> Vec<FindingId> {
     Vec::new()
 }
 
-/// The files that the agent read or wrote and that a check or `fix` has changed since, as yet untold.
+/// The files that the agent read or wrote and that a check or `fix` has changed since, as yet
+/// untold.
 fn stale_reads(
     conversation: &Conversation,
     worktree: &Worktree,

@@ -34,7 +34,8 @@ pub struct Conversation {
     /// The newest message that sent the agent back.
     pub last_reason: Option<String>,
     checks_owed: bool,
-    /// The turn has not been let stop, as when it is cut off, or its work goes on in the background.
+    /// The turn has not been let stop, as when it is cut off, or its work goes on in the
+    /// background.
     is_unfinished: bool,
     /// The tree that the last gate left, or else that the turn began with.
     tree: Option<Digest>,
@@ -219,7 +220,8 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
     };
     match &scene.input.body {
         Body::PromptSubmitted(prompt) if !prompt.echo => {
-            // What a turn did before it was cut off has met no check yet, so it counts as the next one's work.
+            // What a turn did before it was cut off has met no check yet, so it counts as the next
+            // one's work.
             let tree = if conversation.is_unfinished {
                 conversation.tree
             } else {

@@ -1,4 +1,5 @@
-//! The repository's checks: which are due, when a run can stand in for another, and what stands between turns.
+//! The repository's checks: which are due, when a run can stand in for another, and what stands
+//! between turns.
 //!
 //! They give a verdict rather than rows to keep fresh, so they stay outside the lane interface.
 
@@ -110,7 +111,8 @@ fn inputs(turn: &Turn, spec: &CheckSpec, files: &[RepoPath]) -> Digest {
 }
 
 fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
-    // A run settles the standing failure that made it due, so this gate's own runs are looked at first.
+    // A run settles the standing failure that made it due, so this gate's own runs are looked at
+    // first.
     let own = |run: &&CheckRun| run.name == spec.name && applies(turn, spec) && ran_as(turn, spec);
     let runs: Vec<&CheckRun> = turn.facts.runs.iter().filter(own).collect();
     let attempts = runs.len() as u32;
@@ -159,7 +161,8 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
     }
 }
 
-/// Whether the gate was opened with this very command. Under other settings, its runs prove nothing.
+/// Whether the gate was opened with this very command.
+/// Under other settings, its runs prove nothing.
 fn ran_as(turn: &Turn, spec: &CheckSpec) -> bool {
     let recorded = turn
         .request
@@ -178,7 +181,8 @@ pub(super) fn resolve_all<'a>(turn: &Turn<'a>) -> Vec<(&'a CheckSpec, Resolution
         .collect()
 }
 
-/// Records a check's verdict as soon as it has one, so that a gate waiting on the same run can use it.
+/// Records a check's verdict as soon as it has one, so that a gate waiting on the same run can use
+/// it.
 pub(super) fn absorb(turn: &Turn, need: &CheckNeed, ended: Seq) -> Vec<Body> {
     let spec = turn
         .settings
@@ -360,7 +364,8 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             } else {
                 Surface::FailedChecks
             },
-            // With no test names, a new failure could hide behind a known one, so the last gate holds out.
+            // With no test names, a new failure could hide behind a known one, so the last gate
+            // holds out.
             surface_if_known: (test.is_some() || turn.request.call_site != CallSite::Final)
                 .then_some(Surface::AdvisoryChecks),
             kind: Kind::Check,

@@ -1,4 +1,5 @@
-//! The git guard: nothing enters history while a blocker stands on it, or while that cannot be told.
+//! The git guard: nothing enters history while a blocker stands on it, or while that cannot be
+//! told.
 
 use lanelog_events::*;
 

@@ -151,7 +151,8 @@ pub(super) fn identify(turn: &Turn, candidates: &[Candidate]) -> Vec<FindingId> 
         .collect()
 }
 
-/// Remembers this gate's findings, and some that earlier gates saw. `None` when that changes nothing.
+/// Remembers this gate's findings, and some that earlier gates saw.
+/// `None` when that changes nothing.
 pub(super) fn remember(turn: &Turn, mut sightings: Vec<Sighting>) -> Option<Body> {
     let seen: BTreeSet<FindingId> = sightings.iter().map(|sighting| sighting.id).collect();
     let unseen = turn

@@ -33,7 +33,8 @@ pub(crate) fn mark(scene: &Scene, request: &MarkRequested) -> Result<Body, Comma
         _ => Until::Cleared,
     };
     let mark = new_mark(finding, disposition, &request.actor, at);
-    // The configuration speaks for the team, so nothing goes into it that could hide a later blocker.
+    // The configuration speaks for the team, so nothing goes into it that could hide a later
+    // blocker.
     let may_share =
         request.actor.is_person() || (!mark.proposal && disposition != Disposition::FalsePositive);
     let shared = request.share && may_share && disposition != Disposition::Defer;

@@ -173,7 +173,8 @@ pub(crate) fn decide_alone(scene: &Scene) -> Vec<Body> {
     step.decisions
 }
 
-/// What the gate that concluded on this input would have delivered under other settings, or another policy.
+/// What the gate that concluded on this input would have delivered under other settings, or another
+/// policy.
 ///
 /// It is an `Err` with the observations that were never made, when those settings need some.
 pub fn what_if(

@@ -75,7 +75,8 @@ fn answers(observation: &Body, need: &Need) -> bool {
     }
 }
 
-/// Scanners and providers run side by side. Checks run one at a time, since they share the working tree.
+/// Scanners and providers run side by side.
+/// Checks run one at a time, since they share the working tree.
 fn competes(one: &Need, other: &Need) -> bool {
     match (one, other) {
         (Need::Provider(one), Need::Provider(other)) => one.provider == other.provider,
@@ -137,7 +138,8 @@ impl OpenGate {
         }
     }
 
-    /// The effects to ask for now. Checks come last: their output is redacted with what the rest finds.
+    /// The effects to ask for now.
+    /// Checks come last: their output is redacted with what the rest finds.
     pub(super) fn effects_for(&self, needs: Vec<Need>) -> Vec<Body> {
         let is_check = |need: &Need| matches!(need, Need::Check(_));
         let checks_may_start = needs.iter().all(is_check);

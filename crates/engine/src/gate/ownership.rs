@@ -1,4 +1,5 @@
-//! A lane changes only the paths that it owns. Both names of a rename count, and so do deletions and links.
+//! A lane changes only the paths that it owns.
+//! Both names of a rename count, and so do deletions and links.
 
 use lanelog_events::*;
 

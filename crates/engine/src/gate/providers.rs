@@ -112,7 +112,8 @@ pub(super) fn needs(turn: &Turn) -> Vec<Need> {
     }
 }
 
-/// Counts an answer as soon as it is in. Naming a change's impact does not make up for failing to check it.
+/// Counts an answer as soon as it is in.
+/// Naming a change's impact does not make up for failing to check it.
 pub(super) fn absorb(turn: &Turn, answered: &ProviderAnswered) -> Vec<Body> {
     let provider = turn
         .policy

@@ -63,7 +63,8 @@ pub(super) fn failure(turn: &Turn, source: &SourceName) -> Option<String> {
     ran.failure.clone().or_else(distrusted)
 }
 
-/// It costs two more runs, so it is done only where an old line's finding could otherwise escape a block.
+/// It costs two more runs, so it is done only where an old line's finding could otherwise escape a
+/// block.
 pub(super) fn compares_with_base(spec: &ScannerSpec) -> bool {
     spec.blocks.is_some() && spec.scope == SourceScope::Change && spec.target == ScanTarget::Files
 }

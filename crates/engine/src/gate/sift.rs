@@ -222,7 +222,8 @@ struct AnyMark<'a> {
 }
 
 impl AnyMark<'_> {
-    /// Judged now, not when it was set: an agent's mark on an advisory must not hide it once it blocks.
+    /// Judged now, not when it was set: an agent's mark on an advisory must not hide it once it
+    /// blocks.
     fn applied(&self, blocks: bool) -> AppliedMark {
         AppliedMark {
             disposition: self.disposition,
@@ -332,8 +333,8 @@ impl<'a> Marks<'a> {
         }
     }
 
-    /// Each mark serves one finding: the one with its id, or else its line under another id, as in a clone
-    /// that first saw the line after it had moved.
+    /// Each mark serves one finding: the one with its id, or else its line under another id, as in
+    /// a clone that first saw the line after it had moved.
     fn take(&mut self, id: FindingId, candidate: &Candidate) -> Option<AnyMark<'a>> {
         let fits = |stray: &&FindingId| {
             self.by_id.get(stray).is_some_and(|mark| {

@@ -20,7 +20,8 @@ pub(super) struct Feed<'a> {
     pub binding: bool,
     /// Absent for the built-in scanner and providers, whose rows were taken in this very gate.
     pub report: Option<&'a Report>,
-    /// Its rows were replaced by someone who may not clear a blocker, and last only while they hold.
+    /// Its rows were replaced by someone who may not clear a blocker, and last only while they
+    /// hold.
     pub held: bool,
     pub rows: Vec<(&'a Row, Option<&'a Arrival>)>,
 }
@@ -107,7 +108,8 @@ pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
             .iter()
             .for_each(|(scope, report)| add(*scope, report, true, &|_| true));
         if let Some((spec, scan)) = spec.zip(state.scanned.as_ref()) {
-            // A scan of changed files says nothing about a file that has since been reverted or committed.
+            // A scan of changed files says nothing about a file that has since been reverted or
+            // committed.
             let is_current = |place: &Place| {
                 spec.target == ScanTarget::Tree
                     || !scan.covered.contains_key(&place.path)

@@ -129,7 +129,8 @@ impl<'a> Turn<'a> {
         is_added.then(|| Digest::of_value(&self.change.base))
     }
 
-    /// Whether a finding's file has gone. Git forgets one that was added and removed over the same base.
+    /// Whether a finding's file has gone.
+    /// Git forgets one that was added and removed over the same base.
     pub fn has_left(&self, sighting: &Sighting) -> bool {
         let Some(path) = &sighting.path else {
             return false;
@@ -185,7 +186,8 @@ impl<'a> Turn<'a> {
             .is_some_and(|policy| policy.providers.contains_key(source))
     }
 
-    /// Where a grant must hold. Content that is not in the tree yet has every call-site ahead of it, so any will do.
+    /// Where a grant must hold.
+    /// Content that is not in the tree yet has every call-site ahead of it, so any will do.
     pub fn grant_site(&self) -> Option<CallSite> {
         (self.request.scope != Scope::Proposed).then_some(self.request.call_site)
     }

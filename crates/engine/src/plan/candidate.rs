@@ -206,7 +206,8 @@ impl Next {
         }
     }
 
-    /// A repair that is under way is carried on. A candidate that the host could not even build is built again.
+    /// A repair that is under way is carried on.
+    /// A candidate that the host could not even build is built again.
     pub(super) fn open_repair(&mut self) -> Result<(), CommandRefused> {
         let candidate = self.finished_candidate()?;
         if candidate.faults().next().is_none() {

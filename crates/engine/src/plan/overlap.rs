@@ -6,7 +6,8 @@ use crate::PathMatcher;
 
 const WILD: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
-/// Its parts, as the matcher reads them. All that follows an alternative with a slash in it is taken as anything.
+/// Its parts, as the matcher reads them.
+/// All that follows an alternative with a slash in it is taken as anything.
 fn parts(pattern: &str) -> Vec<&str> {
     let floats = pattern.contains(['*', '?']) && !pattern.contains('/');
     let own = pattern.split('/').filter(|part| !matches!(*part, "" | "."));
@@ -40,7 +41,8 @@ fn could_be_equal(one: &str, other: &str) -> bool {
     }
 }
 
-/// A pattern matches all below what it matches. So once either ends, or reaches `**`, some path fits both.
+/// A pattern matches all below what it matches.
+/// So once either ends, or reaches `**`, some path fits both.
 pub(super) fn could_overlap(ours: &[String], theirs: &[String]) -> bool {
     let overlap = |one: &str, other: &str| {
         let pairs = parts(one).into_iter().zip(parts(other));

@@ -52,7 +52,8 @@ fn ready<'a>(
     chosen
 }
 
-/// The lanes that would run together, step by step, if each took as long as the others and completed.
+/// The lanes that would run together, step by step, if each took as long as the others and
+/// completed.
 pub fn order(plans: &[Plan], jobs: u32) -> Vec<Vec<LaneId>> {
     let lanes = plans.iter().flat_map(Plan::in_order);
     let mut done: BTreeSet<&LaneId> = lanes
@@ -191,7 +192,8 @@ impl Next {
         }
     }
 
-    /// Gives each pending lane the reason that it is so. Behind a lane that is stuck, that names the stuck one.
+    /// Gives each pending lane the reason that it is so.
+    /// Behind a lane that is stuck, that names the stuck one.
     pub(super) fn explain_waits(&mut self, outlook: Option<&Outlook>) {
         let plan = &self.plan;
         let mut stuck = BTreeMap::<&LaneId, &Lane>::new();

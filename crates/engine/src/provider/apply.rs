@@ -1,4 +1,5 @@
-//! Enforcement point 5, host-executed apply: a plan is admitted, its result is gated, and only then is it written.
+//! Enforcement point 5, host-executed apply: a plan is admitted, its result is gated, and only then
+//! is it written.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +14,8 @@ use crate::gate::{Progress, Step};
 /// How many rewritten files are remembered for the nudge.
 const FILES_REMEMBERED: usize = 2000;
 
-/// Whether a path, as spelled, stays in the tree and out of git's own folders. Nothing else is even looked at.
+/// Whether a path, as spelled, stays in the tree and out of git's own folders.
+/// Nothing else is even looked at.
 pub fn is_in_tree(path: &RepoPath) -> bool {
     let is_plain =
         |part: &str| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git");

@@ -113,7 +113,8 @@ impl<'a> Enrolled<'a> {
         }
     }
 
-    /// Counts an answer towards quarantine. A refusal is the host's doing, and an honest gap is no failure.
+    /// Counts an answer towards quarantine.
+    /// A refusal is the host's doing, and an honest gap is no failure.
     pub fn count(&self, repository: &Repository, answer: &ProviderAnswered) -> Option<Body> {
         use ProviderFault::*;
         let before = self.failures(repository);
@@ -122,7 +123,8 @@ impl<'a> Enrolled<'a> {
             .degraded
             .map(|degraded| degraded.reason)
         {
-            // A caller's short deadline or mistyped query must not get a sound provider quarantined.
+            // A caller's short deadline or mistyped query must not get a sound provider
+            // quarantined.
             Some(TimedOut) if answer.hurried => before,
             Some(Error) if matches!(answer.question, Question::Inspect | Question::Edit) => before,
             Some(Crashed | TimedOut | Malformed | Stale | Error | Cancelled) => before + 1,

@@ -1,6 +1,7 @@
 //! Enforcement point 1, the permission cap: a provider gets what it asks for, cut down by policy.
 //!
-//! The host asks it at every boundary: the changeset, the listing, each blob, and each path of an edit.
+//! The host asks it at every boundary: the changeset, the listing, each blob, and each path of an
+//! edit.
 
 use lanelog_events::{Enrolment, RepoPath};
 

@@ -1,7 +1,9 @@
-//! Enforcement point 6, string containment: nothing that a provider says reaches an agent as more than data.
+//! Enforcement point 6, string containment: nothing that a provider says reaches an agent as more
+//! than data.
 //!
-//! Prose is cut to one short plain line, which the composer then quotes beside its source. Names stand outside
-//! those quotes, so they lose their spaces too. `help`, `fix` and every notification are never passed on.
+//! Prose is cut to one short plain line, which the composer then quotes beside its source. Names
+//! stand outside those quotes, so they lose their spaces too. `help`, `fix` and every notification
+//! are never passed on.
 
 use lanelog_events::text;
 

@@ -1,8 +1,10 @@
-//! Enforcement point 3, the fail-class override: the host says what kind of failure it was, and what follows.
+//! Enforcement point 3, the fail-class override: the host says what kind of failure it was, and
+//! what follows.
 
 use lanelog_events::{CoverageStatus, FailClass, ProviderFault};
 
-/// `health` is the one class that ASP lets fail open, so the host gives it only for what it saw itself.
+/// `health` is the one class that ASP lets fail open, so the host gives it only for what it saw
+/// itself.
 pub fn assign(reason: ProviderFault, claimed: Option<FailClass>) -> FailClass {
     match reason {
         ProviderFault::Crashed | ProviderFault::TimedOut => FailClass::Health,

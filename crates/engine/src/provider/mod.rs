@@ -14,7 +14,8 @@ use lanelog_events::*;
 
 use crate::Scene;
 
-/// Words that only a host may say. An answer that holds one as a key, at any depth, claims a verdict of its own.
+/// Words that only a host may say.
+/// An answer that holds one as a key, at any depth, claims a verdict of its own.
 const RESERVED_KEYS: &str = "authority assurance decision disposition pass transactionGuarantee \
                              verdict applyReceipt receipt policyDigest policyRef policyReference \
                              authorityEvidence hostDecision applyAttempt applyResult";

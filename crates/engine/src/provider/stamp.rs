@@ -1,6 +1,8 @@
-//! Enforcement point 2, the provenance stamp: a finding is its provider's, whatever it says of itself.
+//! Enforcement point 2, the provenance stamp: a finding is its provider's, whatever it says of
+//! itself.
 //!
-//! Its source is the id that the host started it under. What is left to forge is its code, and its place.
+//! Its source is the id that the host started it under.
+//! What is left to forge is its code, and its place.
 
 use std::collections::BTreeSet;
 
@@ -43,7 +45,8 @@ pub fn stamp(
                 .filter(|place| place.seen != Seen::Outside && scope(place)),
         }
     };
-    // A repeated fingerprint must not let a warning stand in for an error, or one place for another.
+    // A repeated fingerprint must not let a warning stand in for an error, or one place for
+    // another.
     let mut seen = BTreeSet::new();
     let is_new = |(row, fingerprint): &&(Row, Option<Digest>)| {
         seen.insert(Digest::of_value(&(fingerprint, row)))

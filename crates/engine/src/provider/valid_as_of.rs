@@ -2,7 +2,8 @@
 
 use lanelog_events::ProviderResult;
 
-/// A warm provider may list blobs that it kept from an earlier question, as long as it may still read them.
+/// A warm provider may list blobs that it kept from an earlier question, as long as it may still
+/// read them.
 pub fn staleness(result: &ProviderResult) -> Option<&'static str> {
     let issued = &result.issued;
     let claimed = &result.claimed;

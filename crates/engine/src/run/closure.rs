@@ -87,7 +87,10 @@ impl Next<'_> {
     }
 
     pub(super) fn cancel(&mut self, request: &CancelRequested) -> Result<(), CommandRefused> {
-        let is_final = matches!(self.run.task, Some(Task::Settle { closure, .. }) if closure != Closure::WaitingForInput);
+        let is_final = match self.run.task {
+            Some(Task::Settle { closure, .. }) => closure != Closure::WaitingForInput,
+            _ => false,
+        };
         match request.by_signal {
             _ if is_final || self.run.stage == Stage::Done => {
                 return Err(self.wrong_stage("cancel"));
@@ -105,7 +108,8 @@ impl Next<'_> {
         Ok(())
     }
 
-    /// The client has nobody to ask, or nothing more to say. Closing what is closed gives no second envelope.
+    /// The client has nobody to ask, or nothing more to say.
+    /// Closing what is closed gives no second envelope.
     pub(super) fn halt(&mut self) -> Result<(), CommandRefused> {
         let waiting = |what: &str| Some(format!("{what} is unanswered"));
         match self.run.stage {
@@ -145,7 +149,8 @@ impl Next<'_> {
         };
         if closure != Closure::WaitingForInput {
             self.enter(Stage::Done);
-            // The run needed its prompts until now, whatever the configuration says of keeping them.
+            // The run needed its prompts until now, whatever the configuration says of keeping
+            // them.
             let brief = self
                 .run
                 .assignment
@@ -203,7 +208,8 @@ impl Next<'_> {
     }
 }
 
-/// `locate` names the file that holds a check's output, from its place in the list, its name and its text.
+/// `locate` names the file that holds a check's output, from its place in the list, its name and
+/// its text.
 pub(super) fn witnessed(
     checks: Option<&Checks>,
     locate: impl Fn(usize, &CheckName, TextRef) -> String,

@@ -14,7 +14,8 @@ pub fn log_path(lane: &LaneTerms, asked: Seq, index: usize, check: &CheckName) -
     format!("{}/{asked}/{}.check-{index}-{name}.log", lane.logs, lane.id)
 }
 
-/// The terms of work in a worktree of lanelog's. A brief promises what its checks measure, so they go with it.
+/// The terms of work in a worktree of lanelog's.
+/// A brief promises what its checks measure, so they go with it.
 pub(super) fn ground_rules(terms: &RunTerms) -> Option<Passage> {
     let mut lines = vec![
         "You work in a git worktree of your own. lanelog makes the commit: do not run git add, \

@@ -43,7 +43,8 @@ impl Next<'_> {
         }
     }
 
-    /// Starts a round with something new to tell. One that a person's word starts is not taken from `max_rounds`.
+    /// Starts a round with something new to tell.
+    /// One that a person's word starts is not taken from `max_rounds`.
     pub(super) fn next_round(&mut self, operation: Operation, news: Vec<Passage>) {
         let Some(Assignment {
             round,
@@ -99,7 +100,8 @@ impl Next<'_> {
                 }));
             }
             AgentEnding::GaveUp => self.end(Closure::Refused, "the agent gave up"),
-            // A conversation that cannot be resumed may be the very cause, so the next try starts a new one.
+            // A conversation that cannot be resumed may be the very cause, so the next try starts a
+            // new one.
             AgentEnding::Failed(_) if failures + 1 < ATTEMPTS => self.assign(Assignment {
                 failures: failures + 1,
                 conversation: None,

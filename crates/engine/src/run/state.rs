@@ -1,4 +1,5 @@
-//! What a run remembers. A command leaves no mark on it, since the command may be refused; its decisions do.
+//! What a run remembers.
+//! A command leaves no mark on it, since the command may be refused; its decisions do.
 
 use std::collections::BTreeSet;
 
@@ -13,11 +14,13 @@ pub struct Run {
     /// What the host has yet to finish, and the input that asked for it.
     pub task: Option<Task>,
     pub task_seq: Seq,
-    /// The process that carried the task was found gone, or the task is a lane's and waits for a conductor.
+    /// The process that carried the task was found gone, or the task is a lane's and waits for a
+    /// conductor.
     pub is_interrupted: bool,
     /// The newest start of the agent.
     pub assignment: Option<Assignment>,
-    /// The agent's own id for its conversation, and what that has used, which some agents report as a running total.
+    /// The agent's own id for its conversation, and what that has used, which some agents report as
+    /// a running total.
     pub(super) conversation: Option<String>,
     pub conversation_usage: Usage,
     pub(super) usage: Usage,
@@ -115,7 +118,8 @@ impl Run {
 
     /// `event` is the body's own, or its input.
     pub(crate) fn apply(&mut self, body: &Body, event: &Event) {
-        // Nobody knows when a killed process died, so the time since it was last heard of is not counted.
+        // Nobody knows when a killed process died, so the time since it was last heard of is not
+        // counted.
         self.is_interrupted |= matches!(body, Body::Interrupted(_));
         self.worked = self.worked(event.at);
         self.counted_to = event.at;

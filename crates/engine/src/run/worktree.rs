@@ -36,7 +36,8 @@ pub fn left_by_checks<'a>(
         .collect()
 }
 
-/// An agent with no memory that was cut off in its first round gets the worktree as it first had it.
+/// An agent with no memory that was cut off in its first round gets the worktree as it first had
+/// it.
 /// A person's checkout is never reset.
 pub fn starts_over(run: &Run) -> bool {
     let is_first_round = matches!(run.task, Some(Task::Agent(Assignment { round: 1, .. })));

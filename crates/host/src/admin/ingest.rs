@@ -185,7 +185,8 @@ impl AdminHandle<'_> {
         )
     }
 
-    /// gitleaks and ast-grep both write `[]`, and one's clean report must not clear the other's findings.
+    /// gitleaks and ast-grep both write `[]`, and one's clean report must not clear the other's
+    /// findings.
     fn format_of_empty_list(
         &mut self,
         options: &IngestOptions,
@@ -222,7 +223,8 @@ impl AdminHandle<'_> {
     }
 }
 
-/// A file that can be read twice, and when it was written. A stream is kept in a file without a name.
+/// A file that can be read twice, and when it was written.
+/// A stream is kept in a file without a name.
 fn open(path: Option<&Path>) -> std::io::Result<(File, Option<Timestamp>)> {
     let stream: Box<dyn Read> = match path.map(File::open).transpose()? {
         Some(file) if file.metadata()?.is_file() => {

@@ -65,7 +65,8 @@ impl AdminHandle<'_> {
         Ok(events)
     }
 
-    /// The unkeyed digests of the lines that a false positive is tied to, from the file or its history.
+    /// The unkeyed digests of the lines that a false positive is tied to, from the file or its
+    /// history.
     fn plain_lines(&self, mark: &Mark) -> Result<Vec<Digest>> {
         let Sighting {
             path: Some(path),

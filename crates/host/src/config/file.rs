@@ -41,7 +41,8 @@ pub struct ConfigFile {
 #[serde(deny_unknown_fields)]
 pub(super) struct CheckEntry {
     name: String,
-    /// A program and its arguments. `{files}` stands for the changed files, `{report}` for a JUnit report to write.
+    /// A program and its arguments.
+    /// `{files}` stands for the changed files, `{report}` for a JUnit report to write.
     command: Vec<String>,
     /// It runs only when the change touches one of these.
     #[serde(default)]
@@ -60,7 +61,8 @@ pub(super) struct CheckEntry {
     pass_env: Vec<String>,
     #[serde(default)]
     retries: u32,
-    /// Whether a pass on the same files may be reused. With `pass_env`, the default is that it may not.
+    /// Whether a pass on the same files may be reused.
+    /// With `pass_env`, the default is that it may not.
     cache: Option<bool>,
     /// It runs in one worktree at a time.
     #[serde(default)]
@@ -72,7 +74,8 @@ pub(super) struct CheckEntry {
 struct ScannerEntry {
     /// A preset needs only its name: gitleaks, trivy, govulncheck, ast-grep or ruff.
     name: String,
-    /// `{files}` stands for the changed files, `{dir}` for a folder of copies of them, `{report}` for the report to write.
+    /// `{files}` stands for the changed files, `{dir}` for a folder of copies of them, `{report}`
+    /// for the report to write.
     command: Option<Vec<String>>,
     /// More arguments for the command.
     #[serde(default)]

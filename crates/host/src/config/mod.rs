@@ -200,7 +200,8 @@ impl ConfigTexts {
         self.redacted_settings(key, &Redactor::new(key.clone()))
     }
 
-    /// The settings as they are recorded: with any secret in them replaced, to be restored when a command runs.
+    /// The settings as they are recorded: with any secret in them replaced, to be restored when a
+    /// command runs.
     pub(crate) fn redacted_settings(&self, key: &Key, redactor: &Redactor) -> Result<Settings> {
         self.config
             .iter()

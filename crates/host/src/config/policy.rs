@@ -79,7 +79,8 @@ pub fn read_policy(path: &Path) -> Result<Policies> {
     })
 }
 
-/// Replaces one provider's table, or with no entry removes it, and leaves the rest of the file as it is.
+/// Replaces one provider's table, or with no entry removes it, and leaves the rest of the file as
+/// it is.
 pub(crate) fn write_enrolment(
     path: &Path,
     id: &SourceName,

@@ -110,7 +110,8 @@ impl From<SandboxSection> for SandboxSettings {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct NotifySection {
-    /// In place of a desktop notification. It gets `LANELOG_EVENT`, `LANELOG_LANE`, `LANELOG_PLAN` and `LANELOG_REASON`. Empty means none.
+    /// In place of a desktop notification. It gets `LANELOG_EVENT`, `LANELOG_LANE`, `LANELOG_PLAN`
+    /// and `LANELOG_REASON`. Empty means none.
     command: Option<Vec<String>>,
 }
 

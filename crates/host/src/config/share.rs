@@ -11,7 +11,8 @@ use lanelog_system::files::{read_settings, with_line_ends_of, write_whole};
 
 pub struct SharedEntry<'a> {
     pub mark: &'a Mark,
-    /// Plain digests, since other clones have other keys. The lines themselves are in the repository.
+    /// Plain digests, since other clones have other keys.
+    /// The lines themselves are in the repository.
     pub lines: Vec<Digest>,
 }
 

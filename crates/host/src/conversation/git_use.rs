@@ -79,7 +79,8 @@ impl Call {
             .any(|option| options.contains(&option.as_str()))
     }
 
-    /// Its operands as pathspecs that hold at the root. One that only the shell can expand stands for everything.
+    /// Its operands as pathspecs that hold at the root.
+    /// One that only the shell can expand stands for everything.
     fn pathspecs(&self, root: &Path) -> Vec<String> {
         let from_root = |operand: &String| {
             let path = self.directory.canonicalize().ok()?.join(operand);

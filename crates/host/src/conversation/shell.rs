@@ -1,6 +1,7 @@
 //! Splits an agent's shell command into the simple commands that it would run.
 //!
-//! Nothing is expanded or run, so a script or an alias hides what it does. The turn's end sees the result.
+//! Nothing is expanded or run, so a script or an alias hides what it does.
+//! The turn's end sees the result.
 
 use std::path::{Path, PathBuf};
 

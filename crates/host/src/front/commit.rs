@@ -1,4 +1,5 @@
-//! A commit's content in the record's terms, so that it can be matched to deliveries however it was rebased.
+//! A commit's content in the record's terms, so that it can be matched to deliveries however it was
+//! rebased.
 
 use lanelog_events::{Digest, Oid, RepoPath};
 
@@ -8,7 +9,8 @@ use lanelog_system::git::{Mode, Objects};
 pub struct CommitContent {
     pub oid: Oid,
     parent: Option<Oid>,
-    /// Each changed path, with the digests that its content may have had in a working tree. None, if it was deleted.
+    /// Each changed path, with the digests that its content may have had in a working tree.
+    /// None, if it was deleted.
     pub files: Vec<(RepoPath, Vec<Digest>)>,
 }
 
@@ -58,7 +60,8 @@ impl Repo {
         Ok(CommitContent { oid, parent, files })
     }
 
-    /// The digests of a file, had the commit's change to it been made on another base. That undoes a rebase.
+    /// The digests of a file, had the commit's change to it been made on another base.
+    /// That undoes a rebase.
     pub fn rebased(
         &self,
         commit: &CommitContent,

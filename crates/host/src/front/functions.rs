@@ -16,7 +16,8 @@ pub fn keep(arguments: impl Iterator<Item = OsString>) -> std::io::Result<()> {
     process::keep(arguments.collect())
 }
 
-/// Whether Ctrl-C or a request to end has come. From the first call on, such a signal is only noted.
+/// Whether Ctrl-C or a request to end has come.
+/// From the first call on, such a signal is only noted.
 pub fn is_interrupted() -> bool {
     process::is_interrupted()
 }

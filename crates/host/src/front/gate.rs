@@ -49,7 +49,8 @@ impl Host {
         ConversationHandle::new(self.gate_handle(), call).hear()
     }
 
-    /// Records that a session's newest message reached its reader, if the engine waits to hear that.
+    /// Records that a session's newest message reached its reader, if the engine waits to hear
+    /// that.
     pub fn message_written(&mut self, session: SessionId) -> Result<Vec<Event>> {
         if !self
             .recorder

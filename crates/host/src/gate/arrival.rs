@@ -101,7 +101,8 @@ pub(super) fn hits_in(
     hits
 }
 
-/// Which of the change's secret values each earlier version of a file holds. Each is read once, on demand.
+/// Which of the change's secret values each earlier version of a file holds.
+/// Each is read once, on demand.
 struct Versions<'a, 'r> {
     objects: &'a mut Objects<'r>,
     known: KnownValues,
@@ -151,7 +152,8 @@ impl Versions<'_, '_> {
             .try_fold(false, |any, holds: Result<bool>| Ok(any | holds?))
     }
 
-    /// The values that left these files, and so may have moved to another. A copy is a new exposure; a move is not.
+    /// The values that left these files, and so may have moved to another.
+    /// A copy is a new exposure; a move is not.
     fn departed<'f>(
         &mut self,
         files: impl Iterator<Item = (&'f Blob, &'f [Hit])>,

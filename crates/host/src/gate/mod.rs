@@ -1,4 +1,5 @@
-//! Carries out what a gate asks for. Every `if` about blocking, skipping or retrying is the engine's.
+//! Carries out what a gate asks for.
+//! Every `if` about blocking, skipping or retrying is the engine's.
 
 mod arrival;
 mod base_scan;
@@ -153,7 +154,8 @@ impl<'a> GateHandle<'a> {
         self.carry(self.workspace.new_session()?, inputs, &mut survey)
     }
 
-    /// Under `--base` the settings come from that commit, so a change cannot switch off its own gate.
+    /// Under `--base` the settings come from that commit, so a change cannot switch off its own
+    /// gate.
     fn settings_for(
         &self,
         scope: &Scope,
@@ -200,8 +202,8 @@ impl<'a> GateHandle<'a> {
 
     /// Commits the inputs that open a gate, then answers its effects until it concludes.
     ///
-    /// Every gate first asks for the change, which only reads. It has been observed ahead, so a gate
-    /// that asks for nothing more costs one batch and one sync.
+    /// Every gate first asks for the change, which only reads. It has been observed ahead, so a
+    /// gate that asks for nothing more costs one batch and one sync.
     pub fn answer(
         &mut self,
         session: SessionId,
@@ -240,7 +242,8 @@ impl<'a> GateHandle<'a> {
             let inputs = Digest::of_value(&(&self.workspace.worktree, need.inputs));
             let name = format!("check-{inputs:.32}");
             claim = self.workspace.try_claim(&name)?;
-            // Past the deadline it is run all the same, which at once reports that there was no time.
+            // Past the deadline it is run all the same, which at once reports that there was no
+            // time.
             if claim.is_none() && self.launcher.wait_for_claim(&name)?.is_some() {
                 let awaited = CheckAwaited {
                     name: need.name.clone(),

@@ -31,7 +31,8 @@ pub struct Extent {
     pub members: BTreeMap<RepoPath, Member>,
     /// The commits that are part of the change, oldest first.
     pub commits: Vec<Commit>,
-    /// Revisions besides the base whose secrets are not the change's doing, in the files where they have them.
+    /// Revisions besides the base whose secrets are not the change's doing, in the files where they
+    /// have them.
     pub spared: Vec<String>,
 }
 
@@ -72,7 +73,8 @@ impl Extent {
         };
         let staged = status.entries.iter().filter(|(_, entry)| entry.is_staged);
         let staged = staged.map(|(path, entry)| (path.clone(), Member::staged(entry)));
-        // What a merge brings in is in history already, and refusing it would leave the merge half done.
+        // What a merge brings in is in history already, and refusing it would leave the merge half
+        // done.
         if (scope.is_commit() || scope.pin().is_some()) && repo.git_dir.join("MERGE_HEAD").exists()
         {
             extent.spared.push("MERGE_HEAD".to_owned());

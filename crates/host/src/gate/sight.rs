@@ -129,7 +129,8 @@ fn sight(
     })
 }
 
-/// A secret whose line was rewritten is still there. Its value is sought, by digest, on the other lines.
+/// A secret whose line was rewritten is still there.
+/// Its value is sought, by digest, on the other lines.
 fn reformatted_secrets(
     workspace: &Workspace,
     text: &Text,
@@ -243,7 +244,8 @@ fn add_newcomers(
             .queries
             .binary_search_by(|query| query.path.cmp(&path))
             .ok();
-        // A file that a report cites as it is now was there at the time, so nothing has become it since.
+        // A file that a report cites as it is now was there at the time, so nothing has become it
+        // since.
         let was_there = cited.is_some_and(|index| need.queries[index].versions.contains(&digest));
         if was_there
             || !(renamed_from.is_some()

@@ -25,7 +25,8 @@ pub fn read_dirty(root: &Path, path: &RepoPath, entry: &StatusEntry) -> OnDisk {
     }
 }
 
-/// Differs whenever a check could tell the two apart. `digest` is that of the bytes, where there are any.
+/// Differs whenever a check could tell the two apart.
+/// `digest` is that of the bytes, where there are any.
 pub fn fingerprint(
     root: &Path,
     status: &Status,
@@ -63,7 +64,8 @@ impl Tree {
         )
     }
 
-    /// From a fingerprint for each of the status's entries. Staging a file does not change the result.
+    /// From a fingerprint for each of the status's entries.
+    /// Staging a file does not change the result.
     pub fn new(status: &Status, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
         let vacated = status
             .entries

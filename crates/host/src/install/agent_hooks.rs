@@ -13,7 +13,8 @@ use lanelog_agents::hooks::{HookCaller, Moment};
 use lanelog_system::files::{read_settings, with_line_ends_of};
 use lanelog_system::git::Repo;
 
-/// For the hooks that may run checks. Codex trusts a hook by its definition, so this must stay as it is.
+/// For the hooks that may run checks.
+/// Codex trusts a hook by its definition, so this must stay as it is.
 const GATE_TIMEOUT: Millis = Millis(10 * Millis::MINUTE.0);
 
 /// An agent's settings file, and the text that it was read from.

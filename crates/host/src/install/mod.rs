@@ -114,14 +114,15 @@ fn no_agent_found(options: &InitOptions) -> String {
 fn what_is_recorded(repo: &Repo) -> String {
     let settings = ConfigTexts::in_tree(&repo.root).and_then(|texts| texts.settings(None));
     let words = if settings.is_ok_and(|settings| settings.record_prompts) {
-        "prompts and the agent's last words (`record.prompts = false` in lanelog.toml keeps those out)"
+        "prompts and the agent's last words (`record.prompts = false` in lanelog.toml keeps those \
+         out)"
     } else {
         "no prompts"
     };
     let store = repo.shown(&repo.own_store());
     format!(
-        "{store} records changed paths, findings, check output, verdicts, and {words}. Secrets are \
-         redacted, and nothing leaves this machine."
+        "{store} records changed paths, findings, check output, verdicts, and {words}. Secrets \
+         are redacted, and nothing leaves this machine."
     )
 }
 

@@ -15,7 +15,8 @@ use crate::{Error, ErrorCode, Result};
 use lanelog_system::files::{decode, scratch};
 use lanelog_system::process::{Job, Limit};
 
-/// The hidden first argument that makes the lanelog binary try one pattern. Only a process can be cut off.
+/// The hidden first argument that makes the lanelog binary try one pattern.
+/// Only a process can be cut off.
 pub const MATCH_COMMAND: &str = "__match";
 const PATTERN_PATIENCE: Millis = Millis(5000);
 const MOST_OUTPUT: usize = 64 << 20;

@@ -89,8 +89,9 @@ impl PlanHandle<'_> {
         let Ok(mut run) = RunHandle::open(self.workspace, session, RunContext::default()) else {
             return Ok(());
         };
-        run.take_over()?;
-        run.send(RunCommand::Cancel).or_else(unless_too_late)?;
+        if let Err(error) = run.steer(Order::Send(RunCommand::Cancel)) {
+            unless_too_late(error)?;
+        }
         run.carry()
     }
 

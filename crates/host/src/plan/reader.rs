@@ -38,7 +38,8 @@ fn quoted(diff: &str) -> String {
         .collect()
 }
 
-/// The last object with `findings` that is a list of remarks. An answer that only repeats the task has none.
+/// The last object with `findings` that is a list of remarks.
+/// An answer that only repeats the task has none.
 fn remarks(answer: &str) -> Option<Vec<Remark>> {
     let object_at = |(at, _): (usize, &str)| {
         serde_json::Deserializer::from_str(&answer[at..])

@@ -11,8 +11,8 @@ use crate::worktree::sharing_warnings;
 
 const NO_CHECKS: &str = "No checks are declared, so `completed` will mean only that the agent \
                          ended and stayed inside its paths.";
-const UNCOMMITTED: &str = "Lanes take their checks and [worktree] from the base commit, and yours \
-                           are not committed.";
+const UNCOMMITTED: &str =
+    "Lanes take their checks and [worktree] from the base commit, and yours are not committed.";
 
 pub(crate) fn lane_warnings(workspace: &Workspace, recorder: &mut Recorder) -> Result<Vec<String>> {
     let Some(head) = workspace.repo.resolve("HEAD")? else {
@@ -48,8 +48,8 @@ pub(crate) fn lane_warnings(workspace: &Workspace, recorder: &mut Recorder) -> R
         if settings_at(base).is_ok_and(|pinned| pinned.checks != committed.checks) {
             warnings.push(format!(
                 "The checks have changed since {}, the base of the plan {}. Its lanes keep the \
-                 old ones until the work that rests on that base is merged, as with \
-                 `lanelog conduct --partial` and `lanelog plan merge`.",
+                 old ones until the work that rests on that base is merged, as with `lanelog \
+                 conduct --partial` and `lanelog plan merge`.",
                 base.short(),
                 plan.id
             ));

@@ -128,7 +128,8 @@ impl ProviderHandle<'_> {
         })
     }
 
-    /// A changeset holds only ids. Their content is sought among the uploads, then at their path on disk, in the index and in `HEAD`.
+    /// A changeset holds only ids. Their content is sought among the uploads, then at their path on
+    /// disk, in the index and in `HEAD`.
     fn content(
         &self,
         objects: &mut Objects,

@@ -115,23 +115,46 @@ impl Providers<'_> {
             ),
             Err(failure) => self.read_failure(failure),
         };
-        let answer = self.ask((id, enrolment), question, &shown, |exchange| match question {
-            Question::Check => self.evaluate(exchange, enrolment, &[]),
-            Question::Impact => self.impact(exchange),
-            Question::Inspect => {
-    let params = json!({ "query": "a", "baseline": shown.baseline });
-    let result = exchange.inspect("symbols", params);
-    read(exchange, result, "", ResultPayload::Inspected)
-}
-            Question::Edit => {
-                exchange.window.uploads = Some(Default::default());
-                let paths = Vec::from_iter(shown.listing(&self.workspace.repo)?.keys().filter(|path| exchange.window.cap.allows(path)));
-                let operation = exchange.connection.capability(Family::Edit)["operations"].get(0).cloned().unwrap_or("multi-edit".into());
-                let params = json!({ "operation": operation, "baseline": shown.baseline, "scope": { "paths": paths }, "proposalId": "sample" });
-                let result = exchange.request("edit/propose", params);
-read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
-            }
-        })?;
+        let answer = self.ask(
+            (id, enrolment),
+            question,
+            &shown,
+            |exchange| match question {
+                Question::Check => self.evaluate(exchange, enrolment, &[]),
+                Question::Impact => self.impact(exchange),
+                Question::Inspect => {
+                    let params = json!({ "query": "a", "baseline": shown.baseline });
+                    let result = exchange.inspect("symbols", params);
+                    read(exchange, result, "", ResultPayload::Inspected)
+                }
+                Question::Edit => {
+                    exchange.window.uploads = Some(Default::default());
+                    let paths = Vec::from_iter(
+                        shown
+                            .listing(&self.workspace.repo)?
+                            .keys()
+                            .filter(|path| exchange.window.cap.allows(path)),
+                    );
+                    let operation = exchange.connection.capability(Family::Edit)["operations"]
+                        .get(0)
+                        .cloned()
+                        .unwrap_or("multi-edit".into());
+                    let params = json!({
+                        "operation": operation,
+                        "baseline": shown.baseline,
+                        "scope": { "paths": paths },
+                        "proposalId": "sample",
+                    });
+                    let result = exchange.request("edit/propose", params);
+                    read(
+                        exchange,
+                        result,
+                        "/proposal",
+                        ResultPayload::Plan(EditPlan::default()),
+                    )
+                }
+            },
+        )?;
         // Not every provider has something to say about these files, and it may say so.
         let degraded = judge(enrolment, &answer)
             .degraded
@@ -156,7 +179,11 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
                 &mut no_callbacks,
             )
         };
-        let empty = json!({ "changeset": { "baseline": baseline, "changes": [] }, "scope": "changeset", "comparison": "all" });
+        let empty = json!({
+            "changeset": { "baseline": baseline, "changes": [] },
+            "scope": "changeset",
+            "comparison": "all",
+        });
         let other_version = fresh(&|connection, limit| match connection
             .initialize("asp/99.0", &baseline, limit)
         {
@@ -201,7 +228,8 @@ read(exchange, result, "/proposal", ResultPayload::Plan(EditPlan::default()))
 }
 
 impl ProviderHandle<'_> {
-    /// Tests the enrolled provider `id`, or else the candidate. A person's test of an enrolled one is noted in policy.
+    /// Tests the enrolled provider `id`, or else the candidate.
+    /// A person's test of an enrolled one is noted in policy.
     pub fn test_provider(&mut self, id: Option<&str>, candidate: &Candidate) -> Result<Vec<Trial>> {
         let name = SourceName::new(id.unwrap_or("candidate"));
         let pinned = self

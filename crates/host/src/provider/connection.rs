@@ -10,7 +10,8 @@ use super::wire::{self, Code, Outcome, strings};
 use lanelog_system::process::{Limit, Peer, Silence};
 use lanelog_system::sandbox::PROVIDER_DESCRIPTORS;
 
-/// How much a provider may say in answer to one request. Each callback counts, so a large tree fits.
+/// How much a provider may say in answer to one request.
+/// Each callback counts, so a large tree fits.
 const MOST_MESSAGES: usize = 200_000;
 const MOST_NOTIFICATIONS: usize = 10_000;
 const MOST_BYTES: usize = 512 << 20;
@@ -110,7 +111,8 @@ impl Connection {
         self.send(&wire::request(None, method, params), limit)
     }
 
-    /// Both sides number their own requests, so a message is sorted by its `method` before its `id` is looked at.
+    /// Both sides number their own requests, so a message is sorted by its `method` before its `id`
+    /// is looked at.
     pub fn request(
         &mut self,
         method: &str,
@@ -233,8 +235,17 @@ impl Connection {
     }
 
     pub fn grant(&mut self, enrolment: &Enrolment, limit: &Limit) -> Result<(), RequestFailure> {
-        let limits = json!({ "memoryMb": enrolment.memory_mib, "wallclockMs": enrolment.timeout_ms, "fd": PROVIDER_DESCRIPTORS });
-        let granted = json!({ "read": self.cap(enrolment).read, "write": false, "network": false, "resourceLimits": limits });
+        let limits = json!({
+            "memoryMb": enrolment.memory_mib,
+            "wallclockMs": enrolment.timeout_ms,
+            "fd": PROVIDER_DESCRIPTORS,
+        });
+        let granted = json!({
+            "read": self.cap(enrolment).read,
+            "write": false,
+            "network": false,
+            "resourceLimits": limits,
+        });
         self.notify(
             "initialized",
             json!({ "baseline": self.baseline, "grantedPermissions": granted }),
@@ -242,7 +253,8 @@ impl Connection {
         )
     }
 
-    /// Whether it left by itself within `patience`. Closing its input is all that an `asp/0.1` provider heeds.
+    /// Whether it left by itself within `patience`.
+    /// Closing its input is all that an `asp/0.1` provider heeds.
     pub fn dismiss(&mut self, patience: Duration) -> bool {
         let limit = Limit::new(patience.into(), None);
         let farewell = [

@@ -151,7 +151,15 @@ impl Providers<'_> {
             let contained = self.contained(change);
             let fields = ["path", "kind", "to", "precondition", "after"]
                 .map(|key| (key, contained[key].clone()));
-            let edit = |edit: &Value| json!({ "newText": edit["newText"].as_str().map(|text| self.workspace.redactor.redact(text)), "range": self.contained(&edit["range"]), "coordinateSystem": "utf16", "rangeBasis": change["precondition"]["expectedDigest"] });
+            let redact = |text| self.workspace.redactor.redact(text);
+            let edit = |edit: &Value| {
+                json!({
+                    "newText": edit["newText"].as_str().map(redact),
+                    "range": self.contained(&edit["range"]),
+                    "coordinateSystem": "utf16",
+                    "rangeBasis": change["precondition"]["expectedDigest"],
+                })
+            };
             wire::without_nulls(Value::from_iter(
                 fields.into_iter().chain(
                     change
@@ -166,7 +174,11 @@ impl Providers<'_> {
             .cloned()
             .unwrap_or_default();
         provider.insert("id".to_owned(), json!(proposal.answer.provider));
-        let edit = json!({ "baseline": self.contained(&proposal.wire["validAsOf"]["baseline"]), "documentChanges": Vec::from_iter(items(&proposal.wire["workspaceEdit"]["documentChanges"]).map(change)) });
+        let changes = items(&proposal.wire["workspaceEdit"]["documentChanges"]).map(change);
+        let edit = json!({
+            "baseline": self.contained(&proposal.wire["validAsOf"]["baseline"]),
+            "documentChanges": Vec::from_iter(changes),
+        });
         wire::without_nulls(Value::from_iter(
             kept.into_iter()
                 .chain([("provider", provider.into()), ("workspaceEdit", edit)]),
@@ -239,11 +251,20 @@ impl ProviderHandle<'_> {
             let general = ["multi-edit", "text-edit", "replace-resource"]
                 .into_iter()
                 .find(|known| offered.clone().any(|word| word == *known));
+            let operation = request
+                .operation
+                .as_deref()
+                .or(general)
+                .or(offered.clone().next());
+            let proposal_id = match &request.id {
+                Some(id) => id.clone(),
+                None => self.workspace.new_session()?.to_string(),
+            };
             let params = wire::without_nulls(json!({
-                "operation": request.operation.as_deref().or(general).or(offered.clone().next()).unwrap_or("multi-edit"),
+                "operation": operation.unwrap_or("multi-edit"),
                 "baseline": shown.baseline,
                 "scope": { "paths": paths },
-                "proposalId": request.id.clone().map_or_else(|| self.workspace.new_session().map(|id| id.to_string()), Ok)?,
+                "proposalId": proposal_id,
                 "args": request.arguments,
             }));
             exchange.window.uploads = Some(BTreeMap::new());
@@ -267,17 +288,20 @@ impl ProviderHandle<'_> {
                     Err("it does not carry the host's `proposalId`".to_owned())
                 }
                 Ok(read) => {
-                    Ok((plan.changes, contents) = read).map(|()| ResultPayload::Plan(plan.clone()))
+                    (plan.changes, contents) = read;
+                    Ok(ResultPayload::Plan(plan.clone()))
                 }
                 Err(problem) => Err(problem),
             };
             // Words beside the plan are the provider's too.
             wire = result["proposal"].clone();
-            let mut whole = json!({ "beside": result.as_object().map(|fields| Value::from_iter(fields.clone().into_iter().filter(|(key, _)| key != "proposal"))) });
-            whole
-                .as_object_mut()
-                .into_iter()
-                .for_each(|whole| whole.extend(wire.as_object().cloned().unwrap_or_default()));
+            let mut beside = result.as_object().cloned();
+            if let Some(fields) = &mut beside {
+                fields.shift_remove("proposal");
+            }
+            let mut whole = wire.as_object().cloned().unwrap_or_default();
+            whole.entry("beside").or_insert(json!(beside));
+            let whole = Value::Object(whole);
             self.providers
                 .read_result(&whole, Question::Edit, None, &mut exchange.window, payload)
         };
@@ -328,7 +352,8 @@ impl ProviderHandle<'_> {
         }
     }
 
-    /// Looks at the files as they are now, and carries the plan as far as `intent` and the engine allow.
+    /// Looks at the files as they are now, and carries the plan as far as `intent` and the engine
+    /// allow.
     pub fn carry_edit(&mut self, proposal: &Proposal, intent: EditIntent) -> Result<EditOutcome> {
         let _writing = (intent == EditIntent::Apply)
             .then(|| self.claim_edits())

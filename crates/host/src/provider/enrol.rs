@@ -212,7 +212,8 @@ impl Providers<'_> {
 }
 
 impl ProviderHandle<'_> {
-    /// Has the engine allow a change, on record, and then writes it. `edit` gets the entry that there is.
+    /// Has the engine allow a change, on record, and then writes it.
+    /// `edit` gets the entry that there is.
     fn change_policy(
         &mut self,
         id: &str,
@@ -249,7 +250,8 @@ impl ProviderHandle<'_> {
         crate::config::write_enrolment(&self.workspace.policy_file()?, &provider, entry.as_ref())
     }
 
-    /// Authority is given to one digest, so another starts without grants. Returns those that it lost.
+    /// Authority is given to one digest, so another starts without grants.
+    /// Returns those that it lost.
     pub fn add_provider(&mut self, id: &str, candidate: &Candidate) -> Result<Vec<Grant>> {
         let mut lost = Vec::new();
         self.change_policy(id, PolicyChange::Add, |host, earlier| {
@@ -312,7 +314,8 @@ impl ProviderHandle<'_> {
         })
     }
 
-    /// Takes back the grants that hold in this repository: all of them, or those for one requirement.
+    /// Takes back the grants that hold in this repository: all of them, or those for one
+    /// requirement.
     pub fn revoke_provider(
         &mut self,
         id: &str,

@@ -1,4 +1,5 @@
-//! The private parsers, as the targets in `fuzz/` reach them. Each call starts with no secret learned.
+//! The private parsers, as the targets in `fuzz/` reach them.
+//! Each call starts with no secret learned.
 
 use std::fs::{self, File};
 
@@ -17,7 +18,8 @@ use lanelog_scan::reports::{Age, Anchoring, Base, Cited, Detected, Locator, Repo
 use lanelog_scan::secrets::Redactor;
 use lanelog_system::process::Stream;
 
-/// With `locates`, rows keep their paths, which may start git. Otherwise they cite the report, where their quotes are.
+/// With `locates`, rows keep their paths, which may start git.
+/// Otherwise they cite the report, where their quotes are.
 pub fn report(host: &mut Host, bytes: &[u8], locates: bool) {
     host.workspace.redactor = Redactor::new(host.workspace.key.clone());
     let path = host.workspace.repo.root.join("report");
@@ -110,7 +112,8 @@ pub fn stream(host: &Host, dialect: Dialect, bytes: &[u8]) -> Vec<Body> {
         .0
 }
 
-/// Takes each message as a callback, an error and every kind of result, in a workspace that holds `a.txt`.
+/// Takes each message as a callback, an error and every kind of result, in a workspace that holds
+/// `a.txt`.
 pub fn provider(host: &mut Host, messages: &[Value], content: &[u8]) -> crate::Result<()> {
     host.workspace.redactor = Redactor::new(host.workspace.key.clone());
     let stored = Some(Stored::Bytes(content.into()));
@@ -125,8 +128,15 @@ pub fn provider(host: &mut Host, messages: &[Value], content: &[u8]) -> crate::R
         },
     );
     let enrolment = serde_json::json!({
-        "identity": "p", "version": "1", "digest": Digest::default(), "protocol": Protocol::ALL[0],
-        "families": [], "command": [], "timeout_ms": 1, "memory_mib": 1, "read": ["**/*", "!hidden/**"],
+        "identity": "p",
+        "version": "1",
+        "digest": Digest::default(),
+        "protocol": Protocol::ALL[0],
+        "families": [],
+        "command": [],
+        "timeout_ms": 1,
+        "memory_mib": 1,
+        "read": ["**/*", "!hidden/**"],
     });
     let cap = Cap::of(&serde_json::from_value(enrolment).unwrap());
     let mut window = Window::new(&host.workspace.repo, &shown, &cap);

@@ -33,7 +33,8 @@ pub struct Inspected {
 }
 
 impl Providers<'_> {
-    /// A provider's JSON with every string bounded, plain and redacted, and without its claims of a source.
+    /// A provider's JSON with every string bounded, plain and redacted, and without its claims of a
+    /// source.
     pub fn contained(&self, value: &Value) -> Value {
         let prose = |text: &str| {
             containment::prose(
@@ -123,13 +124,22 @@ impl ProviderHandle<'_> {
         let providers = self.providers;
         let heard = parallel::map_on(running.len(), &running, |provider| {
             let mut kept = Value::Null;
-            let answer =
-                providers.ask((provider.id, provider.enrolment), Question::Inspect, &shown, |exchange| {
+            let answer = providers.ask(
+                (provider.id, provider.enrolment),
+                Question::Inspect,
+                &shown,
+                |exchange| {
                     let (method, mut params) = match verb {
-                        "impact" => {
-                            (verb, json!({ "changeset": exchange.window.changeset()?, "scope": "workspace" }))
+                        "impact" => (
+                            verb,
+                            json!({
+                                "changeset": exchange.window.changeset()?,
+                                "scope": "workspace",
+                            }),
+                        ),
+                        _ if METHODS.contains(&verb) && arguments.is_object() => {
+                            (verb, arguments.clone())
                         }
-                        _ if METHODS.contains(&verb) && arguments.is_object() => (verb, arguments.clone()),
                         _ => ("query", json!({ "verb": verb, "args": arguments })),
                     };
                     params["baseline"] = shown.baseline.clone();
@@ -145,7 +155,8 @@ impl ProviderHandle<'_> {
                         &mut exchange.window,
                         Ok(ResultPayload::Inspected),
                     )
-                });
+                },
+            );
             answer.map(|answer| {
                 (
                     Inspected {

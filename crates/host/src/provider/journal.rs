@@ -1,7 +1,7 @@
 //! Writes an edit so that a kill leaves it to be finished or undone.
 //!
-//! New content is staged beside each file. Once all of it is durable, the journal says so, and from then on the
-//! edit can only be finished. The journal holds names and digests, and no content.
+//! New content is staged beside each file. Once all of it is durable, the journal says so, and from
+//! then on the edit can only be finished. The journal holds names and digests, and no content.
 
 use super::ProviderHandle;
 use std::collections::BTreeMap;
@@ -54,7 +54,8 @@ impl Journal {
             == digest
     }
 
-    /// Puts what is staged in place. A file that a person has changed since is left alone, and named.
+    /// Puts what is staged in place.
+    /// A file that a person has changed since is left alone, and named.
     fn finish(&self, root: &Path) -> io::Result<()> {
         let mut left = Vec::new();
         for (index, entry) in self

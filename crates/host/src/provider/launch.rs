@@ -12,7 +12,8 @@ use lanelog_system::files::scratch;
 use lanelog_system::process::{Job, Limit, Orders, Peer};
 use lanelog_system::sandbox::{self, Confinement};
 
-/// In a command, lanelog itself. It is the host, so it is not pinned, and an upgrade needs no new pin.
+/// In a command, lanelog itself.
+/// It is the host, so it is not pinned, and an upgrade needs no new pin.
 pub const OWN_PROGRAM: &str = "{lanelog}";
 
 /// The files that a command names. Enrolment has made each of them absolute.
@@ -45,7 +46,8 @@ impl Providers<'_> {
             .collect()
     }
 
-    /// A program or its script may be one file of the tree, as in a virtual environment. Nothing else may.
+    /// A program or its script may be one file of the tree, as in a virtual environment.
+    /// Nothing else may.
     pub(super) fn exposure(&self, enrolment: &Enrolment) -> Option<String> {
         let places = self.private_places();
         let exposes = |mount: &&String| {

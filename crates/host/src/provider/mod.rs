@@ -46,7 +46,8 @@ use lanelog_system::process::Limit;
 /// A warm provider is started again after this much work, well before its limit on processor time.
 const LONGEST_SERVICE: Millis = Millis(2 * Millis::MINUTE.0);
 
-/// The providers that have answered this host, kept for its next question, with their terms and how long they have worked.
+/// The providers that have answered this host, kept for its next question, with their terms and how
+/// long they have worked.
 #[derive(Default)]
 pub(crate) struct WarmProviders(Mutex<BTreeMap<SourceName, (Digest, Millis, Connection)>>);
 
@@ -101,10 +102,21 @@ impl Exchange<'_, '_> {
             .is_none_or(|offered| strings(offered).any(|word| word == "introduced"));
         wire::without_nulls(match enrolment.protocol {
             Protocol::Current => {
-                json!({ "changeset": changeset, "scope": scope, "comparison": if compares { "introduced" } else { "all" }, "rules": rules })
+                json!({
+                    "changeset": changeset,
+                    "scope": scope,
+                    "comparison": if compares { "introduced" } else { "all" },
+                    "rules": rules,
+                })
             }
             Protocol::Legacy => {
-                json!({ "changeset": changeset, "scope": scope, "comparison": "all", "checks": rules, "callSite": "gate" })
+                json!({
+                    "changeset": changeset,
+                    "scope": scope,
+                    "comparison": "all",
+                    "checks": rules,
+                    "callSite": "gate",
+                })
             }
         })
     }
@@ -144,7 +156,8 @@ impl<'a> Providers<'a> {
         }
     }
 
-    /// A provider that is ready for a question about this baseline. An `asp/0.1` one cannot be told of another.
+    /// A provider that is ready for a question about this baseline.
+    /// An `asp/0.1` one cannot be told of another.
     fn connect(
         &self,
         warm: Option<Connection>,
@@ -293,7 +306,11 @@ impl<'a> Providers<'a> {
     }
 
     fn impact(&self, exchange: &mut Exchange) -> Result<Reply> {
-        let params = json!({ "changeset": exchange.window.changeset()?, "scope": "workspace", "baseline": exchange.window.shown.baseline });
+        let params = json!({
+            "changeset": exchange.window.changeset()?,
+            "scope": "workspace",
+            "baseline": exchange.window.shown.baseline,
+        });
         let result = match exchange.inspect("impact", params) {
             Ok(result) => result,
             Err(failure) => return self.read_failure(failure),

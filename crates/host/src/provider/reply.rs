@@ -1,4 +1,5 @@
-//! Reads a provider's result into the record's terms. Whether any of it is believed is the engine's to say.
+//! Reads a provider's result into the record's terms.
+//! Whether any of it is believed is the engine's to say.
 
 use super::Providers;
 use std::collections::{BTreeMap, BTreeSet};
@@ -173,7 +174,8 @@ impl Providers<'_> {
         RepoPath::new(&self.workspace.redactor.redact(&text::clip(spelled, 4096)))
     }
 
-    /// Ties each diagnostic to its line, in the content that was judged. One that says it is old answers no comparison.
+    /// Ties each diagnostic to its line, in the content that was judged.
+    /// One that says it is old answers no comparison.
     pub(super) fn read_diagnostics(
         &self,
         result: &Value,

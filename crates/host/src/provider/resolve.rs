@@ -1,4 +1,5 @@
-//! Turns a command as a person typed it into one that runs in the sandbox: real programs, and the folders they need.
+//! Turns a command as a person typed it into one that runs in the sandbox: real programs, and the
+//! folders they need.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -78,7 +79,8 @@ fn program(name: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
     let found = manager
         .and_then(|manager| ask(manager, &["which", &name])?.pop())
         .unwrap_or(found);
-    // A virtual environment is known by the path that its Python is called by, so that link is kept.
+    // A virtual environment is known by the path that its Python is called by, so that link is
+    // kept.
     if matches!(stem(&found).as_str(), "python" | "pypy")
         && let Some([executable, folders @ ..]) = ask(
             &found,

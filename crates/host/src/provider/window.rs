@@ -1,4 +1,5 @@
-//! One question's window on a workspace. It serves the provider's callbacks, under the permission cap.
+//! One question's window on a workspace.
+//! It serves the provider's callbacks, under the permission cap.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -72,7 +73,8 @@ impl<'a> Window<'a> {
         let cap = self.cap;
         let all = &self.shown.changes;
         for (path, change) in all.iter().filter(|(path, _)| cap.allows(path)) {
-            // A file that comes from outside the grant, or whose old name is in use again, is simply new.
+            // A file that comes from outside the grant, or whose old name is in use again, is
+            // simply new.
             let from = change
                 .from
                 .as_ref()
@@ -98,9 +100,13 @@ impl<'a> Window<'a> {
                 _ => "modify",
             };
             let from = from.filter(|_| kind == "rename");
-            changes.push(without_nulls(
-                json!({ "path": path, "kind": kind, "from": from, "before": before, "after": after }),
-            ));
+            changes.push(without_nulls(json!({
+                "path": path,
+                "kind": kind,
+                "from": from,
+                "before": before,
+                "after": after,
+            })));
         }
         Ok(json!({ "baseline": self.shown.baseline, "changes": changes }))
     }
@@ -137,7 +143,8 @@ impl<'a> Window<'a> {
         Ok(entries)
     }
 
-    /// A hash that was never listed may still be that of a granted file, so the first such makes all of them known.
+    /// A hash that was never listed may still be that of a granted file, so the first such makes
+    /// all of them known.
     pub fn may_read(&mut self, id: &str) -> Result<bool> {
         if self
             .uploads

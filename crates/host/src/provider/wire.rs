@@ -100,8 +100,16 @@ pub fn response(id: &Value, outcome: Outcome) -> Value {
         Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
         Err(Refusal(code, detail)) => {
             let (message, class) = code.meaning();
-            let data = json!({ "failClass": class, "retryable": code == Code::StaleBaseline, "detail": detail });
-            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code as i32, "message": message, "data": data } })
+            let data = json!({
+                "failClass": class,
+                "retryable": code == Code::StaleBaseline,
+                "detail": detail,
+            });
+            json!({
+                "jsonrpc": "2.0",
+                "id": id,
+                "error": { "code": code as i32, "message": message, "data": data },
+            })
         }
     }
 }
@@ -158,7 +166,10 @@ mod tests {
 
     #[test]
     fn a_changeset_has_the_digest_that_other_providers_compute() {
-        let changeset = json!({ "changes": [{ "path": "a.txt", "kind": "create", "after": blob_id(b"hi\n") }], "baseline": { "rev": "r1" } });
+        let changeset = json!({
+            "changes": [{ "path": "a.txt", "kind": "create", "after": blob_id(b"hi\n") }],
+            "baseline": { "rev": "r1" },
+        });
         assert!(digest(&changeset).starts_with("sha256:56d4a23d6bcec977b989a3c8"));
     }
 }

@@ -41,7 +41,8 @@ impl RunHandle {
             } else if run.is_interrupted {
                 self.send(RunCommand::Resume).or_else(unless_too_late)?;
             } else if !run.is_settling() && self.occupy().is_err() {
-                // Whoever sent the command found the checkout free, so this is a short wait at most.
+                // Whoever sent the command found the checkout free, so this is a short wait at
+                // most.
                 std::thread::sleep(POLL);
             } else {
                 has_worked = true;

@@ -115,7 +115,8 @@ impl RunHandle {
         let mut recorder = Recorder::open(&origin.store, context.observer.clone())?;
         let (run, worktree) = read_run(origin, &mut recorder, session)?;
         let workspace = origin.of_run(&worktree, &run.terms);
-        // The recorded settings hold no secret, so any that a command needs is learned from the files.
+        // The recorded settings hold no secret, so any that a command needs is learned from the
+        // files.
         let _ = origin.settings();
         let _ = workspace.settings();
         Ok(Self::new(workspace, recorder, session, context))

@@ -13,7 +13,8 @@ use lanelog_system::process::Stop;
 
 pub const POLL: Duration = Duration::from_millis(20);
 
-/// It has a thread of its own, so that nothing which the task waits for can hold up a budget or a cancel.
+/// It has a thread of its own, so that nothing which the task waits for can hold up a budget or a
+/// cancel.
 pub struct Watch {
     until_dropped: Option<Sender<()>>,
     thread: Option<JoinHandle<()>>,
@@ -21,7 +22,8 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Raises `stop` once the run no longer wants the task that input `task` asked for, or `halt` is raised.
+    /// Raises `stop` once the run no longer wants the task that input `task` asked for, or `halt`
+    /// is raised.
     pub fn start(
         store: &Store,
         session: SessionId,

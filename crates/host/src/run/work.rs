@@ -82,7 +82,8 @@ impl RunHandle {
         Ok(())
     }
 
-    /// Where a lane keeps the list of what was dirty before its checks ran, so that it outlasts a kill.
+    /// Where a lane keeps the list of what was dirty before its checks ran, so that it outlasts a
+    /// kill.
     fn note_before_checks(&self) -> Option<PathBuf> {
         let own = self
             .workspace

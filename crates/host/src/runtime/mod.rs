@@ -39,7 +39,8 @@ impl Runtime {
         Self { clock, ..self }
     }
 
-    /// The state as of now, with these parts and all that their sessions read. Facts are not loaded.
+    /// The state as of now, with these parts and all that their sessions read.
+    /// Facts are not loaded.
     pub fn read(&mut self, wanted: &[Part]) -> Result<&State, StoreError> {
         let parts = catch_up(
             &self.store,

@@ -95,7 +95,8 @@ impl Workspace {
         policy.providers.into_keys().collect()
     }
 
-    /// As it is recorded: without the grants of other repositories, and with any secret in a command redacted.
+    /// As it is recorded: without the grants of other repositories, and with any secret in a
+    /// command redacted.
     pub fn provider_policy(&self) -> Result<ProviderPolicy> {
         let Policies {
             digest,
@@ -166,7 +167,8 @@ impl Workspace {
             .map_or(Ok(Vec::new()), |text| requirements(&text))
     }
 
-    /// `None` when there is nothing to say. A change that drops a requirement is still judged by it.
+    /// `None` when there is nothing to say.
+    /// A change that drops a requirement is still judged by it.
     pub fn observe_policy(&self, change: &Change) -> Option<Body> {
         let path = RepoPath::new(REQUIREMENTS_FILE);
         let is_changed = change

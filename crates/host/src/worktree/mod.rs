@@ -13,7 +13,8 @@ use crate::launcher::Launcher;
 use crate::workspace::{OwnWorktree, Workspace};
 use crate::{Error, ErrorCode, Result};
 
-/// Git reads every worktree's files when it adds or removes one, and fails at one that is half made.
+/// Git reads every worktree's files when it adds or removes one, and fails at one that is half
+/// made.
 const CLAIM: &str = "worktrees";
 
 /// A worktree to make.
@@ -33,7 +34,8 @@ fn branch_name(label: &str) -> String {
 }
 
 /// A private folder for this repository, among the person's state. It is not below the checkout,
-/// where tools would take a worktree for a part of that, nor in `.git`, which agents refuse to edit.
+/// where tools would take a worktree for a part of that, nor in `.git`, which agents refuse to
+/// edit.
 fn state_folder(workspace: &Workspace, kind: &str) -> Result<PathBuf> {
     let Some(state) = user_folder("XDG_STATE_HOME", ".local/state") else {
         return Err(

@@ -12,7 +12,8 @@ use crate::{Error, ErrorCode, Result};
 const FIRST: u16 = 20_000;
 const BLOCKS: u16 = 1200;
 
-/// A block is held by a link to its worktree's private folder, and is free again once that folder has gone.
+/// A block is held by a link to its worktree's private folder, and is free again once that folder
+/// has gone.
 pub fn reserve(folder: &Path) -> Result<u16> {
     let registry = folder.ancestors().nth(3).unwrap_or(folder).join("ports");
     let _lock = fs::create_dir_all(&registry)

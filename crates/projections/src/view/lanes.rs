@@ -148,7 +148,8 @@ fn insert(
             state, merged, tokens, evidence, place
         ) VALUES (
             ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 'pending', false, 0, '[]',
-            coalesce((SELECT place FROM lanes WHERE id = ?1), (SELECT max(place) + 1 FROM lanes), 0)
+            coalesce((SELECT place FROM lanes WHERE id = ?1), (SELECT max(place) + 1 FROM lanes), \
+         0)
         )"
     );
     let row = params![

@@ -143,7 +143,8 @@ impl Views<'_> {
 
     /// The newest session that is neither administration nor the git guard's.
     pub fn last_session(&mut self) -> Result<Option<SessionId>> {
-        let query = "SELECT id FROM sessions WHERE kind != 'admin' AND (kind != 'gate' OR via = ?1)
+        let query = "SELECT id FROM sessions WHERE kind != 'admin' AND (kind != 'gate' OR via = \
+                     ?1)
             ORDER BY first_seq DESC LIMIT 1";
         self.ask(&SESSIONS, query, Via::Command.word())
     }

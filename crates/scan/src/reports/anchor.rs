@@ -42,7 +42,8 @@ struct CitedFile<'a> {
 }
 
 impl Anchoring<'_> {
-    /// The rows in a fixed order, and the paths that they cite: in the repository where found, else as spelled.
+    /// The rows in a fixed order, and the paths that they cite: in the repository where found, else
+    /// as spelled.
     pub fn rows(&self, raw: Vec<RawRow>) -> (Vec<Row>, BTreeSet<String>) {
         raw.iter()
             .filter_map(|row| row.value.as_ref())
@@ -121,7 +122,8 @@ impl Anchoring<'_> {
         (rows, paths)
     }
 
-    /// A relative path may be from the root or from the current folder. Where both have such a file, its quote decides.
+    /// A relative path may be from the root or from the current folder.
+    /// Where both have such a file, its quote decides.
     fn prefer_quoted(&self, raw: &[RawRow], located: &mut BTreeMap<Cited, RepoPath>) {
         let Some(directory) = &self.locator.directory else {
             return;
@@ -220,7 +222,8 @@ impl Anchoring<'_> {
             Err(seen) => return place(cited, seen),
         };
 
-        // All of a secret's lines make it what it is. Other findings stay while their first line does.
+        // All of a secret's lines make it what it is.
+        // Other findings stay while their first line does.
         let is_secret = row.subject.kind() == Kind::Secret;
         let anchor = file.text.anchor(
             if is_secret {
@@ -340,7 +343,8 @@ fn quote_from_history(row: &mut RawRow, path: &RepoPath, objects: &mut Objects) 
     row.quote = Quote::exact(&quoted.join("\n")).or(row.quote.take());
 }
 
-/// The first line of the cited run now: where it was if the quote is still there, else the nearest place that has it.
+/// The first line of the cited run now: where it was if the quote is still there, else the nearest
+/// place that has it.
 fn seek(quote: &Quote, first: u32, file: &mut CitedFile, budget: &mut usize) -> Result<u32, Seen> {
     let holds = |number: i64| {
         u32::try_from(number).is_ok_and(|number| {
@@ -371,7 +375,8 @@ fn seek(quote: &Quote, first: u32, file: &mut CitedFile, budget: &mut usize) -> 
     Err(Seen::Outdated)
 }
 
-/// Some tools repeat a string from the cited line in their message, and that may be the very secret.
+/// Some tools repeat a string from the cited line in their message, and that may be the very
+/// secret.
 fn without_literals(message: &str, line: &[u8]) -> String {
     let line = String::from_utf8_lossy(&line[..line.len().min(2000)]);
     let literals = line

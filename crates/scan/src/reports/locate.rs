@@ -1,4 +1,5 @@
-//! Matches the paths in a report, which may come from a CI machine or a container, to this repository.
+//! Matches the paths in a report, which may come from a CI machine or a container, to this
+//! repository.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -27,13 +28,17 @@ pub fn inside(path: &str) -> Option<RepoPath> {
     (!path.starts_with('/') && !path.contains('\0')).then(|| RepoPath::new(&joined))
 }
 
-/// With `/` between its parts, and starting with one if it is absolute. `None` for an address that is no file.
+/// With `/` between its parts, and starting with one if it is absolute.
+/// `None` for an address that is no file.
 fn plain(spelled: &str) -> Option<String> {
     let path = spelled
         .strip_prefix("file://")
         .or(spelled.strip_prefix("file:"))
         .unwrap_or(spelled);
-    let has_drive = matches!(path.trim_start_matches('/').as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
+    let has_drive = match path.trim_start_matches('/').as_bytes() {
+        [letter, b':', b'/' | b'\\', ..] => letter.is_ascii_alphabetic(),
+        _ => false,
+    };
     match path {
         _ if has_drive => Some(format!(
             "/{}",
@@ -128,7 +133,8 @@ impl Locator<'_> {
             .collect()
     }
 
-    /// Finds the folder that was the root on the other machine: the one under which most cited files exist here.
+    /// Finds the folder that was the root on the other machine: the one under which most cited
+    /// files exist here.
     fn match_foreign<'c>(&self, foreign: &[(&'c Cited, String)]) -> Vec<(&'c Cited, RepoPath)> {
         let splits = |path: &'_ str| {
             path.match_indices('/')

@@ -1,4 +1,5 @@
-//! Scanners' reports. Each reader streams its format into [`RawRow`]s, which are then tied to the files that they cite.
+//! Scanners' reports. Each reader streams its format into [`RawRow`]s, which are then tied to the
+//! files that they cite.
 
 mod anchor;
 mod ast_grep;

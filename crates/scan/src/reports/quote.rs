@@ -46,7 +46,8 @@ impl Quote {
         Self::new(text, |line| vec![(0, line)])
     }
 
-    /// A secret alone, placed by the match around it. The rest of the line may change and the secret still be there.
+    /// A secret alone, placed by the match around it.
+    /// The rest of the line may change and the secret still be there.
     pub fn around(matched: &str, secret: &str) -> Option<Self> {
         let lines_before = matched[..matched.find(secret)?].matches('\n').count() as u32;
         Self::exact(secret).map(|quote| Self {

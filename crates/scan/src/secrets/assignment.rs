@@ -170,7 +170,8 @@ pub fn find(bytes: &[u8], keyword: Range<usize>, material: Material) -> Option<M
     realism::looks_random(&bytes[value.clone()], shortest).then(|| Match::single(rule, value))
 }
 
-/// The value in `name = "value"`, `"name": "value"`, `name: Type = "value"`, `NAME=value` and their kin.
+/// The value in `name = "value"`, `"name": "value"`, `name: Type = "value"`, `NAME=value` and their
+/// kin.
 fn value_after(bytes: &[u8], name_end: usize, material: Material) -> Option<Range<usize>> {
     let blanks = |from| run_end(bytes, from, 40, |byte| byte == b' ' || byte == b'\t');
     let operator = blanks(run_end(bytes, name_end, 3, |byte| {

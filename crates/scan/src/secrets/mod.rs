@@ -1,4 +1,5 @@
-//! The built-in secret scanner. One pass over the keywords picks the few places worth a closer look.
+//! The built-in secret scanner.
+//! One pass over the keywords picks the few places worth a closer look.
 
 mod assignment;
 mod private_key;

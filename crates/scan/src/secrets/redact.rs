@@ -138,7 +138,8 @@ impl Redactor {
         text::line(&self.redact(&text::plain(outside)), max)
     }
 
-    /// Puts learned values back, for a command that is run from recorded settings. `None` if one is unknown.
+    /// Puts learned values back, for a command that is run from recorded settings.
+    /// `None` if one is unknown.
     pub fn restore(&self, redacted: &str) -> Option<String> {
         const OPENING: &str = "[redacted:";
         let mut restored = redacted.to_owned();
@@ -164,7 +165,8 @@ pub struct StreamRedactor {
 
 impl StreamRedactor {
     const WINDOW: usize = 256 << 10;
-    /// More than the longest secret, so that one which starts in the part handed on also ends in the window.
+    /// More than the longest secret, so that one which starts in the part handed on also ends in
+    /// the window.
     pub const HELD_BACK: usize = 20 << 10;
 
     pub fn new(redactor: &Redactor) -> Self {

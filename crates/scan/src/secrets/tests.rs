@@ -15,7 +15,8 @@ fn invent(pattern: &str, runner: &mut TestRunner) -> String {
         .replace(r"\w", "[A-Za-z0-9_]")
         .replace(r"\b", "");
     let strategy = proptest::string::string_regex(&pattern).unwrap();
-    // The strategy favours the ends of ranges, so draw each character again, evenly, where the pattern allows.
+    // The strategy favours the ends of ranges, so draw each character again, evenly, where the
+    // pattern allows.
     let mut value = strategy.new_tree(runner).unwrap().current().into_bytes();
     let whole = regex::bytes::RegexBuilder::new(&format!("^(?:{pattern})$"))
         .unicode(false)
@@ -187,16 +188,25 @@ fn placeholders_examples_hashes_and_names_raise_nothing() {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 24, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default()
+        cases: 24,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
     })]
 
     #[test]
-    fn no_secret_straddles_a_stream(before in 230_000..270_000usize, chunk in 1000..70_000usize, filler in "[ \n]") {
+    fn no_secret_straddles_a_stream(
+        before in 230_000..270_000usize,
+        chunk in 1000..70_000usize,
+        filler in "[ \n]",
+    ) {
         let folder = tempfile::tempdir().unwrap();
-        let mut stream = StreamRedactor::new(&Redactor::new(Store::at(folder.path()).key().unwrap()));
+        let redactor = Redactor::new(Store::at(folder.path()).key().unwrap());
+        let mut stream = StreamRedactor::new(&redactor);
         let key = private_key("\n");
         let text = [filler.repeat(before), key.clone(), filler.repeat(300_000)].concat();
-        let mut output: Vec<u8> = text.as_bytes().chunks(chunk).flat_map(|bytes| stream.push(bytes)).collect();
+        let chunks = text.as_bytes().chunks(chunk);
+        let mut output: Vec<u8> = chunks.flat_map(|bytes| stream.push(bytes)).collect();
         output.extend(stream.finish());
         let output = String::from_utf8(output).unwrap();
         prop_assert_eq!(output.matches("[redacted:").count(), 3);
@@ -205,12 +215,14 @@ proptest! {
 
     #[test]
     fn scanning_never_panics(parts in prop::collection::vec(prop::sample::select(vec![
-        "-----BEGIN ", "PRIVATE KEY", "-----", "token", "=", ":", "\"", "\\", "://", "@", "Bearer ", "é", ",", "-us", ":AA", "Zq3", "\n",
+        "-----BEGIN ", "PRIVATE KEY", "-----", "token", "=", ":", "\"", "\\", "://", "@", "Bearer ",
+        "é", ",", "-us", ":AA", "Zq3", "\n",
     ]), 0..4000)) {
         let text = parts.concat();
         for end in (0..text.len()).step_by(97) {
             let bytes = &text.as_bytes()[end.saturating_sub(200)..end];
-            prop_assert!(scan(bytes, Material::Code).iter().all(|found| found.extent.end <= bytes.len()));
+            let matches = scan(bytes, Material::Code);
+            prop_assert!(matches.iter().all(|found| found.extent.end <= bytes.len()));
         }
     }
 }

@@ -33,7 +33,8 @@ impl Repo {
         }
     }
 
-    /// These files against a commit, new ones too. The index and the objects that it takes are made in `scratch`.
+    /// These files against a commit, new ones too.
+    /// The index and the objects that it takes are made in `scratch`.
     pub fn diff(&self, base: Option<&Oid>, files: &[&RepoPath], scratch: &Path) -> Result<Vec<u8>> {
         let apart = |arguments: &[&str], input: Vec<u8>| {
             let mut command = self.guarded().command();
@@ -144,7 +145,8 @@ impl Repo {
         .map(drop)
     }
 
-    /// Only lanelog writes to its own worktree's index and branch, so a lock there was left by a kill.
+    /// Only lanelog writes to its own worktree's index and branch, so a lock there was left by a
+    /// kill.
     pub fn clear_locks(&self, branch: &str) {
         for lock in [
             self.git_dir.join("index.lock"),
@@ -242,8 +244,9 @@ impl Repo {
         .map(drop)
     }
 
-    /// Merges a commit into a worktree of lanelog's, and always commits. Where `is_settled` says so, a file that
-    /// conflicts is taken from that commit. Returns the others, which are committed with their markers.
+    /// Merges a commit into a worktree of lanelog's, and always commits. Where `is_settled` says
+    /// so, a file that conflicts is taken from that commit. Returns the others, which are committed
+    /// with their markers.
     pub fn merge(
         &self,
         branch: &str,

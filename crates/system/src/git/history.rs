@@ -181,7 +181,8 @@ impl Repo {
 
     /// The commits that were made in this worktree since it was pinned.
     ///
-    /// The reflog tells them from those that a pull, rebase or switch brought. Without one, all behind `head` count.
+    /// The reflog tells them from those that a pull, rebase or switch brought.
+    /// Without one, all behind `head` count.
     pub fn own_commits(&self, pin: &Pin, head: &Oid) -> Result<OwnCommits> {
         let is_unmoved = pin
             .reflog

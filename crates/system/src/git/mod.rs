@@ -217,7 +217,8 @@ impl Repo {
         Ok(Self::new(root, git_dir, common_dir))
     }
 
-    /// A removed worktree's name can be used again, so a linked one is also known by when it was made.
+    /// A removed worktree's name can be used again, so a linked one is also known by when it was
+    /// made.
     pub fn worktree_id(&self, is_own_store: bool) -> WorktreeId {
         let made = std::fs::metadata(self.git_dir.join("commondir"))
             .and_then(|file| file.modified())

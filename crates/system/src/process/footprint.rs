@@ -1,4 +1,5 @@
-//! Finds and measures the processes of a tree. A resource limit holds for each by itself, and misses shared mappings.
+//! Finds and measures the processes of a tree.
+//! A resource limit holds for each by itself, and misses shared mappings.
 
 use std::fs;
 
@@ -39,7 +40,8 @@ pub fn exceeds(memory_mib: u32) -> bool {
     tree.len() > MOST_PROCESSES || resident_kib > u64::from(memory_mib) << 10
 }
 
-/// Ends the processes that have this in their environment. They outlive lanelog only if their keeper was killed too.
+/// Ends the processes that have this in their environment.
+/// They outlive lanelog only if their keeper was killed too.
 pub fn end_marked(mark: &str) {
     let pids = fs::read_dir("/proc")
         .into_iter()

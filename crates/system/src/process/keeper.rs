@@ -1,6 +1,8 @@
-//! The keeper: a small process between lanelog and a child, which outlives lanelog just long enough to end the child's tree.
+//! The keeper: a small process between lanelog and a child, which outlives lanelog just long enough
+//! to end the child's tree.
 //!
-//! Its standard input is a socket. When that closes, on a timeout or on lanelog's death, it ends the tree.
+//! Its standard input is a socket.
+//! When that closes, on a timeout or on lanelog's death, it ends the tree.
 //! When the child ends first, it ends what the child left behind, and writes how the child ended.
 
 use std::ffi::OsString;
@@ -31,7 +33,8 @@ pub struct Orders {
     pub scratch: PathBuf,
     /// The file that is the child's standard input.
     pub input: Option<PathBuf>,
-    /// What comes down the lifeline is the child's standard input, and only its full close ends the tree.
+    /// What comes down the lifeline is the child's standard input, and only its full close ends the
+    /// tree.
     pub relays: bool,
     pub confinement: Option<Confinement>,
 }
@@ -115,7 +118,8 @@ pub fn keep(arguments: Vec<OsString>) -> std::io::Result<()> {
     Ok(())
 }
 
-/// `io::copy` would splice, which holds the pipe's lock while it waits, so that the child could not read.
+/// `io::copy` would splice, which holds the pipe's lock while it waits, so that the child could not
+/// read.
 fn relay(from: &mut impl Read, to: &mut impl Write) {
     let mut buffer = [0; 64 << 10];
     while from
@@ -124,7 +128,8 @@ fn relay(from: &mut impl Read, to: &mut impl Write) {
     {}
 }
 
-/// Returns once lanelog has let go, or the tree has outgrown its limits. A child that reads nothing cannot delay that.
+/// Returns once lanelog has let go, or the tree has outgrown its limits.
+/// A child that reads nothing cannot delay that.
 fn guard(lifeline: &UnixStream, memory_mib: Option<u32>) {
     let tick = Timespec {
         tv_sec: 0,
@@ -142,7 +147,8 @@ fn guard(lifeline: &UnixStream, memory_mib: Option<u32>) {
     }
 }
 
-/// As a subreaper, the keeper inherits every descendant whose parent has died, however it detached itself.
+/// As a subreaper, the keeper inherits every descendant whose parent has died, however it detached
+/// itself.
 fn end_orphans() {
     loop {
         let children = footprint::children("self")

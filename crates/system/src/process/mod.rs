@@ -1,4 +1,5 @@
-//! The one way to start an agent, check, scanner or provider: under a keeper that ends its whole tree.
+//! The one way to start an agent, check, scanner or provider: under a keeper that ends its whole
+//! tree.
 
 mod arguments;
 mod footprint;
@@ -91,7 +92,8 @@ pub enum Stream {
     Err,
 }
 
-/// Raised by Ctrl-C, and by the other requests to end. From the first look on, such a signal is only noted.
+/// Raised by Ctrl-C, and by the other requests to end.
+/// From the first look on, such a signal is only noted.
 static SIGNALS: LazyLock<[Stop; 2]> = LazyLock::new(|| {
     let flags: [Stop; 2] = Default::default();
     for (signal, flag) in [
@@ -191,7 +193,8 @@ impl Job {
                 lifeline.shutdown(Shutdown::Write)?;
             }
         }
-        // Something that escaped the keeper may hold a pipe open, so what is left is read for a moment only.
+        // Something that escaped the keeper may hold a pipe open, so what is left is read for a
+        // moment only.
         let ended = Instant::now();
         while !pipes.is_empty() && ended.elapsed() < Duration::from_millis(500) {
             pump(&mut pipes, None, output)?;

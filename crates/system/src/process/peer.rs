@@ -1,4 +1,5 @@
-//! A child that lanelog talks to, a line at a time. Its keeper relays the lifeline to its standard input.
+//! A child that lanelog talks to, a line at a time.
+//! Its keeper relays the lifeline to its standard input.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
@@ -117,7 +118,8 @@ impl Peer {
         }
     }
 
-    /// Closes its input, and waits a moment for it to end. Returns how it did, and how its complaints began.
+    /// Closes its input, and waits a moment for it to end.
+    /// Returns how it did, and how its complaints began.
     pub fn close(&mut self, patience: Duration) -> Option<(Ending, String)> {
         let mut report = Vec::new();
         self.lifeline

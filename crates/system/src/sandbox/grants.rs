@@ -17,7 +17,8 @@ const DEVICES: &[&str] = &[
     "/dev/shm",
 ];
 
-/// Package caches: the program, the variable that moves its folder, that folder's default, and the caches in it.
+/// Package caches: the program, the variable that moves its folder, that folder's default, and the
+/// caches in it.
 /// The folders above them hold programs and settings, which a later unconfined run would trust.
 const CACHES: &[(&str, &str, &str, &[&str])] = &[
     ("cargo", "CARGO_HOME", ".cargo", &["registry", "git"]),

@@ -32,7 +32,8 @@ const DENIED: &[i64] = &[
     libc::SYS_swapon,
 ];
 
-/// What no provider needs: ways to reach another process, or a file's attributes, that Landlock leaves open.
+/// What no provider needs: ways to reach another process, or a file's attributes, that Landlock
+/// leaves open.
 const DENIED_TO_PROVIDERS: &[i64] = &[
     libc::SYS_socket,
     libc::SYS_ptrace,
@@ -106,7 +107,8 @@ fn scopes(scope: Scope) -> bool {
     strict().scope(scope).and_then(Ruleset::create).is_ok()
 }
 
-/// Landlock's library drops what a kernel lacks without a word, so each ability is asked for by itself.
+/// Landlock's library drops what a kernel lacks without a word, so each ability is asked for by
+/// itself.
 pub fn abilities() -> Vec<SandboxAbility> {
     let handles = |access: AccessFs| {
         strict()

@@ -1,4 +1,5 @@
-//! The sandbox: Landlock, seccomp and resource limits, with no outside program and no need for root.
+//! The sandbox: Landlock, seccomp and resource limits, with no outside program and no need for
+//! root.
 
 mod grants;
 #[cfg(target_os = "linux")]
@@ -34,7 +35,8 @@ const PROVIDER_LIMITS: [(Resource, u64); 3] = [
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Confinement {
     writable: Vec<PathBuf>,
-    /// Absent means everything. With a list, the process is a provider, and reaches nothing else at all.
+    /// Absent means everything.
+    /// With a list, the process is a provider, and reaches nothing else at all.
     readable: Option<Vec<PathBuf>>,
     network: bool,
     pub memory_mib: Option<u32>,
@@ -64,7 +66,8 @@ impl Confinement {
         self
     }
 
-    /// Calls `start` on a thread that is confined for good, so that what it starts is too, and the caller is not.
+    /// Calls `start` on a thread that is confined for good, so that what it starts is too, and the
+    /// caller is not.
     pub fn around<T: Send>(&self, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
         // These hold for the whole process, which is only a keeper.
         let memory = self

@@ -116,7 +116,8 @@ impl<'a> Sights<'a> {
         sights
     }
 
-    /// The new file that a missing one has become. A common line alone proves that only for a secret.
+    /// The new file that a missing one has become.
+    /// A common line alone proves that only for a secret.
     fn successor(&self, row: &Row, place: &Place) -> Option<&Looked<'a>> {
         let Seen::File { digest, anchor, .. } = &place.seen else {
             return None;
@@ -149,7 +150,8 @@ impl<'a> Sights<'a> {
 /// How many new files that hold a line are weighed as its new home.
 const LIKELY_SUCCESSORS: usize = 64;
 
-/// Equal lines that one report cites in one version of a file: each line's context, and the rows on it.
+/// Equal lines that one report cites in one version of a file: each line's context, and the rows on
+/// it.
 type Twins = BTreeMap<u32, (u32, Vec<usize>)>;
 type TwinsByVersion<'a> = BTreeMap<(&'a RepoPath, Digest), Twins>;
 
@@ -208,7 +210,8 @@ impl<'a> Pass<'a> {
         Self { judged }
     }
 
-    /// A lane's rows. A row held over against an agent's report goes quietly once it no longer holds.
+    /// A lane's rows.
+    /// A row held over against an agent's report goes quietly once it no longer holds.
     pub fn gated(&self, declared: &Declared) -> Vec<Gated<'a>> {
         let mut rows = self.labelled(declared);
         rows.retain(|gated| gated.holds() || !gated.reported.feed.held);
@@ -320,7 +323,8 @@ fn judge<'a>(reported: Reported<'a>, sights: &Sights<'a>) -> (Gated<'a>, Option<
     (gated, None)
 }
 
-/// Pairs cited lines with the equal lines that the file has now: by their neighbours first, then by nearness.
+/// Pairs cited lines with the equal lines that the file has now: by their neighbours first, then by
+/// nearness.
 fn follow<'t>(twins: &'t Twins, now: &BTreeMap<u32, u32>) -> Vec<(&'t Vec<usize>, u32)> {
     let mut by_context: BTreeSet<(u32, u32)> = now
         .iter()

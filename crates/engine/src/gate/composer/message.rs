@@ -39,7 +39,8 @@ impl<'a> Brief<'a> {
     }
 }
 
-/// Text that fills a fixed room from the top. Once something is refused, nothing of lower rank gets in.
+/// Text that fills a fixed room from the top.
+/// Once something is refused, nothing of lower rank gets in.
 struct Page {
     text: String,
     room: usize,

@@ -40,7 +40,8 @@ pub(super) fn needs(turn: &Turn, rows: &[Reported], checks: &Resolved) -> Vec<Ne
     needs
 }
 
-/// Concludes in one step, with the decisions that come before the delivery, or says what it [`needs`].
+/// Concludes in one step, with the decisions that come before the delivery, or says what it
+/// [`needs`].
 pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
     let heard = providers::hear(turn);
     let feeds: Vec<_> = sources::feeds(turn)
@@ -129,7 +130,8 @@ fn mark_known(turn: &Turn, failures: Vec<Sighting>) -> Vec<Body> {
     decisions
 }
 
-/// Lint at a claimed place goes if it was merged into the finding there, or would repeat a blocker lower down.
+/// Lint at a claimed place goes if it was merged into the finding there, or would repeat a blocker
+/// lower down.
 fn say_each_place_once(sifted: &mut Sifted, places: &[ClaimedPlace]) {
     let by_start: BTreeMap<_, _> = places
         .iter()

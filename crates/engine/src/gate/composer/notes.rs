@@ -32,7 +32,8 @@ pub(super) fn notice(suppressed: &Suppressed) -> Option<String> {
     (suppressed.total > 0).then(|| format!("{total} hidden by marks and ignores ({shares})."))
 }
 
-/// Keeps the headings that have findings, in their order, and names any aged report behind a gated one.
+/// Keeps the headings that have findings, in their order, and names any aged report behind a gated
+/// one.
 pub(super) fn label_ages(
     turn: &Turn,
     mut headings: Vec<Heading>,

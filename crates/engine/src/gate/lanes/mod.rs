@@ -3,7 +3,8 @@
 macro_rules! register {
     ($($lane:ident),+) => {
         $(mod $lane;)+
-        pub(super) const TURN_END_LANES: &[&dyn super::lane::AnyTurnEndLane] = &[$(&$lane::Contract),+];
+        pub(super) const TURN_END_LANES: &[&dyn super::lane::AnyTurnEndLane] =
+            &[$(&$lane::Contract),+];
     };
 }
 

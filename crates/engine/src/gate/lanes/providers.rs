@@ -1,4 +1,5 @@
-//! What check providers say. A granted provider's error blocks, whatever the others say; all else advises.
+//! What check providers say.
+//! A granted provider's error blocks, whatever the others say; all else advises.
 
 use lanelog_events::*;
 
@@ -10,7 +11,9 @@ impl TurnEndLane for Contract {
     type Kept = Sifted;
 
     fn collect(&self, context: &TurnEndLaneContext) -> Declared {
-        context.declare(OnMissing::Demote, |reported| reported.row.subject == Subject::Assessed)
+        context.declare(OnMissing::Demote, |reported| {
+            reported.row.subject == Subject::Assessed
+        })
     }
 
     /// Nothing is merged across providers, so none can speak for another.
@@ -18,15 +21,26 @@ impl TurnEndLane for Contract {
         let candidate = |gated: &Gated| {
             let Reported { row, feed, .. } = gated.reported;
             let is_blocker = blocks(row, feed.blocks);
-            let surface = if is_blocker { Surface::ProviderBlockers } else { Surface::ProviderAdvice };
+            let surface = if is_blocker {
+                Surface::ProviderBlockers
+            } else {
+                Surface::ProviderAdvice
+            };
             let candidate = Candidate::merged(gated, std::slice::from_ref(gated), surface);
-            Candidate { binding: is_blocker && feed.binding, inherited: false, ..candidate }
+            Candidate {
+                binding: is_blocker && feed.binding,
+                inherited: false,
+                ..candidate
+            }
         };
         context.sift(rows.iter().map(candidate).collect())
     }
 
     fn render(&self, kept: Sifted, _: &TurnEndLaneContext) -> TurnEndLaneParts {
-        let headings = [(Surface::ProviderBlockers, "Required providers: fix these"), (Surface::ProviderAdvice, "Providers, advisory")];
+        let headings = [
+            (Surface::ProviderBlockers, "Required providers: fix these"),
+            (Surface::ProviderAdvice, "Providers, advisory"),
+        ];
         TurnEndLaneParts::new(kept, &headings)
     }
 }

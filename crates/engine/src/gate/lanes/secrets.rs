@@ -12,20 +12,32 @@ impl TurnEndLane for Contract {
     type Kept = (Sifted, Vec<ClaimedPlace>);
 
     fn collect(&self, context: &TurnEndLaneContext) -> Declared {
-        let is_ast_grep = |reported: &Reported| reported.feed.report.is_some_and(|report| report.format == Format::AstGrep);
-        context.declare(OnMissing::Drop, |reported| reported.row.subject.kind() == Kind::Secret || is_ast_grep(reported))
+        let is_ast_grep = |reported: &Reported| {
+            reported
+                .feed
+                .report
+                .is_some_and(|report| report.format == Format::AstGrep)
+        };
+        context.declare(OnMissing::Drop, |reported| {
+            reported.row.subject.kind() == Kind::Secret || is_ast_grep(reported)
+        })
     }
 
     fn gate(&self, rows: Vec<Gated>, context: &TurnEndLaneContext) -> Self::Kept {
-        let (secrets, hints): (Vec<_>, Vec<_>) =
-            rows.into_iter().partition(|row| row.reported.row.subject.kind() == Kind::Secret);
+        let (secrets, hints): (Vec<_>, Vec<_>) = rows
+            .into_iter()
+            .partition(|row| row.reported.row.subject.kind() == Kind::Secret);
         let mut clusters = merge(secrets);
         add_hints(&mut clusters, &hints);
         let sifted = context.sift(clusters.iter().map(Cluster::candidate).collect());
         let claim = |cluster: &Cluster| {
             let (path, lines) = cluster.rows[0].path.zip(cluster.lines)?;
             let is_current = version(&cluster.rows[0]) == Version::Current;
-            is_current.then(|| ClaimedPlace { path: path.clone(), lines, merged: cluster.hints.clone() })
+            is_current.then(|| ClaimedPlace {
+                path: path.clone(),
+                lines,
+                merged: cluster.hints.clone(),
+            })
         };
         (sifted, clusters.iter().filter_map(claim).collect())
     }
@@ -33,10 +45,19 @@ impl TurnEndLane for Contract {
     fn render(&self, (sifted, places): Self::Kept, _: &TurnEndLaneContext) -> TurnEndLaneParts {
         let headings = [
             (Surface::Secrets, "Secrets: remove them, then rotate them"),
-            (Surface::StaleSecrets, "Stale secrets: their lines are gone; rotate any that were real"),
-            (Surface::UntrackedSecrets, "Secrets in ignored files or nested repositories: keep them out of git"),
+            (
+                Surface::StaleSecrets,
+                "Stale secrets: their lines are gone; rotate any that were real",
+            ),
+            (
+                Surface::UntrackedSecrets,
+                "Secrets in ignored files or nested repositories: keep them out of git",
+            ),
         ];
-        TurnEndLaneParts { places, ..TurnEndLaneParts::new(sifted, &headings) }
+        TurnEndLaneParts {
+            places,
+            ..TurnEndLaneParts::new(sifted, &headings)
+        }
     }
 }
 
@@ -65,7 +86,14 @@ struct Cluster<'a> {
 }
 
 fn merge(mut rows: Vec<Gated>) -> Vec<Cluster> {
-    rows.sort_by_key(|row| (row.path, version(row), row.lines, row.reported.row.rule.as_str()));
+    rows.sort_by_key(|row| {
+        (
+            row.path,
+            version(row),
+            row.lines,
+            row.reported.row.rule.as_str(),
+        )
+    });
     let mut clusters: Vec<Cluster> = Vec::new();
     for row in rows {
         let joined = clusters.last_mut().filter(|cluster| {
@@ -78,10 +106,17 @@ fn merge(mut rows: Vec<Gated>) -> Vec<Cluster> {
         });
         match joined {
             Some(cluster) => {
-                cluster.lines = cluster.lines.zip(row.lines).map(|(ours, theirs)| Lines::new(ours.first, ours.last.max(theirs.last)));
+                cluster.lines = cluster
+                    .lines
+                    .zip(row.lines)
+                    .map(|(ours, theirs)| Lines::new(ours.first, ours.last.max(theirs.last)));
                 cluster.rows.push(row);
             }
-            None => clusters.push(Cluster { lines: row.lines, rows: vec![row], hints: Vec::new() }),
+            None => clusters.push(Cluster {
+                lines: row.lines,
+                rows: vec![row],
+                hints: Vec::new(),
+            }),
         }
     }
     clusters
@@ -90,29 +125,46 @@ fn merge(mut rows: Vec<Gated>) -> Vec<Cluster> {
 /// ast-grep matches code that looks like a secret. That confirms a finding, and never makes one.
 fn add_hints(clusters: &mut [Cluster], hints: &[Gated]) {
     let mut by_start: BTreeMap<(&RepoPath, bool, u32), &mut Cluster> = BTreeMap::new();
-    for cluster in clusters.iter_mut().filter(|cluster| !matches!(version(&cluster.rows[0]), Version::Commit(_))) {
+    for cluster in clusters
+        .iter_mut()
+        .filter(|cluster| !matches!(version(&cluster.rows[0]), Version::Commit(_)))
+    {
         if let Some((path, lines)) = cluster.rows[0].path.zip(cluster.lines) {
             by_start.insert((path, cluster.rows[0].holds(), lines.first), cluster);
         }
     }
     for hint in hints {
-        let Some((path, lines)) = hint.path.zip(hint.lines) else { continue };
-        let before_end = by_start.range_mut((path, hint.holds(), 0)..=(path, hint.holds(), lines.last)).rev();
-        let overlapping = before_end.take_while(|(_, cluster)| cluster.lines.is_some_and(|ours| ours.last >= lines.first));
+        let Some((path, lines)) = hint.path.zip(hint.lines) else {
+            continue;
+        };
+        let before_end = by_start
+            .range_mut((path, hint.holds(), 0)..=(path, hint.holds(), lines.last))
+            .rev();
+        let overlapping = before_end
+            .take_while(|(_, cluster)| cluster.lines.is_some_and(|ours| ours.last >= lines.first));
         overlapping.for_each(|(_, cluster)| cluster.hints.push(hint.reported.feed.source.clone()));
     }
 }
 
 impl Cluster<'_> {
     fn candidate(&self) -> Candidate {
-        // The built-in scanner follows a value through reformatting, so it knows best what the base had.
-        let builtin = || self.rows.iter().filter(|row| row.reported.arrival.is_some());
+        // The built-in scanner follows a value through reformatting, so it knows best what the base
+        // had.
+        let builtin = || {
+            self.rows
+                .iter()
+                .filter(|row| row.reported.arrival.is_some())
+        };
         let known_old = builtin().next().is_some() && builtin().all(|row| row.inherited);
-        let is_old = |row: &&Gated| row.inherited || (known_old && row.reported.feed.scope == SourceScope::Change);
+        let is_old = |row: &&Gated| {
+            row.inherited || (known_old && row.reported.feed.scope == SourceScope::Change)
+        };
         let lead = builtin().chain(&self.rows).find(|row| !is_old(row));
         let surface = match lead.unwrap_or(&self.rows[0]) {
             row if !row.holds() => Surface::StaleSecrets,
-            row if matches!(row.tracking, Tracking::Ignored | Tracking::Nested) => Surface::UntrackedSecrets,
+            row if matches!(row.tracking, Tracking::Ignored | Tracking::Nested) => {
+                Surface::UntrackedSecrets
+            }
             _ => Surface::Secrets,
         };
         let mut candidate = Candidate::merged(lead.unwrap_or(&self.rows[0]), &self.rows, surface);
@@ -122,7 +174,8 @@ impl Cluster<'_> {
             Some(Arrival::Committed(commit)) => candidate.commit = Some(commit.clone()),
             Some(Arrival::History(commit)) => {
                 candidate.commit = Some(commit.clone());
-                candidate.message += "; gone from the file but still in history, so rewrite that commit";
+                candidate.message +=
+                    "; gone from the file but still in history, so rewrite that commit";
             }
             _ => {}
         }

@@ -33,7 +33,8 @@ impl Adapter {
         }
     }
 
-    /// The diagnostics for these files as the copy has them. `names` says what each is called after the change.
+    /// The diagnostics for these files as the copy has them.
+    /// `names` says what each is called after the change.
     fn lint(
         &self,
         spec: &ScannerSpec,
@@ -138,7 +139,8 @@ impl Adapter {
         let settings = PathMatcher::of(&spec.config_paths);
         let mut after = before.clone();
         let mut old_names = BTreeMap::new();
-        // A change is judged by the tool's settings as they were, so it cannot switch its own rules off.
+        // A change is judged by the tool's settings as they were, so it cannot switch its own rules
+        // off.
         for change in items(&changeset["changes"]).filter(|change| {
             !change["path"]
                 .as_str()
@@ -206,12 +208,28 @@ impl Adapter {
             .iter_mut()
             .filter(|_| params["comparison"] == "introduced")
             .for_each(|diagnostic| diagnostic["introduced"] = true.into());
-        let asked = json!({ "scope": params["scope"], "diagnosticSources": [self.name()], "rules": Vec::from_iter(strings(&params["rules"])), "comparison": params["comparison"] });
+        let asked = json!({
+            "scope": params["scope"],
+            "diagnosticSources": [self.name()],
+            "rules": Vec::from_iter(strings(&params["rules"])),
+            "comparison": params["comparison"],
+        });
         Ok(json!({
             "status": "complete",
             "diagnostics": diagnostics,
-            "coverage": { "requested": asked, "covered": asked, "degraded": [], "unsupported": [], "exhaustive": true, "truncated": false },
-            "validAsOf": { "baseline": self.baseline, "changesetDigest": wire::digest(changeset), "blobs": self.copy.read },
+            "coverage": {
+                "requested": asked,
+                "covered": asked,
+                "degraded": [],
+                "unsupported": [],
+                "exhaustive": true,
+                "truncated": false,
+            },
+            "validAsOf": {
+                "baseline": self.baseline,
+                "changesetDigest": wire::digest(changeset),
+                "blobs": self.copy.read,
+            },
             "provider": self.provider("check"),
             "timing": { "elapsedMs": Millis::from(started.elapsed()) },
             "cache": { "status": "disabled" },

@@ -73,7 +73,8 @@ impl Copy {
                 .iter()
                 .filter(|(path, _)| !self.present.contains_key(*path)),
         );
-        // A reply has a size limit, so a group that is refused is asked for one by one. A file past that limit is left out.
+        // A reply has a size limit, so a group that is refused is asked for one by one.
+        // A file past that limit is left out.
         for group in missing
             .chunks(BLOBS_AT_ONCE)
             .filter(|group| self.fetch(link, group).is_err())

@@ -91,7 +91,11 @@ impl Adapter {
             else {
                 continue;
             };
-            let mut change = json!({ "path": path, "kind": "modify", "precondition": { "expectedDigest": files[path] } });
+            let mut change = json!({
+                "path": path,
+                "kind": "modify",
+                "precondition": { "expectedDigest": files[path] },
+            });
             touched.push(change.clone());
             change["after"] = self.link.call(
                 "workspace/putBlob",
@@ -101,13 +105,16 @@ impl Adapter {
             changes.push(change);
         }
         self.copy.forget()?;
-        // Many fixers exit 1 to say that they changed something. Code that a formatter cannot parse is no fault of its own.
+        // Many fixers exit 1 to say that they changed something.
+        // Code that a formatter cannot parse is no fault of its own.
         let failure =
             failure.filter(|output| changes.is_empty() || output.status.code() != Some(1));
+        let incomplete =
+            failure.map(|output| json!({ "reason": "error", "detail": complaint(&output) }));
         Ok(json!({ "proposal": wire::without_nulls(json!({
             "proposalId": params["proposalId"],
-            "status": if failure.is_some() { "incomplete" } else { "complete" },
-            "incomplete": failure.map(|output| json!({ "reason": "error", "detail": complaint(&output) })),
+            "status": if incomplete.is_some() { "incomplete" } else { "complete" },
+            "incomplete": incomplete,
             "baseline": self.baseline,
             "provider": self.provider("edit"),
             "validAsOf": { "baseline": self.baseline, "blobs": self.copy.read },

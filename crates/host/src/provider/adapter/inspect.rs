@@ -1,4 +1,5 @@
-//! The inspect family, from ast-grep's matches. It knows syntax, and no types: a name is any identifier spelled so.
+//! The inspect family, from ast-grep's matches.
+//! It knows syntax, and no types: a name is any identifier spelled so.
 
 use std::path::Path;
 
@@ -9,7 +10,8 @@ use crate::provider::wire::{Code, Outcome, items};
 
 const MOST_NODES: usize = 10_000;
 
-/// The words that come right before a name where it is defined, with the kind of node that they make.
+/// The words that come right before a name where it is defined, with the kind of node that they
+/// make.
 const DEFINERS: &[(&str, &str)] = &[
     ("def", "function"),
     ("fn", "function"),
@@ -82,9 +84,12 @@ impl Adapter {
                 .as_str()
                 .unwrap_or_default()
                 .trim_start_matches("./");
-            let [start, end] = ["start", "end"].map(
-                |end| json!({ "line": found["range"][end]["line"], "char": found["range"][end]["column"] }),
-            );
+            let [start, end] = ["start", "end"].map(|end| {
+                json!({
+                    "line": found["range"][end]["line"],
+                    "char": found["range"][end]["column"],
+                })
+            });
             json!({
                 "id": format!("{path}:{}:{}", start["line"], start["char"]),
                 "kind": defined_kind(found).unwrap_or("file"),

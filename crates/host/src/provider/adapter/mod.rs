@@ -1,4 +1,5 @@
-//! Turns an ordinary tool into a provider. It is one like any other: in the sandbox, with only the wire to get files by.
+//! Turns an ordinary tool into a provider.
+//! It is one like any other: in the sandbox, with only the wire to get files by.
 
 mod check;
 mod copy;
@@ -208,14 +209,30 @@ impl Adapter {
             self.version = version.ok_or(Code::Internal.because(&unsaid))?.to_owned();
         }
         let check = json!({
-            "capabilityVersion": "check/1.0", "diagnosticSources": [self.name()], "scopes": ["changeset", "paths"],
-            "comparisons": ["introduced", "all"], "partialResults": false, "incremental": false, "unsupportedReporting": "assessment-status",
+            "capabilityVersion": "check/1.0",
+            "diagnosticSources": [self.name()],
+            "scopes": ["changeset", "paths"],
+            "comparisons": ["introduced", "all"],
+            "partialResults": false,
+            "incremental": false,
+            "unsupportedReporting": "assessment-status",
         });
         let edit = json!({
-            "capabilityVersion": "edit/1.0", "operations": ["multi-edit"],
-            "operationSupport": { "create": false, "modify": true, "delete": false, "rename": false, "move": false },
-            "textEditSupport": false, "wholeResourceSupport": true, "renameMoveSupport": false,
-            "preconditionSupport": "required", "blobUploadSupport": "workspace/putBlob", "partialProposalSemantics": "status",
+            "capabilityVersion": "edit/1.0",
+            "operations": ["multi-edit"],
+            "operationSupport": {
+                "create": false,
+                "modify": true,
+                "delete": false,
+                "rename": false,
+                "move": false,
+            },
+            "textEditSupport": false,
+            "wholeResourceSupport": true,
+            "renameMoveSupport": false,
+            "preconditionSupport": "required",
+            "blobUploadSupport": "workspace/putBlob",
+            "partialProposalSemantics": "status",
         });
         let capabilities = match self.tool {
             Tool::Ruff => json!({ "check": check, "edit": edit }),
@@ -225,9 +242,17 @@ impl Adapter {
                 json!({ "inspect": { "verbs": ["references", "symbols"], "query": ["pattern"] } })
             }
         };
+        let families = capabilities
+            .as_object()
+            .into_iter()
+            .flat_map(|families| families.keys());
         Ok(json!({
-            "serverInfo": { "name": self.name(), "version": self.version, "fingerprint": wire::digest(&json!([self.command, self.version])) },
-            "capabilityFamilies": Vec::from_iter(capabilities.as_object().into_iter().flat_map(|families| families.keys())),
+            "serverInfo": {
+                "name": self.name(),
+                "version": self.version,
+                "fingerprint": wire::digest(&json!([self.command, self.version])),
+            },
+            "capabilityFamilies": Vec::from_iter(families),
             "requestedPermissions": { "read": ["**/*"], "write": false, "network": false },
             "capabilities": capabilities,
         }))
@@ -236,7 +261,13 @@ impl Adapter {
     fn provider(&self, family: &str) -> Value {
         let version = format!("{family}/1.0");
         let config = wire::digest(&json!(self.command));
-        json!({ "id": self.name(), "version": self.version, "capabilityFamily": family, "capabilityVersion": version, "configDigest": config })
+        json!({
+            "id": self.name(),
+            "version": self.version,
+            "capabilityFamily": family,
+            "capabilityVersion": version,
+            "configDigest": config,
+        })
     }
 
     /// The tool's command, with more arguments.
