@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use lanelog_engine::{State, decide, evolve};
 use lanelog_events::store::{Head, Store, Writer};
-use lanelog_events::*;
+use lanelog_events::{Digest, Event, Seq};
 use lanelog_projections::SessionSpan;
 
 /// Runs only when `SEED_INTO` names a corpus.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use lanelog_agents::Agent;
 use lanelog_agents::hooks::{HookCall, HookCaller, HookReply, Moment, ToAgent};
-use lanelog_events::*;
+use lanelog_events::{ActorKind, Body, Event, HookAction, Millis, Scope, text};
 use lanelog_host::conversation::internal_writes_history;
 use lanelog_host::{Error, ErrorCode, Host, Options, Result};
 

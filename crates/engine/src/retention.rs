@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Millis, Stage, TextRef, Timestamp};
 
 use crate::State;
 
@@ -43,6 +43,8 @@ pub fn expired_texts(
 
 #[cfg(test)]
 mod tests {
+use lanelog_events::{ActorKind, Body, StageChanged};
+
     use super::*;
     use crate::scenario::{Scenario, sample};
 

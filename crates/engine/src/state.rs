@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::*;
+use lanelog_events::{Audience, Body, CheckName, CheckStanding, CheckStandingChanged, EditIntent, Event, Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged, ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind, SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState, SourceUpdated, Timestamp, WorktreeId, refers};
 use serde::{Deserialize, Serialize};
 
 use crate::Input;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use lanelog_engine::{Part, Repository, Session, State, Worktree};
 use lanelog_events::store::{Head, Record, Store};
-use lanelog_events::*;
+use lanelog_events::{Body, Event, SessionId, SessionKind, WorktreeId};
 
 use crate::workspace::Workspace;
 use crate::{Result, Runtime};

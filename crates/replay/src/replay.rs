@@ -3,7 +3,7 @@
 
 use lanelog_engine::{Input, State, evolve};
 use lanelog_events::store::{Record, StoreError};
-use lanelog_events::*;
+use lanelog_events::{Body, Event, EventType, RELEASE, Seq, SessionId, Timestamp, Verdict, text};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};

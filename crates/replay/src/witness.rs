@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use lanelog_engine::{State, decide, evolve};
 use lanelog_events::store::{Query, Record, StoreError, if_present};
-use lanelog_events::*;
+use lanelog_events::{Body, Event, EventType, Role, Rules, Seq, SessionId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use lanelog_events::*;
+use lanelog_events::{AgentSpec, Body, ModelCallFinished, ModelCallStarted, Operation, ToolCallFinished, ToolCallStarted, Usage};
 use serde_json::Value;
 
 use lanelog_scan::secrets::Redactor;

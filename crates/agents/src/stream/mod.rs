@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use calls::Calls;
 
 pub(crate) use api_error::ApiError;
-use lanelog_events::*;
+use lanelog_events::{AgentEnding, AgentIdentified, Body, Ending, Operation, Usage, text};
 use serde_json::Value;
 use transcript::Transcript;
 pub(crate) use transcript::{RecordedCall, TranscriptFormat, newest_file};

@@ -2,7 +2,7 @@
 //! them again.
 
 use lanelog_events::store::{Record, Store};
-use lanelog_events::*;
+use lanelog_events::{Digest, Event, Seq, SessionId};
 use lanelog_host::Runtime;
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 
 use lanelog_events::store::{Head, Store, Writer};
-use lanelog_events::*;
+use lanelog_events::{Event, encode};
 use serde_json::Value;
 
 use crate::gate;

@@ -2,7 +2,7 @@
 
 mod sarif;
 
-use lanelog_events::*;
+use lanelog_events::{Body, CheckMode, CheckName, CheckStatus, Event, Mark, Scope, Verdict, text};
 use lanelog_host::client::internal::{Judge, MessageWritten};
 use lanelog_host::{Error, GateOptions, Result};
 use schemars::JsonSchema;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::*;
+use lanelog_events::{ChecksOverall, Delivery, Finding, RELEASE, RepoPath, Tier};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 

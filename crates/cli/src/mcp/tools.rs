@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use lanelog_events::wire::DeliveryDocument;
-use lanelog_events::*;
+use lanelog_events::{Answer, Body, Disposition, Event, Mark, Scope, SessionId, Stage, text};
 use lanelog_host::client::internal::{AddPlan, SetMark};
 use lanelog_host::client::{Cancel, Gate, Resume, Status, Submit, SupplyInput};
 use lanelog_host::config::PlanFile;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use lanelog_events::*;
+use lanelog_events::{Body, Event, LaneId, LaneState, SessionId, Settled, text};
 use lanelog_host::Result;
 use lanelog_host::client::internal::{Conduct, LaneOrder, LastSeq, OpenPlans};
 use lanelog_host::client::{Command, EventStream};

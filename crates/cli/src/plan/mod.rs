@@ -7,7 +7,7 @@ mod render;
 use args::{LaneCommand, PlanCommand};
 pub use conduct::conduct;
 use conduct::narrated;
-use lanelog_events::*;
+use lanelog_events::{Closure, LaneState, PlanId, text};
 use lanelog_host::client::internal::{
     AddLane, AddPlan, MergePlan, RemoveLane, RepairPlan, RetryLane, VerifyPlan,
 };

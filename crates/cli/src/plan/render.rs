@@ -1,6 +1,6 @@
 //! Lanes and plans, for a person.
 
-use lanelog_events::*;
+use lanelog_events::{LaneState, Layer, LayerStatus, Oid, TextRef, Verdict, WitnessedCheck, text};
 use lanelog_projections::{LaneRow, PlanRow};
 
 use crate::output::{Output, Span, align, bold, dim, local_time, plain, toned};

@@ -8,7 +8,7 @@ use std::path::Path;
 use editor::{Editor, waiting_input};
 pub use editor::{Typed, has_keyboard};
 use lanelog_events::store::{Query, Record, Store};
-use lanelog_events::*;
+use lanelog_events::{Answer, Approval, Envelope, Seq, SessionId, Stage, Verdict, text};
 use lanelog_host::client::internal::{Carry, Interrupt};
 use lanelog_host::client::{AnswerApproval, Cancel, Client, Finish, Status, SupplyInput};
 use lanelog_host::run::RunStatus;

@@ -1,6 +1,6 @@
 //! `fix`.
 
-use lanelog_events::*;
+use lanelog_events::{EditIntent, EditRefusal, Event, Guarantee, Verdict, text};
 use lanelog_host::Result;
 use lanelog_host::client::internal::{CarryEdit, EditProviders, ProposeEdit};
 use lanelog_host::provider::{EditOutcome, EditRequest};

@@ -7,7 +7,7 @@ mod inspect;
 use args::ProviderCommand;
 pub use fix::fix;
 pub use inspect::inspect;
-use lanelog_events::*;
+use lanelog_events::{CallSite, Family, Grant, Verdict, text};
 use lanelog_host::Result;
 use lanelog_host::client::internal::{
     AddProvider, GrantProvider, ListProviders, QuarantineProvider, ReleaseProvider, RemoveProvider,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::text::{count, sample};
-use lanelog_events::*;
+use lanelog_events::{Digest, Oid, RepoPath};
 use lanelog_host::{Error, Repo, Result};
 use lanelog_replay::bundle::is_bundle;
 use lanelog_replay::commit::{Commit, Cover, covers};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use lanelog_events::store::{Query, Record};
-use lanelog_events::*;
+use lanelog_events::{ActorKind, Body, Event, RepoPath, Seq, SessionId};
 use lanelog_host::Result;
 use serde_json::Value;
 

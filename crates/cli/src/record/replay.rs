@@ -3,7 +3,7 @@
 use lanelog_engine::State;
 use lanelog_events::store::Store;
 use lanelog_events::text::count;
-use lanelog_events::*;
+use lanelog_events::{EventType, Finding, Seq, SessionId, Settings, Timestamp, Verdict, text};
 use lanelog_host::Result;
 use lanelog_host::config::{ConfigTexts, read_policy};
 use lanelog_replay::what_if::{what_if, with_policy};

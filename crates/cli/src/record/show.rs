@@ -1,7 +1,7 @@
 //! `show`.
 
 use lanelog_events::store::Query;
-use lanelog_events::*;
+use lanelog_events::{Body, CheckName, Event, Seq, TextRef, text};
 use lanelog_host::{Error, ErrorCode, Result};
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! A session's events as the lines of a timeline, for the dashboard and the TUI.
 
 use lanelog_events::store::Record;
-use lanelog_events::*;
+use lanelog_events::{Body, Event, Seq, TextRef, Timestamp, Verdict, text};
 use lanelog_host::Result;
 
 use super::{Narrator, summary};

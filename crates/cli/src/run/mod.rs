@@ -8,7 +8,7 @@ use std::io::IsTerminal;
 
 use args::{RunArgs, RunsCommand};
 use lanelog_events::store::{Query, Record};
-use lanelog_events::*;
+use lanelog_events::{ActorKind, Answer, Body, Envelope, EventType, Seq, SessionId};
 use lanelog_host::client::internal::Wait;
 use lanelog_host::client::{
     Accepted, AnswerApproval, Cancel, Client, Finish, Next, Resume, Status, Submit, SupplyInput,

@@ -1,7 +1,7 @@
 //! The JSON API. `docs/clients.md` describes it.
 
 use lanelog_events::wire::DeliveryDocument;
-use lanelog_events::*;
+use lanelog_events::{Answer, FindingId, Seq, TextRef, text};
 use lanelog_host::client::internal::{RetryLane, SetMark};
 use lanelog_host::client::{Cancel, SupplyInput};
 use lanelog_host::{Error, ErrorCode, Result};

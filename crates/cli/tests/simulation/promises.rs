@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 
 use lanelog_events::store::{Query, Record};
-use lanelog_events::*;
+use lanelog_events::{ActorKind, Body, Closure, Digest, Event, Seq, SessionId};
 use lanelog_replay::{Range, replay};
 
 use crate::cast::Work;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use lanelog_engine::State;
 use lanelog_events::store::{Store, StoreError};
-use lanelog_events::*;
+use lanelog_events::{Digest, Event, SessionId, Stage, Timestamp};
 use lanelog_host::Runtime;
 use tempfile::TempDir;
 

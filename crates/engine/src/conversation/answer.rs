@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::*;
+use lanelog_events::{Audience, CheckMode, ChecksOverall, Delivery, Finding, FindingId, HookAction, HookAnswered, Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Tier, Verdict, text};
 
 use super::Conversation;
 use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, check_id, nudge, speak};

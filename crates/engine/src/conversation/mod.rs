@@ -4,7 +4,7 @@ mod answer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Audience, Body, CallSite, ChangedFile, CheckMode, ClearCause, ConversationPinned, Digest, Event, Fact, FindingId, GateRequest, HookAction, HookAnswered, MarkCleared, Memory, MemoryUpdated, OpenSessionChanged, Pin, RepoPath, Scope, Seq, Settings, SettingsOrigin, Speech, Stopper, TurnEnded, TurnStarted, Until, refers};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::{Progress, Step};

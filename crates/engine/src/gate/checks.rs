@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::*;
+use lanelog_events::{Body, CallSite, CheckMode, CheckName, CheckNeed, CheckResult, CheckRun, CheckSpec, CheckStanding, CheckStandingChanged, CheckStatus, Checks, ChecksOverall, ClearCause, Digest, Ending, Fact, FailedTest, Freshness, Kind, Mark, MarkCleared, Millis, RepoPath, Seq, SettingsOrigin, SourceName, Surface, TestResults, text};
 
 use super::lane::{Candidate, TurnEndLaneParts};
 use super::{Turn, guard};

@@ -1,7 +1,7 @@
 //! The git guard: nothing enters history while a blocker stands on it, or while that cannot be
 //! told.
 
-use lanelog_events::*;
+use lanelog_events::{Delivery, GateRequest, GuardAnswered, Scope, Verdict};
 
 pub(super) fn is_overridden(request: &GateRequest) -> bool {
     request.skip_reason.is_some() && request.actor.is_person()

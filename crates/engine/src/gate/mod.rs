@@ -22,7 +22,7 @@ pub use checks::outcome as check_outcome;
 pub(crate) use composer::message::{Brief, nudge, speak};
 pub(crate) use composer::notes::CONFIGURATION_EDITED;
 pub(crate) use identity::check_id;
-use lanelog_events::*;
+use lanelog_events::{Audience, Body, Delivery, Fact, GateRequest, Memory, MemoryUpdated, Need, ProviderPolicy, Scope, SessionEnded, Settings};
 pub(crate) use marks::mark;
 pub use open::{Facts, OpenGate};
 pub(crate) use sources::ingest;

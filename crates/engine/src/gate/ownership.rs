@@ -1,7 +1,7 @@
 //! A lane changes only the paths that it owns.
 //! Both names of a rename count, and so do deletions and links.
 
-use lanelog_events::*;
+use lanelog_events::{FileStatus, Freshness, Kind, RepoPath, SourceName, Surface};
 
 use super::Turn;
 use super::lane::{Candidate, TurnEndLaneParts};

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Freshness, Heading, Millis, RepoPath, Seen, Subject, Surface, Timestamp, text};
 
 use super::Turn;
 use super::lane::*;

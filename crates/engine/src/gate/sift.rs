@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Actor, AppliedMark, Digest, Disposition, Finding, FindingId, Freshness, Keyed, Kind, Mark, Oid, RepoPath, Row, SharedMark, Sighting, SourceName, Subject, Surface, Tier, Until, Withheld, Withholding};
 
 use super::Turn;
 use super::identity::{identify, rule_key};

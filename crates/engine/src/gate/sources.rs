@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Arrival, Body, CommandRefused, Content, Coverage, CoverageStatus, Digest, Fact, IngestRequested, Level, Millis, Need, Place, RefusalCode, RepoPath, Report, Row, Rules, Scan, ScanNeed, ScanOutcome, ScanTarget, ScannerSpec, Settings, SourceName, SourceScanned, SourceScope, SourceState, SourceUpdated, Subject, text};
 
 use super::{Turn, scans};
 use crate::Scene;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::*;
+use lanelog_events::{Body, CandidateRequested, ChecksOverall, CommandRefused, Conflict, Digest, Finding, FindingId, Freshness, Kind, Layer, LayerConcluded, LayerName, LayerObserved, LayerSeen, LayerStatus, Oid, RefusalCode, Remark, RepairEnded, RepairOpened, RepoPath, Sighting, SightingsUpdated, SourceName, Surface, Tier, Verdict, text};
 
 use super::{Candidate, Next, clean_run, refuse};
 use crate::Scene;

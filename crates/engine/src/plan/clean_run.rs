@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::*;
+use lanelog_events::{Ending, Expectation, LayerStatus, Sighted, text};
 
 pub const SHELL_VARIABLE: &str = "LANEWARD_CLEAN_RUN_SHELL";
 

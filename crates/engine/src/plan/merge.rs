@@ -1,6 +1,6 @@
 //! Only the very commit that was verified is brought into a branch.
 
-use lanelog_events::*;
+use lanelog_events::{Body, CandidateRequested, CommandRefused, LayerName, MergeAllowed, MergeRequested, Oid, PlanMerged, RefusalCode, VerifyRequested, text};
 
 use super::{Candidate, Next, refuse};
 use crate::admin::person_only;

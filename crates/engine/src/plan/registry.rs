@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::*;
+use lanelog_events::{LaneId, LaneSpec, PlanId};
 
 use super::Plan;
 use crate::{Session, State};
@@ -64,6 +64,8 @@ pub fn taken_lane_ids(
 
 #[cfg(test)]
 mod tests {
+use lanelog_events::{ActorKind, RefusalCode};
+
     use super::*;
     use crate::scenario::{Scenario, sample};
 

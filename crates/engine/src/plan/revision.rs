@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Actor, ActorKind, Answer, Approval, ApprovalAnswered, ApprovalId, ApprovalRequested, ApprovalResolved, Artifact, Body, CommandRefused, Digest, Fact, LaneDefined, LaneId, LaneRemoved, LaneSpec, LaneState, PlanChange, PlanDrafted, PlanId, PlanProposed, PlanRevised, PlanSpec, RefusalCode, Resolution, RunDismissed, text};
 
 use super::{Next, refuse};
 use crate::PathMatcher;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Body, Budgets, CandidateRequested, LaneBroke, LaneChanged, LaneId, LaneScheduled, LaneSpec, LaneState, Millis, Notification, Oid, Outlook, PlanPinned, Usage, text};
 
 use super::overlap::could_overlap;
 use super::revision::sorted;

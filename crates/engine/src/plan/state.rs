@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::*;
+use lanelog_events::{AnyFact, Approval, Body, CandidateRequested, Fact, LaneChanged, LaneDefined, LaneId, LaneRemoved, LaneSpec, LaneState, Layer, LayerName, Oid, PlanId, PlanSpec, RepoPath, Seq, SessionId, SharedFiles, refers};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

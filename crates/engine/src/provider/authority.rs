@@ -1,6 +1,6 @@
 //! Authority comes from policy alone: who may change it, what it pins and grants, and quarantine.
 
-use lanelog_events::*;
+use lanelog_events::{Assurance, Authority, Body, CallSite, CommandRefused, Conformance, Digest, Enrolment, Evidence, Family, Grant, Greeting, PolicyChange, PolicyChangeAllowed, PolicyChangeRequested, ProviderAnswered, ProviderFault, ProviderHealth, ProviderPolicy, Question, RefusalCode, SourceName, text};
 
 use super::{Judged, containment, judge};
 use crate::admin::person_only;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::*;
+use lanelog_events::{Digest, Greeting, Place, Row, Seen, SourceName, Subject};
 
 use super::containment;
 

@@ -1,6 +1,6 @@
 //! How a run closes: the engine names the closure, the host settles, and one envelope follows.
 
-use lanelog_events::*;
+use lanelog_events::{ApprovalResolved, Body, CONTRACT, CancelRequested, CheckName, CheckResult, Checks, ChecksOverall, Closed, Closure, CommandRefused, Deliverable, Digest, Envelope, Passage, Resolution, Settled, Stage, Task, TextRef, TextsPurged, Verdict, Witness, WitnessStatus, WitnessedCheck};
 
 use super::{Next, Run};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::*;
+use lanelog_events::{Assignment, LaneTerms, RepoPath, Task};
 
 use super::Run;
 use crate::PathMatcher;
@@ -46,6 +46,8 @@ pub fn starts_over(run: &Run) -> bool {
 
 #[cfg(test)]
 mod tests {
+use lanelog_events::{Closure, Dialect, RunTerms, text};
+
     use super::*;
     use crate::run::Policy;
     use crate::scenario::{Scenario, sample};

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use lanelog_events::*;
+use lanelog_events::{Body, Event, Fact, Format, IngestRequested, Kind, RepoPath, Report, ScanOutcome, SourceName, SourceScope, SourceState, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::PathMatcher;
-use lanelog_events::*;
+use lanelog_events::{CallSite, CheckName, CheckSpec, Digest, Disposition, Exemptions, FILES_PLACEHOLDER, FindingId, Format, Ignore, Key, Kind, Level, Millis, RELEASE, RepoPath, ScannerSpec, Settings, SharedMark, SourceName, SourceScope, WorktreeSettings, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml_edit::Document;

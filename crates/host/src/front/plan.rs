@@ -2,7 +2,7 @@
 
 use lanelog_engine::internal::plan_of_lane;
 use lanelog_engine::plan::{Plan, order};
-use lanelog_events::*;
+use lanelog_events::{Answer, LaneId, Oid, PlanChange, PlanId, SessionId, text};
 
 use crate::config::{LaneEntry, PlanFile};
 use crate::plan::{self, ConductOptions, Conducted, PlanHandle, Proposed, Repaired};

@@ -4,7 +4,7 @@ use crate::workspace::Workspace;
 use lanelog_scan::sources::{self, Finds};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use lanelog_events::*;
+use lanelog_events::{Arrival, Digest, Kind, Level, Lines, Oid, Place, RepoPath, Row, SecretHit, SecretValue, Seen, Subject};
 
 use super::scope::{Extent, Member};
 

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::internal::mark_caused_by_change;
-use lanelog_events::*;
+use lanelog_events::{Keyed, RepoPath, Row};
 use lanelog_scan::lines::{Text, Wanted, unmarked};
 use lanelog_system::git::Objects;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use lanelog_events::*;
+use lanelog_events::{Digest, Fact, FileSight, Found, Keyed, LineHit, PathQuery, PathsNeed, PathsObserved, RepoPath, Sight, Tracking};
 
 use super::scope::Source;
 use super::survey::{Survey, read_member};

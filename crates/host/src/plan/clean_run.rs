@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use lanelog_engine::plan::clean_run::{SHELL_VARIABLE, interpreter};
-use lanelog_events::*;
+use lanelog_events::{CleanRunSpec, Ending, Expectation, LayerSeen, Millis, Sighted};
 
 use super::candidate::{LayerWork, Seen};
 use crate::launcher::Launcher;

@@ -1,7 +1,7 @@
 //! The first layer: merges the lanes' work into one commit, and settles the shared files.
 
 use lanelog_engine::PathMatcher;
-use lanelog_events::*;
+use lanelog_events::{Conflict, LaneId, LayerSeen, Oid, RepoPath, text};
 use lanelog_system::files::read_cited;
 use lanelog_system::git::Repo;
 

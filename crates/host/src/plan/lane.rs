@@ -1,6 +1,6 @@
 //! A lane's run.
 
-use lanelog_events::*;
+use lanelog_events::{Body, LaneBroke, LaneScheduled, LaneSpec, LaneTerms, SessionId, TextRef};
 use lanelog_system::process::is_interrupted;
 
 use super::PlanHandle;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lanelog_events::*;
+use lanelog_events::{Body, Ending, LaneChanged, Millis, Notification, NotificationSent, text};
 use lanelog_system::files::{scratch, which};
 use lanelog_system::process::Limit;
 

@@ -1,7 +1,7 @@
 //! The reader: an agent that may write nothing, and reviews what the candidate does to the tests.
 
 use lanelog_agents::{Engagement, Reach};
-use lanelog_events::*;
+use lanelog_events::{AgentEnding, LayerSeen, Operation, Remark, RepoPath, text};
 use lanelog_system::sandbox;
 use serde::Deserialize;
 use serde_json::Value;

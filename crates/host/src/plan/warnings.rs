@@ -1,6 +1,6 @@
 //! What would make lanes that started now less than a person expects.
 
-use lanelog_events::*;
+use lanelog_events::{CallSite, Oid, text};
 
 use super::open_plans;
 use crate::Result;

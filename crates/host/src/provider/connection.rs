@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lanelog_engine::provider::cap::{Cap, EVERYTHING};
-use lanelog_events::*;
+use lanelog_events::{Assurance, Ending, Enrolment, Family, Greeting, Interrupted, ProviderFault, RELEASE, text};
 use serde_json::{Value, json};
 
 use super::wire::{self, Code, Outcome, strings};

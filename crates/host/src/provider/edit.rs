@@ -8,7 +8,7 @@ use lanelog_engine::provider::apply::is_in_tree;
 use lanelog_engine::provider::authority::enrolled;
 use lanelog_engine::provider::cap::Cap;
 use lanelog_engine::provider::text_edits;
-use lanelog_events::*;
+use lanelog_events::{Body, CallSite, Digest, EditIntent, EditKind, EditPlan, EditProposed, EditRefusal, EditRefused, Event, Fact, Family, Guarantee, Millis, PlannedChange, ProviderAnswered, ProviderFault, Question, Reply, RepoPath, ResultPayload, SessionId, SessionKind, SourceName, Target, TextRange, Verdict, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

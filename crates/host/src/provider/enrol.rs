@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use lanelog_engine::PathMatcher;
 use lanelog_engine::provider::authority::{enrolled, skew};
 use lanelog_engine::provider::cap::EVERYTHING;
-use lanelog_events::*;
+use lanelog_events::{Body, CallSite, Enrolment, Family, Grant, Millis, PolicyChange, PolicyChangeRequested, Protocol, ProviderFault, SourceName, text};
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use lanelog_events::store::if_present;
-use lanelog_events::*;
+use lanelog_events::{Body, Digest, EditWritten, Guarantee, RepoPath, SessionId, SourceName, text};
 use serde::{Deserialize, Serialize};
 
 use super::shown_tree::{FileChange, Stored};

@@ -4,7 +4,7 @@ use super::Providers;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use lanelog_events::*;
+use lanelog_events::{Digest, Enrolment, ProviderFault};
 
 use super::connection::{Connection, RequestFailure};
 use super::wire::LONGEST_MESSAGE;

@@ -30,7 +30,7 @@ pub use edit::{EditOutcome, EditRequest, Proposal};
 pub use enrol::{Adapted, Candidate, ProviderStatus, Standing};
 pub use inspect::Inspection;
 use lanelog_engine::provider::authority::skew;
-use lanelog_events::*;
+use lanelog_events::{Digest, Enrolment, Fact, Family, Greeting, Millis, Protocol, ProviderAnswered, ProviderFault, ProviderNeed, ProviderPolicy, Question, Reply, RepoPath, ResultPayload, SourceName};
 use serde_json::{Value, json};
 pub(crate) use shown_tree::ShownTree;
 use window::Window;

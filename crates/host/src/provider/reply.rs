@@ -5,7 +5,7 @@ use super::Providers;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::provider::is_reserved;
-use lanelog_events::*;
+use lanelog_events::{Digest, Level, Lines, Place, ProviderFault, ProviderResult, Question, Reply, RepoPath, ResultPayload, ResultStatus, Row, Seen, Subject, ValidAsOf, text};
 use serde_json::Value;
 
 use super::connection::RequestFailure;

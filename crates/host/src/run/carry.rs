@@ -1,7 +1,7 @@
 //! Carries out a run's tasks. One process does so at a time, under a lock that its death frees.
 
 use lanelog_engine::run::Run;
-use lanelog_events::*;
+use lanelog_events::{Body, Envelope, HostFailed, Interrupted, Interruption, Stage, Task};
 use lanelog_system::process::{is_interrupted, is_terminated, take_ctrl_c};
 
 use super::watch::{POLL, Watch};

@@ -1,7 +1,7 @@
 //! Which agents this machine has, and which of them a run gets.
 
 use lanelog_agents::Agent;
-use lanelog_events::*;
+use lanelog_events::{AgentReport, AgentSpec, Millis, text};
 use lanelog_system::files::{scratch, which};
 use lanelog_system::parallel;
 use lanelog_system::process::{Limit, Stream};

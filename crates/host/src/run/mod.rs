@@ -23,7 +23,7 @@ pub use agent::SESSION_VARIABLE;
 pub(crate) use agent::engage;
 pub(crate) use choose::{agents_found, choose_agent};
 pub(crate) use handle::{RunContext, RunHandle};
-use lanelog_events::*;
+use lanelog_events::{Answer, Approval, Envelope, LaneId, RunUsage, SessionId, Stage, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 pub(crate) use start::Placement;

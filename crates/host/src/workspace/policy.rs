@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use lanelog_events::*;
+use lanelog_events::{Body, Change, Enrolment, Fact, ProviderPolicy, RepoPath, Settings, SourceName, text};
 use serde_json::Value;
 
 use super::Workspace;

@@ -5,7 +5,7 @@ mod prepare;
 
 use std::path::{Path, PathBuf};
 
-use lanelog_events::*;
+use lanelog_events::{Berth, Digest, Fact, LaneTerms, Oid, Settings};
 use lanelog_system::files::{create_private_folder, user_folder};
 pub(crate) use prepare::{Contents, prepare, sharing_warnings, tear_down};
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use lanelog_events::*;
+use lanelog_events::{RepoPath, TextRef, WorktreePrepared, WorktreeSettings, store, text};
 use lanelog_scan::reports::inside;
 use lanelog_system::files::{decode, native, read_cited, read_settings};
 

@@ -1,6 +1,6 @@
 //! The view of deliveries.
 
-use lanelog_events::*;
+use lanelog_events::{Body, Event, EventType, Oid, Seq, SessionId, Tier, Timestamp, Verdict};
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 

@@ -1,6 +1,6 @@
 //! The view of runs' closures. Its rows are read as envelopes.
 
-use lanelog_events::*;
+use lanelog_events::{Body, Closed, Envelope, Event, EventType, SessionId};
 use rusqlite::{Connection, params};
 
 use super::{EachEvent, View, capped, execute, json};

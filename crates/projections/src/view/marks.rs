@@ -1,6 +1,6 @@
 //! The view of marks.
 
-use lanelog_events::*;
+use lanelog_events::{Body, Disposition, Event, EventType, FindingId, Mark, RepoPath, Seq, Until};
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 

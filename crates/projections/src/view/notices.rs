@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::*;
+use lanelog_events::{Body, Event, EventType, Seq, SessionId, SourceName, Timestamp};
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 

@@ -1,6 +1,6 @@
 //! The view of what agents have used, by day, agent and model.
 
-use lanelog_events::*;
+use lanelog_events::{Body, Event, EventType, Usd};
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub use export::{Texts, export};
 pub use file::{BundleError, is_bundle};
 use lanelog_events::store::*;
-use lanelog_events::*;
+use lanelog_events::{Body, Digest, Event, Seq, SessionId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]

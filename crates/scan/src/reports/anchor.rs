@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use lanelog_events::*;
+use lanelog_events::{Digest, Key, Kind, Lines, Millis, Package, Place, RepoPath, Row, SecretValue, Seen, Subject, Timestamp};
 
 use super::{Cited, Locator, Quote, RawRow};
 use crate::lines::{Text, unmarked};

@@ -1,6 +1,6 @@
 //! The findings that stand, the marks that agents propose, and one finding's life.
 
-use lanelog_events::*;
+use lanelog_events::{Disposition, FindingId, Seq, text};
 use lanelog_host::Result;
 use lanelog_projections::Page;
 use lanelog_projections::internal::{FindingRow, MarkRow};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::*;
+use lanelog_events::{Millis, Timestamp, Usd, Verdict, text};
 use lanelog_host::Result;
 use lanelog_projections::internal::{DeliveryRow, Queries, UsageRow};
 use lanelog_projections::{Page, SessionRow};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::*;
+use lanelog_events::{LaneId, LaneState, text};
 use lanelog_host::Result;
 use lanelog_projections::{CandidateRow, LaneEvidence, LaneRow, PlanRow};
 use maud::{Markup, html};

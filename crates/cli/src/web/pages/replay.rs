@@ -1,7 +1,7 @@
 //! Steps through a session: each input, what was decided on it, and the session's state after that.
 
 use lanelog_engine::{Session, State, evolve};
-use lanelog_events::*;
+use lanelog_events::{Delivery, Event, Seq, text};
 use lanelog_host::Result;
 use maud::{Markup, html};
 use serde_json::{Value, json};

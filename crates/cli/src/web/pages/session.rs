@@ -1,6 +1,6 @@
 //! A session, and a delivery.
 
-use lanelog_events::*;
+use lanelog_events::{Deliverable, Delivery, Envelope, Event, Seq, SessionKind, Stage, text};
 use lanelog_host::Result;
 use lanelog_projections::SessionRow;
 use maud::{Markup, html};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::*;
+use lanelog_events::{Arrival, Body, Digest, FileSight, Found, Freshness, FreshnessTally, Keyed, Kind, LineHit, PinnedFile, Place, RepoPath, Row, Seen, Sight, SourceScope, Subject, Tracking};
 
 use super::queries::cited;
 use super::{Declared, Reported, Turn};

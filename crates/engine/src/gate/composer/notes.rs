@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::text::{count, list, sample};
-use lanelog_events::*;
+use lanelog_events::{CheckRun, CheckStatus, Checks, Content, Exemptions, Finding, Heading, Kind, RepoPath, SettingsOrigin, SourceName, Suppressed, Surface, SurfaceMode, Withheld, Withholding, text};
 
 use super::{Turn, sources};
 

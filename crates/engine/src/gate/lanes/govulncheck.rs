@@ -1,6 +1,6 @@
 //! Go vulnerabilities, one finding each, at the project's own calling line where there is one.
 
-use lanelog_events::*;
+use lanelog_events::{Subject, Surface};
 
 use crate::gate::lane::*;
 

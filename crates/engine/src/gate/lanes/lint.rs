@@ -1,6 +1,6 @@
 //! Lint and misconfigurations. They advise, unless their source's `blocks` says otherwise.
 
-use lanelog_events::*;
+use lanelog_events::{Subject, Surface};
 
 use crate::gate::lane::*;
 

@@ -1,7 +1,7 @@
 //! What check providers say.
 //! A granted provider's error blocks, whatever the others say; all else advises.
 
-use lanelog_events::*;
+use lanelog_events::{Subject, Surface};
 
 use crate::gate::lane::*;
 

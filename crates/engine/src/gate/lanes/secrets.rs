@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::*;
+use lanelog_events::{Arrival, Format, Kind, Lines, Oid, RepoPath, SourceName, SourceScope, Surface, Tracking};
 
 use crate::gate::lane::*;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
 use lanelog_engine::PathMatcher;
-use lanelog_events::*;
+use lanelog_events::{Ending, Format, Level, Millis, REPORT_PLACEHOLDER, RepoPath, ScannerSpec, SourceName};
 use serde_json::{Value, json};
 
 use super::{Adapter, Tool};
