@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use lanelog_events::text::count;
-use lanelog_events::{Body, Disposition, Event, Kind, Mark, MarkCleared, PauseChanged, Sighting, Until, text};
+use lanelog_events::{
+    Body, Disposition, Event, Kind, Mark, MarkCleared, PauseChanged, Sighting, Until, text,
+};
 use lanelog_host::client::internal::{Forget, Ingest, Pause, Reload, RemoveGarbage, SetMark};
 use lanelog_host::{Garbage, IngestOptions, Ingested, Result};
 use serde_json::json;

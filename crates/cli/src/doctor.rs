@@ -93,10 +93,9 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
             plain(agent.version.as_deref().unwrap_or("found")),
         )
     }));
-    rows.extend(
-        (!environment.providers.is_empty())
-            .then(|| ("providers".to_owned(), plain(list(&environment.providers)))),
-    );
+    if !environment.providers.is_empty() {
+        rows.push(("providers".to_owned(), plain(list(&environment.providers))));
+    }
     rows.extend(
         diagnosis
             .checks

@@ -210,12 +210,11 @@ fn guard_commit(context: &Context) -> Exit {
                 && error.code != ErrorCode::Interrupted
                 && lanelog_host::actor_kind().is_ok_and(|kind| kind == ActorKind::Human);
             out.error(&error);
-            out.text(match is_skipped {
-                true => "LANELOG_SKIP lets this commit through. It could not be recorded.",
-                false => {
-                    "lanelog refused this commit, since it cannot tell. A person can override that \
-                     with LANELOG_SKIP=\"reason\"."
-                }
+            out.text(if is_skipped {
+                "LANELOG_SKIP lets this commit through. It could not be recorded."
+            } else {
+                "lanelog refused this commit, since it cannot tell. A person can override that \
+                 with LANELOG_SKIP=\"reason\"."
             });
             is_skipped
         }

@@ -49,14 +49,14 @@ pub fn init(args: InitArgs, context: &Context, out: &mut Output) -> Result<Exit>
             if files.is_empty() {
                 out.text("No lanelog hook is installed here.");
             }
-            recorded
-                .iter()
-                .for_each(|recorded| out.text(format!("\n{recorded}")));
+            if let Some(recorded) = recorded {
+                out.text(format!("\n{recorded}"));
+            }
             if !next_steps.is_empty() {
                 out.line([bold("\nLeft to you")]);
-                next_steps
-                    .iter()
-                    .for_each(|step| out.text(format!("  {step}")));
+                for step in next_steps.iter() {
+                    out.text(format!("  {step}"));
+                }
             }
         },
     );

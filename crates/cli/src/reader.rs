@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use lanelog_events::store::{Query, Record, Store};
-use lanelog_events::{Answer, ApprovalId, Artifact, Envelope, Event, RepoPath, Seq, SessionId, TextRef, Verdict, text};
+use lanelog_events::{
+    Answer, ApprovalId, Artifact, Envelope, Event, RepoPath, Seq, SessionId, TextRef, Verdict, text,
+};
 use lanelog_host::client::EventStream;
 use lanelog_host::{Error, ErrorCode, Repo, Result};
 use lanelog_projections::internal::{ApprovalRow, Queries};

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use lanelog_events::{ActorKind, Answer, Reply, SessionId, WorktreeId};
+use lanelog_events::{ActorKind, Answer, SessionId, WorktreeId};
 use lanelog_host::client::{Accepted, AnswerApproval, Client, Command, Finish, Next};
 use lanelog_host::{Error, ErrorCode, Result};
 

@@ -1,6 +1,8 @@
 //! Commands that are decided in one step, each in a short session of its own.
 
-use lanelog_events::{Actor, Body, CommandRefused, PauseChanged, RefusalCode, SettingsReloaded, TextsPurged};
+use lanelog_events::{
+    Actor, Body, CommandRefused, PauseChanged, RefusalCode, SettingsReloaded, TextsPurged,
+};
 
 use crate::{Scene, gate, provider};
 

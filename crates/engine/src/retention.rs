@@ -43,7 +43,7 @@ pub fn expired_texts(
 
 #[cfg(test)]
 mod tests {
-use lanelog_events::{ActorKind, Body, StageChanged};
+    use lanelog_events::{ActorKind, Body, StageChanged};
 
     use super::*;
     use crate::scenario::{Scenario, sample};

@@ -2,7 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{Audience, Body, CheckName, CheckStanding, CheckStandingChanged, EditIntent, Event, Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged, ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind, SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState, SourceUpdated, Timestamp, WorktreeId, refers};
+use lanelog_events::{
+    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, EditIntent, Event, Fact,
+    FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
+    ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind,
+    SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState,
+    SourceUpdated, Timestamp, WorktreeId, refers,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Input;
@@ -297,17 +303,21 @@ impl Session {
             Body::ConversationPinned(pinned) => {
                 self.conversation = Some(Conversation::new(pinned, event.seq))
             }
-            body => self.gate.iter_mut().for_each(|gate| gate.apply(body)),
+            body => {
+                if let Some(gate) = &mut self.gate {
+                    gate.apply(body);
+                }
+            }
         }
-        self.conversation
-            .iter_mut()
-            .for_each(|conversation| conversation.apply(event));
-        self.run
-            .iter_mut()
-            .for_each(|run| run.apply(&event.body, event));
-        self.plan
-            .iter_mut()
-            .for_each(|plan| plan.apply(&event.body, event.cause.unwrap_or(event.seq)));
+        if let Some(conversation) = &mut self.conversation {
+            conversation.apply(event);
+        }
+        if let Some(run) = &mut self.run {
+            run.apply(&event.body, event);
+        }
+        if let Some(plan) = &mut self.plan {
+            plan.apply(&event.body, event.cause.unwrap_or(event.seq));
+        }
     }
 }
 
@@ -318,7 +328,9 @@ impl Refers for Reads<'_> {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
         if let Some((session, worktree)) = &self.0 {
             session.refer(to);
-            worktree.iter().for_each(|worktree| worktree.refer(to));
+            if let Some(worktree) = worktree {
+                worktree.refer(to);
+            }
         }
     }
 }

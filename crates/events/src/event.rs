@@ -6,7 +6,26 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::layout::{InLayout, write_onto};
-use crate::{AgentFinished, AgentIdentified, ApprovalAnswered, ApprovalRequested, ApprovalResolved, Artifact, BareCommand, BudgetWarning, CancelRequested, CandidateRequested, Change, CheckAwaited, CheckRun, CheckStandingChanged, Closed, CommandRefused, ConversationEnded, ConversationPinned, Delivery, EditAdmitted, EditAllowed, EditProposed, EditRefused, EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally, GateRequest, GuardAnswered, HookAnswered, HostFailed, IngestRequested, InputRequested, InputSupplied, InspectAnswered, Inspected, Interrupted, LAYOUT, LaneBroke, LaneChanged, LaneChecked, LaneDefined, LaneRemoved, LaneScheduled, LayerConcluded, LayerObserved, LogSalvaged, Mark, MarkCleared, MarkRequested, MemoryUpdated, MergeAllowed, MergeRequested, MessageWritten, ModelCallFinished, ModelCallStarted, NotificationSent, OpenSessionChanged, Outlook, PathsObserved, PauseChanged, PauseRequested, PlanDrafted, PlanMerged, PlanPinned, PlanProposed, PlanRevised, PolicyChangeAllowed, PolicyChangeRequested, PromptSubmitted, ProviderAnswered, ProviderHealth, ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded, RepairOpened, Rules, RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished, SandboxRunStarted, SecretsScanned, Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled, SightingsUpdated, SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested, TextsPurged, TimerFired, Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed, TurnEnded, TurnStarted, VerificationVerdict, VerifyRequested, WorktreePrepared, words};
+use crate::{
+    AgentFinished, AgentIdentified, ApprovalAnswered, ApprovalRequested, ApprovalResolved,
+    Artifact, BareCommand, BudgetWarning, CancelRequested, CandidateRequested, Change,
+    CheckAwaited, CheckRun, CheckStandingChanged, Closed, CommandRefused, ConversationEnded,
+    ConversationPinned, Delivery, EditAdmitted, EditAllowed, EditProposed, EditRefused,
+    EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally, GateRequest, GuardAnswered,
+    HookAnswered, HostFailed, IngestRequested, InputRequested, InputSupplied, InspectAnswered,
+    Inspected, Interrupted, LAYOUT, LaneBroke, LaneChanged, LaneChecked, LaneDefined, LaneRemoved,
+    LaneScheduled, LayerConcluded, LayerObserved, LogSalvaged, Mark, MarkCleared, MarkRequested,
+    MemoryUpdated, MergeAllowed, MergeRequested, MessageWritten, ModelCallFinished,
+    ModelCallStarted, NotificationSent, OpenSessionChanged, Outlook, PathsObserved, PauseChanged,
+    PauseRequested, PlanDrafted, PlanMerged, PlanPinned, PlanProposed, PlanRevised,
+    PolicyChangeAllowed, PolicyChangeRequested, PromptSubmitted, ProviderAnswered, ProviderHealth,
+    ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded, RepairOpened, Rules,
+    RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished, SandboxRunStarted, SecretsScanned,
+    Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled, SightingsUpdated,
+    SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested, TextsPurged, TimerFired,
+    Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed, TurnEnded, TurnStarted,
+    VerificationVerdict, VerifyRequested, WorktreePrepared, words,
+};
 
 /// A recorded command, observation or decision.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,9 +110,9 @@ macro_rules! event_types {
                 }
             }
 
-            fn to_json(&self) -> serde_json::Result<Value> {
+            fn serialize_data<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 match self {
-                    $(Self::$variant(data) => serde_json::to_value(data),)+
+                    $(Self::$variant(data) => data.serialize(serializer),)+
                 }
             }
         }
@@ -257,13 +276,10 @@ impl Body {
 }
 
 /// Only the data. The type is kept beside it.
-// Going through a finished value compiles every type's code once, here, and not again for each
-// serializer of each crate.
 impl Serialize for Body {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
-            let data = self.to_json().map_err(serde::ser::Error::custom)?;
-            return data.serialize(serializer);
+            return self.serialize_data(serializer);
         }
         let bytes = self.write_onto(Vec::new());
         let mut tuple = serializer.serialize_tuple(bytes.len())?;

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{CONTRACT, CallSite, ChangedFile, CheckResult, Checks, Coverage, Delivery, Digest, Event, Evidence, Finding, Millis, Oid, Seq, SessionId, Suppressed, TextRef, Timestamp, Verdict};
+use crate::{
+    CONTRACT, CallSite, ChangedFile, CheckResult, Checks, Coverage, Delivery, Digest, Event,
+    Evidence, Finding, Millis, Oid, Seq, SessionId, Suppressed, TextRef, Timestamp, Verdict,
+};
 
 /// What one gate concluded and said.
 #[derive(Serialize, JsonSchema)]

@@ -2,7 +2,10 @@
 
 use lanelog_agents::hooks::HookCaller;
 use lanelog_events::store::{Record, Store};
-use lanelog_events::{CONTRACT, Digest, Environment, RELEASE, RepoPath, SandboxSettings, SourceName, Surface, SurfaceMode, Tier, Timestamp, Via};
+use lanelog_events::{
+    CONTRACT, Digest, Environment, RELEASE, RepoPath, SandboxSettings, SourceName, Surface,
+    SurfaceMode, Tier, Timestamp, Via,
+};
 use lanelog_projections::Views;
 use lanelog_scan::secrets;
 use lanelog_system::git::{self, Repo};

@@ -158,8 +158,9 @@ impl Excerpt {
                 } else {
                     self.still_following.saturating_sub(1)
                 };
-                self.causes
-                    .extend((self.still_following > 0).then(|| (self.count, line.clone())));
+                if self.still_following > 0 {
+                    self.causes.push((self.count, line.clone()));
+                }
             }
             self.last.push_back((self.count, line));
             if self.last.len() > LAST_LINES {

@@ -9,6 +9,8 @@ use lanelog_events::{Body, Event, SessionId, SessionKind, WorktreeId};
 use crate::workspace::Workspace;
 use crate::{Result, Runtime};
 
+type Choice<'a> = Box<dyn FnOnce(&State) -> Vec<Body> + 'a>;
+
 type Callback = Box<dyn FnMut(&dyn Record, &Event) + Send>;
 
 /// Its clones share one callback, so that all the handles of a host report to the same client.
@@ -114,7 +116,7 @@ impl Recorder {
         // A session that has begun brings its worktree's state with it.
         let also = worktree.cloned().map(Part::Worktree);
         // One copy of the loop serves every caller.
-        let choose: Box<dyn FnOnce(&State) -> Vec<Body>> = Box::new(choose);
+        let choose: Choice<'_> = Box::new(choose);
 
         let events = self.runtime.commit(session, choose, also.as_slice())?;
         self.observer.tell(&self.store, &events);

@@ -4,7 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::store::{Query, Record, StoreError};
-use lanelog_events::{ApprovalResolved, Body, CallSite, Delivery, Digest, Event, EventType, FileStatus, Finding, GateRequest, GuardAnswered, Oid, RepoPath, Scope, Seq, SessionId, SettingsOrigin, Timestamp, Verdict, Withheld};
+use lanelog_events::{
+    ApprovalResolved, Body, CallSite, Delivery, Digest, Event, EventType, FileStatus, Finding,
+    GateRequest, GuardAnswered, Oid, RepoPath, Scope, Seq, SessionId, SettingsOrigin, Timestamp,
+    Verdict, Withheld,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -1,7 +1,9 @@
 //! Deliveries and views as `diff` sees them: without session ids, times and durations.
 
 use lanelog_events::store::{Query, Record, StoreError};
-use lanelog_events::{Body, CheckResult, Coverage, CoverageStatus, Delivery, Envelope, EventType, Finding, SessionId};
+use lanelog_events::{
+    Body, CheckResult, Coverage, CoverageStatus, Delivery, Envelope, EventType, Finding, SessionId,
+};
 use serde_json::{Value, json};
 
 fn finding(finding: &Finding) -> Value {

@@ -4,7 +4,10 @@
 use lanelog_engine::State;
 use lanelog_engine::run::{Policy, would_approve};
 use lanelog_events::store::{Record, StoreError};
-use lanelog_events::{Body, Delivery, Enrolment, Event, Fact, Need, ProviderPolicy, SessionId, Settings, SourceName, Verdict};
+use lanelog_events::{
+    Body, Delivery, Enrolment, Event, Fact, Need, ProviderPolicy, SessionId, Settings, SourceName,
+    Verdict,
+};
 use serde_json::{Value, json};
 
 use crate::replay::{Step, walk};

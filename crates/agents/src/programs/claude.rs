@@ -129,11 +129,11 @@ fn read_line(reader: &mut Reader, line: &Value) {
         }
         "user" => {
             reader.calls.finish(|call| call.is_complete);
-            items(&message["content"]).for_each(|block| {
+            for block in items(&message["content"]) {
                 reader
                     .calls
-                    .tool_finished(&block["tool_use_id"], block["is_error"] == true)
-            });
+                    .tool_finished(&block["tool_use_id"], block["is_error"] == true);
+            }
         }
         "system" if line["subtype"] == "api_retry" => {
             let status = line["error_status"].as_u64();
@@ -161,12 +161,9 @@ fn read_call(reader: &mut Reader, message: &Value, is_complete: bool) {
         reader.calls.finish(|call| call.is_complete);
         reader.calls.name_model(message["model"].as_str());
         reader.calls.start(id, of_call(&message["usage"]));
-        reader
-            .calls
-            .open
-            .last_mut()
-            .into_iter()
-            .for_each(|call| call.is_complete = is_complete);
+        if let Some(call) = reader.calls.open.last_mut() {
+            call.is_complete = is_complete;
+        }
         reader.api_error = ApiError::default();
     }
 }

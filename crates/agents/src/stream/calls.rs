@@ -4,7 +4,10 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use lanelog_events::{AgentSpec, Body, ModelCallFinished, ModelCallStarted, Operation, ToolCallFinished, ToolCallStarted, Usage};
+use lanelog_events::{
+    AgentSpec, Body, ModelCallFinished, ModelCallStarted, Operation, ToolCallFinished,
+    ToolCallStarted, Usage,
+};
 use serde_json::Value;
 
 use lanelog_scan::secrets::Redactor;
@@ -36,17 +39,16 @@ pub struct Calls {
 
 impl Calls {
     pub fn new(agent: &AgentSpec, operation: Operation, redactor: Redactor) -> Self {
-        let (seen, open, reported, tools) = Default::default();
         Self {
-            seen,
-            open,
+            seen: Vec::new(),
+            open: Vec::new(),
             agent: agent.name.clone(),
             operation,
             redactor,
             model: agent.model.clone(),
-            reported,
+            reported: Usage::default(),
             has_figures: false,
-            tools,
+            tools: HashMap::new(),
         }
     }
 
@@ -92,10 +94,9 @@ impl Calls {
         self.name_model(model.as_deref());
         self.expect();
         self.has_figures = true;
-        self.open
-            .iter_mut()
-            .take(1)
-            .for_each(|call| (call.usage, call.model) = (usage, self.model.clone()));
+        for call in self.open.iter_mut().take(1) {
+            (call.usage, call.model) = (usage, self.model.clone());
+        }
         self.finish_all();
     }
 
@@ -140,10 +141,9 @@ impl Calls {
         }) != Usage::default()
         {
             self.expect();
-            self.open
-                .last_mut()
-                .into_iter()
-                .for_each(|call| call.usage = call.usage.plus(rest));
+            if let Some(call) = self.open.last_mut() {
+                call.usage = call.usage.plus(rest);
+            }
         }
         self.finish_all();
         self.reported = Usage::default();

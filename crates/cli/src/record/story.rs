@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use lanelog_events::store::Record;
 use lanelog_events::wire::DeliveryDocument;
-use lanelog_events::{Body, Delivery, Event, Seq, SessionId, SessionKind, SessionStarted, Timestamp};
+use lanelog_events::{
+    Body, Delivery, Event, Seq, SessionId, SessionKind, SessionStarted, Timestamp,
+};
 use lanelog_host::Result;
 use serde::Serialize;
 

@@ -4,7 +4,10 @@
 use lanelog_events::store::Record;
 use lanelog_events::text::count;
 use lanelog_events::wire::DeliveryDocument;
-use lanelog_events::{Audience, CheckResult, CheckStatus, Coverage, CoverageStatus, Delivery, Event, Finding, Kind, Seq, Surface, Verdict, Withheld, text, tier_counts};
+use lanelog_events::{
+    Audience, CheckResult, CheckStatus, Coverage, CoverageStatus, Delivery, Event, Finding, Kind,
+    Seq, Surface, Verdict, Withheld, text, tier_counts,
+};
 
 use crate::output::{Output, Span, align, bold, dim, plain, toned};
 

@@ -1,7 +1,11 @@
 //! Turns events into the lines of a story, for `show` and for a run that is being watched.
 
 use lanelog_events::store::Record;
-use lanelog_events::{AgentEnding, AgentFinished, Assignment, Body, ChangedFile, CheckStatus, Content, Delivery, Event, Fact, FileStatus, InputSupplied, Refers, RepoPath, Seq, Stopper, Submitted, Task, TaskRequested, TextRef, ToolUsed, Usage, text};
+use lanelog_events::{
+    AgentEnding, AgentFinished, Assignment, Body, ChangedFile, CheckStatus, Content, Delivery,
+    Event, Fact, FileStatus, InputSupplied, Refers, RepoPath, Seq, Stopper, Submitted, Task,
+    TaskRequested, TextRef, ToolUsed, Usage, text,
+};
 use lanelog_host::Result;
 use serde::Serialize;
 

@@ -1,7 +1,9 @@
 //! A run's result, status and diff, for a person.
 
 use lanelog_events::text::{count, sample};
-use lanelog_events::{Approval, Closure, Envelope, RunUsage, SessionId, Stage, Tier, Verdict, text};
+use lanelog_events::{
+    Approval, Closure, Envelope, RunUsage, SessionId, Stage, Tier, Verdict, text,
+};
 use lanelog_host::run::RunStatus;
 
 use super::delivery;

@@ -1,7 +1,13 @@
 //! An event in one line.
 
 use lanelog_events::text::{count, sample};
-use lanelog_events::{ApprovalRequested, ApprovalResolved, Artifact, Assignment, BareCommand, Body, CancelRequested, CheckAwaited, Closed, Disposition, GuardAnswered, HookAction, InputSupplied, LaneDefined, LayerConcluded, Mark, MergeRequested, ModelCallFinished, Oid, ProviderAnswered, PurgeRequested, RepairEnded, Reply, Resolution, RunDismissed, RunTerms, ScanOutcome, SourceName, Stopper, Submitted, Task, TaskRequested, TextsPurged, ToolUsed, VerifyRequested, text};
+use lanelog_events::{
+    ApprovalRequested, ApprovalResolved, Artifact, Assignment, BareCommand, Body, CancelRequested,
+    CheckAwaited, Closed, Disposition, GuardAnswered, HookAction, InputSupplied, LaneDefined,
+    LayerConcluded, Mark, MergeRequested, ModelCallFinished, Oid, ProviderAnswered, PurgeRequested,
+    RepairEnded, Reply, Resolution, RunDismissed, RunTerms, ScanOutcome, SourceName, Stopper,
+    Submitted, Task, TaskRequested, TextsPurged, ToolUsed, VerifyRequested, text,
+};
 
 use crate::output::local_time;
 use crate::render::delivery::headline;

@@ -1,6 +1,9 @@
 //! Puts what the engine decided into the words of ASP's outer seam. Nothing is decided here.
 
-use lanelog_events::{Assurance, Degradation, Delivery, Event, Evidence, Family, Finding, Guarantee, RELEASE, RepoPath, SessionId, SourceName, Tier, Timestamp, Verdict};
+use lanelog_events::{
+    Assurance, Degradation, Delivery, Event, Evidence, Family, Finding, Guarantee, RELEASE,
+    RepoPath, SessionId, SourceName, Tier, Timestamp, Verdict,
+};
 use lanelog_host::provider::wire::{digest, without_nulls};
 use serde_json::{Value, json};
 

@@ -7,7 +7,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use envelope::{Parties, RequestContext, assurance, gap};
-use lanelog_events::{ActorKind, Assurance, Authority, Body, CallSite, Conformance, Degradation, Digest, EditIntent, EditRefusal, EditRefused, Enrolment, Event, Evidence, FailClass, Family, Guarantee, Millis, ProviderFault, RELEASE, RepoPath, SourceName, Verdict, wire};
+use lanelog_events::{
+    ActorKind, Assurance, Authority, Body, CallSite, Conformance, Degradation, Digest, EditIntent,
+    EditRefusal, EditRefused, Enrolment, Event, Evidence, FailClass, Family, Guarantee, Millis,
+    ProviderFault, RELEASE, RepoPath, SourceName, Verdict, text,
+};
 use lanelog_host::Result;
 use lanelog_host::client::Client;
 use lanelog_host::client::internal::{

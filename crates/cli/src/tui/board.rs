@@ -1,6 +1,6 @@
 //! What the TUI shows, and where the person is in it.
 
-use lanelog_events::{Answer, ApprovalId, Event, Seq, SessionId, text};
+use lanelog_events::{ApprovalId, Event, Seq, SessionId, text};
 use lanelog_host::{ErrorCode, Result};
 use lanelog_projections::{LaneRow, Page, SessionRow};
 

@@ -2,7 +2,11 @@
 
 use lanelog_engine::Session;
 use lanelog_events::store::{Query, Record, Store};
-use lanelog_events::{Actor, ActorKind, AgentEnding, AgentFinished, Answer, ApprovalAnswered, ApprovalPolicy, Artifact, BareCommand, Body, CancelRequested, CheckRun, Digest, InputSupplied, Interrupted, Interruption, Need, Refers, SecretsScanned, SessionId, SessionStarted, Settled, Submitted, Task, TimerFired};
+use lanelog_events::{
+    Actor, ActorKind, AgentEnding, AgentFinished, Answer, ApprovalAnswered, ApprovalPolicy,
+    Artifact, BareCommand, Body, CancelRequested, CheckRun, Digest, InputSupplied, Interrupted,
+    Interruption, Need, Refers, SessionId, Settled, Task, TimerFired,
+};
 
 use crate::support::runs::{IS_GOOD, with_agent};
 use crate::support::{check, token};

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{Audience, CheckMode, ChecksOverall, Delivery, Finding, FindingId, HookAction, HookAnswered, Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Tier, Verdict, text};
+use lanelog_events::{
+    Audience, CheckMode, ChecksOverall, Delivery, Finding, FindingId, HookAction, HookAnswered,
+    Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Tier, Verdict, text,
+};
 
 use super::Conversation;
 use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, check_id, nudge, speak};
@@ -219,6 +222,8 @@ fn for_person(
     if gate.request.origin == (SettingsOrigin::Pinned { edited: true }) && is_unreported {
         sentences.push(CONFIGURATION_EDITED.to_owned());
     }
-    sentences.extend(conversation.was_killed.then(|| KILLED.to_owned()));
+    if conversation.was_killed {
+        sentences.push(KILLED.to_owned());
+    }
     (!sentences.is_empty()).then(|| text::clip(&format!("lanelog: {}", sentences.join(" ")), 2000))
 }

@@ -4,7 +4,12 @@ mod answer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Audience, Body, CallSite, ChangedFile, CheckMode, ClearCause, ConversationPinned, Digest, Event, Fact, FindingId, GateRequest, HookAction, HookAnswered, MarkCleared, Memory, MemoryUpdated, OpenSessionChanged, Pin, RepoPath, Scope, Seq, Settings, SettingsOrigin, Speech, Stopper, TurnEnded, TurnStarted, Until, refers};
+use lanelog_events::{
+    Audience, Body, CallSite, ChangedFile, CheckMode, ClearCause, ConversationPinned, Digest,
+    Event, Fact, FindingId, GateRequest, HookAction, HookAnswered, MarkCleared, Memory,
+    MemoryUpdated, OpenSessionChanged, Pin, RepoPath, Scope, Seq, Settings, SettingsOrigin, Speech,
+    Stopper, TurnEnded, TurnStarted, Until, refers,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::{Progress, Step};
@@ -165,11 +170,11 @@ impl Conversation {
                     self.is_unfinished = answer.action == HookAction::SendBack || goes_on;
                 }
             }
-            Body::MessageWritten(_) => self
-                .unwritten
-                .take()
-                .into_iter()
-                .for_each(|answer| self.heard(answer)),
+            Body::MessageWritten(_) => {
+                if let Some(answer) = self.unwritten.take() {
+                    self.heard(answer);
+                }
+            }
             _ => {}
         }
     }
@@ -190,10 +195,9 @@ impl Conversation {
         if answer.action == HookAction::SendBack {
             let strikes = self.strikes.entry(self.stopper()).or_default();
             strikes.total += 1;
-            answer
-                .strikes
-                .iter()
-                .for_each(|id| *strikes.by_finding.entry(*id).or_default() += 1);
+            for id in &answer.strikes {
+                *strikes.by_finding.entry(*id).or_default() += 1;
+            }
             self.last_reason = answer.to_agent.map(|speech| speech.message);
         }
     }

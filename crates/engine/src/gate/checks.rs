@@ -5,7 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{Body, CallSite, CheckMode, CheckName, CheckNeed, CheckResult, CheckRun, CheckSpec, CheckStanding, CheckStandingChanged, CheckStatus, Checks, ChecksOverall, ClearCause, Digest, Ending, Fact, FailedTest, Freshness, Kind, Mark, MarkCleared, Millis, RepoPath, Seq, SettingsOrigin, SourceName, Surface, TestResults, text};
+use lanelog_events::{
+    Body, CallSite, CheckMode, CheckName, CheckNeed, CheckResult, CheckRun, CheckSpec,
+    CheckStanding, CheckStandingChanged, CheckStatus, Checks, ChecksOverall, ClearCause, Digest,
+    Ending, Fact, FailedTest, Freshness, Kind, Mark, MarkCleared, Millis, RepoPath, Seq,
+    SettingsOrigin, SourceName, Surface, TestResults, text,
+};
 
 use super::lane::{Candidate, TurnEndLaneParts};
 use super::{Turn, guard};
@@ -391,10 +396,9 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             binding: false,
         };
         candidates.extend(run.tests.failed.iter().map(Some).map(candidate));
-        candidates.extend(
-            (run.tests.failed.is_empty() || was_cut_short(turn, spec, run))
-                .then(|| candidate(None)),
-        );
+        if run.tests.failed.is_empty() || was_cut_short(turn, spec, run) {
+            candidates.push(candidate(None));
+        }
     }
     let headings = [
         (Surface::FailedChecks, "Failed checks: make them pass"),

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use lanelog_events::{Body, Digest, Fact, FindingId, Keyed, Kind, RepoPath, Sighting, SightingsUpdated, Surface};
+use lanelog_events::{
+    Body, Digest, Fact, FindingId, Keyed, Kind, RepoPath, Sighting, SightingsUpdated, Surface,
+};
 
 use super::Turn;
 use super::sift::Candidate;

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{Actor, Body, ClearCause, CommandRefused, Disposition, FindingId, Mark, MarkCleared, MarkRequested, Millis, RefusalCode, Sighting, Timestamp, Until, text};
+use lanelog_events::{
+    Actor, Body, ClearCause, CommandRefused, Disposition, FindingId, Mark, MarkCleared,
+    MarkRequested, Millis, RefusalCode, Sighting, Timestamp, Until, text,
+};
 
 use crate::Scene;
 use crate::admin::person_only;

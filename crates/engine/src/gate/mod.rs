@@ -22,7 +22,10 @@ pub use checks::outcome as check_outcome;
 pub(crate) use composer::message::{Brief, nudge, speak};
 pub(crate) use composer::notes::CONFIGURATION_EDITED;
 pub(crate) use identity::check_id;
-use lanelog_events::{Audience, Body, Delivery, Fact, GateRequest, Memory, MemoryUpdated, Need, ProviderPolicy, Scope, SessionEnded, Settings};
+use lanelog_events::{
+    Audience, Body, Delivery, Fact, GateRequest, Memory, MemoryUpdated, Need, ProviderPolicy,
+    Scope, SessionEnded, Settings,
+};
 pub(crate) use marks::mark;
 pub use open::{Facts, OpenGate};
 pub(crate) use sources::ingest;
@@ -167,7 +170,9 @@ pub(crate) fn decide_alone(scene: &Scene) -> Vec<Body> {
             step.decisions.extend(
                 remember(audience, memory).filter(|_| step.gate.request.scope != Scope::Proposed),
             );
-            step.decisions.extend((!awaits_writing).then_some(ended));
+            if !awaits_writing {
+                step.decisions.push(ended);
+            }
         }
     }
     step.decisions

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{Body, Change, CheckAwaited, CheckRun, EffectRequested, Event, Fact, GateRequest, Millis, Need, PathsNeed, PathsObserved, ProviderAnswered, ProviderPolicy, ScanOutcome, ScannerExit, SecretsScanned, Seq, SourceName, Timestamp, refers};
+use lanelog_events::{
+    Body, Change, CheckAwaited, CheckRun, EffectRequested, Event, Fact, GateRequest, Millis, Need,
+    PathsNeed, PathsObserved, ProviderAnswered, ProviderPolicy, ScanOutcome, ScannerExit,
+    SecretsScanned, Seq, SourceName, Timestamp, refers,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,10 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Freshness, Heading, Millis, RepoPath, Seen, Subject, Surface, Timestamp, text};
+use lanelog_events::{
+    Freshness, Heading, Millis, RepoPath, Seen, Subject, Surface, Timestamp, text,
+};
 
 use super::Turn;
-use super::lane::*;
+use super::lane::{
+    Candidate, Declared, Gated, OnMissing, TurnEndLaneContext, TurnEndLaneParts, blocks,
+};
 
 pub(super) fn declare(context: &TurnEndLaneContext) -> Declared {
     context.declare(OnMissing::Demote, |reported| {

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{Body, Content, Coverage, CoverageStatus, Digest, Enrolment, Evidence, Fact, Family, Grant, Level, Need, Place, ProviderAnswered, ProviderNeed, Question, RepoPath, ResultPayload, Row, Seen, SourceName, SourceScope, text};
+use lanelog_events::{
+    Body, Content, Coverage, CoverageStatus, Digest, Enrolment, Evidence, Fact, Family, Grant,
+    Level, Need, Place, ProviderAnswered, ProviderNeed, Question, RepoPath, ResultPayload, Row,
+    Seen, SourceName, SourceScope, text,
+};
 
 use super::Turn;
 use super::sources::Feed;

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{Ending, Place, RepoPath, Row, ScanTarget, ScannerExit, ScannerSpec, Seen, SourceName, SourceScope, text};
+use lanelog_events::{
+    Ending, Place, RepoPath, Row, ScanTarget, ScannerExit, ScannerSpec, Seen, SourceName,
+    SourceScope, text,
+};
 
 use super::Turn;
 
@@ -113,7 +116,7 @@ pub fn mark_caused_by_change(rows: &mut [Row], of_old: &[Row], of_new: &[Row]) {
 
 #[cfg(test)]
 mod tests {
-use lanelog_events::{Arrival, Level, Need, Rules, SecretHit, Settings, Verdict};
+    use lanelog_events::{Arrival, Level, Need, Rules, SecretHit, Settings, Verdict};
 
     use super::*;
     use crate::scenario::{Scenario, sample};

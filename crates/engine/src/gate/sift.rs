@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Actor, AppliedMark, Digest, Disposition, Finding, FindingId, Freshness, Keyed, Kind, Mark, Oid, RepoPath, Row, SharedMark, Sighting, SourceName, Subject, Surface, Tier, Until, Withheld, Withholding};
+use lanelog_events::{
+    Actor, AppliedMark, Digest, Disposition, Finding, FindingId, Freshness, Keyed, Kind, Mark, Oid,
+    RepoPath, Row, SharedMark, Sighting, SourceName, Subject, Surface, Tier, Until, Withheld,
+    Withholding,
+};
 
 use super::Turn;
 use super::identity::{identify, rule_key};
@@ -322,9 +326,9 @@ impl<'a> Marks<'a> {
             ids.iter().filter(|id| by_id.contains_key(id)).collect();
         let mut strays: BTreeMap<Keyed, Vec<FindingId>> = BTreeMap::new();
         for (id, mark) in by_id.iter().filter(|(id, _)| !present.contains(id)) {
-            mark.content
-                .iter()
-                .for_each(|content| strays.entry(*content).or_default().push(*id));
+            for content in &mark.content {
+                strays.entry(*content).or_default().push(*id);
+            }
         }
         Self {
             turn,

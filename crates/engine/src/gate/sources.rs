@@ -2,7 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Arrival, Body, CommandRefused, Content, Coverage, CoverageStatus, Digest, Fact, IngestRequested, Level, Millis, Need, Place, RefusalCode, RepoPath, Report, Row, Rules, Scan, ScanNeed, ScanOutcome, ScanTarget, ScannerSpec, Settings, SourceName, SourceScanned, SourceScope, SourceState, SourceUpdated, Subject, text};
+use lanelog_events::{
+    Arrival, Body, CommandRefused, Content, Coverage, CoverageStatus, Digest, Fact,
+    IngestRequested, Level, Millis, Need, Place, RefusalCode, RepoPath, Report, Row, Rules, Scan,
+    ScanNeed, ScanOutcome, ScanTarget, ScannerSpec, Settings, SourceName, SourceScanned,
+    SourceScope, SourceState, SourceUpdated, Subject, text,
+};
 
 use super::{Turn, scans};
 use crate::Scene;
@@ -99,14 +104,12 @@ pub(super) fn feeds<'a>(turn: &Turn<'a>) -> Vec<Feed<'a>> {
                 rows,
             });
         };
-        state
-            .ingested
-            .iter()
-            .for_each(|(scope, report)| add(*scope, report, false, &|_| true));
-        state
-            .held
-            .iter()
-            .for_each(|(scope, report)| add(*scope, report, true, &|_| true));
+        if let Some((scope, report)) = &state.ingested {
+            add(*scope, report, false, &|_| true);
+        }
+        for (scope, report) in &state.held {
+            add(*scope, report, true, &|_| true);
+        }
         if let Some((spec, scan)) = spec.zip(state.scanned.as_ref()) {
             // A scan of changed files says nothing about a file that has since been reverted or
             // committed.

@@ -3,7 +3,11 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use lanelog_events::{Audience, CallSite, Change, ChangedFile, CheckMode, Content, Digest, Exemptions, Fact, FileStatus, Found, GateRequest, Ignore, Memory, Millis, ProviderPolicy, RepoPath, Rules, Scope, SecretsScanned, Settings, SettingsOrigin, Sighting, SourceName, Timestamp, WorktreeId};
+use lanelog_events::{
+    Audience, CallSite, Change, ChangedFile, CheckMode, Content, Digest, Exemptions, Fact,
+    FileStatus, Found, GateRequest, Ignore, Memory, Millis, ProviderPolicy, RepoPath, Rules, Scope,
+    SecretsScanned, Settings, SettingsOrigin, Sighting, SourceName, Timestamp, WorktreeId,
+};
 
 use super::{Facts, OpenGate};
 use crate::{PathMatcher, Repository, Scene, Worktree};

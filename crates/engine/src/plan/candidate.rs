@@ -2,7 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{Body, CandidateRequested, ChecksOverall, CommandRefused, Conflict, Digest, Finding, FindingId, Freshness, Kind, Layer, LayerConcluded, LayerName, LayerObserved, LayerSeen, LayerStatus, Oid, RefusalCode, Remark, RepairEnded, RepairOpened, RepoPath, Sighting, SightingsUpdated, SourceName, Surface, Tier, Verdict, text};
+use lanelog_events::{
+    Body, CandidateRequested, ChecksOverall, CommandRefused, Conflict, Digest, Finding, FindingId,
+    Freshness, Kind, Layer, LayerConcluded, LayerName, LayerObserved, LayerSeen, LayerStatus, Oid,
+    RefusalCode, Remark, RepairEnded, RepairOpened, RepoPath, Sighting, SightingsUpdated,
+    SourceName, Surface, Tier, Verdict, text,
+};
 
 use super::{Candidate, Next, clean_run, refuse};
 use crate::Scene;
@@ -170,8 +175,9 @@ impl Next {
                 )
             }
         };
-        self.decisions
-            .extend((!layer.findings.is_empty()).then(|| remember(&layer.findings, scene)));
+        if !layer.findings.is_empty() {
+            self.decisions.push(remember(&layer.findings, scene));
+        }
         let is_unbuilt = *name == LayerName::Construction && layer.status != LayerStatus::Passed;
         self.conclude(layer, built, Vec::from_iter(conflicted));
         for name in LayerName::ALL[1..].iter().copied().filter(|_| is_unbuilt) {

@@ -30,16 +30,17 @@ pub fn interpreter(
             .then(|| path.to_owned())
             .ok_or(format!("{SHELL_VARIABLE} must be an absolute path"))?;
     }
-    match is_windows
+    if is_windows
         && shell[0]
             .split(['\\', '/'])
             .any(|part| part.eq_ignore_ascii_case("system32"))
     {
-        true => Err(format!(
+        Err(format!(
             "an interpreter under System32 is refused, since bash there starts WSL; name another \
              in {SHELL_VARIABLE}"
-        )),
-        false => Ok(shell),
+        ))
+    } else {
+        Ok(shell)
     }
 }
 

@@ -1,6 +1,9 @@
 //! Only the very commit that was verified is brought into a branch.
 
-use lanelog_events::{Body, CandidateRequested, CommandRefused, LayerName, MergeAllowed, MergeRequested, Oid, PlanMerged, RefusalCode, VerifyRequested, text};
+use lanelog_events::{
+    Body, CandidateRequested, CommandRefused, LayerName, MergeAllowed, MergeRequested, Oid,
+    PlanMerged, RefusalCode, VerifyRequested, text,
+};
 
 use super::{Candidate, Next, refuse};
 use crate::admin::person_only;
@@ -14,9 +17,10 @@ impl Candidate {
 
     /// What is built keeps its repairs.
     fn again_on(self, head: &Oid) -> Body {
-        let (merged, conflicted) = match self.is_built() {
-            true => (self.commit, Vec::new()),
-            false => (self.request.merged, self.request.conflicted),
+        let (merged, conflicted) = if self.is_built() {
+            (self.commit, Vec::new())
+        } else {
+            (self.request.merged, self.request.conflicted)
         };
         Body::CandidateRequested(CandidateRequested {
             base: head.clone(),
@@ -116,12 +120,13 @@ impl Next {
                 "commit those files first, or `git stash -u` them",
             );
         }
-        self.decide(match has_moved {
-            false => Body::MergeAllowed(MergeAllowed {
+        self.decide(if has_moved {
+            candidate.again_on(&request.head)
+        } else {
+            Body::MergeAllowed(MergeAllowed {
                 commit,
                 is_override: is_forced,
-            }),
-            true => candidate.again_on(&request.head),
+            })
         });
         Ok(())
     }

@@ -10,7 +10,9 @@ mod revision;
 mod schedule;
 mod state;
 
-use lanelog_events::{Body, CommandRefused, Digest, Outlook, RefusalCode, RunDismissed, Seq, SessionId};
+use lanelog_events::{
+    Body, CommandRefused, Digest, Outlook, RefusalCode, RunDismissed, Seq, SessionId,
+};
 pub use schedule::{halt, notification, order};
 pub use state::{Candidate, Lane, Plan};
 

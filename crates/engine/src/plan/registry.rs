@@ -64,7 +64,7 @@ pub fn taken_lane_ids(
 
 #[cfg(test)]
 mod tests {
-use lanelog_events::{ActorKind, RefusalCode};
+    use lanelog_events::{ActorKind, RefusalCode};
 
     use super::*;
     use crate::scenario::{Scenario, sample};

@@ -2,7 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Actor, ActorKind, Answer, Approval, ApprovalAnswered, ApprovalId, ApprovalRequested, ApprovalResolved, Artifact, Body, CommandRefused, Digest, Fact, LaneDefined, LaneId, LaneRemoved, LaneSpec, LaneState, PlanChange, PlanDrafted, PlanId, PlanProposed, PlanRevised, PlanSpec, RefusalCode, Resolution, RunDismissed, text};
+use lanelog_events::{
+    Actor, ActorKind, Answer, Approval, ApprovalAnswered, ApprovalId, ApprovalRequested,
+    ApprovalResolved, Artifact, Body, CommandRefused, Digest, Fact, LaneDefined, LaneId,
+    LaneRemoved, LaneSpec, LaneState, PlanChange, PlanDrafted, PlanId, PlanProposed, PlanRevised,
+    PlanSpec, RefusalCode, Resolution, RunDismissed, text,
+};
 
 use super::{Next, refuse};
 use crate::PathMatcher;
@@ -13,11 +18,11 @@ const MOST_LANES: usize = 2000;
 /// Each lane comes after all that it depends on. Lanes in a cycle, or behind one, are left out.
 pub(super) fn sorted<'a>(lanes: impl Iterator<Item = &'a LaneSpec> + Clone) -> Vec<&'a LaneSpec> {
     let mut followers: BTreeMap<&LaneId, Vec<&LaneSpec>> = BTreeMap::new();
-    lanes.clone().for_each(|lane| {
-        lane.after
-            .iter()
-            .for_each(|id| followers.entry(id).or_default().push(lane))
-    });
+    for lane in lanes.clone() {
+        for id in &lane.after {
+            followers.entry(id).or_default().push(lane);
+        }
+    }
     let mut waiting: BTreeMap<&LaneId, usize> = lanes
         .clone()
         .map(|lane| (&lane.id, lane.after.len()))
@@ -28,7 +33,9 @@ pub(super) fn sorted<'a>(lanes: impl Iterator<Item = &'a LaneSpec> + Clone) -> V
         for follower in followers.remove(&done.id).unwrap_or_default() {
             let count = waiting.entry(&follower.id).or_default();
             *count -= 1;
-            sorted.extend((*count == 0).then_some(follower));
+            if *count == 0 {
+                sorted.push(follower);
+            }
         }
         next += 1;
     }
@@ -109,13 +116,14 @@ fn validate(plan: &PlanId, spec: &PlanSpec, taken: &[(LaneId, PlanId)]) -> Resul
 
 impl Next {
     fn known(&self, id: &LaneId, spec: &PlanSpec) -> Result<(), CommandRefused> {
-        match spec.lanes.iter().any(|lane| lane.id == *id) {
-            true => Ok(()),
-            false => refuse(
+        if spec.lanes.iter().any(|lane| lane.id == *id) {
+            Ok(())
+        } else {
+            refuse(
                 RefusalCode::UnknownLane,
                 format!("there is no lane `{id}`"),
                 "`lanelog view lanes` lists them",
-            ),
+            )
         }
     }
 
@@ -280,7 +288,9 @@ impl Next {
                 known.spec == *lane
                     && (known.is_merged || lane.after.iter().all(|id| !renewed.contains(id)))
             });
-            renewed.extend((!is_kept).then_some(&lane.id));
+            if !is_kept {
+                renewed.insert(&lane.id);
+            }
         }
         for lane in spec.lanes.iter().filter(|lane| renewed.contains(&lane.id)) {
             self.dismiss(&lane.id);

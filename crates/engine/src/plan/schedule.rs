@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Body, Budgets, CandidateRequested, LaneBroke, LaneChanged, LaneId, LaneScheduled, LaneSpec, LaneState, Millis, Notification, Oid, Outlook, PlanPinned, Usage, text};
+use lanelog_events::{
+    Body, Budgets, CandidateRequested, LaneBroke, LaneChanged, LaneId, LaneScheduled, LaneSpec,
+    LaneState, Millis, Notification, Oid, Outlook, PlanPinned, Usage, text,
+};
 
 use super::overlap::could_overlap;
 use super::revision::sorted;
@@ -238,14 +241,16 @@ impl Next {
                     .clone()
                     .filter(|_| lane.standing.session.is_some())),
             };
-            changes.extend((reason != lane.standing.reason).then(|| LaneChanged {
-                reason,
-                ..lane.standing.clone()
-            }));
+            if reason != lane.standing.reason {
+                changes.push(LaneChanged {
+                    reason,
+                    ..lane.standing.clone()
+                });
+            }
         }
-        changes
-            .into_iter()
-            .for_each(|changed| self.decide(Body::LaneChanged(changed)));
+        for changed in changes {
+            self.decide(Body::LaneChanged(changed));
+        }
     }
 
     pub(super) fn fail(&mut self, broke: &LaneBroke) {

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{AnyFact, Approval, Body, CandidateRequested, Fact, LaneChanged, LaneDefined, LaneId, LaneRemoved, LaneSpec, LaneState, Layer, LayerName, Oid, PlanId, PlanSpec, RepoPath, Seq, SessionId, SharedFiles, refers};
+use lanelog_events::{
+    AnyFact, Approval, Body, CandidateRequested, Fact, LaneChanged, LaneDefined, LaneId,
+    LaneRemoved, LaneSpec, LaneState, Layer, LayerName, Oid, PlanId, PlanSpec, RepoPath, Seq,
+    SessionId, SharedFiles, refers,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,8 +113,9 @@ impl Plan {
             .lanes
             .get_mut(&changed.lane)
             .filter(|lane| lane.standing.session == Some(from));
-        lane.into_iter()
-            .for_each(|lane| lane.standing = changed.clone());
+        if let Some(lane) = lane {
+            lane.standing = changed.clone();
+        }
     }
 
     /// `input` is the event's own input.
@@ -162,35 +167,35 @@ impl Plan {
                 self.order.retain(|id| id != lane);
                 self.candidate = None;
             }
-            Body::LaneChanged(changed) => self
-                .lanes
-                .get_mut(&changed.lane)
-                .into_iter()
-                .for_each(|lane| lane.standing = changed.clone()),
+            Body::LaneChanged(changed) => {
+                if let Some(lane) = self.lanes.get_mut(&changed.lane) {
+                    lane.standing = changed.clone();
+                }
+            }
             Body::CandidateRequested(request) => {
-                let (commit, conflicted, layers, repair) = Default::default();
                 self.candidate = Some(Candidate {
                     request: request.clone(),
                     asked: input,
-                    commit,
-                    conflicted,
-                    layers,
-                    repair,
+                    commit: None,
+                    conflicted: Vec::new(),
+                    layers: Vec::new(),
+                    repair: None,
                     is_merged: false,
                 });
             }
             Body::PlanMerged(merged) => {
-                self.lanes
-                    .values_mut()
-                    .for_each(|lane| lane.is_merged |= merged.lanes.contains(&lane.spec.id));
-                self.candidate
-                    .iter_mut()
-                    .for_each(|candidate| candidate.is_merged = true);
+                for lane in self.lanes.values_mut() {
+                    lane.is_merged |= merged.lanes.contains(&lane.spec.id);
+                }
+                if let Some(candidate) = &mut self.candidate {
+                    candidate.is_merged = true;
+                }
             }
-            _ => self
-                .candidate
-                .iter_mut()
-                .for_each(|candidate| candidate.apply(body)),
+            _ => {
+                if let Some(candidate) = &mut self.candidate {
+                    candidate.apply(body);
+                }
+            }
         }
     }
 }

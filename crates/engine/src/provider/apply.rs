@@ -3,7 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{Body, Conflict, Delivery, EditAdmitted, EditAllowed, EditIntent, EditKind, EditPlan, EditProposed, EditRefusal, EditRefused, FilesRewritten, ProviderFault, RepoPath, ResultPayload, SessionEnded, Target, Verdict, text};
+use lanelog_events::{
+    Body, Delivery, EditAdmitted, EditAllowed, EditIntent, EditKind, EditPlan, EditProposed,
+    EditRefusal, EditRefused, FilesRewritten, ProviderFault, RepoPath, ResultPayload, SessionEnded,
+    Target, Verdict, text,
+};
 
 use super::authority::enrolled;
 use super::cap::Cap;

@@ -1,6 +1,11 @@
 //! Authority comes from policy alone: who may change it, what it pins and grants, and quarantine.
 
-use lanelog_events::{Assurance, Authority, Body, CallSite, CommandRefused, Conformance, Digest, Enrolment, Evidence, Family, Grant, Greeting, PolicyChange, PolicyChangeAllowed, PolicyChangeRequested, ProviderAnswered, ProviderFault, ProviderHealth, ProviderPolicy, Question, RefusalCode, SourceName, text};
+use lanelog_events::{
+    Assurance, Authority, Body, CallSite, CommandRefused, Conformance, Digest, Enrolment, Evidence,
+    Family, Grant, Greeting, PolicyChange, PolicyChangeAllowed, PolicyChangeRequested,
+    ProviderAnswered, ProviderFault, ProviderHealth, ProviderPolicy, Question, RefusalCode,
+    SourceName, text,
+};
 
 use super::{Judged, containment, judge};
 use crate::admin::person_only;
@@ -201,9 +206,10 @@ pub fn unfit_id(id: &SourceName) -> Option<String> {
     ]
     .iter()
     .any(|own| own.as_str().eq_ignore_ascii_case(id.as_str()));
-    match is_own {
-        true => Some(format!("the name `{id}` is lanelog's own")),
-        false => (!text::is_id(id.as_str())).then(|| format!("`{id}` is no id: {}", text::ID_RULE)),
+    if is_own {
+        Some(format!("the name `{id}` is lanelog's own"))
+    } else {
+        (!text::is_id(id.as_str())).then(|| format!("`{id}` is no id: {}", text::ID_RULE))
     }
 }
 

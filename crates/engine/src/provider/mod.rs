@@ -10,7 +10,10 @@ pub mod stamp;
 pub mod text_edits;
 pub mod valid_as_of;
 
-use lanelog_events::{Body, Degradation, Enrolment, FailClass, InspectAnswered, Inspected, ProviderAnswered, ProviderFault, Question, Reply, ResultPayload, ResultStatus, text};
+use lanelog_events::{
+    Body, Degradation, Enrolment, FailClass, InspectAnswered, Inspected, ProviderAnswered,
+    ProviderFault, Question, Reply, ResultPayload, ResultStatus, text,
+};
 
 use crate::Scene;
 

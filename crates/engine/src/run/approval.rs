@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{ActorKind, Answer, Approval, ApprovalAnswered, ApprovalId, ApprovalPolicy, ApprovalRequested, ApprovalResolved, ApprovalRule, Artifact, Body, Closure, CommandRefused, Delivery, Digest, Operation, Passage, RefusalCode, Resolution, Stage, Verdict};
+use lanelog_events::{
+    ActorKind, Answer, Approval, ApprovalAnswered, ApprovalId, ApprovalPolicy, ApprovalRequested,
+    ApprovalResolved, ApprovalRule, Artifact, Body, Closure, CommandRefused, Delivery, Digest,
+    Operation, Passage, RefusalCode, Resolution, Stage, Verdict,
+};
 
 use super::{Next, Run};
 use crate::PathMatcher;

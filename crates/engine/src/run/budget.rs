@@ -1,6 +1,9 @@
 //! Budgets for time, tokens and cost: a warning at four fifths, and the end at the limit.
 
-use lanelog_events::{AgentSpec, Body, Budget, BudgetWarning, Budgets, CommandRefused, Millis, RefusalCode, Timestamp, Usage};
+use lanelog_events::{
+    AgentSpec, Body, Budget, BudgetWarning, Budgets, CommandRefused, Millis, RefusalCode,
+    Timestamp, Usage,
+};
 
 use super::{Next, Run};
 

@@ -1,6 +1,11 @@
 //! How a run closes: the engine names the closure, the host settles, and one envelope follows.
 
-use lanelog_events::{ApprovalResolved, Body, CONTRACT, CancelRequested, CheckName, CheckResult, Checks, ChecksOverall, Closed, Closure, CommandRefused, Deliverable, Digest, Envelope, Passage, Resolution, Settled, Stage, Task, TextRef, TextsPurged, Verdict, Witness, WitnessStatus, WitnessedCheck};
+use lanelog_events::{
+    ApprovalResolved, Body, CONTRACT, CancelRequested, CheckName, CheckResult, Checks,
+    ChecksOverall, Closed, Closure, CommandRefused, Deliverable, Digest, Envelope, Passage,
+    Resolution, Settled, Stage, Task, TextRef, TextsPurged, Verdict, Witness, WitnessStatus,
+    WitnessedCheck,
+};
 
 use super::{Next, Run};
 
@@ -160,8 +165,10 @@ impl Next<'_> {
                     !self.run.terms.settings.record_prompts && self.run.terms.lane.is_none()
                 });
             let texts: Vec<TextRef> = brief.filter_map(Passage::text).collect();
-            self.decisions
-                .extend((!texts.is_empty()).then_some(Body::TextsPurged(TextsPurged { texts })));
+            if !texts.is_empty() {
+                self.decisions
+                    .push(Body::TextsPurged(TextsPurged { texts }));
+            }
         }
         let run = &self.run;
         let doubt = self.run.doubt(settled.tree);

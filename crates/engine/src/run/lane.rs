@@ -1,6 +1,10 @@
 //! What makes a run a lane: what its agent is told, the evidence of its checks, and how it stands.
 
-use lanelog_events::{AgentEnding, AgentFinished, Body, CallSite, CheckName, Checks, Closure, Finding, LaneChanged, LaneChecked, LaneId, LaneState, LaneTerms, Passage, RunTerms, Seq, Stage, Surface, Timestamp, Verdict, text};
+use lanelog_events::{
+    AgentEnding, AgentFinished, Body, CallSite, CheckName, Checks, Closure, Finding, LaneChanged,
+    LaneChecked, LaneId, LaneState, LaneTerms, Passage, RunTerms, Seq, Stage, Surface, Timestamp,
+    Verdict, text,
+};
 
 use super::closure::witnessed;
 use super::{Next, Run};

@@ -13,7 +13,10 @@ pub use approval::{Policy, would_approve};
 pub(crate) use budget::accounts;
 pub use budget::admit;
 pub use lane::log_path;
-use lanelog_events::{Body, Closure, CommandRefused, RefusalCode, SessionEnded, Stage, StageChanged, Task, TaskRequested, WorktreePrepared};
+use lanelog_events::{
+    Body, Closure, CommandRefused, RefusalCode, SessionEnded, Stage, StageChanged, Task,
+    TaskRequested, WorktreePrepared,
+};
 pub use state::Run;
 
 use crate::Scene;

@@ -1,6 +1,9 @@
 //! What the agent is told each round, and what follows from how it ends.
 
-use lanelog_events::{AgentEnding, AgentFinished, Assignment, Body, Closure, InputRequested, InputSupplied, Millis, Operation, Passage, Stage, Submitted, Task};
+use lanelog_events::{
+    AgentEnding, AgentFinished, Assignment, Body, Closure, InputRequested, InputSupplied, Millis,
+    Operation, Passage, Stage, Submitted, Task,
+};
 
 use super::Next;
 

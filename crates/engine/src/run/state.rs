@@ -3,7 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{AgentEnding, AgentIdentified, Approval, ApprovalId, Assignment, Body, Budget, Delivery, Envelope, Event, Fact, LaneState, Millis, Pin, Refers, RunTerms, RunUsage, Seq, Stage, Task, TaskRequested, TextRef, Timestamp, Usage, refers};
+use lanelog_events::{
+    AgentEnding, AgentIdentified, Approval, ApprovalId, Assignment, Body, Budget, Delivery,
+    Envelope, Event, Fact, LaneState, Millis, Pin, Refers, RunTerms, RunUsage, Seq, Stage, Task,
+    TaskRequested, TextRef, Timestamp, Usage, refers,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

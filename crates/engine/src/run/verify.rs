@@ -1,6 +1,10 @@
 //! The gate at the end of each round.
 
-use lanelog_events::{Audience, Body, CallSite, CheckMode, ChecksOverall, EffectRequested, GateRequest, Need, Operation, Passage, SandboxRunFinished, SandboxRunStarted, Scope, SettingsOrigin, Stage, Task, Verdict, VerificationVerdict};
+use lanelog_events::{
+    Audience, Body, CallSite, CheckMode, ChecksOverall, EffectRequested, GateRequest, Need,
+    Operation, Passage, SandboxRunFinished, SandboxRunStarted, Scope, SettingsOrigin, Stage, Task,
+    Verdict, VerificationVerdict,
+};
 
 use super::Next;
 use crate::gate::{Progress, Step, check_outcome};

@@ -46,7 +46,7 @@ pub fn starts_over(run: &Run) -> bool {
 
 #[cfg(test)]
 mod tests {
-use lanelog_events::{Closure, Dialect, RunTerms, text};
+    use lanelog_events::{Closure, Dialect, RunTerms, text};
 
     use super::*;
     use crate::run::Policy;

@@ -2,7 +2,10 @@
 
 pub mod sample;
 
-use lanelog_events::{Body, Delivery, Event, Need, PlanId, RefusalCode, Rules, RulesAdopted, RunTerms, Seq, SessionId, SessionKind, Settings, Timestamp};
+use lanelog_events::{
+    Body, Delivery, Event, Need, PlanId, RefusalCode, Rules, RulesAdopted, RunTerms, Seq,
+    SessionId, SessionKind, Settings, Timestamp,
+};
 
 use crate::run::Run;
 use crate::{Session, State, decide, evolve};

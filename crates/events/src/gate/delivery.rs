@@ -133,9 +133,12 @@ impl Finding {
             .commit
             .as_ref()
             .map(|commit| format!("in commit {}", commit.short()));
-        let mark = self.mark.as_ref().map(|mark| match mark.proposal {
-            true => format!("{} proposed", mark.disposition),
-            false => format!("marked {}", mark.disposition),
+        let mark = self.mark.as_ref().map(|mark| {
+            if mark.proposal {
+                format!("{} proposed", mark.disposition)
+            } else {
+                format!("marked {}", mark.disposition)
+            }
         });
         [stale, commit, mark].into_iter().flatten().collect()
     }

@@ -8,7 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lanelog_events::store::*;
-use lanelog_events::{Body, CommandRefused, Digest, EffectRequested, Event, FindingId, LAYOUT, Need, RefusalCode, RepoPath, ScanNeed, Seq, SessionId, SourceName, Timestamp};
+use lanelog_events::{
+    Body, CommandRefused, Digest, EffectRequested, Event, FindingId, LAYOUT, Need, RefusalCode,
+    RepoPath, ScanNeed, Seq, SessionId, SourceName, Timestamp,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 
 use lanelog_engine::internal::expired_texts;
 use lanelog_events::store::{BlobKind, Store, StoreError};
-use lanelog_events::{Body, Closed, Deliverable, Digest, EventType, Millis, PurgeRequested, Seq, Stage, TextRef, Timestamp, store};
+use lanelog_events::{
+    Body, Closed, Deliverable, Digest, EventType, Millis, PurgeRequested, Seq, Stage, TextRef,
+    Timestamp, store,
+};
 use lanelog_system::files::native;
 use lanelog_system::git::Repo;
 use schemars::JsonSchema;

@@ -6,7 +6,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use lanelog_events::{Body, Event, Fact, Format, IngestRequested, Kind, RepoPath, Report, ScanOutcome, SourceName, SourceScope, SourceState, Timestamp};
+use lanelog_events::{
+    Body, Event, Fact, Format, IngestRequested, Kind, RepoPath, Report, ScanOutcome, SourceName,
+    SourceScope, SourceState, Timestamp,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -108,8 +111,9 @@ impl AdminHandle<'_> {
             .filter(|kind| **kind != Kind::Check)
             .map(|kind| (*kind, 0))
             .collect();
-        rows.iter()
-            .for_each(|row| *by_kind.entry(row.subject.kind()).or_default() += 1);
+        for row in rows.iter() {
+            *by_kind.entry(row.subject.kind()).or_default() += 1;
+        }
         let findings = rows.len();
         let error = parsed
             .failure

@@ -8,7 +8,10 @@ use crate::workspace::Workspace;
 pub(crate) use gc::Collector;
 pub use gc::Garbage;
 pub use ingest::{IngestOptions, Ingested};
-use lanelog_events::{Body, Digest, Disposition, Event, Keyed, LogSalvaged, Mark, MarkRequested, Millis, PauseRequested, ReloadRequested, Sighting, TextRef, store};
+use lanelog_events::{
+    Body, Digest, Disposition, Event, Keyed, LogSalvaged, Mark, MarkRequested, Millis,
+    PauseRequested, ReloadRequested, Sighting, TextRef, store,
+};
 
 use crate::config::{SharedEntry, update_shared_mark};
 use crate::{Error, ErrorCode, Result};

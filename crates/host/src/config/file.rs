@@ -3,7 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::PathMatcher;
-use lanelog_events::{CallSite, CheckName, CheckSpec, Digest, Disposition, Exemptions, FILES_PLACEHOLDER, FindingId, Format, Ignore, Key, Kind, Level, Millis, RELEASE, RepoPath, ScannerSpec, Settings, SharedMark, SourceName, SourceScope, WorktreeSettings, text};
+use lanelog_events::{
+    CallSite, CheckName, CheckSpec, Digest, Disposition, Exemptions, FILES_PLACEHOLDER, FindingId,
+    Format, Ignore, Key, Kind, Level, Millis, RELEASE, RepoPath, ScannerSpec, Settings, SharedMark,
+    SourceName, SourceScope, WorktreeSettings, text,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml_edit::Document;
@@ -322,12 +326,13 @@ pub(super) fn command(words: Vec<String>) -> Result<Vec<String>, String> {
 }
 
 pub(super) fn variables(env: &BTreeMap<String, String>) -> Result<(), String> {
-    match env
+    if env
         .iter()
         .any(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
     {
-        true => Err("`env` holds something that cannot be an environment variable".to_owned()),
-        false => Ok(()),
+        Err("`env` holds something that cannot be an environment variable".to_owned())
+    } else {
+        Ok(())
     }
 }
 

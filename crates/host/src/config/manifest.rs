@@ -63,12 +63,14 @@ impl Manifest {
             return Ok(None);
         };
         keep(&mut section, keys);
-        section
+        for entry in section
             .get_mut("expectations")
             .and_then(Value::as_array_mut)
             .into_iter()
             .flatten()
-            .for_each(|entry| keep(entry, &["name", "must_appear", "must_not_appear"]));
+        {
+            keep(entry, &["name", "must_appear", "must_not_appear"]);
+        }
         serde_json::from_value(section).map(Some).map_err(|error| {
             format!(
                 "`{name}` is malformed ({}): {error}",
@@ -101,9 +103,9 @@ impl Manifest {
 }
 
 fn keep(object: &mut Value, keys: &[&str]) {
-    object.as_object_mut().into_iter().for_each(|fields| {
-        fields.retain(|key, value| keys.contains(&key.as_str()) && !value.is_null())
-    });
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|key, value| keys.contains(&key.as_str()) && !value.is_null());
+    }
 }
 
 fn read_entry(entry: &Value) -> Result<CheckEntry, String> {

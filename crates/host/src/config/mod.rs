@@ -73,17 +73,18 @@ impl ConfigTexts {
         };
         let name = path.display().to_string();
         let text = Some(read_settings(path)?.ok_or_else(missing)?);
-        Ok(match name.ends_with(".json") {
-            true => Self {
+        Ok(if name.ends_with(".json") {
+            Self {
                 name,
                 config: None,
                 manifest: text,
-            },
-            false => Self {
+            }
+        } else {
+            Self {
                 name,
                 config: text,
                 manifest: None,
-            },
+            }
         })
     }
 
@@ -203,10 +204,9 @@ impl ConfigTexts {
     /// The settings as they are recorded: with any secret in them replaced, to be restored when a
     /// command runs.
     pub(crate) fn redacted_settings(&self, key: &Key, redactor: &Redactor) -> Result<Settings> {
-        self.config
-            .iter()
-            .chain(&self.manifest)
-            .for_each(|text| redactor.study(text.as_bytes()));
+        for text in self.config.iter().chain(&self.manifest) {
+            redactor.study(text.as_bytes());
+        }
         let redact_error = |error: Error| Error {
             message: redactor.line(&error.message, 1000),
             ..error
@@ -231,16 +231,17 @@ impl ConfigTexts {
                 .chain(&mut worktree.teardown)
                 .chain(worktree.env.values_mut()),
         );
-        commands.for_each(|text| *text = redactor.redact(text));
+        for text in commands {
+            *text = redactor.redact(text);
+        }
         let reasons = exemptions
             .ignores
             .iter_mut()
             .map(|ignore| &mut ignore.reason);
         let reasons = reasons.chain(exemptions.marks.iter_mut().map(|mark| &mut mark.reason));
-        reasons
-            .chain([checks_problem])
-            .flatten()
-            .for_each(|text| *text = redactor.line(text, 1000));
+        for text in reasons.chain([checks_problem]).flatten() {
+            *text = redactor.line(text, 1000);
+        }
         Ok(settings)
     }
 }

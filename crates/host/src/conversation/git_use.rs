@@ -111,16 +111,15 @@ impl Call {
             .filter(|source| !source.is_empty())
             .map(named)
             .collect();
-        revisions.extend(
-            self.has(&["--all", "--branches", "--mirror"])
-                .then(|| "--branches".to_owned()),
-        );
-        revisions.extend(
-            self.has(&["--tags", "--mirror"])
-                .then(|| "--tags".to_owned()),
-        );
-        revisions
-            .extend((revisions.is_empty() && self.operands.len() < 2).then(|| "HEAD".to_owned()));
+        if self.has(&["--all", "--branches", "--mirror"]) {
+            revisions.push("--branches".to_owned());
+        }
+        if self.has(&["--tags", "--mirror"]) {
+            revisions.push("--tags".to_owned());
+        }
+        if revisions.is_empty() && self.operands.len() < 2 {
+            revisions.push("HEAD".to_owned());
+        }
         revisions
     }
 }
@@ -183,7 +182,9 @@ pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
                 });
             }
             _ => {
-                pathspecs.extend(pathspecs.is_empty().then(|| EVERYTHING.to_owned()));
+                if pathspecs.is_empty() {
+                    pathspecs.push(EVERYTHING.to_owned());
+                }
                 untracked.extend(
                     pathspecs
                         .iter()

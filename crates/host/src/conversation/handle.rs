@@ -5,7 +5,11 @@ use std::path::Path;
 use lanelog_agents::hooks::{HookCall, HookCaller, Moment};
 use lanelog_engine::Part;
 use lanelog_engine::conversation::Conversation;
-use lanelog_events::{Body, ConversationEnded, ConversationPinned, Digest, Event, Fact, Interrupted, Interruption, Pin, PromptSubmitted, RepoPath, Scope, Seq, SessionId, SessionKind, Settings, SettingsOrigin, TextRef, ToolUsed, TurnEnded, Via, WorktreeId};
+use lanelog_events::{
+    Body, ConversationEnded, ConversationPinned, Digest, Event, Fact, Interrupted, Interruption,
+    Pin, PromptSubmitted, RepoPath, Scope, Seq, SessionId, SessionKind, Settings, SettingsOrigin,
+    TextRef, ToolUsed, TurnEnded, Via, WorktreeId,
+};
 
 use super::{Heard, git_use, shell};
 use crate::Result;

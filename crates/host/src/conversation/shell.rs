@@ -101,11 +101,11 @@ fn split(script: &str) -> Vec<Vec<String>> {
     while let Some(character) = characters.next() {
         match (character, quote) {
             (_, Some(open)) if character == open => quote = None,
-            ('\\', None | Some('"')) => characters
-                .next()
-                .filter(|next| *next != '\n')
-                .into_iter()
-                .for_each(|next| word.get_or_insert_default().push(next)),
+            ('\\', None | Some('"')) => {
+                if let Some(next) = characters.next().filter(|next| *next != '\n') {
+                    word.get_or_insert_default().push(next);
+                }
+            }
             ('\'' | '"', None) => {
                 quote = Some(character);
                 word = word.take().or(Some(String::new()));

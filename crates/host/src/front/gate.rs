@@ -2,7 +2,9 @@
 
 use lanelog_agents::hooks::{HookCall, HookCaller};
 use lanelog_engine::Session;
-use lanelog_events::{Body, Event, GateRequest, MessageWritten, Millis, Scope, SessionId, SettingsOrigin};
+use lanelog_events::{
+    Body, Event, GateRequest, MessageWritten, Millis, Scope, SessionId, SettingsOrigin,
+};
 
 use crate::conversation::{ConversationHandle, Heard, Payload};
 use crate::{GateOptions, Host, Result, install};

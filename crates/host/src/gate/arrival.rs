@@ -4,7 +4,10 @@ use crate::workspace::Workspace;
 use lanelog_scan::sources::{self, Finds};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use lanelog_events::{Arrival, Digest, Kind, Level, Lines, Oid, Place, RepoPath, Row, SecretHit, SecretValue, Seen, Subject};
+use lanelog_events::{
+    Arrival, Digest, Kind, Level, Lines, Oid, Place, RepoPath, Row, SecretHit, SecretValue, Seen,
+    Subject,
+};
 
 use super::scope::{Extent, Member};
 
@@ -207,9 +210,9 @@ pub fn trace(
         .values()
         .flatten()
         .chain(committed.iter().flatten().flatten());
-    all_hits
-        .filter_map(|hit| hit.text.as_ref())
-        .for_each(|text| versions.known.add(text));
+    for text in all_hits.filter_map(|hit| hit.text.as_ref()) {
+        versions.known.add(text);
+    }
 
     // The commit that first put each value into each file.
     let mut introduced: BTreeMap<(Digest, &RepoPath), (&Oid, Vec<&Hit>)> = BTreeMap::new();
@@ -240,21 +243,25 @@ pub fn trace(
                 let (first, hits) = introduced
                     .entry((hit.value, &delta.path))
                     .or_insert((&commit.oid, Vec::new()));
-                hits.extend((*first == &commit.oid).then_some(hit));
+                if *first == &commit.oid {
+                    hits.push(hit);
+                }
             }
         }
     }
 
-    let mut departed_since =
-        |side: fn(&Member) -> Option<&Blob>| match current.values().all(Vec::is_empty) {
-            true => Ok(HashSet::new()),
-            false => versions.departed(
+    let mut departed_since = |side: fn(&Member) -> Option<&Blob>| {
+        if current.values().all(Vec::is_empty) {
+            Ok(HashSet::new())
+        } else {
+            versions.departed(
                 extent
                     .members
                     .iter()
                     .filter_map(|(path, member)| Some((side(member)?, &current[path][..]))),
-            ),
-        };
+            )
+        }
+    };
     let left_base = departed_since(|member| member.base.as_ref())?;
     let left_head = departed_since(|member| member.head.as_ref())?;
     let origins: HashMap<[u8; 32], (&RepoPath, &Oid)> = introduced

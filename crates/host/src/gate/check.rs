@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use lanelog_events::{CheckNeed, CheckRun, CheckSpec, Digest, Ending, Fact, REPORT_PLACEHOLDER, RepoPath, SandboxSettings, TestResults, TextRef, store, text};
+use lanelog_events::{
+    CheckNeed, CheckRun, CheckSpec, Digest, Ending, Fact, REPORT_PLACEHOLDER, RepoPath,
+    SandboxSettings, TestResults, TextRef, store, text,
+};
 use lanelog_scan::junit::JunitReader;
 use lanelog_system::files::{create_private_folder, native, scratch};
 use lanelog_system::process::{Job, Limit, batches};

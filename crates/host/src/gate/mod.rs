@@ -14,7 +14,11 @@ pub(crate) use arrival::hits_brought;
 use check::Check;
 use lanelog_agents::hooks::HookCaller;
 use lanelog_engine::gate::OpenGate;
-use lanelog_events::{Audience, Body, CallSite, CheckAwaited, CheckMode, CheckNeed, Digest, Event, Exemptions, Fact, GateRequest, Interrupted, Interruption, Need, Scope, SessionId, SessionKind, SessionStarted, Settings, SettingsOrigin};
+use lanelog_events::{
+    Audience, Body, CallSite, CheckAwaited, CheckMode, CheckNeed, Digest, Event, Exemptions, Fact,
+    GateRequest, Interrupted, Interruption, Need, Scope, SessionId, SessionKind, SessionStarted,
+    Settings, SettingsOrigin,
+};
 use lanelog_system::claim::Claim;
 use lanelog_system::parallel;
 pub(crate) use scanner::Batch as ScannerBatch;

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use lanelog_engine::internal::{distrust, scanner_exit};
-use lanelog_events::{Ending, Fact, Format, REPORT_PLACEHOLDER, RepoPath, Report, Row, ScanNeed, ScanOutcome, ScanTarget, ScannerExit, ScannerSpec, SourceScanned, text};
+use lanelog_events::{
+    Ending, Fact, Format, REPORT_PLACEHOLDER, RepoPath, Report, Row, ScanNeed, ScanOutcome,
+    ScanTarget, ScannerExit, ScannerSpec, SourceScanned, text,
+};
 use lanelog_scan::reports::{
     Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile, inside,
 };

@@ -136,9 +136,9 @@ impl Extent {
                 let (base, head) = merge_base(repo, reference, status)?;
                 extent.commits =
                     repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
-                repo.deltas(&base, &head)?
-                    .iter()
-                    .for_each(|delta| extent.add_committed(delta, Source::DiskOr));
+                for delta in repo.deltas(&base, &head)?.iter() {
+                    extent.add_committed(delta, Source::DiskOr);
+                }
                 extent.add_dirty(status);
                 extent.base = Some(base);
                 extent.spared.push(repo.commit(reference)?.to_string());
@@ -147,9 +147,9 @@ impl Extent {
                 let head = repo.commit("HEAD")?;
                 extent.commits =
                     repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
-                repo.deltas(base, &head)?
-                    .iter()
-                    .for_each(|delta| extent.add_committed(delta, Source::Blob));
+                for delta in repo.deltas(base, &head)?.iter() {
+                    extent.add_committed(delta, Source::Blob);
+                }
                 extent.base = Some(base.clone());
             }
             Scope::Conversation(pin) => {
@@ -180,10 +180,9 @@ impl Extent {
     }
 
     fn add_commits(&mut self, commits: Vec<Commit>, source: fn(Blob) -> Source) {
-        commits
-            .iter()
-            .flat_map(|commit| &commit.deltas)
-            .for_each(|delta| self.add_committed(delta, source));
+        for delta in commits.iter().flat_map(|commit| &commit.deltas) {
+            self.add_committed(delta, source);
+        }
         self.members
             .retain(|_, member| member.base != member.head || member.renamed_from.is_some());
         self.commits = commits;
@@ -201,10 +200,9 @@ impl Extent {
     }
 
     fn add_dirty(&mut self, status: &Status) {
-        status
-            .entries
-            .iter()
-            .for_each(|(path, entry)| self.overlay(path, Member::dirty(entry)));
+        for (path, entry) in &status.entries {
+            self.overlay(path, Member::dirty(entry));
+        }
     }
 
     /// A later change to a file keeps the base, and the first name, of an earlier one.

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use lanelog_events::{Digest, Fact, FileSight, Found, Keyed, LineHit, PathQuery, PathsNeed, PathsObserved, RepoPath, Sight, Tracking};
+use lanelog_events::{
+    Digest, Fact, FileSight, Found, Keyed, LineHit, PathQuery, PathsNeed, PathsObserved, RepoPath,
+    Sight, Tracking,
+};
 
 use super::scope::Source;
 use super::survey::{Survey, read_member};
@@ -37,7 +40,9 @@ pub(super) fn look(
             OnDisk::Missing => Found::Missing,
             _ => Found::Unreadable,
         };
-        missing.extend((found == Found::Missing && !query.versions.is_empty()).then_some(query));
+        if found == Found::Missing && !query.versions.is_empty() {
+            missing.push(query);
+        }
         sights.push(Sight {
             path: query.path.clone(),
             found,
@@ -109,10 +114,9 @@ fn sight(
             .take_while(|(content, _)| *content == hit.content)
         {
             let at = value.start as usize..value.start as usize + value.length as usize;
-            text.line(hit.line)
-                .get(at)
-                .into_iter()
-                .for_each(|secret| workspace.redactor.learn(secret));
+            if let Some(secret) = text.line(hit.line).get(at) {
+                workspace.redactor.learn(secret);
+            }
         }
     }
     hits.extend(reformatted_secrets(workspace, &text, query, &hits));

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use lanelog_events::{Change, ChangedFile, Content, Digest, Fact, FileStatus, Keyed, Pin, PinnedFile, RepoPath, Scope, SecretsScanned, Subject};
+use lanelog_events::{
+    Change, ChangedFile, Content, Digest, Fact, FileStatus, Keyed, Pin, PinnedFile, RepoPath,
+    Scope, SecretsScanned, Subject,
+};
 
 use super::arrival::{self, Hit};
 use super::scope::{Extent, Member, Source};

@@ -144,23 +144,23 @@ impl Project<'_> {
         };
         let sources = || When::Quick("*.py");
         let mut checks = Vec::new();
-        checks.extend(
-            uses("mypy", "mypy.ini .mypy.ini")
-                .then(|| check("types", &format!("{runner} mypy ."), sources())),
-        );
-        checks.push(match uses("ruff", "ruff.toml .ruff.toml") {
-            true => check(
+        if uses("mypy", "mypy.ini .mypy.ini") {
+            checks.push(check("types", &format!("{runner} mypy ."), sources()));
+        }
+        checks.push(if uses("ruff", "ruff.toml .ruff.toml") {
+            check(
                 "lint",
                 &format!("{runner} ruff check --no-fix --force-exclude {{files}}"),
                 sources(),
-            ),
-            false => Check {
+            )
+        } else {
+            Check {
                 name: "syntax",
                 command: ["python3", "-c", PARSE_PYTHON, "{files}"]
                     .map(str::to_owned)
                     .into(),
                 when: sources(),
-            },
+            }
         });
         checks.push(check(
             "test",
@@ -190,22 +190,18 @@ impl Draft {
         let project = Project(root);
         let has_manifest = project.has(MANIFEST_FILE);
         let mut kinds = Vec::new();
-        kinds.extend(
-            project
-                .has("Cargo.toml")
-                .then(|| ("cargo", project.cargo())),
-        );
-        kinds.extend(
-            project
-                .has("package.json")
-                .then(|| ("node", project.node())),
-        );
-        kinds.extend(
-            project
-                .has("pyproject.toml setup.py setup.cfg requirements.txt")
-                .then(|| ("python", project.python())),
-        );
-        kinds.extend(project.has("go.mod").then(|| ("go", project.go())));
+        if project.has("Cargo.toml") {
+            kinds.push(("cargo", project.cargo()));
+        }
+        if project.has("package.json") {
+            kinds.push(("node", project.node()));
+        }
+        if project.has("pyproject.toml setup.py setup.cfg requirements.txt") {
+            kinds.push(("python", project.python()));
+        }
+        if project.has("go.mod") {
+            kinds.push(("go", project.go()));
+        }
         kinds.retain(|(_, checks)| !checks.is_empty() && !has_manifest);
         Self {
             kinds,
@@ -276,14 +272,11 @@ impl Draft {
     }
 
     pub fn next_step(&self) -> &'static str {
-        match self.kinds.is_empty() && !self.has_manifest {
-            true => {
-                "Add your checks to lanelog.toml, and commit it. Secrets are gated without any."
-            }
-            false => {
-                "Look over lanelog.toml and commit it. If a check fails already, `lanelog \
-                 baseline` marks that as known."
-            }
+        if self.kinds.is_empty() && !self.has_manifest {
+            "Add your checks to lanelog.toml, and commit it. Secrets are gated without any."
+        } else {
+            "Look over lanelog.toml and commit it. If a check fails already, `lanelog baseline` \
+             marks that as known."
         }
     }
 }

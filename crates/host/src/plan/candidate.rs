@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use lanelog_engine::plan::{Candidate, Plan};
-use lanelog_events::{Body, Event, Fact, Finding, Kind, LayerName, LayerObserved, LayerSeen, Scope, SessionKind, Settings, SettingsOrigin, TextRef, text};
+use lanelog_events::{
+    Body, Event, Fact, Finding, Kind, LayerName, LayerObserved, LayerSeen, Scope, SessionKind,
+    Settings, SettingsOrigin, TextRef, text,
+};
 use lanelog_system::process::is_interrupted;
 
 use super::{PlanHandle, clean_run, construct, reader};

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use lanelog_engine::plan::{self, Plan};
 use lanelog_engine::run::admit;
-use lanelog_events::{Body, LaneChanged, LaneId, LaneScheduled, LaneState, Millis, Oid, Outlook, PlanId, Usage};
+use lanelog_events::{
+    Body, LaneChanged, LaneId, LaneScheduled, LaneState, Millis, Oid, Outlook, PlanId, Usage,
+};
 use lanelog_system::claim::Claim;
 use lanelog_system::process::{Stop, is_interrupted};
 

@@ -3,7 +3,9 @@
 use lanelog_engine::State;
 use lanelog_engine::internal;
 use lanelog_engine::plan::Plan;
-use lanelog_events::{Answer, ApprovalAnswered, Body, Digest, Event, PlanId, SessionId, SessionKind};
+use lanelog_events::{
+    Answer, ApprovalAnswered, Body, Digest, Event, PlanId, SessionId, SessionKind,
+};
 use lanelog_system::sandbox;
 
 use crate::recorder::{Observer, Recorder, unless_refused};

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use lanelog_engine::plan::{Candidate, Plan};
 use lanelog_events::store::Record;
-use lanelog_events::{BareCommand, Body, Envelope, Layer, MergeRequested, Oid, RepairEnded, RepoPath, Stage, VerifyRequested, text};
+use lanelog_events::{
+    BareCommand, Body, Envelope, Layer, MergeRequested, Oid, RepairEnded, RepoPath, Stage,
+    VerifyRequested, text,
+};
 
 use super::PlanHandle;
 use super::handle::may_start_agents;

@@ -6,7 +6,9 @@ use std::collections::BTreeSet;
 use lanelog_engine::PathMatcher;
 use lanelog_engine::internal::taken_lane_ids;
 use lanelog_engine::plan::Plan;
-use lanelog_events::{Body, Fact, LaneId, LaneSpec, PlanChange, PlanProposed, PlanSpec, SharedFiles, text};
+use lanelog_events::{
+    Body, Fact, LaneId, LaneSpec, PlanChange, PlanProposed, PlanSpec, SharedFiles, text,
+};
 
 use super::{PlanHandle, lane_warnings};
 use crate::config::{LaneEntry, PlanFile};

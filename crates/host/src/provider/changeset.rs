@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lanelog_engine::provider::apply::is_in_tree;
-use lanelog_events::{Audience, Body, CallSite, Change, ChangedFile, CheckMode, Content, Digest, Event, Fact, FileStatus, GateRequest, Millis, RepoPath, Scope, SecretsScanned, SessionKind, Settings, SettingsOrigin};
+use lanelog_events::{
+    Audience, Body, CallSite, Change, ChangedFile, CheckMode, Content, Digest, Event, Fact,
+    FileStatus, GateRequest, Millis, RepoPath, Scope, SecretsScanned, SessionKind, Settings,
+    SettingsOrigin,
+};
 use serde_json::Value;
 
 use super::shown_tree::{FileChange, ShownTree, Stored};

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use lanelog_engine::provider::cap::{Cap, EVERYTHING};
 use lanelog_engine::provider::judge;
-use lanelog_events::{EditPlan, Enrolment, Family, Millis, ProviderFault, Question, RepoPath, ResultPayload, SourceName};
+use lanelog_events::{
+    EditPlan, Enrolment, Family, Millis, ProviderFault, Question, RepoPath, ResultPayload,
+    SourceName,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};

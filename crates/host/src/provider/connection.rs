@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use lanelog_engine::provider::cap::{Cap, EVERYTHING};
-use lanelog_events::{Assurance, Ending, Enrolment, Family, Greeting, Interrupted, ProviderFault, RELEASE, text};
+use lanelog_events::{
+    Assurance, Ending, Enrolment, Family, Greeting, ProviderFault, RELEASE, text,
+};
 use serde_json::{Value, json};
 
 use super::wire::{self, Code, Outcome, strings};
@@ -120,7 +122,7 @@ impl Connection {
         limit: &Limit,
         callbacks: &mut Callbacks,
     ) -> Result<Value, RequestFailure> {
-        self.last_id = self.last_id + 1;
+        self.last_id += 1;
         self.is_broken = true;
         self.send(&wire::request(Some(self.last_id), method, params), limit)?;
         let mut notifications = 0;

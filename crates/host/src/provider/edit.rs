@@ -8,7 +8,12 @@ use lanelog_engine::provider::apply::is_in_tree;
 use lanelog_engine::provider::authority::enrolled;
 use lanelog_engine::provider::cap::Cap;
 use lanelog_engine::provider::text_edits;
-use lanelog_events::{Body, CallSite, Digest, EditIntent, EditKind, EditPlan, EditProposed, EditRefusal, EditRefused, Event, Fact, Family, Guarantee, Millis, PlannedChange, ProviderAnswered, ProviderFault, Question, Reply, RepoPath, ResultPayload, SessionId, SessionKind, SourceName, Target, TextRange, Verdict, text};
+use lanelog_events::{
+    Body, CallSite, Digest, EditIntent, EditKind, EditPlan, EditProposed, EditRefusal, EditRefused,
+    Event, Fact, Family, Guarantee, Millis, PlannedChange, ProviderAnswered, ProviderFault,
+    Question, Reply, RepoPath, ResultPayload, SessionId, SessionKind, SourceName, Target,
+    TextRange, Verdict, text,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -151,7 +156,7 @@ impl Providers<'_> {
             let contained = self.contained(change);
             let fields = ["path", "kind", "to", "precondition", "after"]
                 .map(|key| (key, contained[key].clone()));
-            let redact = |text| self.workspace.redactor.redact(text);
+            let redact = |text: &str| self.workspace.redactor.redact(text);
             let edit = |edit: &Value| {
                 json!({
                     "newText": edit["newText"].as_str().map(redact),
@@ -379,10 +384,9 @@ impl ProviderHandle<'_> {
             .ignored(&own, Duration::from_secs(30))
             .unwrap_or(own.iter().copied().cloned().collect())
         {
-            found
-                .get_mut(&ignored)
-                .into_iter()
-                .for_each(|target| *target = (Target::Foreign, None));
+            if let Some(target) = found.get_mut(&ignored) {
+                *target = (Target::Foreign, None);
+            }
         }
         let mut shown = ShownTree::of_tree(&self.workspace.repo, &self.workspace.repo.status()?);
         let mut unmade = None;

@@ -6,7 +6,10 @@ use std::path::PathBuf;
 use lanelog_engine::PathMatcher;
 use lanelog_engine::provider::authority::{enrolled, skew};
 use lanelog_engine::provider::cap::EVERYTHING;
-use lanelog_events::{Body, CallSite, Enrolment, Family, Grant, Millis, PolicyChange, PolicyChangeRequested, Protocol, ProviderFault, SourceName, text};
+use lanelog_events::{
+    Body, CallSite, Enrolment, Family, Grant, Millis, PolicyChange, PolicyChangeRequested,
+    Protocol, ProviderFault, SourceName, text,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -201,12 +204,13 @@ impl Providers<'_> {
                 .map(str::to_owned)
                 .collect();
         }
-        match enrolment.families.is_empty() {
-            true => Err(RequestFailure::Fault(
+        if enrolment.families.is_empty() {
+            Err(RequestFailure::Fault(
                 ProviderFault::Malformed,
                 "it offers none of inspect, check and edit".to_owned(),
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 }

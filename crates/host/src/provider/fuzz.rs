@@ -4,7 +4,10 @@
 use std::fs::{self, File};
 
 use lanelog_engine::provider::cap::Cap;
-use lanelog_events::{AgentSpec, Body, Dialect, Digest, Ending, Format, Millis, Operation, Protocol, Question, RepoPath, ResultPayload, TestResults, Timestamp};
+use lanelog_events::{
+    AgentSpec, Body, Dialect, Digest, Ending, Format, Millis, Operation, Protocol, Question,
+    RepoPath, ResultPayload, TestResults, Timestamp,
+};
 use serde_json::Value;
 
 use super::connection::RequestFailure;

@@ -4,7 +4,10 @@ use super::{ProviderHandle, Providers};
 use crate::gate::{StatusLook, survey};
 use lanelog_engine::provider::authority::enrolled;
 use lanelog_engine::provider::containment;
-use lanelog_events::{Body, Event, Evidence, Fact, Family, InspectAnswered, ProviderFault, Question, ResultPayload, Scope, SessionId, SourceName, text};
+use lanelog_events::{
+    Body, Event, Evidence, Fact, Family, InspectAnswered, ProviderFault, Question, ResultPayload,
+    Scope, SessionId, SourceName, text,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};

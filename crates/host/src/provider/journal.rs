@@ -96,7 +96,9 @@ impl Journal {
         outcome: io::Result<()>,
         recovered: bool,
     ) -> EditWritten {
-        (0..self.entries.len()).for_each(|index| drop(fs::remove_file(self.staging(root, index))));
+        for index in 0..self.entries.len() {
+            let _ = fs::remove_file(self.staging(root, index));
+        }
         let _ = fs::remove_file(file);
         let is_text_only = self
             .entries

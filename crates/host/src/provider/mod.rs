@@ -30,7 +30,10 @@ pub use edit::{EditOutcome, EditRequest, Proposal};
 pub use enrol::{Adapted, Candidate, ProviderStatus, Standing};
 pub use inspect::Inspection;
 use lanelog_engine::provider::authority::skew;
-use lanelog_events::{Digest, Enrolment, Fact, Family, Greeting, Millis, Protocol, ProviderAnswered, ProviderFault, ProviderNeed, ProviderPolicy, Question, Reply, RepoPath, ResultPayload, SourceName};
+use lanelog_events::{
+    Digest, Enrolment, Fact, Family, Greeting, Millis, Protocol, ProviderAnswered, ProviderFault,
+    ProviderNeed, ProviderPolicy, Question, Reply, RepoPath, ResultPayload, SourceName,
+};
 use serde_json::{Value, json};
 pub(crate) use shown_tree::ShownTree;
 use window::Window;
@@ -92,9 +95,10 @@ impl Exchange<'_, '_> {
                 .map(|path| json!(path)),
         );
         let changed = wire::items(&changeset["changes"]).map(|change| change["path"].clone());
-        let scope = match impacted.is_empty() || capability["scopes"] == json!(["changeset"]) {
-            true => json!("changeset"),
-            false => json!({ "paths": Vec::from_iter(changed.chain(impacted)) }),
+        let scope = if impacted.is_empty() || capability["scopes"] == json!(["changeset"]) {
+            json!("changeset")
+        } else {
+            json!({ "paths": Vec::from_iter(changed.chain(impacted)) })
         };
         let rules = Some(&enrolment.rules).filter(|rules| !rules.is_empty());
         let compares = capability

@@ -5,7 +5,10 @@ use super::Providers;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::provider::is_reserved;
-use lanelog_events::{Digest, Level, Lines, Place, ProviderFault, ProviderResult, Question, Reply, RepoPath, ResultPayload, ResultStatus, Row, Seen, Subject, ValidAsOf, text};
+use lanelog_events::{
+    Digest, Level, Lines, Place, ProviderFault, ProviderResult, Question, Reply, RepoPath,
+    ResultPayload, ResultStatus, Row, Seen, Subject, ValidAsOf, text,
+};
 use serde_json::Value;
 
 use super::connection::RequestFailure;
@@ -23,10 +26,14 @@ pub type Malformed = String;
 
 fn reserved_keys<'a>(value: &'a Value, question: Question, found: &mut BTreeSet<&'a str>) {
     for (key, inner) in value.as_object().into_iter().flatten() {
-        found.extend(is_reserved(key, question).then_some(key.as_str()));
+        if is_reserved(key, question) {
+            found.insert(key.as_str());
+        }
         reserved_keys(inner, question, found);
     }
-    items(value).for_each(|item| reserved_keys(item, question, found));
+    for item in items(value) {
+        reserved_keys(item, question, found);
+    }
 }
 
 fn gaps(result: &Value) -> Vec<String> {
@@ -192,15 +199,15 @@ impl Providers<'_> {
             None => return Ok(Err("it has no `diagnostics`".to_owned())),
         };
         let mut by_path: BTreeMap<Option<&str>, Vec<&Value>> = BTreeMap::new();
-        diagnostics
+        for diagnostic in diagnostics
             .iter()
             .filter(|diagnostic| !is_compared || diagnostic["introduced"] != false)
-            .for_each(|diagnostic| {
-                by_path
-                    .entry(diagnostic["location"]["path"].as_str())
-                    .or_default()
-                    .push(diagnostic)
-            });
+        {
+            by_path
+                .entry(diagnostic["location"]["path"].as_str())
+                .or_default()
+                .push(diagnostic);
+        }
         let mut objects = Objects::new(&self.workspace.repo);
         let mut rows = Vec::new();
         for (path, mut group) in by_path {
@@ -216,9 +223,9 @@ impl Providers<'_> {
                 .transpose()?;
             let bytes = found.as_ref().and_then(|found| found.bytes());
             // A message may quote a secret from its file, without the name that shows it to be one.
-            bytes
-                .iter()
-                .for_each(|bytes| self.workspace.redactor.study(bytes));
+            if let Some(bytes) = bytes {
+                self.workspace.redactor.study(bytes);
+            }
             let content = unmarked(bytes.unwrap_or_default());
             let digest = bytes.map(Digest::of);
             let text = Text::new(&content);

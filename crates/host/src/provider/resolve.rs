@@ -116,9 +116,12 @@ fn program(name: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
 }
 
 pub fn resolve(typed: &[String]) -> Result<Resolved> {
-    let absolute = |word: &String| match Path::new(word).is_file() {
-        true => std::path::absolute(word).map_or(word.clone(), |path| text(&path)),
-        false => word.clone(),
+    let absolute = |word: &String| {
+        if Path::new(word).is_file() {
+            std::path::absolute(word).map_or(word.clone(), |path| text(&path))
+        } else {
+            word.clone()
+        }
     };
     let (mut real, mut folders) = program(&typed[0])?;
     let mut arguments: Vec<String> = typed[1..].iter().map(absolute).collect();

@@ -36,16 +36,15 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     pub fn new(repo: &'a Repo, shown: &'a ShownTree, cap: &'a Cap) -> Self {
-        let (readable, listed, served) = Default::default();
         Self {
             repo,
             shown,
             cap,
             objects: Objects::new(repo),
-            readable,
-            listed,
+            readable: HashMap::new(),
+            listed: HashMap::new(),
             is_all_listed: false,
-            served,
+            served: BTreeSet::new(),
             denied: 0,
             uploads: None,
         }

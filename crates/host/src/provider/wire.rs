@@ -83,10 +83,9 @@ impl From<crate::Error> for Refusal {
 
 /// ASP refuses `null` in place of an absent field.
 pub fn without_nulls(mut object: Value) -> Value {
-    object
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     object
 }
 

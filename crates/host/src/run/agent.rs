@@ -7,7 +7,10 @@ use std::time::Instant;
 use lanelog_agents::stream::Reader;
 use lanelog_agents::{AgentHome, Engagement, Reach};
 use lanelog_engine::run::Run;
-use lanelog_events::{AgentEnding, AgentFinished, Assignment, Body, Millis, Passage, RepoPath, SandboxSettings, Scope, SessionId, TextRef};
+use lanelog_events::{
+    AgentEnding, AgentFinished, Assignment, Body, Millis, Passage, RepoPath, SandboxSettings,
+    Scope, SessionId, TextRef,
+};
 use lanelog_system::files::{scratch, write_private};
 use lanelog_system::process::{Job, Limit, is_interrupted};
 use lanelog_system::sandbox::Confinement;

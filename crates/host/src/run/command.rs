@@ -1,7 +1,10 @@
 //! Turns a run's commands into inputs, with what the engine must know of the worktree.
 
 use lanelog_engine::run::Run;
-use lanelog_events::{Answer, ApprovalAnswered, BareCommand, Body, CancelRequested, Digest, Fact, InputSupplied, Stage, Submitted, TextRef};
+use lanelog_events::{
+    Answer, ApprovalAnswered, BareCommand, Body, CancelRequested, Digest, Fact, InputSupplied,
+    Stage, Submitted, TextRef,
+};
 
 use super::{RunCommand, RunHandle, check_words};
 use crate::Result;

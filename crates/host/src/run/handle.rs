@@ -1,7 +1,9 @@
 //! One run, in its own workspace, with the claims of the process that carries it.
 
 use lanelog_engine::run::Run;
-use lanelog_events::{Body, Digest, Event, Interrupted, Interruption, SessionId, Stage, Task, Timestamp, WorktreeId};
+use lanelog_events::{
+    Body, Digest, Event, Interrupted, Interruption, SessionId, Stage, Task, Timestamp, WorktreeId,
+};
 use lanelog_system::claim::Claim;
 use lanelog_system::process::{Stop, end_marked};
 

@@ -3,7 +3,10 @@
 use lanelog_engine::PathMatcher;
 use lanelog_engine::internal::PLAN_APPROVAL;
 use lanelog_engine::run::{Policy, admit};
-use lanelog_events::{AgentName, ApprovalPolicy, Body, Budgets, Environment, LaneId, LaneTerms, Millis, Oid, RepoPath, RunTerms, SessionId, SessionKind, SessionStarted, Usd, Workplace, text};
+use lanelog_events::{
+    AgentName, ApprovalPolicy, Body, Budgets, Environment, LaneId, LaneTerms, Millis, Oid,
+    RepoPath, RunTerms, SessionId, SessionKind, SessionStarted, Usd, Workplace, text,
+};
 use lanelog_system::sandbox;
 
 use super::handle::{claim_checkout, session_claim};

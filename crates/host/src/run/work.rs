@@ -7,7 +7,10 @@ use std::path::PathBuf;
 use lanelog_engine::internal::{DirtyFile, left_by_checks, starts_over};
 use lanelog_engine::run::Run;
 use lanelog_events::store::{BlobKind, if_present};
-use lanelog_events::{Artifact, Body, ChangedFile, Closure, Content, Fact, Oid, Passage, RepoPath, Scope, Settled, Task, decode, encode, text};
+use lanelog_events::{
+    Artifact, Body, ChangedFile, Closure, Content, Fact, Oid, Passage, RepoPath, Scope, Settled,
+    Task, decode, encode, text,
+};
 use lanelog_system::files::{scratch, write_whole};
 
 use super::RunHandle;

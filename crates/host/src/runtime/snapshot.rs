@@ -80,14 +80,13 @@ fn read_manifest(folder: &Path) -> Option<Manifest> {
 
 impl Parts {
     pub fn empty(store: &Store) -> Self {
-        let (state, saved, loaded, changed) = Default::default();
         Self {
-            state,
+            state: State::default(),
             head: Head::START,
             folder: state_folder(store),
-            saved,
-            loaded,
-            changed,
+            saved: BTreeMap::new(),
+            loaded: BTreeSet::new(),
+            changed: BTreeSet::new(),
             tail: 0,
         }
     }

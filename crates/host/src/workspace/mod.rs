@@ -7,7 +7,10 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::store::{Record, Store};
-use lanelog_events::{Actor, ActorKind, Berth, Environment, Fact, Key, LaneTerms, Rules, RunTerms, SessionId, SessionKind, SessionStarted, Settings, TextRef, Via, WorktreeId, store};
+use lanelog_events::{
+    Actor, ActorKind, Berth, Environment, Fact, Key, LaneTerms, Rules, RunTerms, SessionId,
+    SessionKind, SessionStarted, Settings, TextRef, Via, WorktreeId, store,
+};
 use lanelog_scan::secrets::Redactor;
 use lanelog_system::claim::Claim;
 use lanelog_system::git::{self, Repo};

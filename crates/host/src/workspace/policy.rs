@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use lanelog_events::{Body, Change, Enrolment, Fact, ProviderPolicy, RepoPath, Settings, SourceName, text};
+use lanelog_events::{
+    Body, Change, Enrolment, Fact, ProviderPolicy, RepoPath, Settings, SourceName, text,
+};
 use serde_json::Value;
 
 use super::Workspace;
@@ -57,18 +59,19 @@ impl Workspace {
             .skip(1)
             .find_map(|folder| folder.canonicalize().ok());
         let mut places = folder.into_iter().chain(file.canonicalize());
-        match places.any(|real| {
+        if places.any(|real| {
             real.starts_with(&self.repo.root) || real.starts_with(self.repo.main_checkout())
         }) {
-            true => Err(Error::new(
+            Err(Error::new(
                 ErrorCode::Config,
                 format!(
                     "the policy file {} is inside the working tree, where an agent could change it",
                     file.display()
                 ),
             )
-            .hint("move it outside, and name it with --policy or LANELOG_POLICY")),
-            false => Ok(file),
+            .hint("move it outside, and name it with --policy or LANELOG_POLICY"))
+        } else {
+            Ok(file)
         }
     }
 
@@ -112,10 +115,9 @@ impl Workspace {
                     .is_none_or(|granted| *granted == repository)
             });
             self.redactor.study(enrolment.command.join("\n").as_bytes());
-            enrolment
-                .command
-                .iter_mut()
-                .for_each(|word| *word = self.redactor.redact(word));
+            for word in enrolment.command.iter_mut() {
+                *word = self.redactor.redact(word);
+            }
         }
         Ok(ProviderPolicy {
             digest,

@@ -1,6 +1,9 @@
 //! The view of approvals.
 
-use lanelog_events::{ActorKind, Answer, ApprovalId, ApprovalRequested, Artifact, Body, Event, EventType, Resolution, Seq, SessionId, Timestamp, Verdict};
+use lanelog_events::{
+    ActorKind, Answer, ApprovalId, ApprovalRequested, Artifact, Body, Event, EventType, Resolution,
+    Seq, SessionId, Timestamp, Verdict,
+};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 

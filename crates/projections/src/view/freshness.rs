@@ -1,6 +1,9 @@
 //! The view of the findings in each worktree's newest delivery.
 
-use lanelog_events::{Body, Digest, Event, EventType, Finding, FindingId, Freshness, RepoPath, Seq, SourceName, Tier, WorktreeId};
+use lanelog_events::{
+    Body, Digest, Event, EventType, Finding, FindingId, Freshness, RepoPath, Seq, SourceName, Tier,
+    WorktreeId,
+};
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 

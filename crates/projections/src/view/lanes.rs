@@ -1,7 +1,10 @@
 //! The view of lanes: how each stands in the engine's plan, and what its run has reported.
 
 use lanelog_engine::plan::Plan;
-use lanelog_events::{ApprovalId, Body, ChecksOverall, Event, EventType, LaneChecked, LaneId, LaneSpec, LaneState, ModelCallFinished, Oid, PlanId, Seq, SessionId, TextRef, Timestamp, Usd, WitnessedCheck};
+use lanelog_events::{
+    ApprovalId, Body, ChecksOverall, Event, EventType, LaneChecked, LaneId, LaneSpec, LaneState,
+    ModelCallFinished, Oid, PlanId, Seq, SessionId, TextRef, Timestamp, Usd, WitnessedCheck,
+};
 use rusqlite::{Connection, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

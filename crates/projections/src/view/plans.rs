@@ -1,7 +1,10 @@
 //! The view of plans. Each row is written from the engine's plan.
 
 use lanelog_engine::plan::{Candidate, Plan};
-use lanelog_events::{AppliedMark, ApprovalId, Body, Event, EventType, LaneId, Layer, LayerName, LayerStatus, Oid, PlanId, SessionId, TextRef};
+use lanelog_events::{
+    AppliedMark, ApprovalId, Body, Event, EventType, LaneId, Layer, LayerName, LayerStatus, Oid,
+    PlanId, SessionId, TextRef,
+};
 use rusqlite::{Connection, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,9 @@
 //! The view of sessions.
 
-use lanelog_events::{ActorKind, Body, Event, PromptSubmitted, RunTerms, Seq, SessionId, SessionKind, SessionStarted, Submitted, TextRef, Timestamp, Verdict, Via};
+use lanelog_events::{
+    ActorKind, Body, Event, PromptSubmitted, RunTerms, Seq, SessionId, SessionKind, SessionStarted,
+    Submitted, TextRef, Timestamp, Verdict, Via,
+};
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::store::{Query, Record, StoreError};
-use lanelog_events::{ApprovalResolved, Audience, Body, ClearCause, Delivery, Digest, Event, EventType, Finding, FindingId, Freshness, GuardAnswered, LayerConcluded, Mark, MarkCleared, Seq, SessionId, SessionStarted, SourceName, Tier, Withholding, WorktreeId, text};
+use lanelog_events::{
+    ApprovalResolved, Audience, Body, ClearCause, Delivery, Digest, Event, EventType, Finding,
+    FindingId, Freshness, GuardAnswered, LayerConcluded, Mark, MarkCleared, Seq, SessionId,
+    SessionStarted, SourceName, Tier, Withholding, WorktreeId, text,
+};
 
 use super::{Explanation, Happening, Timeline, fate, fates, with_reason};
 

@@ -4,7 +4,10 @@ mod finding;
 mod path;
 
 pub use finding::{Explained, of_finding};
-use lanelog_events::{Delivery, Event, EventType, Finding, Freshness, MarkCleared, RepoPath, Seq, SessionId, Surface, Tier, Timestamp, Withholding};
+use lanelog_events::{
+    Delivery, Event, EventType, Finding, Freshness, RepoPath, Seq, SessionId, Surface, Tier,
+    Timestamp, Withholding,
+};
 pub use path::of_path;
 use schemars::JsonSchema;
 use serde::Serialize;

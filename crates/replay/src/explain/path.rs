@@ -1,7 +1,9 @@
 //! What each gate made of one file, including why it said nothing.
 
 use lanelog_events::store::{Query, Record, StoreError};
-use lanelog_events::{Body, Content, Coverage, CoverageStatus, Delivery, EventType, Finding, RepoPath, Seq, text};
+use lanelog_events::{
+    Body, Content, Coverage, CoverageStatus, Delivery, EventType, Finding, RepoPath, Seq, text,
+};
 
 use super::{Explanation, Happening, Timeline, fate, fates};
 

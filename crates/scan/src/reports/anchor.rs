@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use lanelog_events::{Digest, Key, Kind, Lines, Millis, Package, Place, RepoPath, Row, SecretValue, Seen, Subject, Timestamp};
+use lanelog_events::{
+    Digest, Key, Kind, Lines, Millis, Package, Place, RepoPath, Row, SecretValue, Seen, Subject,
+    Timestamp,
+};
 
 use super::{Cited, Locator, Quote, RawRow};
 use crate::lines::{Text, unmarked};
@@ -45,9 +48,9 @@ impl Anchoring<'_> {
     /// The rows in a fixed order, and the paths that they cite: in the repository where found, else
     /// as spelled.
     pub fn rows(&self, raw: Vec<RawRow>) -> (Vec<Row>, BTreeSet<String>) {
-        raw.iter()
-            .filter_map(|row| row.value.as_ref())
-            .for_each(|value| self.redactor.learn(value.as_bytes()));
+        for value in raw.iter().filter_map(|row| row.value.as_ref()) {
+            self.redactor.learn(value.as_bytes());
+        }
         let cited = raw.iter().filter_map(|row| row.cited.as_ref()).collect();
         let mut located: BTreeMap<_, _> = self
             .locator
@@ -291,11 +294,9 @@ impl Anchoring<'_> {
                         installed,
                         fixed,
                     } = &mut **package;
-                    [name]
-                        .into_iter()
-                        .chain(installed)
-                        .chain(fixed)
-                        .for_each(|text| contain(text, NAME_CHARS));
+                    for text in [name].into_iter().chain(installed).chain(fixed) {
+                        contain(text, NAME_CHARS);
+                    }
                 }
                 Subject::License(Some(package)) => contain(package, NAME_CHARS),
                 _ => {}

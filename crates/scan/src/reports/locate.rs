@@ -85,9 +85,10 @@ impl Locator<'_> {
             };
             // trivy names a scanned file as its own base.
             let joined = base.filter(|_| !path.starts_with('/')).map(|base| {
-                match base.ends_with(&format!("/{path}")) {
-                    true => base,
-                    false => format!("{base}/{path}"),
+                if base.ends_with(&format!("/{path}")) {
+                    base
+                } else {
+                    format!("{base}/{path}")
                 }
             });
             let spellings: Vec<String> = joined

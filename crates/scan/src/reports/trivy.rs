@@ -177,10 +177,9 @@ impl Section {
                 ..at(row, cause.start_line, cause.end_line)
             });
         }
-        self.results
-            .0
-            .into_iter()
-            .for_each(|result| result.add_rows(base, rows));
+        for result in self.results.0 {
+            result.add_rows(base, rows);
+        }
     }
 }
 

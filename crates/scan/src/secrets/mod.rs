@@ -120,7 +120,8 @@ pub fn scan(bytes: &[u8], material: Material) -> Vec<Match> {
     if material == Material::LockFile {
         return Vec::new();
     }
-    let (mut certain, mut guessed): (Vec<Match>, Vec<Match>) = Default::default();
+    let mut certain: Vec<Match> = Vec::new();
+    let mut guessed: Vec<Match> = Vec::new();
     for found in KEYWORDS.automaton.find_overlapping_iter(bytes) {
         let at = found.range();
         if certain

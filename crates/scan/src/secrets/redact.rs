@@ -78,17 +78,19 @@ impl Redactor {
     pub fn learn(&self, value: &[u8]) {
         let mut known = self.known.write().expect("no holder of the lock panics");
         let lines = value.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
-        lines
-            .filter(|line| !line.starts_with(b"-----"))
-            .for_each(|line| known.add(line));
+        for line in lines.filter(|line| !line.starts_with(b"-----")) {
+            known.add(line);
+        }
     }
 
     /// Learns the secrets in a text, so that they are known later without their context.
     pub fn study(&self, bytes: &[u8]) {
-        scan(bytes, Material::Text)
+        for piece in scan(bytes, Material::Text)
             .iter()
             .flat_map(|found| &found.pieces)
-            .for_each(|piece| self.learn(&bytes[piece.clone()]));
+        {
+            self.learn(&bytes[piece.clone()]);
+        }
     }
 
     fn marker(&self, value: &[u8]) -> String {

@@ -214,10 +214,8 @@ impl Repo {
             return Ok(OwnCommits::default());
         }
 
-        let (format, exclusion) = (
-            format!("--format=%H%x01{AUTHORSHIP}"),
-            pin.head.as_ref().map(|pinned| format!("^{pinned}")),
-        );
+        let format = format!("--format=%H%x01{AUTHORSHIP}");
+        let exclusion = pin.head.as_ref().map(|pinned| format!("^{pinned}"));
         let own = |tips: &[&str]| {
             let log = [
                 "log",

@@ -88,12 +88,13 @@ impl Running {
 
     pub fn finish(self) -> Result<Vec<u8>> {
         let output = self.output()?;
-        match output.status.success() {
-            true => Ok(output.stdout),
-            false => Err(failure(text::line(
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(failure(text::line(
                 &String::from_utf8_lossy(&output.stderr),
                 500,
-            ))),
+            )))
         }
     }
 
@@ -188,16 +189,17 @@ impl Repo {
     pub fn discovered(directory: &Path, discovery: Running) -> Result<Self> {
         let output = discovery.finish().map_err(|error| {
             let place = std::path::absolute(directory).unwrap_or(directory.to_owned());
-            match ["not a git repository", "must be run in a work tree"]
+            if ["not a git repository", "must be run in a work tree"]
                 .iter()
                 .any(|words| error.message.contains(words))
             {
-                true => Error::new(
+                Error::new(
                     ErrorKind::NotARepository,
                     format!("{} is not inside a git working tree", place.display()),
                 )
-                .hint("run lanelog in a repository, or name one with -C"),
-                false => error,
+                .hint("run lanelog in a repository, or name one with -C")
+            } else {
+                error
             }
         })?;
         // A folder's name may hold a line break, but each of the three paths starts with a slash.

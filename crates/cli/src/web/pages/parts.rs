@@ -2,7 +2,10 @@
 
 use std::fmt::Display;
 
-use lanelog_events::{Answer, Finding, FindingId, LaneId, PlanId, Seq, SessionId, SourceName, TextRef, Timestamp, Verdict, text};
+use lanelog_events::{
+    Answer, Finding, FindingId, LaneId, PlanId, Seq, SessionId, SourceName, TextRef, Timestamp,
+    Verdict, text,
+};
 use lanelog_projections::Page;
 use maud::{Markup, html};
 

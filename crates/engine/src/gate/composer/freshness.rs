@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Arrival, Body, Digest, FileSight, Found, Freshness, FreshnessTally, Keyed, Kind, LineHit, PinnedFile, Place, RepoPath, Row, Seen, Sight, SourceScope, Subject, Tracking};
+use lanelog_events::{
+    Arrival, Body, Digest, FileSight, Found, Freshness, FreshnessTally, Keyed, Kind, LineHit,
+    PinnedFile, Place, RepoPath, Row, Seen, Sight, SourceScope, Subject, Tracking,
+};
 
 use super::queries::cited;
 use super::{Declared, Reported, Turn};
@@ -68,13 +71,12 @@ struct Sights<'a> {
 
 impl<'a> Sights<'a> {
     fn new(turn: &Turn<'a>) -> Self {
-        let (cited, files, newcomers_by_digest, newcomers_by_content, renames) = Default::default();
         let mut sights = Self {
-            cited,
-            files,
-            newcomers_by_digest,
-            newcomers_by_content,
-            renames,
+            cited: BTreeMap::new(),
+            files: BTreeMap::new(),
+            newcomers_by_digest: BTreeMap::new(),
+            newcomers_by_content: BTreeMap::new(),
+            renames: BTreeMap::new(),
         };
         for Sight {
             path,
@@ -103,13 +105,13 @@ impl<'a> Sights<'a> {
                     .newcomers_by_digest
                     .entry(sight.digest)
                     .or_insert(path);
-                looked.now.counts.keys().for_each(|content| {
+                for content in looked.now.counts.keys() {
                     sights
                         .newcomers_by_content
                         .entry(*content)
                         .or_default()
-                        .push(path)
-                });
+                        .push(path);
+                }
             }
             sights.files.insert(path, looked);
         }

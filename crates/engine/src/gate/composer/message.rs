@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{Delivery, Finding, FindingId, Heading, Memory, RepoPath, Settings, Speech, Tier, text, tier_counts};
+use lanelog_events::{
+    Delivery, Finding, FindingId, Heading, Memory, RepoPath, Settings, Speech, Tier, text,
+    tier_counts,
+};
 
 const ROWS_PER_SECTION: usize = 5;
 /// Room for the blank line before a section, and the count after it.

@@ -7,7 +7,11 @@ mod queries;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Body, CheckSpec, Checks, ChecksOverall, Delivery, Digest, Disposition, Fact, Finding, FindingId, Heading, Kind, Memory, Need, RepoPath, Scope, Sighting, Speech, Surface, Tier, Verdict, Withheld, Withholding};
+use lanelog_events::{
+    Body, CheckSpec, Checks, ChecksOverall, Delivery, Digest, Disposition, Fact, Finding,
+    FindingId, Heading, Kind, Memory, Need, RepoPath, Scope, Sighting, Speech, Surface, Tier,
+    Verdict, Withheld, Withholding,
+};
 
 use super::checks::{self, Resolution};
 use super::lane::{ClaimedPlace, Declared, Sifted, TurnEndLaneContext, TurnEndLaneParts};

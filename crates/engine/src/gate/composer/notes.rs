@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::text::{count, list, sample};
-use lanelog_events::{CheckRun, CheckStatus, Checks, Content, Exemptions, Finding, Heading, Kind, RepoPath, SettingsOrigin, SourceName, Suppressed, Surface, SurfaceMode, Withheld, Withholding, text};
+use lanelog_events::{
+    CheckRun, CheckStatus, Checks, Content, Exemptions, Finding, Heading, Kind, RepoPath,
+    SettingsOrigin, SourceName, Suppressed, Surface, SurfaceMode, Withheld, Withholding, text,
+};
 
 use super::{Turn, sources};
 
@@ -12,10 +15,9 @@ pub(super) fn suppressed(withheld: &[Withheld]) -> Suppressed {
     for Withheld { finding, because } in withheld {
         if because.is_suppression() {
             suppressed.total += 1;
-            finding
-                .sources
-                .iter()
-                .for_each(|source| *suppressed.by_source.entry(source.clone()).or_default() += 1);
+            for source in &finding.sources {
+                *suppressed.by_source.entry(source.clone()).or_default() += 1;
+            }
         }
     }
     suppressed
@@ -40,12 +42,12 @@ pub(super) fn label_ages(
     standing: &[Finding],
 ) -> Vec<Heading> {
     let mut sources: BTreeMap<Surface, BTreeSet<&SourceName>> = BTreeMap::new();
-    standing.iter().for_each(|finding| {
+    for finding in standing.iter() {
         sources
             .entry(finding.surface)
             .or_default()
-            .extend(&finding.sources)
-    });
+            .extend(&finding.sources);
+    }
     headings.retain(|heading| sources.contains_key(&heading.surface));
     headings.sort_by_key(|heading| (heading.surface.tier(), heading.surface));
     for heading in headings
@@ -135,11 +137,11 @@ pub(super) fn notes(
         let findings = withheld
             .iter()
             .filter(|withheld| withheld.because == because);
-        findings.for_each(|withheld| {
+        for withheld in findings {
             *kinds
                 .entry(withheld.finding.kind != Kind::Secret)
-                .or_default() += 1
-        });
+                .or_default() += 1;
+        }
         let other = if kinds.len() > 1 {
             "other finding"
         } else {

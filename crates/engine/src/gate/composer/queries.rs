@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Kind, Need, Oid, PathQuery, PathsNeed, Place, RepoPath, Seen, SourceName, Subject};
+use lanelog_events::{
+    Kind, Need, Oid, PathQuery, PathsNeed, Place, RepoPath, Seen, SourceName, Subject,
+};
 
 use super::{Reported, Turn};
 

@@ -2,7 +2,10 @@
 
 use lanelog_events::{Subject, Surface};
 
-use crate::gate::lane::*;
+use crate::gate::lane::{
+    Candidate, Declared, Gated, OnMissing, Sifted, TurnEndLane, TurnEndLaneContext,
+    TurnEndLaneParts, blocks,
+};
 
 pub struct Contract;
 

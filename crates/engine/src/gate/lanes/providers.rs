@@ -3,7 +3,10 @@
 
 use lanelog_events::{Subject, Surface};
 
-use crate::gate::lane::*;
+use crate::gate::lane::{
+    Candidate, Declared, Gated, OnMissing, Reported, Sifted, TurnEndLane, TurnEndLaneContext,
+    TurnEndLaneParts, blocks,
+};
 
 pub struct Contract;
 

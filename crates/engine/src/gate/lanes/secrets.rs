@@ -2,9 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{Arrival, Format, Kind, Lines, Oid, RepoPath, SourceName, SourceScope, Surface, Tracking};
+use lanelog_events::{
+    Arrival, Format, Kind, Lines, Oid, RepoPath, SourceName, SourceScope, Surface, Tracking,
+};
 
-use crate::gate::lane::*;
+use crate::gate::lane::{
+    Candidate, ClaimedPlace, Declared, Gated, OnMissing, Reported, Sifted, TurnEndLane,
+    TurnEndLaneContext, TurnEndLaneParts,
+};
 
 pub struct Contract;
 
@@ -142,7 +147,9 @@ fn add_hints(clusters: &mut [Cluster], hints: &[Gated]) {
             .rev();
         let overlapping = before_end
             .take_while(|(_, cluster)| cluster.lines.is_some_and(|ours| ours.last >= lines.first));
-        overlapping.for_each(|(_, cluster)| cluster.hints.push(hint.reported.feed.source.clone()));
+        for (_, cluster) in overlapping {
+            cluster.hints.push(hint.reported.feed.source.clone());
+        }
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
 use lanelog_engine::PathMatcher;
-use lanelog_events::{Ending, Format, Level, Millis, REPORT_PLACEHOLDER, RepoPath, ScannerSpec, SourceName};
+use lanelog_events::{
+    Ending, Format, Level, Millis, REPORT_PLACEHOLDER, RepoPath, ScannerSpec, SourceName,
+};
 use serde_json::{Value, json};
 
 use super::{Adapter, Tool};
@@ -173,11 +175,11 @@ impl Adapter {
         );
         if params["comparison"] == "introduced" && !earlier.is_empty() {
             self.copy.hold(&mut self.link, &before)?;
-            self.lint(&spec, &earlier)?.iter().for_each(|diagnostic| {
+            for diagnostic in self.lint(&spec, &earlier)?.iter() {
                 *known
                     .entry(diagnostic["fingerprint"].to_string())
-                    .or_default() += 1
-            });
+                    .or_default() += 1;
+            }
         }
         self.copy.hold(&mut self.link, &after)?;
         if let Some(path) = old_names.keys().find(|path| !self.copy.has(path)) {
@@ -204,10 +206,12 @@ impl Adapter {
             })
         };
         diagnostics.retain(|diagnostic| diagnostic["code"].as_str().is_some_and(is_asked));
-        diagnostics
+        for diagnostic in diagnostics
             .iter_mut()
             .filter(|_| params["comparison"] == "introduced")
-            .for_each(|diagnostic| diagnostic["introduced"] = true.into());
+        {
+            diagnostic["introduced"] = true.into();
+        }
         let asked = json!({
             "scope": params["scope"],
             "diagnosticSources": [self.name()],
