@@ -19,9 +19,11 @@ impl Rules {
     pub const NAMED_AGENTS: Self = Self(2);
     /// A request for a scan says whether the base is to be scanned too.
     pub const BASE_SCANS: Self = Self(3);
+    /// A pass accounts for every changed file and every check, and no work is dropped unseen.
+    pub const EARNED_PASS: Self = Self(4);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::BASE_SCANS;
+    pub const CURRENT: Self = Self::EARNED_PASS;
 }
 
 impl Default for Rules {
