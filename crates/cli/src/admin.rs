@@ -188,6 +188,17 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
         worktrees,
     } = &garbage;
     let is_text = out.format == Format::Text;
+    if is_text && args.purge.is_none() {
+        for (root, files) in client.internal_host().internal_kept_worktrees()? {
+            let root = root.to_string_lossy();
+            out.text(format!(
+                "Kept, since no commit has its {}: {root}\n  To discard it: git worktree remove \
+                 --force {}",
+                lanelog_events::text::sample(&files, 3),
+                shell_words::quote(&root)
+            ));
+        }
+    }
     if is_text && texts.is_empty() && leftovers.is_empty() && worktrees.is_empty() {
         out.text(format!(
             "Nothing to remove: no text is older than {}.",

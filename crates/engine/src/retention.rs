@@ -1,8 +1,8 @@
-//! Which texts `gc` may remove. It needs every session in the state, and the plans' facts loaded.
+//! Which texts and worktrees `gc` may remove.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Millis, Stage, TextRef, Timestamp};
+use lanelog_events::{Millis, RepoPath, Settled, Stage, TextRef, Timestamp};
 
 use crate::State;
 
@@ -26,6 +26,7 @@ fn texts_in_use(state: &State) -> BTreeSet<TextRef> {
 }
 
 /// `last_named` has each stored text, with the time at which an event last named it.
+/// It needs every session in the state, and the plans' facts loaded.
 pub fn expired_texts(
     state: &State,
     last_named: BTreeMap<TextRef, Timestamp>,
@@ -39,6 +40,41 @@ pub fn expired_texts(
     old.map(|(text, _)| text)
         .filter(|text| !in_use.contains(text))
         .collect()
+}
+
+/// What the host sees in the worktree of a run that has ended.
+#[derive(Default)]
+pub struct Remains {
+    /// The person's `HEAD` has the commit that the run delivered.
+    pub is_merged: bool,
+    /// The worktree's `HEAD` is not where the run left it.
+    pub has_moved: bool,
+    /// The agent's files that no commit can take, and whatever was changed after the run.
+    pub only_here: Vec<RepoPath>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Fate {
+    Remove,
+    /// Its work is not merged, or nobody could tell what its work is.
+    Keep,
+    /// It would go, but for these files.
+    KeepFor(Vec<RepoPath>),
+}
+
+/// A worktree goes only when nothing would be lost with it.
+pub fn fate_of_worktree(settled: &Settled, remains: Remains) -> Fate {
+    let is_work_safe = match settled.commit {
+        Some(_) => remains.is_merged,
+        None => settled.files.is_empty() && settled.failure.is_none(),
+    };
+    if !is_work_safe || remains.has_moved {
+        Fate::Keep
+    } else if remains.only_here.is_empty() {
+        Fate::Remove
+    } else {
+        Fate::KeepFor(remains.only_here)
+    }
 }
 
 #[cfg(test)]
@@ -61,6 +97,24 @@ mod tests {
             assert!(!is_removed(&scenario, brief));
             assert!(is_removed(&scenario, sample::text("another")));
         }
+    }
+
+    #[test]
+    fn a_worktree_whose_files_could_not_be_read_is_not_taken_for_empty() {
+        let fate = |failure: Option<&str>| {
+            let settled = Settled {
+                tree: None,
+                files: Default::default(),
+                commit: None,
+                failure: failure.map(str::to_owned),
+                teardown: None,
+                log_head: Default::default(),
+                texts: String::new(),
+            };
+            fate_of_worktree(&settled, Remains::default())
+        };
+        assert_eq!(fate(None), Fate::Remove);
+        assert_eq!(fate(Some("git failed")), Fate::Keep);
     }
 
     #[test]

@@ -281,6 +281,9 @@ impl Session {
         match &event.body {
             Body::RulesAdopted(adopted) => {
                 self.rules = adopted.rules;
+                if let Some(run) = &mut self.run {
+                    run.rules = adopted.rules;
+                }
                 return;
             }
             Body::GateRequested(request) | Body::GateOpened(request) => {
@@ -291,7 +294,9 @@ impl Session {
                 self.unwritten = delivery.said.clone();
             }
             Body::Interrupted(_) | Body::TaskRequested(_) => self.gate = None,
-            Body::RunRequested(terms) => self.run = Some(Box::new(Run::new(terms, event.at))),
+            Body::RunRequested(terms) => {
+                self.run = Some(Box::new(Run::new(terms, event.at, self.rules)))
+            }
             Body::MessageWritten(_) => self.unwritten.clear(),
             Body::PlanProposed(proposed) if self.plan.is_none() => {
                 self.plan = Some(Box::new(Plan::new(&proposed.plan)))

@@ -11,6 +11,7 @@ use lanelog_events::RepoPath;
 use lanelog_events::store::if_present;
 use rustix::fs::OFlags;
 
+pub use crate::scratch::{Scratch, scratch};
 use crate::{Error, Result};
 
 /// A larger file is not read, and so is never clean.
@@ -164,17 +165,6 @@ pub fn with_line_ends_of(before: &str, after: String) -> String {
     } else {
         after
     }
-}
-
-/// A private folder that goes when the work does.
-pub fn scratch() -> Result<tempfile::TempDir> {
-    let place = std::env::temp_dir();
-    let real = place.canonicalize().map_err(Error::io(&place))?;
-    tempfile::Builder::new()
-        .prefix("lanelog-")
-        .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir_in(real)
-        .map_err(Error::io(&place))
 }
 
 /// A folder of the XDG convention, by its variable and its default in the home folder.

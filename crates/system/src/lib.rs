@@ -10,6 +10,8 @@ pub mod files;
 pub mod git;
 pub mod parallel;
 pub mod process;
+pub mod removal;
 pub mod sandbox;
+pub mod scratch;
 
 pub use error::{Error, ErrorKind, Result};

@@ -134,8 +134,12 @@ pub fn lane(command: LaneCommand, context: &Context, out: &mut Output) -> Result
             });
         }
         LaneCommand::Remove { id } => {
-            context.client()?.execute(RemoveLane { id: &id })?;
-            let removed = context.reader()?.views(None).lane(&id)?.is_none();
+            let mut client = context.client()?;
+            let plan = client.internal_host().plan_of(&id)?;
+            client.execute(RemoveLane { id: &id })?;
+            // An earlier plan may have a merged lane of that id.
+            let row = context.reader()?.views(None).lane(&id)?;
+            let removed = row.is_none_or(|row| Some(row.plan) != plan);
             let said = if removed {
                 "is removed"
             } else {

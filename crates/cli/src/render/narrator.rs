@@ -114,13 +114,20 @@ impl Narrator {
                     told()?.filter(|_| stop.stopper != Stopper::Agent),
                 ),
             ],
-            Body::AgentFinished(AgentFinished { ending, words, .. }) => {
+            Body::AgentFinished(AgentFinished {
+                ending,
+                words,
+                ignored,
+                ..
+            }) => {
+                let left = format!("no commit can hold {}", text::sample(ignored, FILES_SHOWN));
                 vec![
                     (
                         "said",
                         Some(words.clone()).filter(|words| !words.is_empty()),
                     ),
                     ("agent", told()?.filter(|_| *ending != AgentEnding::Done)),
+                    ("worktree", Some(left).filter(|_| !ignored.is_empty())),
                 ]
             }
             Body::Delivered(delivery) => {

@@ -132,3 +132,25 @@ fn without_a_sandbox_the_report_says_so_and_the_witness_is_provisional() {
     );
     repo.ok("doctor").says("sandbox.enabled is false");
 }
+
+#[test]
+fn a_confined_process_has_no_capability_and_cannot_read_lanelogs_environment() {
+    let look = "grep CapEff /proc/self/status; lanelog=$(cut -d' ' -f4 /proc/$PPID/stat); grep -c \
+                GH_TOKEN /proc/$lanelog/environ 2>&1 | sed 's/.*: //'";
+    let seen = "CapEff:\t0000000000000000\nPermission denied";
+    let repo = with_agent(&format!("({look}) > seen"), &check("test", look, ""));
+    let envelope = repo.with("GH_TOKEN", "made up").closes(
+        "run Go --worktree --approval on-green",
+        "success",
+        0,
+    );
+    assert_eq!(
+        repo.sh(&format!(
+            "git show {}:seen",
+            envelope["deliverable"]["commit"]
+        )),
+        seen
+    );
+    let output = &envelope["witness"]["checks"]["checks"][0]["output_path"];
+    assert_eq!(repo.sh(&format!("cat {output}")), seen);
+}

@@ -224,3 +224,14 @@ fn a_thousand_kills_lose_nothing_that_was_printed_and_every_run_still_ends() {
         );
     }
 }
+
+#[test]
+fn roots_checks_can_write_to_a_checkout_of_another_users_and_no_further() {
+    let repo = with_agent(
+        "true",
+        &check("test", "touch made.out && ! touch ../outside", ""),
+    );
+    repo.write(".gitignore", "*.out\n").commit();
+    repo.sh("git config --global safe.directory '*'; chown -R 1234 .");
+    repo.closes("run Go --approval on-green", "success", 0);
+}

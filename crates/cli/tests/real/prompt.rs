@@ -68,3 +68,18 @@ fn sigterm_ends_a_prompt_and_leaves_the_run_to_be_answered() {
     let id = &repo.list("approvals")[0]["id"];
     repo.closes(&format!("approve {id}"), "success", 0);
 }
+
+#[test]
+fn the_wait_at_a_prompt_is_not_taken_from_the_time_budget() {
+    let repo = with_agent("date +%N > a.txt", "");
+    let terminal = Terminal::start(&repo, "xterm", "run Go --max-time 4s");
+    terminal.ends_with("approve?");
+    let id = &repo.list("approvals")[0]["id"];
+    let mut revising = repo.command(&format!("revise {id} more")).spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    eventually(|| revising.try_wait().unwrap().is_some());
+    Run::wait(revising).exits(2);
+    terminal.ends_with("approve?");
+    terminal.tmux("send-keys /confirm Enter");
+    terminal.ends_with("ended 0 icanon");
+}

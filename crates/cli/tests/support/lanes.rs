@@ -54,3 +54,11 @@ impl Repo {
             .collect()
     }
 }
+
+impl Repo {
+    /// The folders of lanelog's worktrees, of every repository in the sandbox.
+    pub fn worktrees(&self) -> Vec<String> {
+        let listed = self.try_sh("ls -d $HOME/.local/state/lanelog/worktrees/*/*");
+        listed.out.lines().map(str::to_owned).collect()
+    }
+}

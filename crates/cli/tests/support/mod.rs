@@ -532,3 +532,13 @@ pub fn without_landlock() {
     .unwrap();
     seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
 }
+
+/// From here on, all that this thread starts is bound by the modes of files, even as root.
+pub fn bound_by_modes() {
+    use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
+    if rustix::process::geteuid().is_root() {
+        for capability in [CapabilitySet::DAC_OVERRIDE, CapabilitySet::DAC_READ_SEARCH] {
+            remove_capability_from_bounding_set(capability).unwrap();
+        }
+    }
+}

@@ -94,11 +94,8 @@ fn assert_plan_agrees(views: &mut Views, plan: &Plan) {
         );
     }
     for (id, lane) in &plan.lanes {
-        let Some(shown) = row.lanes.iter().find(|shown| shown.id == *id) else {
-            // Another plan may take the id of a lane that is merged.
-            assert!(lane.is_merged, "the view lacks {id}");
-            continue;
-        };
+        let shown = row.lanes.iter().find(|shown| shown.id == *id);
+        let shown = shown.unwrap_or_else(|| panic!("the view lacks {id}"));
         assert_eq!(shown.state, lane.standing.state);
         assert_eq!(shown.reason, lane.standing.reason);
         assert_eq!(shown.session, lane.standing.session);

@@ -18,7 +18,16 @@ const EXIT_INTERRUPTED: u8 = 130;
 
 impl Run {
     /// Why the witness for this tree is only provisional.
-    pub(super) fn doubt(&self, tree: Option<Digest>) -> Option<&'static str> {
+    pub(super) fn doubt(&self, tree: Option<Digest>) -> Option<String> {
+        let has_passed = self
+            .delivery
+            .as_ref()
+            .is_some_and(|(_, delivery)| delivery.verdict == Verdict::Pass);
+        let lack = self.lack().filter(|_| has_passed);
+        lack.or_else(|| self.plain_doubt(tree).map(str::to_owned))
+    }
+
+    fn plain_doubt(&self, tree: Option<Digest>) -> Option<&'static str> {
         match self.delivery.as_ref().map(|(_, delivery)| delivery) {
             None => Some("no gate has run"),
             Some(delivery) if delivery.verdict != Verdict::Pass => Some("the gate did not pass"),
@@ -34,7 +43,7 @@ impl Run {
             Some(delivery) if Some(delivery.tree) != tree => {
                 Some("the files are not exactly those that the checks saw")
             }
-            Some(_) if self.has_made_ignored_files => {
+            Some(_) if !self.undelivered.is_empty() => {
                 Some("the checks saw files of the agent's that git ignores")
             }
             Some(_) => None,
@@ -202,7 +211,7 @@ impl Next<'_> {
                 } else {
                     WitnessStatus::Provisional
                 },
-                reason: doubt.map(str::to_owned),
+                reason: doubt,
                 checks: witnessed(delivery.map(|delivery| &delivery.checks), |_, _, text| {
                     format!("{}/{}", settled.texts, text.0)
                 }),

@@ -146,7 +146,10 @@ impl Next<'_> {
                 result
                     .reason
                     .clone()
-                    .or(checks.map(|checks| format!("checks {checks}"))),
+                    .or(checks.map(|checks| match run.lack() {
+                        Some(lack) => format!("checks {checks}, but {lack}"),
+                        None => format!("checks {checks}"),
+                    })),
             ),
             (Some(result), _) => (LaneState::Failed, result.reason.clone()),
             (_, Some(words)) if !run.is_settling() => (

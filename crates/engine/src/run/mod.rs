@@ -6,6 +6,7 @@ mod closure;
 mod lane;
 mod rounds;
 mod state;
+pub(crate) mod undelivered;
 mod verify;
 pub(crate) mod worktree;
 

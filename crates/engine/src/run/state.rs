@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 
 use lanelog_events::{
     AgentEnding, AgentIdentified, Approval, ApprovalId, Assignment, Body, Budget, Delivery,
-    Envelope, Event, Fact, LaneState, Millis, Pin, Refers, RunTerms, RunUsage, Seq, Stage, Task,
-    TaskRequested, TextRef, Timestamp, Usage, refers,
+    Envelope, Event, Fact, LaneState, Millis, Pin, Refers, RepoPath, Rules, RunTerms, RunUsage,
+    Seq, Stage, Task, TaskRequested, TextRef, Timestamp, Usage, refers,
 };
 use serde::{Deserialize, Serialize};
+
+use super::undelivered::is_undelivered_notice;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -35,7 +37,10 @@ pub struct Run {
     pub(super) delivery: Option<(Seq, Delivery)>,
     pub(super) was_gated_again: bool,
     pub(super) lane_state: Option<LaneState>,
-    pub(super) has_made_ignored_files: bool,
+    /// Some of the agent's files that the checks see, and that no commit can take.
+    pub(super) undelivered: Vec<RepoPath>,
+    pub(super) was_told_of_undelivered: bool,
+    pub(crate) rules: Rules,
     pub(super) warned: BTreeSet<Budget>,
     /// What its agent was told and its approvals showed.
     pub(crate) texts: BTreeSet<TextRef>,
@@ -49,7 +54,7 @@ pub struct Run {
 refers! { Run { terms, pin, approval, delivery, result } }
 
 impl Run {
-    pub(crate) fn new(terms: &RunTerms, at: Timestamp) -> Self {
+    pub(crate) fn new(terms: &RunTerms, at: Timestamp, rules: Rules) -> Self {
         Self {
             terms: terms.clone(),
             stage: Stage::Idle,
@@ -68,7 +73,9 @@ impl Run {
             delivery: None,
             was_gated_again: false,
             lane_state: None,
-            has_made_ignored_files: false,
+            undelivered: Vec::new(),
+            was_told_of_undelivered: false,
+            rules,
             warned: BTreeSet::new(),
             texts: BTreeSet::new(),
             worked: Millis(0),
@@ -154,7 +161,10 @@ impl Run {
                 self.conversation_usage = self.conversation_usage.plus(call.usage);
             }
             Body::AgentFinished(finished) => {
-                self.has_made_ignored_files |= !finished.ignored.is_empty();
+                // The first rules heard only of each round's new files.
+                if self.rules >= Rules::EARNED_PASS || !finished.ignored.is_empty() {
+                    self.undelivered = finished.ignored.clone();
+                }
                 if !finished.words.is_empty() || finished.ending == AgentEnding::Done {
                     self.last_words = finished.words.clone();
                 }
@@ -186,7 +196,10 @@ impl Run {
         self.is_interrupted = false;
         self.result = None;
         match task {
-            Task::Agent(assignment) => self.assignment = Some(assignment.clone()),
+            Task::Agent(assignment) => {
+                self.was_told_of_undelivered |= assignment.brief.iter().any(is_undelivered_notice);
+                self.assignment = Some(assignment.clone());
+            }
             Task::Gate { again } => self.was_gated_again = *again,
             Task::Diff | Task::Settle { .. } => {}
         }

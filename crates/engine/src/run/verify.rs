@@ -101,10 +101,17 @@ impl Next<'_> {
                 verdict,
                 round,
             }));
+            let mut news = Vec::new();
             if goes_back {
-                self.next_round(Operation::Revise, vec![Passage::Gate(message)])
-            } else {
+                news.push(Passage::Gate(message));
+            }
+            if goes_back || (verdict == Verdict::Pass && has_rounds_left) {
+                news.extend(self.run.undelivered_notice());
+            }
+            if news.is_empty() {
                 self.ask(Task::Diff)
+            } else {
+                self.next_round(Operation::Revise, news)
             }
         }
     }

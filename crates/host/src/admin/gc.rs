@@ -6,16 +6,13 @@ use std::path::{Path, PathBuf};
 
 use lanelog_engine::internal::expired_texts;
 use lanelog_events::store::{BlobKind, Store, StoreError};
-use lanelog_events::{
-    Body, Closed, Deliverable, Digest, EventType, Millis, PurgeRequested, Seq, Stage, TextRef,
-    Timestamp, store,
-};
-use lanelog_system::files::native;
-use lanelog_system::git::Repo;
+use lanelog_events::{Body, Digest, EventType, Millis, PurgeRequested, Seq, TextRef, Timestamp};
+use lanelog_system::removal::remove_tree;
+use lanelog_system::scratch;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::AdminHandle;
+use super::{AdminHandle, WorktreeSweep};
 use crate::recorder::{Observer, Recorder};
 use crate::runtime::state_folder;
 use crate::workspace::Workspace;
@@ -28,7 +25,7 @@ pub struct Garbage {
     pub bytes: u64,
     /// Temporary files, texts that no event names, and the snapshots of other builds.
     pub leftovers: Vec<PathBuf>,
-    /// Those of runs that have ended. Their branches stay.
+    /// Those of runs that have ended, and those that a kill left. Their branches stay.
     pub worktrees: Vec<PathBuf>,
 }
 
@@ -46,17 +43,8 @@ fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
         .map(|entry| entry.path())
 }
 
-fn modified_at(path: &Path) -> Option<Timestamp> {
+pub(super) fn modified_at(path: &Path) -> Option<Timestamp> {
     Some(path.symlink_metadata().ok()?.modified().ok()?.into())
-}
-
-/// Setup's files were there before the run ended. Anything newer is a person's.
-fn is_untouched(repo: &Repo, work: &Deliverable, ended: Timestamp) -> bool {
-    let Ok(status) = repo.status() else {
-        return false;
-    };
-    let is_older = |path| modified_at(&repo.root.join(native(path))).is_some_and(|at| at <= ended);
-    (work.commit.is_none() || work.commit == status.head) && status.entries.keys().all(is_older)
 }
 
 /// Finds what `gc` would remove. It changes nothing.
@@ -76,6 +64,12 @@ impl Collector<'_> {
                     .iter()
                     .map(|text| (*text, batch.header.at)),
             );
+            // A kill may have come between the record of a purge and the removal.
+            for event in batch.events_of(|event_type| event_type == EventType::TextsPurged)? {
+                if let Body::TextsPurged(purged) = event.body {
+                    named.extend(purged.texts.into_iter().map(|text| (text, Timestamp(0))));
+                }
+            }
         }
         let mut texts = BTreeMap::new();
         for (text, last_named) in named {
@@ -99,7 +93,7 @@ impl Collector<'_> {
             bytes: expired.iter().map(|text| texts[text].bytes).sum(),
             texts: expired,
             leftovers: self.leftovers(&texts),
-            worktrees: self.finished_worktrees()?,
+            worktrees: WorktreeSweep::survey(self.workspace)?.roots(),
         })
     }
 
@@ -116,46 +110,8 @@ impl Collector<'_> {
         let paths = folders.into_iter().flat_map(entries);
         paths
             .filter(|path| !kept.contains(path) && is_abandoned(path))
+            .chain(scratch::abandoned())
             .collect()
-    }
-
-    /// Those of runs that have ended, and that hold nothing which `HEAD` lacks.
-    fn finished_worktrees(&self) -> Result<Vec<PathBuf>> {
-        let mut workplaces = BTreeMap::new();
-        let mut finished = Vec::new();
-        let query = store::Query::of(&[EventType::RunRequested, EventType::Closed]);
-        for event in self.workspace.record().events(query)? {
-            let event = event?;
-            match event.body {
-                Body::RunRequested(terms) if terms.workplace.berth.is_some() => {
-                    workplaces.insert(event.session, terms.workplace);
-                }
-                Body::Closed(Closed { result }) if result.stage == Stage::Done => {
-                    let Some(workplace) = workplaces.remove(&event.session) else {
-                        continue;
-                    };
-                    let repo = self.workspace.repo.at(&workplace);
-                    if !repo.root.is_dir() || repo.root == self.workspace.repo.root {
-                        continue;
-                    }
-                    self.workspace.record().load(&result)?;
-                    if self.is_merged(&result.deliverable)?
-                        && is_untouched(&repo, &result.deliverable, event.at)
-                    {
-                        finished.push(repo.root);
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(finished)
-    }
-
-    fn is_merged(&self, work: &Deliverable) -> Result<bool> {
-        match (&work.commit, self.workspace.repo.resolve("HEAD")?) {
-            (Some(commit), Some(head)) => Ok(self.workspace.repo.has_in_history(&head, commit)?),
-            _ => Ok(work.files.is_empty()),
-        }
     }
 
     /// A lane's log is a second name for a text, and goes with it.
@@ -223,17 +179,18 @@ impl AdminHandle<'_> {
 
     pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
         self.purge(&garbage.texts, Store::remove_text)?;
-        for path in &garbage.worktrees {
-            self.workspace.repo.remove_worktree(path)?;
+        let mut outcome = Ok(());
+        if !garbage.worktrees.is_empty() {
+            // Somebody may have gone to work in one since it was listed.
+            let sweep = WorktreeSweep::survey(self.workspace)?;
+            outcome = sweep.remove(self.workspace, &garbage.worktrees);
         }
         for path in &garbage.leftovers {
-            let removed = if path.is_dir() {
-                fs::remove_dir_all(path)
-            } else {
-                fs::remove_file(path)
-            };
-            removed.map_err(Error::io(path))?;
+            let lock = scratch::lock_if_abandoned(path);
+            if lock.is_some() || !scratch::is_named_so(path) {
+                outcome = outcome.and(remove_tree(path).map_err(Error::io(path)));
+            }
         }
-        Ok(())
+        outcome
     }
 }

@@ -2,6 +2,7 @@
 
 mod gc;
 mod ingest;
+mod worktrees;
 
 use crate::recorder::Recorder;
 use crate::workspace::Workspace;
@@ -12,6 +13,7 @@ use lanelog_events::{
     Body, Digest, Disposition, Event, Keyed, LogSalvaged, Mark, MarkRequested, Millis,
     PauseRequested, ReloadRequested, Sighting, TextRef, store,
 };
+pub(crate) use worktrees::WorktreeSweep;
 
 use crate::config::{SharedEntry, update_shared_mark};
 use crate::{Error, ErrorCode, Result};

@@ -1,8 +1,10 @@
 //! Commands that are one step in a short session.
 
-use lanelog_events::{Disposition, Event, LogSalvaged, Millis, TextRef};
+use std::path::PathBuf;
 
-use crate::admin::{AdminHandle, Collector};
+use lanelog_events::{Disposition, Event, LogSalvaged, Millis, RepoPath, TextRef};
+
+use crate::admin::{AdminHandle, Collector, WorktreeSweep};
 use crate::{Garbage, Host, IngestOptions, Ingested, Result};
 
 impl Host {
@@ -63,6 +65,12 @@ impl Host {
     /// What `gc` would remove, keeping the texts that are younger than `age`.
     pub fn old_texts(&self, age: Millis) -> Result<Garbage> {
         self.collector().old_texts(age)
+    }
+
+    /// The worktrees that `gc` would remove, but for these files in them. Internal.
+    #[doc(hidden)]
+    pub fn internal_kept_worktrees(&self) -> Result<Vec<(PathBuf, Vec<RepoPath>)>> {
+        Ok(WorktreeSweep::survey(&self.workspace)?.kept)
     }
 
     /// One text, by its digest, a unique beginning of that, or its path.

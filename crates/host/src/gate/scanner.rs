@@ -13,7 +13,9 @@ use lanelog_events::{
 use lanelog_scan::reports::{
     Age, Anchoring, Detected, LARGEST_REPORT, Locator, RawRow, ReportFile, inside,
 };
-use lanelog_system::files::{create_private_folder, native, read_cited, scratch, write_private};
+use lanelog_system::files::{
+    Scratch, create_private_folder, native, read_cited, scratch, write_private,
+};
 use lanelog_system::git::Objects;
 use lanelog_system::process::{Job, Limit, Stream, batches};
 
@@ -32,7 +34,7 @@ pub(super) struct Scanner<'a> {
     pub survey: &'a Survey,
     pub spec: &'a ScannerSpec,
     limit: Limit,
-    pub scratch: tempfile::TempDir,
+    pub scratch: Scratch,
 }
 
 /// A value, or why the scan failed.

@@ -33,7 +33,7 @@ pub(super) struct LayerWork<'a> {
     pub candidate: &'a Candidate,
     /// As they are in the base, so that no lane has a say in them.
     pub texts: ConfigTexts,
-    settings: Fact<Settings>,
+    pub settings: Fact<Settings>,
 }
 
 /// A worktree of the candidate, for as long as one layer takes.
@@ -77,9 +77,9 @@ impl LayerWork<'_> {
             settings: &self.settings,
             lane: None,
         };
-        let workspace = worktree::make(launcher, new)?;
+        let made = worktree::make(launcher, new)?;
         let mut tree = CandidateTree {
-            workspace,
+            workspace: made.workspace.clone(),
             cutoff: Cutoff::default(),
             is_prepared: false,
         };
@@ -87,10 +87,7 @@ impl LayerWork<'_> {
         if tree.is_prepared {
             worktree::tear_down(tree.launcher());
         }
-        if let Some(own) = &tree.workspace.own {
-            let _ = std::fs::remove_dir_all(own.private_folder());
-        }
-        worktree::remove(launcher, tree.workspace.root())?;
+        made.site.clear(launcher)?;
         seen
     }
 

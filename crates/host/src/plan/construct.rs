@@ -7,7 +7,7 @@ use lanelog_system::git::Repo;
 
 use super::candidate::{CandidateTree, LayerWork, Seen};
 use crate::Result;
-use crate::worktree::Contents;
+use crate::worktree::{Contents, copies};
 
 pub(super) fn construct(layer: &LayerWork, tree: &mut CandidateTree) -> Result<Seen> {
     let commands = &layer.plan.shared.regenerate;
@@ -28,11 +28,12 @@ pub(super) fn construct(layer: &LayerWork, tree: &mut CandidateTree) -> Result<S
             }
         }
         let repo = &tree.workspace.repo;
+        let copies = copies(&layer.settings.worktree);
         let status = repo.status()?;
         let files: Vec<_> = status
             .entries
             .keys()
-            .filter(|path| shared.matches(path))
+            .filter(|path| shared.matches(path) && !copies.contains(path))
             .collect();
         repo.commit_files(tree.workspace.branch(), &files, "Regenerate shared files")?;
     }

@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 use lanelog_engine::plan::{Candidate, Plan};
 use lanelog_events::store::Record;
 use lanelog_events::{
-    BareCommand, Body, Envelope, Layer, MergeRequested, Oid, RepairEnded, RepoPath, Stage,
+    BareCommand, Body, Digest, Envelope, Layer, MergeRequested, Oid, RepairEnded, RepoPath, Stage,
     VerifyRequested, text,
 };
+use lanelog_system::claim::Claim;
 
 use super::PlanHandle;
 use super::handle::may_start_agents;
-use crate::Result;
+use crate::launcher::{Cutoff, Launcher};
 use crate::run::{Order, Placement, RunHandle, RunOptions};
+use crate::{Error, ErrorCode, Result};
 
 const REPAIR_TASK: &str = "Work from several lanes was merged in this worktree, and the result \
                            fails. Mend it, and keep what each lane set out to do. Resolve any \
@@ -168,6 +170,7 @@ impl PlanHandle<'_> {
         let repo = &self.workspace.repo;
         loop {
             let plan = self.plan()?;
+            let _merging = self.ready_checkout()?;
             let commit = plan
                 .candidate
                 .as_ref()
@@ -183,28 +186,36 @@ impl PlanHandle<'_> {
                 has_candidate,
                 has_base: self.has_base(&plan, &head)?,
                 dirty: self.in_the_way(&head, commit.as_ref())?,
-                head,
+                head: head.clone(),
             }))?;
             match (events.last().map(|event| &event.body), commit) {
-                (Some(Body::MergeAllowed(allowed)), _) => self.fast_forward(&allowed.commit)?,
+                (Some(Body::MergeAllowed(allowed)), _) => {
+                    self.fast_forward(&head, &allowed.commit)?
+                }
                 (_, Some(commit)) if has_candidate => return Ok(commit),
                 _ => self.build_candidate(&RunOptions::default())?,
             }
         }
     }
 
-    fn fast_forward(&self, commit: &Oid) -> Result<()> {
-        let arguments = [
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-overwrite-ignore",
-            commit.as_str(),
-        ];
-        let merged = self.workspace.repo.guarded().run(&arguments);
-        merged.map_err(|error| {
-            error.hint("nothing was merged; move what is in the way, and try again")
-        })?;
+    /// Claims the checkout for one merge, with nothing left of one that was cut off.
+    fn ready_checkout(&self) -> Result<Option<Claim>> {
+        let workspace = self.workspace;
+        let name = format!("merge-{:.16}", Digest::of_value(&workspace.worktree));
+        let claim = Launcher::new(workspace, &Cutoff::default()).wait_for_claim(&name)?;
+        // `HEAD` is not the branch then, and an abort would drop whatever was merged.
+        if let Some(command) = workspace.repo.unfinished_command() {
+            let problem = format!("this checkout is in the middle of `git {command}`");
+            return Err(Error::new(ErrorCode::CandidateUnfit, problem)
+                .hint("nothing was merged; finish or abort that first"));
+        }
+        workspace.repo.take_back_half_merge()?;
+        Ok(claim)
+    }
+
+    fn fast_forward(&self, head: &Oid, commit: &Oid) -> Result<()> {
+        let merged = self.workspace.repo.fast_forward(head, commit);
+        merged.map_err(|error| error.hint("nothing was merged; mend the cause, and try again"))?;
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use lanelog_events::{
 use serde_json::{Value, json};
 
 use super::wire::{self, Code, Outcome, strings};
+use lanelog_system::files::Scratch;
 use lanelog_system::process::{Limit, Peer, Silence};
 use lanelog_system::sandbox::PROVIDER_DESCRIPTORS;
 
@@ -43,7 +44,7 @@ pub struct Connection {
     pub baseline: Value,
     /// A request was cut short, so it gets no farewell.
     is_broken: bool,
-    _scratch: tempfile::TempDir,
+    _scratch: Scratch,
 }
 
 fn malformed(detail: &str) -> RequestFailure {
@@ -51,7 +52,7 @@ fn malformed(detail: &str) -> RequestFailure {
 }
 
 impl Connection {
-    pub fn new(peer: Peer, scratch: tempfile::TempDir) -> Self {
+    pub fn new(peer: Peer, scratch: Scratch) -> Self {
         Self {
             peer,
             last_id: 0,

@@ -1,6 +1,5 @@
 //! Starts an agent for one round, and records what it does as it does it.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
@@ -8,8 +7,8 @@ use lanelog_agents::stream::Reader;
 use lanelog_agents::{AgentHome, Engagement, Reach};
 use lanelog_engine::run::Run;
 use lanelog_events::{
-    AgentEnding, AgentFinished, Assignment, Body, Millis, Passage, RepoPath, SandboxSettings,
-    Scope, SessionId, TextRef,
+    AgentEnding, AgentFinished, Assignment, Body, Millis, Passage, SandboxSettings, Scope,
+    SessionId, TextRef,
 };
 use lanelog_system::files::{scratch, write_private};
 use lanelog_system::process::{Job, Limit, is_interrupted};
@@ -21,6 +20,7 @@ use crate::gate::{self, StatusLook};
 use crate::launcher::Launcher;
 use crate::output::Output;
 use crate::recorder::Recorder;
+use crate::worktree::LooseFiles;
 use crate::{Error, ErrorCode, Result, now};
 
 /// Set for a driven agent. lanelog's own hooks see it, and leave the gating to the run.
@@ -51,13 +51,20 @@ impl RunHandle {
                 Reach::Anything
             },
         };
-        let ignored_before = self.loose_ignored();
+        let loose = LooseFiles::of(&self.workspace);
+        if let Some(loose) = &loose {
+            loose.before_agent()?;
+        }
         let launcher = Launcher::new(&self.workspace, &self.cutoff);
         let (mut seen, mut finished) =
             engage(launcher, &mut self.recorder, self.session, &engagement)?;
-        let ignored = self.loose_ignored();
-        let made = ignored.difference(&ignored_before);
-        finished.ignored = made.take(MOST_IGNORED_NAMED).cloned().collect();
+        if let Some(loose) = &loose {
+            finished.ignored = loose
+                .after_agent()?
+                .into_iter()
+                .take(MOST_IGNORED_NAMED)
+                .collect();
+        }
         seen.push(Body::AgentFinished(finished));
         self.recorder.commit(self.session, seen)?;
         Ok(())
@@ -93,27 +100,6 @@ impl RunHandle {
         // A secret in it was never stored, so only the process that was given it can put it back.
         let restored = self.workspace.redactor.restore(&stored);
         Ok(restored.unwrap_or(format!("{stored}\n{SECRET_WITHHELD}")))
-    }
-
-    /// What checks would see in a run's own worktree, and its commit would lack.
-    /// Folders are taken for build output.
-    fn loose_ignored(&self) -> BTreeSet<RepoPath> {
-        if self.workspace.own.is_none() {
-            return BTreeSet::new();
-        }
-        let listing = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ];
-        let listed = self.workspace.repo.paths(&listing).unwrap_or_default();
-        listed
-            .into_iter()
-            .filter(|path| !path.as_str().ends_with('/'))
-            .collect()
     }
 }
 

@@ -10,7 +10,7 @@ use super::{RunCommand, RunHandle, check_words};
 use crate::Result;
 use crate::gate::{self, StatusLook, Tree};
 use crate::recorder::unless_refused;
-use crate::worktree::{self, Contents};
+use crate::worktree::{self, Contents, Site};
 
 impl RunCommand {
     fn starts_work(&self) -> bool {
@@ -34,6 +34,9 @@ impl RunHandle {
             RunCommand::Submit(request) => {
                 if self.workspace.own.is_some() && self.wants_request()? {
                     check_words("request", &request)?;
+                    if let Some(site) = Site::of(&run.terms.workplace) {
+                        site.protect(&self.workspace)?;
+                    }
                     let prepared = worktree::prepare(self.launcher(), Contents::WithCopies)?;
                     self.commit(Body::WorktreePrepared(prepared))?;
                     // A failed setup has ended the run.

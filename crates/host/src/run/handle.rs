@@ -1,5 +1,7 @@
 //! One run, in its own workspace, with the claims of the process that carries it.
 
+use std::path::Path;
+
 use lanelog_engine::run::Run;
 use lanelog_events::{
     Body, Digest, Event, Interrupted, Interruption, SessionId, Stage, Task, Timestamp, WorktreeId,
@@ -162,6 +164,12 @@ impl RunHandle {
             return Ok(false);
         }
         let run = self.run()?;
+        let repo = &self.workspace.repo;
+        let has_moved = repo.git_dir != Path::new(&run.terms.workplace.git_dir);
+        // The agent's and the checks' own git would look for the repository where it was.
+        if has_moved && self.workspace.own.is_some() && repo.root.is_dir() {
+            repo.relink()?;
+        }
         if run.task.is_some() && !run.is_interrupted {
             end_marked(&format!("{SESSION_VARIABLE}={}", self.session));
             self.commit(Body::Interrupted(Interrupted {

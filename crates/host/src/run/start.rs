@@ -16,7 +16,7 @@ use crate::config::ConfigTexts;
 use crate::launcher::Launcher;
 use crate::recorder::{Recorder, unless_refused};
 use crate::workspace::Workspace;
-use crate::worktree::{self, NewWorktree, recorded_path};
+use crate::worktree::{self, Made, NewWorktree, recorded_path};
 use crate::{Error, ErrorCode, Result};
 
 /// What is absent comes from the configuration and the policy.
@@ -96,10 +96,14 @@ impl RunHandle {
         let cutoff = context.cutoff();
         let launcher = Launcher::new(origin, &cutoff);
         let (mut terms, environment) = settle_terms(launcher, options, placement.as_ref())?;
+        let made = match placement {
+            Some(placement) => Some(make_plan_worktree(launcher, session, placement, &terms)?),
+            None if options.worktree => Some(make_run_worktree(launcher, session, &terms)?),
+            None => None,
+        };
         let mut checkout = None;
-        let workspace = match placement {
-            Some(placement) => make_plan_worktree(launcher, session, placement, &terms)?,
-            None if options.worktree => make_run_worktree(launcher, session, &terms)?,
+        let workspace = match &made {
+            Some(made) => made.workspace.clone(),
             None => {
                 checkout = Some(claim_checkout(origin, session)?);
                 origin.clone()
@@ -198,11 +202,7 @@ fn settle_terms(
     ))
 }
 
-fn make_run_worktree(
-    launcher: Launcher,
-    session: SessionId,
-    terms: &RunTerms,
-) -> Result<Workspace> {
+fn make_run_worktree(launcher: Launcher, session: SessionId, terms: &RunTerms) -> Result<Made> {
     let head = launcher.workspace.repo.commit("HEAD");
     let head =
         head.map_err(|error| error.hint("a worktree starts from a commit; make one first"))?;
@@ -223,7 +223,7 @@ fn make_plan_worktree(
     session: SessionId,
     placement: Placement,
     terms: &RunTerms,
-) -> Result<Workspace> {
+) -> Result<Made> {
     let new = NewWorktree {
         name: &placement.name,
         label: &format!("{}-{session}", placement.name),
@@ -231,7 +231,8 @@ fn make_plan_worktree(
         settings: &terms.settings,
         lane: terms.lane.clone(),
     };
-    let workspace = worktree::make(launcher, new)?;
+    let made = worktree::make(launcher, new)?;
+    let workspace = &made.workspace;
     let shared = PathMatcher::of(terms.lane.as_ref().map_or(&[], |lane| &lane.shared));
     for (lane, commit) in placement.merges {
         let message = format!("Merge lane {lane}");
@@ -247,7 +248,7 @@ fn make_plan_worktree(
             return Err(Error::new(ErrorCode::Git, message));
         }
     }
-    Ok(workspace)
+    Ok(made)
 }
 
 fn choose_approval(policy: &Policy, asked: Option<&str>) -> Result<ApprovalPolicy> {

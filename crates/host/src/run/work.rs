@@ -17,16 +17,22 @@ use super::RunHandle;
 use crate::gate::{self, GateHandle, StatusLook, Survey};
 use crate::launcher::Launcher;
 use crate::output::Output;
-use crate::worktree::{self, recorded_path};
+use crate::worktree::{self, copies, recorded_path};
 use crate::{Error, Result};
 
-/// The files that the run has changed, without those that were so before it.
+/// The files that the run has changed, without those that were so before it, and without the
+/// person's own that were copied into its worktree.
 fn changed<'a>(survey: &'a Survey, run: &'a Run) -> impl Iterator<Item = &'a ChangedFile> {
+    let copies = match run.terms.workplace.berth {
+        Some(_) => copies(&run.terms.settings.worktree),
+        None => Vec::new(),
+    };
+    let is_pinned = |file| run.pin.as_ref().is_some_and(|pin| pin.has(file));
     survey
         .change
         .files
         .iter()
-        .filter(|file| !run.pin.as_ref().is_some_and(|pin| pin.has(file)))
+        .filter(move |file| !is_pinned(*file) && !copies.contains(&file.path))
 }
 
 /// The files that were dirty before the run, and no longer are.
@@ -217,6 +223,10 @@ impl RunHandle {
             self.commit_subject(run)?,
             self.session
         );
+        // An agent that is not confined can stage them.
+        let copies = copies(&run.terms.settings.worktree);
+        self.workspace.repo.clear_locks(self.workspace.branch());
+        self.workspace.repo.unstage(&Vec::from_iter(&copies))?;
         let commit =
             self.workspace
                 .repo

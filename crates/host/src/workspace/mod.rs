@@ -127,17 +127,30 @@ impl Workspace {
     /// The workspace in which a run works.
     pub fn of_run(&self, worktree: &WorktreeId, terms: &RunTerms) -> Self {
         let is_here = *worktree == self.worktree && terms.workplace.berth.is_none();
-        let own = terms.workplace.berth.clone().map(|berth| OwnWorktree {
+        let repo = if is_here {
+            self.repo.clone()
+        } else {
+            self.repo.at(&terms.workplace)
+        };
+        let mut own = terms.workplace.berth.clone().map(|berth| OwnWorktree {
             berth,
             settings: terms.settings.clone(),
             lane: terms.lane.clone(),
         });
+        let has_moved = repo.git_dir != Path::new(&terms.workplace.git_dir);
+        if has_moved && let Some(own) = &mut own {
+            own.berth.origin = repo.main_checkout().to_string_lossy().into_owned();
+            if let Some(lane) = &mut own.lane {
+                lane.logs = self
+                    .store
+                    .root()
+                    .join("logs")
+                    .to_string_lossy()
+                    .into_owned();
+            }
+        }
         Self {
-            repo: if is_here {
-                self.repo.clone()
-            } else {
-                self.repo.at(&terms.workplace)
-            },
+            repo,
             worktree: worktree.clone(),
             own,
             ..self.clone()

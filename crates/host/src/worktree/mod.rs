@@ -1,13 +1,18 @@
 //! A worktree of lanelog's: its place, ports and data, and what prepares it and takes it down.
 
+mod loose;
 mod ports;
 mod prepare;
+mod site;
 
 use std::path::{Path, PathBuf};
 
 use lanelog_events::{Berth, Digest, Fact, LaneTerms, Oid, Settings};
+use lanelog_system::claim::Claim;
 use lanelog_system::files::{create_private_folder, user_folder};
+pub(crate) use loose::{LooseFiles, copies};
 pub(crate) use prepare::{Contents, prepare, sharing_warnings, tear_down};
+pub(crate) use site::Site;
 
 use crate::launcher::Launcher;
 use crate::workspace::{OwnWorktree, Workspace};
@@ -21,7 +26,7 @@ const CLAIM: &str = "worktrees";
 pub(crate) struct NewWorktree<'a> {
     /// `LANELOG_LANE`.
     pub name: &'a str,
-    /// Unique to it. It names its folders and its branch.
+    /// It names its folders and its branch, with a number if another has that name.
     pub label: &'a str,
     pub start: &'a Oid,
     pub settings: &'a Fact<Settings>,
@@ -53,36 +58,77 @@ pub(crate) fn recorded_path(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-/// Makes a worktree, and returns its workspace.
-pub(crate) fn make(launcher: Launcher, new: NewWorktree) -> Result<Workspace> {
+/// A worktree that has just been made. It is disposable, and `gc` keeps off while this lives.
+pub(crate) struct Made {
+    pub workspace: Workspace,
+    pub site: Site,
+    _claim: Option<Claim>,
+}
+
+/// Whether nothing is lost if this branch is set to `start`.
+fn is_branch_free(workspace: &Workspace, branch: &str, start: &Oid) -> Result<bool> {
+    match workspace.repo.resolve(&format!("refs/heads/{branch}"))? {
+        Some(tip) => Ok(workspace.repo.has_in_history(start, &tip)?),
+        None => Ok(true),
+    }
+}
+
+/// Another store, such as that of an earlier clone in the same place, may have used the same label.
+/// What it left is passed over. Only what a kill left of this store's is replaced.
+pub(crate) fn make(launcher: Launcher, new: NewWorktree) -> Result<Made> {
     let workspace = launcher.workspace;
-    let root = state_folder(workspace, "worktrees")?.join(new.label);
-    let folder = state_folder(workspace, "private")?.join(new.label);
-    let _ = std::fs::remove_dir_all(&folder);
-    create_private_folder(&folder.join("data")).map_err(Error::io(&folder))?;
+    let roots = state_folder(workspace, "worktrees")?;
+    let private_folders = state_folder(workspace, "private")?;
+    let mut label = new.label.to_owned();
+    let mut number = 1;
+    loop {
+        let site = Site {
+            root: roots.join(&label),
+            private: private_folders.join(&label),
+        };
+        let claim = launcher.wait_for_claim(&site.claim_name())?;
+        let branch = branch_name(&label);
+        if site.is_disposable(workspace)
+            || (site.is_vacant() && is_branch_free(workspace, &branch, new.start)?)
+        {
+            site.clear(launcher)?;
+            site.declare_disposable(workspace)?;
+            return Ok(Made {
+                workspace: fill(launcher, &site, branch, new)?,
+                site,
+                _claim: claim,
+            });
+        }
+        number += 1;
+        label = format!("{}-{number}", new.label);
+    }
+}
+
+fn fill(launcher: Launcher, site: &Site, branch: String, new: NewWorktree) -> Result<Workspace> {
+    let workspace = launcher.workspace;
+    create_private_folder(&site.private.join("data")).map_err(Error::io(&site.private))?;
     let berth = Berth {
-        branch: branch_name(new.label),
+        branch,
         name: new.name.to_owned(),
-        port: ports::reserve(&folder)?,
-        folder: recorded_path(&folder),
+        port: ports::reserve(&site.private)?,
+        folder: recorded_path(&site.private),
         origin: recorded_path(workspace.root()),
     };
     let adding = launcher.wait_for_claim(CLAIM)?;
     let repo = workspace
         .repo
-        .add_worktree(&root, &berth.branch, new.start)?;
+        .add_worktree(&site.root, &berth.branch, new.start)?;
     drop(adding);
     repo.check_out()?;
+    let loose = LooseFiles {
+        repo: &repo,
+        settings: &new.settings.worktree,
+    };
+    loose.open_account()?;
     let own = OwnWorktree {
         berth,
         settings: new.settings.clone(),
         lane: new.lane,
     };
     Ok(workspace.in_own_worktree(repo, own))
-}
-
-/// Its branch stays.
-pub(crate) fn remove(launcher: Launcher, root: &Path) -> Result<()> {
-    let _removing = launcher.wait_for_claim(CLAIM)?;
-    Ok(launcher.workspace.repo.remove_worktree(root)?)
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use lanelog_events::{RepoPath, TextRef, WorktreePrepared, WorktreeSettings, store, text};
 use lanelog_scan::reports::inside;
 use lanelog_system::files::{decode, native, read_cited, read_settings};
+use lanelog_system::removal::remove_tree;
 
 use crate::Result;
 use crate::launcher::Launcher;
@@ -56,7 +57,7 @@ pub(crate) fn tear_down(launcher: Launcher) -> Option<String> {
         .as_ref()
         .filter(|own| own.private_folder().exists())?;
     let outcome = run_script(launcher, own, "teardown", &own.settings.worktree.teardown);
-    let _ = fs::remove_dir_all(own.private_folder());
+    let _ = remove_tree(own.private_folder());
     match outcome {
         Ok((failure, _)) => failure,
         Err(error) => Some(error.message),

@@ -19,10 +19,11 @@ const DRAFTED: &str = "its plan waits for a person's approval";
 
 pub const LANES: View = View {
     name: "lanes",
-    version: 2,
+    version: 3,
     order: "place",
     tables: "DROP TABLE IF EXISTS lanes;
         DROP TABLE IF EXISTS lanes_basis;
+        DROP TABLE IF EXISTS lanes_earlier;
         CREATE TABLE lanes (
             id TEXT PRIMARY KEY, plan TEXT, state TEXT, reason TEXT, session TEXT, branch TEXT,
             worktree TEXT, \"commit\" TEXT, checks TEXT, merged BOOLEAN, approval TEXT,
@@ -33,6 +34,8 @@ pub const LANES: View = View {
         CREATE INDEX lanes_by_plan ON lanes (plan_session);
         CREATE INDEX lanes_by_state ON lanes (state);
         CREATE INDEX lanes_by_place ON lanes (place);
+        CREATE TABLE lanes_earlier AS SELECT * FROM lanes;
+        CREATE INDEX lanes_earlier_by_id ON lanes_earlier (id);
         CREATE TABLE lanes_basis (session TEXT PRIMARY KEY, state TEXT)",
     types: &[
         EventType::PlanDrafted,
@@ -133,6 +136,31 @@ impl Fold for LanesFold {
     }
 }
 
+/// The id of a merged lane is free for another plan. Its row moves to `lanes_earlier`, where its
+/// own plan still finds it, and moves back if the id is given up again.
+fn make_way(connection: &Connection, plan: &PlanId, id: &LaneId) -> rusqlite::Result<()> {
+    for statement in [
+        "INSERT INTO lanes_earlier SELECT * FROM lanes WHERE id = ?1 AND plan != ?2",
+        "DELETE FROM lanes WHERE id = ?1 AND plan != ?2",
+        "INSERT INTO lanes SELECT * FROM lanes_earlier WHERE id = ?1 AND plan = ?2",
+        "DELETE FROM lanes_earlier WHERE id = ?1 AND plan = ?2",
+    ] {
+        execute(connection, statement, params![id.as_str(), plan.as_str()])?;
+    }
+    Ok(())
+}
+
+fn bring_back_earlier(connection: &Connection) -> rusqlite::Result<()> {
+    for statement in [
+        "INSERT OR IGNORE INTO lanes SELECT * FROM lanes_earlier ORDER BY rowid DESC",
+        "DELETE FROM lanes_earlier
+            WHERE plan = (SELECT plan FROM lanes WHERE lanes.id = lanes_earlier.id)",
+    ] {
+        execute(connection, statement, params![])?;
+    }
+    Ok(())
+}
+
 /// A draft, which has a reason, replaces no lane. A lane that is defined again keeps its place.
 fn insert(
     connection: &Connection,
@@ -140,6 +168,7 @@ fn insert(
     spec: &LaneSpec,
     reason: Option<&str>,
 ) -> rusqlite::Result<()> {
+    make_way(connection, plan, &spec.id)?;
     let if_known = if reason.is_some() {
         "IGNORE"
     } else {
@@ -171,8 +200,11 @@ fn insert(
 /// Makes a lane's row say what the engine's plan says.
 fn copy_standing(connection: &Connection, plan: &Plan, id: &LaneId) -> rusqlite::Result<()> {
     let Some(lane) = plan.lanes.get(id) else {
-        let delete = "DELETE FROM lanes WHERE id = ? AND plan = ?";
-        return execute(connection, delete, params![id.as_str(), plan.id.as_str()]);
+        for table in ["lanes", "lanes_earlier"] {
+            let delete = format!("DELETE FROM {table} WHERE id = ? AND plan = ?");
+            execute(connection, &delete, params![id.as_str(), plan.id.as_str()])?;
+        }
+        return bring_back_earlier(connection);
     };
     let standing = &lane.standing;
     let update = "UPDATE lanes
@@ -216,7 +248,11 @@ fn note(connection: &Connection, event: &Event) -> rusqlite::Result<()> {
             let update = "UPDATE lanes SET approval = NULL WHERE session = ?";
             execute(connection, update, params![session])?;
             let drop_drafts = "DELETE FROM lanes WHERE plan_session = ? AND reason = ?";
-            execute(connection, drop_drafts, params![session, DRAFTED])
+            execute(connection, drop_drafts, params![session, DRAFTED])?;
+            if connection.changes() == 0 {
+                return Ok(());
+            }
+            bring_back_earlier(connection)
         }
         Body::ModelCallFinished(ModelCallFinished { usage, .. }) => {
             let tokens = capped(usage.input_tokens.saturating_add(usage.output_tokens));
@@ -247,6 +283,12 @@ fn evidence(event: &Event, checked: &LaneChecked) -> LaneEvidence {
 }
 
 impl Views<'_> {
+    pub(super) fn lanes_of_plan(&mut self, plan: SessionId) -> Result<Vec<LaneRow>> {
+        let clauses = "plan_session = ?1
+            UNION ALL SELECT * FROM lanes_earlier WHERE plan_session = ?1 ORDER BY place";
+        self.typed_rows(clauses, &[&plan.to_string()])
+    }
+
     pub fn lane(&mut self, id: &str) -> Result<Option<LaneRow>> {
         Ok(self.typed_rows("id = ?", &[id])?.pop())
     }

@@ -169,8 +169,7 @@ impl Views<'_> {
         let Some(mut plan) = self.typed_rows::<PlanRow>("id = ?", &[id])?.pop() else {
             return Ok(None);
         };
-        let session = plan.session.to_string();
-        plan.lanes = self.typed_rows("plan_session = ? ORDER BY place", &[&session])?;
+        plan.lanes = self.lanes_of_plan(plan.session)?;
         if let Some(id) = plan.approval {
             let approval: Option<ApprovalRow> =
                 self.typed_rows("id = ?", &[&id.to_string()])?.pop();

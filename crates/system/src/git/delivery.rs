@@ -1,4 +1,4 @@
-//! A run's work in git: its diff, its worktree, its commit, and merging such commits.
+//! A run's work in git: its diff, its commit, and merging such commits.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -6,9 +6,10 @@ use std::process::Stdio;
 use lanelog_events::{Oid, RepoPath};
 
 use super::{Repo, Running, fields};
-use crate::{Error, Result};
+use crate::Result;
+use crate::removal::remove_tree;
 
-fn listed(paths: &[&RepoPath]) -> Vec<u8> {
+pub(super) fn listed(paths: &[&RepoPath]) -> Vec<u8> {
     paths
         .iter()
         .flat_map(|path| path.to_bytes().into_iter().chain([0]))
@@ -96,83 +97,6 @@ impl Repo {
         ))
     }
 
-    /// Takes the place of whatever a killed process left at that path or under that name.
-    pub fn add_worktree(&self, path: &Path, branch: &str, start: &Oid) -> Result<Self> {
-        if path.exists() {
-            self.remove_worktree(path)?;
-        }
-        let adding = [
-            "worktree",
-            "add",
-            "--quiet",
-            "--force",
-            "--force",
-            "--detach",
-            "--no-checkout",
-        ];
-        Running::start(
-            self.guarded()
-                .command()
-                .args(adding)
-                .arg(path)
-                .arg(start.as_str()),
-        )?
-        .finish()?;
-        let added = Self::discover(path)?.guarded();
-        added.clear_locks(branch);
-        added.run(&[
-            "update-ref",
-            &format!("refs/heads/{branch}"),
-            start.as_str(),
-        ])?;
-        added.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])?;
-        Ok(added)
-    }
-
-    pub fn check_out(&self) -> Result<()> {
-        self.run(&["read-tree", "--reset", "-u", "HEAD"]).map(drop)
-    }
-
-    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
-        std::fs::remove_dir_all(path).map_err(Error::io(path))?;
-        // Git refuses a folder that it had not got as far as knowing.
-        Running::start(
-            self.command()
-                .args(["worktree", "remove", "--force", "--force"])
-                .arg(path),
-        )?
-        .answer()
-        .map(drop)
-    }
-
-    /// Only lanelog writes to its own worktree's index and branch, so a lock there was left by a
-    /// kill.
-    pub fn clear_locks(&self, branch: &str) {
-        for lock in [
-            self.git_dir.join("index.lock"),
-            self.git_dir.join("HEAD.lock"),
-            self.common_dir.join(format!("refs/heads/{branch}.lock")),
-        ] {
-            let _ = std::fs::remove_file(lock);
-        }
-    }
-
-    /// An agent can replace a worktree's `.git` file, and a person's own git would follow it.
-    pub fn relink(&self) -> Result<()> {
-        let link = self.root.join(".git");
-        let _ = std::fs::remove_file(&link).or_else(|_| std::fs::remove_dir_all(&link));
-        std::fs::write(
-            &link,
-            [
-                b"gitdir: ",
-                self.git_dir.as_os_str().as_encoded_bytes(),
-                b"\n",
-            ]
-            .concat(),
-        )
-        .map_err(Error::io(&link))
-    }
-
     /// Runs a command that makes a commit, as lanelog where git knows nobody.
     fn committing(&self, arguments: &[&str]) -> Result<Running> {
         let has_identity = self.ask(&["var", "GIT_COMMITTER_IDENT"])?.is_some();
@@ -219,6 +143,25 @@ impl Repo {
         self.commit("HEAD")
     }
 
+    /// Makes the index say of these paths what `HEAD` says. Their files stay as they are.
+    pub fn unstage(&self, paths: &[&RepoPath]) -> Result<()> {
+        // No path at all would mean every path.
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let arguments = [
+            "--literal-pathspecs",
+            "reset",
+            "--quiet",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+            "HEAD",
+        ];
+        self.start_fed(&arguments, listed(paths))?
+            .finish()
+            .map(drop)
+    }
+
     /// Makes these paths what `HEAD` has.
     pub fn restore(&self, paths: &[&RepoPath]) -> Result<()> {
         for place in paths
@@ -232,7 +175,7 @@ impl Repo {
                 .as_deref()
                 == place.parent()
             {
-                let _ = std::fs::remove_file(&place).or_else(|_| std::fs::remove_dir_all(&place));
+                let _ = remove_tree(&place);
             }
         }
         // It fails for the paths that `HEAD` lacks, and restores the others all the same.

@@ -2,9 +2,12 @@
 
 mod delivery;
 mod exclude;
+mod fast_forward;
 mod history;
+mod loose;
 mod objects;
 mod status;
+mod worktrees;
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -13,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 pub use history::{Commit, Delta, OwnCommits};
-use lanelog_events::{Digest, Oid, RepoPath, Workplace, WorktreeId, text};
+use lanelog_events::{Digest, Oid, RepoPath, WorktreeId, text};
 pub use objects::{Objects, read_blob};
 pub use status::{Blob, Mode, PendingStatus, Status, StatusEntry};
 
@@ -239,23 +242,6 @@ impl Repo {
         }
     }
 
-    /// Another worktree of this repository, as it was recorded.
-    pub fn at(
-        &self,
-        Workplace {
-            root,
-            git_dir,
-            berth,
-        }: &Workplace,
-    ) -> Self {
-        Self {
-            root: root.into(),
-            git_dir: git_dir.into(),
-            common_dir: self.common_dir.clone(),
-            is_guarded: berth.is_some(),
-        }
-    }
-
     /// The checkout that holds the git folder. A bare repository has only that folder.
     pub fn main_checkout(&self) -> PathBuf {
         self.common_dir
@@ -317,6 +303,9 @@ impl Repo {
                 "core.fsmonitor=false",
                 "-c",
                 "submodule.recurse=false",
+                // It would refuse an agent's finished work over its line ends.
+                "-c",
+                "core.safecrlf=false",
             ]);
         }
         command

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::footprint;
+use crate::removal::remove_tree;
 use crate::sandbox::Confinement;
 
 /// The hidden first argument that makes the lanelog binary a keeper.
@@ -113,7 +114,7 @@ pub fn keep(arguments: Vec<OsString>) -> std::io::Result<()> {
         }
     };
     if lifeline.write_all(&encode(&ending)).is_err() {
-        std::fs::remove_dir_all(orders.scratch)?;
+        remove_tree(&orders.scratch)?;
     }
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! Where a check may write, and what a provider may read.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::SandboxSettings;
+use rustix::process::geteuid;
 
 use super::Confinement;
 use crate::files::which;
@@ -75,6 +77,7 @@ impl Confinement {
             writable: vec![scratch.to_owned(), "/dev/null".into()],
             readable: Some(readable),
             network: false,
+            is_in_anothers_tree: false,
             memory_mib: Some(memory_mib),
         }
     }
@@ -109,6 +112,9 @@ impl Confinement {
             writable: writable.collect(),
             readable: None,
             network: settings.network,
+            is_in_anothers_tree: root
+                .metadata()
+                .is_ok_and(|tree| tree.uid() != geteuid().as_raw()),
             memory_mib: settings.memory_mib,
         }
     }

@@ -8,6 +8,7 @@ use landlock::{
     RulesetStatus, Scope, path_beneath_rules,
 };
 use lanelog_events::SandboxAbility;
+use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
@@ -131,6 +132,21 @@ pub fn abilities() -> Vec<SandboxAbility> {
     SandboxAbility::ALL.iter().copied().filter(has).collect()
 }
 
+/// With no new privileges, not even root's programs get them back.
+fn drop_capabilities(confinement: &Confinement) -> io::Result<()> {
+    let mut kept = CapabilitySet::empty();
+    if confinement.is_in_anothers_tree {
+        // Root needs it to write there at all. Landlock still says where it may write.
+        kept = capabilities(None)?.permitted & CapabilitySet::DAC_OVERRIDE;
+    }
+    let sets = CapabilitySets {
+        effective: kept,
+        permitted: kept,
+        inheritable: CapabilitySet::empty(),
+    };
+    Ok(set_capabilities(None, sets)?)
+}
+
 pub fn restrict(confinement: &Confinement) -> io::Result<()> {
     let is_provider = confinement.readable.is_some();
     let reads = AccessFs::from_read(NEWEST);
@@ -139,18 +155,7 @@ pub fn restrict(confinement: &Confinement) -> io::Result<()> {
     } else {
         AccessFs::from_write(NEWEST)
     };
-    if is_provider {
-        // With no new privileges, not even root's programs get them back.
-        let none = rustix::thread::CapabilitySet::empty();
-        rustix::thread::set_capabilities(
-            None,
-            rustix::thread::CapabilitySets {
-                effective: none,
-                permitted: none,
-                inheritable: none,
-            },
-        )?;
-    }
+    drop_capabilities(confinement)?;
     // Root could otherwise make a device file for the whole disk.
     let granted = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     let ruleset = Ruleset::default()

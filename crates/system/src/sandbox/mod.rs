@@ -39,6 +39,8 @@ pub struct Confinement {
     /// With a list, the process is a provider, and reaches nothing else at all.
     readable: Option<Vec<PathBuf>>,
     network: bool,
+    /// The tree belongs to another user, as a checkout that is mounted in a container does.
+    is_in_anothers_tree: bool,
     pub memory_mib: Option<u32>,
 }
 
