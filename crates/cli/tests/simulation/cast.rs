@@ -4,10 +4,12 @@ use lanelog_engine::Session;
 use lanelog_events::store::{Query, Record, Store};
 use lanelog_events::{
     Actor, ActorKind, AgentEnding, AgentFinished, Answer, ApprovalAnswered, ApprovalPolicy,
-    Artifact, BareCommand, Body, CancelRequested, CheckRun, Digest, InputSupplied, Interrupted,
-    Interruption, Need, Refers, SessionId, Settled, Task, TimerFired,
+    Artifact, BareCommand, Berth, Body, CancelRequested, CheckRun, Closure, Digest, Fact,
+    InputSupplied, Interrupted, Interruption, LaneSpec, LaneTerms, Need, Refers, RepoPath,
+    SessionId, SessionKind, SessionStarted, Settled, Submitted, Task, TextRef, TimerFired,
 };
 
+use crate::project::{commit_of, plan_id};
 use crate::support::runs::{IS_GOOD, with_agent};
 use crate::support::{check, token};
 use crate::world::{Dice, now, pass};
@@ -51,6 +53,7 @@ pub struct Player {
     pub work: Work,
     /// The process that does its tasks.
     pub carrier: Option<usize>,
+    pub lane: Option<LaneSpec>,
 }
 
 impl Script {
@@ -86,7 +89,7 @@ impl Script {
         recorded!(self, ChangeObserved, work).tree
     }
 
-    pub fn start(&self, dice: &mut Dice) -> Vec<Body> {
+    pub fn start(&self, lane: Option<&LaneSpec>, dice: &mut Dice) -> Vec<Body> {
         let mut terms = recorded!(self, RunRequested, 0);
         terms.approval = dice.pick(&[
             terms.approval.clone(),
@@ -94,14 +97,48 @@ impl Script {
             ApprovalPolicy::Caller,
         ]);
         terms.max_rounds = dice.pick(&[1, 2, 3]);
+        let mut submitted = recorded!(self, Submitted, 0);
+        if let Some(lane) = lane {
+            submitted = Submitted {
+                request: lane.brief,
+                ..submitted
+            };
+            terms.approval = recorded!(self, RunRequested, 0).approval;
+            terms.lane = Some(LaneTerms {
+                plan: plan_id(),
+                id: lane.id.clone(),
+                owns: lane.owns.clone(),
+                shared: vec!["a.txt".to_owned()],
+                manifest_path: None,
+                logs: String::new(),
+            });
+            terms.workplace.berth = Some(Berth {
+                branch: lane.id.to_string(),
+                name: lane.id.to_string(),
+                port: 0,
+                folder: String::new(),
+                origin: String::new(),
+            });
+        }
         vec![
             Body::SessionStarted(recorded!(self, SessionStarted, 0)),
             Body::RunRequested(terms),
-            Body::Submitted(recorded!(self, Submitted, 0)),
+            Body::Submitted(submitted),
         ]
     }
 
-    fn actor(&self, kind: ActorKind) -> Actor {
+    pub fn session_started(&self, kind: SessionKind) -> Body {
+        Body::SessionStarted(SessionStarted {
+            kind,
+            ..recorded!(self, SessionStarted, 0)
+        })
+    }
+
+    pub fn words(&self) -> TextRef {
+        recorded!(self, Submitted, 0).request
+    }
+
+    pub fn actor(&self, kind: ActorKind) -> Actor {
         Actor {
             kind,
             ..recorded!(self, Submitted, 0).actor
@@ -111,7 +148,7 @@ impl Script {
     /// A command from anyone at any time, which mostly does not fit the stage.
     pub fn command(&self, player: &Player, session: &Session, dice: &mut Dice) -> Body {
         let actor = self.actor(dice.pick(ActorKind::ALL));
-        let words = recorded!(self, Submitted, 0).request;
+        let words = self.words();
         let approval = session.run.as_ref().and_then(|run| run.approval.as_ref());
         match dice.below(16) {
             0 => Body::CancelRequested(CancelRequested {
@@ -188,7 +225,12 @@ impl Script {
                 if ending == AgentEnding::Done && player.work != Work::Good {
                     met("lie");
                 }
+                let mut ignored = Vec::new();
+                if player.lane.is_some() && dice.below(4) == 0 {
+                    ignored.push(RepoPath::new("lib/a.py"));
+                }
                 Body::AgentFinished(AgentFinished {
+                    ignored,
                     ending,
                     words: "All checks pass.".into(),
                     ..recorded!(self, AgentFinished, 0)
@@ -207,7 +249,18 @@ impl Script {
                 tree,
                 ..recorded!(self, ArtifactObserved, 0)
             }),
-            Task::Settle { .. } => Body::Settled(Settled {
+            Task::Settle { .. } if player.lane.is_some() && dice.below(8) == 0 => {
+                met("unreadable worktree");
+                Body::Settled(Settled {
+                    tree: None,
+                    files: Fact::default(),
+                    failure: Some("git failed".to_owned()),
+                    ..recorded!(self, Settled, 0)
+                })
+            }
+            Task::Settle { closure, .. } => Body::Settled(Settled {
+                commit: (player.lane.is_some() && *closure == Closure::Success)
+                    .then(|| commit_of(player.session)),
                 tree: Some(tree),
                 ..recorded!(self, Settled, 0)
             }),

@@ -8,6 +8,8 @@ mod fake_disk;
 mod support;
 
 mod cast;
+mod on_git;
+mod project;
 mod promises;
 mod world;
 
@@ -18,18 +20,18 @@ use cast::Script;
 use lanelog_events::store::Record;
 use world::World;
 
-fn seeds() -> Range<u64> {
-    let asked = std::env::var("SEEDS").unwrap_or("0..300".to_owned());
+fn seeds(usual: u64) -> Range<u64> {
+    let asked = std::env::var("SEEDS").unwrap_or(format!("0..{usual}"));
     let (first, end) = asked.split_once("..").expect("SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-#[test]
-fn every_promise_holds_under_every_fault() {
+/// Enough seeds must meet each of `expected`, or the promises would hold for lack of a test.
+fn live_through(seeds: Range<u64>, variant: fn(World) -> World, expected: &[&str]) {
     let script = Script::record();
     let mut met = BTreeMap::new();
-    for seed in seeds() {
-        let mut world = World::new(&script, seed);
+    for seed in seeds.clone() {
+        let mut world = variant(World::new(&script, seed));
         world
             .live()
             .and_then(|()| promises::check(&mut world))
@@ -39,11 +41,16 @@ fn every_promise_holds_under_every_fault() {
         }
     }
     println!("{met:#?}");
-    for what in [
-        "Halt",
-        "Sync",
-        "Full",
-        "power cut",
+    if seeds.count() >= 100 {
+        for what in ["Halt", "Sync", "Full", "power cut"].iter().chain(expected) {
+            assert!(met.contains_key(*what), "no seed met `{what}`");
+        }
+    }
+}
+
+#[test]
+fn every_promise_holds_under_every_fault() {
+    let expected = [
         "hang",
         "lie",
         "override",
@@ -51,11 +58,27 @@ fn every_promise_holds_under_every_fault() {
         "cancelled",
         "refused",
         "error",
-    ] {
-        assert!(
-            seeds().count() < 100 || met.contains_key(what),
-            "no seed met `{what}`"
-        );
+    ];
+    live_through(seeds(300), |world| world, &expected);
+}
+
+#[test]
+fn plans_lanes_and_gc_keep_the_promises_too() {
+    let expected = [
+        "merge",
+        "removed lane",
+        "purged brief",
+        "removed worktree",
+        "kept worktree",
+        "unreadable worktree",
+    ];
+    live_through(seeds(100), |world| world.with_plan(), &expected);
+}
+
+#[test]
+fn with_real_git_all_work_can_still_be_reached() {
+    for seed in seeds(6) {
+        on_git::live(seed);
     }
 }
 

@@ -1,6 +1,6 @@
 //! What must be true of the log, whatever happened.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 
 use lanelog_events::store::{Query, Record};
@@ -8,6 +8,7 @@ use lanelog_events::{ActorKind, Body, Closure, Digest, Event, Seq, SessionId};
 use lanelog_replay::{Range, replay};
 
 use crate::cast::Work;
+use crate::project::{commit_of, worktrees};
 use crate::world::World;
 
 fn promise(holds: bool, broken: &str) -> Result<(), Box<dyn Error>> {
@@ -19,6 +20,56 @@ struct Story {
     is_overridden: bool,
     delivered: Option<Digest>,
     final_envelopes: usize,
+}
+
+/// Work that was neither merged nor discarded by a person can still be reached.
+fn check_work_is_kept(world: &mut World, log: &[Event]) -> Result<(), Box<dyn Error>> {
+    let Some(project) = world.project.take() else {
+        return Ok(());
+    };
+    for (session, worktree) in worktrees(log) {
+        let is_merged = project.history.contains(&commit_of(session));
+        let is_only_copy = !worktree.ignored.is_empty() || (worktree.has_work && !is_merged);
+        let is_removed = project.removed.contains(&session);
+        promise(
+            !(is_removed && is_only_copy),
+            "gc removed the only copy of some work",
+        )?;
+        if is_removed {
+            world.meet("removed worktree");
+        } else if is_merged && is_only_copy {
+            world.meet("kept worktree");
+        }
+    }
+
+    let mut purged = BTreeSet::new();
+    let mut runs = BTreeMap::new();
+    for event in log {
+        match &event.body {
+            Body::TextsPurged(purge) if !purge.texts.is_empty() => {
+                purged.extend(&purge.texts);
+                world.meet("purged brief");
+            }
+            Body::LaneDefined(defined) => promise(
+                !purged.contains(&defined.spec.brief),
+                "gc purged the brief of a lane that had yet to run",
+            )?,
+            Body::LaneScheduled(scheduled) => {
+                runs.insert(&scheduled.lane, scheduled.session);
+            }
+            Body::PlanMerged(merged) => {
+                let is_in_branch = |lane| project.history.contains(&commit_of(runs[lane]));
+                promise(
+                    merged.lanes.iter().all(is_in_branch),
+                    "a lane counts as merged, and the branch lacks its work",
+                )?;
+                world.meet("merge");
+            }
+            Body::LaneRemoved(_) => world.meet("removed lane"),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
@@ -45,7 +96,12 @@ fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
 
     let mut stories: BTreeMap<SessionId, Story> = BTreeMap::new();
     for event in &log {
-        let story = stories.entry(event.session).or_default();
+        if let Body::RunRequested(_) = event.body {
+            stories.insert(event.session, Story::default());
+        }
+        let Some(story) = stories.get_mut(&event.session) else {
+            continue;
+        };
         match &event.body {
             Body::ApprovalResolved(resolved) if resolved.is_override => {
                 promise(
@@ -72,9 +128,11 @@ fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
         }
     }
     promise(
-        stories.len() == 3 && stories.values().all(|story| story.final_envelopes == 1),
+        (stories.len() == 3 || world.project.is_some())
+            && stories.values().all(|story| story.final_envelopes == 1),
         "a run has not exactly one final envelope",
     )?;
+    check_work_is_kept(world, &log)?;
     let replayed = replay(record, Range::default(), lanelog_engine::decide)?;
     promise(
         replayed.diverged.is_empty() && replayed.reworded.is_empty(),

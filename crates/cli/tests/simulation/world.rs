@@ -1,10 +1,11 @@
-//! Three processes carry three runs, while the disk, the power and the clock fail under them.
+//! Three processes carry three runs or a plan, while the disk, the power and the clock fail under
+//! them.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use lanelog_engine::State;
+use lanelog_engine::{Part, State};
 use lanelog_events::store::{Store, StoreError};
 use lanelog_events::{Digest, Event, SessionId, Stage, Timestamp};
 use lanelog_host::Runtime;
@@ -12,9 +13,11 @@ use tempfile::TempDir;
 
 use crate::cast::{Player, Script, Work};
 use crate::fake_disk::{Failure, FakeDisk};
+use crate::project::{Hands, Project, plan_id, plan_in};
 
 const PROCESSES: usize = 3;
 const STEPS_WITH_FAULTS: usize = 80;
+const STEPS_WITH_FAULTS_IN_A_PLAN: usize = 240;
 const MOST_STEPS: usize = 5000;
 
 thread_local! {
@@ -29,7 +32,7 @@ pub fn pass(milliseconds: i64) {
     CLOCK.set(CLOCK.get() + milliseconds);
 }
 
-pub struct Dice(u64);
+pub struct Dice(pub u64);
 
 impl Dice {
     fn roll(&mut self) -> u64 {
@@ -53,6 +56,9 @@ pub struct World<'a> {
     pub acknowledged: Vec<Event>,
     /// How often each kind of thing happened.
     pub met: BTreeMap<String, u64>,
+    pub project: Option<Project>,
+    /// The runs of lanes that have been given a player.
+    cast: BTreeSet<SessionId>,
     dice: Dice,
     processes: [Option<Runtime>; PROCESSES],
     /// The runs that have not been seen to end.
@@ -80,6 +86,7 @@ impl<'a> World<'a> {
             session: SessionId::from_digest(&Digest::of(&[number])),
             work: Work::Good,
             carrier: None,
+            lane: None,
         };
         Self {
             script,
@@ -87,10 +94,21 @@ impl<'a> World<'a> {
             store,
             acknowledged: Vec::new(),
             met: BTreeMap::new(),
+            project: None,
+            cast: BTreeSet::new(),
             dice,
             processes: Default::default(),
             players: (0..3).map(player).collect(),
             _folder: folder,
+        }
+    }
+
+    /// Its runs are those of a plan's lanes.
+    pub fn with_plan(self) -> Self {
+        Self {
+            project: Some(Project::new()),
+            players: Vec::new(),
+            ..self
         }
     }
 
@@ -141,12 +159,13 @@ impl<'a> World<'a> {
                 return if has_ended {
                     Vec::new()
                 } else {
-                    script.start(dice)
+                    script.start(player.lane.as_ref(), dice)
                 };
             };
             let run = session.run.as_ref().expect("a session starts with its run");
             has_ended = run.stage == Stage::Done;
-            if player.carrier.is_none() && run.task.is_some() {
+            let awaits_conductor = player.lane.is_some() && run.is_interrupted;
+            if (player.carrier.is_none() || awaits_conductor) && run.task.is_some() {
                 player.carrier = Some(process);
                 return script.take_over();
             }
@@ -168,18 +187,54 @@ impl<'a> World<'a> {
         Ok(())
     }
 
+    /// One step of the plan. Each lane that has been given a run then gets a player.
+    fn act_on_plan(&mut self, process: usize) -> Result<(), StoreError> {
+        let project = self.project.as_mut().expect("there is a plan");
+        let runtime = match &mut self.processes[process] {
+            Some(runtime) => runtime,
+            dead => dead.insert(Runtime::open(&self.store)?.with_clock(now)),
+        };
+        let mut hands = Hands {
+            script: self.script,
+            store: &self.store,
+            runtime,
+            dice: &mut self.dice,
+        };
+        self.acknowledged.extend(project.act(&mut hands)?);
+        let state = runtime.read(&[Part::Session(plan_id().session())])?;
+        for lane in plan_in(state).iter().flat_map(|plan| plan.in_order()) {
+            if let Some(session) = lane.standing.session
+                && self.cast.insert(session)
+            {
+                self.players.push(Player {
+                    session,
+                    work: Work::Good,
+                    carrier: None,
+                    lane: Some(lane.spec.clone()),
+                });
+            }
+        }
+        Ok(())
+    }
+
     /// Faults come at first. Once they stop, every run must come to its end. Then the power is cut
     /// once more.
     pub fn live(&mut self) -> Result<(), String> {
         for step in 0..MOST_STEPS {
-            if self.players.is_empty() {
+            let has_open_plan = self.project.as_ref().is_some_and(|plan| !plan.is_finished);
+            if self.players.is_empty() && !has_open_plan {
                 self.cut_power();
                 return Ok(());
             }
-            let index = self.dice.below(self.players.len());
-            let is_stormy = step < STEPS_WITH_FAULTS;
-            let carrier = self.players[index]
-                .carrier
+            let is_plans_turn =
+                has_open_plan && (self.players.is_empty() || self.dice.below(4) == 0);
+            let index = (!is_plans_turn).then(|| self.dice.below(self.players.len()));
+            let is_stormy = match self.project {
+                Some(_) => step < STEPS_WITH_FAULTS_IN_A_PLAN,
+                None => step < STEPS_WITH_FAULTS,
+            };
+            let carrier = index
+                .and_then(|index| self.players[index].carrier)
                 .filter(|_| self.dice.below(20) > 0);
             let process = carrier.unwrap_or_else(|| self.dice.below(PROCESSES));
             let failure = (is_stormy && self.dice.below(5) == 0).then(|| {
@@ -188,7 +243,10 @@ impl<'a> World<'a> {
             });
             self.disk.machine().fuse = failure.map(|failure| (self.dice.below(5), failure));
             pass(self.dice.pick(&[0, 3, 700, 40_000, -90_000]));
-            let outcome = self.act(process, index);
+            let outcome = match index {
+                Some(index) => self.act(process, index),
+                None => self.act_on_plan(process),
+            };
             self.disk.machine().fuse = None;
             match (outcome, failure) {
                 (Err(StoreError::Io { .. }), Some(failure)) => {
@@ -202,6 +260,6 @@ impl<'a> World<'a> {
                 (Ok(()), _) => {}
             }
         }
-        Err("a run never reached its end".to_owned())
+        Err("a run or the plan never reached its end".to_owned())
     }
 }

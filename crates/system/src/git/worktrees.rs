@@ -23,7 +23,8 @@ fn serves(git_dir: &Path, root: &Path) -> bool {
 }
 
 impl Repo {
-    /// Another worktree of this repository, as it was recorded. The repository may have moved since.
+    /// Another worktree of this repository, as it was recorded.
+    /// The repository may have moved since.
     pub fn at(&self, workplace: &Workplace) -> Self {
         let mut root = PathBuf::from(&workplace.root);
         let mut git_dir = PathBuf::from(&workplace.git_dir);
