@@ -194,8 +194,8 @@ pub struct AgentFinished {
     pub words: String,
     /// All that it printed, known lines and unknown.
     pub transcript: Option<TextRef>,
-    /// In a worktree of its own, some of the files that it made and git ignores.
-    /// Whole ignored folders do not count.
+    /// In a worktree of its own, some of its files that git ignores or that no commit can take.
+    /// The first rules named only this round's, and none in an ignored folder.
     pub ignored: Vec<RepoPath>,
 }
 
