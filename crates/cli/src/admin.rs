@@ -192,8 +192,8 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
         for (root, files) in client.internal_host().internal_kept_worktrees()? {
             let root = root.to_string_lossy();
             out.text(format!(
-                "Kept, since no commit has its {}: {root}\n  To discard it: git worktree remove \
-                 --force {}",
+                "Kept a finished worktree, since no commit has {}. To discard it:\n  git worktree \
+                 remove --force {}",
                 lanelog_events::text::sample(&files, 3),
                 shell_words::quote(&root)
             ));

@@ -211,8 +211,13 @@ fn merge(plan: &PlanId, force: bool, context: &Context, out: &mut Output) -> Res
         }
         merged => merged?,
     };
+    let holder = if context.client()?.internal_host().internal_is_on_branch()? {
+        "The branch"
+    } else {
+        "HEAD, which is on no branch,"
+    };
     let said = format!(
-        "The branch has the plan {plan}, at {}. `lanelog gc` removes its worktrees.",
+        "{holder} has the plan {plan}, at {}. `lanelog gc` removes its worktrees.",
         commit.short()
     );
     let document = json!({ "id": plan, "merged": true, "commit": commit });

@@ -29,6 +29,14 @@ fn nothing_is_merged_in_the_middle_of_another_git_command() {
     repo.sh("git config branch.main.mergeOptions --squash; lanelog plan merge; git show main:a");
 }
 
+#[test]
+fn a_merge_on_no_branch_says_so() {
+    let repo = conducted("");
+    repo.lane("a", "touch a", "")
+        .sh("lanelog conduct; git checkout -q --detach");
+    repo.ok("plan merge").says("on no branch");
+}
+
 /// Its merge writes `a/1` and `a/2`, and then stops in the filter of `a/3` while `../slow` exists.
 fn with_slow_merge() -> Repo {
     let repo = conducted("");

@@ -56,6 +56,17 @@ fn work_that_no_commit_can_take_is_named_doubted_and_kept() {
 }
 
 #[test]
+fn a_lane_with_nothing_that_a_commit_can_take_parks_and_says_why() {
+    let repo = conducted("");
+    repo.write(".gitignore", "lib/\n").commit();
+    repo.lane("app", "git init -q app; touch app/main.py", "")
+        .lane("lib", "mkdir -p lib; touch lib/util.py", "");
+    repo.run("conduct").exits(2);
+    repo.stands("app", "waiting_approval", "app/main.py");
+    repo.stands("lib", "waiting_approval", "lib/util.py");
+}
+
+#[test]
 fn an_agent_that_is_told_can_mend_it_and_the_output_of_tools_is_no_work() {
     let script = "mkdir -p node_modules/x out/a src/lib/__pycache__; touch node_modules/x/y \
                   out/CACHEDIR.TAG out/a/b src/lib/__pycache__/c src/lib/util.py; if grep -q \

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 
 use lanelog_events::store::{Query, Record};
-use lanelog_events::{ActorKind, Body, Closure, Digest, Event, Seq, SessionId};
+use lanelog_events::{ActorKind, Body, Closure, Digest, Event, Seq, SessionId, TextRef};
 use lanelog_replay::{Range, replay};
 
 use crate::cast::Work;
@@ -42,7 +42,7 @@ fn check_work_is_kept(world: &mut World, log: &[Event]) -> Result<(), Box<dyn Er
         }
     }
 
-    let mut purged = BTreeSet::new();
+    let mut purged: BTreeSet<&TextRef> = BTreeSet::new();
     let mut runs = BTreeMap::new();
     for event in log {
         match &event.body {

@@ -48,7 +48,7 @@ pub fn would_approve(policy: &ApprovalPolicy, run: &Run, artifact: &Artifact) ->
     run.delivery.as_ref().is_some_and(|(_, delivery)| {
         delivery.verdict == Verdict::Pass && delivery.tree == artifact.tree
     }) && artifact.undone.is_empty()
-        && (run.terms.lane.is_none() || !artifact.files.is_empty())
+        && (run.terms.lane.is_none() || run.would_commit_some(artifact))
         && artifact
             .files
             .iter()

@@ -85,10 +85,13 @@ impl Run {
             Some(delivery.gaps().join("; "))
                 .filter(|gaps| !gaps.is_empty() && delivery.verdict != Verdict::Pass)
                 .map(|gaps| format!("is unrunnable: {gaps}")),
-            delivery
-                .files
-                .is_empty()
-                .then(|| "made no change at all".to_owned()),
+            match self.lack() {
+                Some(lack) => Some(format!("cannot deliver it all: {lack}")),
+                None => delivery
+                    .files
+                    .is_empty()
+                    .then(|| "made no change at all".to_owned()),
+            },
         ];
         let reasons = Vec::from_iter(reasons.into_iter().flatten());
         format!(

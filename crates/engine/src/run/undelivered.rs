@@ -1,7 +1,7 @@
 //! An agent's files that the checks see and no commit can take: ignored files, nested
 //! repositories, and changes to the files that were copied in.
 
-use lanelog_events::{Passage, Rules, text};
+use lanelog_events::{Artifact, Passage, RepoPath, Rules, text};
 
 use super::Run;
 
@@ -57,11 +57,20 @@ impl Run {
         self.rules >= Rules::EARNED_PASS && !self.undelivered.is_empty()
     }
 
+    /// Whether a commit would hold any of this. A nested repository is listed, and never committed.
+    pub(super) fn would_commit_some(&self, artifact: &Artifact) -> bool {
+        let is_left_out = |file: &RepoPath| {
+            self.has_undelivered_to_name()
+                && self.undelivered.iter().any(|path| path.is_within(file))
+        };
+        !artifact.files.iter().all(is_left_out)
+    }
+
     /// For the person.
     pub(super) fn lack(&self) -> Option<String> {
         self.has_undelivered_to_name().then(|| {
             format!(
-                "the checks saw work of the agent's that git ignores or cannot commit: {}",
+                "the agent left work that git ignores or cannot commit: {}",
                 text::sample(&self.undelivered, MOST_NAMED)
             )
         })

@@ -93,6 +93,16 @@ impl Host {
         Ok(order(&plans.into_iter().cloned().collect::<Vec<_>>(), jobs))
     }
 
+    /// Whether `HEAD` is a branch's. Internal.
+    #[doc(hidden)]
+    pub fn internal_is_on_branch(&self) -> Result<bool> {
+        Ok(self
+            .workspace
+            .repo
+            .ask(&["symbolic-ref", "--quiet", "HEAD"])?
+            .is_some())
+    }
+
     pub fn has_conductor(&self) -> bool {
         plan::has_conductor(&self.workspace)
     }
