@@ -12,7 +12,13 @@ pub(crate) fn decide(scene: &Scene) -> Option<Vec<Body>> {
     let worktree = scene.session.worktree.clone();
     let outcome = match &input.body {
         Body::IngestRequested(request) => gate::ingest(scene, request),
-        Body::MarkRequested(request) => gate::mark(scene, request),
+        Body::MarkRequested(request) => match gate::mark(scene, request) {
+            Ok(Body::MarkSet(mark)) => {
+                let listed = gate::after_mark(scene, &mark);
+                return Some([Body::MarkSet(mark)].into_iter().chain(listed).collect());
+            }
+            other => other,
+        },
         Body::PauseRequested(request) => {
             let until = request.length.map(|length| input.at.plus(length));
             let allowed = if until.is_some() {

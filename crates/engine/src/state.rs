@@ -7,7 +7,7 @@ use lanelog_events::{
     FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
     ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind,
     SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState,
-    SourceUpdated, Timestamp, WorktreeId, refers,
+    SourceUpdated, TestsListed, Timestamp, WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,8 @@ pub enum Part {
 pub struct Repository {
     pub marks: BTreeMap<FindingId, Mark>,
     pub providers: BTreeMap<SourceName, ProviderHealth>,
+    /// For each check, the tests that it reported when its failures became known.
+    pub tests: BTreeMap<CheckName, Fact<Vec<u32>>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,7 +73,8 @@ pub struct Session {
 }
 
 refers! {
-    State { worktrees, sessions }
+    State { repository, worktrees, sessions }
+    Repository { tests }
     Worktree { sources, checks, sightings, reloaded }
     Session { gate, conversation, run, plan }
 }
@@ -90,7 +93,10 @@ pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
 /// The part outside its own session that an event changes.
 pub fn shared_part(body: &Body) -> Option<Part> {
     let worktree = match body {
-        Body::MarkSet(_) | Body::MarkCleared(_) | Body::ProviderHealthChanged(_) => {
+        Body::MarkSet(_)
+        | Body::MarkCleared(_)
+        | Body::TestsListed(_)
+        | Body::ProviderHealthChanged(_) => {
             return Some(Part::Repository);
         }
         Body::LaneChanged(changed) => return Some(Part::Session(changed.plan.session())),
@@ -144,6 +150,7 @@ impl Repository {
         match body {
             Body::MarkSet(mark) => put(&mut self.marks, &mark.finding.id, Some(mark)),
             Body::MarkCleared(cleared) => put(&mut self.marks, &cleared.id, None),
+            Body::TestsListed(listed) => put(&mut self.tests, &listed.check, Some(&listed.tests)),
             Body::ProviderHealthChanged(health) => put(
                 &mut self.providers,
                 &health.provider,
@@ -327,15 +334,19 @@ impl Session {
 }
 
 /// The facts in the state that deciding on an input may read.
-pub struct Reads<'a>(Option<(&'a Session, Option<&'a Worktree>)>);
+pub struct Reads<'a> {
+    session: Option<&'a Session>,
+    shared: Option<(&'a Repository, &'a Worktree)>,
+}
 
 impl Refers for Reads<'_> {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
-        if let Some((session, worktree)) = &self.0 {
+        if let Some(session) = self.session {
             session.refer(to);
-            if let Some(worktree) = worktree {
-                worktree.refer(to);
-            }
+        }
+        if let Some((repository, worktree)) = self.shared {
+            repository.refer(to);
+            worktree.refer(to);
         }
     }
 }
@@ -385,12 +396,11 @@ impl State {
                 | Body::RulesAdopted(_)
         );
         let session = self.sessions.get(&input.session);
-        Reads(session.map(|session| {
-            (
-                session,
-                self.worktrees.get(&session.worktree).filter(|_| !is_light),
-            )
-        }))
+        let shared = |session: &Session| (&self.repository, self.worktree(&session.worktree));
+        Reads {
+            session,
+            shared: session.filter(|_| !is_light).map(shared),
+        }
     }
 
     /// The events that restate all that a session in this worktree could read.
@@ -402,7 +412,14 @@ impl State {
             .values()
             .cloned()
             .map(Body::ProviderHealthChanged);
+        let tests = self.repository.tests.iter().map(|(check, tests)| {
+            Body::TestsListed(TestsListed {
+                check: check.clone(),
+                tests: tests.clone(),
+            })
+        });
         marks
+            .chain(tests)
             .chain(health)
             .chain(self.worktree(worktree).restate(worktree))
             .collect()
@@ -435,8 +452,14 @@ impl State {
 
     /// Takes in parts that this state does not have.
     pub fn absorb(&mut self, other: Self) {
-        self.repository.marks.extend(other.repository.marks);
-        self.repository.providers.extend(other.repository.providers);
+        let Repository {
+            marks,
+            providers,
+            tests,
+        } = other.repository;
+        self.repository.marks.extend(marks);
+        self.repository.providers.extend(providers);
+        self.repository.tests.extend(tests);
         self.worktrees.extend(other.worktrees);
         self.sessions.extend(other.sessions);
     }

@@ -22,8 +22,8 @@ use crate::{
     ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded, RepairOpened, Rules,
     RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished, SandboxRunStarted, SecretsScanned,
     Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled, SightingsUpdated,
-    SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested, TextsPurged, TimerFired,
-    Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed, TurnEnded, TurnStarted,
+    SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested, TestsListed, TextsPurged,
+    TimerFired, Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed, TurnEnded, TurnStarted,
     VerificationVerdict, VerifyRequested, WorktreePrepared, words,
 };
 
@@ -237,6 +237,7 @@ event_types! {
     152 Command "verify_requested" VerifyRequested(VerifyRequested),
 
     9 Observation "rules_adopted" RulesAdopted(RulesAdopted),
+    47 Decision "tests_listed" TestsListed(TestsListed),
 }
 
 impl Body {

@@ -164,6 +164,7 @@ impl Refers for Body {
             Self::CheckStandingChanged(data) => data.standing.refer(to),
             Self::Delivered(data) => data.refer(to),
             Self::SightingsUpdated(data) => data.sightings.refer(to),
+            Self::TestsListed(data) => data.tests.refer(to),
             Self::IngestRequested(data) => data.refer(to),
             Self::SourceUpdated(data) => data.state.refer(to),
             Self::ConversationPinned(data) => data.refer(to),

@@ -31,6 +31,47 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     text.chars().map(shown).collect()
 }
 
+/// What shows as nothing, or as a plain space. The ranges are Unicode's default-ignorable ones.
+fn is_unseen(character: char) -> bool {
+    let is_ignorable = matches!(
+        character,
+        '\u{ad}'
+            | '\u{34f}'
+            | '\u{61c}'
+            | '\u{115f}'..='\u{1160}'
+            | '\u{17b4}'..='\u{17b5}'
+            | '\u{180b}'..='\u{180f}'
+            | '\u{200b}'..='\u{200f}'
+            | '\u{2060}'..='\u{206f}'
+            | '\u{3164}'
+            | '\u{fe00}'..='\u{fe0f}'
+            | '\u{ffa0}'
+            | '\u{fff0}'..='\u{fffb}'
+            | '\u{1bca0}'..='\u{1bca3}'
+            | '\u{1d173}'..='\u{1d17a}'
+            | '\u{e0000}'..='\u{e0fff}'
+    );
+    !matches!(character, ' ' | '\t' | '\n')
+        && (is_ignorable || is_active(character) || character.is_whitespace())
+}
+
+/// For text that someone is to judge. Lines and tabs stay, and whatever else would not be seen
+/// becomes an escape.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unseen) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unseen(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown.into()
+}
+
 /// Drops terminal escape sequences and active characters, but keeps lines and tabs.
 pub fn plain(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());

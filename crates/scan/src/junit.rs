@@ -1,6 +1,6 @@
 //! JUnit XML: which tests failed, and which passed.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::Path;
 
 use lanelog_events::{FailedTest, RepoPath, TestResults, text};
@@ -11,6 +11,7 @@ use crate::secrets::Redactor;
 use lanelog_system::files::{OnDisk, decode, read_entry};
 
 const EVIDENCE_LINES: usize = 8;
+const LONGEST_NAME: usize = 300;
 /// How many of the suites around a test go into its name.
 const DEEPEST_SUITES: usize = 32;
 
@@ -20,13 +21,88 @@ pub struct JunitReader<'a> {
     pub redactor: &'a Redactor,
 }
 
+/// The tests in the reports of one run of a check.
+#[derive(Default)]
+pub struct Tally {
+    failed: Vec<FailedTest>,
+    counts: HashMap<String, Counts>,
+}
+
+/// How the tests that share one name ended.
+#[derive(Default)]
+struct Counts {
+    failed: usize,
+    passed: usize,
+    skipped: usize,
+}
+
+/// Tests that share a name are numbered, the failed ones first. So one more failure is a new name.
+fn numbered(name: &str, number: usize) -> String {
+    if number == 1 {
+        name.to_owned()
+    } else {
+        format!("{name} (#{number} of this name)")
+    }
+}
+
+impl Tally {
+    fn of(&mut self, name: String) -> &mut Counts {
+        self.counts.entry(name).or_default()
+    }
+
+    fn fail(&mut self, mut test: FailedTest) {
+        let counts = self.of(test.name.clone());
+        counts.failed += 1;
+        test.name = numbered(&test.name, counts.failed);
+        self.failed.push(test);
+    }
+
+    pub fn into_results(self) -> TestResults {
+        let mut results = TestResults {
+            failed: self.failed,
+            ..TestResults::default()
+        };
+        for (name, counts) in &self.counts {
+            let mut digests = (counts.failed + 1..)
+                .map(|number| TestResults::name_digest(&numbered(name, number)));
+            results.passed.extend(digests.by_ref().take(counts.passed));
+            results.skipped.extend(digests.take(counts.skipped));
+        }
+        results.passed.sort_unstable();
+        results.skipped.sort_unstable();
+        results
+    }
+}
+
+fn is_fault(node: &Node) -> bool {
+    node.has_tag_name("failure") || node.has_tag_name("error")
+}
+
+fn is_suite(node: &Node) -> bool {
+    node.has_tag_name("testsuite") || node.has_tag_name("testsuites")
+}
+
+/// Whether a suite counts failures that nothing in it describes.
+fn hides_failures(suite: Node) -> bool {
+    let counts_some = |name| {
+        suite
+            .attribute(name)
+            .and_then(|count| count.parse::<u64>().ok())
+            .is_some_and(|count| count > 0)
+    };
+    let explains = |child: Node| {
+        is_suite(&child) || is_fault(&child) || child.children().any(|inner| is_fault(&inner))
+    };
+    (counts_some("failures") || counts_some("errors")) && !suite.children().any(explains)
+}
+
 impl JunitReader<'_> {
     /// A check that wrote no report is judged by its exit code alone.
     pub fn read(
         &self,
         report: &Path,
         cwd: Option<&RepoPath>,
-        tests: &mut TestResults,
+        tally: &mut Tally,
     ) -> Result<(), String> {
         let xml = match read_entry(report) {
             OnDisk::File { bytes, .. } if !bytes.trim_ascii().is_empty() => decode(&bytes),
@@ -40,33 +116,44 @@ impl JunitReader<'_> {
             .replace("&#x1B;", "");
         let document =
             roxmltree::Document::parse(xml.trim_start()).map_err(|error| error.to_string())?;
-        let mut failed: HashSet<String> =
-            tests.failed.iter().map(|test| test.name.clone()).collect();
-        for case in document
-            .descendants()
-            .filter(|node| node.has_tag_name("testcase"))
-        {
-            let name = self.redactor.line(&full_name(case), 300);
-            let child = |names: &[&str]| {
-                case.children()
-                    .find(|child| names.contains(&child.tag_name().name()))
-            };
-            match child(&["failure", "error"]) {
-                Some(failure) if failed.insert(name.clone()) => tests
-                    .failed
-                    .push(self.failed_test(name, case, failure, cwd)),
-                None if child(&["skipped"]).is_none() => {
-                    tests.passed.push(TestResults::name_digest(&name))
-                }
-                _ => {}
+        for node in document.descendants() {
+            let is_in_case = node
+                .parent()
+                .is_some_and(|parent| parent.has_tag_name("testcase"));
+            if node.has_tag_name("testcase") {
+                self.count_case(node, cwd, tally);
+            } else if is_fault(&node) && !is_in_case {
+                let holder = node.parent_element().unwrap_or(node);
+                tally.fail(self.failed_test(self.outside_tests(holder), holder, node, cwd));
+            } else if is_suite(&node) && hides_failures(node) {
+                tally.fail(FailedTest {
+                    message: "the report counts failures here, and names none".to_owned(),
+                    ..self.failed_test(self.outside_tests(node), node, node, cwd)
+                });
             }
         }
-        let failed: HashSet<u32> = failed
-            .iter()
-            .map(|name| TestResults::name_digest(name))
-            .collect();
-        tests.passed.retain(|name| !failed.contains(name));
         Ok(())
+    }
+
+    fn count_case(&self, case: Node, cwd: Option<&RepoPath>, tally: &mut Tally) {
+        let name = self.redactor.line(&full_name(case), LONGEST_NAME);
+        let skipped = case.children().find(|child| child.has_tag_name("skipped"));
+        // Node runs a test that is still to do, and reports a failure that it does not count.
+        let is_todo = skipped.is_some_and(|skipped| skipped.attribute("type") == Some("todo"));
+        match case.children().find(is_fault) {
+            Some(fault) if !is_todo => tally.fail(self.failed_test(name, case, fault, cwd)),
+            _ if skipped.is_some() => tally.of(name).skipped += 1,
+            _ => tally.of(name).passed += 1,
+        }
+    }
+
+    /// The name of a failure that belongs to no test.
+    fn outside_tests(&self, suite: Node) -> String {
+        let name = suite.attribute("name").unwrap_or("the run");
+        format!(
+            "{} (outside its tests)",
+            self.redactor.line(name, LONGEST_NAME)
+        )
     }
 
     fn failed_test(

@@ -1,5 +1,6 @@
 //! Lanes and plans, for a person.
 
+use crate::render::for_review;
 use lanelog_events::{LaneState, Layer, LayerStatus, Oid, TextRef, Verdict, WitnessedCheck, text};
 use lanelog_projections::{LaneRow, PlanRow};
 
@@ -128,7 +129,7 @@ pub fn plan(out: &mut Output, plan: &PlanRow, reader: &Reader) {
     }
     if let Some(approval) = plan.approval {
         if let Some(words) = read(plan.proposal) {
-            out.text(format!("\nProposed:\n{}", words.trim_end()));
+            out.text(format!("\nProposed:\n{}", for_review(words.trim_end())));
         }
         out.text(format!(
             "It waits for a person. Read it with `lanelog plan show {}`; then `lanelog approve \

@@ -4,10 +4,12 @@ pub mod delivery;
 mod narrator;
 pub mod plan;
 mod progress;
+mod review;
 pub mod run;
 mod summary;
 pub mod timeline;
 
 pub use narrator::{Line, Narrator};
 pub use progress::Progress;
+pub use review::for_review;
 pub use summary::summary;

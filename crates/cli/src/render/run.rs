@@ -168,12 +168,14 @@ pub fn status(out: &mut Output, status: &RunStatus) {
 }
 
 pub fn diff(out: &mut Output, diff: &str, most_lines: usize) {
+    let diff = super::for_review(diff);
     let mut lines = diff.lines();
     for line in lines.by_ref().take(most_lines) {
         out.line([match line.as_bytes() {
             [b'+', ..] => toned(Verdict::Pass, line),
             [b'-', ..] => toned(Verdict::Blocked, line),
             [b' ', ..] => plain(line),
+            _ if line.starts_with("Warning:") => toned(Verdict::Unverified, line),
             _ => dim(line),
         }]);
     }

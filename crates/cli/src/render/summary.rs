@@ -144,6 +144,7 @@ pub fn summary(body: &Body) -> String {
                 because(reason)
             )
         }
+        Body::TestsListed(listed) => format!("the tests of {}", listed.check),
         Body::MarkCleared(cleared) => format!("{} ({})", cleared.id, cleared.cause),
         Body::PauseRequested(request) => request
             .length

@@ -1,6 +1,7 @@
 //! What the TUI shows, and where the person is in it.
 
-use lanelog_events::{ApprovalId, Event, Seq, SessionId, text};
+use crate::render::for_review;
+use lanelog_events::{ApprovalId, Event, Seq, SessionId};
 use lanelog_host::{ErrorCode, Result};
 use lanelog_projections::{LaneRow, Page, SessionRow};
 
@@ -176,7 +177,7 @@ impl<'a> Board<'a> {
             Some(text) => reader.record().text(text)?,
             None => None,
         };
-        let diff = diff.map(|diff| text::plain(&diff).replace('\t', "    "));
+        let diff = diff.map(|diff| for_review(&diff).replace('\t', "    "));
         Ok(Some(SessionPane {
             overview,
             timeline,

@@ -106,21 +106,44 @@ fn findings(shown: &SessionPane, width: usize) -> Vec<Line<'static>> {
     lines
 }
 
-fn diff(shown: &SessionPane) -> Vec<Line<'_>> {
-    fn line(line: &str) -> Line<'_> {
-        match line.as_bytes() {
-            [b'+', ..] => Line::from(line).green(),
-            [b'-', ..] => Line::from(line).red(),
-            _ => Line::from(line),
-        }
-    }
-    shown
+/// Long lines are wrapped, since what lay past the edge would be approved unseen.
+fn diff(shown: &SessionPane, width: usize) -> Vec<Line<'static>> {
+    let diff = shown
         .diff
         .as_deref()
-        .unwrap_or("There is no diff until an approval is asked for.")
-        .lines()
-        .map(line)
-        .collect()
+        .unwrap_or("There is no diff until an approval is asked for.");
+    let mut lines = Vec::new();
+    for line in diff.lines() {
+        let style = match line.as_bytes() {
+            [b'+', ..] => Style::new().green(),
+            [b'-', ..] => Style::new().red(),
+            _ => Style::new(),
+        };
+        lines.extend(
+            in_columns(line, width)
+                .into_iter()
+                .map(|piece| Line::styled(piece.to_owned(), style)),
+        );
+    }
+    lines
+}
+
+/// Cuts a line into pieces that fit. A character outside ASCII may take two columns.
+fn in_columns(line: &str, width: usize) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut used = 0;
+    for (at, character) in line.char_indices() {
+        let columns = if character.is_ascii() { 1 } else { 2 };
+        if used > 0 && used + columns > width {
+            pieces.push(&line[start..at]);
+            start = at;
+            used = 0;
+        }
+        used += columns;
+    }
+    pieces.push(&line[start..]);
+    pieces
 }
 
 fn footer(board: &Board) -> Line<'static> {
@@ -197,7 +220,7 @@ pub fn draw(frame: &mut Frame, board: &mut Board) {
     let lines = match (&board.shown, board.tab, board.entries.get(board.selected)) {
         (Some(shown), Tab::Stream, _) => stream(shown, width),
         (Some(shown), Tab::Findings, _) => findings(shown, width),
-        (Some(shown), Tab::Diff, _) => diff(shown),
+        (Some(shown), Tab::Diff, _) => diff(shown, width),
         (None, _, Some(entry)) => vec![
             text::line(
                 entry

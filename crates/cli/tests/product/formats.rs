@@ -112,6 +112,13 @@ fn gates(repo: &Repo) {
     repo.sh("lanelog pause; lanelog pause --off");
 }
 
+fn known_tests(repo: &Repo) {
+    let report = "echo \"<testcase name='old'><failure/></testcase>\" > {report}";
+    repo.write("lanelog.toml", check("unit", report, ""))
+        .ok("baseline");
+    repo.sh("git checkout lanelog.toml");
+}
+
 fn conversation(repo: &Repo) {
     repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "Go" }));
     repo.write("a.txt", "TODO\n").write(
@@ -226,6 +233,7 @@ fn one_store_can_hold_every_event_type() {
     conversation(&repo);
     runs(&repo);
     lanes(&repo);
+    known_tests(&repo);
     session_under(&repo, json!(Rules::FIRST));
     repo.sh(
         "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog \

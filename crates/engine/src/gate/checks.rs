@@ -13,7 +13,7 @@ use lanelog_events::{
 };
 
 use super::lane::{Candidate, TurnEndLaneParts};
-use super::{Turn, guard};
+use super::{Turn, guard, known_tests};
 
 /// Whether a run passed, failed, or never came to a verdict.
 pub fn outcome(run: &CheckRun) -> CheckStatus {
@@ -251,6 +251,7 @@ pub(super) fn absorb(turn: &Turn, need: &CheckNeed, ended: Seq) -> Vec<Body> {
     [Body::CheckStandingChanged(changed)]
         .into_iter()
         .chain(cleared)
+        .chain(known_tests::after_run(turn, run))
         .collect()
 }
 
@@ -396,8 +397,14 @@ pub(super) fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Tu
             binding: false,
         };
         candidates.extend(run.tests.failed.iter().map(Some).map(candidate));
+        let vanished = known_tests::vanished(turn, spec, run);
         if run.tests.failed.is_empty() || was_cut_short(turn, spec, run) {
             candidates.push(candidate(None));
+        } else if vanished > 0 {
+            candidates.push(Candidate {
+                message: vanished_message(vanished, run),
+                ..candidate(None)
+            });
         }
     }
     let headings = [
@@ -422,6 +429,17 @@ fn was_cut_short(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> bool {
     run.ending
         .exit_code()
         .is_none_or(|code| code > 1 && run.tests.failed.iter().all(is_known_as_plain_failure))
+}
+
+fn vanished_message(vanished: usize, run: &CheckRun) -> String {
+    let tests = text::count(vanished, "test");
+    let message = format!(
+        "its report has lost {tests} since its failures became known\nA suite may have failed to \
+         load. If tests were removed or renamed on purpose, a person can run `lanelog baseline` \
+         again.\n{}",
+        run.excerpt
+    );
+    message.trim_end().to_owned()
 }
 
 fn failure_message(

@@ -4,6 +4,7 @@ mod checks;
 mod composer;
 mod guard;
 mod identity;
+mod known_tests;
 mod lane;
 mod lanes;
 mod marks;
@@ -22,6 +23,7 @@ pub use checks::outcome as check_outcome;
 pub(crate) use composer::message::{Brief, nudge, speak};
 pub(crate) use composer::notes::CONFIGURATION_EDITED;
 pub(crate) use identity::check_id;
+pub(crate) use known_tests::after_mark;
 use lanelog_events::{
     Audience, Body, Delivery, Fact, GateRequest, Memory, MemoryUpdated, Need, ProviderPolicy,
     Scope, SessionEnded, Settings,
@@ -89,7 +91,7 @@ impl<'a> Step<'a> {
         };
         for decision in &step.decisions {
             match decision {
-                Body::MarkCleared(_) | Body::ProviderHealthChanged(_) => {
+                Body::MarkCleared(_) | Body::TestsListed(_) | Body::ProviderHealthChanged(_) => {
                     step.repository.to_mut().apply(decision)
                 }
                 _ => step.worktree.to_mut().apply(decision),

@@ -1,5 +1,6 @@
 //! Runs of the repository's checks, and what stands from them between turns.
 
+use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -63,12 +64,23 @@ pub struct TestResults {
     pub failed: Vec<FailedTest>,
     /// Short digests of the names of the tests that passed, in order.
     pub passed: Vec<u32>,
+    /// Likewise for those that were skipped, or are still to do.
+    #[serde(default, with = "Since::<2, Vec<u32>>")]
+    pub skipped: Vec<u32>,
 }
 
 impl TestResults {
     pub fn name_digest(name: &str) -> u32 {
         Digest::of(name.as_bytes()).short() as u32
     }
+}
+
+/// The tests that a check reported when its failures became known.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TestsListed {
+    pub check: CheckName,
+    /// Short digests of their names, in order.
+    pub tests: Fact<Vec<u32>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

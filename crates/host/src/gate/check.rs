@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use lanelog_events::{
     CheckNeed, CheckRun, CheckSpec, Digest, Ending, Fact, REPORT_PLACEHOLDER, RepoPath,
-    SandboxSettings, TestResults, TextRef, store, text,
+    SandboxSettings, TextRef, store, text,
 };
-use lanelog_scan::junit::JunitReader;
+use lanelog_scan::junit::{JunitReader, Tally};
 use lanelog_system::files::{create_private_folder, native, scratch};
 use lanelog_system::process::{Job, Limit, batches};
 
@@ -43,11 +43,10 @@ impl Check<'_> {
 
         let started = Instant::now();
         let mut output = Output::new(workspace)?;
-        let mut tests = TestResults::default();
+        let mut tests = Tally::default();
         let ending = self.run_batches(&mut output, &mut tests)?;
         let duration_ms = started.elapsed().into();
         let (output, excerpt) = output.finish()?;
-        tests.passed.sort_unstable();
 
         let after = Tree::read(workspace.root(), &workspace.repo.status()?);
         let changed = Fact::new(tree.differences(&after));
@@ -63,13 +62,13 @@ impl Check<'_> {
             ending,
             duration_ms,
             output: Some(output),
-            tests: Fact::new(tests),
+            tests: Fact::new(tests.into_results()),
             tree_after: tree.digest(),
             changed,
         })
     }
 
-    fn run_batches(&self, output: &mut Output, tests: &mut TestResults) -> Result<Ending> {
+    fn run_batches(&self, output: &mut Output, tests: &mut Tally) -> Result<Ending> {
         let workspace = self.launcher.workspace;
         let cwd = self.spec.cwd.as_ref().map(native).unwrap_or_default();
         let directory = workspace.root().join(&cwd);
@@ -133,6 +132,11 @@ impl Check<'_> {
                 .any(|passed| name == passed.as_str());
             value.is_some() || !is_passed
         });
+        // Without this, jest-junit leaves out a suite that does not load.
+        job.environment.push((
+            "JEST_JUNIT_REPORT_TEST_SUITE_ERRORS".into(),
+            Some("true".into()),
+        ));
         if let Some(settings) = self.sandbox {
             self.launcher.confine(&mut job, settings);
         }

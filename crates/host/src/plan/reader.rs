@@ -32,7 +32,7 @@ Answer with one JSON object and nothing else. With nothing to report, give an em
 {\"findings\": [{\"path\": \"tests/a.py\", \"line\": 12, \"message\": \"one sentence\"}]}";
 
 fn quoted(diff: &str) -> String {
-    text::plain(diff)
+    text::visible(diff)
         .lines()
         .map(|line| format!("| {line}\n"))
         .collect()

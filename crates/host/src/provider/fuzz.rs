@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use lanelog_engine::provider::cap::Cap;
 use lanelog_events::{
     AgentSpec, Body, Dialect, Digest, Ending, Format, Millis, Operation, Protocol, Question,
-    RepoPath, ResultPayload, TestResults, Timestamp,
+    RepoPath, ResultPayload, Timestamp,
 };
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use super::{ShownTree, Window, edit, wire};
 use crate::Host;
 use lanelog_agents::stream::Reader;
 use lanelog_agents::{Engagement, Reach};
-use lanelog_scan::junit::JunitReader;
+use lanelog_scan::junit::{JunitReader, Tally};
 use lanelog_scan::reports::{Age, Anchoring, Base, Cited, Detected, Locator, ReportFile};
 use lanelog_scan::secrets::Redactor;
 use lanelog_system::process::Stream;
@@ -31,7 +31,7 @@ pub fn report(host: &mut Host, bytes: &[u8], locates: bool) {
         root: host.root(),
         redactor: &host.workspace.redactor,
     };
-    let _ = junit.read(&path, None, &mut TestResults::default());
+    let _ = junit.read(&path, None, &mut Tally::default());
     let file = ReportFile::new(File::open(&path).unwrap()).unwrap();
     let formats = match file.detect() {
         Ok(Detected::Format(format)) => vec![format],

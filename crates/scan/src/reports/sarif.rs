@@ -1,5 +1,6 @@
 //! SARIF 2.1. Nearly every field is optional, and indexes and bases belong to their run.
 
+use serde::de::IgnoredAny;
 use std::collections::{BTreeMap, HashMap};
 
 use lanelog_events::{Level, Subject};
@@ -9,6 +10,17 @@ use super::{Base, Many, Parsed, Quote, RawRow, ReportFile, first};
 
 /// How many bases may refer to one another before it is taken for a cycle.
 const DEEPEST_BASE: usize = 16;
+
+const KINDS: &[&str] = &[
+    "fail",
+    "review",
+    "open",
+    "pass",
+    "notApplicable",
+    "informational",
+];
+const LEVELS: &[&str] = &["error", "warning", "note", "none"];
+const SUPPRESSION_KINDS: &[&str] = &["inSource", "external"];
 
 #[derive(Deserialize)]
 struct Log {
@@ -25,6 +37,12 @@ struct Run {
     artifacts: Many<Artifact>,
     original_uri_base_ids: Option<BTreeMap<String, ArtifactLocation>>,
     invocations: Many<Invocation>,
+    external_property_file_references: Option<ExternalFiles>,
+}
+
+#[derive(Deserialize)]
+struct ExternalFiles {
+    results: Option<Vec<IgnoredAny>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,6 +113,7 @@ struct Outcome {
 
 #[derive(Deserialize)]
 struct Suppression {
+    kind: Option<Box<str>>,
     #[serde(alias = "state")]
     status: Option<String>,
 }
@@ -180,7 +199,33 @@ fn filled(template: &str, arguments: &[String]) -> String {
         .join("{")
 }
 
+/// A word that SARIF does not define could hide a result, or lower its level.
+fn check_word(field: &str, word: Option<&str>, defined: &[&str]) -> Result<(), String> {
+    if word.is_none_or(|word| defined.contains(&word)) {
+        return Ok(());
+    }
+    Err(format!(
+        "its `{field}` is not one that SARIF defines ({})",
+        defined.join(", ")
+    ))
+}
+
 impl Outcome {
+    fn check(&self) -> Result<(), String> {
+        check_word("kind", self.kind.as_deref(), KINDS)?;
+        check_word("level", self.level.as_deref(), LEVELS)?;
+        for suppression in &self.suppressions.0 {
+            let kind = suppression.kind.as_deref().unwrap_or_default();
+            check_word("suppressions.kind", Some(kind), SUPPRESSION_KINDS)?;
+        }
+        Ok(())
+    }
+
+    /// The tool could not decide, and leaves it to a person.
+    fn is_undecided(&self) -> bool {
+        matches!(self.kind.as_deref(), Some("review" | "open"))
+    }
+
     fn counts(&self) -> bool {
         let is_accepted = |suppression: &Suppression| {
             suppression
@@ -188,13 +233,50 @@ impl Outcome {
                 .as_deref()
                 .is_none_or(|status| status == "accepted")
         };
-        self.kind.as_deref().is_none_or(|kind| kind == "fail")
+        (self.kind.as_deref().is_none_or(|kind| kind == "fail") || self.is_undecided())
             && self.baseline_state.as_deref() != Some("absent")
             && !self.suppressions.0.iter().any(is_accepted)
     }
 }
 
 impl Run {
+    fn rules(&self) -> impl Iterator<Item = &Rule> {
+        let components = self.tool.extensions.0.iter().chain([&self.tool.driver]);
+        components.flat_map(|component| &component.rules.0)
+    }
+
+    /// Refuses what would be read as less than the tool meant.
+    fn check(&self) -> Result<(), String> {
+        if self
+            .tool
+            .driver
+            .name
+            .as_deref()
+            .is_none_or(|name| name.trim().is_empty())
+        {
+            return Err("it has no `tool.driver.name`, which SARIF requires".to_owned());
+        }
+        let external = self.external_property_file_references.as_ref();
+        if external
+            .and_then(|files| files.results.as_ref()?.first())
+            .is_some()
+        {
+            return Err("its results are in other files; have the tool write one file".to_owned());
+        }
+        for (rule, number) in self.rules().zip(1..) {
+            let configuration = rule.default_configuration.as_ref();
+            let level = configuration.and_then(|configuration| configuration.level.as_deref());
+            check_word("level", level, LEVELS)
+                .map_err(|cause| format!("rule {number}: {cause}"))?;
+        }
+        for (outcome, number) in self.results.iter().flatten().zip(1..) {
+            outcome
+                .check()
+                .map_err(|cause| format!("result {number}: {cause}"))?;
+        }
+        Ok(())
+    }
+
     fn failure(&self) -> Option<String> {
         let Some(failed) = self
             .invocations
@@ -243,6 +325,7 @@ impl Run {
     }
 
     fn row(&self, outcome: Outcome, rules_by_id: &HashMap<&str, &Rule>) -> RawRow {
+        let is_undecided = outcome.is_undecided();
         let reference = outcome.rule.unwrap_or_default();
         let extension = reference
             .tool_component
@@ -256,6 +339,7 @@ impl Run {
             .as_deref()
             .or_else(|| rule?.default_configuration.as_ref()?.level.as_deref())
         {
+            _ if is_undecided => Level::Note,
             Some("error") => Level::Error,
             Some("note" | "none") => Level::Note,
             _ => Level::Warning,
@@ -337,7 +421,9 @@ pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
         if log.runs.0.is_empty() {
             parsed.failure = Some("its report has no `runs`, so nothing was scanned".to_owned());
         }
-        for mut run in log.runs.0 {
+        for (mut run, number) in log.runs.0.into_iter().zip(1..) {
+            run.check()
+                .map_err(|cause| format!("run {number}: {cause}"))?;
             parsed.failure = parsed.failure.or(run.failure());
             parsed.tool = parsed.tool.or(run.tool.driver.name.clone());
             let ended = run
@@ -347,14 +433,8 @@ pub(super) fn read(file: &ReportFile) -> Result<Parsed, String> {
                 .filter_map(|invocation| invocation.end_time_utc.as_ref()?.parse().ok());
             parsed.made_at = ended.chain(parsed.made_at).min();
             let outcomes = run.results.take().unwrap_or_default();
-            let rules = run
-                .tool
-                .extensions
-                .0
-                .iter()
-                .chain([&run.tool.driver])
-                .flat_map(|component| &component.rules.0);
-            let rules_by_id = rules
+            let rules_by_id = run
+                .rules()
                 .filter_map(|rule| Some((rule.id.as_deref()?, rule)))
                 .collect();
             parsed.rows.reserve(outcomes.len());

@@ -152,12 +152,12 @@ impl Section {
             );
             rows.push(row.at(license.file_path, base.clone(), None, None));
         }
-        for found in self.misconfigurations.0.into_iter().filter(|found| {
-            found
-                .status
-                .as_deref()
-                .is_none_or(|status| status == "FAIL")
-        }) {
+        for found in self
+            .misconfigurations
+            .0
+            .into_iter()
+            .filter(|found| !matches!(found.status.as_deref(), Some("PASS" | "EXCEPTION")))
+        {
             let message = filled(found.message).or(found.title).unwrap_or_default();
             let row = RawRow::new(
                 Subject::Misconfiguration,

@@ -1,5 +1,6 @@
 //! Pieces that several pages have.
 
+use crate::render::for_review;
 use std::fmt::Display;
 
 use lanelog_events::{
@@ -58,18 +59,19 @@ pub fn empty(what: &str, next: &str) -> Markup {
 
 pub fn diff(diff: &str) -> Markup {
     const LINES: usize = 3000;
-    let diff = text::plain(diff);
+    let diff = for_review(diff);
     let kind = |line: &str| match line.as_bytes() {
         [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => "meta",
         [b'+', ..] => "add",
         [b'-', ..] => "del",
         [b' ', ..] => "same",
+        _ if line.starts_with("Warning:") => "del",
         _ => "meta",
     };
     html! {
         pre.diff.card tabindex="0" {
             @for line in diff.lines().take(LINES) {
-                span class=(kind(line)) { (text::clip(line, 1000)) "\n" }
+                span class=(kind(line)) { (line) "\n" }
             }
         }
         @if diff.lines().nth(LINES).is_some() {

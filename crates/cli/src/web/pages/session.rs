@@ -1,5 +1,6 @@
 //! A session, and a delivery.
 
+use crate::render::for_review;
 use lanelog_events::{Deliverable, Delivery, Envelope, Event, Seq, SessionKind, Stage, text};
 use lanelog_host::Result;
 use lanelog_projections::SessionRow;
@@ -197,7 +198,7 @@ pub fn session(visit: &Visit, name: &str) -> Result<Content> {
             section {
                 @if row.kind == SessionKind::Plan {
                     h2 { "Proposed" }
-                    pre.card { (text::plain(&work)) }
+                    pre.card { (for_review(&work)) }
                 } @else {
                     h2 { "Diff" }
                     (diff(&work))

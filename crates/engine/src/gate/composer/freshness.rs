@@ -20,6 +20,8 @@ enum Unseen {
 
 pub(super) struct Pass<'a> {
     judged: Vec<(Gated<'a>, Option<Unseen>)>,
+    /// The cited lines that the change wrote.
+    new_lines: BTreeSet<(&'a RepoPath, u32)>,
 }
 
 /// A file that was looked at, with its wanted lines by content.
@@ -206,10 +208,18 @@ impl<'a> Pass<'a> {
                 }
             }
         }
+        let mut new_lines = BTreeSet::new();
         for (gated, _) in &mut judged {
             gated.inherited = is_inherited(turn, gated, &sights);
+            if let (Some(path), Some(lines)) = (gated.path, gated.lines)
+                && gated.holds()
+                && turn.file(path).is_some()
+                && !is_on_old_line(turn, gated, &sights)
+            {
+                new_lines.insert((path, lines.first));
+            }
         }
-        Self { judged }
+        Self { judged, new_lines }
     }
 
     /// A lane's rows.
@@ -231,6 +241,10 @@ impl<'a> Pass<'a> {
             }
         };
         declared.rows.iter().map(row).collect()
+    }
+
+    pub fn into_new_lines(self) -> BTreeSet<(&'a RepoPath, u32)> {
+        self.new_lines
     }
 
     /// At most one event of each kind, however many rows and lanes there are.
@@ -367,14 +381,7 @@ fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
     let Some(path) = gated.path else {
         return scope.is_commit();
     };
-    let changed = turn.file(path);
-    let pinned = || {
-        scope.pin()?.file(
-            changed
-                .and_then(|file| file.renamed_from.as_ref())
-                .unwrap_or(path),
-        )
-    };
+
     if let Some(arrival) = reported.arrival {
         let Subject::Secret(Some(value)) = reported.row.subject else {
             return *arrival == Arrival::Before;
@@ -396,7 +403,7 @@ fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
         return *arrival == Arrival::Before || (*arrival == Arrival::Uncommitted && was_pinned());
     }
     let wants_change = reported.feed.scope == SourceScope::Change;
-    if changed.is_none() {
+    if turn.file(path).is_none() {
         let is_outside = reported
             .row
             .place
@@ -404,14 +411,28 @@ fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
             .is_some_and(|place| place.seen == Seen::Outside);
         return scope.is_commit() || (wants_change && !is_outside);
     }
-    let (Some(anchor), Some(file)) = (
-        reported
-            .row
-            .anchor()
-            .filter(|anchor| wants_change && !anchor.provoked),
-        sights.files.get(path),
-    ) else {
+    wants_change && is_on_old_line(turn, gated, sights)
+}
+
+/// Whether a row in a changed file cites a line that was there before the change.
+fn is_on_old_line(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
+    let anchor = gated
+        .reported
+        .row
+        .anchor()
+        .filter(|anchor| !anchor.provoked);
+    let file = gated.path.and_then(|path| sights.files.get(path));
+    let (Some(anchor), Some(file)) = (anchor, file) else {
         return false;
+    };
+    let pinned = || {
+        let earlier_name = turn
+            .file(file.path)
+            .and_then(|changed| changed.renamed_from.as_ref());
+        turn.request
+            .scope
+            .pin()?
+            .file(earlier_name.unwrap_or(file.path))
     };
     // Of several equal lines, the new ones are those with other neighbours.
     let in_base = file.in_base.count(anchor.content);

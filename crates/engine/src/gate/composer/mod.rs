@@ -5,6 +5,8 @@ pub(super) mod message;
 pub(super) mod notes;
 mod queries;
 
+use lanelog_events::Content;
+use lanelog_events::Rules;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
@@ -77,7 +79,7 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
         pass.labelled(&packages::declare(&context)),
         turn,
     ));
-    drop(pass);
+    let new_lines = pass.into_new_lines();
     whole.absorb(ownership::conclude(turn));
 
     let TurnEndLaneParts {
@@ -86,6 +88,11 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
         places,
     } = whole;
     say_each_place_once(&mut sifted, &places);
+    if turn.rules >= Rules::EARNED_PASS {
+        sifted
+            .standing
+            .sort_by_cached_key(|finding| nearness(turn, &new_lines, finding));
+    }
     decisions.extend(checks::retire(turn));
     decisions.extend(
         identity::remember(turn, std::mem::take(&mut sifted.sightings))
@@ -99,6 +106,32 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
         &heard,
     );
     Ok((Progress::Concluded { delivery, memory }, decisions))
+}
+
+/// How near a finding lies to the change. Every list is cut short, so the nearest come first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Nearness {
+    OnItsLines,
+    InItsFiles,
+    Elsewhere,
+}
+
+fn nearness(turn: &Turn, new_lines: &BTreeSet<(&RepoPath, u32)>, finding: &Finding) -> Nearness {
+    let has_changed_lines = |path: &&RepoPath| {
+        turn.file(path)
+            .is_some_and(|file| matches!(file.content, Content::File(_)))
+    };
+    let Some(path) = finding.path.as_ref().filter(has_changed_lines) else {
+        return Nearness::Elsewhere;
+    };
+    if finding
+        .line
+        .is_some_and(|line| new_lines.contains(&(path, line)))
+    {
+        Nearness::OnItsLines
+    } else {
+        Nearness::InItsFiles
+    }
 }
 
 impl TurnEndLaneParts {

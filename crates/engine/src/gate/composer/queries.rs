@@ -1,5 +1,6 @@
 //! Which cited files to look at: each once, whoever cites it, under one budget.
 
+use lanelog_events::Rules;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
@@ -18,22 +19,26 @@ pub(super) fn cited<'a>(reported: &Reported<'a>) -> Option<&'a Place> {
 }
 
 /// Takes a path from each source in turn, so that a flood from one cannot starve another.
-fn within_budget<'a>(rows: &[Reported<'a>], budget: usize) -> BTreeSet<&'a RepoPath> {
-    let mut by_source: BTreeMap<&SourceName, BTreeSet<(bool, &RepoPath)>> = BTreeMap::new();
+/// Within a source, secrets come first, and then the change's own files.
+fn within_budget<'a>(turn: &Turn, rows: &[Reported<'a>]) -> BTreeSet<&'a RepoPath> {
+    let budget = turn.settings.path_budget as usize;
+    let mut by_source: BTreeMap<&SourceName, BTreeSet<(bool, bool, &RepoPath)>> = BTreeMap::new();
     for reported in rows {
         if let Some(place) = cited(reported) {
             let can_wait = reported.row.subject.kind() != Kind::Secret;
-            by_source
-                .entry(&reported.feed.source)
-                .or_default()
-                .insert((can_wait, &place.path));
+            let is_elsewhere = turn.rules >= Rules::EARNED_PASS && turn.file(&place.path).is_none();
+            by_source.entry(&reported.feed.source).or_default().insert((
+                can_wait,
+                is_elsewhere,
+                &place.path,
+            ));
         }
     }
     let mut queues: Vec<_> = by_source.into_values().map(BTreeSet::into_iter).collect();
     let mut chosen = BTreeSet::new();
     while !queues.is_empty() {
         queues.retain_mut(|queue| {
-            chosen.len() < budget && queue.any(|(_, path)| chosen.insert(path))
+            chosen.len() < budget && queue.any(|(.., path)| chosen.insert(path))
         });
     }
     chosen
@@ -47,11 +52,10 @@ pub(super) fn need(turn: &Turn, rows: &[Reported]) -> Option<Need> {
         wanted: vec![],
         secrets: vec![],
     };
-    let mut queries: BTreeMap<&RepoPath, PathQuery> =
-        within_budget(rows, turn.settings.path_budget as usize)
-            .into_iter()
-            .map(|path| (path, empty(path)))
-            .collect();
+    let mut queries: BTreeMap<&RepoPath, PathQuery> = within_budget(turn, rows)
+        .into_iter()
+        .map(|path| (path, empty(path)))
+        .collect();
     for reported in rows {
         let Some(Place {
             path,
