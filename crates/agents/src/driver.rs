@@ -140,3 +140,10 @@ impl Engagement<'_> {
         self.driver()?.home.own_folder()
     }
 }
+
+impl Agent {
+    /// The person's own settings folder, wherever a variable has moved it.
+    pub fn own_folder(&self) -> Option<PathBuf> {
+        self.driver.home.own_folder()
+    }
+}

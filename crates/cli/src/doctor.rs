@@ -22,6 +22,7 @@ fn hook(hook: &HookStatus) -> Span {
         });
     plain(match (&hook.file, hook.last_fired) {
         (Some(file), _) => format!("installed in {file}; {fired}"),
+        (None, None) if hook.caveat.is_some() => "not installed".to_owned(),
         (None, Some(_)) => format!("not installed; {fired}"),
         (None, None) => format!("not installed: lanelog init {}", hook.caller),
     })
@@ -114,12 +115,12 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
             plain(format!("made {}", local_time(report.made_at))),
         )
     }));
-    rows.extend(
-        diagnosis
-            .hooks
-            .iter()
-            .map(|status| (format!("hook {}", status.caller), hook(status))),
-    );
+    for status in &diagnosis.hooks {
+        rows.push((format!("hook {}", status.caller), hook(status)));
+        if let Some(caveat) = &status.caveat {
+            rows.push((String::new(), toned(Verdict::Unverified, caveat)));
+        }
+    }
     rows.extend(diagnosis.paused_until.map(|until| {
         (
             "paused".to_owned(),

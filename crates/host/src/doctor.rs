@@ -13,7 +13,7 @@ use lanelog_system::sandbox;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::install::{installed_hook, lost_program};
+use crate::install::{Presence, find_hook, lost_program};
 use crate::run::agents_found;
 use crate::{Error, ErrorCode, Host, Options};
 use lanelog_system::files::{native, which};
@@ -83,6 +83,8 @@ pub struct HookStatus {
     pub installed: bool,
     pub file: Option<String>,
     pub last_fired: Option<Timestamp>,
+    /// Why it does not run although it is written somewhere, or when it does not.
+    pub caveat: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -142,7 +144,7 @@ pub fn diagnose(options: Options) -> Diagnosis {
 
 impl Diagnosis {
     fn read_hook(&mut self, repo: &Repo, name: HookCaller) {
-        let file = installed_hook(repo, name);
+        let Presence { file, caveat } = find_hook(repo, name);
         let lost = |program| {
             Error::new(
                 ErrorCode::Config,
@@ -161,6 +163,7 @@ impl Diagnosis {
             installed: file.is_some(),
             file: file.map(|path| repo.shown(&path)),
             last_fired: None,
+            caveat,
         });
     }
 

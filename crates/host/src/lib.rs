@@ -18,6 +18,7 @@ pub mod provider;
 mod recorder;
 pub mod run;
 mod runtime;
+mod shell;
 mod workspace;
 mod worktree;
 

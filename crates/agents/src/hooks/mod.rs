@@ -25,6 +25,14 @@ pub struct Hooks {
     pub reads_main_checkout: bool,
     /// What 1 means as a hook's `timeout`.
     pub timeout_unit: Millis,
+    /// Its settings may hold comments.
+    pub allows_comments: bool,
+    /// It reads a repository's hooks only when it is started at the root.
+    pub needs_root: bool,
+    /// The setting that switches all hooks off, as a JSON pointer, and the value that does so.
+    pub off_switch: Option<(&'static str, bool)>,
+    /// The setting that lists the hooks which are switched off, by name or command.
+    pub off_list: Option<&'static str>,
     /// How long it waits for a hook that names no timeout.
     pub default_timeout: Millis,
     /// What a person must still do once the hooks are written.

@@ -19,6 +19,10 @@ pub static AGENT: Agent = Agent {
         personal_file: ".claude/settings.local.json",
         reads_main_checkout: true,
         timeout_unit: Millis(1000),
+        allows_comments: false,
+        needs_root: true,
+        off_switch: Some(("/disableAllHooks", true)),
+        off_list: None,
         default_timeout: Millis(600_000),
         advice: "Start Claude Code at the repository's root; it does not load these hooks in a \
                  subfolder.",

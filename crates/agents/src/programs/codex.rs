@@ -23,6 +23,10 @@ pub static AGENT: Agent = Agent {
         personal_file: ".codex/hooks.json",
         reads_main_checkout: false,
         timeout_unit: Millis(1000),
+        allows_comments: false,
+        needs_root: false,
+        off_switch: None,
+        off_list: None,
         default_timeout: Millis(600_000),
         advice: "Codex skips hooks that you have not trusted: start it here, trust the project, \
                  and approve them under /hooks.",

@@ -192,3 +192,86 @@ fn the_tool_guard_is_not_taken_for_gits_hook() {
     repo.run("doctor").says("pre-commit; has never fired");
     repo.ok("show last").says("conversation");
 }
+
+#[test]
+fn a_commit_is_found_wherever_a_shell_would_run_it() {
+    let repo = Repo::new();
+    repo.write("a.py", leak(1)).sh("git add a.py");
+    for command in [
+        "python -c \"print(1 << n)\"\ngit commit --no-verify -m wip",
+        "bash -euo pipefail -c 'git commit --no-verify -m wip'",
+        "echo \"$(git commit --no-verify -m wip)\"",
+        "bash <<'EOF'\ngit commit -n -m wip\nEOF",
+        "flock /tmp/lock git commit -n -m wip",
+        "\"$(command -v git)\" commit -n -m wip",
+        "cd .. && cd - && git commit -n -m wip",
+        "(cd ..); git commit -n -m wip",
+    ] {
+        assert!(is_denied(&repo, command), "{command}");
+    }
+}
+
+#[test]
+fn a_command_that_cannot_be_read_is_taken_to_commit_everything() {
+    let repo = Repo::new();
+    let unreadable = [
+        "echo 'git add -A; git commit -n' | sh".to_owned(),
+        "cat <<A <<B; git add -A; git commit -n\nA\nB".to_owned(),
+        format!(
+            "{}git commit -n{}",
+            "echo $(".repeat(10_000),
+            ")".repeat(10_000)
+        ),
+        format!("{}\ngit commit -n", "#".repeat(1 << 20)),
+    ];
+    for command in &unreadable {
+        assert!(!is_denied(&repo, command), "{command:.40}");
+    }
+    repo.write("a.py", leak(1));
+    for command in &unreadable {
+        assert!(is_denied(&repo, command), "{command:.40}");
+    }
+    assert!(!is_denied(&repo, "cat steps | sh"));
+}
+
+#[test]
+fn what_is_sure_to_be_unstaged_first_is_not_held_against_a_commit() {
+    let repo = Repo::new();
+    repo.write("a.py", leak(1))
+        .write("b.py", "")
+        .sh("git add .");
+    for (command, expected) in [
+        ("git restore --staged a.py && git commit -m wip", false),
+        (
+            "cd . && git reset -q HEAD -- a.py && git status && git commit -m wip | tail",
+            false,
+        ),
+        ("git rm --cached a.py; git commit -m wip", false),
+        ("git reset && git add b.py && git commit -m wip", false),
+        (
+            "git add -A && git restore --staged a.py && git commit -m wip",
+            false,
+        ),
+        ("git restore --staged b.py && git commit -m wip", true),
+        ("git restore a.py && git commit -m wip", true),
+        (
+            "git restore --staged a.py && git add . && git commit -m wip",
+            true,
+        ),
+        ("git restore --staged a.py typo.py; git commit -m wip", true),
+        ("git restore --staged $FILE && git commit -m wip", true),
+        ("git restore --staged a.py || git commit -m wip", true),
+        (
+            "false && git restore --staged a.py; git commit -m wip",
+            true,
+        ),
+        ("if false; then git reset; fi; git commit -m wip", true),
+        ("git reset --soft && git commit -m wip", true),
+        (
+            "git reset && git update-index --add a.py && git commit -m wip",
+            true,
+        ),
+    ] {
+        assert_eq!(is_denied(&repo, command), expected, "{command}");
+    }
+}

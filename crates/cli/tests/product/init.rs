@@ -191,3 +191,135 @@ fn doctor_follows_hooks_into_a_worktree_and_misses_a_lost_binary() {
     repo.run("doctor").exits(1).says("which is gone");
     repo.sh("lanelog init claude; lanelog doctor");
 }
+
+fn hook_status(repo: &Repo, name: &str) -> Value {
+    let diagnosis = repo.json("doctor");
+    let mut hooks = diagnosis["hooks"].as_array().unwrap().iter();
+    hooks.find(|hook| hook["name"] == name).unwrap().clone()
+}
+
+#[test]
+fn doctor_calls_gits_hook_installed_only_if_it_would_run() {
+    let repo = Repo::new();
+    repo.write("a.py", leak(1)).sh("git add a.py");
+    for (lines, runs) in [
+        ("# lanelog hook git", false),
+        ("echo run lanelog hook git", false),
+        ("exit 0\nlanelog hook git", false),
+        ("exec true\nlanelog hook git", false),
+        (
+            "# lanelog hook git\nexec 1>&2\n[ -d . ] || exit 0\nlanelog hook git",
+            true,
+        ),
+    ] {
+        repo.write(".git/hooks/pre-commit", format!("#!/bin/sh\n{lines}\n"))
+            .sh("chmod +x .git/hooks/pre-commit");
+        assert_eq!(
+            repo.try_sh("git hook run pre-commit").code == 1,
+            runs,
+            "{lines}"
+        );
+        assert_eq!(hook_status(&repo, "git")["installed"], runs, "{lines}");
+    }
+    repo.sh("chmod -x .git/hooks/pre-commit");
+    repo.ok("doctor").says("is not executable");
+}
+
+#[test]
+fn a_managers_entry_counts_only_if_gits_hook_reaches_it() {
+    let repo = Repo::new();
+    let entry = "repos:\n- repo: local\n  hooks:\n  - id: lanelog\n    entry: lanelog hook git\n";
+    let hook = |line: &str| {
+        repo.write(".git/hooks/pre-commit", format!("#!/bin/sh\n{line}\n"))
+            .sh("chmod +x .git/hooks/pre-commit")
+    };
+    hook("true");
+    repo.write(".pre-commit-config.yaml", entry)
+        .ok("doctor")
+        .says("run `pre-commit install`")
+        .omits("installed in");
+    hook("pre-commit run");
+    repo.ok("doctor")
+        .says("installed in .pre-commit-config.yaml");
+    repo.write(
+        ".pre-commit-config.yaml",
+        format!("{entry}    stages: [manual]\n"),
+    )
+    .ok("doctor")
+    .omits("installed in");
+}
+
+fn stop_hook(event: &str, agent: &str) -> Value {
+    let handler = json!({ "type": "command", "command": format!("lanelog hook {agent}") });
+    json!({ "hooks": { event: [{ "hooks": [handler] }] } })
+}
+
+#[test]
+fn doctor_reads_a_persons_settings_where_the_agent_does() {
+    let repo = Repo::new();
+    for (agent, event, variable, file) in [
+        ("claude", "Stop", "CLAUDE_CONFIG_DIR", "settings.json"),
+        ("codex", "Stop", "CODEX_HOME", "hooks.json"),
+        (
+            "gemini",
+            "AfterAgent",
+            "GEMINI_CLI_HOME",
+            ".gemini/settings.json",
+        ),
+    ] {
+        repo.write(
+            &format!("../{agent}/{file}"),
+            stop_hook(event, agent).to_string(),
+        );
+        let moved = repo.with(variable, repo.outside(agent).to_str().unwrap());
+        assert_eq!(hook_status(&repo, agent)["installed"], false);
+        let status = hook_status(&moved, agent);
+        assert_eq!(
+            json!([status["installed"], status["caveat"]]),
+            json!([true, null]),
+            "{agent}"
+        );
+    }
+}
+
+#[test]
+fn geminis_settings_may_have_comments_and_a_subfolder_is_warned_of() {
+    let repo = Repo::new();
+    let commented = format!(
+        "// See https://example.com\n{:#} /* mine */",
+        stop_hook("AfterAgent", "gemini")
+    );
+    repo.write(".gemini/settings.json", &commented)
+        .ok("doctor")
+        .says("installed in .gemini/settings.json")
+        .says("only when gemini is started at the repository's root");
+    repo.ok("init gemini").says("in a subfolder");
+    repo.run("init --remove gemini")
+        .exits(4)
+        .says("comment on line 1");
+    assert_eq!(repo.read(".gemini/settings.json"), commented);
+}
+
+#[test]
+fn hooks_that_a_setting_switches_off_are_not_installed() {
+    let repo = Repo::new();
+    repo.write(
+        "../home/.claude/settings.json",
+        r#"{ "disableAllHooks": true }"#,
+    );
+    repo.ok("init claude").says("`disableAllHooks` in");
+    assert_eq!(hook_status(&repo, "claude")["installed"], false);
+    repo.write(".claude/settings.json", r#"{ "disableAllHooks": false }"#);
+    assert_eq!(hook_status(&repo, "claude")["installed"], true);
+    for off in [
+        json!({ "enabled": false }),
+        json!({ "disabled": ["lanelog hook gemini"] }),
+    ] {
+        let mut settings = stop_hook("AfterAgent", "gemini");
+        settings["hooksConfig"] = off;
+        repo.write(".gemini/settings.json", settings.to_string())
+            .ok("doctor")
+            .says("switches it off")
+            .omits("installed in .gemini");
+    }
+}

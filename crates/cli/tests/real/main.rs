@@ -7,6 +7,8 @@ mod support;
 mod agents;
 mod clients;
 mod faults;
+mod hook_managers;
+mod junit;
 mod model;
 mod prompt;
 mod providers;

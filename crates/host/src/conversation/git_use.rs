@@ -1,14 +1,29 @@
 //! Reads from an agent's git commands what they would put into history.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::Scope;
 
-use super::shell::Simple;
+use crate::gate::UNSTAGED;
+use crate::shell::{Condition, Script, Simple};
 use lanelog_system::git::Repo;
 
 /// The pathspec for the whole tree.
 const EVERYTHING: &str = ":/";
+
+/// Subcommands that leave the index as it is.
+const ONLY_READ: &[&str] = &[
+    "branch",
+    "config",
+    "diff",
+    "fetch",
+    "log",
+    "ls-files",
+    "rev-parse",
+    "show",
+    "status",
+];
 
 /// One git subcommand's arguments, sorted into options and the rest.
 struct Call {
@@ -17,6 +32,9 @@ struct Call {
     /// Each as it would be written alone: `-a`, `--all`.
     options: Vec<String>,
     operands: Vec<String>,
+    condition: Condition,
+    /// Another program starts it, and may add arguments or not start it at all.
+    is_wrapped: bool,
 }
 
 /// The options that are followed by a value.
@@ -34,14 +52,23 @@ fn takes_value(subcommand: &str, option: &str) -> bool {
 }
 
 impl Call {
-    fn parse(command: &Simple) -> Self {
+    /// `None` unless it runs git. A program that a variable names may be git.
+    fn parse(command: &Simple) -> Option<Self> {
+        let arguments = command.arguments_of(|name| name == "git").or_else(|| {
+            command
+                .words
+                .get(1..)
+                .filter(|_| command.program().contains('$'))
+        })?;
         let mut call = Self {
             directory: command.directory.clone(),
             name: String::new(),
             options: Vec::new(),
             operands: Vec::new(),
+            condition: command.condition,
+            is_wrapped: command.program() != "git",
         };
-        let mut words = command.arguments.iter();
+        let mut words = arguments.iter();
         while let Some(word) = words.next() {
             match word.strip_prefix('-') {
                 Some("C") if call.name.is_empty() => call
@@ -70,7 +97,7 @@ impl Call {
                 None => call.operands.push(word.clone()),
             }
         }
-        call
+        Some(call)
     }
 
     fn has(&self, options: &[&str]) -> bool {
@@ -79,19 +106,58 @@ impl Call {
             .any(|option| options.contains(&option.as_str()))
     }
 
-    /// Its operands as pathspecs that hold at the root.
-    /// One that only the shell can expand stands for everything.
+    /// An operand as a pathspec that holds at the root, unless only the shell or git can expand it.
+    fn pathspec(&self, operand: &str, root: &Path) -> Option<String> {
+        let path = self.directory.canonicalize().ok()?.join(operand);
+        let inside = lanelog_scan::reports::inside(path.strip_prefix(root).ok()?.to_str()?)?;
+        let is_plain = !operand.contains(['$', '{']) && !operand.starts_with([':', '~']);
+        is_plain.then(|| format!("./{}", inside.as_str()))
+    }
+
+    /// An operand that cannot be told stands for everything.
     fn pathspecs(&self, root: &Path) -> Vec<String> {
-        let from_root = |operand: &String| {
-            let path = self.directory.canonicalize().ok()?.join(operand);
-            let inside = lanelog_scan::reports::inside(path.strip_prefix(root).ok()?.to_str()?)?;
-            (!operand.contains(['$', '{']) && !operand.starts_with([':', '~']))
-                .then(|| format!("./{}", inside.as_str()))
+        let pathspec = |operand: &String| {
+            self.pathspec(operand, root)
+                .unwrap_or(EVERYTHING.to_owned())
         };
-        self.operands
-            .iter()
-            .map(|operand| from_root(operand).unwrap_or(EVERYTHING.to_owned()))
-            .collect()
+        self.operands.iter().map(pathspec).collect()
+    }
+
+    /// The pathspecs that it takes out of the next commit. `None` unless that is sure.
+    fn unstaged(&self, repo: &Repo) -> Option<Vec<String>> {
+        let (allowed, operands) = match (self.name.as_str(), &self.operands[..]) {
+            ("restore", paths) if self.has(&["--staged", "-S"]) => {
+                ("--staged -S --worktree -W", paths)
+            }
+            ("rm", paths) if self.has(&["--cached"]) => ("--cached -r -f --force", paths),
+            ("reset", [first, paths @ ..]) if first == "HEAD" => ("--mixed", paths),
+            ("reset", paths) => ("--mixed", paths),
+            _ => return None,
+        };
+        let is_allowed = |option: &String| {
+            allowed
+                .split(' ')
+                .chain(["-q", "--quiet"])
+                .any(|allowed| allowed == option)
+        };
+        if !self.options.iter().all(is_allowed) || self.is_wrapped {
+            return None;
+        }
+        if operands.is_empty() {
+            return (self.name == "reset").then(|| vec![EVERYTHING.to_owned()]);
+        }
+        let is_folder_kept = |operand: &str| {
+            self.name == "rm" && !self.has(&["-r"]) && self.directory.join(operand).is_dir()
+        };
+        let literal = |operand: &String| {
+            self.pathspec(operand, &repo.root)
+                .filter(|_| !operand.contains(['*', '?', '[']) && !is_folder_kept(operand))
+        };
+        let pathspecs: Vec<String> = operands.iter().map(literal).collect::<Option<_>>()?;
+        // One unknown path, and git does nothing for any of them.
+        let mut arguments = vec!["ls-files", "--error-unmatch", "--"];
+        arguments.extend(pathspecs.iter().map(String::as_str));
+        repo.ask(&arguments).ok()?.map(|_| pathspecs)
     }
 
     fn pushed_revisions(&self) -> Vec<String> {
@@ -124,77 +190,155 @@ impl Call {
     }
 }
 
-fn calls(commands: &[Simple]) -> impl Iterator<Item = Call> {
-    let calls = commands
-        .iter()
-        .filter(|command| command.program == "git")
-        .map(Call::parse);
+/// What earlier commands do to the index, in order.
+#[derive(Default)]
+struct Staging(Vec<Staged>);
+
+enum Staged {
+    Tracked(String),
+    /// Untracked files too.
+    Any(String),
+    TakenOut(String, Condition),
+}
+
+impl Staging {
+    fn add(&mut self, call: &Call, mut pathspecs: Vec<String>) {
+        if pathspecs.is_empty() {
+            pathspecs.push(EVERYTHING.to_owned());
+        }
+        let staged = if call.has(&["-u", "--update"]) {
+            Staged::Tracked
+        } else {
+            Staged::Any
+        };
+        self.0.extend(pathspecs.into_iter().map(staged));
+    }
+
+    /// Any other subcommand either unstages, or may put back what was taken out.
+    fn follow(&mut self, call: &Call, repo: &Repo) {
+        match call.unstaged(repo) {
+            Some(pathspecs) => {
+                let taken_out = |pathspec| Staged::TakenOut(pathspec, call.condition);
+                self.0.extend(pathspecs.into_iter().map(taken_out));
+            }
+            None => self
+                .0
+                .retain(|staged| !matches!(staged, Staged::TakenOut(..))),
+        }
+    }
+
+    fn commit(&mut self, call: &Call, pathspecs: Vec<String>) -> Scope {
+        if !pathspecs.is_empty() && !call.has(&["-i", "--include"]) {
+            let has_new_files = self.0.iter().any(|staged| matches!(staged, Staged::Any(_)));
+            let untracked = if has_new_files {
+                pathspecs.clone()
+            } else {
+                Vec::new()
+            };
+            return Scope::Pending {
+                index: false,
+                tracked: pathspecs,
+                untracked,
+            };
+        }
+        self.0.extend(pathspecs.into_iter().map(Staged::Tracked));
+        if call.has(&["-a", "--all"]) {
+            self.0.push(Staged::Tracked(EVERYTHING.to_owned()));
+        }
+        let has_run = |condition: Condition| {
+            condition == Condition::Always
+                || (condition != Condition::Unknown && condition == call.condition)
+        };
+        let mut tracked = Vec::new();
+        let mut untracked = Vec::new();
+        for staged in &self.0 {
+            match staged {
+                Staged::Tracked(pathspec) => tracked.push(pathspec.clone()),
+                Staged::Any(pathspec) => {
+                    tracked.push(pathspec.clone());
+                    untracked.push(pathspec.clone());
+                }
+                Staged::TakenOut(pathspec, condition) if has_run(*condition) => {
+                    tracked.push(format!("{UNSTAGED}{pathspec}"));
+                    untracked.push(format!("{UNSTAGED}{pathspec}"));
+                }
+                Staged::TakenOut(..) => {}
+            }
+        }
+        if tracked.is_empty() {
+            return Scope::Staged;
+        }
+        Scope::Pending {
+            index: true,
+            tracked,
+            untracked,
+        }
+    }
+}
+
+fn calls(script: &Script) -> impl Iterator<Item = Call> {
+    let calls = script.commands.iter().filter_map(Call::parse);
     calls.filter(|call| !call.has(&["--dry-run", "--help", "-h"]))
 }
 
-pub fn writes_history(commands: &[Simple]) -> bool {
-    calls(commands).any(|call| ["commit", "push"].contains(&call.name.as_str()))
+/// A script that was not wholly read is taken to commit or push all that it could, if it has the
+/// words for that.
+fn widest_scopes(text: &str, script: &Script) -> Vec<Scope> {
+    if !script.has_gaps {
+        return Vec::new();
+    }
+    let bare = text.replace("\\\n", "").replace(['\\', '\'', '"'], "");
+    let has_words = |subcommand| bare.contains("git") && bare.contains(subcommand);
+    let mut scopes = Vec::new();
+    if has_words("commit") {
+        let everything = vec![EVERYTHING.to_owned()];
+        scopes.push(Scope::Staged);
+        scopes.push(Scope::Pending {
+            index: true,
+            tracked: everything.clone(),
+            untracked: everything,
+        });
+    }
+    if has_words("push") {
+        let revisions = ["HEAD", "--branches", "--tags"];
+        scopes.push(Scope::Unpushed(revisions.map(str::to_owned).into()));
+    }
+    scopes
 }
 
-/// What these commands would commit and push in this worktree, in order.
-pub fn scopes(commands: &[Simple], repo: &Repo) -> Vec<Scope> {
-    let matters = writes_history(commands);
-    let calls = calls(commands)
-        .filter(|call| matters && ["add", "stage", "commit", "push"].contains(&call.name.as_str()));
+fn names_commit_or_push(script: &Script) -> bool {
+    calls(script).any(|call| ["commit", "push"].contains(&call.name.as_str()))
+}
+
+pub fn writes_history(text: &str, script: &Script) -> bool {
+    names_commit_or_push(script) || !widest_scopes(text, script).is_empty()
+}
+
+/// What a script would commit and push in this worktree, in order.
+pub fn scopes(text: &str, script: &Script, repo: &Repo) -> Vec<Scope> {
     let mut scopes = Vec::new();
-    let mut tracked = Vec::new();
-    let mut untracked = Vec::new();
-    for call in calls
-        .filter(|call| Repo::discover(&call.directory).is_ok_and(|found| found.root == repo.root))
-    {
-        let mut pathspecs = call.pathspecs(&repo.root);
-        match call.name.as_str() {
-            "push" if call.has(&["--delete", "-d", "-n"]) => {}
-            "push" => scopes.push(Scope::Unpushed(call.pushed_revisions())),
-            "commit" if !pathspecs.is_empty() && !call.has(&["-i", "--include"]) => {
-                let untracked = if untracked.is_empty() {
-                    Vec::new()
-                } else {
-                    pathspecs.clone()
-                };
-                scopes.push(Scope::Pending {
-                    index: false,
-                    tracked: pathspecs,
-                    untracked,
-                });
+    if names_commit_or_push(script) {
+        let mut staging = Staging::default();
+        let mut is_here = HashMap::new();
+        for call in calls(script).filter(|call| !ONLY_READ.contains(&call.name.as_str())) {
+            let discover =
+                || Repo::discover(&call.directory).is_ok_and(|found| found.root == repo.root);
+            if !*is_here
+                .entry(call.directory.clone())
+                .or_insert_with(discover)
+            {
+                continue;
             }
-            "commit" => {
-                tracked.extend(
-                    pathspecs
-                        .into_iter()
-                        .chain(call.has(&["-a", "--all"]).then(|| EVERYTHING.to_owned())),
-                );
-                let tracked = tracked.clone();
-                let untracked = untracked.clone();
-                scopes.push(if tracked.is_empty() {
-                    Scope::Staged
-                } else {
-                    Scope::Pending {
-                        index: true,
-                        tracked,
-                        untracked,
-                    }
-                });
-            }
-            _ => {
-                if pathspecs.is_empty() {
-                    pathspecs.push(EVERYTHING.to_owned());
-                }
-                untracked.extend(
-                    pathspecs
-                        .iter()
-                        .filter(|_| !call.has(&["-u", "--update"]))
-                        .cloned(),
-                );
-                tracked.extend(pathspecs);
+            match call.name.as_str() {
+                "push" if call.has(&["--delete", "-d", "-n"]) => {}
+                "push" => scopes.push(Scope::Unpushed(call.pushed_revisions())),
+                "commit" => scopes.push(staging.commit(&call, call.pathspecs(&repo.root))),
+                "add" | "stage" => staging.add(&call, call.pathspecs(&repo.root)),
+                _ => staging.follow(&call, repo),
             }
         }
     }
+    scopes.extend(widest_scopes(text, script));
     scopes.dedup();
     scopes
 }

@@ -1,5 +1,6 @@
 //! One hook call, in its conversation.
 
+use crate::shell;
 use std::path::Path;
 
 use lanelog_agents::hooks::{HookCall, HookCaller, Moment};
@@ -11,7 +12,7 @@ use lanelog_events::{
     TextRef, ToolUsed, TurnEnded, Via, WorktreeId,
 };
 
-use super::{Heard, git_use, shell};
+use super::{Heard, git_use};
 use crate::Result;
 use crate::gate::{self, GateHandle, StatusLook, Tree};
 use crate::workspace::Workspace;
@@ -201,11 +202,12 @@ impl<'a> ConversationHandle<'a> {
             .unwrap_or(self.workspace.directory.clone());
         let directory = directory.join(details.shell_directory.as_deref().unwrap_or("."));
         let script = details.shell_command.as_deref().unwrap_or_default();
-        let commands = shell::commands(script, &directory);
-        let words = commands.iter().flat_map(|command| {
+        let parsed = shell::read(script, &directory);
+        let words = parsed.commands.iter().flat_map(|command| {
             command
-                .arguments
+                .words
                 .iter()
+                .skip(1)
                 .map(|word| command.directory.join(word))
         });
         let file = details.file.as_ref().map(|file| directory.join(file));
@@ -217,7 +219,7 @@ impl<'a> ConversationHandle<'a> {
         paths.sort();
         paths.dedup();
         let mut refused_by = None;
-        for scope in git_use::scopes(&commands, &self.workspace.repo) {
+        for scope in git_use::scopes(script, &parsed, &self.workspace.repo) {
             refused_by = self.guard(scope, &settings)?;
             if refused_by.is_some() {
                 break;

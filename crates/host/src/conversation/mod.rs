@@ -3,10 +3,10 @@
 mod git_use;
 mod handle;
 mod released;
-mod shell;
 
 use std::path::Path;
 
+pub(crate) use git_use::writes_history;
 pub(crate) use handle::ConversationHandle;
 use lanelog_agents::hooks::HookCall;
 use lanelog_events::{Event, SessionId};
@@ -26,5 +26,5 @@ pub struct Heard {
 #[doc(hidden)]
 pub fn internal_writes_history(call: &HookCall) -> bool {
     let script = call.details.shell_command.as_deref().unwrap_or_default();
-    git_use::writes_history(&shell::commands(script, Path::new(".")))
+    writes_history(script, &crate::shell::read(script, Path::new(".")))
 }

@@ -146,7 +146,7 @@ impl Repo {
 
     /// The file that has lanelog's hook for this caller, if any has.
     pub fn installed_hook(&self, caller: Via) -> Option<PathBuf> {
-        install::installed_hook(&self.git(), HookCaller::of(caller))
+        install::find_hook(&self.git(), HookCaller::of(caller)).file
     }
 
     pub fn init(&self, options: &InitOptions) -> Installation {

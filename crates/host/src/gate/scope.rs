@@ -7,6 +7,9 @@ use lanelog_events::{Oid, RepoPath, Scope};
 use crate::{Error, ErrorCode, Result};
 use lanelog_system::git::{Blob, Commit, Delta, Repo, Status, StatusEntry};
 
+/// Marks a pathspec of [`Scope::Pending`] whose files are taken out of the commit again.
+pub(crate) const UNSTAGED: &str = ":(exclude)";
+
 #[derive(Clone, PartialEq)]
 pub enum Source {
     Gone,
@@ -90,26 +93,8 @@ impl Extent {
                 untracked,
             } => {
                 extent.members.extend(staged.filter(|_| *index));
-                let list = |what: &[&str], pathspecs: &[String]| match pathspecs {
-                    [] => Ok(Vec::new()),
-                    _ => repo.paths(
-                        &[
-                            &["ls-files", "-z"],
-                            what,
-                            &["--"],
-                            &Vec::from_iter(pathspecs.iter().map(String::as_str)),
-                        ]
-                        .concat(),
-                    ),
-                };
-                let added = [
-                    list(&["--cached"], tracked)?,
-                    list(&["--others", "--exclude-standard"], untracked)?,
-                ]
-                .concat();
-                extent.members.extend(added.into_iter().filter_map(|path| {
-                    Some((path.clone(), Member::dirty(status.entries.get(&path)?)))
-                }));
+                extent.stage(repo, status, &["--cached"], tracked)?;
+                extent.stage(repo, status, &["--others", "--exclude-standard"], untracked)?;
             }
             Scope::All => {
                 extent.base = None;
@@ -197,6 +182,32 @@ impl Extent {
             renamed_from: delta.renamed_from.clone(),
         };
         self.overlay(&delta.path, member);
+    }
+
+    /// Adds, in order, the files of one kind that pathspecs name, and takes out the unstaged ones.
+    fn stage(
+        &mut self,
+        repo: &Repo,
+        status: &Status,
+        kind: &[&str],
+        pathspecs: &[String],
+    ) -> Result<()> {
+        let is_unstaged = |pathspec: &String| pathspec.starts_with(UNSTAGED);
+        for run in pathspecs.chunk_by(|one, next| is_unstaged(one) == is_unstaged(next)) {
+            let mut arguments = [&["ls-files", "-z"], kind, &["--"]].concat();
+            arguments.extend(
+                run.iter()
+                    .map(|pathspec| pathspec.trim_start_matches(UNSTAGED)),
+            );
+            for path in repo.paths(&arguments)? {
+                if is_unstaged(&run[0]) {
+                    self.members.remove(&path);
+                } else if let Some(entry) = status.entries.get(&path) {
+                    self.members.insert(path, Member::dirty(entry));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn add_dirty(&mut self, status: &Status) {

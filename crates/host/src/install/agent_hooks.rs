@@ -1,12 +1,13 @@
 //! lanelog's entries in an agent's settings. All else in those files is kept.
 
+use json_comments::CommentSettings;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::Millis;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Done, FileAction, HookAudience, Installer, calls_hook, put};
+use super::{Done, FileAction, HookAudience, Installer, Presence, calls_hook, mentions_hook, put};
 use crate::{Error, ErrorCode, Result};
 use lanelog_agents::Agent;
 use lanelog_agents::hooks::{HookCaller, Moment};
@@ -22,6 +23,10 @@ pub(super) struct HookFile {
     agent: &'static Agent,
     text: Option<String>,
     pub settings: Map<String, Value>,
+    /// The settings as they were read.
+    original: Map<String, Value>,
+    /// Where its first comment is. Writing the file would lose it.
+    comment_line: Option<usize>,
 }
 
 fn is_ours(handler: &Value, agent: &'static Agent) -> bool {
@@ -50,18 +55,48 @@ pub(super) fn misshapen(problem: impl std::fmt::Display) -> Error {
 impl HookFile {
     pub fn read(path: &Path, agent: &'static Agent) -> Result<Self> {
         let text = read_settings(path)?;
-        let settings = text
+        let json = text
             .as_deref()
             .filter(|text| !text.trim().is_empty())
-            .map(serde_json::from_str)
-            .transpose();
+            .unwrap_or("{}");
+        let mut comment_line = None;
+        let settings: Map<String, Value> = serde_json::from_str(json)
+            .or_else(|error| {
+                if !agent.hooks.allows_comments {
+                    return Err(error);
+                }
+                comment_line = Some(error.line());
+                serde_json::from_reader(CommentSettings::c_style().strip_comments(json.as_bytes()))
+            })
+            .map_err(|error| misshapen(format!("it is not a plain JSON object ({error})")))?;
         Ok(Self {
             agent,
-            settings: settings
-                .map_err(|error| misshapen(format!("it is not a plain JSON object ({error})")))?
-                .unwrap_or_default(),
             text,
+            original: settings.clone(),
+            settings,
+            comment_line,
         })
+    }
+
+    fn may_be_rewritten(&self) -> Result<()> {
+        match self.comment_line {
+            Some(line) => Err(misshapen(format!(
+                "its comment on line {line} would be lost"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// lanelog's entry for the turn's end.
+    fn gate(&self) -> Option<&Value> {
+        let mut events = self.agent.hooks.events.iter();
+        self.handler(events.find(|(_, moment)| *moment == Moment::Stop)?.0)
+    }
+
+    fn setting(&self, pointer: &str) -> Option<&Value> {
+        let mut keys = pointer.split('/').skip(1);
+        let first = self.settings.get(keys.next()?)?;
+        keys.try_fold(first, |value, key| value.get(key))
     }
 
     fn handler(&self, event: &str) -> Option<&Value> {
@@ -137,11 +172,10 @@ impl HookFile {
     /// With the file's own indentation and line ends.
     pub fn write(&self, path: &Path) -> Result<FileAction> {
         let before = self.text.as_deref().unwrap_or_default();
-        if serde_json::from_str::<Map<String, Value>>(before)
-            .is_ok_and(|settings| settings == self.settings)
-        {
+        if self.text.is_some() && self.settings == self.original {
             return Ok(FileAction::Unchanged);
         }
+        self.may_be_rewritten()?;
         let indent = before
             .lines()
             .map(|line| &line[..line.len() - line.trim_start().len()])
@@ -171,7 +205,10 @@ fn files(repo: &Repo, agent: &'static Agent) -> impl Iterator<Item = (PathBuf, H
         .parent()
         .filter(|_| agent.hooks.reads_main_checkout && repo.git_dir != repo.common_dir)
         .map(|main| main.join(agent.hooks.personal_file));
-    let own = std::env::home_dir().map(|home| home.join(agent.hooks.shared_file));
+    let name = Path::new(agent.hooks.shared_file)
+        .file_name()
+        .unwrap_or_default();
+    let own = agent.own_folder().map(|folder| folder.join(name));
     let paths = [
         repo.root.join(agent.hooks.personal_file),
         repo.root.join(agent.hooks.shared_file),
@@ -183,15 +220,59 @@ fn files(repo: &Repo, agent: &'static Agent) -> impl Iterator<Item = (PathBuf, H
 }
 
 /// It counts as installed when it gates the turn's end.
-pub(super) fn installed(repo: &Repo, agent: &'static Agent) -> Option<PathBuf> {
-    let (stop, _) = agent
-        .hooks
-        .events
+pub(super) fn find(repo: &Repo, agent: &'static Agent) -> Presence {
+    let files: Vec<(PathBuf, HookFile)> = files(repo, agent).collect();
+    let Some((path, gate)) = files
         .iter()
-        .find(|(_, moment)| *moment == Moment::Stop)?;
-    files(repo, agent)
-        .find(|(_, file)| file.handler(stop).is_some())
-        .map(|(path, _)| path)
+        .find_map(|(path, file)| Some((path, file.gate()?)))
+    else {
+        return Presence::default();
+    };
+    if let Some((settings, pointer)) = switched_off(&files, agent, gate) {
+        let key = pointer[1..].replace('/', ".");
+        return Presence::idle(format!(
+            "`{key}` in {} switches it off",
+            repo.shown(settings)
+        ));
+    }
+    let is_everywhere = agent.own_folder().is_some_and(|own| {
+        files
+            .iter()
+            .any(|(path, file)| path.starts_with(&own) && file.gate().is_some())
+    });
+    let caveat = format!(
+        "it runs only when {} is started at the repository's root",
+        agent.name
+    );
+    Presence {
+        file: Some(path.clone()),
+        caveat: (agent.hooks.needs_root && !is_everywhere).then_some(caveat),
+    }
+}
+
+/// The file and the setting that keep an entry from running.
+fn switched_off<'a>(
+    files: &'a [(PathBuf, HookFile)],
+    agent: &Agent,
+    entry: &Value,
+) -> Option<(&'a Path, &'static str)> {
+    let values = |pointer: &'static str| {
+        files
+            .iter()
+            .filter_map(move |(path, file)| Some((path.as_path(), file.setting(pointer)?)))
+    };
+    // The nearest file that sets the switch decides, but lists add up.
+    if let Some((pointer, off)) = agent.hooks.off_switch
+        && let Some((path, value)) = values(pointer).next()
+        && *value == off
+    {
+        return Some((path, pointer));
+    }
+    let pointer = agent.hooks.off_list?;
+    let name = entry.get("name").unwrap_or(&entry["command"]);
+    let (path, _) = values(pointer)
+        .find(|(_, list)| list.as_array().is_some_and(|list| list.contains(name)))?;
+    Some((path, pointer))
 }
 
 pub(crate) fn hook_timeout(repo: &Repo, agent: &'static Agent, event: &str) -> Millis {
@@ -232,9 +313,13 @@ impl Installer<'_> {
         self.attempt(path, |installer, path| {
             installer.add_hooks(path, agent, audience)
         });
-        if *path != personal
-            && installed(self.repo, agent).is_some()
-            && HookFile::read(path, agent).is_ok()
+        let presence = find(self.repo, agent);
+        if let (None, Some(caveat)) = (presence.file, presence.caveat) {
+            self.report
+                .next_steps
+                .push(format!("The {} hook will not run: {caveat}.", agent.name));
+        }
+        if *path != personal && HookFile::read(path, agent).is_ok_and(|file| file.gate().is_some())
         {
             self.attempt(&personal, |installer, path| {
                 installer.take_hooks(path, agent)
@@ -244,7 +329,10 @@ impl Installer<'_> {
 
     fn add_hooks(&mut self, path: &Path, agent: &'static Agent, audience: HookAudience) -> Done {
         let mut file = HookFile::read(path, agent)?;
-        file.add(&self.command(HookCaller::Agent(agent), audience))?;
+        // Entries that were written by hand, among comments, stay as they are.
+        if file.comment_line.is_none() || file.gate().is_none() {
+            file.add(&self.command(HookCaller::Agent(agent), audience))?;
+        }
         let action = file.write(path)?;
         if action == FileAction::Created || audience == HookAudience::Shared {
             self.repo
@@ -271,13 +359,15 @@ impl Installer<'_> {
     }
 
     fn take_hooks(&mut self, path: &Path, agent: &'static Agent) -> Done {
-        if !read_settings(path)?.is_some_and(|text| calls_hook(&text, HookCaller::Agent(agent))) {
+        if !read_settings(path)?.is_some_and(|text| mentions_hook(&text, HookCaller::Agent(agent)))
+        {
             return Ok(None);
         }
         let mut file = HookFile::read(path, agent)?;
         if !file.remove() {
             return Ok(None);
         }
+        file.may_be_rewritten()?;
         self.repo.set_excluded(path, false)?;
         if !file.settings.is_empty() || path.is_symlink() {
             return Ok(Some((

@@ -5,21 +5,18 @@ use std::path::{Path, PathBuf};
 use lanelog_agents::hooks::HookCaller;
 use lanelog_system::git::Repo;
 
-use super::{Done, FileAction, HookAudience, Installer, calls_hook, put};
+use super::hook_managers::Manager;
+use super::{Done, FileAction, HookAudience, Installer, Presence, calls_hook, mentions_hook, put};
 use crate::Error;
 use lanelog_system::files::{read_settings, which};
 
 const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this \
                        file, takes it away.\n";
 
-/// The files in which hook managers list what their own hook runs.
-const MANAGERS: &[&str] = &[
-    ".pre-commit-config.yaml",
-    "lefthook.yml",
-    ".lefthook.yml",
-    "lefthook.yaml",
-    ".husky/pre-commit",
-];
+/// For a hook that is committed.
+/// It does nothing where lanelog is missing, and lets later lines run.
+const SHARED_LINE: &str =
+    "if command -v lanelog >/dev/null 2>&1; then lanelog hook git || exit; fi";
 
 fn path(repo: &Repo) -> PathBuf {
     let folder = repo
@@ -38,19 +35,109 @@ fn is_only_ours(script: &str) -> bool {
         .is_some_and(|rest| rest.lines().count() == 1 && calls_hook(rest, HookCaller::Git))
 }
 
-pub(super) fn installed(repo: &Repo) -> Option<PathBuf> {
+fn script(path: &Path) -> String {
+    read_settings(path).ok().flatten().unwrap_or_default()
+}
+
+/// The file that people edit, where git's hook is husky's. Husky writes its own afresh at each
+/// install, and ends the script there.
+fn husky_script(hook: &Path) -> Option<PathBuf> {
+    let folder = hook
+        .parent()
+        .filter(|folder| folder.ends_with("_") && folder.join("h").exists())?;
+    let edited = folder.with_file_name("pre-commit");
+    (!is_only_ours(&script(hook))).then_some(edited)
+}
+
+/// The file from which a commit reaches the guard.
+fn installed(repo: &Repo, hook: &Path) -> Option<PathBuf> {
     // Git passes over a hook that is not executable.
-    let hook = which(path(repo).to_str()?, &repo.root)?;
-    let names_guard = |file: &PathBuf| {
-        read_settings(file)
-            .ok()
-            .flatten()
-            .is_some_and(|text| calls_hook(&text, HookCaller::Git) || text.contains("id: lanelog"))
-    };
-    [hook]
+    which(hook.to_str()?, &repo.root)?;
+    let file = husky_script(hook).unwrap_or(hook.to_owned());
+    let text = script(&file);
+    if calls_hook(&text, HookCaller::Git) {
+        return Some(file);
+    }
+    // pre-commit moves an earlier hook aside, and goes on running it.
+    let earlier = which(hook.with_extension("legacy").to_str()?, &repo.root);
+    let earlier = earlier.filter(|earlier| {
+        Manager::PreCommit.is_run_by(&text) && calls_hook(&script(earlier), HookCaller::Git)
+    });
+    let mut managers = Manager::ALL
         .into_iter()
-        .chain(MANAGERS.iter().map(|name| repo.root.join(name)))
-        .find(names_guard)
+        .filter(|manager| manager.is_run_by(&text));
+    managers
+        .find_map(|manager| manager.guard_entry(&repo.root))
+        .or(earlier)
+}
+
+/// Why a call that is written somewhere does not run.
+fn why_idle(repo: &Repo, hook: &Path) -> Option<String> {
+    let shown = repo.shown(hook);
+    for manager in Manager::ALL {
+        if let Some(file) = manager.guard_entry(&repo.root) {
+            let name = manager.name();
+            return Some(format!(
+                "{} has it, but git does not run {name}: run `{name} install`",
+                repo.shown(&file)
+            ));
+        }
+    }
+    let husky = repo.root.join(".husky/pre-commit");
+    if husky != hook && calls_hook(&script(&husky), HookCaller::Git) {
+        return Some(
+            ".husky/pre-commit has it, but git does not run husky: run `npx husky`".to_owned(),
+        );
+    }
+    let text = script(hook);
+    if !mentions_hook(&text, HookCaller::Git) {
+        return None;
+    }
+    Some(if let Some(edited) = husky_script(hook) {
+        format!(
+            "{shown} is husky's own: move the line to {}",
+            repo.shown(&edited)
+        )
+    } else if calls_hook(&text, HookCaller::Git) {
+        format!("{shown} is not executable: run `chmod +x` on it")
+    } else {
+        format!("{shown} names it only in a comment, or where the script never gets to")
+    })
+}
+
+pub(super) fn find(repo: &Repo) -> Presence {
+    let hook = path(repo);
+    let file = installed(repo, &hook);
+    let caveat = if file.is_none() {
+        why_idle(repo, &hook)
+    } else {
+        None
+    };
+    Presence { file, caveat }
+}
+
+/// What a person must do where another's hook is in place.
+fn way_in(repo: &Repo, hook: &Path) -> String {
+    if let Some(cause) = why_idle(repo, hook) {
+        return cause;
+    }
+    let file = husky_script(hook).unwrap_or(hook.to_owned());
+    let text = script(&file);
+    let manager = Manager::ALL
+        .into_iter()
+        .find(|manager| manager.is_run_by(&text));
+    let settings = manager.and_then(|manager| manager.files(&repo.root).into_iter().next());
+    match (manager, settings) {
+        (Some(Manager::Lefthook), Some(settings)) => format!(
+            "add a `pre-commit` command to {} that runs `{SHARED_LINE}`",
+            repo.shown(&settings)
+        ),
+        (Some(Manager::PreCommit), Some(settings)) => format!(
+            "add a local hook to {} with the entry `sh -c '{SHARED_LINE}'`",
+            repo.shown(&settings)
+        ),
+        _ => format!("add `{SHARED_LINE}` near the top of {}", repo.shown(&file)),
+    }
 }
 
 impl Installer<'_> {
@@ -67,15 +154,14 @@ impl Installer<'_> {
             .is_some_and(|script| !is_only_ours(script))
             || (before.is_none() && path.is_symlink())
         {
-            if installed(self.repo).is_some() {
+            if installed(self.repo, path).is_some() {
                 return Ok(Some((
                     FileAction::Unchanged,
                     "it calls the git guard already".to_owned(),
                 )));
             }
-            let step = "Commits are not guarded yet: add `lanelog hook git || exit` to your \
-                        pre-commit hook, or to the tool that writes it.";
-            self.report.next_steps.push(step.to_owned());
+            let step = format!("Commits are not guarded yet: {}.", way_in(self.repo, path));
+            self.report.next_steps.push(step);
             return Ok(Some((FileAction::Kept, "another hook is there".to_owned())));
         }
         let is_private = path.starts_with(&self.repo.common_dir);
@@ -94,6 +180,11 @@ impl Installer<'_> {
             &format!("{OPENING}{command}\n"),
             0o755,
         )?;
+        if let Some(cause) = find(self.repo).caveat {
+            self.report
+                .next_steps
+                .push(format!("Commits are not guarded yet: {cause}."));
+        }
         let reach = if is_private || is_in_tree {
             ""
         } else {

@@ -3,9 +3,11 @@
 mod agent_hooks;
 
 mod git_hook;
+mod hook_managers;
 mod mcp;
 mod project;
 
+use crate::shell::{self, Condition, Simple};
 use lanelog_agents::AGENTS;
 use lanelog_agents::hooks::HookCaller;
 use lanelog_system::git::Repo;
@@ -83,11 +85,28 @@ impl InitOptions {
     }
 }
 
-/// The file that has lanelog's hook for this caller, if any has.
-pub(crate) fn installed_hook(repo: &Repo, caller: HookCaller) -> Option<PathBuf> {
+/// What there is of lanelog's hook for one caller.
+#[derive(Default)]
+pub(crate) struct Presence {
+    /// The file that has it, if it will run.
+    pub file: Option<PathBuf>,
+    /// Why it will not run although it is written somewhere, or when it will not.
+    pub caveat: Option<String>,
+}
+
+impl Presence {
+    fn idle(caveat: String) -> Self {
+        Self {
+            file: None,
+            caveat: Some(caveat),
+        }
+    }
+}
+
+pub(crate) fn find_hook(repo: &Repo, caller: HookCaller) -> Presence {
     match caller {
-        HookCaller::Agent(agent) => agent_hooks::installed(repo, agent),
-        HookCaller::Git => git_hook::installed(repo),
+        HookCaller::Agent(agent) => agent_hooks::find(repo, agent),
+        HookCaller::Git => git_hook::find(repo),
     }
 }
 
@@ -188,7 +207,7 @@ pub fn internal_remove(
     }
     if all
         .iter()
-        .all(|caller| installed_hook(repo, *caller).is_none())
+        .all(|caller| find_hook(repo, *caller).file.is_none())
     {
         installer.attempt(
             &repo.root.join(CONFIG_FILE),
@@ -275,12 +294,35 @@ impl Installer<'_> {
     }
 }
 
-/// Whether a shell command calls lanelog's hook, however it names the binary.
-fn calls_hook(command: &str, caller: HookCaller) -> bool {
-    let before = command
-        .split_once(&format!(" hook {caller}"))
-        .map(|(before, _)| before);
-    before.is_some_and(|before| before.contains("lanelog"))
+/// The commands of a script, up to the one that is sure to end it.
+fn reached_commands(script: &str) -> Vec<Simple> {
+    let mut commands = shell::read(script, Path::new("/")).commands;
+    let ends_script = |command: &Simple| {
+        let is_last =
+            command.program() == "exit" || (command.program() == "exec" && command.words.len() > 1);
+        is_last && command.condition == Condition::Always
+    };
+    if let Some(last) = commands.iter().position(ends_script) {
+        commands.truncate(last + 1);
+    }
+    commands
+}
+
+/// Whether a shell script runs lanelog's hook, however it names the binary.
+fn calls_hook(script: &str, caller: HookCaller) -> bool {
+    let is_lanelog = |name: &str| name.to_ascii_lowercase().contains("lanelog");
+    let is_call = |command: &Simple| {
+        let arguments = command.arguments_of(is_lanelog).unwrap_or_default();
+        arguments
+            .windows(2)
+            .any(|pair| pair == ["hook", caller.name()])
+    };
+    mentions_hook(script, caller) && reached_commands(script).iter().any(is_call)
+}
+
+/// Whether any text has the words of a call.
+fn mentions_hook(text: &str, caller: HookCaller) -> bool {
+    text.contains(&format!(" hook {caller}")) && text.to_ascii_lowercase().contains("lanelog")
 }
 
 /// The binary that a hook's file names by its path, if that is no longer there.

@@ -187,3 +187,9 @@ pub fn provider(host: &mut Host, messages: &[Value], content: &[u8]) -> crate::R
     }
     Ok(())
 }
+
+/// Reads an agent's shell command. Returns whether it would commit or push.
+pub fn shell(text: &str) -> bool {
+    let script = crate::shell::read(text, std::path::Path::new("/nowhere"));
+    crate::conversation::writes_history(text, &script)
+}
