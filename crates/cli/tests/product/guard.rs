@@ -275,3 +275,25 @@ fn what_is_sure_to_be_unstaged_first_is_not_held_against_a_commit() {
         assert_eq!(is_denied(&repo, command), expected, "{command}");
     }
 }
+
+#[test]
+fn a_file_that_is_added_by_force_or_from_an_untold_folder_is_judged() {
+    let repo = Repo::new();
+    repo.write(".gitignore", "local.py\n")
+        .commit()
+        .write("local.py", leak(1));
+    assert!(!is_denied(&repo, "git add . && git commit -n -m wip"));
+    assert!(is_denied(
+        &repo,
+        "git add -f local.py && git commit -n -m wip"
+    ));
+    repo.write("src/a.py", leak(2));
+    assert!(is_denied(
+        &repo,
+        "cd $DIR && git add a.py && git commit -n -m wip"
+    ));
+    assert!(is_denied(
+        &repo,
+        "git -C $DIR add a.py && git commit -n -m wip"
+    ));
+}

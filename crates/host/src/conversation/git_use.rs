@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use lanelog_events::Scope;
 
-use crate::gate::UNSTAGED;
+use crate::gate::{FORCED, UNSTAGED};
 use crate::shell::{Condition, Script, Simple};
 use lanelog_system::git::Repo;
 
@@ -35,6 +35,8 @@ struct Call {
     condition: Condition,
     /// Another program starts it, and may add arguments or not start it at all.
     is_wrapped: bool,
+    /// `directory` is a guess.
+    is_lost: bool,
 }
 
 /// The options that are followed by a value.
@@ -67,13 +69,15 @@ impl Call {
             operands: Vec::new(),
             condition: command.condition,
             is_wrapped: command.program() != "git",
+            is_lost: command.is_lost,
         };
         let mut words = arguments.iter();
         while let Some(word) = words.next() {
             match word.strip_prefix('-') {
-                Some("C") if call.name.is_empty() => call
-                    .directory
-                    .extend(words.next().filter(|folder| !folder.contains('$'))),
+                Some("C") if call.name.is_empty() => match words.next() {
+                    Some(folder) if !folder.contains('$') => call.directory.push(folder),
+                    _ => call.is_lost = true,
+                },
                 Some("-") => call.operands.extend(words.by_ref().cloned()),
                 Some(long) if long.starts_with('-') => {
                     if takes_value(&call.name, word) {
@@ -110,7 +114,8 @@ impl Call {
     fn pathspec(&self, operand: &str, root: &Path) -> Option<String> {
         let path = self.directory.canonicalize().ok()?.join(operand);
         let inside = lanelog_scan::reports::inside(path.strip_prefix(root).ok()?.to_str()?)?;
-        let is_plain = !operand.contains(['$', '{']) && !operand.starts_with([':', '~']);
+        let is_plain =
+            !self.is_lost && !operand.contains(['$', '{']) && !operand.starts_with([':', '~']);
         is_plain.then(|| format!("./{}", inside.as_str()))
     }
 
@@ -140,7 +145,7 @@ impl Call {
                 .chain(["-q", "--quiet"])
                 .any(|allowed| allowed == option)
         };
-        if !self.options.iter().all(is_allowed) || self.is_wrapped {
+        if !self.options.iter().all(is_allowed) || self.is_wrapped || self.is_lost {
             return None;
         }
         if operands.is_empty() {
@@ -198,6 +203,8 @@ enum Staged {
     Tracked(String),
     /// Untracked files too.
     Any(String),
+    /// Ignored files too.
+    Forced(String),
     TakenOut(String, Condition),
 }
 
@@ -211,7 +218,13 @@ impl Staging {
         } else {
             Staged::Any
         };
-        self.0.extend(pathspecs.into_iter().map(staged));
+        for pathspec in pathspecs {
+            // Where the path cannot be told, all that git ignores would be too wide a guess.
+            if call.has(&["-f", "--force"]) && pathspec != EVERYTHING {
+                self.0.push(Staged::Forced(pathspec.clone()));
+            }
+            self.0.push(staged(pathspec));
+        }
     }
 
     /// Any other subcommand either unstages, or may put back what was taken out.
@@ -258,6 +271,7 @@ impl Staging {
                     tracked.push(pathspec.clone());
                     untracked.push(pathspec.clone());
                 }
+                Staged::Forced(pathspec) => untracked.push(format!("{FORCED}{pathspec}")),
                 Staged::TakenOut(pathspec, condition) if has_run(*condition) => {
                     tracked.push(format!("{UNSTAGED}{pathspec}"));
                     untracked.push(format!("{UNSTAGED}{pathspec}"));

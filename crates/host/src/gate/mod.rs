@@ -24,7 +24,7 @@ use lanelog_system::parallel;
 pub(crate) use scanner::Batch as ScannerBatch;
 use scanner::Scanner;
 pub(crate) use scope::Source;
-pub(crate) use scope::UNSTAGED;
+pub(crate) use scope::{FORCED, UNSTAGED};
 pub(crate) use survey::{HeadStart, StatusLook, Survey, pin, survey};
 pub(crate) use tree::Tree;
 

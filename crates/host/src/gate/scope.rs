@@ -9,6 +9,8 @@ use lanelog_system::git::{Blob, Commit, Delta, Repo, Status, StatusEntry};
 
 /// Marks a pathspec of [`Scope::Pending`] whose files are taken out of the commit again.
 pub(crate) const UNSTAGED: &str = ":(exclude)";
+/// Marks one whose files are added although git ignores them.
+pub(crate) const FORCED: &str = ":(force)";
 
 #[derive(Clone, PartialEq)]
 pub enum Source {
@@ -40,6 +42,15 @@ pub struct Extent {
 }
 
 impl Member {
+    fn new_on_disk() -> Self {
+        Self {
+            source: Source::Disk,
+            base: None,
+            head: None,
+            renamed_from: None,
+        }
+    }
+
     fn dirty(entry: &StatusEntry) -> Self {
         let source = if entry.is_deleted {
             Source::Gone
@@ -107,15 +118,10 @@ impl Extent {
                         .get(*path)
                         .is_none_or(|entry| !entry.is_deleted)
                 });
-                let new = Member {
-                    source: Source::Disk,
-                    base: None,
-                    head: None,
-                    renamed_from: None,
-                };
+
                 extent
                     .members
-                    .extend(present.map(|path| (path.clone(), new.clone())));
+                    .extend(present.map(|path| (path.clone(), Member::new_on_disk())));
             }
             Scope::Base(reference) => {
                 let (base, head) = merge_base(repo, reference, status)?;
@@ -192,16 +198,24 @@ impl Extent {
         kind: &[&str],
         pathspecs: &[String],
     ) -> Result<()> {
-        let is_unstaged = |pathspec: &String| pathspec.starts_with(UNSTAGED);
-        for run in pathspecs.chunk_by(|one, next| is_unstaged(one) == is_unstaged(next)) {
-            let mut arguments = [&["ls-files", "-z"], kind, &["--"]].concat();
-            arguments.extend(
-                run.iter()
-                    .map(|pathspec| pathspec.trim_start_matches(UNSTAGED)),
-            );
+        let marker = |pathspec: &String| {
+            [UNSTAGED, FORCED]
+                .into_iter()
+                .find(|marker| pathspec.starts_with(marker))
+        };
+        for run in pathspecs.chunk_by(|one, next| marker(one) == marker(next)) {
+            let marker = marker(&run[0]).unwrap_or_default();
+            let mut arguments = [&["ls-files", "-z"], kind].concat();
+            if marker == FORCED {
+                arguments.push("--ignored");
+            }
+            arguments.push("--");
+            arguments.extend(run.iter().map(|pathspec| &pathspec[marker.len()..]));
             for path in repo.paths(&arguments)? {
-                if is_unstaged(&run[0]) {
+                if marker == UNSTAGED {
                     self.members.remove(&path);
+                } else if marker == FORCED {
+                    self.members.insert(path, Member::new_on_disk());
                 } else if let Some(entry) = status.entries.get(&path) {
                     self.members.insert(path, Member::dirty(entry));
                 }

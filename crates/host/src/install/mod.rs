@@ -310,12 +310,13 @@ fn reached_commands(script: &str) -> Vec<Simple> {
 
 /// Whether a shell script runs lanelog's hook, however it names the binary.
 fn calls_hook(script: &str, caller: HookCaller) -> bool {
-    let is_lanelog = |name: &str| name.to_ascii_lowercase().contains("lanelog");
+    let is_other = |word: &&String| !word.to_ascii_lowercase().contains("lanelog");
     let is_call = |command: &Simple| {
-        let arguments = command.arguments_of(is_lanelog).unwrap_or_default();
-        arguments
-            .windows(2)
-            .any(|pair| pair == ["hook", caller.name()])
+        let from_lanelog: Vec<&String> = command.words.iter().skip_while(is_other).collect();
+        command.may_run_its_arguments()
+            && from_lanelog
+                .windows(2)
+                .any(|pair| pair == ["hook", caller.name()])
     };
     mentions_hook(script, caller) && reached_commands(script).iter().any(is_call)
 }

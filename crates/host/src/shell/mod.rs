@@ -38,6 +38,8 @@ pub struct Simple {
     /// The program and its arguments.
     pub words: Vec<String>,
     pub condition: Condition,
+    /// An earlier `cd` could not be followed, so `directory` is a guess.
+    pub is_lost: bool,
 }
 
 /// When a command runs.
@@ -66,10 +68,14 @@ impl Simple {
         self.words.first().map_or("", |word| program_name(word))
     }
 
+    pub fn may_run_its_arguments(&self) -> bool {
+        !RUN_NO_ARGUMENTS.contains(&self.program())
+    }
+
     /// The arguments of a wanted program, if this runs one: itself, or through a wrapper such as
     /// `env`, `sudo` or `xargs`.
     pub fn arguments_of(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&[String]> {
-        if RUN_NO_ARGUMENTS.contains(&self.program()) {
+        if !self.may_run_its_arguments() {
             return None;
         }
         let at = self
@@ -157,8 +163,10 @@ impl Reader {
     /// A subshell's `cd` ends with it.
     fn in_subshell(&mut self, read: impl FnOnce(&mut Self)) {
         let directory = self.directory.clone();
+        let is_lost = self.is_lost;
         self.deeper(read);
         self.directory = directory;
+        self.is_lost = is_lost;
     }
 
     /// Takes in one command. `input` is its here-document or here-string.
@@ -166,11 +174,8 @@ impl Reader {
         let command = Simple {
             directory: self.directory.clone(),
             words,
-            condition: if self.is_lost {
-                Condition::Unknown
-            } else {
-                condition
-            },
+            condition,
+            is_lost: self.is_lost,
         };
         // A chain inside an inner script is not the chain around it.
         let inner_condition = if command.condition == Condition::Always {
@@ -229,7 +234,10 @@ enum ShellInput<'a> {
 /// `None` unless the command starts a shell, and for a script in a file.
 fn shell_input(command: &Simple) -> Option<ShellInput<'_>> {
     let is_shell = |name: &str| ["ash", "bash", "dash", "ksh", "sh", "zsh"].contains(&name);
-    let mut arguments = command.arguments_of(is_shell)?.iter();
+    let mut arguments = command
+        .arguments_of(is_shell)
+        .filter(|_| command.program() != "git")?
+        .iter();
     let mut letters = String::new();
     while let Some(argument) = arguments.next() {
         if matches!(argument.as_str(), "--rcfile" | "--init-file") {
@@ -319,6 +327,6 @@ mod tests {
         ] {
             assert!(read(&script, Path::new("/")).has_gaps, "{script:.40}");
         }
-        assert!(!read("a | b && c > d", Path::new("/")).has_gaps);
+        assert!(!read("a | b && git add sh > d", Path::new("/")).has_gaps);
     }
 }
