@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Context;
 use super::{Access, DiskFile, Store, StoreError, if_present, random};
-use crate::{Digest, References, TextRef};
+use crate::{Digest, TextRef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum BlobKind {
@@ -78,6 +78,7 @@ impl Drop for BlobWriter {
 }
 
 impl Store {
+    /// Where it is when it is whole. A fact may lie in pieces, which `Record::blob` joins.
     pub fn blob_path(&self, kind: BlobKind, digest: &Digest) -> PathBuf {
         self.root.join(kind.folder()).join(digest.to_string())
     }
@@ -96,34 +97,11 @@ impl Store {
 
     /// A blob's size, if the store has it.
     pub fn blob_size(&self, kind: BlobKind, digest: &Digest) -> Result<Option<u64>, StoreError> {
-        let path = self.blob_path(kind, digest);
-        if_present(
-            self.disk
-                .open(&path, Access::Read)
-                .and_then(|file| file.size()),
-        )
-        .at(&path)
-    }
-
-    /// Makes every fact that these events name durable.
-    /// One that is already here is not written again.
-    pub(super) fn put_facts(&self, references: &References) -> Result<(), StoreError> {
-        let mut name_may_be_unsynced = false;
-        for fact in &references.facts {
-            let Some(digest) = fact.beside() else {
-                continue;
-            };
-            // Writing a fact syncs the folder, and so every name before it.
-            name_may_be_unsynced = self.blob_size(BlobKind::Fact, &digest)?.is_some();
-            if !name_may_be_unsynced {
-                let bytes = fact.bytes().ok_or(StoreError::BadFact(digest))?;
-                self.write_whole(&self.blob_path(BlobKind::Fact, &digest), &bytes)?;
+        match self.file_size(&self.blob_path(kind, digest))? {
+            None if kind == BlobKind::Fact => {
+                Ok(self.root_of(*digest)?.map(|root| root.fact_bytes))
             }
+            size => Ok(size),
         }
-        // Whoever wrote it may have been killed between the rename and the folder's sync.
-        if name_may_be_unsynced {
-            self.sync_folder(&self.root.join(BlobKind::Fact.folder()))?;
-        }
-        Ok(())
     }
 }

@@ -7,8 +7,11 @@ mod disk;
 mod error;
 mod frame;
 mod lock;
+mod pieces;
+mod recent;
 mod record;
 mod salvage;
+mod sharing;
 mod verify;
 mod writer;
 
@@ -143,6 +146,11 @@ impl Store {
                 .and_then(|file| file.read_from(0)),
         )
         .at(path)
+    }
+
+    fn file_size(&self, path: &Path) -> Result<Option<u64>, StoreError> {
+        let file = self.disk.open(path, Access::Read);
+        if_present(file.and_then(|file| file.size())).at(path)
     }
 
     /// Writes a file so that, even after a power cut, it is whole or absent.

@@ -168,7 +168,10 @@ impl Record for Store {
     }
 
     fn blob(&self, kind: BlobKind, digest: &Digest) -> Result<Option<Vec<u8>>, StoreError> {
-        self.read(&self.blob_path(kind, digest))
+        match kind {
+            BlobKind::Fact => self.read_fact(*digest),
+            BlobKind::Text => self.read(&self.blob_path(kind, digest)),
+        }
     }
 
     fn verify(&self, head: Option<Digest>) -> Result<Verification, StoreError> {

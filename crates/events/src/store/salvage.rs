@@ -3,6 +3,7 @@
 use super::cursor::{Ending, walk};
 use super::error::Context;
 use super::lock::Lock;
+use super::recent::RecentFacts;
 use super::verify::inspect;
 use super::{
     Access, BlobKind, Fault, Head, LockMode, Store, StoreError, if_present, random, segment_name,
@@ -55,6 +56,8 @@ impl Store {
         self.sync_folder(&self.root)?;
         let later = segments.iter().rev().filter(|first| **first > cut.segment);
         let later = later.map(|first| (self.segment_path(*first), segment_name(*first)));
+        RecentFacts::forget(self)?;
+        // A `.pieces` file stays, since it may be sound and lean on one that is not.
         let facts = bad_facts
             .iter()
             .map(|(kind, digest, _)| (self.blob_path(*kind, digest), digest.to_string()));

@@ -11,12 +11,16 @@ use crate::{Digest, Event, References, Refers};
 /// The step grows with the segment, up to a size that a cold reader can check in microseconds.
 const SMALLEST_STEP: u64 = 4 << 10;
 const LARGEST_STEP: u64 = 128 << 10;
+/// A writer prepares no more than this until it has written more, so a hook adds little at once.
+const FIRST_STEP: u64 = 8 << 10;
 
 pub struct Writer {
     store: Store,
     lock: Lock,
     tail: Option<Tail>,
     poisoned: bool,
+    /// The bytes of all the frames that it has appended.
+    written: u64,
 }
 
 /// The end of the log, as this writer last saw it.
@@ -43,6 +47,7 @@ impl Writer {
             lock: Lock::create(store)?,
             tail: None,
             poisoned: false,
+            written: 0,
         })
     }
 
@@ -112,6 +117,7 @@ impl Hold<'_> {
             lock,
             tail,
             poisoned,
+            written,
         } = &mut *self.writer;
         let tail = tail
             .as_mut()
@@ -127,7 +133,7 @@ impl Hold<'_> {
             event.body.refer(&mut references);
         }
         let (frame, link) = build_frame(events, &references, &tail.head.link)?;
-        store.put_facts(&references)?;
+        let recent_facts = store.put_facts(&references)?;
 
         // After a failed sync the kernel may drop the pages and report success next time.
         *poisoned = true;
@@ -136,7 +142,8 @@ impl Hold<'_> {
         }
         let start = tail.next.end;
         let end = tail.next.end + frame.len() as u64;
-        tail.write(frame)
+        *written += frame.len() as u64;
+        tail.write(frame, (*written).clamp(FIRST_STEP, LARGEST_STEP))
             .at(&store.segment_path(tail.next.segment))?;
         *poisoned = false;
 
@@ -150,6 +157,10 @@ impl Hold<'_> {
         tail.next = tail.head;
         lock.note_synced(&link);
         self.held.synced = Some(link);
+        if let Some(recent_facts) = recent_facts {
+            // It is only cache, and the batch is durable.
+            let _ = recent_facts.save(store);
+        }
         Ok(tail.head)
     }
 }
@@ -169,7 +180,7 @@ impl Tail {
         })
     }
 
-    fn write(&mut self, mut bytes: Vec<u8>) -> std::io::Result<()> {
+    fn write(&mut self, mut bytes: Vec<u8>, longest_step: u64) -> std::io::Result<()> {
         let start = self.next.end;
         let length = bytes.len();
         let end = start + length as u64;
@@ -178,7 +189,7 @@ impl Tail {
             self.size = self.file.size()?;
         }
         if end > self.size {
-            self.size = (end + (end / 4).min(LARGEST_STEP)).next_multiple_of(SMALLEST_STEP);
+            self.size = (end + (end / 4).min(longest_step)).next_multiple_of(SMALLEST_STEP);
             bytes.resize((self.size - start) as usize, 0);
         }
         self.file

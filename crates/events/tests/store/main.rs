@@ -2,6 +2,7 @@
 
 mod fake_disk;
 mod power_cut;
+mod sharing;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -275,9 +276,14 @@ fn a_head_noted_elsewhere_catches_a_log_cut_short() {
 }
 
 fn large_event(salt: usize) -> Body {
-    let files = (0..2000)
-        .map(|index| RepoPath::new(&format!("src/{salt}/{index}.rs")))
-        .collect();
+    listing(&Vec::from_iter(
+        (0..2000).map(|index| format!("src/{salt}/{index}.rs")),
+    ))
+}
+
+/// An event whose fact is these names.
+fn listing(names: &[String]) -> Body {
+    let files = names.iter().map(|name| RepoPath::new(name)).collect();
     Body::EffectRequested(EffectRequested {
         need: Need::Scan(ScanNeed {
             source: SourceName::new("lint"),

@@ -15,6 +15,9 @@ fn survives(rounds: &[(usize, Option<u64>)], ignores_sync: bool) -> bool {
         for turn in 0.. {
             let body = if turn % 4 == 3 {
                 large_event(round)
+            } else if turn % 4 == 1 {
+                // Each is much like the last, and so is kept in pieces.
+                listing(&sharing::names(600 + 10 * round + turn))
             } else {
                 note(&"text ".repeat(40))
             };
