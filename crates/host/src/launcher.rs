@@ -228,6 +228,9 @@ impl<'a> Launcher<'a> {
             self.confine(&mut job, settings);
         }
         let ending = self.run(&job, &mut |_, bytes| output.push(bytes))?;
+        if ending == Ending::Exited(0) {
+            output.note_pass();
+        }
         let (output, excerpt) = output.finish()?;
         Ok(Chore {
             ending,

@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lanelog_events::RepoPath;
 use lanelog_events::store::if_present;
@@ -17,7 +18,9 @@ use crate::{Error, Result};
 /// A larger file is not read, and so is never clean.
 pub const LARGEST_FILE: u64 = 256 << 20;
 pub const TOO_LARGE: &str = "larger than 256 MiB";
-const LARGEST_SETTINGS: u64 = 8 << 20;
+pub const LARGEST_SETTINGS: u64 = 8 << 20;
+/// Threads hold files up to this size side by side.
+const LARGEST_SHARED: u64 = 8 << 20;
 
 pub enum OnDisk {
     Missing,
@@ -68,6 +71,14 @@ pub fn read_entry(path: &Path) -> OnDisk {
         })
     };
     read().unwrap_or_else(unreadable)
+}
+
+/// A thread keeps this while it holds a file's bytes, so that one large file is held at a time.
+pub fn turn_to_hold(root: &Path, path: &RepoPath) -> Option<MutexGuard<'static, ()>> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let metadata = fs::symlink_metadata(root.join(native(path))).ok()?;
+    let is_large = metadata.is_file() && metadata.len() > LARGEST_SHARED;
+    is_large.then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn unreadable(error: io::Error) -> OnDisk {

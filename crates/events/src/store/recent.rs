@@ -1,4 +1,5 @@
-//! Finds the earlier facts that a new one is like. It is cache: without it, a fact is written whole.
+//! Finds the earlier facts that a new one is like.
+//! It is cache: without it, a fact is written whole.
 
 use std::cmp::Reverse;
 use std::io;

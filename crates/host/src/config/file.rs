@@ -10,11 +10,11 @@ use lanelog_events::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toml_edit::Document;
 
 use super::candidate::{CleanRunSection, ReaderSection};
 use super::presets;
 use super::run::{AgentEntry, NotifySection, RunSettings, SandboxSection, SessionSection};
+use super::toml_parts::{line_of_entry, split};
 
 const SHORTEST_MESSAGE: u32 = 100;
 const MOST_RETRIES: u32 = 10;
@@ -147,7 +147,7 @@ struct RecordSection {
     prompts: Option<bool>,
 }
 
-fn line_at(text: &str, offset: usize) -> usize {
+pub(super) fn line_at(text: &str, offset: usize) -> usize {
     1 + text
         .bytes()
         .take(offset)
@@ -180,8 +180,8 @@ fn with_suggestion(message: &str) -> String {
 }
 
 /// A TOML error, with its line.
-pub(super) fn located(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> String {
-    let line = span.map(|span| format!("line {}: ", line_at(text, span.start)));
+pub(super) fn located(text: &str, offset: Option<usize>, message: &str) -> String {
+    let line = offset.map(|offset| format!("line {}: ", line_at(text, offset)));
     line.unwrap_or_default() + &with_suggestion(message)
 }
 
@@ -196,10 +196,11 @@ fn version_parts(version: &str) -> Option<Vec<u32>> {
 
 impl ConfigFile {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let at = |span, message: &str| located(text, span, message);
-        let document = Document::parse(text).map_err(|error| at(error.span(), error.message()))?;
+        let (first, later) = split(text, &["checks", "scanners", "ignore", "marks"]);
+        let table = first.parse()?;
         // Checked first: a newer lanelog's keys are not the reader's mistake.
-        if let Some(wanted) = document.get("min_version").and_then(|item| item.as_str()) {
+        let wanted = table.get_ref().get("min_version");
+        if let Some(wanted) = wanted.and_then(|item| item.get_ref().as_str()) {
             let parts = version_parts(wanted).ok_or(format!(
                 "`min_version` must be a version, such as \"{RELEASE}\""
             ))?;
@@ -209,7 +210,15 @@ impl ConfigFile {
                 ));
             }
         }
-        toml_edit::de::from_str(text).map_err(|error| at(error.span(), error.message()))
+        let mut file: Self = first.convert(table)?;
+        for part in later {
+            let more: Self = part.read()?;
+            file.checks.extend(more.checks);
+            file.scanners.extend(more.scanners);
+            file.ignore.extend(more.ignore);
+            file.marks.extend(more.marks);
+        }
+        Ok(file)
     }
 
     pub(super) fn run_settings(&self) -> Result<RunSettings, String> {
@@ -227,13 +236,8 @@ impl ConfigFile {
     pub(super) fn into_settings(self, text: &str, key: Option<&Key>) -> Result<Settings, String> {
         let located = |section: &'static str| {
             move |(index, problem): (usize, String)| {
-                let span = Document::parse(text)
-                    .ok()
-                    .and_then(|document| document.get(section)?.get(index)?.span());
-                format!(
-                    "line {}: [[{section}]]: {problem}",
-                    line_at(text, span.map_or(0, |span| span.start))
-                )
+                let line = line_of_entry(text, section, index).unwrap_or(1);
+                format!("line {line}: [[{section}]]: {problem}")
             }
         };
         self.run_settings()?;

@@ -8,6 +8,7 @@ mod policy;
 mod presets;
 mod run;
 mod share;
+mod toml_parts;
 
 use std::path::Path;
 
@@ -22,7 +23,7 @@ pub(crate) use share::{SharedEntry, update_shared_mark};
 
 use crate::{Error, ErrorCode, Result};
 use lanelog_scan::secrets::Redactor;
-use lanelog_system::files::{decode, read_settings};
+use lanelog_system::files::{LARGEST_SETTINGS, OnDisk, decode, read_settings};
 use lanelog_system::git::{Objects, Repo};
 
 pub const CONFIG_FILE: &str = "lanelog.toml";
@@ -50,10 +51,15 @@ impl ConfigTexts {
 
     pub(crate) fn in_commit(repo: &Repo, commit: &Oid) -> Result<Self> {
         let mut objects = Objects::new(repo);
-        let mut read = |path: &str| {
-            objects
-                .bytes(format!("{commit}:{path}").as_bytes())
-                .map(|bytes| bytes.as_deref().map(decode))
+        let mut read = |path: &str| match objects.read(format!("{commit}:{path}").as_bytes())? {
+            OnDisk::Missing | OnDisk::Folder => Ok(None),
+            OnDisk::File { bytes, .. } if bytes.len() as u64 <= LARGEST_SETTINGS => {
+                Ok(Some(decode(&bytes)))
+            }
+            _ => {
+                let problem = format!("{path} at {} is larger than 8 MiB", commit.short());
+                Err(Error::new(ErrorCode::Config, problem).hint("commit a smaller one"))
+            }
         };
         let name = format!("{CONFIG_FILE} at {}", commit.short());
         Ok(Self {

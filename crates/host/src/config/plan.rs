@@ -5,7 +5,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::file::{command, located};
+use super::file::command;
+use super::toml_parts::split;
 use crate::{Error, ErrorCode, Result};
 use lanelog_system::files::read_settings;
 
@@ -68,12 +69,18 @@ impl PlanFile {
                 .hint("`lanelog schema plan` describes the file")
         };
         let text = read_settings(path)?.ok_or_else(|| refuse("it does not exist".to_owned()))?;
-        toml_edit::de::from_str(&text.replace("\r\n", "\n")).map_err(|error| {
-            refuse(located(
-                &text.replace("\r\n", "\n"),
-                error.span(),
-                error.message(),
-            ))
-        })
+        let text = text.replace("\r\n", "\n");
+        let (first, later) = split(&text, &["lanes"]);
+        let mut plan: Self = first.read().map_err(refuse)?;
+        for part in later {
+            let more: MoreLanes = part.read().map_err(refuse)?;
+            plan.lanes.extend(more.lanes);
+        }
+        Ok(plan)
     }
+}
+
+#[derive(Deserialize)]
+struct MoreLanes {
+    lanes: Vec<LaneEntry>,
 }

@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Table};
 
-use super::file::{command, located};
+use super::file::command;
+use super::toml_parts::split;
 use crate::{Error, ErrorCode, Result};
 use lanelog_system::files::{read_settings, user_folder, with_line_ends_of, write_whole};
 
@@ -48,8 +49,8 @@ fn refusal(path: &Path, problem: impl std::fmt::Display) -> Error {
 
 pub fn read_policy(path: &Path) -> Result<Policies> {
     let text = read_settings(path)?.ok_or_else(|| refusal(path, "there is no such policy file"))?;
-    let file: PolicyFile = toml_edit::de::from_str(&text)
-        .map_err(|error| refusal(path, located(&text, error.span(), error.message())))?;
+    let (whole, _) = split(&text, &[]);
+    let file: PolicyFile = whole.read().map_err(|problem| refusal(path, problem))?;
     for (name, rule) in &file.approvals {
         if Policy::BUILT_IN.contains(&name.as_str()) {
             return Err(refusal(

@@ -44,8 +44,9 @@ impl Scanner<'_> {
             if old_hits.is_empty() {
                 continue;
             }
-            let new = read_member(workspace, &mut objects, path, member)?;
             old_copies.push(copy_into(&old_mirror, path, &old)?);
+            drop(old);
+            let new = read_member(workspace, &mut objects, path, member)?;
             new_copies.push(copy_into(
                 &new_mirror,
                 path,

@@ -46,6 +46,10 @@ impl Check<'_> {
         let mut tests = Tally::default();
         let ending = self.run_batches(&mut output, &mut tests)?;
         let duration_ms = started.elapsed().into();
+        let tests = tests.into_results();
+        if ending == Ending::Exited(0) && tests.failed.is_empty() {
+            output.note_pass();
+        }
         let (output, excerpt) = output.finish()?;
 
         let after = Tree::read(workspace.root(), &workspace.repo.status()?);
@@ -62,7 +66,7 @@ impl Check<'_> {
             ending,
             duration_ms,
             output: Some(output),
-            tests: Fact::new(tests.into_results()),
+            tests: Fact::new(tests),
             tree_after: tree.digest(),
             changed,
         })

@@ -178,12 +178,8 @@ impl<'a> GateHandle<'a> {
             Err(error) if accepted => return Err(error),
             Err(_) => Exemptions::default(),
         };
-        added
-            .ignores
-            .retain(|ignore| !settings.exemptions.ignores.contains(ignore));
-        added
-            .marks
-            .retain(|mark| !settings.exemptions.marks.contains(mark));
+        keep_new(&mut added.ignores, &settings.exemptions.ignores);
+        keep_new(&mut added.marks, &settings.exemptions.marks);
         Ok((settings, SettingsOrigin::Commit { added, accepted }))
     }
 
@@ -312,4 +308,10 @@ impl<'a> GateHandle<'a> {
             .filter_map(Result::transpose)
             .collect()
     }
+}
+
+/// Leaves only the items that `old` lacks.
+fn keep_new<T: serde::Serialize>(items: &mut Vec<T>, old: &[T]) {
+    let old = std::collections::BTreeSet::from_iter(old.iter().map(lanelog_events::encode));
+    items.retain(|item| !old.contains(&lanelog_events::encode(item)));
 }

@@ -35,7 +35,7 @@ pub(super) fn look(
     for query in need.queries.iter() {
         let found = match read_judged(workspace, survey, &mut objects, &query.path)? {
             OnDisk::File { bytes, .. } => {
-                Found::File(sight(workspace, survey, &mut objects, query, &bytes)?)
+                Found::File(sight(workspace, survey, &mut objects, query, bytes)?)
             }
             OnDisk::Missing => Found::Missing,
             _ => Found::Unreadable,
@@ -83,9 +83,9 @@ fn sight(
     survey: &Survey,
     objects: &mut Objects,
     query: &PathQuery,
-    bytes: &[u8],
+    bytes: Vec<u8>,
 ) -> Result<FileSight> {
-    let digest = Digest::of(bytes);
+    let digest = Digest::of(&bytes);
     let base = survey
         .extent
         .members
@@ -102,7 +102,7 @@ fn sight(
         return Ok(sight);
     }
     let wanted = Wanted::from_iter(&query.wanted);
-    let content = unmarked(bytes);
+    let content = unmarked(&bytes);
     let text = Text::new(&content);
     let mut hits = text.find(&wanted, &workspace.key);
     for hit in &hits {
@@ -120,6 +120,10 @@ fn sight(
         }
     }
     hits.extend(reformatted_secrets(workspace, &text, query, &hits));
+    // Each version may be as large as a file can be.
+    drop(text);
+    drop(content);
+    drop(bytes);
     if let Some(before) = base
         .map(|blob| objects.bytes(blob.oid.as_str().as_bytes()))
         .transpose()?
@@ -244,6 +248,7 @@ fn add_newcomers(
         };
         let digest = Digest::of(&bytes);
         let hits = Text::new(&unmarked(&bytes)).find(&wanted, &workspace.key);
+        drop(bytes);
         let cited = need
             .queries
             .binary_search_by(|query| query.path.cmp(&path))

@@ -12,7 +12,7 @@ use lanelog_events::{
 use super::arrival::{self, Hit};
 use super::scope::{Extent, Member, Source};
 use super::tree::{Tree, fingerprint, read_dirty};
-use lanelog_system::files::{OnDisk, native, read_entry};
+use lanelog_system::files::{OnDisk, native, read_entry, turn_to_hold};
 use lanelog_system::git::{Objects, PendingStatus, Status, read_blob};
 use lanelog_system::parallel;
 
@@ -139,6 +139,7 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
     let members = Vec::from_iter(&extent.members);
     let from_disk = parallel::map(&members, |(path, member)| {
         let is_dirty_on_disk = member.source == Source::Disk && status.entries.contains_key(*path);
+        let _turn = turn_to_hold(&workspace.repo.root, path);
         read_from_disk(workspace, path, member)
             .map(|found| examine(workspace, path, &found, is_dirty_on_disk.then_some(status)))
     });
@@ -157,6 +158,7 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
             .get(path)
             .and_then(|read| read.fingerprint)
             .unwrap_or_else(|| {
+                let _turn = turn_to_hold(&workspace.repo.root, path);
                 let found = read_dirty(&workspace.repo.root, path, entry);
                 fingerprint(
                     &workspace.repo.root,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use lanelog_events::{Digest, Oid, RepoPath};
 
-use lanelog_system::files::{OnDisk, native, read_entry};
+use lanelog_system::files::{OnDisk, native, read_entry, turn_to_hold};
 use lanelog_system::git::{Status, StatusEntry};
 use lanelog_system::parallel;
 
@@ -55,6 +55,7 @@ pub fn fingerprint(
 impl Tree {
     pub fn read(root: &Path, status: &Status) -> Self {
         let read = |(path, entry): &(&RepoPath, &StatusEntry)| {
+            let _turn = turn_to_hold(root, path);
             let found = read_dirty(root, path, entry);
             fingerprint(root, status, path, &found, found.bytes().map(Digest::of))
         };

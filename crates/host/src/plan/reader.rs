@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 
 use super::candidate::{LayerWork, Seen};
 use super::handle::may_start_agents;
+use crate::output::beginning;
 use crate::recorder::Recorder;
 use crate::run::{RunOptions, choose_agent, engage};
 use crate::{Error, ErrorCode, Result};
@@ -103,7 +104,7 @@ pub(super) fn read_tests(
     let base = &layer.candidate.request.base;
     let commit = layer.candidate.commit.as_ref().unwrap_or(base);
     let subject = match origin.repo.patch(base, commit, &section.test_paths) {
-        Ok(subject) => subject,
+        Ok(subject) => beginning(subject, SUBJECT_BYTES + 1)?,
         Err(error) => return nothing(&format!("`reader.test_paths` is not usable: {error}")),
     };
     if subject.is_empty() {
@@ -113,7 +114,11 @@ pub(super) fn read_tests(
         let problem = "the tests' diff is larger than the 512 KiB that a reader is given";
         return Err(Error::new(ErrorCode::Usage, problem));
     }
-    let whole = origin.repo.patch(base, commit, &[])?;
+    // Enough for the subject, and a context whose characters all take four bytes.
+    let whole = beginning(
+        origin.repo.patch(base, commit, &[])?,
+        SUBJECT_BYTES + 5 * CONTEXT_CHARS,
+    )?;
 
     let configured = origin.run_settings()?;
     let of_lanes = layer

@@ -2,6 +2,7 @@
 
 use crate::workspace::Workspace;
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::PathBuf;
 
 use lanelog_engine::internal::{DirtyFile, left_by_checks, starts_over};
@@ -16,7 +17,7 @@ use lanelog_system::files::{scratch, write_whole};
 use super::RunHandle;
 use crate::gate::{self, GateHandle, StatusLook, Survey};
 use crate::launcher::Launcher;
-use crate::output::Output;
+use crate::output::{Output, clipped};
 use crate::worktree::{self, copies, recorded_path};
 use crate::{Error, Result};
 
@@ -134,7 +135,7 @@ impl RunHandle {
         Ok(())
     }
 
-    fn diff(&self, survey: &Survey, run: &Run) -> Result<Vec<u8>> {
+    fn diff(&self, survey: &Survey, run: &Run) -> Result<File> {
         let readable = changed(survey, run)
             .filter(|file| !matches!(file.content, Content::Repository | Content::Unreadable(_)));
         let base = survey.change.base.as_ref();
@@ -158,15 +159,13 @@ impl RunHandle {
                 .patch(&Oid::new(&format!("{commit}^")), commit, &[])?,
             None => self.diff(&self.survey(&run)?, &run)?,
         };
-        Ok(origin.redactor.redact(&String::from_utf8_lossy(&diff)))
+        clipped(&origin.redactor, diff)
     }
 
     pub(super) fn observe_artifact(&mut self, run: &Run) -> Result<()> {
         let survey = self.survey(run)?;
         let mut output = Output::new(&self.workspace)?;
-        for chunk in self.diff(&survey, run)?.chunks(64 << 10) {
-            output.push(chunk);
-        }
+        output.push_file(self.diff(&survey, run)?)?;
         self.commit(Body::ArtifactObserved(Artifact {
             hash: output.finish()?.0,
             files: touched(&survey, run),

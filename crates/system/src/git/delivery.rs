@@ -1,10 +1,12 @@
 //! A run's work in git: its diff, its commit, and merging such commits.
 
+use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
 
 use lanelog_events::{Oid, RepoPath};
 
+use super::patch::spooled;
 use super::{Repo, Running, fields};
 use crate::Result;
 use crate::removal::remove_tree;
@@ -36,8 +38,8 @@ impl Repo {
 
     /// These files against a commit, new ones too.
     /// The index and the objects that it takes are made in `scratch`.
-    pub fn diff(&self, base: Option<&Oid>, files: &[&RepoPath], scratch: &Path) -> Result<Vec<u8>> {
-        let apart = |arguments: &[&str], input: Vec<u8>| {
+    pub fn diff(&self, base: Option<&Oid>, files: &[&RepoPath], scratch: &Path) -> Result<File> {
+        let git_apart = || {
             let mut command = self.guarded().command();
             command
                 .env("GIT_INDEX_FILE", scratch.join("index"))
@@ -46,14 +48,13 @@ impl Repo {
                 "GIT_ALTERNATE_OBJECT_DIRECTORIES",
                 format!("\"{}\"", self.common_dir.join("objects").display()),
             );
-            Running::start(
-                command
-                    .args(["-c", "core.splitIndex=false"])
-                    .args(arguments)
-                    .stdin(Stdio::piped()),
-            )?
-            .feed(input)
-            .finish()
+            command.args(["-c", "core.splitIndex=false"]);
+            command
+        };
+        let apart = |arguments: &[&str], input: Vec<u8>| {
+            Running::start(git_apart().args(arguments).stdin(Stdio::piped()))?
+                .feed(input)
+                .finish()
         };
         apart(
             &["read-tree", base.map_or("--empty", Oid::as_str)],
@@ -63,38 +64,10 @@ impl Repo {
             .trim()
             .to_owned();
         apart(STAGE, listed(files))?;
-        apart(
-            &[
-                "-c",
-                "core.quotePath=false",
-                "diff-index",
-                "--cached",
-                "--patch",
-                "-M",
-                &before,
-            ],
-            Vec::new(),
+        spooled(
+            git_apart,
+            &["diff-index", "--cached", "--patch", "-M", &before],
         )
-    }
-
-    /// Between two commits, limited by pathspecs.
-    pub fn patch(&self, from: &Oid, to: &Oid, pathspecs: &[String]) -> Result<Vec<u8>> {
-        let arguments = [
-            "-c",
-            "core.quotePath=false",
-            "diff-tree",
-            "-r",
-            "--patch",
-            "-M",
-            from.as_str(),
-            to.as_str(),
-            "--",
-        ];
-        self.run(&Vec::from_iter(
-            arguments
-                .into_iter()
-                .chain(pathspecs.iter().map(String::as_str)),
-        ))
     }
 
     /// Runs a command that makes a commit, as lanelog where git knows nobody.

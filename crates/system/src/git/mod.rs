@@ -6,6 +6,7 @@ mod fast_forward;
 mod history;
 mod loose;
 mod objects;
+mod patch;
 mod status;
 mod worktrees;
 
