@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, StdinLock};
 
-use lanelog_host::provider::wire::next_line;
+use lanelog_host::provider::wire::{internal_has_room_for, next_line};
 use serde_json::Value;
 
 pub struct Lines<R = StdinLock<'static>> {
@@ -30,6 +30,9 @@ impl<R: BufRead> Iterator for Lines<R> {
                 return Some(Err(format!("it is longer than {} MiB", self.longest >> 20)));
             };
             let line = lanelog_host::decode(&bytes);
+            if !internal_has_room_for(line.as_bytes()) {
+                return Some(Err("it has more values than fit in memory".to_owned()));
+            }
             if !line.trim().is_empty() {
                 return Some(serde_json::from_str(&line).map_err(|error| error.to_string()));
             }

@@ -8,6 +8,7 @@ pub mod claim;
 mod error;
 pub mod files;
 pub mod git;
+pub mod json;
 pub mod parallel;
 pub mod process;
 pub mod removal;

@@ -1,22 +1,14 @@
 //! Past each limit comes a clear refusal. The inputs are far larger than the memory that lanelog is
-//! given here.
+//! given here. `tests/real/limits.rs` has the slow inputs that are just within a limit.
 
 use serde_json::json;
 
 use crate::support::lanes::conducted;
+use crate::support::limits::*;
 use crate::support::runs::with_agent;
 use crate::support::*;
 
-const CAP_KIB: u32 = 400 << 10;
 const GIBIBYTE: &str = "head -c 1G /dev/zero";
-
-/// `capped` in the script is lanelog under the cap.
-fn under_a_cap(repo: &Repo, script: &str) -> Run {
-    repo.try_sh(&format!(
-        "capped() (ulimit -d {CAP_KIB}; exec lanelog \"$@\"); {script}"
-    ))
-    .omits("memory allocation")
-}
 
 #[test]
 fn a_file_that_is_too_large_is_refused_unread() {
@@ -221,4 +213,56 @@ fn a_candidate_with_too_much_to_score_or_to_read_is_unrunnable() {
         layers[2].contains("64 MiB") && layers[3].contains("512 KiB"),
         "{layers:?}"
     );
+}
+
+#[test]
+fn nesting_is_read_up_to_its_limit_and_no_further() {
+    let repo = with_agent("true", "");
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let serve = |depth: usize| {
+        let line = format!(
+            "{{\"command\":\"status\",\"unused\":{}}}\n",
+            nested(depth - 1)
+        );
+        Run::of(&mut repo.command("serve jsonl"), &line)
+    };
+    serve(127).says("idle").omits("recursion");
+    serve(128).says("recursion limit");
+    let plan = |depth| {
+        repo.write("../plan.toml", format!("id = {}", nested(depth)))
+            .run("plan add ../plan.toml")
+    };
+    plan(80).says("expected a string");
+    plan(81).says("recurs");
+}
+
+#[test]
+fn a_long_configuration_is_read_whole_and_its_faults_have_their_lines() {
+    let ignores: String = (0..4000)
+        .map(|number| format!("# note\r\n[[ignore]]\r\npaths = [\"d{number}\"]\r\n"))
+        .collect();
+    let repo = Repo::new();
+    repo.write("d3999/a.py", leak(1));
+    let gate = |end: &str| {
+        repo.write("lanelog.toml", format!("\u{feff}{ignores}{end}"))
+            .run("gate")
+    };
+    gate("").exits(0);
+    gate("[[ignore]]\npath = []")
+        .exits(4)
+        .says("line 12002: unknown key `path`");
+    gate("[[ignore]]\n")
+        .exits(4)
+        .says("line 12001: [[ignore]]: it needs");
+    gate("[gate]\nbudget = 1")
+        .exits(4)
+        .says("line 12002: unknown key");
+}
+
+#[test]
+fn a_committed_configuration_that_is_too_large_is_refused() {
+    let repo = Repo::new();
+    repo.sh("truncate -s 9M lanelog.toml");
+    repo.commit().write("lanelog.toml", "");
+    repo.run("gate --base HEAD").exits(4).says("8 MiB");
 }

@@ -14,6 +14,7 @@ mod conversations;
 mod formats;
 mod freshness;
 mod gc;
+mod growth;
 mod guard;
 mod histories;
 mod init;

@@ -99,6 +99,7 @@ fn empty_pages_say_what_to_do_and_bad_requests_say_what_is_wrong() {
         web.answers("POST /approvals/x", "{", 400)
             .contains("the body is not this command's")
     );
+    web.answers("POST /approvals/x", &" ".repeat(8 << 20), 400);
     assert!(
         web.answers("POST /approvals/x", &" ".repeat((8 << 20) + 1), 413)
             .contains("larger than 8 MiB")

@@ -5,6 +5,7 @@
 
 pub mod clients;
 pub mod lanes;
+pub mod limits;
 pub mod providers;
 pub mod reports;
 pub mod runs;

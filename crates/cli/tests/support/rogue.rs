@@ -219,6 +219,18 @@ impl Rogue {
                 )]
             }
             "long" => println!("{}", "x".repeat(40 << 20)),
+            "longest" => {
+                let notice = wire::request(None, "window/logMessage", "".into()).to_string();
+                let padding = "x".repeat(wire::LONGEST_MESSAGE - notice.len());
+                println!("{}", notice.replace("\"\"", &format!("\"{padding}\"")));
+            }
+            "chatter" => {
+                for _ in 0..10_000 {
+                    send(&wire::request(None, "window/logMessage", "more".into()));
+                }
+                print!("{}", "\n".repeat(189_000));
+            }
+            "crowded" => println!("[{}0]", r#"{"a":1},"#.repeat(4_000_000)),
             "grow" => {
                 std::hint::black_box(vec![1u8; 2 << 30]);
             }

@@ -352,4 +352,6 @@ fn a_batch_over_the_limit_is_refused_and_the_writer_goes_on() {
             .seq,
         Seq(1)
     );
+    let largest = note(&"x".repeat((64 << 20) - 100));
+    append_with(&mut writer, Head::START, vec![largest]).unwrap();
 }

@@ -1,7 +1,10 @@
 //! `.laneward/project.json`. Its sections are validated apart, so a fault in one spoils no other.
 
+use std::collections::BTreeMap;
+
 use lanelog_events::CheckSpec;
-use serde_json::{Map, Value};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::candidate::{CLEAN_RUN_KEYS, CleanRunSection};
 use super::file::{CheckEntry, check_specs};
@@ -21,16 +24,26 @@ const CHECK_KEYS: &[&str] = &[
     "exclusive",
 ];
 
-pub(super) struct Manifest(Map<String, Value>);
+/// An object whose values stay text until they are asked for, so a large file takes little memory.
+type Fields = BTreeMap<String, Box<RawValue>>;
+
+fn fields(object: &RawValue) -> Option<Fields> {
+    serde_json::from_str(object.get()).ok()
+}
+
+fn parsed<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| format!("not valid JSON: {error}"))
+}
+
+pub(super) struct Manifest(Fields);
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let Value::Object(manifest) =
-            serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?
-        else {
-            return Err("it must be a JSON object".to_owned());
-        };
-        match manifest.get("version") {
+        let manifest = fields(&parsed::<Box<RawValue>>(text)?).ok_or("it must be a JSON object")?;
+        let version = manifest
+            .get("version")
+            .map(|version| parsed::<Value>(version.get()));
+        match version.transpose()? {
             Some(version) if version.as_f64() == Some(1.0) => Ok(Self(manifest)),
             Some(other) => Err(format!("`version` must be exactly 1, not {other}")),
             None => Err("`version` is missing; it must be exactly 1".to_owned()),
@@ -38,11 +51,8 @@ impl Manifest {
     }
 
     pub fn sections(&self) -> impl Iterator<Item = &'static str> {
-        let has_checks = self
-            .0
-            .get("checks")
-            .and_then(|checks| checks.get("lane"))
-            .is_some();
+        let checks = self.0.get("checks").and_then(|checks| fields(checks));
+        let has_checks = checks.is_some_and(|checks| checks.contains_key("lane"));
         let others = ["reader", "clean_run"]
             .into_iter()
             .filter(|section| self.0.contains_key(*section));
@@ -54,12 +64,11 @@ impl Manifest {
         name: &str,
         keys: &[&str],
     ) -> Result<Option<T>, String> {
-        let Some(mut section) = self
+        let section = self
             .0
             .get(name)
-            .filter(|section| !section.is_null())
-            .cloned()
-        else {
+            .map(|section| parsed::<Value>(section.get()));
+        let Some(mut section) = section.transpose()?.filter(|section| !section.is_null()) else {
             return Ok(None);
         };
         keep(&mut section, keys);
@@ -84,14 +93,15 @@ impl Manifest {
     }
 
     pub fn checks(&self) -> Result<Vec<CheckSpec>, String> {
-        let entries = match self.0.get("checks") {
-            None => return Ok(Vec::new()),
-            Some(Value::Object(checks)) => match checks.get("lane") {
-                None => return Ok(Vec::new()),
-                Some(entries) => entries.as_array().ok_or("`checks.lane` must be an array")?,
-            },
-            Some(_) => return Err("`checks` must be an object with a `lane` array".to_owned()),
+        let Some(checks) = self.0.get("checks") else {
+            return Ok(Vec::new());
         };
+        let checks = fields(checks).ok_or("`checks` must be an object with a `lane` array")?;
+        let Some(lane) = checks.get("lane") else {
+            return Ok(Vec::new());
+        };
+        let entries: Vec<&RawValue> =
+            serde_json::from_str(lane.get()).map_err(|_| "`checks.lane` must be an array")?;
         let located =
             |(index, problem): (usize, String)| format!("checks.lane[{index}]: {problem}");
         let entries = entries
@@ -108,11 +118,10 @@ fn keep(object: &mut Value, keys: &[&str]) {
     }
 }
 
-fn read_entry(entry: &Value) -> Result<CheckEntry, String> {
-    let mut entry = entry
-        .as_object()
-        .cloned()
-        .ok_or("it must be an object with `name` and `command`")?;
+fn read_entry(entry: &RawValue) -> Result<CheckEntry, String> {
+    let Value::Object(mut entry) = parsed(entry.get())? else {
+        return Err("it must be an object with `name` and `command`".to_owned());
+    };
     entry.retain(|key, value| CHECK_KEYS.contains(&key.as_str()) && !value.is_null());
     if !entry.get("name").is_some_and(Value::is_string) {
         return Err("`name` must be a non-empty string".to_owned());

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::wire::{self, Code, Outcome, strings};
 use lanelog_system::files::Scratch;
+use lanelog_system::json::has_room_for;
 use lanelog_system::process::{Limit, Peer, Silence};
 use lanelog_system::sandbox::PROVIDER_DESCRIPTORS;
 
@@ -134,7 +135,7 @@ impl Connection {
                 .receive(limit)
                 .map_err(|silence| self.failure(silence, limit))?;
             size += line.len();
-            if notifications > MOST_NOTIFICATIONS || size > MOST_BYTES {
+            if notifications > MOST_NOTIFICATIONS || size > MOST_BYTES || !has_room_for(&line) {
                 break;
             }
             if line.trim_ascii().is_empty() {

@@ -3,6 +3,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use lanelog_events::FailClass;
+#[doc(hidden)]
+pub use lanelog_system::json::has_room_for as internal_has_room_for;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
