@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lanelog_engine::{Part, State, evolve, shared_part};
 use lanelog_events::store::{BlobKind, Record, StoreError};
-use lanelog_events::{AnyFact, Body, Digest, Refers, Seq, TextRef};
+use lanelog_events::{Body, Digest, Refers, Seq, TextRef};
 use lanelog_projections::SessionSpan;
 
 use super::{Bundle, Contents, Piece};
