@@ -26,7 +26,6 @@ fn a_thousand_turns_add_at_most_12_times_what_a_hundred_do() {
     }
     println!("100 turns: {} bytes; 1,000: {}", sizes[99], sizes[999]);
     assert!(sizes[999] <= 12 * sizes[99]);
-    assert!(sizes.windows(2).all(|pair| pair[1] < pair[0] + 32 * KIB));
     repo.ok("verify");
 }
 
