@@ -159,6 +159,10 @@ pub fn live(seed: u64) {
     for (number, step) in steps.iter().enumerate() {
         history.step = number;
         history.take(*step);
+        assert!(
+            number > 0 || !history.written.is_empty(),
+            "the first lane wrote nothing"
+        );
         let reachable = history.reachable();
         for work in &history.written {
             assert!(
@@ -168,6 +172,5 @@ pub fn live(seed: u64) {
             );
         }
     }
-    assert!(!history.written.is_empty() || steps.iter().any(|step| matches!(step, Discard)));
     history.repo.sh("lanelog verify; lanelog replay");
 }
