@@ -142,8 +142,9 @@ impl Hold<'_> {
         }
         let start = tail.next.end;
         let end = tail.next.end + frame.len() as u64;
+        let longest_step = (*written).clamp(FIRST_STEP, LARGEST_STEP);
         *written += frame.len() as u64;
-        tail.write(frame, (*written).clamp(FIRST_STEP, LARGEST_STEP))
+        tail.write(frame, longest_step)
             .at(&store.segment_path(tail.next.segment))?;
         *poisoned = false;
 
