@@ -31,6 +31,7 @@ pub use state::{Part, Reads, Repository, Session, State, Worktree, evolve, share
 pub mod internal {
     pub use crate::gate::scans::{distrust, mark_caused_by_change, scanner_exit};
     pub use crate::plan::registry::{open_plans, plan_in, plan_of_lane, plans, taken_lane_ids};
+    pub use crate::plan::revision::MOST_LANES;
     pub use crate::retention::{Fate, Remains, expired_texts, fate_of_worktree};
     pub use crate::run::undelivered::{TOOL_MARKS, is_tool_output};
     pub use crate::run::worktree::{DirtyFile, PLAN_APPROVAL, left_by_checks, starts_over};

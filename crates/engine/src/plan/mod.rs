@@ -6,7 +6,7 @@ mod fold;
 mod merge;
 mod overlap;
 pub(crate) mod registry;
-mod revision;
+pub(crate) mod revision;
 mod schedule;
 mod state;
 

@@ -13,7 +13,7 @@ use super::{Next, refuse};
 use crate::PathMatcher;
 use crate::admin::person_only;
 
-const MOST_LANES: usize = 2000;
+pub const MOST_LANES: usize = 2000;
 
 /// Each lane comes after all that it depends on. Lanes in a cycle, or behind one, are left out.
 pub(super) fn sorted<'a>(lanes: impl Iterator<Item = &'a LaneSpec> + Clone) -> Vec<&'a LaneSpec> {

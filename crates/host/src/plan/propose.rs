@@ -4,7 +4,7 @@ use crate::recorder::load_plans;
 use std::collections::BTreeSet;
 
 use lanelog_engine::PathMatcher;
-use lanelog_engine::internal::taken_lane_ids;
+use lanelog_engine::internal::{MOST_LANES, taken_lane_ids};
 use lanelog_engine::plan::Plan;
 use lanelog_events::{
     Body, Fact, LaneId, LaneSpec, PlanChange, PlanProposed, PlanSpec, SharedFiles, text,
@@ -26,7 +26,9 @@ impl PlanHandle<'_> {
         self.propose(PlanChange::Add(self.lane_spec(entry)?), &describe(entry))
     }
 
-    pub fn replace(&mut self, file: PlanFile) -> Result<Proposed> {
+    pub fn replace(&mut self, mut file: PlanFile) -> Result<Proposed> {
+        // One too many is enough for the engine to refuse it, and each brief costs a sync.
+        file.lanes.truncate(MOST_LANES + 1);
         let refuse = |problem: &str| {
             Error::new(ErrorCode::Config, problem).hint("`lanelog schema plan` describes a plan")
         };
