@@ -1,6 +1,9 @@
 //! `hook`: answers agents and git, each in its own protocol.
 
+use lanelog_host::run::SESSION_VARIABLE;
+use lanelog_host::run::internal_is_gated_by_run;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use lanelog_agents::Agent;
@@ -73,7 +76,9 @@ fn converse(context: &Context, output: &ReplyOutput) -> Result<()> {
         return Ok(());
     };
     // A run gates its own agent's turns.
-    if std::env::var_os(lanelog_host::run::SESSION_VARIABLE).is_some() {
+    if std::env::var_os(SESSION_VARIABLE).is_some()
+        && internal_is_gated_by_run(&call.workplace().unwrap_or(".".into()))
+    {
         return Ok(());
     }
     match answer(&call, context, output) {
@@ -105,8 +110,22 @@ fn answer(call: &HookCall, context: &Context, output: &ReplyOutput) -> Result<()
         Millis(timeout.0 - margin.0 / 2),
     );
     let heard = host.internal_hook(call, Millis(timeout.0 - margin.0))?;
-    if output.reply(call.event, &reply(call.moment, &heard.events)) {
-        host.message_written(heard.session)?;
+    let mut whole = reply(call.moment, &heard.events);
+    let mut sessions = vec![heard.session];
+    for (folder, outcome) in &heard.elsewhere {
+        let part = match outcome {
+            Ok(heard) => {
+                sessions.push(heard.session);
+                reply(call.moment, &heard.events)
+            }
+            Err(error) => HookReply::to_person(failure(error)),
+        };
+        add_from_worktree(&mut whole, folder, part);
+    }
+    if output.reply(call.event, &whole) {
+        for session in sessions {
+            host.message_written(session)?;
+        }
     }
     Ok(())
 }
@@ -130,6 +149,24 @@ fn start_watchdog(call: &HookCall, output: ReplyOutput, timeout: Millis, patienc
     });
 }
 
+/// An agent takes one reply, so what is said of another worktree is appended to it.
+fn add_from_worktree(whole: &mut HookReply, folder: &Path, part: HookReply) {
+    let place = format!(
+        "In the worktree {}:",
+        text::escape(&folder.to_string_lossy())
+    );
+    if let ToAgent::SendBack(message) = part.to_agent {
+        whole.to_agent = ToAgent::SendBack(match &whole.to_agent {
+            ToAgent::SendBack(earlier) => format!("{earlier}\n\n{place}\n{message}"),
+            _ => format!("{place}\n{message}"),
+        });
+    }
+    if let Some(message) = part.to_person {
+        let earlier = whole.to_person.take().map(|earlier| earlier + "\n");
+        whole.to_person = Some(format!("{}{place} {message}", earlier.unwrap_or_default()));
+    }
+}
+
 fn reply(moment: Moment, events: &[Event]) -> HookReply {
     let mut reply = HookReply::default();
     let mut delivered = "";
@@ -147,6 +184,9 @@ fn reply(moment: Moment, events: &[Event]) -> HookReply {
             Body::Delivered(delivery) => delivered = &delivery.message,
             Body::GuardAnswered(answer) if !answer.allowed => {
                 return HookReply::denial(format!("{delivered}\n\n{}", answer.message));
+            }
+            Body::GuardAnswered(answer) if !answer.message.is_empty() => {
+                reply.to_person = Some(answer.message.clone());
             }
             Body::HookAnswered(answer) => {
                 let message = answer

@@ -37,6 +37,7 @@ pub struct OpenApproval {
     pub id: ApprovalId,
     pub session: SessionId,
     pub verdict: Option<Verdict>,
+    pub summary: Option<String>,
     pub decisions: Vec<Answer>,
     pub artifact: Artifact,
 }
@@ -47,6 +48,7 @@ impl From<ApprovalRow> for OpenApproval {
             id: row.id,
             session: row.session,
             verdict: row.verdict,
+            summary: row.summary,
             decisions: row.decisions,
             artifact: row.artifact,
         }

@@ -1,5 +1,7 @@
 //! What the engine remembers. It is a fold over events, and is stored only in the cache.
 
+use lanelog_events::Unsettled;
+use lanelog_events::UnsettledChanged;
 use std::collections::BTreeMap;
 
 use lanelog_events::{
@@ -51,6 +53,7 @@ pub struct Worktree {
     pub open_session: Option<SessionId>,
     pub reloaded: Option<SettingsReloaded>,
     pub rewritten: BTreeMap<RepoPath, Seq>,
+    pub unsettled: Option<Unsettled>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +78,7 @@ pub struct Session {
 refers! {
     State { repository, worktrees, sessions }
     Repository { tests }
-    Worktree { sources, checks, sightings, reloaded }
+    Worktree { sources, checks, sightings, reloaded, unsettled }
     Session { gate, conversation, run, plan }
 }
 
@@ -88,6 +91,7 @@ pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
     open_session: None,
     reloaded: None,
     rewritten: BTreeMap::new(),
+    unsettled: None,
 };
 
 /// The part outside its own session that an event changes.
@@ -108,6 +112,7 @@ pub fn shared_part(body: &Body) -> Option<Part> {
         Body::OpenSessionChanged(update) => &update.worktree,
         Body::SettingsReloaded(update) => &update.worktree,
         Body::FilesRewritten(update) => &update.worktree,
+        Body::UnsettledChanged(update) => &update.worktree,
         _ => return None,
     };
     Some(Part::Worktree(worktree.clone()))
@@ -178,6 +183,7 @@ impl Worktree {
             Body::PauseChanged(update) => self.paused_until = update.until,
             Body::OpenSessionChanged(update) => self.open_session = update.session,
             Body::SettingsReloaded(update) => self.reloaded = Some(update.clone()),
+            Body::UnsettledChanged(update) => self.unsettled = update.unsettled.clone(),
             Body::FilesRewritten(update) => self.rewritten = update.files.clone(),
             _ => {}
         }
@@ -198,6 +204,7 @@ impl Worktree {
             open_session,
             reloaded,
             rewritten,
+            unsettled,
         } = self.clone();
         let worktree = || id.clone();
         let mut events = Vec::new();
@@ -242,6 +249,12 @@ impl Worktree {
             }));
         }
         events.extend(reloaded.map(Body::SettingsReloaded));
+        if unsettled.is_some() {
+            events.push(Body::UnsettledChanged(UnsettledChanged {
+                worktree: worktree(),
+                unsettled,
+            }));
+        }
         if !rewritten.is_empty() {
             events.push(Body::FilesRewritten(FilesRewritten {
                 worktree: worktree(),

@@ -1,5 +1,7 @@
 //! A conversation of an agent that calls lanelog from its hooks.
 
+use crate::Since;
+use crate::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,20 @@ pub struct Pin {
     pub reflog: Option<ReflogPlace>,
     /// In order of path.
     pub dirty: Vec<PinnedFile>,
+    #[serde(default, with = "Since::<2, Option<PinnedRefs>>")]
+    pub refs: Option<PinnedRefs>,
+    /// The worktree's [`Unsettled::filed`], if there was any to take into account.
+    #[serde(default, with = "Since::<2, Option<Seq>>")]
+    pub heir_of: Option<Seq>,
+}
+
+/// What tells a later commit from one that was there already, where no reflog does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PinnedRefs {
+    pub second: i64,
+    /// Digests of the author, date and subject of the commits that are no older than that.
+    pub recent: Vec<Digest>,
+    pub stashes: Vec<Oid>,
 }
 
 /// The end of `HEAD`'s reflog, in a form that survives the expiry of old entries.
@@ -58,6 +74,12 @@ pub struct ConversationPinned {
     /// Absent when lanelog first heard of the conversation after the agent had begun to work.
     pub tree: Option<Digest>,
     pub settings: Fact<Settings>,
+    /// It takes up a turn that was cut off, and `tree` is where that turn began.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub is_carrying_on: bool,
+    /// The repository's other worktrees. Absent if the agent may have made some already.
+    #[serde(default, with = "Since::<2, Option<Vec<WorktreeId>>>")]
+    pub worktrees: Option<Vec<WorktreeId>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +90,9 @@ pub struct PromptSubmitted {
     /// The prompt is lanelog's last reply, handed back by the agent program.
     pub echo: bool,
     pub tree: Digest,
+    /// The repository's other worktrees.
+    #[serde(default, with = "Since::<2, Option<Vec<WorktreeId>>>")]
+    pub worktrees: Option<Vec<WorktreeId>>,
 }
 
 /// A person's prompt began a turn, and the count of send-backs starts again.
@@ -91,7 +116,7 @@ pub struct ToolUsed {
 #[serde(rename_all = "snake_case")]
 pub enum Stopper {
     Agent,
-    /// The agent, with background work still running.
+    /// The agent, while another that it started is still at work.
     Waiting,
     Subagent(String),
 }
@@ -107,6 +132,9 @@ pub struct TurnEnded {
     pub last_words: Option<TextRef>,
     /// The digest of the settings that the files hold now.
     pub config: Digest,
+    /// Something that the agent started is still running, and may yet write files.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub has_background_work: bool,
 }
 
 words!(HookAction {
@@ -161,4 +189,34 @@ pub struct SettingsReloaded {
     pub worktree: WorktreeId,
     pub seq: Seq,
     pub settings: Fact<Settings>,
+}
+
+/// What an agent left standing in a worktree. The next one to begin there answers for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Unsettled {
+    pub session: SessionId,
+    /// The input that it was last changed by.
+    pub filed: Seq,
+    pub pin: Fact<Pin>,
+    pub settings: Fact<Settings>,
+    /// The values that the built-in scanner blocked.
+    pub secrets: Fact<Vec<Keyed>>,
+    /// The files with any other blocker.
+    pub files: Fact<Vec<ChangedFile>>,
+    pub cut_off: Option<CutOff>,
+}
+
+/// The conversation ended with work that no check had seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CutOff {
+    pub at: Timestamp,
+    /// The tree that this work is measured from.
+    pub tree: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct UnsettledChanged {
+    pub worktree: WorktreeId,
+    /// Absent once nothing stands.
+    pub unsettled: Option<Unsettled>,
 }

@@ -1,5 +1,6 @@
 //! Events, and the one table of their types.
 
+use crate::UnsettledChanged;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::ser::{SerializeStruct, SerializeTuple};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -238,6 +239,7 @@ event_types! {
 
     9 Observation "rules_adopted" RulesAdopted(RulesAdopted),
     47 Decision "tests_listed" TestsListed(TestsListed),
+    60 Decision "unsettled_changed" UnsettledChanged(UnsettledChanged),
 }
 
 impl Body {

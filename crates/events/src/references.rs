@@ -1,5 +1,7 @@
 //! Which facts and texts each part of the vocabulary names.
 
+use crate::Account;
+use crate::Unsettled;
 use crate::{
     AnyFact, Approval, Artifact, Body, Change, CheckNeed, CheckResult, CheckRun, CheckStanding,
     Checks, ConversationPinned, Deliverable, Delivery, EditProposed, Envelope, Fact, GateRequest,
@@ -106,7 +108,9 @@ refers! {
     CheckStanding { run, files }
     CheckResult { output }
     Checks { checks }
-    Delivery { files, findings, withheld, checks }
+    Delivery { files, findings, withheld, checks, account }
+    Account { omitted }
+    Unsettled { pin, settings, secrets, files }
     ConversationPinned { pin, settings }
     SettingsReloaded { settings }
     RunTerms { settings }
@@ -170,6 +174,7 @@ impl Refers for Body {
             Self::ConversationPinned(data) => data.refer(to),
             Self::PromptSubmitted(data) => data.text.refer(to),
             Self::TurnEnded(data) => data.last_words.refer(to),
+            Self::UnsettledChanged(data) => data.unsettled.refer(to),
             Self::ReloadRequested(data) => data.settings.refer(to),
             Self::SettingsReloaded(data) => data.refer(to),
             Self::RunRequested(data) => data.refer(to),

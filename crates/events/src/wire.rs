@@ -1,5 +1,6 @@
 //! The JSON documents that programs read, where they differ from what is stored.
 
+use crate::Account;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -43,6 +44,10 @@ pub struct DeliveryDocument<'a> {
     pub config: Digest,
     pub files: &'a [ChangedFile],
     pub duration_ms: Millis,
+    /// What stands behind the verdict, as in `4 files; lint passed; test not run (final only)`.
+    pub summary: String,
+    /// Which files were read, and why the others were not. Absent in what release 0.1.0 delivered.
+    pub account: Option<&'a Account>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -89,6 +94,8 @@ impl<'a> DeliveryDocument<'a> {
             seq: event.seq,
             at: event.at,
             verdict: delivery.verdict,
+            summary: delivery.summary(),
+            account: delivery.account.as_ref(),
             call_site: delivery.call_site,
             head: &delivery.head,
             base: &delivery.base,

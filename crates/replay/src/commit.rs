@@ -41,6 +41,8 @@ pub struct Cover {
     pub accepted_marks: bool,
     /// The bundle that it was found in.
     pub bundle: Option<String>,
+    /// What stands behind the verdict, in a few words.
+    pub summary: String,
 }
 
 pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreError> {
@@ -163,5 +165,6 @@ fn cover(
             )
         }),
         bundle: None,
+        summary: delivery.summary(),
     }))
 }

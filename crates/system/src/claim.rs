@@ -54,6 +54,12 @@ impl Claim {
         fs::read_to_string(folder.join(name)).ok()
     }
 
+    /// Whether some process has it. This writes nothing, so it works inside the sandbox.
+    pub fn is_held(folder: &Path, name: &str) -> bool {
+        File::open(folder.join(name))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     /// `None` if the limit passes first.
     pub fn wait(folder: &Path, name: &str, limit: Limit, stop: &Stop) -> Result<Option<Self>> {
         tracing::debug!(name, "waiting for another gate, if one has this claim");

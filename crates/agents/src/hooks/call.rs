@@ -34,12 +34,17 @@ pub struct Details {
     /// Absent where the program's word on that cannot be trusted.
     pub is_first_stop: Option<bool>,
     pub subagent: String,
+    /// Anything that it started is still running.
     pub has_background_work: bool,
+    /// Some of that is an agent at work, and no mere server or watcher.
+    pub awaits_agents: bool,
     pub shell_command: Option<String>,
     /// Where the shell command starts, if the tool's call says so.
     pub shell_directory: Option<String>,
     /// The file that a tool is about to read or write.
     pub file: Option<String>,
+    /// The tool cannot write.
+    pub only_reads: bool,
 }
 
 fn refusal(problem: &str) -> Error {
@@ -102,7 +107,7 @@ impl HookCall {
     pub fn stopper(&self) -> Stopper {
         if self.moment == Moment::SubagentStop {
             Stopper::Subagent(self.details.subagent.clone())
-        } else if self.details.has_background_work {
+        } else if self.details.awaits_agents {
             Stopper::Waiting
         } else {
             Stopper::Agent

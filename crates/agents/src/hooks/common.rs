@@ -4,7 +4,7 @@
 
 use lanelog_events::text;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ pub(crate) const COMMON_EVENTS: &[(&str, Moment)] = &[
     ("SubagentStop", Moment::SubagentStop),
     ("SessionEnd", Moment::End),
 ];
+const READING_TOOLS: &[&str] = &["Read", "read_file"];
 const SHELL_TOOLS: &[&str] = &["Bash", "run_shell_command"];
 
 /// A field that is left as text until it is asked for, so that a large payload takes little memory.
@@ -62,6 +63,44 @@ struct ToolInput<'a> {
     absolute_path: Field<'a>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Task {
+    #[serde(rename = "type")]
+    kind: TaskKind,
+    status: TaskStatus,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+enum TaskKind {
+    /// It may run all day, so nothing waits for it.
+    #[serde(
+        rename = "shell",
+        alias = "local_bash",
+        alias = "monitor",
+        alias = "MCP task"
+    )]
+    Process,
+    /// A subagent, teammate or workflow. A kind that is unknown is waited for too, but not long.
+    #[default]
+    #[serde(other)]
+    Agent,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+enum TaskStatus {
+    #[serde(
+        rename = "completed",
+        alias = "failed",
+        alias = "killed",
+        alias = "stopped"
+    )]
+    Ended,
+    #[default]
+    #[serde(other)]
+    Running,
+}
+
 pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
     let payload: Payload = match serde_json::from_str(json) {
         Err(error) if error.is_data() => Payload::default(),
@@ -72,12 +111,11 @@ pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
         .0
         .and_then(|input| serde_json::from_str(input.get()).ok());
     let input: ToolInput = input.unwrap_or_default();
-    let is_shell = payload
-        .tool_name
-        .text()
-        .is_some_and(|tool| SHELL_TOOLS.contains(&&*tool));
+    let tool = payload.tool_name.text().unwrap_or_default();
+    let is_shell = SHELL_TOOLS.contains(&&*tool);
     let turn = payload.prompt_id.text().or(payload.turn_id.text());
-    let tasks: Vec<IgnoredAny> = payload.background_tasks.read().unwrap_or_default();
+    let mut tasks: Vec<Task> = payload.background_tasks.read().unwrap_or_default();
+    tasks.retain(|task| task.status != TaskStatus::Ended);
     Ok(Details {
         event: payload.hook_event_name.text(),
         conversation: payload.session_id.text().unwrap_or_default(),
@@ -94,8 +132,10 @@ pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
             .map(|is_active: bool| !is_active),
         subagent: text::line(&payload.agent_id.text().unwrap_or_default(), 80),
         has_background_work: !tasks.is_empty(),
+        awaits_agents: tasks.iter().any(|task| task.kind == TaskKind::Agent),
         shell_command: input.command.text().filter(|_| is_shell),
         shell_directory: input.workdir.text().or(input.dir_path.text()),
+        only_reads: READING_TOOLS.contains(&&*tool),
         file: input.file_path.text().or(input.absolute_path.text()),
     })
 }

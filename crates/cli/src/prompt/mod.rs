@@ -171,6 +171,7 @@ fn show_work(record: &dyn Record, approval: &Approval, out: &mut Output) -> Resu
     out.blank();
     render::run::diff(out, &diff, DIFF_LINES);
     let verdict = approval.verdict.unwrap_or(Verdict::Unverified);
+    let verdict = render::run::verdict_with(verdict, approval.summary.as_ref());
     let files = text::count(approval.artifact.files.len(), "changed file");
     out.line([
         bold(format!("\nThe verdict is {verdict}. Accept {files}?")),

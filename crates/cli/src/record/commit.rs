@@ -147,6 +147,7 @@ fn print_cover(out: &mut Output, cover: &Cover, files: usize) {
         toned(cover.verdict, cover.verdict),
         plain(details),
     ]);
+    out.text(format!("  {}", cover.summary));
     out.table(
         "  ",
         cover.blockers.iter().take(20).map(delivery::row).collect(),

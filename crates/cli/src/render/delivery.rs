@@ -1,8 +1,8 @@
 //! A delivery, for a person at a terminal. It depends on the record alone, so `show` prints it as
 //! it was given.
 
+use lanelog_events::Omission;
 use lanelog_events::store::Record;
-use lanelog_events::text::count;
 use lanelog_events::wire::DeliveryDocument;
 use lanelog_events::{
     Audience, CheckResult, CheckStatus, Coverage, CoverageStatus, Delivery, Event, Finding, Kind,
@@ -41,17 +41,14 @@ pub fn print(
     );
 }
 
-/// `blocked: 1 blocker, 2 advisories`.
+/// `blocked: 1 blocker, 2 advisories`, or `pass: 4 files; lint passed`.
 pub fn headline(delivery: &Delivery) -> String {
-    let fallback = || match delivery.files.len() {
-        0 => "nothing has changed".to_owned(),
-        files => format!("no findings in {}", count(files, "file")),
-    };
-    format!(
-        "{}: {}",
-        delivery.verdict,
-        tier_counts(delivery.findings.iter()).unwrap_or_else(fallback)
-    )
+    let verdict = delivery.verdict;
+    match tier_counts(delivery.findings.iter()) {
+        Some(counts) if verdict == Verdict::Blocked => format!("{verdict}: {counts}"),
+        Some(counts) => format!("{verdict}: {counts}; {}", delivery.summary()),
+        None => format!("{verdict}: {}", delivery.summary()),
+    }
 }
 
 pub fn row(finding: &Finding) -> Vec<Span> {
@@ -114,6 +111,14 @@ fn render(out: &mut Output, seq: Seq, delivery: &Delivery, extent: Extent) {
             out.text(format!("  and {rest} more: lanelog show {seq} --all"));
         }
     }
+    if let Some(account) = &delivery.account
+        && extent == Extent::Whole
+        && !account.omitted.is_empty()
+    {
+        out.blank();
+        out.line([bold("Not read")]);
+        out.table("  ", account.omitted.iter().map(omission_row).collect());
+    }
     if extent == Extent::Whole && !delivery.withheld.is_empty() {
         out.blank();
         out.line([bold("Not listed to the agent")]);
@@ -135,6 +140,14 @@ fn render(out: &mut Output, seq: Seq, delivery: &Delivery, extent: Extent) {
     for line in footer {
         out.text(line);
     }
+}
+
+fn omission_row(omission: &Omission) -> Vec<Span> {
+    vec![
+        plain(&omission.path),
+        plain(omission.cause.word().replace('_', " ")),
+        dim(omission.detail.as_deref().unwrap_or_default()),
+    ]
 }
 
 pub fn withheld_row(Withheld { finding, because }: &Withheld) -> Vec<Span> {

@@ -1,10 +1,11 @@
 //! Turns events into the lines of a story, for `show` and for a run that is being watched.
 
+use lanelog_events::Verdict;
 use lanelog_events::store::Record;
 use lanelog_events::{
-    AgentEnding, AgentFinished, Assignment, Body, ChangedFile, CheckStatus, Content, Delivery,
-    Event, Fact, FileStatus, InputSupplied, Refers, RepoPath, Seq, Stopper, Submitted, Task,
-    TaskRequested, TextRef, ToolUsed, Usage, text,
+    AgentEnding, AgentFinished, Assignment, Body, ChangedFile, Content, Delivery, Event, Fact,
+    FileStatus, InputSupplied, Refers, RepoPath, Seq, Stopper, Submitted, Task, TaskRequested,
+    TextRef, ToolUsed, Usage, text,
 };
 use lanelog_host::Result;
 use serde::Serialize;
@@ -131,22 +132,7 @@ impl Narrator {
                 ]
             }
             Body::Delivered(delivery) => {
-                let skipped = delivery
-                    .checks
-                    .checks
-                    .iter()
-                    .all(|check| check.status == CheckStatus::Skipped);
-                let why = delivery
-                    .checks
-                    .checks
-                    .iter()
-                    .find_map(|check| check.detail.as_ref())
-                    .filter(|_| skipped);
-                let verdict = told()?.map(|told| {
-                    told + &why
-                        .map(|why| format!("; no check ran ({why})"))
-                        .unwrap_or_default()
-                });
+                let verdict = told()?;
                 let changed = changes(
                     &std::mem::replace(&mut self.files, delivery.files.clone()),
                     &delivery.files,
@@ -270,6 +256,8 @@ impl Line {
             let stored = stored
                 .map(|text| format!("  text {:.8}", text.0))
                 .unwrap_or_default();
+            // Nothing has checked what an agent says.
+            let label = if *label == "said" { "claimed" } else { label };
             return out.line([
                 dim(format!("  {label:<9} ")),
                 plain(text::line(text, length)),
@@ -290,14 +278,8 @@ impl Line {
                 .map(delivery::row)
                 .collect(),
         );
-        let ran = delivery
-            .checks
-            .checks
-            .iter()
-            .filter(|check| check.status != CheckStatus::Skipped);
-        let checks = text::list(ran.map(|check| format!("{} {}", check.name, check.status)));
-        if !checks.is_empty() {
-            out.line([dim(format!("{INDENT}checks: {checks}"))]);
+        if delivery.verdict == Verdict::Blocked {
+            out.line([dim(format!("{INDENT}{}", delivery.summary()))]);
         }
         let gaps = delivery.gaps();
         for note in gaps.iter().chain(&delivery.notes).chain(&delivery.notice) {

@@ -67,6 +67,9 @@ fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
         let commit = commit.short();
         add("commit", format!("{commit}, on the branch {branch}"));
     }
+    if let Some(summary) = &witness.summary {
+        add("gate", summary.clone());
+    }
     let doubt = after_colon(witness.reason.as_ref());
     add("witness", format!("{}{doubt}", witness.status));
     out.table("  ", rows);
@@ -76,7 +79,10 @@ fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
     let rows = blockers.take(BLOCKERS_SHOWN).map(delivery::row).collect();
     out.table("  ", rows);
     if !deliverable.summary.is_empty() {
-        out.text(format!("\n{}", deliverable.summary));
+        out.line([dim("\nThe agent's claim, which is not lanelog's result:")]);
+        for line in deliverable.summary.lines() {
+            out.line([dim("  | "), plain(line)]);
+        }
     }
     let has_question = envelope.question.is_some();
     next_steps(out, *session, envelope.approval.as_ref(), has_question);
@@ -121,6 +127,11 @@ fn next_steps(out: &mut Output, session: SessionId, open: Option<&Approval>, has
     }
 }
 
+/// `pass: 4 files; test passed`.
+pub fn verdict_with(verdict: Verdict, summary: Option<&String>) -> String {
+    format!("{verdict}{}", after_colon(summary))
+}
+
 pub fn status(out: &mut Output, status: &RunStatus) {
     let RunStatus {
         session,
@@ -162,6 +173,14 @@ pub fn status(out: &mut Output, status: &RunStatus) {
         out.text("It is a lane's, and `lanelog conduct` carries it on.");
     } else if status.interrupted {
         out.text(format!("Carry it on with `lanelog resume {session}`."));
+    }
+    if let Some(approval) = &status.approval
+        && let Some(verdict) = approval.verdict
+    {
+        out.line([toned(
+            verdict,
+            verdict_with(verdict, approval.summary.as_ref()),
+        )]);
     }
     let has_question = status.question.is_some();
     next_steps(out, *session, status.approval.as_ref(), has_question);

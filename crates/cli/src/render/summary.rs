@@ -459,6 +459,10 @@ pub fn summary(body: &Body) -> String {
                 ""
             }
         ),
+        Body::UnsettledChanged(changed) => match &changed.unsettled {
+            Some(_) => "the next agent here takes over what stands".to_owned(),
+            None => "nothing stands any more".to_owned(),
+        },
         Body::PlanMerged(merged) => format!("{}, at {}", merged.plan, merged.commit.short()),
         Body::Inspected(_)
         | Body::EditAdmitted(_)

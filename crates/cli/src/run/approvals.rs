@@ -1,5 +1,6 @@
 //! `approvals`.
 
+use crate::render::run::verdict_with;
 use lanelog_events::text;
 use lanelog_host::Result;
 use lanelog_projections::Page;
@@ -16,13 +17,19 @@ pub fn list(context: &Context, out: &mut Output) -> Result<Exit> {
     for approval in &open {
         let session = queries.session(approval.session)?;
         let name = session.and_then(|session| session.name);
-        let verdict = approval.verdict.map(|verdict| verdict.word());
+        let verdict = approval
+            .verdict
+            .map(|verdict| verdict_with(verdict, approval.summary.as_ref()));
         rows.push(vec![
             bold(approval.id),
             dim(local_time(approval.at)),
             plain(format!("session {}", approval.session)),
             plain(name.unwrap_or_default()),
-            plain(verdict.unwrap_or("a plan: `lanelog plan show` has it")),
+            plain(
+                verdict
+                    .as_deref()
+                    .unwrap_or("a plan: `lanelog plan show` has it"),
+            ),
             plain(text::sample(&approval.artifact.files, 3)),
         ]);
     }

@@ -1,5 +1,6 @@
 //! A hooked agent's conversation, with the payloads that the real programs send.
 
+use crate::support::hooks::*;
 use std::io::Write;
 use std::process::Stdio;
 
@@ -8,46 +9,6 @@ use serde_json::{Value, json};
 
 use crate::support::reports::*;
 use crate::support::*;
-
-fn prompt(repo: &Repo, text: &str) -> Value {
-    repo.hook(
-        "claude",
-        "UserPromptSubmit",
-        json!({ "prompt": text, "prompt_id": text.split(' ').next() }),
-    )
-}
-
-/// A later stop of the turn that is under way.
-fn stop(repo: &Repo) -> Value {
-    repo.hook(
-        "claude",
-        "Stop",
-        json!({ "stop_hook_active": true, "last_assistant_message": "Done." }),
-    )
-}
-
-#[track_caller]
-fn has(reply: &Value, field: &str, words: &str) {
-    assert!(
-        reply
-            .pointer(field)
-            .and_then(Value::as_str)
-            .is_some_and(|text| text.contains(words)),
-        "no `{words}` at {field} in {reply:#}"
-    );
-}
-
-#[track_caller]
-fn is_sent_back(reply: Value, words: &str) {
-    assert_eq!(reply["decision"], "block", "{reply:#}");
-    has(&reply, "/reason", words);
-}
-
-#[track_caller]
-fn tells_the_person(reply: Value, words: &str) {
-    assert_eq!(reply["decision"], Value::Null, "{reply:#}");
-    has(&reply, "/systemMessage", words);
-}
 
 fn send_backs(mut stop: impl FnMut(u32) -> Value) -> usize {
     (0..20)
@@ -248,13 +209,11 @@ fn checks_wait_for_subagents_and_background_work() {
         ),
         json!({})
     );
-    assert_eq!(
-        repo.hook(
-            "claude",
-            "Stop",
-            json!({ "prompt_id": "Delegate", "stop_hook_active": false, "background_tasks": [{}] })
-        ),
-        json!({})
+    let waiting =
+        json!({ "prompt_id": "Delegate", "stop_hook_active": false, "background_tasks": [{}] });
+    tells_the_person(
+        repo.hook("claude", "Stop", waiting),
+        "test will run at a later stop",
     );
     repo.write("b.py", leak(1));
     assert_eq!(
@@ -506,7 +465,7 @@ fn what_background_work_writes_after_the_stop_is_checked_at_the_next() {
     stop(&repo);
     assert!(repo.events("check_finished").is_empty());
     repo.ok("show last")
-        .says("no check ran (this turn changed nothing)");
+        .says("test not run (this turn changed nothing)");
 
     prompt(&repo, "Delegate");
     repo.hook("claude", "Stop", waiting);

@@ -152,6 +152,12 @@ fn conversation(repo: &Repo) {
     repo.enrol("frail", "honest", Value::Null);
     repo.write("a.txt", "please crash").gate("");
     repo.sh("rm a.txt; lanelog provider remove frail");
+    repo.hook(
+        "claude",
+        "UserPromptSubmit",
+        json!({ "session_id": "cut off" }),
+    );
+    repo.hook("claude", "SessionEnd", json!({ "session_id": "cut off" }));
     repo.hook("claude", "SessionEnd", json!({}));
 }
 

@@ -4,6 +4,7 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 pub mod clients;
+pub mod hooks;
 pub mod lanes;
 pub mod limits;
 pub mod providers;

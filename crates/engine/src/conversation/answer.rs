@@ -103,6 +103,7 @@ pub(super) fn at_stop(
     let later = Some(speak(delivery, &later, settings))
         .filter(|speech| !speech.said.is_empty() || !speech.reread.is_empty());
     let has_worked = conversation.checks_owed || conversation.turn.tree != Some(delivery.tree);
+    let checks_owed = gate.request.checks == CheckMode::NotYet && has_worked;
     HookAnswered {
         action: if to_agent.is_some() {
             HookAction::SendBack
@@ -115,6 +116,7 @@ pub(super) fn at_stop(
             gate,
             delivery,
             to_agent.is_some(),
+            checks_owed,
         ),
         to_agent,
         kept_for_later: if is_subagent {
@@ -123,7 +125,7 @@ pub(super) fn at_stop(
             later
         },
         strikes,
-        checks_owed: gate.request.checks == CheckMode::NotYet && has_worked,
+        checks_owed,
         tree: Some(
             gate.facts
                 .runs
@@ -192,6 +194,7 @@ fn for_person(
     gate: &OpenGate,
     delivery: &Delivery,
     is_sent_back: bool,
+    checks_owed: bool,
 ) -> Option<String> {
     let mut sentences = Vec::new();
     let is_last_word = !is_sent_back && delivery.audience == Audience::Conversation;
@@ -215,6 +218,9 @@ fn for_person(
     {
         sentences.push(format!("unverified: {}.", delivery.gaps().join("; ")));
     }
+    if is_last_word && checks_owed && delivery.account.is_some() {
+        sentences.extend(deferral(gate, delivery));
+    }
     let is_unreported = conversation
         .stop
         .as_ref()
@@ -226,4 +232,27 @@ fn for_person(
         sentences.push(KILLED.to_owned());
     }
     (!sentences.is_empty()).then(|| text::clip(&format!("lanelog: {}", sentences.join(" ")), 2000))
+}
+
+/// What stands while the checks wait for an agent.
+fn deferral(gate: &OpenGate, delivery: &Delivery) -> Option<String> {
+    let specs = gate.request.settings.checks.iter();
+    let waiting = specs.filter(|spec| spec.at.contains(&gate.request.call_site));
+    let waiting: Vec<_> = waiting.map(|spec| &spec.name).collect();
+    if waiting.is_empty() {
+        return None;
+    }
+    let mut sentence = format!(
+        "not checked yet: an agent is still at work, so {} will run at a later stop.",
+        text::sample(&waiting, 5)
+    );
+    let failed = delivery
+        .findings
+        .iter()
+        .filter(|finding| finding.kind == Kind::Check);
+    let failed = Vec::from_iter(BTreeSet::from_iter(failed.map(|finding| &finding.rule)));
+    if !failed.is_empty() {
+        sentence += &format!(" Failed when last run: {}.", text::sample(&failed, 5));
+    }
+    Some(sentence)
 }

@@ -1,7 +1,14 @@
 //! A hooked agent's conversation: when a turn begins, which gate ends it, and what the agent hears.
 
 mod answer;
+pub(crate) mod unsettled;
 
+use lanelog_events::ChecksOverall;
+use lanelog_events::CutOff;
+use lanelog_events::Millis;
+use lanelog_events::Rules;
+use lanelog_events::Timestamp;
+use lanelog_events::WorktreeId;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
@@ -17,6 +24,9 @@ use crate::{Scene, Worktree};
 
 /// How many of the files that an agent read are remembered for the nudge.
 const FILES_REMEMBERED: usize = 2000;
+/// Checks wait for an agent that is still at work, but for no more stops and no longer than this.
+const MOST_DEFERRALS: usize = 3;
+const LONGEST_DEFERRAL: Millis = Millis(15 * Millis::MINUTE.0);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
@@ -47,6 +57,16 @@ pub struct Conversation {
     /// The configuration that the person last heard about.
     reported_config: Option<Digest>,
     was_killed: bool,
+    /// When each stop came that has put the checks off since they last ran.
+    deferrals: Vec<Timestamp>,
+    /// The checks were due at a stop of this turn, so they are at its later stops too.
+    were_checks_due: bool,
+    /// A check has failed at a stop of this turn.
+    has_failed_check: bool,
+    /// A tool has been used in its worktree since it was last let stop.
+    is_visited: bool,
+    /// The repository's other worktrees when its turn began.
+    other_worktrees: Option<Vec<WorktreeId>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -77,10 +97,15 @@ impl Conversation {
             kept_for_later: None,
             last_reason: None,
             checks_owed: false,
-            is_unfinished: false,
+            is_unfinished: pinned.is_carrying_on,
             tree: pinned.tree,
             reported_config: None,
             was_killed: false,
+            deferrals: Vec::new(),
+            were_checks_due: false,
+            has_failed_check: false,
+            is_visited: false,
+            other_worktrees: pinned.worktrees.clone(),
         }
     }
 
@@ -95,6 +120,25 @@ impl Conversation {
 
     pub(crate) fn awaits_writing(&self) -> bool {
         self.unwritten.is_some()
+    }
+
+    /// Whether its worktree may hold work that no stop has answered for.
+    #[doc(hidden)]
+    pub fn awaits_stop(&self) -> bool {
+        self.is_unfinished || self.is_visited
+    }
+
+    #[doc(hidden)]
+    pub fn other_worktrees(&self) -> Option<&[WorktreeId]> {
+        self.other_worktrees.as_deref()
+    }
+
+    fn has_waited_enough(&self, now: Timestamp) -> bool {
+        self.deferrals.len() >= MOST_DEFERRALS
+            || self
+                .deferrals
+                .first()
+                .is_some_and(|first| now.since(*first) > LONGEST_DEFERRAL)
     }
 
     pub fn knows_of(&self, path: &RepoPath) -> bool {
@@ -130,12 +174,24 @@ impl Conversation {
 
     pub(crate) fn apply(&mut self, event: &Event) {
         match &event.body {
-            Body::Delivered(delivery) => self.written = delivery.files.clone(),
+            Body::Delivered(delivery) => {
+                self.written = delivery.files.clone();
+                self.has_failed_check |= delivery.checks.overall == ChecksOverall::Failed;
+            }
             Body::TurnStarted(turn) => {
                 self.turn = turn.clone();
                 self.strikes = BTreeMap::new();
                 self.tree = turn.tree;
                 self.is_unfinished = true;
+                self.were_checks_due = false;
+                self.has_failed_check = false;
+            }
+            Body::PromptSubmitted(prompt) if !prompt.echo => {
+                self.other_worktrees.clone_from(&prompt.worktrees);
+            }
+            Body::GateOpened(request) if request.checks != CheckMode::NotYet => {
+                self.were_checks_due |= request.checks == CheckMode::Due;
+                self.deferrals.clear();
             }
             Body::TurnEnded(stop) => {
                 self.stop = Some(stop.clone());
@@ -146,6 +202,7 @@ impl Conversation {
                 self.checks_owed = true;
             }
             Body::ToolUsed(used) => {
+                self.is_visited = true;
                 self.touched.extend(
                     used.paths
                         .iter()
@@ -163,11 +220,14 @@ impl Conversation {
                 if answer.action != HookAction::AddContext {
                     self.checks_owed = answer.checks_owed;
                     self.tree = answer.tree;
-                    let goes_on = self
-                        .stop
-                        .as_ref()
-                        .is_some_and(|stop| stop.stopper != Stopper::Agent);
+                    let goes_on = self.stop.as_ref().is_some_and(|stop| {
+                        stop.stopper != Stopper::Agent || stop.has_background_work
+                    });
                     self.is_unfinished = answer.action == HookAction::SendBack || goes_on;
+                    self.is_visited = false;
+                    if answer.checks_owed && self.subagent().is_none() {
+                        self.deferrals.push(event.at);
+                    }
                 }
             }
             Body::MessageWritten(_) => {
@@ -251,7 +311,23 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
             );
             remember(scene, memory).into_iter().collect()
         }
-        Body::ConversationEnded(_) => release(scene),
+        Body::ConversationEnded(_) => {
+            let mut decisions = release(scene);
+            if conversation.is_unfinished || conversation.checks_owed {
+                let cut_off = CutOff {
+                    at: scene.input.at,
+                    tree: conversation.tree.filter(|_| !conversation.checks_owed),
+                };
+                let settings = conversation.settings(scene.worktree);
+                decisions.extend(unsettled::at_cut_off(
+                    scene,
+                    &conversation.pin,
+                    settings,
+                    cut_off,
+                ));
+            }
+            decisions
+        }
         _ => {
             let Some(mut step) = Step::observe(scene) else {
                 return Vec::new();
@@ -265,8 +341,10 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
                     answer::at_stop(scene, conversation, &step.gate, &mut delivery, &memory);
                 let remembered =
                     remember(scene, memory).filter(|_| delivery.audience == Audience::Conversation);
+                let unsettled = unsettled::after_gate(scene, &step.gate, &delivery);
                 step.decisions.push(Body::Delivered(delivery));
                 step.decisions.extend(remembered);
+                step.decisions.extend(unsettled);
                 step.decisions.push(Body::HookAnswered(answer));
             }
             step.decisions
@@ -294,17 +372,21 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
             && has_stopped);
     let started = begins_turn.then(|| conversation.next_turn(&stop.turn, conversation.tree));
 
-    let since = started
-        .as_ref()
-        .unwrap_or(&conversation.turn)
-        .tree
-        .filter(|_| !conversation.checks_owed);
+    let has_new_rules = scene.session.rules >= Rules::EARNED_PASS;
+    let are_due =
+        conversation.checks_owed || (has_new_rules && conversation.were_checks_due && !begins_turn);
+    let turn = started.as_ref().unwrap_or(&conversation.turn);
+    let usual = match turn.tree {
+        Some(tree) if !are_due => CheckMode::IfChangedFrom(tree),
+        _ => CheckMode::Due,
+    };
+    // An agent that was sent back for a failed check cannot put that check off.
+    let is_sent_back = conversation.has_failed_check && !begins_turn;
+    let may_wait =
+        !has_new_rules || !(is_sent_back || conversation.has_waited_enough(scene.input.at));
     let (audience, checks) = match stop.stopper {
-        Stopper::Agent => (
-            Audience::Conversation,
-            since.map_or(CheckMode::Due, CheckMode::IfChangedFrom),
-        ),
-        Stopper::Waiting => (Audience::Conversation, CheckMode::NotYet),
+        Stopper::Waiting if may_wait => (Audience::Conversation, CheckMode::NotYet),
+        Stopper::Agent | Stopper::Waiting => (Audience::Conversation, usual),
         Stopper::Subagent(_) => (Audience::Subagent, CheckMode::NotYet),
     };
     let settings = conversation.settings(scene.worktree).clone();

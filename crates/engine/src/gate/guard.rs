@@ -1,13 +1,44 @@
 //! The git guard: nothing enters history while a blocker stands on it, or while that cannot be
 //! told.
 
+use super::OpenGate;
+use lanelog_events::CheckStatus;
+use lanelog_events::RepoPath;
+use lanelog_events::text;
 use lanelog_events::{Delivery, GateRequest, GuardAnswered, Scope, Verdict};
 
 pub(super) fn is_overridden(request: &GateRequest) -> bool {
     request.skip_reason.is_some() && request.actor.is_person()
 }
 
-pub(super) fn answer(request: &GateRequest, delivery: &Delivery) -> GuardAnswered {
+/// Checks run on the working tree, so a pass must not be taken for their word on other bytes.
+fn unchecked_bytes(gate: &OpenGate, delivery: &Delivery) -> Option<String> {
+    let unstaged = &gate.facts.change.as_ref()?.unstaged;
+    let checks = &delivery.checks.checks;
+    let has_run = checks
+        .iter()
+        .any(|check| check.status != CheckStatus::Skipped);
+    let is_committed = |path: &&RepoPath| {
+        delivery
+            .files
+            .binary_search_by(|file| file.path.cmp(path))
+            .is_ok()
+    };
+    let differing: Vec<&RepoPath> = unstaged.iter().filter(is_committed).collect();
+    let files = if differing.is_empty() {
+        format!("saw unstaged changes to {}", text::sample(unstaged, 3))
+    } else {
+        format!(
+            "did not judge the staged bytes of {}",
+            text::sample(&differing, 3)
+        )
+    };
+    (delivery.account.is_some() && has_run && !unstaged.is_empty())
+        .then(|| format!("lanelog: the checks ran on the working tree, and {files}."))
+}
+
+pub(super) fn answer(gate: &OpenGate, delivery: &Delivery) -> GuardAnswered {
+    let request = &gate.request;
     let action = if matches!(request.scope, Scope::Unpushed(_)) {
         "push"
     } else {
@@ -24,7 +55,7 @@ pub(super) fn answer(request: &GateRequest, delivery: &Delivery) -> GuardAnswere
                  record."
             )
         }
-        (Verdict::Pass, None) => String::new(),
+        (Verdict::Pass, None) => unchecked_bytes(gate, delivery).unwrap_or_default(),
         (_, None) if request.actor.is_person() => {
             format!(
                 "lanelog refused this {action}. Fix the cause, or override it on record with \

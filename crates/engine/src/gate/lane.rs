@@ -3,6 +3,7 @@
 //! A lane declares rows and returns parts. The freshness pass and the tiers are private to the
 //! composer, which is not an ancestor of this module or of any lane, so no lane can reach them.
 
+use lanelog_events::Oid;
 use lanelog_events::{Freshness, Heading, Lines, RepoPath, SourceName, Surface, Tracking};
 
 use super::Turn;
@@ -46,6 +47,10 @@ impl<'a> TurnEndLaneContext<'a> {
     /// Gives each candidate its id, and applies ignores and marks.
     pub fn sift(&self, candidates: Vec<Candidate>) -> Sifted {
         super::sift::sift(self.turn, candidates)
+    }
+
+    pub fn is_stashed(&self, commit: &Oid) -> bool {
+        self.turn.secrets.stashed.contains(commit)
     }
 }
 

@@ -164,8 +164,8 @@ pub(crate) fn decide_alone(scene: &Scene) -> Vec<Body> {
         Progress::Marked => step.decisions.push(ended),
         Progress::Concluded { delivery, memory } => {
             let audience = delivery.audience;
-            let guard = (audience == Audience::Commit)
-                .then(|| guard::answer(&step.gate.request, &delivery));
+            let guard =
+                (audience == Audience::Commit).then(|| guard::answer(&step.gate, &delivery));
             let awaits_writing = audience == Audience::Agent && !delivery.said.is_empty();
             step.decisions.push(Body::Delivered(delivery));
             step.decisions.extend(guard.map(Body::GuardAnswered));

@@ -141,7 +141,18 @@ fn definition(turn: &Turn, spec: &ScannerSpec) -> Digest {
     let configuration =
         (!spec.config_paths.is_empty()).then(|| (&turn.change.head, content(&spec.config_paths)));
     let tree = (spec.target == ScanTarget::Tree).then(|| (&turn.change.head, content(&spec.paths)));
-    Digest::of_value(&(&spec.command, spec.target, spec.format, configuration, tree))
+    let scan = Digest::of_value(&(&spec.command, spec.target, spec.format, configuration, tree));
+    // Older rules left the rest out. A what-if that makes a scanner block must not.
+    let recorded = scanner(&turn.request.settings, &spec.name);
+    let is_as_recorded = recorded.is_none_or(|recorded| {
+        scans::compares_with_base(recorded) || !scans::compares_with_base(spec)
+    });
+    if turn.rules < Rules::EARNED_PASS && is_as_recorded {
+        return scan;
+    }
+    let compared_with = scans::compares_with_base(spec).then_some(&turn.change.base);
+    let trusted_if = (&spec.clean_exits, &spec.finding_exits, &spec.failure_texts);
+    Digest::of_value(&(scan, compared_with, trusted_if))
 }
 
 fn earlier_scan<'a>(turn: &Turn<'a>, spec: &ScannerSpec) -> Option<&'a Scan> {
@@ -154,9 +165,18 @@ pub(super) fn needs(turn: &Turn) -> Vec<Need> {
         if scans::failure(turn, &spec.name).is_some() || turn.is_provider(&spec.name) {
             return None;
         }
-        let reusable = earlier_scan(turn, spec).filter(|scan| {
-            (ran.is_some() || !turn.request.fresh) && scan.definition == definition(turn, spec)
-        });
+        // A scan that was compared with the base serves a scanner that only advises, too.
+        let blocking = ScannerSpec {
+            blocks: Some(Level::Error),
+            ..spec.clone()
+        };
+        let serves = |scan: &&Scan| {
+            scan.definition == definition(turn, spec)
+                || (ran.is_some() && scan.definition == definition(turn, &blocking))
+        };
+        let reusable = earlier_scan(turn, spec)
+            .filter(|_| ran.is_some() || !turn.request.fresh)
+            .filter(serves);
         let files: Vec<RepoPath> = match spec.target {
             ScanTarget::Tree if reusable.is_none() && turn.touches(&spec.paths) => Vec::new(),
             ScanTarget::Tree => return None,

@@ -117,8 +117,21 @@ impl<'a> Turn<'a> {
             let missing = sights
                 .filter(|sight| sight.found == Found::Missing)
                 .map(|sight| &sight.path);
+            // A new file may have taken the name that another left.
+            let is_free = |path: &&RepoPath| {
+                self.rules < Rules::EARNED_PASS
+                    || self
+                        .change
+                        .files
+                        .binary_search_by(|file| file.path.cmp(path))
+                        .is_err()
+            };
             deleted
-                .chain(files.filter_map(|file| file.renamed_from.as_ref()))
+                .chain(
+                    files
+                        .filter_map(|file| file.renamed_from.as_ref())
+                        .filter(is_free),
+                )
                 .chain(missing)
                 .cloned()
                 .collect()

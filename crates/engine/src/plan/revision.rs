@@ -198,6 +198,7 @@ impl Next {
             decisions: vec![Answer::Approve, Answer::Reject],
             answerable_by: vec![ActorKind::Human],
             verdict: None,
+            summary: None,
             delivery: None,
         };
         self.decide(Body::PlanDrafted(PlanDrafted {

@@ -92,6 +92,7 @@ impl Next<'_> {
             answerable_by,
             verdict: Some(verdict),
             delivery: Some(seq),
+            summary: self.run.summary(Some(artifact.tree)),
         };
         let policy = would_approve(&terms.approval, &self.run, artifact)
             .then(|| terms.approval.name().to_owned());

@@ -17,6 +17,17 @@ const EXIT_OUT_OF_BUDGET: u8 = 5;
 const EXIT_INTERRUPTED: u8 = 130;
 
 impl Run {
+    /// What stands behind its newest verdict, for the files of this tree.
+    pub(super) fn summary(&self, tree: Option<Digest>) -> Option<String> {
+        let (_, delivery) = self.delivery.as_ref()?;
+        let summary = &delivery.account.as_ref()?.summary;
+        Some(if tree.is_none_or(|tree| tree == delivery.tree) {
+            summary.clone()
+        } else {
+            format!("{summary}; files have changed since")
+        })
+    }
+
     /// Why the witness for this tree is only provisional.
     pub(super) fn doubt(&self, tree: Option<Digest>) -> Option<String> {
         let has_passed = self
@@ -216,6 +227,9 @@ impl Next<'_> {
                     format!("{}/{}", settled.texts, text.0)
                 }),
                 log_head: settled.log_head,
+                summary: delivery
+                    .zip(run.summary(settled.tree))
+                    .map(|(delivery, summary)| format!("{}: {summary}", delivery.verdict)),
             },
             usage: run.usage(self.scene.input.at),
             exit_code,

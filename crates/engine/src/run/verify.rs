@@ -1,5 +1,6 @@
 //! The gate at the end of each round.
 
+use crate::conversation::unsettled;
 use lanelog_events::{
     Audience, Body, CallSite, CheckMode, ChecksOverall, EffectRequested, GateRequest, Need,
     Operation, Passage, SandboxRunFinished, SandboxRunStarted, Scope, SettingsOrigin, Stage, Task,
@@ -57,7 +58,7 @@ impl Next<'_> {
         }
         let progress = step.advance();
         let asked = (step.gate.asked, step.gate.asked_at);
-        for decision in step.decisions {
+        for decision in std::mem::take(&mut step.decisions) {
             let started = match &decision {
                 Body::EffectRequested(EffectRequested {
                     need: Need::Check(need),
@@ -94,7 +95,11 @@ impl Next<'_> {
                 .told
                 .extend(delivery.said.iter().filter(|_| goes_back));
             self.record_evidence(&delivery.checks, asked);
+            // Nobody else begins in a run's own worktree.
+            let unsettled = unsettled::after_gate(self.scene, &step.gate, &delivery)
+                .filter(|_| self.run.terms.workplace.berth.is_none());
             self.decide(Body::Delivered(delivery));
+            self.decisions.extend(unsettled);
             self.decisions
                 .extend(crate::conversation::remember(self.scene, memory));
             self.decide(Body::VerificationVerdict(VerificationVerdict {

@@ -1,5 +1,7 @@
 //! The plainest value of each kind. A test changes only what its rule is about.
 
+use lanelog_events::CheckName;
+use lanelog_events::CheckSpec;
 use lanelog_events::{
     Actor, ActorKind, AgentEnding, AgentFinished, AgentSpec, Anchor, ApprovalPolicy, Artifact,
     Audience, Berth, Body, Budgets, CONTRACT, CallSite, Change, ChangedFile, CheckMode, Content,
@@ -97,6 +99,7 @@ pub fn built_in_scan(hits: Vec<SecretHit>) -> Body {
     Body::SecretsScanned(SecretsScanned {
         hits: Fact::new(hits),
         unread: Vec::new(),
+        stashed: Vec::new(),
         duration_ms: Millis(0),
     })
 }
@@ -275,4 +278,21 @@ pub fn merged(plan: &str, lane: &str) -> Body {
         commit: Oid::new("commit"),
         lanes: vec![LaneId::new(lane)],
     })
+}
+
+/// It is due at every turn's end.
+pub fn check(name: &str) -> CheckSpec {
+    CheckSpec {
+        name: CheckName::new(name),
+        command: vec![name.to_owned()],
+        paths: Vec::new(),
+        at: vec![CallSite::TurnEnd],
+        timeout: None,
+        cwd: None,
+        env: Default::default(),
+        pass_env: Vec::new(),
+        retries: 0,
+        cache: true,
+        exclusive: false,
+    }
 }

@@ -1,5 +1,6 @@
 //! The change under judgement, and the secrets that the built-in scanner saw in it.
 
+use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +61,9 @@ pub struct SecretsScanned {
     /// Versions of files in the change's commits that could not be read, with the reason.
     pub unread: Vec<(RepoPath, String)>,
     pub duration_ms: Millis,
+    /// Those of the change's commits that a stash is made of.
+    #[serde(default, with = "Since::<2, Vec<Oid>>")]
+    pub stashed: Vec<Oid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

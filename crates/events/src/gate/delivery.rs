@@ -1,5 +1,7 @@
 //! What one gate concluded and said.
 
+use crate::Account;
+use crate::Since;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -302,6 +304,9 @@ pub struct Delivery {
     /// The findings that the message names.
     pub said: Vec<FindingId>,
     pub duration_ms: Millis,
+    /// Absent in what release 0.1.0 delivered.
+    #[serde(default, with = "Since::<2, Option<Account>>")]
+    pub account: Option<Account>,
 }
 
 /// `1 blocker, 2 advisories`, or nothing.
@@ -328,6 +333,24 @@ pub fn tier_counts<'a>(findings: impl Iterator<Item = &'a Finding> + Clone) -> O
 }
 
 impl Delivery {
+    /// What stands behind the verdict, in a few words. Its facts must be loaded.
+    pub fn summary(&self) -> String {
+        if let Some(account) = &self.account {
+            return account.summary.clone();
+        }
+        let mut parts = vec![text::count(self.files.len(), "file")];
+        for check in &self.checks.checks {
+            parts.push(match &check.detail {
+                Some(cause) => format!("{} not run ({cause})", check.name),
+                None => format!("{} {}", check.name, check.status),
+            });
+        }
+        if self.checks.overall == ChecksOverall::NotConfigured {
+            parts.push("no checks are configured".to_owned());
+        }
+        parts.join("; ")
+    }
+
     pub fn blockers(&self) -> impl Iterator<Item = &Finding> + Clone {
         self.findings
             .iter()

@@ -1,5 +1,6 @@
 //! The gate's vocabulary, from the request through what was observed to the delivery.
 
+mod account;
 mod change;
 mod check;
 mod delivery;
@@ -9,6 +10,7 @@ mod settings;
 mod sight;
 mod source;
 
+pub use account::*;
 pub use change::*;
 pub use check::*;
 pub use delivery::*;

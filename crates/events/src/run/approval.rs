@@ -1,5 +1,6 @@
 //! The question of whether a run's work is accepted, and who may answer it.
 
+use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,9 @@ pub struct Approval {
     /// What the gate said of the artifact, and in which event. A plan has met no gate.
     pub verdict: Option<Verdict>,
     pub delivery: Option<Seq>,
+    /// What stands behind the verdict, in a few words.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub summary: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! The one result of each closure.
 
+use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +44,7 @@ pub struct Envelope {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Deliverable {
-    /// The agent's last words.
+    /// The agent's last words. They are its claim, and nothing has checked them.
     pub summary: String,
     pub files: Fact<Vec<RepoPath>>,
     pub commit: Option<Oid>,
@@ -65,6 +66,9 @@ pub struct Witness {
     /// The chain's head just before this result.
     /// `verify --head` proves that the log still holds it.
     pub log_head: Digest,
+    /// The newest verdict and what stands behind it, as in `pass: 4 files; test passed`.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub summary: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,15 +1,19 @@
 //! One hook call, in its conversation.
 
+use super::span::Span;
+use super::span::session_of;
+use crate::gate::Start;
 use crate::shell;
+use lanelog_engine::State;
 use std::path::Path;
 
 use lanelog_agents::hooks::{HookCall, HookCaller, Moment};
 use lanelog_engine::Part;
 use lanelog_engine::conversation::Conversation;
 use lanelog_events::{
-    Body, ConversationEnded, ConversationPinned, Digest, Event, Fact, Interrupted, Interruption,
-    Pin, PromptSubmitted, RepoPath, Scope, Seq, SessionId, SessionKind, Settings, SettingsOrigin,
-    TextRef, ToolUsed, TurnEnded, Via, WorktreeId,
+    Body, ConversationEnded, ConversationPinned, Event, Fact, Interrupted, Interruption,
+    PromptSubmitted, RepoPath, Scope, Seq, SessionId, SessionKind, Settings, SettingsOrigin,
+    TextRef, ToolUsed, TurnEnded,
 };
 
 use super::{Heard, git_use};
@@ -20,32 +24,25 @@ use crate::workspace::Workspace;
 /// How many words of one shell command are tried as file names.
 const WORDS_TRIED: usize = 50;
 
-pub(crate) struct ConversationHandle<'a> {
+pub(super) struct ConversationHandle<'a> {
     workspace: &'a Workspace,
     gate: GateHandle<'a>,
     call: &'a HookCall,
+    span: &'a Span,
     session: SessionId,
     /// All that the call has appended so far.
     events: Vec<Event>,
 }
 
-fn session_of(call: &HookCall, worktree: &WorktreeId) -> SessionId {
-    let conversation = &call.details.conversation;
-    let digest = match call.agent.via() {
-        Via::Command => Digest::of_value(&(call.agent.name, conversation, worktree)),
-        released => Digest::of_value(&(released.id_tag(), conversation, worktree)),
-    };
-    SessionId::from_digest(&digest)
-}
-
 impl<'a> ConversationHandle<'a> {
-    pub fn new(gate: GateHandle<'a>, call: &'a HookCall) -> Self {
+    pub fn new(gate: GateHandle<'a>, call: &'a HookCall, span: &'a Span) -> Self {
         let workspace = gate.workspace;
         let session = session_of(call, &workspace.worktree);
         Self {
             workspace,
             gate,
             call,
+            span,
             session,
             events: Vec::new(),
         }
@@ -83,8 +80,19 @@ impl<'a> ConversationHandle<'a> {
         Ok(Heard {
             session,
             events: self.events,
+            elsewhere: Vec::new(),
             _turn: turn,
         })
+    }
+
+    /// Notes that a tool which runs in another worktree is about to reach into this one.
+    pub fn visit(mut self) -> Result<()> {
+        self.gate.recorder.read_session(self.session)?;
+        self.join(None)?;
+        self.commit(Body::ToolUsed(ToolUsed {
+            paths: Vec::new(),
+            refused_by: None,
+        }))
     }
 
     fn commit(&mut self, input: Body) -> Result<()> {
@@ -93,55 +101,71 @@ impl<'a> ConversationHandle<'a> {
         Ok(())
     }
 
+    fn has_just_joined(&self) -> bool {
+        self.events
+            .iter()
+            .any(|event| matches!(event.body, Body::ConversationPinned(_)))
+    }
+
     fn caller(&self) -> HookCaller {
         HookCaller::Agent(self.call.agent)
     }
 
-    /// Starts the session unless it has begun. Without a look at the worktree, the agent may have
-    /// been at work already, so no dirty file is taken to be the person's.
     fn join(&mut self, look: Option<&StatusLook>) -> Result<()> {
         let Self {
-            workspace, session, ..
+            workspace,
+            session,
+            span,
+            ..
         } = *self;
         if self.gate.recorder.session(session).is_some() {
             return Ok(());
         }
-        let (pin, tree) = match look {
-            Some(look) => gate::pin(workspace, look).map(|(pin, tree)| (pin, Some(tree)))?,
-            None => {
-                let head = workspace.repo.resolve("HEAD")?;
-                let reflog = workspace.repo.reflog_place()?;
-                (
-                    Pin {
-                        head,
-                        reflog,
-                        ..Pin::default()
-                    },
-                    None,
-                )
+        let origin = span.origin.as_ref().filter(|_| look.is_none());
+        let start = match (look, origin) {
+            (Some(look), _) => Start::as_it_stands(workspace, look)?,
+            (None, Some(origin)) if origin.is_new(&workspace.worktree) => {
+                origin.start_of_new(workspace)?
             }
+            // The hooks have seen each tool so far, and none has reached into this worktree.
+            (None, Some(_)) if self.call.moment == Moment::Tool => {
+                Start::as_it_stands(workspace, &StatusLook::take(workspace)?)?
+            }
+            (None, _) => Start::at_head(workspace)?,
+        };
+        let start = start.inherit(workspace, self.gate.recorder)?;
+        // The agent may have edited the configuration of a worktree that it made.
+        let of_origin = origin
+            .filter(|origin| origin.is_new(&workspace.worktree))
+            .map(|origin| origin.settings.clone());
+        let settings = start
+            .settings
+            .or(of_origin)
+            .unwrap_or_else(|| workspace.settings_or_problem());
+        workspace.record().load(&settings)?;
+        let pinned = ConversationPinned {
+            pin: Fact::new(start.pin),
+            tree: start.tree,
+            settings,
+            is_carrying_on: start.is_carrying_on,
+            worktrees: look.map(|_| span.ids()),
         };
         let started = workspace.hook_session_started(SessionKind::Conversation, self.caller());
-        let settings = workspace.settings_or_problem();
-        let pinned = ConversationPinned {
-            pin: Fact::new(pin),
-            tree,
-            settings,
-        };
         let opening = vec![
             Body::SessionStarted(started),
             Body::ConversationPinned(pinned),
         ];
+        let unless_begun = |state: &State| {
+            if state.sessions.contains_key(&session) {
+                Vec::new()
+            } else {
+                opening
+            }
+        };
         let events =
             self.gate
                 .recorder
-                .commit_with(session, Some(&workspace.worktree), |state| {
-                    if state.sessions.contains_key(&session) {
-                        Vec::new()
-                    } else {
-                        opening
-                    }
-                })?;
+                .commit_with(session, Some(&workspace.worktree), unless_begun)?;
         self.events.extend(events);
         Ok(())
     }
@@ -189,6 +213,7 @@ impl<'a> ConversationHandle<'a> {
             turn: self.call.details.turn.clone(),
             echo,
             tree: Tree::read(self.workspace.root(), &look.status).digest(),
+            worktrees: Some(self.span.ids()),
         };
         self.commit(Body::PromptSubmitted(submitted))
     }
@@ -214,6 +239,7 @@ impl<'a> ConversationHandle<'a> {
         let named = file.into_iter().chain(words.take(WORDS_TRIED));
 
         let (conversation, settings) = self.conversation()?;
+        let is_return = !self.span.joined().is_empty() && !conversation.awaits_stop();
         let mut paths: Vec<RepoPath> = named.filter_map(|path| self.own_file(&path)).collect();
         paths.retain(|path| !conversation.knows_of(path));
         paths.sort();
@@ -225,7 +251,7 @@ impl<'a> ConversationHandle<'a> {
                 break;
             }
         }
-        if paths.is_empty() && refused_by.is_none() {
+        if paths.is_empty() && refused_by.is_none() && !is_return && !self.has_just_joined() {
             return Ok(());
         }
         self.commit(Body::ToolUsed(ToolUsed { paths, refused_by }))
@@ -273,6 +299,7 @@ impl<'a> ConversationHandle<'a> {
             // After the survey, so that a secret which the agent quotes from a file is known.
             last_words: self.keep_words(details.last_words.as_deref(), &settings)?,
             config,
+            has_background_work: details.has_background_work,
         };
         let events = self
             .gate

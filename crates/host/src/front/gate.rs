@@ -6,7 +6,7 @@ use lanelog_events::{
     Body, Event, GateRequest, MessageWritten, Millis, Scope, SessionId, SettingsOrigin,
 };
 
-use crate::conversation::{ConversationHandle, Heard, Payload};
+use crate::conversation::{Heard, Payload};
 use crate::{GateOptions, Host, Result, install};
 
 impl Host {
@@ -48,7 +48,7 @@ impl Host {
     #[doc(hidden)]
     pub fn internal_hook(&mut self, call: &HookCall, time: Millis) -> Result<Heard> {
         self.cutoff.deadline = self.opened.checked_add(time.duration());
-        ConversationHandle::new(self.gate_handle(), call).hear()
+        crate::conversation::hear(self.gate_handle(), call)
     }
 
     /// Records that a session's newest message reached its reader, if the engine waits to hear

@@ -137,7 +137,7 @@ impl Repo {
 
     /// The commits that were made in this worktree since it was pinned.
     pub fn own_commits(&self, pin: &Pin, head: &Oid) -> Result<OwnCommits> {
-        Ok(self.git().own_commits(pin, head)?)
+        Ok(self.git().own_commits(pin, Some(head), &[])?)
     }
 
     pub fn status(&self) -> Result<Status> {

@@ -4,6 +4,7 @@
 mod arrival;
 mod base_scan;
 mod check;
+mod pin;
 mod scanner;
 mod scope;
 mod sight;
@@ -21,11 +22,12 @@ use lanelog_events::{
 };
 use lanelog_system::claim::Claim;
 use lanelog_system::parallel;
+pub(crate) use pin::Start;
 pub(crate) use scanner::Batch as ScannerBatch;
 use scanner::Scanner;
 pub(crate) use scope::Source;
 pub(crate) use scope::{FORCED, UNSTAGED};
-pub(crate) use survey::{HeadStart, StatusLook, Survey, pin, survey};
+pub(crate) use survey::{HeadStart, StatusLook, Survey, survey};
 pub(crate) use tree::Tree;
 
 use crate::config::ConfigTexts;

@@ -1,6 +1,7 @@
 //! Works out which files and commits a scope covers, and where each file's judged content is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use crate::workspace::Workspace;
+use std::collections::BTreeMap;
 
 use lanelog_events::{Oid, RepoPath, Scope};
 
@@ -39,6 +40,8 @@ pub struct Extent {
     /// Revisions besides the base whose secrets are not the change's doing, in the files where they
     /// have them.
     pub spared: Vec<String>,
+    /// Those of the commits that a stash is made of.
+    pub stashed: Vec<Oid>,
 }
 
 impl Member {
@@ -80,7 +83,8 @@ impl Member {
 }
 
 impl Extent {
-    pub fn of(scope: &Scope, repo: &Repo, status: &Status) -> Result<Self> {
+    pub fn of(scope: &Scope, workspace: &Workspace, status: &Status) -> Result<Self> {
+        let repo = &workspace.repo;
         let mut extent = Self {
             base: status.head.clone(),
             ..Self::default()
@@ -109,19 +113,23 @@ impl Extent {
             }
             Scope::All => {
                 extent.base = None;
-                let tracked = repo.paths(&["ls-files", "-z", "--cached"])?;
-                let paths: BTreeSet<&RepoPath> =
-                    tracked.iter().chain(status.entries.keys()).collect();
-                let present = paths.into_iter().filter(|path| {
-                    status
-                        .entries
-                        .get(*path)
-                        .is_none_or(|entry| !entry.is_deleted)
-                });
-
-                extent
-                    .members
-                    .extend(present.map(|path| (path.clone(), Member::new_on_disk())));
+                for (path, blob) in repo.staged_blobs()? {
+                    let source = Source::DiskOr(blob);
+                    extent.members.insert(
+                        path,
+                        Member {
+                            source,
+                            ..Member::new_on_disk()
+                        },
+                    );
+                }
+                for (path, entry) in &status.entries {
+                    if entry.is_deleted {
+                        extent.members.remove(path);
+                    } else if entry.is_unstaged || entry.is_untracked {
+                        extent.members.insert(path.clone(), Member::new_on_disk());
+                    }
+                }
             }
             Scope::Base(reference) => {
                 let (base, head) = merge_base(repo, reference, status)?;
@@ -144,15 +152,13 @@ impl Extent {
                 extent.base = Some(base.clone());
             }
             Scope::Conversation(pin) => {
-                let own = status
-                    .head
-                    .as_ref()
-                    .map(|head| repo.own_commits(pin, head))
-                    .transpose()?
-                    .unwrap_or_default();
+                let own = repo.own_commits(pin, status.head.as_ref(), &workspace.allies)?;
                 extent.add_commits(own.behind_head, Source::DiskOr);
                 extent.commits.extend(own.elsewhere);
-                extent.spared.extend(pin.head.iter().map(Oid::to_string));
+                extent.stashed = own.stashed;
+                extent
+                    .spared
+                    .extend(pin.head.iter().chain(&own.amended).map(Oid::to_string));
                 extent.add_dirty(status);
                 extent.base = pin.head.clone();
             }
@@ -216,7 +222,9 @@ impl Extent {
                     self.members.remove(&path);
                 } else if marker == FORCED {
                     self.members.insert(path, Member::new_on_disk());
-                } else if let Some(entry) = status.entries.get(&path) {
+                } else if let Some(entry) = status.entries.get(&path)
+                    && !entry.is_hidden
+                {
                     self.members.insert(path, Member::dirty(entry));
                 }
             }
@@ -224,8 +232,13 @@ impl Extent {
         Ok(())
     }
 
+    /// Renames come first, since a new file may have taken the old name.
     fn add_dirty(&mut self, status: &Status) {
-        for (path, entry) in &status.entries {
+        let (renamed, others): (Vec<_>, Vec<_>) = status
+            .entries
+            .iter()
+            .partition(|(_, entry)| entry.renamed_from.is_some());
+        for (path, entry) in renamed.into_iter().chain(others) {
             self.overlay(path, Member::dirty(entry));
         }
     }

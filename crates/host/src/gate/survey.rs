@@ -5,8 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use lanelog_events::{
-    Change, ChangedFile, Content, Digest, Fact, FileStatus, Keyed, Pin, PinnedFile, RepoPath,
-    Scope, SecretsScanned, Subject,
+    Change, ChangedFile, Content, Digest, Fact, FileStatus, RepoPath, Scope, SecretsScanned,
 };
 
 use super::arrival::{self, Hit};
@@ -18,9 +17,6 @@ use lanelog_system::parallel;
 
 use crate::Result;
 use crate::workspace::Workspace;
-
-/// How many lines of the files already dirty a conversation's pin remembers, in all.
-const PINNED_LINES: usize = 100_000;
 
 pub struct Survey {
     pub change: Change,
@@ -64,7 +60,7 @@ impl StatusLook {
         match head_start {
             Some(HeadStart { pending, started }) => Ok(Self {
                 started,
-                status: pending.finish()?,
+                status: pending.finish(&workspace.repo)?,
             }),
             None => Self::take(workspace),
         }
@@ -135,7 +131,7 @@ fn examine(
 
 pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) -> Result<Survey> {
     let status = &look.status;
-    let extent = Extent::of(scope, &workspace.repo, status)?;
+    let extent = Extent::of(scope, workspace, status)?;
     let members = Vec::from_iter(&extent.members);
     let from_disk = parallel::map(&members, |(path, member)| {
         let is_dirty_on_disk = member.source == Source::Disk && status.entries.contains_key(*path);
@@ -174,10 +170,20 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
         .iter()
         .filter_map(|(path, read)| changed_file(path, &extent.members[*path], &read.content))
         .collect();
-    let unstaged = status
-        .entries
-        .iter()
-        .filter(|(_, entry)| *scope == Scope::Staged && (entry.is_unstaged || entry.is_untracked));
+    let is_judged_on_disk = |path: &RepoPath| {
+        extent
+            .members
+            .get(path)
+            .is_some_and(|member| member.source == Source::Disk)
+    };
+    let unstaged = status.entries.iter().filter(|(path, entry)| match scope {
+        Scope::Staged => entry.is_unstaged || entry.is_untracked,
+        Scope::Pending { .. } => {
+            (entry.is_unstaged || entry.is_untracked) && !is_judged_on_disk(path)
+        }
+        Scope::Unpushed(_) => true,
+        _ => false,
+    });
 
     let read_by = look.started.elapsed();
     let traced_from = Instant::now();
@@ -190,7 +196,10 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
         .into_iter()
         .map(|(path, read)| (path, read.hits))
         .collect();
-    let (hits, unread) = arrival::trace(workspace, &mut objects, &extent, current)?;
+    let (hits, mut unread) = arrival::trace(workspace, &mut objects, &extent, current)?;
+    if !scope.is_commit() && !matches!(scope, Scope::Candidate(_)) {
+        unread.extend(status.unlisted.clone());
+    }
     let change = Change {
         head: status.head.clone(),
         base: extent.base.clone(),
@@ -202,6 +211,7 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
     let secrets = SecretsScanned {
         hits: Fact::new(hits),
         unread,
+        stashed: extent.stashed.clone(),
         duration_ms: (scanning + traced_from.elapsed()).into(),
     };
     drop(objects);
@@ -212,48 +222,6 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
         tree,
         proposed: None,
     })
-}
-
-/// How the worktree stands now, for a conversation that starts from here.
-pub(crate) fn pin(workspace: &Workspace, look: &StatusLook) -> Result<(Pin, Digest)> {
-    let status = &look.status;
-    let survey = survey(workspace, &Scope::WorkingTree, look)?;
-    let mut secrets: BTreeMap<&RepoPath, Vec<Keyed>> = BTreeMap::new();
-    for hit in survey.secrets.hits.iter() {
-        if let (Some(place), Subject::Secret(Some(value))) = (&hit.row.place, &hit.row.subject) {
-            secrets.entry(&place.path).or_default().push(value.digest);
-        }
-    }
-    let mut room = PINNED_LINES;
-    let pinned = |file: &ChangedFile| {
-        let found = if room > 0 && file.content != Content::Absent {
-            read_entry(&workspace.repo.root.join(native(&file.path)))
-        } else {
-            OnDisk::Missing
-        };
-        let content = lanelog_scan::lines::unmarked(found.bytes().unwrap_or_default());
-        let lines = content
-            .split(|byte| *byte == b'\n')
-            .take(room)
-            .map(|line| workspace.key.digest(line.trim_ascii()).short());
-        let lines = Vec::from_iter(std::collections::BTreeSet::from_iter(lines));
-        room -= lines.len();
-        PinnedFile {
-            path: file.path.clone(),
-            digest: file.content.digest(),
-            secrets: secrets.remove(&file.path).unwrap_or_default(),
-            lines,
-        }
-    };
-    let dirty = survey.change.files.iter().map(pinned).collect();
-    Ok((
-        Pin {
-            head: status.head.clone(),
-            reflog: workspace.repo.reflog_place()?,
-            dirty,
-        },
-        survey.change.tree,
-    ))
 }
 
 fn changed_file(path: &RepoPath, member: &Member, content: &Content) -> Option<ChangedFile> {

@@ -119,6 +119,7 @@ impl ProviderHandle<'_> {
             duration_ms,
         };
         let secrets = SecretsScanned {
+            stashed: Vec::new(),
             hits: Fact::new(hits),
             unread: Vec::new(),
             duration_ms,

@@ -1,5 +1,8 @@
 //! Starts an agent for one round, and records what it does as it does it.
 
+use lanelog_events::text;
+use lanelog_system::claim::Claim;
+use lanelog_system::git::Repo;
 use std::path::Path;
 use std::time::Instant;
 
@@ -103,6 +106,23 @@ impl RunHandle {
     }
 }
 
+/// Held while a run's agent is at work. It lies in the worktree's own git folder, which a hook can
+/// read from inside the sandbox and whichever store the run uses.
+fn presence_claim(session: &str) -> String {
+    format!("lanelog-run-{session}")
+}
+
+/// Whether this process belongs to the agent of a live run in that folder's worktree.
+/// Such a run gates its agent's turns itself.
+#[doc(hidden)]
+pub fn internal_is_gated_by_run(directory: &Path) -> bool {
+    let Ok(session) = std::env::var(SESSION_VARIABLE) else {
+        return false;
+    };
+    let is_held = |repo: Repo| Claim::is_held(&repo.git_dir, &presence_claim(&session));
+    text::is_id(&session) && Repo::discover(directory).is_ok_and(is_held)
+}
+
 fn agent_job(
     launcher: Launcher,
     session: SessionId,
@@ -183,6 +203,10 @@ pub(crate) fn engage(
     let scratch = scratch()?;
     let mut job = agent_job(launcher, session, engagement, scratch.path())?;
     let home = confine(launcher, &mut job, engagement)?;
+    let _presence = Claim::attempt(
+        &workspace.repo.git_dir,
+        &presence_claim(&session.to_string()),
+    )?;
     let folder = home
         .as_ref()
         .map(|home| home.folder.clone())

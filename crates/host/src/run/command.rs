@@ -44,7 +44,9 @@ impl RunHandle {
                         return Ok(());
                     }
                 }
-                let (pin, _) = gate::pin(&self.workspace, &StatusLook::take(&self.workspace)?)?;
+                let look = StatusLook::take(&self.workspace)?;
+                let start = gate::Start::as_it_stands(&self.workspace, &look)?;
+                let pin = start.inherit(&self.workspace, &mut self.recorder)?.pin;
                 let request = self.keep_for_agent("request", &request)?;
                 Body::Submitted(Submitted {
                     actor,

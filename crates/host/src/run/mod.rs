@@ -19,8 +19,8 @@ mod steer;
 mod watch;
 mod work;
 
-pub use agent::SESSION_VARIABLE;
 pub(crate) use agent::engage;
+pub use agent::{SESSION_VARIABLE, internal_is_gated_by_run};
 pub(crate) use choose::{agents_found, choose_agent};
 pub(crate) use handle::{RunContext, RunHandle};
 use lanelog_events::{Answer, Approval, Envelope, LaneId, RunUsage, SessionId, Stage, Timestamp};

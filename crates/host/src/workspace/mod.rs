@@ -46,6 +46,8 @@ pub(crate) struct Workspace {
     pub keeper: PathBuf,
     /// Set when the worktree is one that lanelog made.
     pub own: Option<OwnWorktree>,
+    /// The git folders of the other worktrees that the same agent works in.
+    pub allies: Vec<PathBuf>,
     named_policy_file: Option<PathBuf>,
 }
 
@@ -109,17 +111,26 @@ impl Workspace {
             actor,
             keeper: options.keeper,
             own: None,
+            allies: Vec::new(),
             named_policy_file: options.policy,
         })
     }
 
     /// The workspace of a worktree that lanelog has just made.
     pub fn in_own_worktree(&self, repo: Repo, own: OwnWorktree) -> Self {
+        Self {
+            own: Some(own),
+            ..self.in_worktree(repo)
+        }
+    }
+
+    /// The workspace of another worktree of the same repository.
+    pub fn in_worktree(&self, repo: Repo) -> Self {
         let worktree = repo.worktree_id(is_own_store(&repo, self.store.root()));
         Self {
             repo,
             worktree,
-            own: Some(own),
+            own: None,
             ..self.clone()
         }
     }

@@ -13,12 +13,13 @@ use crate::{InternalQueries, Page, Result};
 
 pub const APPROVALS: View = View {
     name: "approvals",
-    version: 1,
+    version: 2,
     order: "seq",
     tables: "DROP TABLE IF EXISTS approvals;
         CREATE TABLE approvals (
             id TEXT PRIMARY KEY, session TEXT, at TEXT, verdict TEXT, resolution TEXT,
-            artifact JSON TEXT, decisions JSON TEXT, answerable_by JSON TEXT, seq INTEGER
+            artifact JSON TEXT, decisions JSON TEXT, answerable_by JSON TEXT, seq INTEGER,
+            summary TEXT
         );
         CREATE INDEX approvals_by_session ON approvals (session, seq);
         CREATE INDEX approvals_by_resolution ON approvals (resolution, seq)",
@@ -41,6 +42,8 @@ pub struct ApprovalRow {
     pub decisions: Vec<Answer>,
     pub answerable_by: Vec<ActorKind>,
     pub seq: Seq,
+    /// What stands behind the verdict.
+    pub summary: Option<String>,
 }
 
 impl Row for ApprovalRow {
@@ -59,8 +62,10 @@ fn fold(connection: &Connection, event: &Event) -> rusqlite::Result<()> {
                 json(&approval.decisions),
                 json(&approval.answerable_by),
                 capped(event.seq.0),
+                approval.summary,
             ];
-            let insert = "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, NULL, ?, ?, ?, ?)";
+            let insert =
+                "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, NULL, ?, ?, ?, ?, ?)";
             execute(connection, insert, row)
         }
         Body::ApprovalResolved(resolved) => execute(

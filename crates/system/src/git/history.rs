@@ -1,8 +1,6 @@
-//! Commits: what each changed, and which of them were made in this worktree.
+//! Commits, and what each changed.
 
-use std::collections::HashSet;
-
-use lanelog_events::{Oid, Pin, ReflogPlace, RepoPath};
+use lanelog_events::{Oid, RepoPath};
 
 use super::{Blob, Objects, Repo, failure, fields};
 use crate::Result;
@@ -61,9 +59,6 @@ fn parse_raw(output: &[u8]) -> Option<Vec<Commit>> {
 
 const RAW: [&str; 5] = ["diff-tree", "-r", "-z", "--raw", "-M"];
 
-/// What a rebase keeps of a commit, and so what its copies share.
-const AUTHORSHIP: &str = "%at %ae %s";
-
 impl Repo {
     /// The commits that `rev-list` gives for these arguments, oldest first.
     pub fn list_commits(&self, range: &[&str]) -> Result<Vec<Oid>> {
@@ -99,38 +94,6 @@ impl Repo {
             .collect())
     }
 
-    /// `HEAD`'s reflog, newest first: when, what was done, and the commit's authorship.
-    fn reflog(&self, limit: &str) -> Result<Vec<(i64, String, String)>> {
-        let format = format!("--format=%gd%x01%gs%x01{AUTHORSHIP}");
-        let log = self.ask(&[
-            "log",
-            "-g",
-            "-z",
-            "--no-show-signature",
-            "--date=unix",
-            limit,
-            &format,
-            "HEAD",
-            "--",
-        ])?;
-        let entry = |record: &str| {
-            let mut parts = record.splitn(3, '\x01');
-            let second = parts
-                .next()?
-                .rsplit_once('{')?
-                .1
-                .trim_end_matches('}')
-                .parse()
-                .ok()?;
-            Some((second, parts.next()?.to_owned(), parts.next()?.to_owned()))
-        };
-        Ok(log
-            .unwrap_or_default()
-            .split('\0')
-            .filter_map(entry)
-            .collect())
-    }
-
     /// Tries a file's staged version, then its committed ones, newest first.
     pub fn find_in_versions<T>(
         &self,
@@ -157,114 +120,4 @@ impl Repo {
         }
         Ok(None)
     }
-
-    fn reflog_bytes(&self) -> Option<u64> {
-        self.git_dir
-            .join("logs/HEAD")
-            .metadata()
-            .ok()
-            .map(|file| file.len())
-    }
-
-    pub fn reflog_place(&self) -> Result<Option<ReflogPlace>> {
-        let entries = self.reflog("-n200")?;
-        let place = |(second, ..): &(i64, String, String)| ReflogPlace {
-            second: *second,
-            entries: entries
-                .iter()
-                .take_while(|entry| entry.0 == *second)
-                .count() as u32,
-            bytes: self.reflog_bytes(),
-        };
-        Ok(entries.first().map(place))
-    }
-
-    /// The commits that were made in this worktree since it was pinned.
-    ///
-    /// The reflog tells them from those that a pull, rebase or switch brought.
-    /// Without one, all behind `head` count.
-    pub fn own_commits(&self, pin: &Pin, head: &Oid) -> Result<OwnCommits> {
-        let is_unmoved = pin
-            .reflog
-            .is_none_or(|place| place.bytes.is_some() && place.bytes == self.reflog_bytes());
-        if is_unmoved && pin.head.as_ref() == Some(head) {
-            return Ok(OwnCommits::default());
-        }
-        let mut entries = self.reflog("-n20000")?;
-        let has_reflog = !entries.is_empty();
-        if let Some(place) = pin.reflog {
-            let older = entries
-                .iter()
-                .rposition(|entry| entry.0 == place.second)
-                .map(|last| last + 1);
-            let newer = older.map(|older| older.saturating_sub(place.entries as usize));
-            entries.truncate(newer.unwrap_or_else(|| {
-                entries
-                    .iter()
-                    .take_while(|entry| entry.0 > place.second)
-                    .count()
-            }));
-        }
-        let made_here: HashSet<&str> = entries
-            .iter()
-            .filter(|entry| makes_commit(&entry.1))
-            .map(|entry| entry.2.as_str())
-            .collect();
-        if has_reflog && made_here.is_empty() {
-            return Ok(OwnCommits::default());
-        }
-
-        let format = format!("--format=%H%x01{AUTHORSHIP}");
-        let exclusion = pin.head.as_ref().map(|pinned| format!("^{pinned}"));
-        let own = |tips: &[&str]| {
-            let log = [
-                "log",
-                "-z",
-                "--no-show-signature",
-                "--reverse",
-                "--topo-order",
-                "--ignore-missing",
-                &format,
-            ];
-            let candidates =
-                self.run(&[&log[..], tips, exclusion.as_deref().as_slice(), &["--"]].concat())?;
-            let candidates = String::from_utf8_lossy(&candidates);
-            let candidates = candidates
-                .split('\0')
-                .filter_map(|record| record.split_once('\x01'));
-            self.commits(&Vec::from_iter(
-                candidates
-                    .filter(|(_, authorship)| !has_reflog || made_here.contains(authorship))
-                    .map(|(oid, _)| Oid::new(oid)),
-            ))
-        };
-        let elsewhere = if has_reflog {
-            own(&["--branches", &format!("^{head}")])?
-        } else {
-            Vec::new()
-        };
-        Ok(OwnCommits {
-            behind_head: own(&[head.as_str()])?,
-            elsewhere,
-        })
-    }
-}
-
-/// Each oldest first.
-#[derive(Default)]
-pub struct OwnCommits {
-    pub behind_head: Vec<Commit>,
-    /// On branches that the worktree has since left.
-    pub elsewhere: Vec<Commit>,
-}
-
-/// Whether a reflog entry wrote new content or words, rather than moving or copying a commit.
-fn makes_commit(action: &str) -> bool {
-    let verb = action.split(": ").next().unwrap_or_default();
-    ["commit", "revert", "am"]
-        .iter()
-        .any(|word| verb.starts_with(word))
-        || ["(reword)", "(squash)", "(continue)"]
-            .iter()
-            .any(|step| verb.ends_with(step))
 }

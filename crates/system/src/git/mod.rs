@@ -3,10 +3,14 @@
 mod delivery;
 mod exclude;
 mod fast_forward;
+mod hidden;
 mod history;
 mod loose;
 mod objects;
 mod patch;
+mod other_worktrees;
+mod own_commits;
+mod reflog;
 mod status;
 mod worktrees;
 
@@ -16,9 +20,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
-pub use history::{Commit, Delta, OwnCommits};
+pub use history::{Commit, Delta};
 use lanelog_events::{Digest, Oid, RepoPath, WorktreeId, text};
 pub use objects::{Objects, read_blob};
+pub use own_commits::OwnCommits;
 pub use status::{Blob, Mode, PendingStatus, Status, StatusEntry};
 
 use crate::{Error, ErrorKind, Result};
@@ -91,9 +96,14 @@ impl Running {
     }
 
     pub fn finish(self) -> Result<Vec<u8>> {
+        let (output, _) = self.finish_with_complaints()?;
+        Ok(output)
+    }
+
+    fn finish_with_complaints(self) -> Result<(Vec<u8>, Vec<u8>)> {
         let output = self.output()?;
         if output.status.success() {
-            Ok(output.stdout)
+            Ok((output.stdout, output.stderr))
         } else {
             Err(failure(text::line(
                 &String::from_utf8_lossy(&output.stderr),
@@ -289,6 +299,18 @@ impl Repo {
                 .filter_map(entry)
                 .collect(),
         )
+    }
+
+    /// Every file of the index.
+    pub fn staged_blobs(&self) -> Result<Vec<(RepoPath, Blob)>> {
+        let entry = |record: &[u8]| {
+            let (facts, path) = record.split_at(memchr::memchr(b'\t', record)?);
+            let mut facts = facts.split(|byte| *byte == b' ');
+            let blob = Blob::parse(facts.next()?, facts.next()?)?;
+            Some((RepoPath::from_bytes(&path[1..]), blob))
+        };
+        let listing = self.run(&["ls-files", "-z", "--stage"])?;
+        Ok(fields(&listing).filter_map(entry).collect())
     }
 
     fn command(&self) -> Command {

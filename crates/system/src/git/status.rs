@@ -1,5 +1,6 @@
 //! What differs between `HEAD`, the index and the working tree.
 
+use super::hidden;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +11,7 @@ use super::{REPOSITORY_VARIABLES, Repo, Running, command, failure, fields};
 use crate::Result;
 
 /// Spelled out, so that no setting of the person's can hide a file.
-const TRACKED: &[&str] = &[
+pub(super) const TRACKED: &[&str] = &[
     "status",
     "--porcelain=v2",
     "-z",
@@ -31,10 +32,14 @@ const UNTRACKED: &[&str] = &[
     ":/",
 ];
 
+/// Every file of the index, behind a letter for its flags.
+const FLAGS: &[&str] = &["ls-files", "-z", "-v", "--full-name", "--", ":/"];
+
 /// One `git status` would look at tracked files and then walk the folders. Here the two overlap.
 pub struct PendingStatus {
     tracked: Running,
     untracked: Running,
+    flags: Running,
 }
 
 impl PendingStatus {
@@ -45,27 +50,35 @@ impl PendingStatus {
 
     fn start(git: impl Fn() -> Command, more: &[&str]) -> Result<Self> {
         let untracked = Running::start(git().args(UNTRACKED).env_remove("GIT_LITERAL_PATHSPECS"))?;
+        let tracked = Running::start(git().args(TRACKED).args(more))?;
+        let flags = Running::start(git().args(FLAGS).env_remove("GIT_LITERAL_PATHSPECS"))?;
         Ok(Self {
+            tracked,
             untracked,
-            tracked: Running::start(git().args(TRACKED).args(more))?,
+            flags,
         })
     }
 
-    pub fn finish(self) -> Result<Status> {
-        let output = self.tracked.finish()?;
-        let mut status = Status::default();
-        let mut records = fields(&output);
-        while let Some(record) = records.next() {
-            status
-                .take(record, &mut records)
-                .ok_or_else(|| failure("its status could not be read"))?;
-        }
-        for path in fields(&self.untracked.finish()?) {
+    /// `repo` is the worktree that it was started in.
+    pub fn finish(self, repo: &Repo) -> Result<Status> {
+        let (mut status, flags) = self.gather()?;
+        hidden::reveal(repo, &flags, &mut status)?;
+        Ok(status)
+    }
+
+    /// The status as git tells it, and the listing of the index's flags.
+    fn gather(self) -> Result<(Status, Vec<u8>)> {
+        let (tracked, complaints) = self.tracked.finish_with_complaints()?;
+        let mut status = Status::parse(&tracked)?;
+        status.unlisted.extend(hidden::unlisted(&complaints));
+        let (untracked, complaints) = self.untracked.finish_with_complaints()?;
+        status.unlisted.extend(hidden::unlisted(&complaints));
+        for path in fields(&untracked) {
             let entry = status.entry(path);
             entry.is_untracked = true;
             entry.is_deleted = false;
         }
-        Ok(status)
+        Ok((status, self.flags.finish()?))
     }
 }
 
@@ -109,6 +122,8 @@ pub struct StatusEntry {
     pub is_untracked: bool,
     /// Git says that it is gone. Something may still be reached by its path, through a link.
     pub is_deleted: bool,
+    /// A flag in the index keeps git from seeing, and from staging, that the file differs.
+    pub is_hidden: bool,
 }
 
 #[derive(Default)]
@@ -117,6 +132,8 @@ pub struct Status {
     pub entries: BTreeMap<RepoPath, StatusEntry>,
     /// Git must not be run in a repository that is nested in this tree.
     pub is_guarded: bool,
+    /// The folders and files that git could not look at, each with the cause.
+    pub unlisted: BTreeMap<RepoPath, String>,
 }
 
 impl Status {
@@ -130,7 +147,19 @@ impl Status {
             command.env("GIT_DIR", folder.join(".git"));
             command
         };
-        PendingStatus::start(git, &[])?.finish()
+        let (status, _) = PendingStatus::start(git, &[])?.gather()?;
+        Ok(status)
+    }
+
+    pub(super) fn parse(output: &[u8]) -> Result<Self> {
+        let mut status = Self::default();
+        let mut records = fields(output);
+        while let Some(record) = records.next() {
+            status
+                .take(record, &mut records)
+                .ok_or_else(|| failure("its status could not be read"))?;
+        }
+        Ok(status)
     }
 
     fn entry(&mut self, path: &[u8]) -> &mut StatusEntry {
@@ -198,7 +227,7 @@ impl Repo {
         };
         Ok(Status {
             is_guarded: self.is_guarded,
-            ..PendingStatus::start(|| self.command(), more)?.finish()?
+            ..PendingStatus::start(|| self.command(), more)?.finish(self)?
         })
     }
 }

@@ -114,6 +114,7 @@ fn approval_card(
                 (visit.session_link(session)?)
                 (time(session.last_at))
             }
+            @if let Some(summary) = &approval.summary { p.muted { (summary) } }
             p { (question) }
             (visit.approval_form(approval))
         }

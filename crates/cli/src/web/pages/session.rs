@@ -125,7 +125,8 @@ fn approval_card(visit: &Visit, approval: &OpenApproval) -> Markup {
         div.card.attention {
             p.strong {
                 @if let Some(verdict) = approval.verdict {
-                    "The verdict is " (verdict) ". "
+                    "The verdict is "
+                    (render::run::verdict_with(verdict, approval.summary.as_ref())) ". "
                     "Accept " (text::count(artifact.files.len(), "changed file")) "?"
                 } @else {
                     "Approve the plan below?"
@@ -151,6 +152,7 @@ fn envelope_card(result: &Envelope) -> Markup {
                 (badge(result.witness.status))
                 span.muted { (rounds) ", " (render::run::usage(&result.usage)) }
             }
+            @if let Some(summary) = &result.witness.summary { p { (summary) } }
             @for words in result.reason.iter().chain(&result.witness.reason) { p { (words) } }
             @if let (Some(commit), Some(branch)) = (commit, branch) {
                 p { code { (commit.short()) } " on " code { (branch) } }

@@ -400,7 +400,15 @@ fn is_inherited(turn: &Turn, gated: &Gated, sights: &Sights) -> bool {
             .flat_map(|pin| pin.dirty.iter())
             .filter(has_value);
         let mut was_pinned = || holders.any(|file| file.path == *path || has_left(&file));
-        return *arrival == Arrival::Before || (*arrival == Arrival::Uncommitted && was_pinned());
+        // A stash exposes nothing that the working tree did not.
+        let is_uncommitted = match arrival {
+            Arrival::Before => return true,
+            Arrival::Uncommitted => true,
+            Arrival::Committed(commit) | Arrival::History(commit) => {
+                turn.secrets.stashed.contains(commit)
+            }
+        };
+        return is_uncommitted && was_pinned();
     }
     let wants_change = reported.feed.scope == SourceScope::Change;
     if turn.file(path).is_none() {

@@ -1,5 +1,6 @@
 //! The capped text that an agent is told.
 
+use lanelog_events::Verdict;
 use std::collections::BTreeSet;
 
 use lanelog_events::{
@@ -31,7 +32,12 @@ impl<'a> Brief<'a> {
         let counts = tier_counts(delivery.findings.iter())
             .map(|counts| format!(" {counts}."))
             .unwrap_or_default();
-        let opening = format!("lanelog: {}.{counts}", delivery.verdict);
+        let opening = match &delivery.account {
+            Some(account) if delivery.verdict == Verdict::Pass => {
+                format!("lanelog: pass: {}.{counts}", account.summary)
+            }
+            _ => format!("lanelog: {}.{counts}", delivery.verdict),
+        };
         Self {
             opening,
             told: &memory.told,

@@ -1,5 +1,6 @@
 //! The composer: owns what no lane can, which is whatever spans sources or concerns the whole turn.
 
+mod account;
 mod freshness;
 pub(super) mod message;
 pub(super) mod notes;
@@ -10,9 +11,9 @@ use lanelog_events::Rules;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
-    Body, CheckSpec, Checks, ChecksOverall, Delivery, Digest, Disposition, Fact, Finding,
-    FindingId, Heading, Kind, Memory, Need, RepoPath, Scope, Sighting, Speech, Surface, Tier,
-    Verdict, Withheld, Withholding,
+    Body, CheckSpec, Checks, Delivery, Digest, Disposition, Fact, Finding, FindingId, Heading,
+    Kind, Memory, Need, RepoPath, Scope, Sighting, Speech, Surface, Tier, Verdict, Withheld,
+    Withholding,
 };
 
 use super::checks::{self, Resolution};
@@ -221,14 +222,11 @@ fn deliver(
     } = sifted;
     standing.sort_by_key(|finding| (finding.tier, finding.surface));
     let coverage = [sources::coverage(turn), providers::coverage(turn, heard)].concat();
-    let is_unverified = checks.overall == ChecksOverall::Unrunnable
-        || coverage
-            .iter()
-            .any(|source| source.required && !source.is_whole());
+    let account = account::draw_up(turn, &checks, &coverage);
     let verdict = match standing.first() {
         Some(first) if first.tier == Tier::Blocker => Verdict::Blocked,
-        _ if is_unverified => Verdict::Unverified,
-        _ => Verdict::Pass,
+        _ if account::is_whole(&account, &checks, &coverage) => Verdict::Pass,
+        _ => Verdict::Unverified,
     };
 
     // Ids alone, so that a label that changes with time does not make a repeat look new.
@@ -281,6 +279,7 @@ fn deliver(
             .is_some_and(|earlier| earlier.signature == signature),
         message: String::new(),
         said: Vec::new(),
+        account: (turn.rules >= Rules::EARNED_PASS).then_some(account),
         duration_ms: [
             turn.change.duration_ms,
             turn.secrets.duration_ms,

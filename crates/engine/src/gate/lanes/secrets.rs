@@ -34,7 +34,12 @@ impl TurnEndLane for Contract {
             .partition(|row| row.reported.row.subject.kind() == Kind::Secret);
         let mut clusters = merge(secrets);
         add_hints(&mut clusters, &hints);
-        let sifted = context.sift(clusters.iter().map(Cluster::candidate).collect());
+        let sifted = context.sift(
+            clusters
+                .iter()
+                .map(|cluster| cluster.candidate(context))
+                .collect(),
+        );
         let claim = |cluster: &Cluster| {
             let (path, lines) = cluster.rows[0].path.zip(cluster.lines)?;
             let is_current = version(&cluster.rows[0]) == Version::Current;
@@ -154,7 +159,7 @@ fn add_hints(clusters: &mut [Cluster], hints: &[Gated]) {
 }
 
 impl Cluster<'_> {
-    fn candidate(&self) -> Candidate {
+    fn candidate(&self, context: &TurnEndLaneContext) -> Candidate {
         // The built-in scanner follows a value through reformatting, so it knows best what the base
         // had.
         let builtin = || {
@@ -181,8 +186,11 @@ impl Cluster<'_> {
             Some(Arrival::Committed(commit)) => candidate.commit = Some(commit.clone()),
             Some(Arrival::History(commit)) => {
                 candidate.commit = Some(commit.clone());
-                candidate.message +=
-                    "; gone from the file but still in history, so rewrite that commit";
+                candidate.message += if context.is_stashed(commit) {
+                    "; gone from the file but still in a stash, so pop that and remove it"
+                } else {
+                    "; gone from the file but still in history, so rewrite that commit"
+                };
             }
             _ => {}
         }

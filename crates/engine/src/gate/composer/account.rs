@@ -1,0 +1,255 @@
+//! A pass is earned: every changed file and every check is covered, or is named with the cause.
+
+use std::collections::BTreeSet;
+
+use lanelog_events::text::{self, count, sample};
+use lanelog_events::{
+    Account, ChangedFile, CheckResult, CheckSpec, CheckStatus, Checks, ChecksOverall, Content,
+    Coverage, Ending, Fact, Omission, OmissionCause, RepoPath, Scope, SourceName,
+};
+
+use super::Turn;
+
+/// How many files, and how many checks with one outcome, a summary names.
+const FILES_NAMED: usize = 2;
+const CHECKS_NAMED: usize = 4;
+
+pub(super) fn draw_up(turn: &Turn, checks: &Checks, coverage: &[Coverage]) -> Account {
+    let mut read = 0;
+    let mut deleted = 0;
+    let mut omitted = Vec::new();
+    for file in &turn.files {
+        match omission(turn, file) {
+            Some(omission) => omitted.push(omission),
+            None if file.content == Content::Absent => deleted += 1,
+            None => read += 1,
+        }
+    }
+    for (path, reason) in &turn.secrets.unread {
+        omitted.push(unreadable(turn, path, reason));
+    }
+
+    let mut parts = vec![files_in_words(turn, &omitted)];
+    parts.extend(checks_in_words(turn, checks));
+    parts.extend(sources_in_words(coverage));
+    Account {
+        read,
+        deleted,
+        omitted: Fact::new(omitted),
+        summary: text::line(&parts.join("; "), 600),
+    }
+}
+
+/// Whether all was covered, but for what is left out on purpose.
+pub(super) fn is_whole(account: &Account, checks: &Checks, coverage: &[Coverage]) -> bool {
+    let is_accounted_for = |check: &CheckResult| match check.status {
+        CheckStatus::Passed | CheckStatus::Failed => true,
+        CheckStatus::Skipped => check.detail.is_some(),
+        CheckStatus::Unrunnable => false,
+    };
+    account
+        .omitted
+        .iter()
+        .all(|omission| omission.cause.is_deliberate())
+        && checks.error.is_none()
+        && checks.checks.iter().all(is_accounted_for)
+        && coverage
+            .iter()
+            .all(|source| source.is_whole() || !source.required)
+}
+
+fn is_ignored(turn: &Turn, path: &RepoPath) -> bool {
+    turn.ignore_for(Some(path), None).is_some()
+}
+
+fn unreadable(turn: &Turn, path: &RepoPath, reason: &str) -> Omission {
+    Omission {
+        path: path.clone(),
+        cause: if is_ignored(turn, path) {
+            OmissionCause::Ignored
+        } else {
+            OmissionCause::Unreadable
+        },
+        detail: Some(reason.to_owned()),
+    }
+}
+
+fn omission(turn: &Turn, file: &ChangedFile) -> Option<Omission> {
+    let cause = match &file.content {
+        Content::Absent => return None,
+        Content::Unreadable(reason) => return Some(unreadable(turn, &file.path, reason)),
+        Content::Repository => OmissionCause::Submodule,
+        Content::Symlink(_) => OmissionCause::Link,
+        Content::File(_) if file.path.is_lock_file() => OmissionCause::LockFile,
+        Content::File(_) if is_ignored(turn, &file.path) => OmissionCause::Ignored,
+        Content::File(_) => return None,
+    };
+    Some(Omission {
+        path: file.path.clone(),
+        cause,
+        detail: None,
+    })
+}
+
+fn files_in_words(turn: &Turn, omitted: &[Omission]) -> String {
+    let files = match turn.files.len() {
+        0 => "no changed file".to_owned(),
+        files => count(files, "file"),
+    };
+    if omitted.is_empty() {
+        return files;
+    }
+    let name = |omission: &Omission| {
+        let cause = omission.cause.word().replace('_', " ");
+        format!("{} ({cause})", text::clip(&omission.path.to_string(), 80))
+    };
+    let (deliberate, others): (Vec<_>, Vec<_>) = omitted
+        .iter()
+        .partition(|omission| omission.cause.is_deliberate());
+    let names: Vec<String> = others.into_iter().chain(deliberate).map(name).collect();
+    format!("{files}, not read: {}", sample(&names, FILES_NAMED))
+}
+
+fn checks_in_words(turn: &Turn, checks: &Checks) -> Vec<String> {
+    if checks.overall == ChecksOverall::NotConfigured {
+        return vec![match &turn.request.scope {
+            Scope::Base(base) => format!("no checks are configured at {}", text::escape(base)),
+            Scope::Proposed => "no check runs on a proposed change".to_owned(),
+            _ => "no checks are configured".to_owned(),
+        }];
+    }
+    if turn.settings.checks_problem.is_some() {
+        return vec!["the checks could not be read".to_owned()];
+    }
+    let mut by_outcome: Vec<(String, Vec<&str>)> = Vec::new();
+    for (spec, check) in turn.settings.checks.iter().zip(&checks.checks) {
+        let outcome = outcome_in_words(turn, spec, check);
+        match by_outcome
+            .iter_mut()
+            .find(|(earlier, _)| *earlier == outcome)
+        {
+            Some((_, names)) => names.push(check.name.as_str()),
+            None => by_outcome.push((outcome, vec![check.name.as_str()])),
+        }
+    }
+    let phrase = |(outcome, names): (String, Vec<&str>)| {
+        format!("{} {outcome}", sample(&names, CHECKS_NAMED))
+    };
+    by_outcome.into_iter().map(phrase).collect()
+}
+
+fn outcome_in_words(turn: &Turn, spec: &CheckSpec, check: &CheckResult) -> String {
+    let own_run = turn.facts.runs.iter().rfind(|run| run.name == check.name);
+    let outcome = match check.status {
+        CheckStatus::Unrunnable => return "could not run".to_owned(),
+        CheckStatus::Skipped if !spec.at.contains(&turn.request.call_site) => {
+            let sites = BTreeSet::from_iter(spec.at.iter().map(|site| site.word()));
+            return format!("not run ({} only)", Vec::from_iter(sites).join(" and "));
+        }
+        CheckStatus::Skipped => {
+            return format!(
+                "not run ({})",
+                check.detail.as_deref().unwrap_or("cause unknown")
+            );
+        }
+        CheckStatus::Passed if own_run.is_some_and(|run| run.ending == Ending::NothingToRun) => {
+            return "not run (no file left to give it)".to_owned();
+        }
+        CheckStatus::Passed | CheckStatus::Failed => check.status.word(),
+    };
+    let mut remarks = Vec::new();
+    if check.reused_from.is_some() {
+        remarks.push("reused");
+    }
+    if check.flaky {
+        remarks.push("at a later attempt");
+    }
+    if !turn.change.unstaged.is_empty() {
+        remarks.push("on the working tree, not the staged bytes");
+    }
+    if remarks.is_empty() {
+        outcome.to_owned()
+    } else {
+        format!("{outcome} ({})", remarks.join(", "))
+    }
+}
+
+fn sources_in_words(coverage: &[Coverage]) -> Option<String> {
+    let is_lacking =
+        |source: &&Coverage| !source.is_whole() && source.source != SourceName::builtin();
+    let lacking: Vec<_> = coverage
+        .iter()
+        .filter(is_lacking)
+        .map(|it| &it.source)
+        .collect();
+    (!lacking.is_empty()).then(|| format!("no full answer from {}", sample(&lacking, CHECKS_NAMED)))
+}
+
+#[cfg(test)]
+mod tests {
+    use lanelog_events::{Body, CallSite, Rules, Settings, Verdict};
+
+    use super::*;
+    use crate::scenario::{Scenario, sample};
+
+    fn gate_with(content: Content) -> Scenario {
+        let Body::ChangeObserved(mut change) = sample::change(&[]) else {
+            unreachable!()
+        };
+        let odd = ChangedFile {
+            content,
+            ..sample::changed_file("odd")
+        };
+        change.files = Fact::new(vec![
+            sample::changed_file("Cargo.lock"),
+            sample::changed_file("a.py"),
+            odd,
+        ]);
+        Scenario::gate(Settings::default())
+            .given(Body::ChangeObserved(change))
+            .when(sample::built_in_scan(Vec::new()))
+    }
+
+    #[test]
+    fn a_deliberate_omission_is_named_and_passes() {
+        let gate = gate_with(Content::Repository);
+        assert_eq!(gate.delivery().verdict, Verdict::Pass);
+        assert_eq!(
+            gate.delivery().summary(),
+            "3 files, not read: Cargo.lock (lock file), odd (submodule); no checks are configured"
+        );
+        assert_eq!(gate.delivery().account.as_ref().unwrap().read, 1);
+    }
+
+    #[test]
+    fn any_other_omission_is_unverified() {
+        let gate = gate_with(Content::Unreadable("denied".to_owned()));
+        assert_eq!(gate.delivery().verdict, Verdict::Unverified);
+        assert!(
+            gate.delivery()
+                .summary()
+                .contains("not read: odd (unreadable)")
+        );
+    }
+
+    #[test]
+    fn a_check_that_is_not_due_is_named_with_the_cause() {
+        let test = CheckSpec {
+            at: vec![CallSite::Final],
+            ..sample::check("test")
+        };
+        let settings = Settings {
+            checks: vec![test],
+            ..Settings::default()
+        };
+        let gate = Scenario::gate(settings.clone()).given_change(&["a.py"]);
+        assert_eq!(
+            gate.delivery().message,
+            "lanelog: pass: 1 file; test not run (final only)."
+        );
+        let released = Scenario::gate(settings)
+            .under(Rules::FIRST)
+            .given_change(&["a.py"]);
+        assert_eq!(released.delivery().message, "lanelog: pass.");
+    }
+}
