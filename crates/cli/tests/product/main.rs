@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod account;
+mod agent_work;
 mod audit;
 mod bundles;
 mod candidates;
@@ -11,6 +13,7 @@ mod checks;
 mod clients;
 mod command_line;
 mod conversations;
+mod differential;
 mod formats;
 mod freshness;
 mod gc;
