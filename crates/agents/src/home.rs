@@ -8,10 +8,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use serde_json::Value;
-
 use lanelog_system::files::{OnDisk, create_private_folder, read_entry, write_whole};
 use lanelog_system::{Error, Result};
+use serde_json::Value;
 
 use crate::Engagement;
 

@@ -1,7 +1,5 @@
 //! `hook`: answers agents and git, each in its own protocol.
 
-use lanelog_host::run::SESSION_VARIABLE;
-use lanelog_host::run::internal_is_gated_by_run;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -10,6 +8,7 @@ use lanelog_agents::Agent;
 use lanelog_agents::hooks::{HookCall, HookCaller, HookReply, Moment, ToAgent};
 use lanelog_events::{ActorKind, Body, Event, HookAction, Millis, Scope, text};
 use lanelog_host::conversation::internal_writes_history;
+use lanelog_host::run::{SESSION_VARIABLE, internal_is_gated_by_run};
 use lanelog_host::{Error, ErrorCode, Host, Options, Result};
 
 use crate::context::Context;

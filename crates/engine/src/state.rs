@@ -1,7 +1,5 @@
 //! What the engine remembers. It is a fold over events, and is stored only in the cache.
 
-use lanelog_events::Unsettled;
-use lanelog_events::UnsettledChanged;
 use std::collections::BTreeMap;
 
 use lanelog_events::{
@@ -9,7 +7,7 @@ use lanelog_events::{
     FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
     ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind,
     SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState,
-    SourceUpdated, TestsListed, Timestamp, WorktreeId, refers,
+    SourceUpdated, TestsListed, Timestamp, Unsettled, UnsettledChanged, WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 

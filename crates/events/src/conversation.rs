@@ -1,13 +1,11 @@
 //! A conversation of an agent that calls lanelog from its hooks.
 
-use crate::Since;
-use crate::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, ChangedFile, Digest, Fact, FindingId, Keyed, Oid, RepoPath, Seq, SessionId, Settings,
-    TextRef, WorktreeId, words,
+    Since, TextRef, Timestamp, WorktreeId, words,
 };
 
 /// How the worktree stood when a conversation began. None of it is the agent's doing.

@@ -1,6 +1,5 @@
 //! Events, and the one table of their types.
 
-use crate::UnsettledChanged;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::ser::{SerializeStruct, SerializeTuple};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -25,7 +24,7 @@ use crate::{
     Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled, SightingsUpdated,
     SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested, TestsListed, TextsPurged,
     TimerFired, Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed, TurnEnded, TurnStarted,
-    VerificationVerdict, VerifyRequested, WorktreePrepared, words,
+    UnsettledChanged, VerificationVerdict, VerifyRequested, WorktreePrepared, words,
 };
 
 /// A recorded command, observation or decision.

@@ -1,14 +1,12 @@
 //! Which facts and texts each part of the vocabulary names.
 
-use crate::Account;
-use crate::Unsettled;
 use crate::{
-    AnyFact, Approval, Artifact, Body, Change, CheckNeed, CheckResult, CheckRun, CheckStanding,
-    Checks, ConversationPinned, Deliverable, Delivery, EditProposed, Envelope, Fact, GateRequest,
-    IngestRequested, InspectAnswered, Need, Passage, PathsNeed, PathsObserved, PlanProposed,
-    ProviderAnswered, ProviderNeed, Report, RunTerms, Scan, ScanNeed, ScanOutcome, Scope,
-    SecretsScanned, SettingsReloaded, SourceScanned, SourceState, Submitted, Task, TaskRequested,
-    TextRef,
+    Account, AnyFact, Approval, Artifact, Body, Change, CheckNeed, CheckResult, CheckRun,
+    CheckStanding, Checks, ConversationPinned, Deliverable, Delivery, EditProposed, Envelope, Fact,
+    GateRequest, IngestRequested, InspectAnswered, Need, Passage, PathsNeed, PathsObserved,
+    PlanProposed, ProviderAnswered, ProviderNeed, Report, RunTerms, Scan, ScanNeed, ScanOutcome,
+    Scope, SecretsScanned, SettingsReloaded, SourceScanned, SourceState, Submitted, Task,
+    TaskRequested, TextRef, Unsettled,
 };
 
 /// The facts and texts that a value names.

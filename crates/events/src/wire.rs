@@ -1,14 +1,13 @@
 //! The JSON documents that programs read, where they differ from what is stored.
 
-use crate::Account;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    CONTRACT, CallSite, ChangedFile, CheckResult, Checks, Coverage, Delivery, Digest, Event,
-    Evidence, Finding, Millis, Oid, Seq, SessionId, Suppressed, TextRef, Timestamp, Verdict,
+    Account, CONTRACT, CallSite, ChangedFile, CheckResult, Checks, Coverage, Delivery, Digest,
+    Event, Evidence, Finding, Millis, Oid, Seq, SessionId, Suppressed, TextRef, Timestamp, Verdict,
 };
 
 /// What one gate concluded and said.

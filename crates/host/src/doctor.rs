@@ -8,6 +8,7 @@ use lanelog_events::{
 };
 use lanelog_projections::Views;
 use lanelog_scan::secrets;
+use lanelog_system::files::{native, which};
 use lanelog_system::git::{self, Repo};
 use lanelog_system::sandbox;
 use schemars::JsonSchema;
@@ -16,7 +17,6 @@ use serde::Serialize;
 use crate::install::{Presence, find_hook, lost_program};
 use crate::run::agents_found;
 use crate::{Error, ErrorCode, Host, Options};
-use lanelog_system::files::{native, which};
 
 pub fn environment() -> Environment {
     Environment {

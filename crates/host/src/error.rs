@@ -1,11 +1,11 @@
 //! The host's errors: a code for programs, a sentence that names the cause, and the way out.
 
-use lanelog_system::ErrorKind;
 use std::fmt::Display;
 use std::path::Path;
 
 use lanelog_events::store::StoreError;
 use lanelog_events::{CommandRefused, RefusalCode};
+use lanelog_system::ErrorKind;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use lanelog_events::{FailedTest, RepoPath, TestResults, text};
+use lanelog_system::files::{OnDisk, decode, read_entry};
 use roxmltree::Node;
 
 use crate::reports::inside;
 use crate::secrets::Redactor;
-use lanelog_system::files::{OnDisk, decode, read_entry};
 
 const EVIDENCE_LINES: usize = 8;
 const LONGEST_NAME: usize = 300;

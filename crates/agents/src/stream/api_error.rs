@@ -1,12 +1,12 @@
 //! Tells an expired login and a usage limit from other failures, mostly by the agent's words.
 
+use std::time::SystemTime;
+
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use lanelog_events::{AgentEnding, Millis, Timestamp};
-use regex::bytes::RegexBuilder;
-use std::time::SystemTime;
-
 use lanelog_scan::secrets::Redactor;
+use regex::bytes::RegexBuilder;
 
 const LOGIN: &[&str] = &[
     "401 unauthorized",

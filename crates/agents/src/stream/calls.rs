@@ -8,9 +8,8 @@ use lanelog_events::{
     AgentSpec, Body, ModelCallFinished, ModelCallStarted, Operation, ToolCallFinished,
     ToolCallStarted, Usage,
 };
-use serde_json::Value;
-
 use lanelog_scan::secrets::Redactor;
+use serde_json::Value;
 
 /// How many calls may be open at once before the oldest are given up on.
 const MOST_OPEN: usize = 256;

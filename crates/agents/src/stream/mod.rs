@@ -8,17 +8,16 @@ mod transcript;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use calls::Calls;
-
 pub(crate) use api_error::ApiError;
+use calls::Calls;
 use lanelog_events::{AgentEnding, AgentIdentified, Body, Ending, Operation, Usage, text};
+use lanelog_scan::secrets::{Redactor, StreamRedactor};
+use lanelog_system::process::Stream;
 use serde_json::Value;
 use transcript::Transcript;
 pub(crate) use transcript::{RecordedCall, TranscriptFormat, newest_file};
 
 use crate::{Driver, Engagement};
-use lanelog_scan::secrets::{Redactor, StreamRedactor};
-use lanelog_system::process::Stream;
 
 /// A longer line holds a tool's output, which nothing here needs.
 const LONGEST_LINE: usize = 4 << 20;

@@ -1,9 +1,9 @@
 //! A delivery as SARIF 2.1.0, for code-scanning services.
 
-use lanelog_host::config::CONFIG_FILE;
 use std::collections::BTreeMap;
 
 use lanelog_events::{ChecksOverall, Delivery, Finding, Kind, RELEASE, RepoPath, Tier, text};
+use lanelog_host::config::CONFIG_FILE;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 

@@ -1,13 +1,12 @@
 //! Lanes and plans, for a person.
 
-use crate::render::for_review;
 use lanelog_events::{LaneState, Layer, LayerStatus, Oid, TextRef, Verdict, WitnessedCheck, text};
 use lanelog_projections::{LaneRow, PlanRow};
 
 use crate::output::{Output, Span, align, bold, dim, local_time, plain, toned};
 use crate::reader::Reader;
-use crate::render::delivery;
 use crate::render::plan::next_step;
+use crate::render::{delivery, for_review};
 
 const OUTPUT_LINES: usize = 10;
 

@@ -1,12 +1,11 @@
 //! A delivery, for a person at a terminal. It depends on the record alone, so `show` prints it as
 //! it was given.
 
-use lanelog_events::Omission;
 use lanelog_events::store::Record;
 use lanelog_events::wire::DeliveryDocument;
 use lanelog_events::{
     Audience, CheckResult, CheckStatus, Coverage, CoverageStatus, Delivery, Event, Finding, Kind,
-    Seq, Surface, Verdict, Withheld, text, tier_counts,
+    Omission, Seq, Surface, Verdict, Withheld, text, tier_counts,
 };
 
 use crate::output::{Output, Span, align, bold, dim, plain, toned};

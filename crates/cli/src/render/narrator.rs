@@ -1,18 +1,16 @@
 //! Turns events into the lines of a story, for `show` and for a run that is being watched.
 
-use lanelog_events::Verdict;
 use lanelog_events::store::Record;
 use lanelog_events::{
     AgentEnding, AgentFinished, Assignment, Body, ChangedFile, Content, Delivery, Event, Fact,
     FileStatus, InputSupplied, Refers, RepoPath, Seq, Stopper, Submitted, Task, TaskRequested,
-    TextRef, ToolUsed, Usage, text,
+    TextRef, ToolUsed, Usage, Verdict, text,
 };
 use lanelog_host::Result;
 use serde::Serialize;
 
 use crate::output::{Output, bold, dim, local_time, plain, toned};
-use crate::render::delivery;
-use crate::render::summary;
+use crate::render::{delivery, summary};
 
 const WORDS_SHOWN: usize = 400;
 const FILES_SHOWN: usize = 12;

@@ -1,12 +1,12 @@
 //! `approvals`.
 
-use crate::render::run::verdict_with;
 use lanelog_events::text;
 use lanelog_host::Result;
 use lanelog_projections::Page;
 
 use crate::context::Context;
 use crate::output::{Exit, Output, bold, dim, local_time, plain};
+use crate::render::run::verdict_with;
 
 pub fn list(context: &Context, out: &mut Output) -> Result<Exit> {
     let reader = context.reader()?;

@@ -1,13 +1,12 @@
 //! What the TUI shows, and where the person is in it.
 
-use crate::render::for_review;
 use lanelog_events::{ApprovalId, Event, Seq, SessionId};
 use lanelog_host::{ErrorCode, Result};
 use lanelog_projections::{LaneRow, Page, SessionRow};
 
 use crate::reader::SessionOverview;
-use crate::render::Narrator;
 use crate::render::timeline::{TimelineEntry, timeline_entries};
+use crate::render::{Narrator, for_review};
 use crate::service::Service;
 
 const ENTRIES: u32 = 200;

@@ -100,7 +100,14 @@ fn a_payload_of_the_largest_size_is_gated() {
     let repo = Repo::new();
     repo.hook("claude", "UserPromptSubmit", json!({}));
     repo.write("a.py", leak(1));
-    let stop = |field: &str| json!({ "session_id": "one", "cwd": repo.root, "hook_event_name": "Stop", field: "PADDING" });
+    let stop = |field: &str| {
+        json!({
+            "session_id": "one",
+            "cwd": repo.root,
+            "hook_event_name": "Stop",
+            field: "PADDING",
+        })
+    };
     for payload in [
         crowded(64 * MIB, &stop("tool_input")),
         padded(64 * MIB, &stop("last_assistant_message")),
@@ -245,7 +252,14 @@ fn each_server_answers_a_line_of_the_largest_size() {
     serve("jsonl", padded(8 * MIB + 1, &status)).says("8 MiB");
     serve("jsonl", crowded(8 * MIB, &status)).says("more values than fit");
 
-    let call = |method: &str| json!({ "jsonrpc": "2.0", "id": 2, "method": method, "params": { "unused": "PADDING" } });
+    let call = |method: &str| {
+        json!({
+            "jsonrpc": "2.0",
+            "id": 2,
+            "method": method,
+            "params": { "unused": "PADDING" },
+        })
+    };
     serve("rpc", padded(32 * MIB, &call("host/status"))).says("\"result\"");
     serve("rpc", padded(32 * MIB + 1, &call("host/status"))).says("32 MiB");
     serve("rpc", crowded(32 * MIB, &call("host/status"))).says("more values than fit");

@@ -3,19 +3,14 @@
 mod answer;
 pub(crate) mod unsettled;
 
-use lanelog_events::ChecksOverall;
-use lanelog_events::CutOff;
-use lanelog_events::Millis;
-use lanelog_events::Rules;
-use lanelog_events::Timestamp;
-use lanelog_events::WorktreeId;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
-    Audience, Body, CallSite, ChangedFile, CheckMode, ClearCause, ConversationPinned, Digest,
-    Event, Fact, FindingId, GateRequest, HookAction, HookAnswered, MarkCleared, Memory,
-    MemoryUpdated, OpenSessionChanged, Pin, RepoPath, Scope, Seq, Settings, SettingsOrigin, Speech,
-    Stopper, TurnEnded, TurnStarted, Until, refers,
+    Audience, Body, CallSite, ChangedFile, CheckMode, ChecksOverall, ClearCause,
+    ConversationPinned, CutOff, Digest, Event, Fact, FindingId, GateRequest, HookAction,
+    HookAnswered, MarkCleared, Memory, MemoryUpdated, Millis, OpenSessionChanged, Pin, RepoPath,
+    Rules, Scope, Seq, Settings, SettingsOrigin, Speech, Stopper, Timestamp, TurnEnded,
+    TurnStarted, Until, WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 

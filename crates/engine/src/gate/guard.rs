@@ -1,11 +1,11 @@
 //! The git guard: nothing enters history while a blocker stands on it, or while that cannot be
 //! told.
 
+use lanelog_events::{
+    CheckStatus, Delivery, GateRequest, GuardAnswered, RepoPath, Scope, Verdict, text,
+};
+
 use super::OpenGate;
-use lanelog_events::CheckStatus;
-use lanelog_events::RepoPath;
-use lanelog_events::text;
-use lanelog_events::{Delivery, GateRequest, GuardAnswered, Scope, Verdict};
 
 pub(super) fn is_overridden(request: &GateRequest) -> bool {
     request.skip_reason.is_some() && request.actor.is_person()

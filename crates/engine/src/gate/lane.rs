@@ -3,8 +3,7 @@
 //! A lane declares rows and returns parts. The freshness pass and the tiers are private to the
 //! composer, which is not an ancestor of this module or of any lane, so no lane can reach them.
 
-use lanelog_events::Oid;
-use lanelog_events::{Freshness, Heading, Lines, RepoPath, SourceName, Surface, Tracking};
+use lanelog_events::{Freshness, Heading, Lines, Oid, RepoPath, SourceName, Surface, Tracking};
 
 use super::Turn;
 pub(super) use super::sift::{Candidate, Sifted};

@@ -1,6 +1,5 @@
 //! The gate at the end of each round.
 
-use crate::conversation::unsettled;
 use lanelog_events::{
     Audience, Body, CallSite, CheckMode, ChecksOverall, EffectRequested, GateRequest, Need,
     Operation, Passage, SandboxRunFinished, SandboxRunStarted, Scope, SettingsOrigin, Stage, Task,
@@ -8,6 +7,7 @@ use lanelog_events::{
 };
 
 use super::Next;
+use crate::conversation::unsettled;
 use crate::gate::{Progress, Step, check_outcome};
 
 impl Next<'_> {

@@ -1,16 +1,14 @@
 //! The plainest value of each kind. A test changes only what its rule is about.
 
-use lanelog_events::CheckName;
-use lanelog_events::CheckSpec;
 use lanelog_events::{
     Actor, ActorKind, AgentEnding, AgentFinished, AgentSpec, Anchor, ApprovalPolicy, Artifact,
-    Audience, Berth, Body, Budgets, CONTRACT, CallSite, Change, ChangedFile, CheckMode, Content,
-    Dialect, Digest, Environment, FILES_PLACEHOLDER, Fact, FileStatus, Format, GateRequest, Keyed,
-    LaneId, LaneSpec, LaneTerms, Level, Lines, Millis, Oid, Place, PlanChange, PlanId, PlanMerged,
-    PlanProposed, RELEASE, RepoPath, Report, Row, Rules, RunTerms, ScanOutcome, ScanTarget,
-    ScannerExit, ScannerSpec, Scope, SecretHit, SecretsScanned, Seen, SessionId, SessionKind,
-    SessionStarted, Settings, SettingsOrigin, SourceName, SourceScanned, SourceScope, Subject,
-    Submitted, TextRef, Timestamp, Via, Workplace, WorktreeId,
+    Audience, Berth, Body, Budgets, CONTRACT, CallSite, Change, ChangedFile, CheckMode, CheckName,
+    CheckSpec, Content, Dialect, Digest, Environment, FILES_PLACEHOLDER, Fact, FileStatus, Format,
+    GateRequest, Keyed, LaneId, LaneSpec, LaneTerms, Level, Lines, Millis, Oid, Place, PlanChange,
+    PlanId, PlanMerged, PlanProposed, RELEASE, RepoPath, Report, Row, Rules, RunTerms, ScanOutcome,
+    ScanTarget, ScannerExit, ScannerSpec, Scope, SecretHit, SecretsScanned, Seen, SessionId,
+    SessionKind, SessionStarted, Settings, SettingsOrigin, SourceName, SourceScanned, SourceScope,
+    Subject, Submitted, TextRef, Timestamp, Via, Workplace, WorktreeId,
 };
 
 fn digest(text: &str) -> Digest {

@@ -1,10 +1,9 @@
 //! The change under judgement, and the secrets that the built-in scanner saw in it.
 
-use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Fact, Millis, Oid, RepoPath, Row, words};
+use crate::{Digest, Fact, Millis, Oid, RepoPath, Row, Since, words};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {

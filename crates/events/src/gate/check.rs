@@ -1,11 +1,10 @@
 //! Runs of the repository's checks, and what stands from them between turns.
 
-use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, CheckName, Digest, Fact, Millis, RepoPath, Seq, TextRef, Timestamp, WorktreeId,
+    Actor, CheckName, Digest, Fact, Millis, RepoPath, Seq, Since, TextRef, Timestamp, WorktreeId,
 };
 
 /// How a process ended.

@@ -1,15 +1,13 @@
 //! What one gate concluded and said.
 
-use crate::Account;
-use crate::Since;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Audience, CallSite, ChangedFile, CheckName, Digest, Disposition, Evidence, Fact, FindingId,
-    Kind, Millis, Oid, RepoPath, Seq, SourceName, TextRef, text, words,
+    Account, Audience, CallSite, ChangedFile, CheckName, Digest, Disposition, Evidence, Fact,
+    FindingId, Kind, Millis, Oid, RepoPath, Seq, Since, SourceName, TextRef, text, words,
 };
 
 words!(Verdict {

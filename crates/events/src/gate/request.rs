@@ -1,6 +1,5 @@
 //! What a gate is asked to judge, and what it asks the host for.
 
-use crate::Since;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -8,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, CheckName, Digest, Exemptions, Fact, Oid, PathQuery, Pin, ProviderNeed, RepoPath,
-    Settings, SourceName, words,
+    Settings, Since, SourceName, words,
 };
 
 words!(CallSite {

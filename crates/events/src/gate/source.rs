@@ -1,15 +1,13 @@
 //! What sources report: raw rows, before ignores, levels and marks apply.
 
-use crate::Ending;
-use crate::Since;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Digest, Fact, Keyed, Millis, Oid, RepoPath, Settings, SourceName, Timestamp, WorktreeId,
-    words,
+    Actor, Digest, Ending, Fact, Keyed, Millis, Oid, RepoPath, Settings, Since, SourceName,
+    Timestamp, WorktreeId, words,
 };
 
 words!(Format {

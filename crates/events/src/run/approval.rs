@@ -1,10 +1,11 @@
 //! The question of whether a run's work is accepted, and who may answer it.
 
-use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, ActorKind, ApprovalId, Digest, Fact, RepoPath, Seq, TextRef, Verdict, words};
+use crate::{
+    Actor, ActorKind, ApprovalId, Digest, Fact, RepoPath, Seq, Since, TextRef, Verdict, words,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

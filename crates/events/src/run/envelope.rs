@@ -1,12 +1,11 @@
 //! The one result of each closure.
 
-use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Approval, CheckName, CheckStatus, Checks, Digest, Fact, Finding, Millis, Oid, RepoPath,
-    SessionId, Stage, TextRef, Usd, words,
+    SessionId, Since, Stage, TextRef, Usd, words,
 };
 
 words!(Closure {

@@ -1,11 +1,11 @@
 //! What is fixed when a run starts.
 
-use crate::AgentName;
-use crate::Since;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, ApprovalPolicy, Fact, LaneTerms, Millis, Settings, TextRef, Usd, words};
+use crate::{
+    Actor, AgentName, ApprovalPolicy, Fact, LaneTerms, Millis, Settings, Since, TextRef, Usd, words,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RunTerms {

@@ -23,6 +23,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 pub use blob::{BlobKind, BlobWriter};
 pub use cursor::Head;
 pub use disk::{Access, Disk, DiskFile, LockMode, RealDisk};
+use error::Context;
 pub use error::{Damage, Fault, StoreError};
 pub use frame::{Batch, Entry, FORMAT, Frame, Header, chain, parse_frame};
 pub use record::{Batches, Events, Query, Record};
@@ -31,7 +32,6 @@ pub use verify::{Audit, Problem, Verification};
 pub use writer::{Hold, Writer};
 
 use crate::{Digest, Key, Seq};
-use error::Context;
 
 const SEGMENT_SUFFIX: &str = ".seg";
 

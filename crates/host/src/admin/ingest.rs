@@ -1,6 +1,5 @@
 //! Takes in a report that was made elsewhere.
 
-use super::AdminHandle;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
@@ -10,11 +9,12 @@ use lanelog_events::{
     Body, Event, Fact, Format, IngestRequested, Kind, RepoPath, Report, ScanOutcome, SourceName,
     SourceScope, SourceState, Timestamp,
 };
+use lanelog_scan::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, ReportFile};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::AdminHandle;
 use crate::{Error, ErrorCode, Result, now};
-use lanelog_scan::reports::{Age, Anchoring, Detected, LARGEST_REPORT, Locator, ReportFile};
 
 pub struct IngestOptions {
     /// Standard input when absent.

@@ -4,8 +4,6 @@ mod gc;
 mod ingest;
 mod worktrees;
 
-use crate::recorder::Recorder;
-use crate::workspace::Workspace;
 pub(crate) use gc::Collector;
 pub use gc::Garbage;
 pub use ingest::{IngestOptions, Ingested};
@@ -13,12 +11,14 @@ use lanelog_events::{
     Body, Digest, Disposition, Event, Keyed, LogSalvaged, Mark, MarkRequested, Millis,
     PauseRequested, ReloadRequested, Sighting, TextRef, store,
 };
+use lanelog_scan::lines::{Text, Wanted, unmarked};
+use lanelog_system::files::{OnDisk, read_cited};
 pub(crate) use worktrees::WorktreeSweep;
 
 use crate::config::{SharedEntry, update_shared_mark};
+use crate::recorder::Recorder;
+use crate::workspace::Workspace;
 use crate::{Error, ErrorCode, Result};
-use lanelog_scan::lines::{Text, Wanted, unmarked};
-use lanelog_system::files::{OnDisk, read_cited};
 
 pub(crate) struct AdminHandle<'a> {
     pub workspace: &'a Workspace,

@@ -14,6 +14,9 @@ use std::path::Path;
 
 pub use file::ConfigFile;
 use lanelog_events::{CleanRunSpec, Key, Oid, Settings};
+use lanelog_scan::secrets::Redactor;
+use lanelog_system::files::{LARGEST_SETTINGS, OnDisk, decode, read_settings};
+use lanelog_system::git::{Objects, Repo};
 pub use plan::{LaneEntry, PlanFile};
 pub use policy::{Policies, PolicyFile, read_policy};
 pub(crate) use policy::{default_policy_file, write_enrolment};
@@ -22,9 +25,6 @@ pub(crate) use run::RunSettings;
 pub(crate) use share::{SharedEntry, update_shared_mark};
 
 use crate::{Error, ErrorCode, Result};
-use lanelog_scan::secrets::Redactor;
-use lanelog_system::files::{LARGEST_SETTINGS, OnDisk, decode, read_settings};
-use lanelog_system::git::{Objects, Repo};
 
 pub const CONFIG_FILE: &str = "lanelog.toml";
 pub const MANIFEST_FILE: &str = ".laneward/project.json";

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use lanelog_system::files::read_settings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::command;
 use super::toml_parts::split;
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::files::read_settings;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -7,6 +7,7 @@ use lanelog_engine::PathMatcher;
 use lanelog_engine::provider::authority::unfit_id;
 use lanelog_engine::run::Policy;
 use lanelog_events::{ApprovalRule, Digest, Enrolment, SourceName};
+use lanelog_system::files::{read_settings, user_folder, with_line_ends_of, write_whole};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Table};
@@ -14,7 +15,6 @@ use toml_edit::{DocumentMut, Item, Table};
 use super::file::command;
 use super::toml_parts::split;
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::files::{read_settings, user_folder, with_line_ends_of, write_whole};
 
 /// The contents of `policy.toml`.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -1,10 +1,10 @@
 //! The sections of `lanelog.toml` that are about runs.
 
-use lanelog_agents::{AGENTS, Agent};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use lanelog_agents::{AGENTS, Agent};
 use lanelog_events::{
     AgentProgram, AgentSpec, Dialect, Millis, RepoPath, SandboxSettings, WorktreeSettings,
 };

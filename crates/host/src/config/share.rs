@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use lanelog_events::{Digest, FindingId, Mark};
+use lanelog_system::files::{read_settings, with_line_ends_of, write_whole};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::CONFIG_FILE;
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::files::{read_settings, with_line_ends_of, write_whole};
 
 pub struct SharedEntry<'a> {
     pub mark: &'a Mark,

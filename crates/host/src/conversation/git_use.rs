@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::Scope;
+use lanelog_system::git::Repo;
 
 use crate::gate::{FORCED, UNSTAGED};
 use crate::shell::{Condition, Script, Simple};
-use lanelog_system::git::Repo;
 
 /// The pathspec for the whole tree.
 const EVERYTHING: &str = ":/";

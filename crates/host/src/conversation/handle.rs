@@ -1,25 +1,21 @@
 //! One hook call, in its conversation.
 
-use super::span::Span;
-use super::span::session_of;
-use crate::gate::Start;
-use crate::shell;
-use lanelog_engine::State;
 use std::path::Path;
 
 use lanelog_agents::hooks::{HookCall, HookCaller, Moment};
-use lanelog_engine::Part;
 use lanelog_engine::conversation::Conversation;
+use lanelog_engine::{Part, State};
 use lanelog_events::{
     Body, ConversationEnded, ConversationPinned, Event, Fact, Interrupted, Interruption,
     PromptSubmitted, RepoPath, Scope, Seq, SessionId, SessionKind, Settings, SettingsOrigin,
     TextRef, ToolUsed, TurnEnded,
 };
 
+use super::span::{Span, session_of};
 use super::{Heard, git_use};
-use crate::Result;
-use crate::gate::{self, GateHandle, StatusLook, Tree};
+use crate::gate::{self, GateHandle, Start, StatusLook, Tree};
 use crate::workspace::Workspace;
+use crate::{Result, shell};
 
 /// How many words of one shell command are tried as file names.
 const WORDS_TRIED: usize = 50;

@@ -6,9 +6,7 @@ mod released;
 mod route;
 mod span;
 
-use crate::Result;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use git_use::writes_history;
 use lanelog_agents::hooks::HookCall;
@@ -16,6 +14,8 @@ use lanelog_events::{Event, SessionId};
 use lanelog_system::claim::Claim;
 pub use released::{Agent, Moment, Payload};
 pub(crate) use route::hear;
+
+use crate::Result;
 
 /// What came of a hook call. The client renders it in the agent's protocol.
 pub struct Heard {

@@ -2,9 +2,9 @@
 //! rebased.
 
 use lanelog_events::{Digest, Oid, RepoPath};
+use lanelog_system::git::{Mode, Objects};
 
 use crate::{Repo, Result};
-use lanelog_system::git::{Mode, Objects};
 
 pub struct CommitContent {
     pub oid: Oid,

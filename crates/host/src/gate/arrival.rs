@@ -1,21 +1,20 @@
 //! Has the built-in sources search a change, and traces how each value came to be in its file.
 
-use crate::workspace::Workspace;
-use lanelog_scan::sources::{self, Finds};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use lanelog_events::{
     Arrival, Digest, Kind, Level, Lines, Oid, Place, RepoPath, Row, SecretHit, SecretValue, Seen,
     Subject,
 };
-
-use super::scope::{Extent, Member};
-
-use crate::Result;
 use lanelog_scan::lines::{Text, unmarked};
 use lanelog_scan::secrets::{self, KnownValues, Material};
+use lanelog_scan::sources::{self, Finds};
 use lanelog_system::files::OnDisk;
 use lanelog_system::git::{Blob, Delta, Objects, read_blob};
+
+use super::scope::{Extent, Member};
+use crate::Result;
+use crate::workspace::Workspace;
 
 #[derive(Clone)]
 pub struct Hit {

@@ -25,8 +25,7 @@ use lanelog_system::parallel;
 pub(crate) use pin::Start;
 pub(crate) use scanner::Batch as ScannerBatch;
 use scanner::Scanner;
-pub(crate) use scope::Source;
-pub(crate) use scope::{FORCED, UNSTAGED};
+pub(crate) use scope::{FORCED, Source, UNSTAGED};
 pub(crate) use survey::{HeadStart, StatusLook, Survey, survey};
 pub(crate) use tree::Tree;
 

@@ -1,12 +1,12 @@
 //! Works out which files and commits a scope covers, and where each file's judged content is.
 
-use crate::workspace::Workspace;
 use std::collections::BTreeMap;
 
 use lanelog_events::{Oid, RepoPath, Scope};
-
-use crate::{Error, ErrorCode, Result};
 use lanelog_system::git::{Blob, Commit, Delta, Repo, Status, StatusEntry};
+
+use crate::workspace::Workspace;
+use crate::{Error, ErrorCode, Result};
 
 /// Marks a pathspec of [`Scope::Pending`] whose files are taken out of the commit again.
 pub(crate) const UNSTAGED: &str = ":(exclude)";

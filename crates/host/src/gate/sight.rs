@@ -7,14 +7,14 @@ use lanelog_events::{
     Digest, Fact, FileSight, Found, Keyed, LineHit, PathQuery, PathsNeed, PathsObserved, RepoPath,
     Sight, Tracking,
 };
+use lanelog_scan::lines::{Text, Wanted, unmarked};
+use lanelog_system::files::{OnDisk, native, read_cited};
+use lanelog_system::git::Objects;
 
 use super::scope::Source;
 use super::survey::{Survey, read_member};
 use crate::Result;
 use crate::workspace::Workspace;
-use lanelog_scan::lines::{Text, Wanted, unmarked};
-use lanelog_system::files::{OnDisk, native, read_cited};
-use lanelog_system::git::Objects;
 
 /// How long git gets to say which files it ignores.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -7,14 +7,13 @@ use std::time::{Duration, Instant};
 use lanelog_events::{
     Change, ChangedFile, Content, Digest, Fact, FileStatus, RepoPath, Scope, SecretsScanned,
 };
-
-use super::arrival::{self, Hit};
-use super::scope::{Extent, Member, Source};
-use super::tree::{Tree, fingerprint, read_dirty};
 use lanelog_system::files::{OnDisk, native, read_entry, turn_to_hold};
 use lanelog_system::git::{Objects, PendingStatus, Status, read_blob};
 use lanelog_system::parallel;
 
+use super::arrival::{self, Hit};
+use super::scope::{Extent, Member, Source};
+use super::tree::{Tree, fingerprint, read_dirty};
 use crate::Result;
 use crate::workspace::Workspace;
 

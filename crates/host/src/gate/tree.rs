@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lanelog_events::{Digest, Oid, RepoPath};
-
 use lanelog_system::files::{OnDisk, native, read_entry, turn_to_hold};
 use lanelog_system::git::{Status, StatusEntry};
 use lanelog_system::parallel;

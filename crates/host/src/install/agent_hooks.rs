@@ -1,18 +1,18 @@
 //! lanelog's entries in an agent's settings. All else in those files is kept.
 
-use json_comments::CommentSettings;
 use std::path::{Path, PathBuf};
 
+use json_comments::CommentSettings;
+use lanelog_agents::Agent;
+use lanelog_agents::hooks::{HookCaller, Moment};
 use lanelog_events::Millis;
+use lanelog_system::files::{read_settings, with_line_ends_of};
+use lanelog_system::git::Repo;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Done, FileAction, HookAudience, Installer, Presence, calls_hook, mentions_hook, put};
 use crate::{Error, ErrorCode, Result};
-use lanelog_agents::Agent;
-use lanelog_agents::hooks::{HookCaller, Moment};
-use lanelog_system::files::{read_settings, with_line_ends_of};
-use lanelog_system::git::Repo;
 
 /// For the hooks that may run checks.
 /// Codex trusts a hook by its definition, so this must stay as it is.

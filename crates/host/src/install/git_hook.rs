@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use lanelog_agents::hooks::HookCaller;
+use lanelog_system::files::{read_settings, which};
 use lanelog_system::git::Repo;
 
 use super::hook_managers::Manager;
 use super::{Done, FileAction, HookAudience, Installer, Presence, calls_hook, mentions_hook, put};
 use crate::Error;
-use lanelog_system::files::{read_settings, which};
 
 const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this \
                        file, takes it away.\n";

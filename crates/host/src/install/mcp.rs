@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
+use lanelog_agents::Agent;
+use lanelog_agents::hooks::McpFile;
+use lanelog_system::files::{read_settings, with_line_ends_of};
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::agent_hooks::{HookFile, misshapen};
 use super::{Done, FileAction, HookAudience, Installer, put};
 use crate::Error;
-use lanelog_agents::Agent;
-use lanelog_agents::hooks::McpFile;
-use lanelog_system::files::{read_settings, with_line_ends_of};
 
 const ARGUMENTS: [&str; 2] = ["serve", "mcp"];
 

@@ -7,21 +7,20 @@ mod hook_managers;
 mod mcp;
 mod project;
 
-use crate::shell::{self, Condition, Simple};
-use lanelog_agents::AGENTS;
-use lanelog_agents::hooks::HookCaller;
-use lanelog_system::git::Repo;
 use std::path::{Path, PathBuf};
 
 pub(crate) use agent_hooks::hook_timeout;
+use lanelog_agents::AGENTS;
+use lanelog_agents::hooks::HookCaller;
 use lanelog_events::Via;
+use lanelog_system::files::{read_settings, which, write_whole};
+use lanelog_system::git::Repo;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::{CONFIG_FILE, ConfigTexts};
-
+use crate::shell::{self, Condition, Simple};
 use crate::{Error, Result};
-use lanelog_system::files::{read_settings, which, write_whole};
 
 /// The callers of `lanelog hook` that have a variant. Later agents are known by name alone.
 pub const HOOK_CALLERS: [Via; 4] = [Via::Claude, Via::Codex, Via::Gemini, Via::Git];

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use lanelog_events::text;
+use lanelog_system::files::{read_settings, which};
 
 use crate::config::MANIFEST_FILE;
-use lanelog_system::files::{read_settings, which};
 
 const OPENING: &str = "\
 # What lanelog checks besides secrets. `lanelog schema config` lists every key.

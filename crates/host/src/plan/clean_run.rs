@@ -6,14 +6,14 @@ use std::path::Path;
 
 use lanelog_engine::plan::clean_run::{SHELL_VARIABLE, interpreter};
 use lanelog_events::{CleanRunSpec, Ending, Expectation, LayerSeen, Millis, Sighted};
+use lanelog_system::files::{decode, scratch};
+use lanelog_system::process::{Job, Limit};
 
 use super::candidate::{LayerWork, Seen};
 use crate::launcher::Launcher;
 use crate::output::Output;
 use crate::worktree::Contents;
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::files::{decode, scratch};
-use lanelog_system::process::{Job, Limit};
 
 /// The hidden first argument that makes the lanelog binary try one pattern.
 /// Only a process can be cut off.

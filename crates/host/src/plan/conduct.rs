@@ -18,7 +18,6 @@ use super::{PlanHandle, open_plans};
 use crate::recorder::{Observer, Recorder};
 use crate::run::{RunContext, RunOptions, choose_agent};
 use crate::workspace::Workspace;
-
 use crate::{Error, ErrorCode, Result};
 
 const CLAIM: &str = "conductor";

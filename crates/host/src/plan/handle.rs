@@ -1,8 +1,7 @@
 //! One plan: reading it, and telling it things.
 
-use lanelog_engine::State;
-use lanelog_engine::internal;
 use lanelog_engine::plan::Plan;
+use lanelog_engine::{State, internal};
 use lanelog_events::{
     Answer, ApprovalAnswered, Body, Digest, Event, PlanId, SessionId, SessionKind,
 };

@@ -1,6 +1,5 @@
 //! The commands that change a plan.
 
-use crate::recorder::load_plans;
 use std::collections::BTreeSet;
 
 use lanelog_engine::PathMatcher;
@@ -12,6 +11,7 @@ use lanelog_events::{
 
 use super::{PlanHandle, lane_warnings};
 use crate::config::{LaneEntry, PlanFile};
+use crate::recorder::load_plans;
 use crate::run::{check_words, choose_agent};
 use crate::{Error, ErrorCode, Result};
 

@@ -1,11 +1,13 @@
 //! The reader: an agent that may write nothing, and reviews what the candidate does to the tests.
 
+use std::collections::BTreeSet;
+
 use lanelog_agents::{Engagement, Reach};
 use lanelog_events::{AgentEnding, LayerSeen, Operation, Remark, RepoPath, text};
+use lanelog_system::files::decode;
 use lanelog_system::sandbox;
 use serde::Deserialize;
 use serde_json::Value;
-use std::collections::BTreeSet;
 
 use super::candidate::{LayerWork, Seen};
 use super::handle::may_start_agents;
@@ -13,7 +15,6 @@ use crate::output::beginning;
 use crate::recorder::Recorder;
 use crate::run::{RunOptions, choose_agent, engage};
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::files::decode;
 
 const SUBJECT_BYTES: usize = 512 << 10;
 const CONTEXT_CHARS: usize = 200_000;

@@ -1,6 +1,5 @@
 //! Gates content that is not in the tree: an edit's result, or a changeset that a harness sends.
 
-use super::ProviderHandle;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,14 +9,15 @@ use lanelog_events::{
     FileStatus, GateRequest, Millis, RepoPath, Scope, SecretsScanned, SessionKind, Settings,
     SettingsOrigin,
 };
+use lanelog_system::files::{OnDisk, read_cited};
+use lanelog_system::git::{Objects, Repo};
 use serde_json::Value;
 
+use super::ProviderHandle;
 use super::shown_tree::{FileChange, ShownTree, Stored};
 use super::wire::{Code, Refusal, blob_id, items};
 use crate::Result;
 use crate::gate::{Survey, hits_brought};
-use lanelog_system::files::{OnDisk, read_cited};
-use lanelog_system::git::{Objects, Repo};
 
 pub enum Evaluation {
     /// The changeset is on a baseline that is no longer the host's.

@@ -1,6 +1,5 @@
 //! `provider test`: puts a provider through the protocol, in the sandbox, on a made-up workspace.
 
-use super::{ProviderHandle, Providers};
 use std::time::Duration;
 
 use lanelog_engine::provider::cap::{Cap, EVERYTHING};
@@ -9,6 +8,7 @@ use lanelog_events::{
     EditPlan, Enrolment, Family, Millis, ProviderFault, Question, RepoPath, ResultPayload,
     SourceName,
 };
+use lanelog_system::process::Limit;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,9 +16,8 @@ use serde_json::{Value, json};
 use super::connection::{Connection, RequestFailure, no_callbacks};
 use super::shown_tree::{FileChange, ShownTree, Stored};
 use super::wire::Code;
-use super::{Candidate, Exchange};
+use super::{Candidate, Exchange, ProviderHandle, Providers};
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::process::Limit;
 
 /// For a request that needs no work, and that a careless provider leaves unanswered.
 const PATIENCE: Millis = Millis(3000);

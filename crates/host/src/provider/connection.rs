@@ -6,13 +6,13 @@ use lanelog_engine::provider::cap::{Cap, EVERYTHING};
 use lanelog_events::{
     Assurance, Ending, Enrolment, Family, Greeting, ProviderFault, RELEASE, text,
 };
-use serde_json::{Value, json};
-
-use super::wire::{self, Code, Outcome, strings};
 use lanelog_system::files::Scratch;
 use lanelog_system::json::has_room_for;
 use lanelog_system::process::{Limit, Peer, Silence};
 use lanelog_system::sandbox::PROVIDER_DESCRIPTORS;
+use serde_json::{Value, json};
+
+use super::wire::{self, Code, Outcome, strings};
 
 /// How much a provider may say in answer to one request.
 /// Each callback counts, so a large tree fits.

@@ -1,6 +1,5 @@
 //! Asks for an edit plan, has the engine judge it and its result, and writes it if that is allowed.
 
-use super::{ProviderHandle, Providers};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use lanelog_events::{
     Question, Reply, RepoPath, ResultPayload, SessionId, SessionKind, SourceName, Target,
     TextRange, Verdict, text,
 };
+use lanelog_system::files::{OnDisk, native, read_entry};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -22,8 +22,8 @@ use super::reply::Malformed;
 use super::shown_tree::{FileChange, ShownTree, Stored};
 use super::window::Window;
 use super::wire::{self, blob_id, items, strings};
+use super::{ProviderHandle, Providers};
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::files::{OnDisk, native, read_entry};
 
 const MOST_CHANGES: usize = 20_000;
 

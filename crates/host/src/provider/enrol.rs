@@ -1,6 +1,5 @@
 //! `provider add`, `grant` and the rest: what a person writes into policy, and how it stands.
 
-use super::{ProviderHandle, Providers};
 use std::path::PathBuf;
 
 use lanelog_engine::PathMatcher;
@@ -10,17 +9,17 @@ use lanelog_events::{
     Body, CallSite, Enrolment, Family, Grant, Millis, PolicyChange, PolicyChangeRequested,
     Protocol, ProviderFault, SourceName, text,
 };
+use lanelog_system::process::Limit;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ShownTree;
 use super::adapter::{ADAPTER_COMMAND, Tool};
 use super::connection::{Connection, RequestFailure};
 use super::launch::{OWN_PROGRAM, integrity};
 use super::resolve::resolve;
 use super::wire::strings;
+use super::{ProviderHandle, Providers, ShownTree};
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::process::Limit;
 
 const DEFAULT_TIMEOUT: Millis = Millis(30_000);
 const DEFAULT_MEMORY_MIB: u32 = 1024;

@@ -3,23 +3,23 @@
 
 use std::fs::{self, File};
 
+use lanelog_agents::stream::Reader;
+use lanelog_agents::{Engagement, Reach};
 use lanelog_engine::provider::cap::Cap;
 use lanelog_events::{
     AgentSpec, Body, Dialect, Digest, Ending, Format, Millis, Operation, Protocol, Question,
     RepoPath, ResultPayload, Timestamp,
 };
+use lanelog_scan::junit::{JunitReader, Tally};
+use lanelog_scan::reports::{Age, Anchoring, Base, Cited, Detected, Locator, ReportFile};
+use lanelog_scan::secrets::Redactor;
+use lanelog_system::process::Stream;
 use serde_json::Value;
 
 use super::connection::RequestFailure;
 use super::shown_tree::{FileChange, Stored};
 use super::{ShownTree, Window, edit, wire};
 use crate::Host;
-use lanelog_agents::stream::Reader;
-use lanelog_agents::{Engagement, Reach};
-use lanelog_scan::junit::{JunitReader, Tally};
-use lanelog_scan::reports::{Age, Anchoring, Base, Cited, Detected, Locator, ReportFile};
-use lanelog_scan::secrets::Redactor;
-use lanelog_system::process::Stream;
 
 /// With `locates`, rows keep their paths, which may start git.
 /// Otherwise they cite the report, where their quotes are.

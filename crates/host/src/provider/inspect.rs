@@ -1,20 +1,18 @@
 //! Passes a query to the inspect providers, and their results back, stamped and contained.
 
-use super::{ProviderHandle, Providers};
-use crate::gate::{StatusLook, survey};
 use lanelog_engine::provider::authority::enrolled;
 use lanelog_engine::provider::containment;
 use lanelog_events::{
     Body, Event, Evidence, Fact, Family, InspectAnswered, ProviderFault, Question, ResultPayload,
     Scope, SessionId, SourceName, text,
 };
+use lanelog_system::parallel;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::ShownTree;
-use lanelog_system::parallel;
-
+use super::{ProviderHandle, Providers, ShownTree};
+use crate::gate::{StatusLook, survey};
 use crate::{Error, ErrorCode, Result};
 
 /// The verbs that have methods of their own. Any other goes through `sense/query`.

@@ -3,7 +3,6 @@
 //! New content is staged beside each file. Once all of it is durable, the journal says so, and from
 //! then on the edit can only be finished. The journal holds names and digests, and no content.
 
-use super::ProviderHandle;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 use lanelog_events::store::if_present;
 use lanelog_events::{Body, Digest, EditWritten, Guarantee, RepoPath, SessionId, SourceName, text};
+use lanelog_system::claim::Claim;
+use lanelog_system::files::{native, read_entry, write_whole};
 use serde::{Deserialize, Serialize};
 
+use super::ProviderHandle;
 use super::shown_tree::{FileChange, Stored};
-use lanelog_system::files::{native, read_entry, write_whole};
-
 use crate::{Error, Result};
-use lanelog_system::claim::Claim;
 
 #[derive(Serialize, Deserialize)]
 struct Journal {

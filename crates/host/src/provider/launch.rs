@@ -1,16 +1,16 @@
 //! Starts a provider: its digest, what it may read, and the sandbox.
 
-use super::Providers;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::{Digest, Enrolment, ProviderFault};
-
-use super::connection::{Connection, RequestFailure};
-use super::wire::LONGEST_MESSAGE;
 use lanelog_system::files::scratch;
 use lanelog_system::process::{Job, Limit, Orders, Peer};
 use lanelog_system::sandbox::{self, Confinement};
+
+use super::Providers;
+use super::connection::{Connection, RequestFailure};
+use super::wire::LONGEST_MESSAGE;
 
 /// In a command, lanelog itself.
 /// It is the host, so it is not pinned, and an upgrade needs no new pin.

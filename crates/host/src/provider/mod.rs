@@ -34,6 +34,7 @@ use lanelog_events::{
     Digest, Enrolment, Fact, Family, Greeting, Millis, Protocol, ProviderAnswered, ProviderFault,
     ProviderNeed, ProviderPolicy, Question, Reply, RepoPath, ResultPayload, SourceName,
 };
+use lanelog_system::process::Limit;
 use serde_json::{Value, json};
 pub(crate) use shown_tree::ShownTree;
 use window::Window;
@@ -44,7 +45,6 @@ use crate::Result;
 use crate::gate::{GateHandle, Survey};
 use crate::launcher::Launcher;
 use crate::workspace::Workspace;
-use lanelog_system::process::Limit;
 
 /// A warm provider is started again after this much work, well before its limit on processor time.
 const LONGEST_SERVICE: Millis = Millis(2 * Millis::MINUTE.0);

@@ -1,7 +1,6 @@
 //! Reads a provider's result into the record's terms.
 //! Whether any of it is believed is the engine's to say.
 
-use super::Providers;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::provider::is_reserved;
@@ -9,14 +8,15 @@ use lanelog_events::{
     Digest, Level, Lines, Place, ProviderFault, ProviderResult, Question, Reply, RepoPath,
     ResultPayload, ResultStatus, Row, Seen, Subject, ValidAsOf, text,
 };
+use lanelog_scan::lines::{Text, unmarked};
+use lanelog_system::git::Objects;
 use serde_json::Value;
 
+use super::Providers;
 use super::connection::RequestFailure;
 use super::window::Window;
 use super::wire::{self, items, strings};
 use crate::Result;
-use lanelog_scan::lines::{Text, unmarked};
-use lanelog_system::git::Objects;
 
 const MOST_DIAGNOSTICS: usize = 10_000;
 const MESSAGE_CHARS: usize = 500;

@@ -5,8 +5,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::{Error, ErrorCode, Result};
 use lanelog_system::files::which;
+
+use crate::{Error, ErrorCode, Result};
 
 /// Version managers whose shims are scripts that need the person's environment.
 const MANAGERS: &[&str] = &["pyenv", "nodenv", "rbenv", "asdf", "mise"];

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use lanelog_events::{Content, Digest, Oid, RepoPath};
+use lanelog_system::files::{OnDisk, native, read_entry};
+use lanelog_system::git::{Blob, Mode, Objects, Repo, Status, read_blob};
 use serde_json::{Value, json};
 
 use super::wire::without_nulls;
 use crate::Result;
 use crate::gate::{Source, Survey, Tree};
-use lanelog_system::files::{OnDisk, native, read_entry};
-use lanelog_system::git::{Blob, Mode, Objects, Repo, Status, read_blob};
 
 /// Where some content lies. It is read when it is asked for.
 #[derive(Clone)]

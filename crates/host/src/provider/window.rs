@@ -7,13 +7,13 @@ use std::sync::Arc;
 use lanelog_engine::PathMatcher;
 use lanelog_engine::provider::cap::Cap;
 use lanelog_events::RepoPath;
+use lanelog_system::files::OnDisk;
+use lanelog_system::git::{Objects, Repo};
 use serde_json::{Value, json};
 
 use super::shown_tree::{ShownTree, Stored};
 use super::wire::{self, Code, LONGEST_MESSAGE, Outcome, blob_id, strings, without_nulls};
 use crate::Result;
-use lanelog_system::files::OnDisk;
-use lanelog_system::git::{Objects, Repo};
 
 /// All that an edit provider may upload for one plan.
 const MOST_UPLOADED: usize = 256 << 20;

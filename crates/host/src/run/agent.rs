@@ -1,8 +1,5 @@
 //! Starts an agent for one round, and records what it does as it does it.
 
-use lanelog_events::text;
-use lanelog_system::claim::Claim;
-use lanelog_system::git::Repo;
 use std::path::Path;
 use std::time::Instant;
 
@@ -11,9 +8,11 @@ use lanelog_agents::{AgentHome, Engagement, Reach};
 use lanelog_engine::run::Run;
 use lanelog_events::{
     AgentEnding, AgentFinished, Assignment, Body, Millis, Passage, SandboxSettings, Scope,
-    SessionId, TextRef,
+    SessionId, TextRef, text,
 };
+use lanelog_system::claim::Claim;
 use lanelog_system::files::{scratch, write_private};
+use lanelog_system::git::Repo;
 use lanelog_system::process::{Job, Limit, is_interrupted};
 use lanelog_system::sandbox::Confinement;
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 use lanelog_engine::Part;
 use lanelog_events::store::{Store, StoreError};
 use lanelog_events::{Body, Seq, SessionId, TimerFired};
+use lanelog_system::process::Stop;
 
 use crate::runtime::{Runtime, now};
-use lanelog_system::process::Stop;
 
 pub const POLL: Duration = Duration::from_millis(20);
 

@@ -1,6 +1,5 @@
 //! A run's work as it lies in the tree: gated, shown as a diff, and at the end delivered.
 
-use crate::workspace::Workspace;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
@@ -18,6 +17,7 @@ use super::RunHandle;
 use crate::gate::{self, GateHandle, StatusLook, Survey};
 use crate::launcher::Launcher;
 use crate::output::{Output, clipped};
+use crate::workspace::Workspace;
 use crate::worktree::{self, copies, recorded_path};
 use crate::{Error, Result};
 

@@ -2,10 +2,10 @@
 
 mod policy;
 
-use lanelog_agents::hooks::HookCaller;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
+use lanelog_agents::hooks::HookCaller;
 use lanelog_events::store::{Record, Store};
 use lanelog_events::{
     Actor, ActorKind, Berth, Environment, Fact, Key, LaneTerms, Rules, RunTerms, SessionId,

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use lanelog_events::{
     Body, Change, Enrolment, Fact, ProviderPolicy, RepoPath, Settings, SourceName, text,
 };
+use lanelog_system::files::{decode, read_settings};
+use lanelog_system::git::Objects;
 use serde_json::Value;
 
 use super::Workspace;
 use crate::config::{Policies, default_policy_file, read_policy};
 use crate::{Error, ErrorCode, Result};
-use lanelog_system::files::{decode, read_settings};
-use lanelog_system::git::Objects;
 
 const REQUIREMENTS_FILE: &str = ".asp/asp.json";
 

@@ -7,12 +7,12 @@ use lanelog_events::{
     Digest, Key, Kind, Lines, Millis, Package, Place, RepoPath, Row, SecretValue, Seen, Subject,
     Timestamp,
 };
+use lanelog_system::files::{OnDisk, native, read_cited};
+use lanelog_system::git::Objects;
 
 use super::{Cited, Locator, Quote, RawRow};
 use crate::lines::{Text, unmarked};
 use crate::secrets::{self, Material, Redactor};
-use lanelog_system::files::{OnDisk, native, read_cited};
-use lanelog_system::git::Objects;
 
 const MESSAGE_CHARS: usize = 500;
 const NAME_CHARS: usize = 120;

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use lanelog_events::RepoPath;
-
-use super::{Base, Cited};
 use lanelog_system::files::{OnDisk, native, read_cited};
 use lanelog_system::git::Repo;
+
+use super::{Base, Cited};
 
 /// A relative path without `.` and `..`, unless it leads out of its folder.
 pub fn inside(path: &str) -> Option<RepoPath> {

@@ -1,10 +1,10 @@
 //! SARIF 2.1. Nearly every field is optional, and indexes and bases belong to their run.
 
-use serde::de::IgnoredAny;
 use std::collections::{BTreeMap, HashMap};
 
 use lanelog_events::{Level, Subject};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Base, Many, Parsed, Quote, RawRow, ReportFile, first};
 

@@ -1,6 +1,6 @@
-use lanelog_events::Digest;
 use std::collections::BTreeSet;
 
+use lanelog_events::Digest;
 use lanelog_events::store::Store;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;

@@ -1,13 +1,12 @@
 //! What differs between `HEAD`, the index and the working tree.
 
-use super::hidden;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
 use lanelog_events::{Oid, RepoPath};
 
-use super::{REPOSITORY_VARIABLES, Repo, Running, command, failure, fields};
+use super::{REPOSITORY_VARIABLES, Repo, Running, command, failure, fields, hidden};
 use crate::Result;
 
 /// Spelled out, so that no setting of the person's can hide a file.

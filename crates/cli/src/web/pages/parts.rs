@@ -1,6 +1,5 @@
 //! Pieces that several pages have.
 
-use crate::render::for_review;
 use std::fmt::Display;
 
 use lanelog_events::{
@@ -13,6 +12,7 @@ use maud::{Markup, html};
 use super::Visit;
 use crate::output::Tone;
 use crate::reader::OpenApproval;
+use crate::render::for_review;
 
 const FINDINGS_SHOWN: usize = 100;
 

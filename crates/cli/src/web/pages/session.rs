@@ -1,6 +1,5 @@
 //! A session, and a delivery.
 
-use crate::render::for_review;
 use lanelog_events::{Deliverable, Delivery, Envelope, Event, Seq, SessionKind, Stage, text};
 use lanelog_host::Result;
 use lanelog_projections::SessionRow;
@@ -12,7 +11,7 @@ use crate::output::local_time;
 use crate::reader::OpenApproval;
 use crate::render::delivery::headline;
 use crate::render::timeline::{TimelineEntry, timeline_entries};
-use crate::render::{self, Narrator};
+use crate::render::{self, Narrator, for_review};
 use crate::web::not_found;
 
 const EVENTS_PER_PAGE: usize = 500;

@@ -1,10 +1,9 @@
 //! The capped text that an agent is told.
 
-use lanelog_events::Verdict;
 use std::collections::BTreeSet;
 
 use lanelog_events::{
-    Delivery, Finding, FindingId, Heading, Memory, RepoPath, Settings, Speech, Tier, text,
+    Delivery, Finding, FindingId, Heading, Memory, RepoPath, Settings, Speech, Tier, Verdict, text,
     tier_counts,
 };
 

@@ -6,14 +6,12 @@ pub(super) mod message;
 pub(super) mod notes;
 mod queries;
 
-use lanelog_events::Content;
-use lanelog_events::Rules;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
-    Body, CheckSpec, Checks, Delivery, Digest, Disposition, Fact, Finding, FindingId, Heading,
-    Kind, Memory, Need, RepoPath, Scope, Sighting, Speech, Surface, Tier, Verdict, Withheld,
-    Withholding,
+    Body, CheckSpec, Checks, Content, Delivery, Digest, Disposition, Fact, Finding, FindingId,
+    Heading, Kind, Memory, Need, RepoPath, Rules, Scope, Sighting, Speech, Surface, Tier, Verdict,
+    Withheld, Withholding,
 };
 
 use super::checks::{self, Resolution};

@@ -1,10 +1,9 @@
 //! Which cited files to look at: each once, whoever cites it, under one budget.
 
-use lanelog_events::Rules;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
-    Kind, Need, Oid, PathQuery, PathsNeed, Place, RepoPath, Seen, SourceName, Subject,
+    Kind, Need, Oid, PathQuery, PathsNeed, Place, RepoPath, Rules, Seen, SourceName, Subject,
 };
 
 use super::{Reported, Turn};

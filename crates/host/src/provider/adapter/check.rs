@@ -7,15 +7,15 @@ use lanelog_engine::PathMatcher;
 use lanelog_events::{
     Ending, Format, Level, Millis, REPORT_PLACEHOLDER, RepoPath, ScannerSpec, SourceName,
 };
+use lanelog_scan::lines::Text;
+use lanelog_system::files::native;
+use lanelog_system::process::batches;
 use serde_json::{Value, json};
 
 use super::{Adapter, Tool};
 use crate::config::{custom_scanner, preset};
 use crate::gate::ScannerBatch;
 use crate::provider::wire::{self, Code, Outcome, Refusal, items, strings};
-use lanelog_scan::lines::Text;
-use lanelog_system::files::native;
-use lanelog_system::process::batches;
 
 /// Its settings can extend any other such file.
 pub const RUFF_SETTINGS: &str = "**/*.toml";

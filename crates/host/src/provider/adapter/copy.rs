@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use lanelog_events::RepoPath;
+use lanelog_system::files::native;
 use serde_json::{Value, json};
 
 use super::Link;
 use crate::provider::wire::{self, Code, Refusal, items};
-use lanelog_system::files::native;
 
 const BLOBS_AT_ONCE: usize = 64;
 

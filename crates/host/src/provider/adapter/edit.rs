@@ -5,12 +5,12 @@ use std::path::Path;
 
 use lanelog_engine::PathMatcher;
 use lanelog_events::RepoPath;
+use lanelog_system::files::native;
+use lanelog_system::process::batches;
 use serde_json::{Value, json};
 
 use super::{Adapter, Tool, complaint};
 use crate::provider::wire::{self, Code, Outcome, blob_id, strings};
-use lanelog_system::files::native;
-use lanelog_system::process::batches;
 
 impl Adapter {
     /// rustfmt alone does not read `Cargo.toml`, and would take any file for the 2015 edition.
