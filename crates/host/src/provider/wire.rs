@@ -1,5 +1,7 @@
 //! ASP's framing and names, for the host, its adapter and the outer seam alike.
 
+use std::io::BufRead;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use lanelog_events::FailClass;
@@ -57,10 +59,7 @@ impl Code {
 pub struct LineTooLong;
 
 /// `None` at the end of input. The rest of a line that is too long is left unread.
-pub fn next_line(
-    input: &mut impl std::io::BufRead,
-    longest: usize,
-) -> Option<Result<Vec<u8>, LineTooLong>> {
+pub fn next_line(input: &mut impl BufRead, longest: usize) -> Option<Result<Vec<u8>, LineTooLong>> {
     let line = lanelog_system::process::next_line(input, longest)?;
     Some(line.map_err(|_| LineTooLong))
 }
