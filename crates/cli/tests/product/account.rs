@@ -207,3 +207,12 @@ fn a_new_file_under_the_old_name_of_a_renamed_one_is_read() {
         .gate("")
         .is("blocked", &["blocker a.py:2 live"]);
 }
+
+#[test]
+fn a_pass_says_that_a_known_failure_was_excused() {
+    let repo = Repo::configured(&check("test", "false", ""));
+    repo.ok("baseline");
+    repo.write("a.py", "")
+        .ok("gate")
+        .says("1 file; test failed, but is excused");
+}

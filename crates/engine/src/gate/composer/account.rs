@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lanelog_events::text::{self, count, sample};
 use lanelog_events::{
     Account, ChangedFile, CheckResult, CheckSpec, CheckStatus, Checks, ChecksOverall, Content,
-    Coverage, Ending, Fact, Omission, OmissionCause, RepoPath, Scope, SourceName,
+    Coverage, Ending, Fact, Finding, Omission, OmissionCause, RepoPath, Scope, SourceName, Surface,
 };
 
 use super::Turn;
@@ -14,7 +14,12 @@ use super::Turn;
 const FILES_NAMED: usize = 2;
 const CHECKS_NAMED: usize = 4;
 
-pub(super) fn draw_up(turn: &Turn, checks: &Checks, coverage: &[Coverage]) -> Account {
+pub(super) fn draw_up(
+    turn: &Turn,
+    checks: &Checks,
+    coverage: &[Coverage],
+    standing: &[Finding],
+) -> Account {
     let mut read = 0;
     let mut deleted = 0;
     let mut omitted = Vec::new();
@@ -30,7 +35,7 @@ pub(super) fn draw_up(turn: &Turn, checks: &Checks, coverage: &[Coverage]) -> Ac
     }
 
     let mut parts = vec![files_in_words(turn, &omitted)];
-    parts.extend(checks_in_words(turn, checks));
+    parts.extend(checks_in_words(turn, checks, standing));
     parts.extend(sources_in_words(coverage));
     Account {
         read,
@@ -110,7 +115,7 @@ fn files_in_words(turn: &Turn, omitted: &[Omission]) -> String {
     format!("{files}, not read: {}", sample(&names, FILES_NAMED))
 }
 
-fn checks_in_words(turn: &Turn, checks: &Checks) -> Vec<String> {
+fn checks_in_words(turn: &Turn, checks: &Checks, standing: &[Finding]) -> Vec<String> {
     if checks.overall == ChecksOverall::NotConfigured {
         return vec![match &turn.request.scope {
             Scope::Base(base) => format!("no checks are configured at {}", text::escape(base)),
@@ -123,7 +128,13 @@ fn checks_in_words(turn: &Turn, checks: &Checks) -> Vec<String> {
     }
     let mut by_outcome: Vec<(String, Vec<&str>)> = Vec::new();
     for (spec, check) in turn.settings.checks.iter().zip(&checks.checks) {
-        let outcome = outcome_in_words(turn, spec, check);
+        let mut outcome = outcome_in_words(turn, spec, check);
+        let is_its_blocker = |finding: &Finding| {
+            finding.surface == Surface::FailedChecks && finding.rule == check.name.as_str()
+        };
+        if check.status == CheckStatus::Failed && !standing.iter().any(is_its_blocker) {
+            outcome += ", but is excused";
+        }
         match by_outcome
             .iter_mut()
             .find(|(earlier, _)| *earlier == outcome)

@@ -220,7 +220,7 @@ fn deliver(
     } = sifted;
     standing.sort_by_key(|finding| (finding.tier, finding.surface));
     let coverage = [sources::coverage(turn), providers::coverage(turn, heard)].concat();
-    let account = account::draw_up(turn, &checks, &coverage);
+    let account = account::draw_up(turn, &checks, &coverage, &standing);
     let verdict = match standing.first() {
         Some(first) if first.tier == Tier::Blocker => Verdict::Blocked,
         _ if account::is_whole(&account, &checks, &coverage) => Verdict::Pass,
