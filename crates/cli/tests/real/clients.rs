@@ -139,7 +139,11 @@ fn the_tui_takes_an_approval_survives_a_resize_and_restores_the_terminal() {
     let tui = "sh -c \"echo \\$\\$ > ../pid; exec lanelog tui\"; echo ended $? $(stty -a | grep \
                -o -- \"-*icanon\"); read line";
     tmux(&format!("new-session -d -x 140 -y 40 '{tui}; {tui}'"));
-    shows(&["a approve", "blocked: 1 blocker", "pass: 1 file; test passed"]);
+    shows(&[
+        "a approve",
+        "blocked: 1 blocker",
+        "pass: 1 file; test passed",
+    ]);
     tmux("send-keys Tab Tab");
     shows(&["+good"]);
     for (width, height) in [(3, 2), (60, 30)] {
