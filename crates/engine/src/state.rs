@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use lanelog_events::{
-    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, EditIntent, Event, Fact,
-    FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
+    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, CheckTimed, EditIntent, Event,
+    Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
     ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind,
     SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState,
-    SourceUpdated, TestsListed, Timestamp, Unsettled, UnsettledChanged, WorktreeId, refers,
+    SourceUpdated, TestsListed, Timestamp, Trial, Unsettled, UnsettledChanged, WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,8 @@ pub struct Repository {
     pub providers: BTreeMap<SourceName, ProviderHealth>,
     /// For each check, the tests that it reported when its failures became known.
     pub tests: BTreeMap<CheckName, Fact<Vec<u32>>>,
+    /// How long each check of tests takes.
+    pub times: BTreeMap<CheckName, CheckTimed>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,13 +73,15 @@ pub struct Session {
     pub plan: Option<Box<Plan>>,
     /// A rule that came later than these must not apply to it.
     pub rules: Rules,
+    /// Its trials of the environment, which need not be made again.
+    pub trials: Vec<Trial>,
 }
 
 refers! {
     State { repository, worktrees, sessions }
     Repository { tests }
     Worktree { sources, checks, sightings, reloaded, unsettled }
-    Session { gate, conversation, run, plan }
+    Session { gate, conversation, run, plan, trials }
 }
 
 pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
@@ -98,6 +102,7 @@ pub fn shared_part(body: &Body) -> Option<Part> {
         Body::MarkSet(_)
         | Body::MarkCleared(_)
         | Body::TestsListed(_)
+        | Body::CheckTimed(_)
         | Body::ProviderHealthChanged(_) => {
             return Some(Part::Repository);
         }
@@ -154,6 +159,7 @@ impl Repository {
             Body::MarkSet(mark) => put(&mut self.marks, &mark.finding.id, Some(mark)),
             Body::MarkCleared(cleared) => put(&mut self.marks, &cleared.id, None),
             Body::TestsListed(listed) => put(&mut self.tests, &listed.check, Some(&listed.tests)),
+            Body::CheckTimed(timed) => put(&mut self.times, &timed.check, Some(timed)),
             Body::ProviderHealthChanged(health) => put(
                 &mut self.providers,
                 &health.provider,
@@ -284,6 +290,7 @@ impl Session {
             edit: None,
             plan: None,
             rules: started.rules,
+            trials: Vec::new(),
         }
     }
 
@@ -296,6 +303,9 @@ impl Session {
 
     fn apply(&mut self, event: &Event) {
         self.length = event.session_seq;
+        if let Body::TrialFinished(trial) = &event.body {
+            self.trials.push(trial.clone());
+        }
         match &event.body {
             Body::RulesAdopted(adopted) => {
                 self.rules = adopted.rules;
@@ -429,8 +439,10 @@ impl State {
                 tests: tests.clone(),
             })
         });
+        let times = self.repository.times.values().cloned();
         marks
             .chain(tests)
+            .chain(times.map(Body::CheckTimed))
             .chain(health)
             .chain(self.worktree(worktree).restate(worktree))
             .collect()
@@ -467,10 +479,12 @@ impl State {
             marks,
             providers,
             tests,
+            times,
         } = other.repository;
         self.repository.marks.extend(marks);
         self.repository.providers.extend(providers);
         self.repository.tests.extend(tests);
+        self.repository.times.extend(times);
         self.worktrees.extend(other.worktrees);
         self.sessions.extend(other.sessions);
     }

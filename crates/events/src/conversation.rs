@@ -133,6 +133,9 @@ pub struct TurnEnded {
     /// Something that the agent started is still running, and may yet write files.
     #[serde(default, with = "Since::<2, bool>")]
     pub has_background_work: bool,
+    /// Those of its last words that say that tests pass.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub claim: Option<String>,
 }
 
 words!(HookAction {

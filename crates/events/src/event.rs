@@ -9,22 +9,23 @@ use crate::layout::{InLayout, write_onto};
 use crate::{
     AgentFinished, AgentIdentified, ApprovalAnswered, ApprovalRequested, ApprovalResolved,
     Artifact, BareCommand, BudgetWarning, CancelRequested, CandidateRequested, Change,
-    CheckAwaited, CheckRun, CheckStandingChanged, Closed, CommandRefused, ConversationEnded,
-    ConversationPinned, Delivery, EditAdmitted, EditAllowed, EditProposed, EditRefused,
-    EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally, GateRequest, GuardAnswered,
-    HookAnswered, HostFailed, IngestRequested, InputRequested, InputSupplied, InspectAnswered,
-    Inspected, Interrupted, LAYOUT, LaneBroke, LaneChanged, LaneChecked, LaneDefined, LaneRemoved,
-    LaneScheduled, LayerConcluded, LayerObserved, LogSalvaged, Mark, MarkCleared, MarkRequested,
-    MemoryUpdated, MergeAllowed, MergeRequested, MessageWritten, ModelCallFinished,
-    ModelCallStarted, NotificationSent, OpenSessionChanged, Outlook, PathsObserved, PauseChanged,
-    PauseRequested, PlanDrafted, PlanMerged, PlanPinned, PlanProposed, PlanRevised,
-    PolicyChangeAllowed, PolicyChangeRequested, PromptSubmitted, ProviderAnswered, ProviderHealth,
-    ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded, RepairOpened, Rules,
-    RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished, SandboxRunStarted, SecretsScanned,
-    Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled, SightingsUpdated,
-    SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested, TestsListed, TextsPurged,
-    TimerFired, Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed, TurnEnded, TurnStarted,
-    UnsettledChanged, VerificationVerdict, VerifyRequested, WorktreePrepared, words,
+    CheckAwaited, CheckRun, CheckStandingChanged, CheckTimed, Closed, CommandRefused,
+    ConversationEnded, ConversationPinned, Delivery, EditAdmitted, EditAllowed, EditProposed,
+    EditRefused, EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally, GateRequest,
+    GuardAnswered, HookAnswered, HostFailed, IngestRequested, InputRequested, InputSupplied,
+    InspectAnswered, Inspected, Interrupted, LAYOUT, LaneBroke, LaneChanged, LaneChecked,
+    LaneDefined, LaneRemoved, LaneScheduled, LayerConcluded, LayerObserved, LogSalvaged, Mark,
+    MarkCleared, MarkRequested, MemoryUpdated, MergeAllowed, MergeRequested, MessageWritten,
+    ModelCallFinished, ModelCallStarted, NotificationSent, OpenSessionChanged, Outlook,
+    PathsObserved, PauseChanged, PauseRequested, PlanDrafted, PlanMerged, PlanPinned, PlanProposed,
+    PlanRevised, PolicyChangeAllowed, PolicyChangeRequested, PromptSubmitted, ProviderAnswered,
+    ProviderHealth, ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded, RepairOpened,
+    Rules, RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished, SandboxRunStarted,
+    SecretsScanned, Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled,
+    SightingsUpdated, SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested,
+    TestsListed, TextsPurged, TimerFired, Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed,
+    Trial, TurnEnded, TurnStarted, UnsettledChanged, VerificationVerdict, VerifyRequested,
+    WorktreePrepared, words,
 };
 
 /// A recorded command, observation or decision.
@@ -239,6 +240,8 @@ event_types! {
     9 Observation "rules_adopted" RulesAdopted(RulesAdopted),
     47 Decision "tests_listed" TestsListed(TestsListed),
     60 Decision "unsettled_changed" UnsettledChanged(UnsettledChanged),
+    37 Decision "check_timed" CheckTimed(CheckTimed),
+    38 Observation "trial_finished" TrialFinished(Trial),
 }
 
 impl Body {

@@ -6,7 +6,7 @@ use crate::{
     GateRequest, IngestRequested, InspectAnswered, Need, Passage, PathsNeed, PathsObserved,
     PlanProposed, ProviderAnswered, ProviderNeed, Report, RunTerms, Scan, ScanNeed, ScanOutcome,
     Scope, SecretsScanned, SettingsReloaded, SourceScanned, SourceState, Submitted, Task,
-    TaskRequested, TextRef, Unsettled,
+    TaskRequested, TextRef, Trial, TrialNeed, Unsettled,
 };
 
 /// The facts and texts that a value names.
@@ -94,6 +94,8 @@ refers! {
     ScanNeed { files }
     PathsNeed { queries }
     CheckNeed { files }
+    TrialNeed { files }
+    Trial { need, run }
     Change { files, unstaged }
     SecretsScanned { hits }
     Report { rows }
@@ -148,6 +150,7 @@ impl Refers for Need {
             Self::Paths(need) => need.refer(to),
             Self::Check(need) => need.refer(to),
             Self::Provider(need) => need.refer(to),
+            Self::Trial(need) => need.refer(to),
         }
     }
 }
@@ -163,6 +166,7 @@ impl Refers for Body {
             Self::SourceScanned(data) => data.refer(to),
             Self::PathsObserved(data) => data.refer(to),
             Self::CheckFinished(data) => data.refer(to),
+            Self::TrialFinished(data) => data.refer(to),
             Self::CheckStandingChanged(data) => data.standing.refer(to),
             Self::Delivered(data) => data.refer(to),
             Self::SightingsUpdated(data) => data.sightings.refer(to),
@@ -209,6 +213,7 @@ impl Refers for Body {
             | Self::TextsPurged(_)
             | Self::LogSalvaged(_)
             | Self::CheckAwaited(_)
+            | Self::CheckTimed(_)
             | Self::FindingDeadPathDrop(_)
             | Self::FindingStaleLineDemote(_)
             | Self::FindingPathStatBudgetExhausted(_)

@@ -21,9 +21,12 @@ impl Rules {
     pub const BASE_SCANS: Self = Self(3);
     /// A pass accounts for every changed file and every check, and no work is dropped unseen.
     pub const EARNED_PASS: Self = Self(4);
+    /// Tests run within a turn's budget, claims are checked, and a faulty environment is told
+    /// from faulty work.
+    pub const REAL_PROJECTS: Self = Self(5);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::EARNED_PASS;
+    pub const CURRENT: Self = Self::REAL_PROJECTS;
 }
 
 impl Default for Rules {

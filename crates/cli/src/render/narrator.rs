@@ -165,7 +165,7 @@ impl Narrator {
                         ..
                     }),
             }) => vec![("waits", told()?)],
-            Body::SandboxRunStarted(_) => vec![("check", told()?)],
+            Body::SandboxRunStarted(_) | Body::TrialFinished(_) => vec![("check", told()?)],
             Body::ApprovalRequested(_) | Body::ApprovalResolved(_) => vec![("approval", told()?)],
             Body::EditProposed(_) | Body::EditRefused(_) | Body::EditWritten(_) => {
                 vec![("edit", told()?)]

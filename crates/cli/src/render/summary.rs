@@ -144,6 +144,18 @@ pub fn summary(body: &Body) -> String {
                 because(reason)
             )
         }
+        Body::CheckTimed(timed) => {
+            let over = if timed.was_cut_off { "over " } else { "" };
+            format!("{} takes {over}{}", timed.check, timed.duration_ms)
+        }
+        Body::TrialFinished(trial) => {
+            let ending = trial.run.iter().map(|run| run.ending.to_string());
+            format!(
+                "{}: {}",
+                trial.need,
+                text::list(ending.chain(trial.problem.clone()))
+            )
+        }
         Body::TestsListed(listed) => format!("the tests of {}", listed.check),
         Body::MarkCleared(cleared) => format!("{} ({})", cleared.id, cleared.cause),
         Body::PauseRequested(request) => request
@@ -383,7 +395,12 @@ pub fn summary(body: &Body) -> String {
             )
         }
         Body::WorktreePrepared(prepared) => {
-            text::list(prepared.failure.iter().chain(&prepared.warnings))
+            let problems = prepared
+                .failure
+                .iter()
+                .chain(&prepared.doubt)
+                .chain(&prepared.warnings);
+            Vec::from_iter(prepared.dependencies.iter().chain(problems).cloned()).join("; ")
         }
         Body::PlanProposed(proposed) => format!("{}, by {}", proposed.plan, proposed.actor),
         Body::PlanDrafted(drafted) => {

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use lanelog_events::{
-    Audience, CheckMode, ChecksOverall, Delivery, Finding, FindingId, HookAction, HookAnswered,
-    Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Tier, Verdict, text,
+    Audience, CheckMode, ChecksOverall, ClaimStatus, Delivery, Finding, FindingId, HookAction,
+    HookAnswered, Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Tier, Verdict, text,
 };
 
 use super::Conversation;
-use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, check_id, nudge, speak};
+use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, UNTESTED, check_id, claim, nudge, speak};
 use crate::{Scene, Worktree};
 
 /// How often one prompt's work is sent back: for one failed check, for any other one blocker, and
@@ -221,6 +221,7 @@ fn for_person(
     if is_last_word && checks_owed && delivery.account.is_some() {
         sentences.extend(deferral(gate, delivery));
     }
+    sentences.extend(about_tests(conversation, delivery, is_last_word));
     let is_unreported = conversation
         .stop
         .as_ref()
@@ -255,4 +256,29 @@ fn deferral(gate: &OpenGate, delivery: &Delivery) -> Option<String> {
         sentence += &format!(" Failed when last run: {}.", text::sample(&failed, 5));
     }
     Some(sentence)
+}
+
+/// A claim that does not hold is set beside the result. That no test ran is said once.
+fn about_tests(
+    conversation: &Conversation,
+    delivery: &Delivery,
+    is_last_word: bool,
+) -> Vec<String> {
+    let Some(account) = &delivery.account else {
+        return Vec::new();
+    };
+    let mut sentences = Vec::new();
+    if let Some(claim) = &account.claim {
+        let is_new_work = conversation.turn.tree != Some(delivery.tree);
+        let is_news = match claim.status {
+            ClaimStatus::Confirmed => false,
+            ClaimStatus::Contradicted => true,
+            ClaimStatus::Unchecked => is_last_word && is_new_work,
+        };
+        sentences.extend(is_news.then(|| claim::in_words(claim)));
+    }
+    if is_last_word && account.untested && !conversation.has_heard_of_no_tests {
+        sentences.push(format!("{UNTESTED} What stands: {}.", account.summary));
+    }
+    sentences
 }

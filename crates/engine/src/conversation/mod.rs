@@ -14,7 +14,7 @@ use lanelog_events::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::gate::{Progress, Step};
+use crate::gate::{Progress, Step, UNTESTED};
 use crate::{Scene, Worktree};
 
 /// How many of the files that an agent read are remembered for the nudge.
@@ -62,6 +62,8 @@ pub struct Conversation {
     is_visited: bool,
     /// The repository's other worktrees when its turn began.
     other_worktrees: Option<Vec<WorktreeId>>,
+    /// The person has been told that no test ran.
+    has_heard_of_no_tests: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -100,6 +102,7 @@ impl Conversation {
             were_checks_due: false,
             has_failed_check: false,
             is_visited: false,
+            has_heard_of_no_tests: false,
             other_worktrees: pinned.worktrees.clone(),
         }
     }
@@ -240,8 +243,9 @@ impl Conversation {
 
     /// Nothing counts until it has been written out.
     fn heard(&mut self, answer: HookAnswered) {
-        if answer.to_person.is_some() {
+        if let Some(told) = &answer.to_person {
             self.was_killed = false;
+            self.has_heard_of_no_tests |= told.contains(UNTESTED);
             self.reported_config = self.stop.as_ref().map(|stop| stop.config);
         }
         if answer.to_agent.is_some() && self.is_for_own_agent(&answer) {
@@ -390,7 +394,6 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
         audience,
         call_site: CallSite::TurnEnd,
         scope: Scope::Conversation(conversation.pin.clone()),
-        checks,
         fresh: false,
         confined: false,
         owned: None,
@@ -399,6 +402,9 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
         },
         settings,
         skip_reason: None,
+        claim: stop.claim.clone().filter(|_| checks != CheckMode::NotYet),
+        is_prepared: false,
+        checks,
     };
     let mut step = Step::open(scene, &request);
     step.advance();

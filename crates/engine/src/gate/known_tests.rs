@@ -4,8 +4,8 @@
 //! a suite that no longer loads, so every test that was reported then must still be reported.
 
 use lanelog_events::{
-    Body, CheckName, CheckRun, CheckSpec, Disposition, Fact, Kind, Mark, Rules, TestResults,
-    TestsListed,
+    Body, CheckName, CheckRun, CheckSpec, Disposition, Extent, Fact, Kind, Mark, Rules,
+    TestResults, TestsListed,
 };
 
 use super::{Turn, check_id};
@@ -53,7 +53,10 @@ fn has_known_failure(turn: &Turn, run: &CheckRun) -> bool {
 /// A person's baseline lists the tests afresh. Marks that came without a list, as shared ones do,
 /// take it from the first run outside an agent's sandbox.
 pub(super) fn after_run(turn: &Turn, run: &CheckRun) -> Option<Body> {
-    if turn.rules < Rules::EARNED_PASS || run.tests.failed.is_empty() {
+    if turn.rules < Rules::EARNED_PASS
+        || run.tests.failed.is_empty()
+        || run.extent == Extent::Related
+    {
         return None;
     }
     let is_due = if turn.is_baseline() {
@@ -83,7 +86,8 @@ pub(crate) fn after_mark(scene: &Scene, mark: &Mark) -> Option<Body> {
 /// How many listed tests a run with a known failure leaves out.
 pub(super) fn vanished(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> usize {
     // A check that is given files runs other tests for other files.
-    if turn.rules < Rules::EARNED_PASS || spec.takes_files() || !has_known_failure(turn, run) {
+    let is_partial = spec.takes_files() || run.extent == Extent::Related;
+    if turn.rules < Rules::EARNED_PASS || is_partial || !has_known_failure(turn, run) {
         return 0;
     }
     let Some(listed) = turn.repository.tests.get(&spec.name) else {

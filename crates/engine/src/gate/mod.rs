@@ -1,6 +1,7 @@
 //! The gate: gathers what [`composer::needs`] names, then concludes with [`composer::compose`].
 
 mod checks;
+pub(crate) mod claim;
 mod composer;
 mod guard;
 mod identity;
@@ -20,8 +21,9 @@ mod turn;
 use std::borrow::Cow;
 
 pub use checks::outcome as check_outcome;
+pub(crate) use checks::purpose;
 pub(crate) use composer::message::{Brief, nudge, speak};
-pub(crate) use composer::notes::CONFIGURATION_EDITED;
+pub(crate) use composer::notes::{CONFIGURATION_EDITED, UNTESTED};
 pub(crate) use identity::check_id;
 pub(crate) use known_tests::after_mark;
 use lanelog_events::{
@@ -84,16 +86,19 @@ impl<'a> Step<'a> {
                 sources::absorb(&turn, need, scanned)
             }
             (Body::ProviderAnswered(answered), _, Some(turn)) => providers::absorb(&turn, answered),
-            (Body::CheckFinished(_), Need::Check(need), Some(turn)) => {
-                checks::absorb(&turn, need, scene.input.seq)
+            (Body::CheckFinished(run), Need::Check(need), Some(turn)) => {
+                let mut decisions = checks::absorb(&turn, need, scene.input.seq);
+                decisions.extend(checks::budget::time(&turn, run));
+                decisions
             }
             _ => Vec::new(),
         };
         for decision in &step.decisions {
             match decision {
-                Body::MarkCleared(_) | Body::TestsListed(_) | Body::ProviderHealthChanged(_) => {
-                    step.repository.to_mut().apply(decision)
-                }
+                Body::MarkCleared(_)
+                | Body::TestsListed(_)
+                | Body::CheckTimed(_)
+                | Body::ProviderHealthChanged(_) => step.repository.to_mut().apply(decision),
                 _ => step.worktree.to_mut().apply(decision),
             }
         }

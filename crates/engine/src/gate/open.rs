@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lanelog_events::{
     Body, Change, CheckAwaited, CheckRun, EffectRequested, Event, Fact, GateRequest, Millis, Need,
     PathsNeed, PathsObserved, ProviderAnswered, ProviderPolicy, ScanOutcome, ScannerExit,
-    SecretsScanned, Seq, SourceName, Timestamp, refers,
+    SecretsScanned, Seq, SourceName, Timestamp, Trial, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,7 @@ pub struct Facts {
     /// Observed ahead of the change, and only where it enrols or requires anything.
     pub policy: Option<Fact<ProviderPolicy>>,
     pub answers: Vec<ProviderAnswered>,
+    pub trials: Vec<Trial>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +46,7 @@ pub struct ScanFact {
 
 refers! {
     OpenGate { request, open, facts }
-    Facts { change, secrets, queries, paths, runs, policy, answers }
+    Facts { change, secrets, queries, paths, runs, policy, answers, trials }
 }
 
 impl Facts {
@@ -71,6 +72,7 @@ fn answers(observation: &Body, need: &Need) -> bool {
             (&answer.provider, answer.question) == (&need.provider, need.question)
         }
         (Body::SourceScanned(scanned), Need::Scan(need)) => scanned.source == need.source,
+        (Body::TrialFinished(trial), Need::Trial(need)) => trial.need == *need,
         (
             Body::CheckFinished(CheckRun { name, .. }) | Body::CheckAwaited(CheckAwaited { name }),
             Need::Check(need),
@@ -124,6 +126,7 @@ impl OpenGate {
             }
             (Body::ProviderAnswered(answer), _) => facts.answers.push(answer.clone()),
             (Body::CheckFinished(run), _) => facts.runs.push(run.clone()),
+            (Body::TrialFinished(trial), _) => facts.trials.push(trial.clone()),
             (Body::SourceScanned(scanned), _) => {
                 let failure = match &scanned.outcome {
                     ScanOutcome::Failed(reason) => Some(reason.clone()),

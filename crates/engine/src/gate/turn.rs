@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use lanelog_events::{
     Audience, CallSite, Change, ChangedFile, CheckMode, Content, Digest, Exemptions, Fact,
     FileStatus, Found, GateRequest, Ignore, Memory, Millis, ProviderPolicy, RepoPath, Rules, Scope,
-    SecretsScanned, Settings, SettingsOrigin, Sighting, SourceName, Timestamp, WorktreeId,
+    SecretsScanned, Settings, SettingsOrigin, Sighting, SourceName, Timestamp, Trial, WorktreeId,
 };
 
 use super::{Facts, OpenGate};
@@ -28,6 +28,8 @@ pub(super) struct Turn<'a> {
     pub files: Vec<&'a ChangedFile>,
     pub now: Timestamp,
     pub rules: Rules,
+    /// Those that its session made before this input.
+    pub earlier_trials: &'a [Trial],
     ignores: OnceCell<Vec<PathMatcher>>,
     vacated: OnceCell<BTreeSet<RepoPath>>,
 }
@@ -70,6 +72,7 @@ impl<'a> Turn<'a> {
                 .collect(),
             now: scene.input.at,
             rules: scene.session.rules,
+            earlier_trials: &scene.session.trials,
             ignores: OnceCell::new(),
             vacated: OnceCell::new(),
         })

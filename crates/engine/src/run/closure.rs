@@ -36,6 +36,7 @@ impl Run {
             .is_some_and(|(_, delivery)| delivery.verdict == Verdict::Pass);
         let lack = self.lack().filter(|_| has_passed);
         lack.or_else(|| self.plain_doubt(tree).map(str::to_owned))
+            .or_else(|| self.environment_doubt.clone())
     }
 
     fn plain_doubt(&self, tree: Option<Digest>) -> Option<&'static str> {
@@ -53,6 +54,12 @@ impl Run {
             Some(_) if !self.terms.confined => Some("the checks ran without a sandbox"),
             Some(delivery) if Some(delivery.tree) != tree => {
                 Some("the files are not exactly those that the checks saw")
+            }
+            Some(_)
+                if self.terms.workplace.berth.is_some()
+                    && self.terms.settings.sandbox.read_checkout =>
+            {
+                Some("`sandbox.read_checkout` lets the checks read the code in your checkout")
             }
             Some(_) if !self.undelivered.is_empty() => {
                 Some("the checks saw files of the agent's that git ignores")

@@ -40,6 +40,8 @@ pub struct Run {
     /// Some of the agent's files that the checks see, and that no commit can take.
     pub(super) undelivered: Vec<RepoPath>,
     pub(super) was_told_of_undelivered: bool,
+    /// Why the checks in its worktree may judge something else.
+    pub(super) environment_doubt: Option<String>,
     pub(crate) rules: Rules,
     pub(super) warned: BTreeSet<Budget>,
     /// What its agent was told and its approvals showed.
@@ -75,6 +77,7 @@ impl Run {
             lane_state: None,
             undelivered: Vec::new(),
             was_told_of_undelivered: false,
+            environment_doubt: None,
             rules,
             warned: BTreeSet::new(),
             texts: BTreeSet::new(),
@@ -169,6 +172,7 @@ impl Run {
                     self.last_words = finished.words.clone();
                 }
             }
+            Body::WorktreePrepared(prepared) => self.environment_doubt = prepared.doubt.clone(),
             Body::InputRequested(requested) => self.question = Some(requested.question.clone()),
             Body::Delivered(delivery) => {
                 self.delivery = Some((event.seq, Delivery::clone(delivery)))

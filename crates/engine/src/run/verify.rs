@@ -30,6 +30,8 @@ impl Next<'_> {
             settings: terms.settings.clone(),
             origin: SettingsOrigin::Run,
             skip_reason: None,
+            claim: None,
+            is_prepared: false,
         };
         let mut step = Step::open(self.scene, &request);
         step.advance();

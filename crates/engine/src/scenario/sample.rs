@@ -64,6 +64,8 @@ pub fn gate_request(settings: Settings) -> GateRequest {
         settings: Fact::new(settings),
         origin: SettingsOrigin::WorkingTree,
         skip_reason: None,
+        claim: None,
+        is_prepared: false,
     }
 }
 
@@ -292,5 +294,7 @@ pub fn check(name: &str) -> CheckSpec {
         retries: 0,
         cache: true,
         exclusive: false,
+        budgeted: false,
+        related: Vec::new(),
     }
 }

@@ -13,6 +13,9 @@ pub struct Account {
     pub omitted: Fact<Vec<Omission>>,
     /// The files and the checks in a few words, as in `4 files; lint passed`.
     pub summary: String,
+    /// Code changed, and no test ran on it.
+    pub untested: bool,
+    pub claim: Option<Claim>,
 }
 
 /// A file, or a version of one, that was not searched for secrets.
@@ -44,3 +47,18 @@ impl OmissionCause {
         }
     }
 }
+
+/// An agent's word that tests pass, beside what the tests did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Claim {
+    /// Outside text.
+    pub words: String,
+    pub status: ClaimStatus,
+    pub result: String,
+}
+
+words!(ClaimStatus {
+    Confirmed = "confirmed",
+    Contradicted = "contradicted",
+    Unchecked = "unchecked",
+});

@@ -56,6 +56,11 @@ pub struct CheckRun {
     /// The working tree once it had ended, and the files that differ from before it.
     pub tree_after: Digest,
     pub changed: Fact<Vec<RepoPath>>,
+    #[serde(default, with = "Since::<2, Extent>")]
+    pub extent: Extent,
+    /// The turn's budget, if that was its time limit.
+    #[serde(default, with = "Since::<2, Option<Millis>>")]
+    pub budget: Option<Millis>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -129,4 +134,25 @@ pub struct PauseRequested {
 pub struct PauseChanged {
     pub worktree: WorktreeId,
     pub until: Option<Timestamp>,
+}
+
+/// How much of a check runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// Only the tests that are related to the change.
+    Related,
+}
+
+/// How long all of a check takes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckTimed {
+    pub check: CheckName,
+    /// The digest of its command and folder. The time says nothing of another command.
+    pub command: Digest,
+    pub duration_ms: Millis,
+    /// It was ended early, and takes longer than that.
+    pub was_cut_off: bool,
 }

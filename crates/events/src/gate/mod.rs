@@ -9,6 +9,7 @@ mod request;
 mod settings;
 mod sight;
 mod source;
+mod trial;
 
 pub use account::*;
 pub use change::*;
@@ -19,3 +20,4 @@ pub use request::*;
 pub use settings::*;
 pub use sight::*;
 pub use source::*;
+pub use trial::*;

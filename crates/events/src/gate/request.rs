@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, CheckName, Digest, Exemptions, Fact, Oid, PathQuery, Pin, ProviderNeed, RepoPath,
-    Settings, Since, SourceName, words,
+    Actor, CheckName, Digest, Exemptions, Extent, Fact, Millis, Oid, PathQuery, Pin, ProviderNeed,
+    RepoPath, Settings, Since, SourceName, TrialNeed, words,
 };
 
 words!(CallSite {
@@ -149,6 +149,12 @@ pub struct GateRequest {
     pub origin: SettingsOrigin,
     /// Why the actor wants the commit to go through whatever the verdict.
     pub skip_reason: Option<String>,
+    /// The agent's words, where they say that tests pass.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub claim: Option<String>,
+    /// The files are in a tree that lanelog prepared, and not in a person's checkout.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub is_prepared: bool,
 }
 
 /// An observation that a gate still wants.
@@ -161,6 +167,7 @@ pub enum Need {
     Paths(PathsNeed),
     Check(CheckNeed),
     Provider(ProviderNeed),
+    Trial(TrialNeed),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -190,6 +197,11 @@ pub struct CheckNeed {
     pub attempt: u32,
     /// Another gate's run with the same inputs would do as well.
     pub shareable: bool,
+    #[serde(default, with = "Since::<2, Extent>")]
+    pub extent: Extent,
+    /// It is to be ended once it has taken this long.
+    #[serde(default, with = "Since::<2, Option<Millis>>")]
+    pub budget: Option<Millis>,
 }
 
 impl fmt::Display for Need {
@@ -203,6 +215,7 @@ impl fmt::Display for Need {
             }
             Self::Paths(_) => f.write_str("a look at the cited files"),
             Self::Check(check) => write!(f, "a run of check {}", check.name),
+            Self::Trial(trial) => trial.fmt(f),
         }
     }
 }

@@ -7,13 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallSite, CheckName, Disposition, FindingId, Format, Keyed, Kind, Level, Millis, RepoPath,
-    SandboxSettings, SourceName, SourceScope, WorktreeSettings, words,
+    SandboxSettings, Since, SourceName, SourceScope, WorktreeSettings, words,
 };
 
 /// In a command, the argument that stands for the changed files.
 pub const FILES_PLACEHOLDER: &str = "{files}";
 /// In a command, the text that stands for the file to write a report to.
 pub const REPORT_PLACEHOLDER: &str = "{report}";
+/// In `related`, the argument for the test files that changed or are named after a changed file.
+#[doc(hidden)]
+pub const TESTS_PLACEHOLDER: &str = "{tests}";
+/// In `related`, the argument for the folders of the changed files.
+#[doc(hidden)]
+pub const FOLDERS_PLACEHOLDER: &str = "{folders}";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
@@ -28,6 +34,9 @@ pub struct Settings {
     pub record_prompts: bool,
     pub sandbox: SandboxSettings,
     pub worktree: WorktreeSettings,
+    /// How long tests may take at the end of a turn. Absent for the default.
+    #[serde(default, with = "Since::<2, Option<Millis>>")]
+    pub turn_budget: Option<Millis>,
 }
 
 impl Default for Settings {
@@ -42,6 +51,7 @@ impl Default for Settings {
             record_prompts: true,
             sandbox: SandboxSettings::default(),
             worktree: WorktreeSettings::default(),
+            turn_budget: None,
         }
     }
 }
@@ -61,6 +71,12 @@ pub struct CheckSpec {
     pub retries: u32,
     pub cache: bool,
     pub exclusive: bool,
+    /// At the end of a turn, it runs only if its time fits the turn's budget.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub budgeted: bool,
+    /// What runs in its place where it does not fit. Empty means nothing.
+    #[serde(default, with = "Since::<2, Vec<String>>")]
+    pub related: Vec<String>,
 }
 
 impl CheckSpec {

@@ -136,6 +136,12 @@ pub struct WorktreePrepared {
     pub failure: Option<String>,
     pub output: Option<TextRef>,
     pub warnings: Vec<String>,
+    /// Why a check there may not judge the tree's own files and dependencies.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub doubt: Option<String>,
+    /// How each project got its dependencies.
+    #[serde(default, with = "Since::<2, Vec<String>>")]
+    pub dependencies: Vec<String>,
 }
 
 /// What the sandbox can do on this machine.
@@ -176,6 +182,9 @@ pub struct SandboxSettings {
     pub write: Vec<String>,
     /// For each process.
     pub memory_mib: Option<u32>,
+    /// A check in a prepared tree may read the tracked files of the person's checkout.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub read_checkout: bool,
 }
 
 impl Default for SandboxSettings {
@@ -185,6 +194,7 @@ impl Default for SandboxSettings {
             network: true,
             write: Vec::new(),
             memory_mib: None,
+            read_checkout: false,
         }
     }
 }

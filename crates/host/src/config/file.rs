@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_engine::PathMatcher;
 use lanelog_events::{
-    CallSite, CheckName, CheckSpec, Digest, Disposition, Exemptions, FILES_PLACEHOLDER, FindingId,
-    Format, Ignore, Key, Kind, Level, Millis, RELEASE, RepoPath, ScannerSpec, Settings, SharedMark,
-    SourceName, SourceScope, WorktreeSettings, text,
+    CallSite, CheckName, CheckSpec, Digest, Disposition, Exemptions, FILES_PLACEHOLDER,
+    FOLDERS_PLACEHOLDER, FindingId, Format, Ignore, Key, Kind, Level, Millis, RELEASE, RepoPath,
+    ScannerSpec, Settings, SharedMark, SourceName, SourceScope, TESTS_PLACEHOLDER,
+    WorktreeSettings, text,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -71,6 +72,12 @@ pub(super) struct CheckEntry {
     /// It runs in one worktree at a time.
     #[serde(default)]
     exclusive: bool,
+    /// At the end of a turn, it runs only if its time fits `gate.turn_budget`.
+    #[serde(default)]
+    budgeted: bool,
+    /// What runs where it does not fit. `{files}` stands for the changed files, `{tests}` for the
+    /// test files among them or named after them, and `{folders}` for their folders.
+    related: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -138,6 +145,9 @@ struct GateSection {
     message_max_chars: Option<u32>,
     /// How many of the files that reports cite are looked at in one turn.
     path_budget: Option<u32>,
+    /// How long a budgeted check may take at the end of a turn, such as `60s`.
+    #[serde(default, deserialize_with = "super::length_of_time")]
+    turn_budget: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -270,6 +280,7 @@ impl ConfigFile {
             message_max_chars,
             path_budget: self.gate.path_budget.unwrap_or(defaults.path_budget),
             record_prompts: self.record.prompts.unwrap_or(defaults.record_prompts),
+            turn_budget: length("gate.turn_budget", self.gate.turn_budget)?,
         })
     }
 }
@@ -352,12 +363,28 @@ fn patterns(patterns: Vec<String>) -> Result<Vec<String>, String> {
     PathMatcher::check(&patterns).map(|()| patterns)
 }
 
-fn timeout(text: Option<String>) -> Result<Option<Millis>, String> {
+fn length(key: &str, text: Option<String>) -> Result<Option<Millis>, String> {
     text.map(|text| {
         text.parse()
-            .map_err(|problem| format!("`timeout`: {problem}"))
+            .map_err(|problem| format!("`{key}`: {problem}"))
     })
     .transpose()
+}
+
+fn related(words: Vec<String>) -> Result<Vec<String>, String> {
+    let lists = [FILES_PLACEHOLDER, TESTS_PLACEHOLDER, FOLDERS_PLACEHOLDER];
+    let is_list = |word: &&String| lists.iter().any(|list| word.contains(list));
+    match Vec::from_iter(words.iter().filter(is_list))[..] {
+        [] => {}
+        [word] if lists.contains(&word.as_str()) && *word != words[0] => {}
+        _ => {
+            return Err(format!(
+                "`related` takes one of {}, as an argument of its own",
+                text::list(lists)
+            ));
+        }
+    }
+    command(words).map_err(|problem| problem.replace("`command`", "`related`"))
 }
 
 impl CheckEntry {
@@ -377,13 +404,15 @@ impl CheckEntry {
             command: command(self.command)?,
             paths: patterns(self.paths)?,
             at: self.at.unwrap_or(vec![CallSite::TurnEnd, CallSite::Final]),
-            timeout: timeout(self.timeout)?,
+            timeout: length("timeout", self.timeout)?,
             cwd: cwd.transpose()?.filter(|cwd| cwd.as_str() != "."),
             env: self.env,
             cache: self.cache.unwrap_or(self.pass_env.is_empty()),
             pass_env: self.pass_env,
             retries: self.retries,
             exclusive: self.exclusive,
+            budgeted: self.budgeted,
+            related: self.related.map(related).transpose()?.unwrap_or_default(),
         })
     }
 }
@@ -419,7 +448,7 @@ impl ScannerEntry {
             blocks: self.blocks.and_then(Blocks::level),
             scope: self.scope.unwrap_or(spec.scope),
             required: self.required.unwrap_or(spec.required),
-            timeout: timeout(self.timeout)?,
+            timeout: length("timeout", self.timeout)?,
             ..spec
         })
     }

@@ -226,9 +226,13 @@ impl ConfigTexts {
             worktree,
             ..
         } = &mut settings;
-        let commands = checks
-            .iter_mut()
-            .flat_map(|check| check.command.iter_mut().chain(check.env.values_mut()));
+        let commands = checks.iter_mut().flat_map(|check| {
+            check
+                .command
+                .iter_mut()
+                .chain(&mut check.related)
+                .chain(check.env.values_mut())
+        });
         let commands = commands.chain(scanners.iter_mut().flat_map(|scanner| &mut scanner.command));
         let commands = commands.chain(
             worktree

@@ -86,6 +86,9 @@ pub(super) struct SandboxSection {
     write: Vec<String>,
     /// The most memory for each process of a check.
     memory_mib: Option<u32>,
+    /// Lets a check in a worktree read the tracked files of your checkout. The witness is then
+    /// provisional.
+    read_checkout: bool,
 }
 
 impl From<SandboxSection> for SandboxSettings {
@@ -95,6 +98,7 @@ impl From<SandboxSection> for SandboxSettings {
             network,
             write,
             memory_mib,
+            read_checkout,
         }: SandboxSection,
     ) -> Self {
         let defaults = Self::default();
@@ -103,6 +107,7 @@ impl From<SandboxSection> for SandboxSettings {
             network: network.unwrap_or(defaults.network),
             write,
             memory_mib,
+            read_checkout,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use lanelog_agents::hooks::{HookCall, HookCaller, Moment};
 use lanelog_engine::conversation::Conversation;
+use lanelog_engine::internal::claim_in;
 use lanelog_engine::{Part, State};
 use lanelog_events::{
     Body, ConversationEnded, ConversationPinned, Event, Fact, Interrupted, Interruption,
@@ -187,6 +188,20 @@ impl<'a> ConversationHandle<'a> {
             .transpose()
     }
 
+    /// The agent's word that tests pass. Where its words are not to be kept, others stand in.
+    fn claim(&self, settings: &Settings) -> Option<String> {
+        let words = self
+            .workspace
+            .redactor
+            .redact(self.call.details.last_words.as_deref()?);
+        let claim = claim_in(&words)?;
+        Some(if settings.record_prompts {
+            claim
+        } else {
+            "tests pass".to_owned()
+        })
+    }
+
     fn before_work(&mut self) -> Result<()> {
         let look = self.gate.look()?;
         self.join(Some(&look))?;
@@ -296,6 +311,7 @@ impl<'a> ConversationHandle<'a> {
             last_words: self.keep_words(details.last_words.as_deref(), &settings)?,
             config,
             has_background_work: details.has_background_work,
+            claim: self.claim(&settings),
         };
         let events = self
             .gate

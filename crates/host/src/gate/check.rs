@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use lanelog_events::{
-    CheckNeed, CheckRun, CheckSpec, Digest, Ending, Fact, REPORT_PLACEHOLDER, RepoPath,
-    SandboxSettings, TextRef, store, text,
+    CheckNeed, CheckRun, CheckSpec, Digest, Ending, Extent, FILES_PLACEHOLDER, Fact,
+    REPORT_PLACEHOLDER, RepoPath, SandboxSettings, TextRef, store, text,
 };
 use lanelog_scan::junit::{JunitReader, Tally};
 use lanelog_system::files::{create_private_folder, native, scratch};
 use lanelog_system::process::{Job, Limit, batches};
 
+use super::related;
 use super::tree::Tree;
 use crate::launcher::{Launcher, SECRET_GONE};
 use crate::output::Output;
@@ -68,6 +69,8 @@ impl Check<'_> {
             output: Some(output),
             tests: Fact::new(tests),
             tree_after: tree.digest(),
+            extent: self.need.extent,
+            budget: self.need.budget,
             changed,
         })
     }
@@ -84,11 +87,18 @@ impl Check<'_> {
         let from_cwd = |path: &RepoPath| native(path).strip_prefix(&cwd).ok().map(Path::to_owned);
         let files = self.need.files.iter().filter_map(from_cwd);
         let files: Vec<PathBuf> = files.filter(|file| directory.join(file).exists()).collect();
-        if self.spec.takes_files() && files.is_empty() {
+        let (command, files) = match self.need.extent {
+            Extent::Whole => (self.spec.command.clone(), files),
+            Extent::Related => related::expand(&workspace.repo, self.spec, files)?,
+        };
+        if command.iter().any(|word| word == FILES_PLACEHOLDER) && files.is_empty() {
             return Ok(Ending::NothingToRun);
         }
 
-        let limit = self.launcher.limit(self.spec.timeout)?;
+        let mut limit = self.launcher.limit(self.spec.timeout)?;
+        if let Some(budget) = self.need.budget.filter(|budget| *budget < limit.length) {
+            limit = Limit::new(budget, None);
+        }
         let scratch = scratch()?;
         let junit = JunitReader {
             root: workspace.root(),
@@ -97,7 +107,7 @@ impl Check<'_> {
         let mut worst = Ending::Exited(0);
         for (index, batch) in batches(files).iter().enumerate() {
             let report = scratch.path().join(format!("report-{index}.xml"));
-            let Some(mut job) = self.job(batch, &report, scratch.path(), limit) else {
+            let Some(mut job) = self.job(&command, batch, &report, scratch.path(), limit) else {
                 return Ok(Ending::Unrunnable(SECRET_GONE.to_owned()));
             };
             job.directory.clone_from(&directory);
@@ -122,11 +132,18 @@ impl Check<'_> {
     }
 
     /// `None` if its command or a variable holds a redacted secret that cannot be restored.
-    fn job(&self, files: &[PathBuf], report: &Path, scratch: &Path, limit: Limit) -> Option<Job> {
+    fn job(
+        &self,
+        command: &[String],
+        files: &[PathBuf],
+        report: &Path,
+        scratch: &Path,
+        limit: Limit,
+    ) -> Option<Job> {
         let places = [(REPORT_PLACEHOLDER, report)];
-        let mut job =
-            self.launcher
-                .job_on_files(&self.spec.command, files, &places, scratch, limit)?;
+        let mut job = self
+            .launcher
+            .job_on_files(command, files, &places, scratch, limit)?;
         job.merges_output = true;
         job.environment.retain(|(name, value)| {
             let is_passed = self

@@ -5,6 +5,7 @@ mod arrival;
 mod base_scan;
 mod check;
 mod pin;
+mod related;
 mod scanner;
 mod scope;
 mod sight;
@@ -109,6 +110,8 @@ impl<'a> GateHandle<'a> {
             settings,
             origin,
             skip_reason: None,
+            claim: None,
+            is_prepared: false,
         }
     }
 
@@ -300,7 +303,7 @@ impl<'a> GateHandle<'a> {
                     let policy = gate.facts.policy.as_ref().expect(UNNAMED);
                     Body::ProviderAnswered(providers.consult(survey, policy, need)?)
                 }
-                Need::Check(_) => return Ok(None),
+                Need::Check(_) | Need::Trial(_) => return Ok(None),
             }))
         };
         let observations = parallel::map_on(gate.open.len(), &gate.open, observe);

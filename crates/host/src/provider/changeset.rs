@@ -70,6 +70,8 @@ impl ProviderHandle<'_> {
             settings: Fact::new(settings),
             origin: SettingsOrigin::WorkingTree,
             skip_reason: None,
+            claim: None,
+            is_prepared: false,
         })
     }
 

@@ -29,6 +29,8 @@ pub(crate) fn prepare(launcher: Launcher, contents: Contents) -> Result<Worktree
         failure: None,
         output: None,
         warnings: Vec::new(),
+        doubt: None,
+        dependencies: Vec::new(),
     };
     let Some(own) = &launcher.workspace.own else {
         return Ok(prepared);

@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 use lanelog_events::text::{self, count, sample};
 use lanelog_events::{
     Account, ChangedFile, CheckResult, CheckSpec, CheckStatus, Checks, ChecksOverall, Content,
-    Coverage, Ending, Fact, Finding, Omission, OmissionCause, RepoPath, Scope, SourceName, Surface,
+    Coverage, Ending, Extent, Fact, Finding, Omission, OmissionCause, RepoPath, Scope, SourceName,
+    Surface,
 };
 
-use super::Turn;
+use super::{Resolved, Turn};
+use crate::gate::checks::Resolution;
+use crate::gate::claim;
 
 /// How many files, and how many checks with one outcome, a summary names.
 const FILES_NAMED: usize = 2;
@@ -16,6 +19,7 @@ const CHECKS_NAMED: usize = 4;
 
 pub(super) fn draw_up(
     turn: &Turn,
+    resolved: &Resolved,
     checks: &Checks,
     coverage: &[Coverage],
     standing: &[Finding],
@@ -35,13 +39,15 @@ pub(super) fn draw_up(
     }
 
     let mut parts = vec![files_in_words(turn, &omitted)];
-    parts.extend(checks_in_words(turn, checks, standing));
+    parts.extend(checks_in_words(turn, resolved, checks, standing));
     parts.extend(sources_in_words(coverage));
     Account {
         read,
         deleted,
         omitted: Fact::new(omitted),
         summary: text::line(&parts.join("; "), 600),
+        untested: claim::is_untested(turn, checks),
+        claim: claim::judge(turn, resolved, checks),
     }
 }
 
@@ -115,7 +121,12 @@ fn files_in_words(turn: &Turn, omitted: &[Omission]) -> String {
     format!("{files}, not read: {}", sample(&names, FILES_NAMED))
 }
 
-fn checks_in_words(turn: &Turn, checks: &Checks, standing: &[Finding]) -> Vec<String> {
+fn checks_in_words(
+    turn: &Turn,
+    resolved: &Resolved,
+    checks: &Checks,
+    standing: &[Finding],
+) -> Vec<String> {
     if checks.overall == ChecksOverall::NotConfigured {
         return vec![match &turn.request.scope {
             Scope::Base(base) => format!("no checks are configured at {}", text::escape(base)),
@@ -127,8 +138,13 @@ fn checks_in_words(turn: &Turn, checks: &Checks, standing: &[Finding]) -> Vec<St
         return vec!["the checks could not be read".to_owned()];
     }
     let mut by_outcome: Vec<(String, Vec<&str>)> = Vec::new();
-    for (spec, check) in turn.settings.checks.iter().zip(&checks.checks) {
+    for ((spec, resolution), check) in resolved.iter().zip(&checks.checks) {
         let mut outcome = outcome_in_words(turn, spec, check);
+        let is_partial =
+            matches!(resolution, Resolution::Ran { run, .. } if run.extent == Extent::Related);
+        if is_partial && check.status != CheckStatus::Skipped {
+            outcome += " on the related tests only";
+        }
         let is_its_blocker = |finding: &Finding| {
             finding.surface == Surface::FailedChecks && finding.rule == check.name.as_str()
         };
@@ -153,7 +169,9 @@ fn outcome_in_words(turn: &Turn, spec: &CheckSpec, check: &CheckResult) -> Strin
     let own_run = turn.facts.runs.iter().rfind(|run| run.name == check.name);
     let outcome = match check.status {
         CheckStatus::Unrunnable => return "could not run".to_owned(),
-        CheckStatus::Skipped if !spec.at.contains(&turn.request.call_site) => {
+        CheckStatus::Skipped
+            if !spec.at.contains(&turn.request.call_site) && !claim::calls_for(turn, spec) =>
+        {
             let sites = BTreeSet::from_iter(spec.at.iter().map(|site| site.word()));
             return format!("not run ({} only)", Vec::from_iter(sites).join(" and "));
         }

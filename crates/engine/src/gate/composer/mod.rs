@@ -9,9 +9,9 @@ mod queries;
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
-    Body, CheckSpec, Checks, Content, Delivery, Digest, Disposition, Fact, Finding, FindingId,
-    Heading, Kind, Memory, Need, RepoPath, Rules, Scope, Sighting, Speech, Surface, Tier, Verdict,
-    Withheld, Withholding,
+    Body, CheckSpec, Content, Delivery, Digest, Disposition, Fact, Finding, FindingId, Heading,
+    Kind, Memory, Need, RepoPath, Rules, Scope, Sighting, Speech, Surface, Tier, Verdict, Withheld,
+    Withholding,
 };
 
 use super::checks::{self, Resolution};
@@ -42,6 +42,9 @@ pub(super) fn needs(turn: &Turn, rows: &[Reported], checks: &Resolved) -> Vec<Ne
                 _ => None,
             }),
     );
+    if needs.is_empty() {
+        needs = checks::environment::needs(turn, checks);
+    }
     needs
 }
 
@@ -97,13 +100,7 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
         identity::remember(turn, std::mem::take(&mut sifted.sightings))
             .filter(|_| turn.request.scope != Scope::Proposed),
     );
-    let (delivery, memory) = deliver(
-        turn,
-        sifted,
-        headings,
-        checks::results(turn, &resolved),
-        &heard,
-    );
+    let (delivery, memory) = deliver(turn, sifted, headings, &resolved, &heard);
     Ok((Progress::Concluded { delivery, memory }, decisions))
 }
 
@@ -210,7 +207,7 @@ fn deliver(
     turn: &Turn,
     sifted: Sifted,
     headings: Vec<Heading>,
-    checks: Checks,
+    resolved: &Resolved,
     heard: &[Heard],
 ) -> (Box<Delivery>, Memory) {
     let Sifted {
@@ -219,8 +216,9 @@ fn deliver(
         ..
     } = sifted;
     standing.sort_by_key(|finding| (finding.tier, finding.surface));
+    let checks = checks::results(turn, resolved);
     let coverage = [sources::coverage(turn), providers::coverage(turn, heard)].concat();
-    let account = account::draw_up(turn, &checks, &coverage, &standing);
+    let account = account::draw_up(turn, resolved, &checks, &coverage, &standing);
     let verdict = match standing.first() {
         Some(first) if first.tier == Tier::Blocker => Verdict::Blocked,
         _ if account::is_whole(&account, &checks, &coverage) => Verdict::Pass,
@@ -262,7 +260,7 @@ fn deliver(
         tree: turn.change.tree,
         files: turn.files.iter().map(|file| (*file).clone()).collect(),
         headings: notes::label_ages(turn, headings, &standing),
-        notes: notes::notes(turn, &checks, &standing, &withheld),
+        notes: notes::notes(turn, &account, &checks, &standing, &withheld),
         notice: notes::notice(&suppressed),
         findings: Fact::new(standing),
         withheld: Fact::new(withheld),

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::text::{count, list, sample};
 use lanelog_events::{
-    CheckRun, CheckStatus, Checks, Content, Exemptions, Finding, Heading, Kind, RepoPath,
-    SettingsOrigin, SourceName, Suppressed, Surface, SurfaceMode, Withheld, Withholding, text,
+    Account, Audience, CheckRun, CheckStatus, Checks, Content, Exemptions, Finding, Heading, Kind,
+    RepoPath, SettingsOrigin, SourceName, Suppressed, Surface, SurfaceMode, Withheld, Withholding,
+    text,
 };
 
 use super::{Turn, sources};
+use crate::gate::claim;
 
 pub(super) fn suppressed(withheld: &[Withheld]) -> Suppressed {
     let mut suppressed = Suppressed::default();
@@ -65,11 +67,16 @@ pub(super) fn label_ages(
 
 pub(super) fn notes(
     turn: &Turn,
+    account: &Account,
     checks: &Checks,
     standing: &[Finding],
     withheld: &[Withheld],
 ) -> Vec<String> {
     let mut notes = Vec::new();
+    notes.extend(account.claim.as_ref().map(claim::in_words));
+    if account.untested && turn.request.audience == Audience::Conversation {
+        notes.push(UNTESTED.to_owned());
+    }
     notes.extend(configuration(turn));
     notes.extend(
         turn.pause_left()
@@ -232,3 +239,5 @@ fn configuration(turn: &Turn) -> Option<String> {
 pub(crate) const CONFIGURATION_EDITED: &str = "The configuration has changed since this session \
                                                began. The change is not applied until a person \
                                                runs `lanelog reload`.";
+
+pub(crate) const UNTESTED: &str = "Code changed, and no test ran.";

@@ -1,0 +1,168 @@
+//! Whether a check that fails in a prepared tree fails for its environment, and not for the work.
+//!
+//! The files of the person's checkout are tried in a prepared tree. If they fail there too, they
+//! are tried in the checkout. Only what passes in the one and not in the other is such a fault.
+
+use lanelog_events::{
+    CheckName, CheckRun, CheckSpec, CheckStatus, Ending, FailedTest, Need, Setting, Trial,
+    TrialNeed, text,
+};
+
+use super::{Resolution, outcome};
+use crate::gate::{Turn, check_id};
+
+/// What a shell exits with when it cannot find a program, or cannot execute it.
+const NOT_STARTED: [i32; 2] = [126, 127];
+
+const MEND: &str = "To mend it, set `setup` under [worktree] in lanelog.toml to the command that \
+                    installs and builds what the check needs, or name ignored files in `copy`";
+
+fn trial<'a>(turn: &Turn<'a>, check: &CheckName, setting: Setting) -> Option<&'a Trial> {
+    let mut trials = turn.facts.trials.iter().chain(turn.earlier_trials);
+    trials.find(|trial| trial.need.check == *check && trial.need.setting == setting)
+}
+
+fn has_started(run: &CheckRun) -> bool {
+    match run.ending {
+        Ending::Exited(code) => !NOT_STARTED.contains(&code),
+        Ending::Unrunnable(_) => false,
+        _ => true,
+    }
+}
+
+fn has_failure(run: &CheckRun, test: &FailedTest) -> bool {
+    run.tests
+        .failed
+        .iter()
+        .any(|failed| failed.name == test.name)
+}
+
+/// How the checkout's own files failed in a prepared tree, if they did so as this run has.
+fn like_failure<'a>(turn: &Turn<'a>, run: &CheckRun) -> Option<&'a CheckRun> {
+    let control = trial(turn, &run.name, Setting::PreparedCheckout)?
+        .run
+        .as_ref()?;
+    let is_alike = if run.tests.failed.is_empty() {
+        control.ending == run.ending || !has_started(control)
+    } else {
+        run.tests
+            .failed
+            .iter()
+            .any(|test| has_failure(control, test))
+    };
+    (outcome(run) == CheckStatus::Failed && is_alike).then_some(control)
+}
+
+fn in_checkout<'a>(turn: &Turn<'a>, check: &CheckName) -> Option<&'a CheckRun> {
+    trial(turn, check, Setting::Checkout)?.run.as_ref()
+}
+
+/// The trials that a failure still calls for.
+pub fn needs(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Vec<Need> {
+    let need = |(spec, resolution): &(&CheckSpec, Resolution)| {
+        let Resolution::Ran { run, .. } = resolution else {
+            return None;
+        };
+        if !turn.request.is_prepared
+            || outcome(run) != CheckStatus::Failed
+            || are_all_marked(turn, run)
+        {
+            return None;
+        }
+        let is_made = |setting| trial(turn, &spec.name, setting).is_some();
+        let setting = if !is_made(Setting::PreparedCheckout) {
+            Setting::PreparedCheckout
+        } else if like_failure(turn, run).is_some_and(has_started) && !is_made(Setting::Checkout) {
+            Setting::Checkout
+        } else {
+            return None;
+        };
+        let files = if spec.takes_files() {
+            super::files_to_give(turn, spec)
+        } else {
+            Vec::new()
+        };
+        Some(Need::Trial(TrialNeed {
+            check: spec.name.clone(),
+            setting,
+            files: files.into_iter().collect(),
+        }))
+    };
+    resolved.iter().filter_map(need).collect()
+}
+
+fn are_all_marked(turn: &Turn, run: &CheckRun) -> bool {
+    let is_marked = |test: &FailedTest| {
+        let id = check_id(run.name.as_str(), Some(&test.name));
+        let mut shared = turn.exemptions().flat_map(|exemptions| &exemptions.marks);
+        turn.repository.marks.contains_key(&id) || shared.any(|mark| mark.id == id)
+    };
+    !run.tests.failed.is_empty() && run.tests.failed.iter().all(is_marked)
+}
+
+/// The failed tests, without those that fail for the environment.
+pub fn own_failures<'a>(
+    turn: &Turn<'a>,
+    run: &'a CheckRun,
+) -> impl Iterator<Item = &'a FailedTest> {
+    let controls = like_failure(turn, run).zip(in_checkout(turn, &run.name));
+    let is_environments = move |test: &FailedTest| {
+        controls.is_some_and(|(prepared, checkout)| {
+            let has_run_through =
+                outcome(checkout) == CheckStatus::Passed || !checkout.tests.passed.is_empty();
+            has_failure(prepared, test) && has_run_through && !has_failure(checkout, test)
+        })
+    };
+    run.tests
+        .failed
+        .iter()
+        .filter(move |test| !is_environments(test))
+}
+
+/// The cause and the way out, if all of this failure is the environment's.
+pub fn fault(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> Option<String> {
+    let control = like_failure(turn, run)?;
+    let what = if !has_started(control) {
+        "it cannot start in a prepared tree"
+    } else {
+        let checkout = in_checkout(turn, &spec.name)?;
+        let is_environments = if run.tests.failed.is_empty() {
+            outcome(checkout) == CheckStatus::Passed && checkout.ending != Ending::NothingToRun
+        } else {
+            own_failures(turn, run).next().is_none()
+        };
+        is_environments
+            .then_some("it fails in a prepared tree on files that pass in your checkout")?
+    };
+    let problem = trial(turn, &spec.name, Setting::PreparedCheckout)?
+        .problem
+        .as_ref();
+    let cause = problem.cloned().unwrap_or_else(|| cause(control));
+    Some(format!(
+        "{what}, which is no fault of the change ({}). {MEND}",
+        text::line(&cause, 300)
+    ))
+}
+
+/// The line of a failure that says the most.
+fn cause(run: &CheckRun) -> String {
+    const TELLING: &[&str] = &[
+        "denied",
+        "not found",
+        "no such",
+        "cannot find",
+        "no module",
+        "error",
+    ];
+    let evidence = run
+        .tests
+        .failed
+        .iter()
+        .map(|test| &test.message)
+        .take(1)
+        .chain([&run.excerpt]);
+    let lines: Vec<&str> = evidence.flat_map(|text| text.lines()).collect();
+    let with = |word: &&str| lines.iter().find(|line| line.to_lowercase().contains(word));
+    let line = TELLING.iter().find_map(with).or(lines.last());
+    line.map_or(run.ending.to_string(), |line| line.trim().to_owned())
+}
