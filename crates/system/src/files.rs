@@ -189,3 +189,14 @@ pub fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
             .join("lanelog"),
     )
 }
+
+/// The place of a path below `root`, unless a link on the way could lead out of that.
+pub fn below(root: &Path, path: &Path) -> Option<PathBuf> {
+    let place = root.join(path);
+    let mut above = place
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| *folder != root);
+    let is_direct = !above.any(Path::is_symlink);
+    is_direct.then_some(place)
+}

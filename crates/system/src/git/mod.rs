@@ -1,5 +1,6 @@
 //! Git, as the `git` program with `-z` output. Nothing here alters the person's index or files.
 
+mod checkout;
 mod delivery;
 mod exclude;
 mod fast_forward;

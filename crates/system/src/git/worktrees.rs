@@ -86,10 +86,6 @@ impl Repo {
         Ok(added)
     }
 
-    pub fn check_out(&self) -> Result<()> {
-        self.run(&["read-tree", "--reset", "-u", "HEAD"]).map(drop)
-    }
-
     /// It may be half made, or half removed. Its branch stays.
     pub fn remove_worktree(&self, path: &Path) -> Result<()> {
         let git_dir = self.git_dir_of(path);

@@ -26,7 +26,22 @@ const CACHES: &[(&str, &str, &str, &[&str])] = &[
     ("cargo", "CARGO_HOME", ".cargo", &["registry", "git"]),
     ("npm", "npm_config_cache", ".npm", &["_cacache", "_logs"]),
     ("pnpm", "XDG_DATA_HOME", ".local/share", &["pnpm/store"]),
+    ("pnpm", "PNPM_HOME", ".local/share/pnpm", &["store"]),
+    ("pnpm", "XDG_CACHE_HOME", ".cache", &["pnpm"]),
     ("yarn", "XDG_CACHE_HOME", ".cache", &["yarn"]),
+    (
+        "yarn",
+        "YARN_GLOBAL_FOLDER",
+        ".yarn/berry",
+        &["cache", "index", "metadata"],
+    ),
+    ("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
+    (
+        "poetry",
+        "XDG_CACHE_HOME",
+        ".cache",
+        &["pypoetry/artifacts", "pypoetry/cache"],
+    ),
     ("pip", "XDG_CACHE_HOME", ".cache", &["pip"]),
     ("uv", "XDG_CACHE_HOME", ".cache", &["uv"]),
     ("go", "XDG_CACHE_HOME", ".cache", &["go-build"]),
@@ -76,6 +91,7 @@ impl Confinement {
         Self {
             writable: vec![scratch.to_owned(), "/dev/null".into()],
             readable: Some(readable),
+            hidden: None,
             network: false,
             is_in_anothers_tree: false,
             memory_mib: Some(memory_mib),
@@ -111,6 +127,7 @@ impl Confinement {
         Self {
             writable: writable.collect(),
             readable: None,
+            hidden: None,
             network: settings.network,
             is_in_anothers_tree: root
                 .metadata()

@@ -14,7 +14,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::Confinement;
+use super::{Confinement, Hidden};
 
 const NEWEST: ABI = ABI::V9;
 
@@ -158,8 +158,14 @@ pub fn restrict(confinement: &Confinement) -> io::Result<()> {
     drop_capabilities(confinement)?;
     // Root could otherwise make a device file for the whole disk.
     let granted = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    let unhidden = confinement.hidden.as_ref().map(Hidden::readable);
+    let handled = if unhidden.is_some() {
+        writes | AccessFs::ReadFile
+    } else {
+        writes
+    };
     let ruleset = Ruleset::default()
-        .handle_access(writes)
+        .handle_access(handled)
         .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
         .and_then(Ruleset::create);
     let status = ruleset
@@ -169,6 +175,10 @@ pub fn restrict(confinement: &Confinement) -> io::Result<()> {
                 .add_rules(path_beneath_rules(
                     confinement.readable.iter().flatten(),
                     reads,
+                ))?
+                .add_rules(path_beneath_rules(
+                    unhidden.iter().flatten(),
+                    AccessFs::ReadFile,
                 ))?
                 .restrict_self()
         })

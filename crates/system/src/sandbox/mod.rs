@@ -2,12 +2,14 @@
 //! root.
 
 mod grants;
+mod hiding;
 #[cfg(target_os = "linux")]
 mod linux;
 
 use std::io;
 use std::path::PathBuf;
 
+pub use hiding::Hidden;
 use lanelog_events::{SandboxAbility, SandboxMode, SandboxReport, SandboxSettings};
 #[cfg(target_os = "linux")]
 use linux::{abilities, restrict};
@@ -38,6 +40,8 @@ pub struct Confinement {
     /// Absent means everything.
     /// With a list, the process is a provider, and reaches nothing else at all.
     readable: Option<Vec<PathBuf>>,
+    /// What it may not read, of all the rest.
+    hidden: Option<Hidden>,
     network: bool,
     /// The tree belongs to another user, as a checkout that is mounted in a container does.
     is_in_anothers_tree: bool,
@@ -63,6 +67,11 @@ pub fn obstacle_to_providers() -> Option<&'static str> {
 static ABILITIES: std::sync::LazyLock<Vec<SandboxAbility>> = std::sync::LazyLock::new(abilities);
 
 impl Confinement {
+    pub fn hiding(mut self, hidden: Hidden) -> Self {
+        self.hidden = Some(hidden);
+        self
+    }
+
     pub fn writing(mut self, more: impl Iterator<Item = PathBuf>) -> Self {
         self.writable.extend(more);
         self
