@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use lanelog_events::{
-    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, CheckTimed, EditIntent, Event,
-    Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
-    ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind,
-    SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState,
-    SourceUpdated, TestsListed, Timestamp, Trial, Unsettled, UnsettledChanged, WorktreeId, refers,
+    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, CheckTimed, CheckTrial,
+    EditIntent, Event, Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated,
+    OpenSessionChanged, PauseChanged, ProviderHealth, References, Refers, RepoPath, Rules, Seq,
+    SessionId, SessionKind, SessionStarted, SettingsReloaded, Sighting, SightingsUpdated,
+    SourceName, SourceState, SourceUpdated, TestsListed, Timestamp, Unsettled, UnsettledChanged,
+    WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +75,7 @@ pub struct Session {
     /// A rule that came later than these must not apply to it.
     pub rules: Rules,
     /// Its trials of the environment, which need not be made again.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<CheckTrial>,
 }
 
 refers! {

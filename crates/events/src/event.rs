@@ -9,7 +9,7 @@ use crate::layout::{InLayout, write_onto};
 use crate::{
     AgentFinished, AgentIdentified, ApprovalAnswered, ApprovalRequested, ApprovalResolved,
     Artifact, BareCommand, BudgetWarning, CancelRequested, CandidateRequested, Change,
-    CheckAwaited, CheckRun, CheckStandingChanged, CheckTimed, Closed, CommandRefused,
+    CheckAwaited, CheckRun, CheckStandingChanged, CheckTimed, CheckTrial, Closed, CommandRefused,
     ConversationEnded, ConversationPinned, Delivery, EditAdmitted, EditAllowed, EditProposed,
     EditRefused, EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally, GateRequest,
     GuardAnswered, HookAnswered, HostFailed, IngestRequested, InputRequested, InputSupplied,
@@ -24,7 +24,7 @@ use crate::{
     SecretsScanned, Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled,
     SightingsUpdated, SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested,
     TestsListed, TextsPurged, TimerFired, Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed,
-    Trial, TurnEnded, TurnStarted, UnsettledChanged, VerificationVerdict, VerifyRequested,
+    TurnEnded, TurnStarted, UnsettledChanged, VerificationVerdict, VerifyRequested,
     WorktreePrepared, words,
 };
 
@@ -241,7 +241,7 @@ event_types! {
     47 Decision "tests_listed" TestsListed(TestsListed),
     60 Decision "unsettled_changed" UnsettledChanged(UnsettledChanged),
     37 Decision "check_timed" CheckTimed(CheckTimed),
-    38 Observation "trial_finished" TrialFinished(Trial),
+    38 Observation "trial_finished" TrialFinished(CheckTrial),
 }
 
 impl Body {

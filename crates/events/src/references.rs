@@ -2,11 +2,11 @@
 
 use crate::{
     Account, AnyFact, Approval, Artifact, Body, Change, CheckNeed, CheckResult, CheckRun,
-    CheckStanding, Checks, ConversationPinned, Deliverable, Delivery, EditProposed, Envelope, Fact,
-    GateRequest, IngestRequested, InspectAnswered, Need, Passage, PathsNeed, PathsObserved,
-    PlanProposed, ProviderAnswered, ProviderNeed, Report, RunTerms, Scan, ScanNeed, ScanOutcome,
-    Scope, SecretsScanned, SettingsReloaded, SourceScanned, SourceState, Submitted, Task,
-    TaskRequested, TextRef, Trial, TrialNeed, Unsettled,
+    CheckStanding, CheckTrial, Checks, ConversationPinned, Deliverable, Delivery, EditProposed,
+    Envelope, Fact, GateRequest, IngestRequested, InspectAnswered, Need, Passage, PathsNeed,
+    PathsObserved, PlanProposed, ProviderAnswered, ProviderNeed, Report, RunTerms, Scan, ScanNeed,
+    ScanOutcome, Scope, SecretsScanned, SettingsReloaded, SourceScanned, SourceState, Submitted,
+    Task, TaskRequested, TextRef, TrialNeed, Unsettled,
 };
 
 /// The facts and texts that a value names.
@@ -95,7 +95,7 @@ refers! {
     PathsNeed { queries }
     CheckNeed { files }
     TrialNeed { files }
-    Trial { need, run }
+    CheckTrial { need, run }
     Change { files, unstaged }
     SecretsScanned { hits }
     Report { rows }

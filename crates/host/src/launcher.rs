@@ -9,9 +9,10 @@ use lanelog_system::claim::Claim;
 use lanelog_system::files::scratch;
 use lanelog_system::git::REPOSITORY_VARIABLES;
 use lanelog_system::process::{Job, Limit, Orders, Stop, Stream};
-use lanelog_system::sandbox::{self, Confinement};
+use lanelog_system::sandbox;
 
 use crate::output::Output;
+use crate::prepared;
 use crate::workspace::{OwnWorktree, Workspace};
 use crate::{Error, ErrorCode, Result};
 
@@ -51,7 +52,7 @@ const CREDENTIALS: &[&str] = &[
 ];
 
 /// Changes to an environment. `None` removes a variable.
-type Variables = Vec<(OsString, Option<OsString>)>;
+pub(crate) type Variables = Vec<(OsString, Option<OsString>)>;
 
 /// What ends child processes, and waits, before their own time is up.
 #[derive(Clone, Default)]
@@ -200,13 +201,20 @@ impl<'a> Launcher<'a> {
     }
 
     /// Puts a job in the checks' sandbox.
-    pub fn confine(self, job: &mut Job, settings: &SandboxSettings) {
-        let scratch = job.orders.scratch.clone();
-        let data = self.workspace.own.iter().map(OwnWorktree::data_folder);
-        let confinement = Confinement::for_check(settings, self.workspace.root(), &scratch);
-        job.orders.confinement = Some(confinement.writing(data));
-        job.environment
-            .push(("TMPDIR".into(), Some(scratch.into())));
+    pub fn confine(self, job: &mut Job, settings: &SandboxSettings) -> Result<()> {
+        job.orders.confinement = Some(prepared::confinement(self.workspace, settings, job)?);
+        job.environment.insert(
+            0,
+            ("TMPDIR".into(), Some(job.orders.scratch.clone().into())),
+        );
+        Ok(())
+    }
+
+    /// Has a job use a prepared tree's dependencies. An agent can write to those, so no scanner
+    /// and no unconfined `setup` does. The configured variables still come last.
+    pub fn enter_tree(self, job: &mut Job) {
+        let variables = prepared::variables(self.workspace, &job.directory);
+        job.environment.splice(..0, variables);
     }
 
     /// The sandbox for an agent's code in a worktree of lanelog's, unless there is none or it is
@@ -221,12 +229,17 @@ impl<'a> Launcher<'a> {
     /// Runs one of the repository's commands to its end.
     pub fn chore(self, command: &[String], sandbox: Option<&SandboxSettings>) -> Result<Chore> {
         let scratch = scratch()?;
-        let mut output = Output::new(self.workspace)?;
         let mut job = self.job(command, scratch.path(), self.limit(None)?)?;
-        job.merges_output = true;
         if let Some(settings) = sandbox {
-            self.confine(&mut job, settings);
+            self.enter_tree(&mut job);
+            self.confine(&mut job, settings)?;
         }
+        self.finish_chore(job)
+    }
+
+    pub fn finish_chore(self, mut job: Job) -> Result<Chore> {
+        let mut output = Output::new(self.workspace)?;
+        job.merges_output = true;
         let ending = self.run(&job, &mut |_, bytes| output.push(bytes))?;
         if ending == Ending::Exited(0) {
             output.note_pass();

@@ -14,6 +14,7 @@ pub mod install;
 mod launcher;
 mod output;
 pub mod plan;
+mod prepared;
 pub mod provider;
 mod recorder;
 pub mod run;

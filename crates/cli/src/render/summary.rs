@@ -398,7 +398,7 @@ pub fn summary(body: &Body) -> String {
             let problems = prepared
                 .failure
                 .iter()
-                .chain(&prepared.doubt)
+                .chain(prepared.uninstalled.as_ref().or(prepared.doubt.as_ref()))
                 .chain(&prepared.warnings);
             Vec::from_iter(prepared.dependencies.iter().chain(problems).cloned()).join("; ")
         }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use lanelog_events::{
-    Body, Change, CheckAwaited, CheckRun, EffectRequested, Event, Fact, GateRequest, Millis, Need,
-    PathsNeed, PathsObserved, ProviderAnswered, ProviderPolicy, ScanOutcome, ScannerExit,
-    SecretsScanned, Seq, SourceName, Timestamp, Trial, refers,
+    Body, Change, CheckAwaited, CheckRun, CheckTrial, EffectRequested, Event, Fact, GateRequest,
+    Millis, Need, PathsNeed, PathsObserved, ProviderAnswered, ProviderPolicy, ScanOutcome,
+    ScannerExit, SecretsScanned, Seq, SourceName, Timestamp, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ pub struct Facts {
     /// Observed ahead of the change, and only where it enrols or requires anything.
     pub policy: Option<Fact<ProviderPolicy>>,
     pub answers: Vec<ProviderAnswered>,
-    pub trials: Vec<Trial>,
+    pub trials: Vec<CheckTrial>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use lanelog_events::{
-    Audience, CallSite, Change, ChangedFile, CheckMode, Content, Digest, Exemptions, Fact,
-    FileStatus, Found, GateRequest, Ignore, Memory, Millis, ProviderPolicy, RepoPath, Rules, Scope,
-    SecretsScanned, Settings, SettingsOrigin, Sighting, SourceName, Timestamp, Trial, WorktreeId,
+    Audience, CallSite, Change, ChangedFile, CheckMode, CheckTrial, Content, Digest, Exemptions,
+    Fact, FileStatus, Found, GateRequest, Ignore, Memory, Millis, ProviderPolicy, RepoPath, Rules,
+    Scope, SecretsScanned, Settings, SettingsOrigin, Sighting, SourceName, Timestamp, WorktreeId,
 };
 
 use super::{Facts, OpenGate};
@@ -29,7 +29,7 @@ pub(super) struct Turn<'a> {
     pub now: Timestamp,
     pub rules: Rules,
     /// Those that its session made before this input.
-    pub earlier_trials: &'a [Trial],
+    pub earlier_trials: &'a [CheckTrial],
     ignores: OnceCell<Vec<PathMatcher>>,
     vacated: OnceCell<BTreeSet<RepoPath>>,
 }

@@ -41,7 +41,8 @@ pub struct Run {
     pub(super) undelivered: Vec<RepoPath>,
     pub(super) was_told_of_undelivered: bool,
     /// Why the checks in its worktree may judge something else.
-    pub(super) environment_doubt: Option<String>,
+    #[doc(hidden)]
+    pub environment_doubt: Option<String>,
     pub(crate) rules: Rules,
     pub(super) warned: BTreeSet<Budget>,
     /// What its agent was told and its approvals showed.

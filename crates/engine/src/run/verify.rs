@@ -2,8 +2,8 @@
 
 use lanelog_events::{
     Audience, Body, CallSite, CheckMode, ChecksOverall, EffectRequested, GateRequest, Need,
-    Operation, Passage, SandboxRunFinished, SandboxRunStarted, Scope, SettingsOrigin, Stage, Task,
-    Verdict, VerificationVerdict,
+    Operation, Passage, Rules, SandboxRunFinished, SandboxRunStarted, Scope, SettingsOrigin, Stage,
+    Task, Verdict, VerificationVerdict,
 };
 
 use super::Next;
@@ -31,7 +31,7 @@ impl Next<'_> {
             origin: SettingsOrigin::Run,
             skip_reason: None,
             claim: None,
-            is_prepared: false,
+            is_prepared: terms.workplace.berth.is_some() && self.run.rules >= Rules::REAL_PROJECTS,
         };
         let mut step = Step::open(self.scene, &request);
         step.advance();

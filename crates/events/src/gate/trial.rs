@@ -9,7 +9,7 @@ use crate::{CheckName, CheckRun, Fact, RepoPath, words};
 
 words!(
     /// Which files a check is tried on, and where.
-    Setting {
+    TrialSetting {
         /// The files of the person's checkout, in a prepared tree.
         PreparedCheckout = "prepared_checkout",
         /// The person's checkout itself, where it can change no source.
@@ -20,7 +20,7 @@ words!(
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TrialNeed {
     pub check: CheckName,
-    pub setting: Setting,
+    pub setting: TrialSetting,
     /// What stands in for `{files}`.
     pub files: Fact<Vec<RepoPath>>,
 }
@@ -28,15 +28,15 @@ pub struct TrialNeed {
 impl fmt::Display for TrialNeed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = match self.setting {
-            Setting::PreparedCheckout => "on the checkout's files in a prepared tree",
-            Setting::Checkout => "in the checkout",
+            TrialSetting::PreparedCheckout => "on the checkout's files in a prepared tree",
+            TrialSetting::Checkout => "in the checkout",
         };
         write!(f, "a trial of check {} {place}", self.check)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Trial {
+pub struct CheckTrial {
     pub need: TrialNeed,
     /// Absent if it could not be set up.
     pub run: Option<CheckRun>,

@@ -131,7 +131,7 @@ pub struct WorktreeSettings {
     pub sandbox: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct WorktreePrepared {
     pub failure: Option<String>,
     pub output: Option<TextRef>,
@@ -142,6 +142,9 @@ pub struct WorktreePrepared {
     /// How each project got its dependencies.
     #[serde(default, with = "Since::<2, Vec<String>>")]
     pub dependencies: Vec<String>,
+    /// Why a project's dependencies could not be installed.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub uninstalled: Option<String>,
 }
 
 /// What the sandbox can do on this machine.

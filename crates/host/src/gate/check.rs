@@ -111,6 +111,10 @@ impl Check<'_> {
                 return Ok(Ending::Unrunnable(SECRET_GONE.to_owned()));
             };
             job.directory.clone_from(&directory);
+            self.launcher.enter_tree(&mut job);
+            if let Some(settings) = self.sandbox {
+                self.launcher.confine(&mut job, settings)?;
+            }
             let ending = self
                 .launcher
                 .run(&job, &mut |_, bytes| output.push(bytes))?;
@@ -158,9 +162,7 @@ impl Check<'_> {
             "JEST_JUNIT_REPORT_TEST_SUITE_ERRORS".into(),
             Some("true".into()),
         ));
-        if let Some(settings) = self.sandbox {
-            self.launcher.confine(&mut job, settings);
-        }
+
         for (name, recorded) in &self.spec.env {
             let value = self.launcher.workspace.redactor.restore(recorded)?;
             job.environment.push((name.into(), Some(value.into())));

@@ -11,6 +11,7 @@ mod scope;
 mod sight;
 mod survey;
 mod tree;
+mod trial;
 
 pub(crate) use arrival::hits_brought;
 use check::Check;
@@ -19,7 +20,7 @@ use lanelog_engine::gate::OpenGate;
 use lanelog_events::{
     Audience, Body, CallSite, CheckAwaited, CheckMode, CheckNeed, Digest, Event, Exemptions, Fact,
     GateRequest, Interrupted, Interruption, Need, Scope, SessionId, SessionKind, SessionStarted,
-    Settings, SettingsOrigin,
+    Settings, SettingsOrigin, TrialNeed,
 };
 use lanelog_system::claim::Claim;
 use lanelog_system::parallel;
@@ -29,6 +30,7 @@ use scanner::Scanner;
 pub(crate) use scope::{FORCED, Source, UNSTAGED};
 pub(crate) use survey::{HeadStart, StatusLook, Survey, survey};
 pub(crate) use tree::Tree;
+use trial::Trier;
 
 use crate::config::ConfigTexts;
 use crate::launcher::Launcher;
@@ -111,7 +113,7 @@ impl<'a> GateHandle<'a> {
             origin,
             skip_reason: None,
             claim: None,
-            is_prepared: false,
+            is_prepared: self.workspace.own.is_some(),
         }
     }
 
@@ -224,6 +226,7 @@ impl<'a> GateHandle<'a> {
             // The claim lasts until the result is on record, where those who waited will find it.
             let (observations, _claim) = match &gate.open[..] {
                 [Need::Check(need)] => self.run_check(&gate, need, survey)?,
+                [Need::Trial(need)] => (vec![self.run_trial(&gate, need)?], None),
                 _ => (self.observe_side_by_side(&gate, survey)?, None),
             };
             events.extend(self.recorder.commit(session, observations)?);
@@ -279,6 +282,22 @@ impl<'a> GateHandle<'a> {
             check::link_log(self.workspace, output, log.as_ref())?;
         }
         Ok((vec![Body::CheckFinished(run)], claim))
+    }
+
+    fn run_trial(&self, gate: &OpenGate, need: &TrialNeed) -> Result<Body> {
+        let settings = &gate.request.settings;
+        let spec = settings
+            .checks
+            .iter()
+            .find(|spec| spec.name == need.check)
+            .expect(UNNAMED);
+        let trier = Trier {
+            launcher: self.launcher,
+            settings,
+            spec,
+            need,
+        };
+        Ok(Body::TrialFinished(trier.run()?))
     }
 
     fn observe_side_by_side(&self, gate: &OpenGate, survey: &Survey) -> Result<Vec<Body>> {

@@ -78,8 +78,9 @@ fn observe_start(launcher: Launcher, shell: &[String], spec: &CleanRunSpec) -> R
         let mut job = launcher.job(shell, temporary.path(), Limit::new(limit, None))?;
         job.arguments.push(script.into());
         job.merges_output = true;
+        launcher.enter_tree(&mut job);
         if let Some(settings) = launcher.own_sandbox() {
-            launcher.confine(&mut job, settings);
+            launcher.confine(&mut job, settings)?;
         }
         for (name, value) in &spec.environment {
             job.environment.push((name.into(), Some(value.into())));

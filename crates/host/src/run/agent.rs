@@ -133,6 +133,7 @@ fn agent_job(
     let unlimited = Limit::new(Millis(u64::MAX), None);
     let mut job = launcher.job(&engagement.command_line(), scratch, unlimited)?;
     job.orders.input = Some(input);
+    launcher.enter_tree(&mut job);
     let variables = [
         (SESSION_VARIABLE, Some(session.to_string())),
         ("LANELOG_ROUND", Some(engagement.round.to_string())),

@@ -17,6 +17,7 @@ use super::RunHandle;
 use crate::gate::{self, GateHandle, StatusLook, Survey};
 use crate::launcher::Launcher;
 use crate::output::{Output, clipped};
+use crate::prepared;
 use crate::workspace::Workspace;
 use crate::worktree::{self, copies, recorded_path};
 use crate::{Error, Result};
@@ -78,6 +79,11 @@ impl RunHandle {
     }
 
     pub(super) fn gate_round(&mut self, run: &Run) -> Result<()> {
+        if let Some(prepared) =
+            prepared::refresh(self.launcher(), run.environment_doubt.as_deref())?
+        {
+            self.commit(Body::WorktreePrepared(prepared))?;
+        }
         let mut survey = self.survey(run)?;
         if let Some(note) = self.note_before_checks() {
             write_whole(

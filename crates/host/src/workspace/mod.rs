@@ -65,6 +65,11 @@ impl OwnWorktree {
         Path::new(&self.berth.folder)
     }
 
+    /// Whether a check of this worktree's is on trial in the person's checkout.
+    pub fn is_visiting(&self, workspace: &Workspace) -> bool {
+        workspace.root() == Path::new(&self.berth.origin)
+    }
+
     pub fn data_folder(&self) -> PathBuf {
         self.private_folder().join("data")
     }

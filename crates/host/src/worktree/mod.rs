@@ -1,7 +1,7 @@
 //! A worktree of lanelog's: its place, ports and data, and what prepares it and takes it down.
 
 mod loose;
-mod ports;
+pub(crate) mod ports;
 mod prepare;
 mod site;
 
@@ -11,7 +11,7 @@ use lanelog_events::{Berth, Digest, Fact, LaneTerms, Oid, Settings};
 use lanelog_system::claim::Claim;
 use lanelog_system::files::{create_private_folder, user_folder};
 pub(crate) use loose::{LooseFiles, copies};
-pub(crate) use prepare::{Contents, prepare, sharing_warnings, tear_down};
+pub(crate) use prepare::{Contents, prepare, run_teardown, sharing_warnings, tear_down};
 pub(crate) use site::Site;
 
 use crate::launcher::Launcher;
@@ -41,7 +41,7 @@ fn branch_name(label: &str) -> String {
 /// A private folder for this repository, among the person's state. It is not below the checkout,
 /// where tools would take a worktree for a part of that, nor in `.git`, which agents refuse to
 /// edit.
-fn state_folder(workspace: &Workspace, kind: &str) -> Result<PathBuf> {
+pub(crate) fn state_folder(workspace: &Workspace, kind: &str) -> Result<PathBuf> {
     let Some(state) = user_folder("XDG_STATE_HOME", ".local/state") else {
         return Err(
             Error::new(ErrorCode::Io, "there is no home folder for the worktree")
@@ -119,7 +119,7 @@ fn fill(launcher: Launcher, site: &Site, branch: String, new: NewWorktree) -> Re
         .repo
         .add_worktree(&site.root, &berth.branch, new.start)?;
     drop(adding);
-    repo.check_out()?;
+    repo.check_out(workspace.root())?;
     let loose = LooseFiles {
         repo: &repo,
         settings: &new.settings.worktree,

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use lanelog_events::{RepoPath, TextRef, WorktreePrepared, WorktreeSettings, store, text};
 use lanelog_scan::reports::inside;
-use lanelog_system::files::{decode, native, read_cited, read_settings};
+use lanelog_system::files::{below, decode, native, read_cited, read_settings};
 use lanelog_system::removal::remove_tree;
 
 use crate::Result;
 use crate::launcher::Launcher;
+use crate::prepared;
 use crate::workspace::{OwnWorktree, Workspace};
 
 /// The variables of a `.env` file that name something which only one worktree can use at a time.
@@ -25,13 +26,7 @@ pub(crate) enum Contents {
 
 /// Copies the named files in, and runs `setup`.
 pub(crate) fn prepare(launcher: Launcher, contents: Contents) -> Result<WorktreePrepared> {
-    let mut prepared = WorktreePrepared {
-        failure: None,
-        output: None,
-        warnings: Vec::new(),
-        doubt: None,
-        dependencies: Vec::new(),
-    };
+    let mut prepared = WorktreePrepared::default();
     let Some(own) = &launcher.workspace.own else {
         return Ok(prepared);
     };
@@ -48,6 +43,9 @@ pub(crate) fn prepare(launcher: Launcher, contents: Contents) -> Result<Worktree
     }
     prepared.warnings.extend(sharing_warnings(settings, origin));
     (prepared.failure, prepared.output) = run_script(launcher, own, "setup", &settings.setup)?;
+    if prepared.failure.is_none() {
+        prepared::supply(launcher, own, &mut prepared)?;
+    }
     Ok(prepared)
 }
 
@@ -58,9 +56,16 @@ pub(crate) fn tear_down(launcher: Launcher) -> Option<String> {
         .own
         .as_ref()
         .filter(|own| own.private_folder().exists())?;
-    let outcome = run_script(launcher, own, "teardown", &own.settings.worktree.teardown);
+    let failure = run_teardown(launcher);
+    prepared::put_away(launcher.workspace);
     let _ = remove_tree(own.private_folder());
-    match outcome {
+    failure
+}
+
+/// Returns what went wrong.
+pub(crate) fn run_teardown(launcher: Launcher) -> Option<String> {
+    let own = launcher.workspace.own.as_ref()?;
+    match run_script(launcher, own, "teardown", &own.settings.worktree.teardown) {
         Ok((failure, _)) => failure,
         Err(error) => Some(error.message),
     }
@@ -68,14 +73,9 @@ pub(crate) fn tear_down(launcher: Launcher) -> Option<String> {
 
 fn copy_in(workspace: &Workspace, origin: &Path, file: &str) -> std::io::Result<()> {
     let root = workspace.root();
-    let target = root.join(native(&RepoPath::new(file)));
-    let mut above = target
-        .ancestors()
-        .skip(1)
-        .take_while(|folder| *folder != root);
-    if above.any(Path::is_symlink) {
+    let Some(target) = below(root, &native(&RepoPath::new(file))) else {
         return Err(std::io::Error::other("a folder above it is a link"));
-    }
+    };
     workspace.redactor.study(&fs::read(origin.join(file))?);
     fs::create_dir_all(target.parent().unwrap_or(root))?;
     store::if_present(fs::remove_file(&target))?;

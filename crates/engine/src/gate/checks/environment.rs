@@ -4,8 +4,8 @@
 //! are tried in the checkout. Only what passes in the one and not in the other is such a fault.
 
 use lanelog_events::{
-    CheckName, CheckRun, CheckSpec, CheckStatus, Ending, FailedTest, Need, Setting, Trial,
-    TrialNeed, text,
+    CheckName, CheckRun, CheckSpec, CheckStatus, CheckTrial, Ending, FailedTest, Need, TrialNeed,
+    TrialSetting, text,
 };
 
 use super::{Resolution, outcome};
@@ -17,7 +17,7 @@ const NOT_STARTED: [i32; 2] = [126, 127];
 const MEND: &str = "To mend it, set `setup` under [worktree] in lanelog.toml to the command that \
                     installs and builds what the check needs, or name ignored files in `copy`";
 
-fn trial<'a>(turn: &Turn<'a>, check: &CheckName, setting: Setting) -> Option<&'a Trial> {
+fn trial<'a>(turn: &Turn<'a>, check: &CheckName, setting: TrialSetting) -> Option<&'a CheckTrial> {
     let mut trials = turn.facts.trials.iter().chain(turn.earlier_trials);
     trials.find(|trial| trial.need.check == *check && trial.need.setting == setting)
 }
@@ -39,7 +39,7 @@ fn has_failure(run: &CheckRun, test: &FailedTest) -> bool {
 
 /// How the checkout's own files failed in a prepared tree, if they did so as this run has.
 fn like_failure<'a>(turn: &Turn<'a>, run: &CheckRun) -> Option<&'a CheckRun> {
-    let control = trial(turn, &run.name, Setting::PreparedCheckout)?
+    let control = trial(turn, &run.name, TrialSetting::PreparedCheckout)?
         .run
         .as_ref()?;
     let is_alike = if run.tests.failed.is_empty() {
@@ -54,7 +54,7 @@ fn like_failure<'a>(turn: &Turn<'a>, run: &CheckRun) -> Option<&'a CheckRun> {
 }
 
 fn in_checkout<'a>(turn: &Turn<'a>, check: &CheckName) -> Option<&'a CheckRun> {
-    trial(turn, check, Setting::Checkout)?.run.as_ref()
+    trial(turn, check, TrialSetting::Checkout)?.run.as_ref()
 }
 
 /// The trials that a failure still calls for.
@@ -70,10 +70,12 @@ pub fn needs(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Vec<Need> {
             return None;
         }
         let is_made = |setting| trial(turn, &spec.name, setting).is_some();
-        let setting = if !is_made(Setting::PreparedCheckout) {
-            Setting::PreparedCheckout
-        } else if like_failure(turn, run).is_some_and(has_started) && !is_made(Setting::Checkout) {
-            Setting::Checkout
+        let setting = if !is_made(TrialSetting::PreparedCheckout) {
+            TrialSetting::PreparedCheckout
+        } else if like_failure(turn, run).is_some_and(has_started)
+            && !is_made(TrialSetting::Checkout)
+        {
+            TrialSetting::Checkout
         } else {
             return None;
         };
@@ -134,7 +136,7 @@ pub fn fault(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> Option<String> {
         is_environments
             .then_some("it fails in a prepared tree on files that pass in your checkout")?
     };
-    let problem = trial(turn, &spec.name, Setting::PreparedCheckout)?
+    let problem = trial(turn, &spec.name, TrialSetting::PreparedCheckout)?
         .problem
         .as_ref();
     let cause = problem.cloned().unwrap_or_else(|| cause(control));
