@@ -12,6 +12,7 @@ mod hook_managers;
 mod junit;
 mod limits;
 mod model;
+mod projects;
 mod prompt;
 mod providers;
 mod runs;

@@ -213,6 +213,26 @@ impl Repo {
         repo
     }
 
+    /// With what package managers need to find their toolchains and reach their registries.
+    pub fn online(&self) -> Self {
+        let is_needed = |name: &str| {
+            let name = name.to_uppercase();
+            ["CERT", "CA_BUNDLE", "PROXY", "INDEX", "REGISTRY"]
+                .iter()
+                .any(|part| name.contains(part))
+        };
+        let home = std::env::home_dir().unwrap();
+        let mut repo = self.at(self.root.to_str().unwrap());
+        repo.environment
+            .extend(std::env::vars().filter(|(name, _)| is_needed(name)));
+        for (name, default) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
+            let default = home.join(default).to_str().unwrap().to_owned();
+            repo.environment
+                .push((name.to_owned(), std::env::var(name).unwrap_or(default)));
+        }
+        repo
+    }
+
     pub fn agent(&self) -> Self {
         self.with("LANELOG_ACTOR", "agent")
     }
