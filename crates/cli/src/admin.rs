@@ -1,4 +1,4 @@
-//! `ingest`, `mark`, `pause`, `reload` and `gc`.
+//! `ingest`, `mark`, `pause` and `reload`.
 
 use std::path::Path;
 
@@ -6,13 +6,13 @@ use lanelog_events::text::count;
 use lanelog_events::{
     Body, Disposition, Event, Kind, Mark, MarkCleared, PauseChanged, Sighting, Until, text,
 };
-use lanelog_host::client::internal::{Forget, Ingest, Pause, Reload, RemoveGarbage, SetMark};
-use lanelog_host::{Garbage, IngestOptions, Ingested, Result};
+use lanelog_host::client::internal::{Forget, Ingest, Pause, Reload, SetMark};
+use lanelog_host::{IngestOptions, Ingested, Result};
 use serde_json::json;
 
-use crate::args::{GcArgs, IngestArgs, MarkArgs, PauseArgs};
+use crate::args::{IngestArgs, MarkArgs, PauseArgs};
 use crate::context::Context;
-use crate::output::{Exit, Format, Output, local_time};
+use crate::output::{Exit, Output, local_time};
 
 /// The decision that a short session came to.
 fn decision(events: &[Event]) -> &Body {
@@ -172,74 +172,5 @@ pub fn reload(context: &Context, out: &mut Output) -> Result<Exit> {
     out.outcome(decision(&events), |out, _| {
         out.text("Conversations in this worktree use the configuration as it is now.")
     });
-    Ok(Exit::Passed)
-}
-
-pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
-    let mut client = context.client()?;
-    let garbage = match &args.purge {
-        Some(name) => client.internal_host().named_text(name)?,
-        None => client.internal_host().old_texts(args.older_than)?,
-    };
-    let Garbage {
-        texts,
-        bytes,
-        leftovers,
-        worktrees,
-    } = &garbage;
-    let is_text = out.format == Format::Text;
-    if is_text && args.purge.is_none() {
-        for (root, files) in client.internal_host().internal_kept_worktrees()? {
-            let root = root.to_string_lossy();
-            out.text(format!(
-                "Kept a finished worktree, since no commit has {}. To discard it:\n  git worktree \
-                 remove --force {}",
-                lanelog_events::text::sample(&files, 3),
-                shell_words::quote(&root)
-            ));
-        }
-    }
-    if is_text && texts.is_empty() && leftovers.is_empty() && worktrees.is_empty() {
-        out.text(format!(
-            "Nothing to remove: no text is older than {}.",
-            args.older_than
-        ));
-        return Ok(Exit::Passed);
-    }
-    if is_text {
-        out.text(format!(
-            "To remove: {} ({bytes} bytes) and {}.",
-            count(texts.len(), "text"),
-            count(leftovers.len(), "leftover file")
-        ));
-        for text in texts.iter().take(10) {
-            out.text(format!("  texts/{}", text.0));
-        }
-        for path in worktrees {
-            let path = path.display();
-            out.text(format!("  and the worktree {path}; its branch stays"));
-        }
-        out.flush();
-    }
-    if !args.dry_run {
-        client.execute(RemoveGarbage { garbage: &garbage })?;
-    }
-    let done = if args.dry_run {
-        "Nothing was removed. Run it again without --dry-run."
-    } else {
-        "Removed, on record. Every decision still replays."
-    };
-    let document = json!({
-        "texts": texts,
-        "bytes": bytes,
-        "leftovers": leftovers,
-        "worktrees": worktrees,
-        "removed": !args.dry_run,
-    });
-    if args.dry_run {
-        out.result(&document, |out, _| out.text(done))
-    } else {
-        out.outcome(&document, |out, _| out.text(done))
-    }
     Ok(Exit::Passed)
 }

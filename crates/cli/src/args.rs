@@ -269,6 +269,10 @@ pub struct GcArgs {
     /// Remove one text, named by its digest or path
     #[arg(long, value_name = "TEXT", conflicts_with = "older_than")]
     pub purge: Option<String>,
+    /// Remove one run's or lane's worktree and its saved work, whatever they hold. A run that has
+    /// not ended is cancelled
+    #[arg(long, value_name = "SESSION", conflicts_with_all = ["older_than", "purge"])]
+    pub discard: Option<String>,
     /// Only show what would be removed
     #[arg(long)]
     pub dry_run: bool,

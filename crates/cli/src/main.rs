@@ -6,6 +6,7 @@ mod context;
 mod doctor;
 mod follow;
 mod gate;
+mod gc;
 mod help;
 mod hook;
 mod init;
@@ -104,7 +105,7 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Mark(args) => admin::mark(args, context, out),
         Command::Pause(args) => admin::pause(args, context, out),
         Command::Reload => admin::reload(context, out),
-        Command::Gc(args) => admin::gc(args, context, out),
+        Command::Gc(args) => gc::gc(args, context, out),
         Command::Init(args) => init::init(args, context, out),
         Command::Hook(args) => Ok(hook::hook(args.caller, context)),
         Command::Doctor => doctor::doctor(context, out),

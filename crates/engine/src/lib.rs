@@ -35,9 +35,16 @@ pub mod internal {
     pub use crate::gate::scans::{distrust, mark_caused_by_change, scanner_exit};
     pub use crate::plan::registry::{open_plans, plan_in, plan_of_lane, plans, taken_lane_ids};
     pub use crate::plan::revision::MOST_LANES;
-    pub use crate::retention::{Fate, Remains, expired_texts, fate_of_worktree};
+    pub use crate::retention::{
+        Commits, Fate, KeptFor, Remains, SAVED_FOR, expired_texts, fate_of_worktree, may_discard,
+        why_in_use,
+    };
+    pub use crate::run::retry::{awaits_commit, owes_commit_after};
+    pub use crate::run::subject::commit_subject;
     pub use crate::run::undelivered::{TOOL_MARKS, is_tool_output};
-    pub use crate::run::worktree::{DirtyFile, PLAN_APPROVAL, left_by_checks, starts_over};
+    pub use crate::run::worktree::{
+        DirtyFile, PLAN_APPROVAL, failed_to_be_made, left_by_checks, starts_over,
+    };
 }
 
 /// A recorded command or observation.

@@ -22,7 +22,7 @@ impl Rules {
     /// A pass accounts for every changed file and every check, and no work is dropped unseen.
     pub const EARNED_PASS: Self = Self(4);
     /// Tests run within a turn's budget, claims are checked, and a faulty environment is told
-    /// from faulty work.
+    /// from faulty work. A commit that has failed can be tried again.
     pub const REAL_PROJECTS: Self = Self(5);
 
     /// What a session that this build starts or continues follows.

@@ -1,8 +1,9 @@
 //! Removes what lanelog made, whatever modes a tool has given to the folders in it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use lanelog_events::store::if_present;
@@ -35,4 +36,25 @@ fn open_folders(top: &Path) {
             }
         }
     }
+}
+
+/// The bytes that a file, or a folder with all in it, takes on the disk. No link is followed, and
+/// what cannot be read is not counted.
+pub fn size_on_disk(path: &Path) -> u64 {
+    let mut bytes = 0;
+    let mut linked = BTreeSet::new();
+    let mut waiting = vec![path.to_owned()];
+    while let Some(path) = waiting.pop() {
+        let Ok(found) = path.symlink_metadata() else {
+            continue;
+        };
+        if found.is_dir() {
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            waiting.extend(entries.map(|entry| entry.path()));
+        }
+        if found.nlink() == 1 || linked.insert((found.dev(), found.ino())) {
+            bytes += found.blocks() * 512;
+        }
+    }
+    bytes
 }

@@ -29,7 +29,8 @@ pub enum LaneCommand {
     Show { id: String },
     /// Print its work
     Diff { id: String },
-    /// Start it again from the beginning, and the lanes that come after it
+    /// Start it again from the beginning, and the lanes that come after it. If only its commit
+    /// failed, that is tried again
     Retry { id: String },
     /// Take it out of its plan. A run under way is cancelled, and its worktree stays
     Remove { id: String },
@@ -41,6 +42,11 @@ pub enum PlanCommand {
     Add { file: PathBuf },
     /// Show its lanes and its candidate
     Show {
+        /// The default is the one that is not merged
+        plan: Option<String>,
+    },
+    /// Print its candidate's work, against the commit that it was built on
+    Diff {
         /// The default is the one that is not merged
         plan: Option<String>,
     },

@@ -15,11 +15,12 @@ use lanelog_host::config::{LaneEntry, PlanFile};
 use lanelog_host::plan::{Proposed, Repaired};
 use lanelog_host::run::RunOptions;
 use lanelog_host::{Error, ErrorCode, Result};
-use lanelog_projections::{LaneRow, Page, PlanRow};
+use lanelog_projections::{CandidateRow, LaneRow, Page, PlanRow};
 use serde_json::json;
 
 use crate::context::{Context, text_argument};
 use crate::output::{ErrorDocument, Exit, Output, warn};
+use crate::render::plan::next_step;
 
 /// The plan that is named, or else the only one that is not merged, or else the newest.
 fn meant_plan(named: Option<String>, context: &Context) -> Result<PlanId> {
@@ -129,8 +130,13 @@ pub fn lane(command: LaneCommand, context: &Context, out: &mut Output) -> Result
         }
         LaneCommand::Retry { id } => {
             context.client()?.execute(RetryLane { id: &id })?;
-            out.outcome(&context.reader()?.lane(&id)?, |out, _| {
-                out.text(format!("{id} starts afresh at the next `lanelog conduct`."))
+            out.outcome(&context.reader()?.lane(&id)?, |out, lane| {
+                out.text(match lane.session {
+                    Some(_) => {
+                        format!("{id} keeps its work, and the next `lanelog conduct` commits it.")
+                    }
+                    None => format!("{id} starts afresh at the next `lanelog conduct`."),
+                })
             });
         }
         LaneCommand::Remove { id } => {
@@ -172,6 +178,7 @@ pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result
             show(&meant_plan(plan, context)?, context, out)?;
             Ok(Exit::Passed)
         }
+        PlanCommand::Diff { plan } => diff(&meant_plan(plan, context)?, context, out),
         PlanCommand::Repair { plan, terms } => {
             repair(&meant_plan(plan, context)?, terms.options(), context, out)
         }
@@ -185,6 +192,35 @@ pub fn plan(command: PlanCommand, context: &Context, out: &mut Output) -> Result
             merge(&meant_plan(plan, context)?, force, context, out)
         }
     }
+}
+
+fn diff(id: &PlanId, context: &Context, out: &mut Output) -> Result<Exit> {
+    let plan = context.reader()?.plan(id.as_str())?;
+    let Some(CandidateRow {
+        commit: Some(commit),
+        base,
+        branch,
+        ..
+    }) = &plan.candidate
+    else {
+        let hint = match &plan.candidate {
+            Some(candidate) => next_step(&plan, candidate),
+            None => "`lanelog conduct` builds one, and `lanelog lane diff` shows one lane's work"
+                .to_owned(),
+        };
+        let problem = format!("the plan `{}` has no candidate that is built", plan.id);
+        return Err(Error::new(ErrorCode::NotFound, problem).hint(hint));
+    };
+    let diff = context
+        .client()?
+        .internal_host()
+        .internal_diff(base, commit)?;
+    let document =
+        json!({ "id": id, "base": base, "commit": commit, "branch": branch, "diff": diff });
+    out.result(&document, |out, _| {
+        crate::render::run::diff(out, &diff, usize::MAX)
+    });
+    Ok(Exit::Passed)
 }
 
 fn repair(plan: &PlanId, options: RunOptions, context: &Context, out: &mut Output) -> Result<Exit> {

@@ -154,9 +154,14 @@ pub fn plan(out: &mut Output, plan: &PlanRow, reader: &Reader) {
     } else {
         String::new()
     };
+    let branch = match (&candidate.commit, &candidate.branch) {
+        (Some(_), Some(branch)) => format!(", on the branch {branch}"),
+        _ => String::new(),
+    };
     out.line([
         bold("Candidate "),
         plain(candidate.commit.as_ref().map_or("", Oid::short)),
+        plain(branch),
         dim(from),
     ]);
     let layer = |layer: &Layer| {

@@ -14,6 +14,9 @@ pub fn next_step(plan: &PlanRow, candidate: &CandidateRow) -> String {
             plan.id
         )
     } else {
-        format!("`lanelog plan merge {}` brings it in.", plan.id)
+        format!(
+            "`lanelog plan diff {0}` shows it, and `lanelog plan merge {0}` brings it in.",
+            plan.id
+        )
     }
 }

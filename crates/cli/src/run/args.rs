@@ -78,6 +78,12 @@ pub struct RunArgs {
     pub request: String,
     #[command(flatten)]
     pub terms: Terms,
+    /// The new branch for its commit, with --worktree
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// The message for its commit, with --worktree
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
     /// Print the session's id and leave it running; `lanelog wait` gives the result
     #[arg(long)]
     pub detach: bool,
@@ -105,7 +111,7 @@ pub enum RunsCommand {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// Carry on a run that was interrupted
+    /// Carry on a run that was interrupted, or whose commit failed
     Resume { session: String },
     /// Say where a run stands; by default the newest
     Status { session: Option<String> },

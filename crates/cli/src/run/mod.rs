@@ -66,7 +66,13 @@ fn run(args: RunArgs, context: &Context, out: &mut Output) -> Result<Exit> {
         return detach::start_carrier(&request, context, out);
     }
     let mut client = context.quiet_client(None)?;
-    let submit = Submit::new(request).internal_options(args.terms.options());
+    let mut submit = Submit::new(request).internal_options(args.terms.options());
+    if let Some(branch) = &args.branch {
+        submit = submit.branch(branch);
+    }
+    if let Some(message) = &args.message {
+        submit = submit.message(message);
+    }
     let session = client.execute(submit)?.session();
     if is_detached {
         detach::report(&client.execute(Status::new(session))?, out);

@@ -177,6 +177,18 @@ impl Script {
         }
     }
 
+    /// A person has the commit tried again, or gives up on it.
+    pub fn after_failed_commit(&self, dice: &mut Dice) -> Body {
+        let actor = self.actor(ActorKind::Human);
+        match dice.below(4) {
+            0 => Body::CancelRequested(CancelRequested {
+                actor,
+                by_signal: false,
+            }),
+            _ => Body::ResumeRequested(BareCommand { actor }),
+        }
+    }
+
     pub fn take_over(&self) -> Vec<Body> {
         vec![
             Body::Interrupted(Interrupted {

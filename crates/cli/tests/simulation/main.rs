@@ -71,6 +71,8 @@ fn plans_lanes_and_gc_keep_the_promises_too() {
         "removed worktree",
         "kept worktree",
         "unreadable worktree",
+        "saved work",
+        "retried commit",
     ];
     live_through(seeds(100), |world| world.with_plan(), &expected);
 }

@@ -120,11 +120,13 @@ impl History {
         }
     }
 
-    /// The names of the files in any worktree, and on any branch of any clone.
+    /// The names of the files in any worktree, on any branch of any clone, and in saved work.
     fn reachable(&self) -> String {
         self.repo.sh(
             "find $HOME -name 'work-*'; for clone in ../repo*; do git -C $clone log --branches \
-             --name-only --format=; done",
+             --name-only --format=; for saved in $(find $PWD/$clone/.git -name '*.bundle'); do git \
+             -C $clone fetch -q $saved HEAD; git -C $clone show --name-only --format= FETCH_HEAD; \
+             done; done",
         )
     }
 }

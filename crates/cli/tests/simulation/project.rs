@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_engine::internal::{Fate, Remains, expired_texts, fate_of_worktree};
+use lanelog_engine::internal::{
+    Commits, Fate, Remains, expired_texts, fate_of_worktree, why_in_use,
+};
 use lanelog_engine::plan::{Candidate, Lane, Plan, has_work};
 use lanelog_engine::{Part, State};
 use lanelog_events::store::{Query, Record, Store, StoreError};
 use lanelog_events::{
-    ActorKind, Answer, ApprovalAnswered, Body, Closure, Digest, Event, Fact, LaneId, LaneSpec,
-    LaneState, LayerName, LayerObserved, LayerSeen, MergeRequested, Millis, Oid, Outlook,
-    PlanChange, PlanId, PlanProposed, PurgeRequested, RepoPath, SessionId, SessionKind, Settled,
-    TextRef, Timestamp, Usage,
+    ActorKind, Answer, ApprovalAnswered, Body, Digest, Event, Fact, LaneId, LaneSpec, LaneState,
+    LayerName, LayerObserved, LayerSeen, MergeRequested, Millis, Oid, Outlook, PlanChange, PlanId,
+    PlanProposed, PurgeRequested, RepoPath, SessionId, SessionKind, Settled, TextRef, Timestamp,
+    Usage,
 };
 use lanelog_host::Runtime;
 
@@ -41,6 +43,8 @@ pub struct Project {
     briefs: Vec<TextRef>,
     /// The lanes' runs whose worktrees `gc` has removed.
     pub removed: BTreeSet<SessionId>,
+    /// Those of them whose uncommitted work it saved first.
+    pub saved: BTreeSet<SessionId>,
     collections: usize,
     pub is_finished: bool,
 }
@@ -62,6 +66,7 @@ impl Project {
             built: BTreeMap::new(),
             briefs: Vec::new(),
             removed: BTreeSet::new(),
+            saved: BTreeSet::new(),
             collections: 0,
             is_finished: false,
         }
@@ -190,6 +195,7 @@ impl Project {
             candidate: candidate.asked,
             seen,
             output: None,
+            branch: None,
         })
     }
 
@@ -219,15 +225,27 @@ impl Project {
             .collect::<Result<Vec<_>, _>>()?;
         for (session, worktree) in worktrees(&log) {
             parts.push(Part::Session(session));
-            let Some(settled) = worktree.settled.filter(|_| worktree.has_ended) else {
+            let state = hands.runtime.read(&[Part::Session(session)])?;
+            let run = state.sessions[&session].run.as_deref();
+            let has_ended = run.is_some_and(|run| why_in_use(run).is_none());
+            let Some(settled) = worktree.settled.filter(|_| has_ended) else {
                 continue;
             };
-            let remains = Remains {
-                is_merged: self.history.contains(&commit_of(session)),
-                has_moved: false,
-                only_here: worktree.ignored,
+            let commits = match &settled.commit {
+                Some(commit) if self.history.contains(commit) => Commits::Merged,
+                Some(_) => Commits::Unmerged,
+                None => Commits::None,
             };
-            if fate_of_worktree(&settled, remains) == Fate::Remove {
+            let remains = Remains {
+                commits,
+                only_here: worktree.ignored,
+                ..Remains::default()
+            };
+            let fate = fate_of_worktree(&settled, remains);
+            if fate == Fate::SaveAndRemove {
+                self.saved.insert(session);
+            }
+            if !matches!(fate, Fate::Keep(_)) {
                 self.removed.insert(session);
             }
         }
@@ -271,7 +289,6 @@ pub struct Worktree {
     pub has_work: bool,
     pub ignored: Vec<RepoPath>,
     settled: Option<Settled>,
-    has_ended: bool,
 }
 
 pub fn worktrees(log: &[Event]) -> BTreeMap<SessionId, Worktree> {
@@ -289,9 +306,7 @@ pub fn worktrees(log: &[Event]) -> BTreeMap<SessionId, Worktree> {
                 worktree.ignored = finished.ignored.clone();
             }
             Body::Settled(settled) => worktree.settled = Some(settled.clone()),
-            Body::Closed(closed) => {
-                worktree.has_ended = closed.result.closure != Closure::WaitingForInput;
-            }
+
             _ => {}
         }
     }

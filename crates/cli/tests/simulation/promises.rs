@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 
 use lanelog_events::store::{Query, Record};
-use lanelog_events::{ActorKind, Body, Closure, Digest, Event, Seq, SessionId, TextRef};
+use lanelog_events::{
+    ActorKind, Body, Closure, Digest, Event, Seq, SessionId, Task, TaskRequested, TextRef,
+};
 use lanelog_replay::{Range, replay};
 
 use crate::cast::Work;
@@ -19,6 +21,9 @@ fn promise(holds: bool, broken: &str) -> Result<(), Box<dyn Error>> {
 struct Story {
     is_overridden: bool,
     delivered: Option<Digest>,
+    /// Its work was approved, and then the commit failed.
+    has_failed_to_commit: bool,
+    is_delivering: bool,
     final_envelopes: usize,
 }
 
@@ -29,13 +34,17 @@ fn check_work_is_kept(world: &mut World, log: &[Event]) -> Result<(), Box<dyn Er
     };
     for (session, worktree) in worktrees(log) {
         let is_merged = project.history.contains(&commit_of(session));
-        let is_only_copy = !worktree.ignored.is_empty() || (worktree.has_work && !is_merged);
+        let is_saved = project.saved.contains(&session);
+        let is_only_copy =
+            !worktree.ignored.is_empty() || (worktree.has_work && !is_merged && !is_saved);
         let is_removed = project.removed.contains(&session);
         promise(
             !(is_removed && is_only_copy),
             "gc removed the only copy of some work",
         )?;
-        if is_removed {
+        if is_saved {
+            world.meet("saved work");
+        } else if is_removed {
             world.meet("removed worktree");
         } else if is_merged && is_only_copy {
             world.meet("kept worktree");
@@ -114,7 +123,34 @@ fn check_all(world: &mut World) -> Result<(), Box<dyn Error>> {
                 story.is_overridden = true;
                 world.meet("override");
             }
-            Body::Settled(settled) => story.delivered = settled.tree,
+            Body::TaskRequested(TaskRequested { task }) => {
+                promise(
+                    story.final_envelopes == 0,
+                    "a run goes on after its final envelope",
+                )?;
+                story.is_delivering = matches!(
+                    task,
+                    Task::Settle {
+                        closure: Closure::Success,
+                        ..
+                    }
+                );
+                if std::mem::take(&mut story.has_failed_to_commit) {
+                    promise(
+                        !matches!(task, Task::Agent(_)),
+                        "a failed commit starts the agent again",
+                    )?;
+                    world.meet("retried commit");
+                }
+            }
+            Body::Settled(settled) => {
+                story.delivered = settled.tree;
+                story.has_failed_to_commit = story.is_delivering && settled.failure.is_some();
+            }
+            Body::Closed(closed) if story.has_failed_to_commit => promise(
+                closed.result.closure == Closure::Error,
+                "a failed commit is no error",
+            )?,
             Body::Closed(closed) if closed.result.closure != Closure::WaitingForInput => {
                 let is_clean = story.delivered == Some(world.script.tree(Work::Good));
                 promise(

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use lanelog_engine::internal::awaits_commit;
 use lanelog_engine::{Part, State};
 use lanelog_events::store::{Store, StoreError};
 use lanelog_events::{Digest, Event, SessionId, Stage, Timestamp};
@@ -163,7 +164,11 @@ impl<'a> World<'a> {
                 };
             };
             let run = session.run.as_ref().expect("a session starts with its run");
-            has_ended = run.stage == Stage::Done;
+            if awaits_commit(run) {
+                player.carrier = Some(process);
+                return vec![script.after_failed_commit(dice)];
+            }
+            has_ended = run.stage == Stage::Done && run.task.is_none();
             let awaits_conductor = player.lane.is_some() && run.is_interrupted;
             if (player.carrier.is_none() || awaits_conductor) && run.task.is_some() {
                 player.carrier = Some(process);

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use lanelog_events::{
     Body, CandidateRequested, ChecksOverall, CommandRefused, Conflict, Digest, Finding, FindingId,
-    Freshness, Kind, Layer, LayerConcluded, LayerName, LayerObserved, LayerSeen, LayerStatus, Oid,
-    RefusalCode, Remark, RepairEnded, RepairOpened, RepoPath, Sighting, SightingsUpdated,
-    SourceName, Surface, Tier, Verdict, text,
+    Freshness, Kind, Layer, LayerConcluded, LayerName, LayerObserved, LayerSeen, LayerStatus,
+    RefusalCode, Remark, RepairEnded, RepairOpened, Sighting, SightingsUpdated, SourceName,
+    Surface, Tier, Verdict, text,
 };
 
 use super::{Candidate, Next, clean_run, refuse};
@@ -73,21 +73,13 @@ fn remember(findings: &[Finding], scene: &Scene) -> Body {
 }
 
 impl Next {
-    fn conclude(&mut self, layer: Layer, commit: Option<Oid>, conflicted: Vec<RepoPath>) {
-        self.decide(Body::LayerConcluded(LayerConcluded {
-            plan: self.plan.id.clone(),
-            layer,
-            commit,
-            conflicted,
-        }));
-    }
-
     pub(super) fn score(&mut self, observed: &LayerObserved, scene: &Scene) {
         let LayerObserved {
             name,
             candidate,
             seen,
             output,
+            branch,
         } = observed;
         if !self
             .plan
@@ -179,11 +171,18 @@ impl Next {
             self.decisions.push(remember(&layer.findings, scene));
         }
         let is_unbuilt = *name == LayerName::Construction && layer.status != LayerStatus::Passed;
-        self.conclude(layer, built, Vec::from_iter(conflicted));
+        self.decide(Body::LayerConcluded(LayerConcluded {
+            plan: self.plan.id.clone(),
+            layer,
+            commit: built,
+            conflicted: Vec::from_iter(conflicted),
+            branch: branch.clone(),
+        }));
         for name in LayerName::ALL[1..].iter().copied().filter(|_| is_unbuilt) {
             let reason = Some("there is no merged tree".to_owned());
-            self.conclude(
-                Layer {
+            self.decide(Body::LayerConcluded(LayerConcluded {
+                plan: self.plan.id.clone(),
+                layer: Layer {
                     name,
                     status: LayerStatus::Skipped,
                     reason,
@@ -191,9 +190,10 @@ impl Next {
                     output: None,
                     findings: Vec::new(),
                 },
-                None,
-                Vec::new(),
-            );
+                commit: None,
+                conflicted: Vec::new(),
+                branch: None,
+            }));
         }
     }
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
     Actor, ActorKind, Answer, Approval, ApprovalAnswered, ApprovalId, ApprovalRequested,
-    ApprovalResolved, Artifact, Body, CommandRefused, Digest, Fact, LaneDefined, LaneId,
-    LaneRemoved, LaneSpec, LaneState, PlanChange, PlanDrafted, PlanId, PlanProposed, PlanRevised,
-    PlanSpec, RefusalCode, Resolution, RunDismissed, text,
+    ApprovalResolved, Artifact, Body, CommandRefused, Digest, Fact, LaneChanged, LaneDefined,
+    LaneId, LaneRemoved, LaneSpec, LaneState, PlanChange, PlanDrafted, PlanId, PlanProposed,
+    PlanRevised, PlanSpec, RefusalCode, Resolution, RunDismissed, text,
 };
 
 use super::{Next, refuse};
@@ -184,7 +184,10 @@ impl Next {
         }
         self.resolve(Resolution::Withdrawn, None);
         if is_person {
-            self.revise(&spec, retried);
+            match retried.and_then(|id| self.awaiting_commit(id)) {
+                Some(standing) => self.retry_commit(standing),
+                None => self.revise(&spec, retried),
+            }
             return Ok(());
         }
         let approval = Approval {
@@ -207,6 +210,21 @@ impl Next {
         }));
         self.decide(Body::ApprovalRequested(ApprovalRequested { approval }));
         Ok(())
+    }
+
+    fn awaiting_commit(&self, id: &LaneId) -> Option<LaneChanged> {
+        let standing = &self.plan.lanes.get(id)?.standing;
+        standing.awaits_commit.then(|| standing.clone())
+    }
+
+    /// The lane keeps its run, and with that its work.
+    fn retry_commit(&mut self, standing: LaneChanged) {
+        self.decide(Body::LaneChanged(LaneChanged {
+            state: LaneState::Pending,
+            reason: Some("its work is kept; `lanelog conduct` commits it".to_owned()),
+            ..standing
+        }));
+        self.explain_waits(None);
     }
 
     fn resolve(&mut self, decision: Resolution, actor: Option<&Actor>) {
@@ -257,7 +275,10 @@ impl Next {
             .lanes
             .get(id)
             .map(|lane| &lane.standing)
-            .filter(|standing| !matches!(standing.state, LaneState::Completed | LaneState::Failed));
+            .filter(|standing| {
+                let has_ended = matches!(standing.state, LaneState::Completed | LaneState::Failed);
+                !has_ended || standing.awaits_commit
+            });
         if let Some(session) = standing.and_then(|standing| standing.session) {
             self.decide(Body::RunDismissed(RunDismissed { session }));
         }
@@ -301,5 +322,55 @@ impl Next {
             }));
         }
         self.explain_waits(None);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::{Scenario, sample};
+
+    fn standing(scenario: &Scenario) -> LaneChanged {
+        let session = &scenario.state.sessions[&PlanId::new("p").session()];
+        let lanes = &session.plan.as_ref().unwrap().lanes;
+        lanes[&LaneId::new("x")].standing.clone()
+    }
+
+    fn failed(awaits_commit: bool, change: fn(LaneId) -> PlanChange) -> Scenario {
+        let add = sample::add_lane("p", "x", ActorKind::Human);
+        let Body::PlanProposed(proposed) = add.clone() else {
+            unreachable!()
+        };
+        let scenario = Scenario::plan("p").given(add);
+        let failed = LaneChanged {
+            state: LaneState::Failed,
+            session: Some(sample::session("run")),
+            awaits_commit,
+            ..standing(&scenario)
+        };
+        let change = Fact::new(change(LaneId::new("x")));
+        scenario
+            .decided(Body::LaneChanged(failed))
+            .when(Body::PlanProposed(PlanProposed { change, ..proposed }))
+    }
+
+    #[test]
+    fn a_retry_keeps_the_run_only_of_a_lane_that_awaits_its_commit() {
+        for (awaits_commit, session) in [(true, Some(sample::session("run"))), (false, None)] {
+            let standing = standing(&failed(awaits_commit, PlanChange::Retry));
+            assert_eq!(
+                (standing.state, standing.session),
+                (LaneState::Pending, session)
+            );
+        }
+    }
+
+    #[test]
+    fn to_remove_a_lane_that_awaits_its_commit_ends_its_run() {
+        for awaits_commit in [true, false] {
+            let decisions = failed(awaits_commit, PlanChange::Remove).decisions;
+            let is_dismissal = |decision: &Body| matches!(decision, Body::RunDismissed(_));
+            assert_eq!(decisions.iter().any(is_dismissal), awaits_commit);
+        }
     }
 }

@@ -91,7 +91,7 @@ impl Next {
         let holds_base = |lane: &Lane| {
             !lane.is_merged
                 && lane.standing.session.is_some()
-                && lane.standing.state != LaneState::Failed
+                && (lane.standing.state != LaneState::Failed || lane.standing.awaits_commit)
         };
         let has_new_work = self.plan.lanes.values().any(wants_carrying);
         if has_new_work

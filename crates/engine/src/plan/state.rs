@@ -43,6 +43,8 @@ pub struct Candidate {
     pub layers: Vec<Layer>,
     pub repair: Option<SessionId>,
     pub is_merged: bool,
+    /// The branch that has its commit.
+    pub branch: Option<String>,
 }
 
 refers! { Plan { draft, approval } }
@@ -145,6 +147,7 @@ impl Plan {
                     commit: None,
                     checks: None,
                     logged_out: false,
+                    awaits_commit: false,
                 };
                 if self
                     .lanes
@@ -181,6 +184,7 @@ impl Plan {
                     layers: Vec::new(),
                     repair: None,
                     is_merged: false,
+                    branch: None,
                 });
             }
             Body::PlanMerged(merged) => {
@@ -206,6 +210,7 @@ impl Candidate {
             Body::LayerConcluded(concluded) => {
                 if concluded.layer.name == LayerName::Construction {
                     self.commit = concluded.commit.clone();
+                    self.branch = concluded.branch.clone();
                     self.conflicted = concluded.conflicted.clone();
                 }
                 self.layers.push(concluded.layer.clone());

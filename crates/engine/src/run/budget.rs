@@ -38,6 +38,8 @@ impl Run {
             .terms
             .budgets
             .time
+            // A signer that hung may have used up the time, and that must not cost the work.
+            .filter(|_| !self.owes_commit)
             .filter(|_| self.is_on_the_clock() && !self.is_settling())?
             .0;
         let point = if self.warned.contains(&Budget::Time) {

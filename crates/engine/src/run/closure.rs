@@ -7,6 +7,7 @@ use lanelog_events::{
     WitnessedCheck,
 };
 
+use super::worktree::failed_to_be_made;
 use super::{Next, Run};
 
 const EXIT_REFUSED: u8 = 1;
@@ -123,8 +124,9 @@ impl Next<'_> {
             Some(Task::Settle { closure, .. }) => closure != Closure::WaitingForInput,
             _ => false,
         };
+        let has_ended = self.run.stage == Stage::Done && !self.may_retry_commit();
         match request.by_signal {
-            _ if is_final || self.run.stage == Stage::Done => {
+            _ if is_final || has_ended => {
                 return Err(self.wrong_stage("cancel"));
             }
             true => self.settle(
@@ -179,6 +181,11 @@ impl Next<'_> {
             ),
             _ => (closure, reason, exit_code),
         };
+        let can_be_resumed = closure == Closure::Error && self.run.offers_retry();
+        let reason = match reason {
+            Some(reason) if can_be_resumed => Some(self.with_way_to_retry(&reason)),
+            reason => reason,
+        };
         if closure != Closure::WaitingForInput {
             self.enter(Stage::Done);
             // The run needed its prompts until now, whatever the configuration says of keeping
@@ -192,7 +199,7 @@ impl Next<'_> {
                     !self.run.terms.settings.record_prompts && self.run.terms.lane.is_none()
                 });
             let texts: Vec<TextRef> = brief.filter_map(Passage::text).collect();
-            if !texts.is_empty() {
+            if !texts.is_empty() && !can_be_resumed {
                 self.decisions
                     .push(Body::TextsPurged(TextsPurged { texts }));
             }
@@ -216,6 +223,7 @@ impl Next<'_> {
                     .workplace
                     .berth
                     .as_ref()
+                    .filter(|_| !failed_to_be_made(run, closure))
                     .map(|berth| berth.branch.clone()),
             },
             findings: delivery

@@ -184,6 +184,7 @@ impl Next<'_> {
                 commit: result.and_then(|result| result.deliverable.commit.clone()),
                 checks,
                 logged_out: login.is_some(),
+                awaits_commit: result.is_some() && run.offers_retry(),
             }));
         }
     }

@@ -4,8 +4,10 @@ mod approval;
 mod budget;
 mod closure;
 mod lane;
+pub(crate) mod retry;
 mod rounds;
 mod state;
+pub(crate) mod subject;
 pub(crate) mod undelivered;
 mod verify;
 pub(crate) mod worktree;
@@ -88,6 +90,7 @@ impl Next<'_> {
             (Body::CancelRequested(request), _) => self.cancel(request)?,
             (Body::CloseRequested(_), _) => self.halt()?,
             (Body::ResumeRequested(_), Some(task)) if self.run.is_interrupted => self.take_up(task),
+            (Body::ResumeRequested(_), None) if self.may_retry_commit() => self.retry_commit(),
             (Body::ResumeRequested(_), _) => return Err(self.wrong_stage("resume")),
             (
                 Body::Settled(settled),
@@ -110,7 +113,7 @@ impl Next<'_> {
             (Body::AgentFinished(finished), Some(Task::Agent(assignment))) => {
                 self.after_agent(finished, assignment)
             }
-            (Body::ArtifactObserved(artifact), Some(Task::Diff)) => self.seek_approval(artifact),
+            (Body::ArtifactObserved(artifact), Some(Task::Diff)) => self.after_diff(artifact),
             (_, Some(Task::Gate { .. })) => self.verify(),
             _ => {}
         }

@@ -4,12 +4,13 @@
 use std::collections::BTreeSet;
 
 use lanelog_events::{
-    AgentEnding, AgentIdentified, Approval, ApprovalId, Assignment, Body, Budget, Delivery,
-    Envelope, Event, Fact, LaneState, Millis, Pin, Refers, RepoPath, Rules, RunTerms, RunUsage,
-    Seq, Stage, Task, TaskRequested, TextRef, Timestamp, Usage, refers,
+    AgentEnding, AgentIdentified, Approval, ApprovalId, Assignment, Body, Budget, Closure,
+    Delivery, Envelope, Event, Fact, LaneState, Millis, Pin, Refers, RepoPath, Resolution, Rules,
+    RunTerms, RunUsage, Seq, Stage, Task, TaskRequested, TextRef, Timestamp, Usage, refers,
 };
 use serde::{Deserialize, Serialize};
 
+use super::retry::{ApprovedWork, owes_commit_after};
 use super::undelivered::is_undelivered_notice;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +35,10 @@ pub struct Run {
     pub question: Option<String>,
     pub approval: Option<Approval>,
     pub(super) resolved: Vec<ApprovalId>,
+    /// Until the files are gated again, or the agent goes back to work.
+    pub(super) approved: Option<ApprovedWork>,
+    /// Its commit has failed, and nobody has given up on it.
+    pub(super) owes_commit: bool,
     pub(super) delivery: Option<(Seq, Delivery)>,
     pub(super) was_gated_again: bool,
     pub(super) lane_state: Option<LaneState>,
@@ -73,6 +78,8 @@ impl Run {
             question: None,
             approval: None,
             resolved: Vec::new(),
+            approved: None,
+            owes_commit: false,
             delivery: None,
             was_gated_again: false,
             lane_state: None,
@@ -179,9 +186,12 @@ impl Run {
                 self.delivery = Some((event.seq, Delivery::clone(delivery)))
             }
             Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),
-            Body::ApprovalResolved(_) => self
-                .resolved
-                .extend(self.approval.take().map(|approval| approval.id)),
+            Body::ApprovalResolved(resolved) => self.close_approval(resolved.decision),
+            Body::Settled(settled) => {
+                if let Some(Task::Settle { closure, .. }) = self.task {
+                    self.owes_commit = owes_commit_after(self, closure, settled.failure.as_deref());
+                }
+            }
             Body::LaneChanged(changed) => {
                 self.lane_state = Some(changed.state);
                 self.is_interrupted |= changed.state == LaneState::Pending;
@@ -195,7 +205,24 @@ impl Run {
         }
     }
 
+    fn close_approval(&mut self, decision: Resolution) {
+        let Some(approval) = self.approval.take() else {
+            return;
+        };
+        self.resolved.push(approval.id);
+        if decision == Resolution::Approve {
+            self.approved = Some(ApprovedWork {
+                tree: approval.artifact.tree,
+                reason: None,
+            });
+        }
+    }
+
     fn take_on(&mut self, task: &Task, seq: Seq) {
+        // A run that was done is taken up again, so its lane must hear how it ends this time.
+        if self.stage == Stage::Done {
+            self.lane_state = None;
+        }
         self.task = Some(task.clone());
         self.task_seq = seq;
         self.is_interrupted = false;
@@ -204,8 +231,22 @@ impl Run {
             Task::Agent(assignment) => {
                 self.was_told_of_undelivered |= assignment.brief.iter().any(is_undelivered_notice);
                 self.assignment = Some(assignment.clone());
+                self.approved = None;
+                self.owes_commit = false;
             }
-            Task::Gate { again } => self.was_gated_again = *again,
+            Task::Gate { again } => {
+                self.was_gated_again = *again;
+                self.approved = None;
+            }
+            Task::Settle {
+                closure: Closure::Success,
+                reason,
+                ..
+            } => {
+                if let Some(approved) = &mut self.approved {
+                    approved.reason = reason.clone();
+                }
+            }
             Task::Diff | Task::Settle { .. } => {}
         }
     }

@@ -88,7 +88,9 @@ impl Next<'_> {
                 .run
                 .assignment
                 .as_ref()
-                .is_some_and(|assignment| round < assignment.last_round);
+                .is_some_and(|assignment| round < assignment.last_round)
+// To retry a commit starts no agent.
+&& !self.run.owes_commit;
             // No work of the agent's can make a check run that cannot.
             let goes_back = verdict == Verdict::Blocked
                 && has_rounds_left

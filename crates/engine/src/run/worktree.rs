@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{Assignment, LaneTerms, RepoPath, Task};
+use lanelog_events::{Assignment, Closure, LaneTerms, RepoPath, Rules, Task};
 
 use super::Run;
 use crate::PathMatcher;
@@ -44,9 +44,15 @@ pub fn starts_over(run: &Run) -> bool {
     is_first_round && run.terms.workplace.berth.is_some() && !run.terms.agent.abilities().resumes
 }
 
+/// Whether the run ends in an error before any agent was let in, as when `setup` fails.
+/// Its worktree and its branch then hold nobody's work, and go at once.
+pub fn failed_to_be_made(run: &Run, closure: Closure) -> bool {
+    closure == Closure::Error && run.pin.is_none() && run.rules >= Rules::REAL_PROJECTS
+}
+
 #[cfg(test)]
 mod tests {
-    use lanelog_events::{Closure, Dialect, RunTerms, text};
+    use lanelog_events::{Body, Dialect, HostFailed, RunTerms, WorktreePrepared, text};
 
     use super::*;
     use crate::run::Policy;
@@ -83,6 +89,27 @@ mod tests {
         assert!(resets(sample::worktree_terms()));
         assert!(!resets(remembering));
         assert!(!resets(sample::terms()));
+    }
+
+    #[test]
+    fn a_failed_setup_leaves_no_branch_and_a_later_error_does() {
+        let branch = |scenario: Scenario| {
+            let ended = scenario.given(sample::settled(None));
+            let result = ended.the_run().result.clone().unwrap();
+            result.deliverable.branch
+        };
+        let begun = || Scenario::run(sample::worktree_terms());
+        let setup = Body::WorktreePrepared(WorktreePrepared {
+            failure: Some("its setup exited 1".to_owned()),
+            ..WorktreePrepared::default()
+        });
+        let reason = "git failed".to_owned();
+        let later = begun()
+            .given(sample::submit("go"))
+            .given(Body::HostFailed(HostFailed { reason }));
+        assert_eq!(branch(begun().given(setup.clone())), None);
+        assert!(branch(begun().under(Rules::EARNED_PASS).given(setup)).is_some());
+        assert!(branch(later).is_some());
     }
 
     #[test]

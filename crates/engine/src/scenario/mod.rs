@@ -7,7 +7,7 @@ use lanelog_events::{
     SessionId, SessionKind, Settings, Timestamp,
 };
 
-use crate::run::Run;
+use crate::run::{Policy, Run};
 use crate::{Session, State, decide, evolve};
 
 pub struct Scenario {
@@ -38,6 +38,16 @@ impl Scenario {
     /// A run that waits for its request.
     pub fn run(terms: RunTerms) -> Self {
         Self::start(SessionKind::Run, sample::session("run")).given(Body::RunRequested(terms))
+    }
+
+    /// A run whose work on these files has passed and is approved, and which waits to be settled.
+    pub fn approved(terms: RunTerms, paths: &[&str]) -> Self {
+        let approval = Policy::default().approval(Some("on-green")).unwrap();
+        Self::run(RunTerms { approval, ..terms })
+            .given(sample::submit("go"))
+            .given(sample::agent_done())
+            .given_change(paths)
+            .given(sample::artifact(paths))
     }
 
     /// A plan to which nothing has been proposed.

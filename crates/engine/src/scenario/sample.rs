@@ -7,8 +7,8 @@ use lanelog_events::{
     GateRequest, Keyed, LaneId, LaneSpec, LaneTerms, Level, Lines, Millis, Oid, Place, PlanChange,
     PlanId, PlanMerged, PlanProposed, RELEASE, RepoPath, Report, Row, Rules, RunTerms, ScanOutcome,
     ScanTarget, ScannerExit, ScannerSpec, Scope, SecretHit, SecretsScanned, Seen, SessionId,
-    SessionKind, SessionStarted, Settings, SettingsOrigin, SourceName, SourceScanned, SourceScope,
-    Subject, Submitted, TextRef, Timestamp, Via, Workplace, WorktreeId,
+    SessionKind, SessionStarted, Settings, SettingsOrigin, Settled, SourceName, SourceScanned,
+    SourceScope, Subject, Submitted, TextRef, Timestamp, Via, Workplace, WorktreeId,
 };
 
 fn digest(text: &str) -> Digest {
@@ -197,6 +197,7 @@ pub fn terms() -> RunTerms {
         lane: None,
         key: None,
         settings: Fact::default(),
+        commit_message: None,
     }
 }
 
@@ -236,6 +237,18 @@ pub fn artifact(paths: &[&str]) -> Body {
         files: paths.iter().map(|path| RepoPath::new(path)).collect(),
         undone: Vec::new(),
         tree: tree(paths),
+    })
+}
+
+pub fn settled(failure: Option<&str>) -> Body {
+    Body::Settled(Settled {
+        tree: None,
+        files: Fact::default(),
+        commit: None,
+        failure: failure.map(str::to_owned),
+        teardown: None,
+        log_head: Digest::default(),
+        texts: String::new(),
     })
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, ChecksOverall, Ending, Finding, LaneId, Millis, Oid, PlanId, RepoPath, Seq, SessionId,
-    TextRef, Verdict, words,
+    Since, TextRef, Verdict, words,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -67,6 +67,9 @@ pub struct LayerConcluded {
     /// One that failed has conflict markers, and serves only a repair.
     pub commit: Option<Oid>,
     pub conflicted: Vec<RepoPath>,
+    /// For `construction`, the branch that has the commit.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub branch: Option<String>,
 }
 
 /// What the host saw when it carried out a layer.
@@ -77,6 +80,9 @@ pub struct LayerObserved {
     pub candidate: Seq,
     pub seen: LayerSeen,
     pub output: Option<TextRef>,
+    /// The branch that keeps the commit which was built.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub branch: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Checks, ChecksOverall, LaneId, LaneSpec, Oid, PlanId, SessionId, Timestamp, Usage,
-    WitnessedCheck, words,
+    Actor, Checks, ChecksOverall, LaneId, LaneSpec, Oid, PlanId, SessionId, Since, Timestamp,
+    Usage, WitnessedCheck, words,
 };
 
 words!(LaneState {
@@ -53,6 +53,9 @@ pub struct LaneChanged {
     pub checks: Option<ChecksOverall>,
     /// It is pending because its agent's login has expired.
     pub logged_out: bool,
+    /// Its work is approved and its commit has failed, so a retry only commits.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub awaits_commit: bool,
 }
 
 /// One run of a lane's checks.

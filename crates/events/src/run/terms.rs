@@ -24,6 +24,9 @@ pub struct RunTerms {
     pub lane: Option<LaneTerms>,
     pub key: Option<String>,
     pub settings: Fact<Settings>,
+    /// The message for its commit, if one was given.
+    #[serde(default, with = "Since::<2, Option<String>>")]
+    pub commit_message: Option<String>,
 }
 
 words!(

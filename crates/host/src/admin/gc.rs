@@ -12,7 +12,8 @@ use lanelog_system::scratch;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{AdminHandle, WorktreeSweep};
+use super::worktrees::claim_removal;
+use super::{AdminHandle, KeptWorktree, SavedWork, WorktreeSweep, saved};
 use crate::recorder::{Observer, Recorder};
 use crate::runtime::state_folder;
 use crate::workspace::Workspace;
@@ -23,10 +24,30 @@ use crate::{Error, ErrorCode, Result, now};
 pub struct Garbage {
     pub texts: Vec<TextRef>,
     pub bytes: u64,
-    /// Temporary files, texts that no event names, and the snapshots of other builds.
+    /// Temporary files, texts that no event names, the snapshots of other builds, and saved work
+    /// whose time is over.
     pub leftovers: Vec<PathBuf>,
     /// Those of runs that have ended, and those that a kill left. Their branches stay.
     pub worktrees: Vec<PathBuf>,
+}
+
+/// What `gc` leaves of runs.
+#[derive(Default)]
+pub struct Holdings {
+    pub kept: Vec<KeptWorktree>,
+    pub saved: Vec<SavedWork>,
+    /// The worktrees that go only once their work is saved.
+    pub to_save: Vec<PathBuf>,
+}
+
+impl Holdings {
+    pub(crate) fn of(workspace: &Workspace, sweep: &WorktreeSweep) -> Self {
+        Self {
+            kept: sweep.kept(workspace),
+            saved: SavedWork::all(workspace),
+            to_save: sweep.to_save(),
+        }
+    }
 }
 
 struct StoredText {
@@ -35,7 +56,7 @@ struct StoredText {
     last_named: Timestamp,
 }
 
-fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+pub(super) fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder)
         .into_iter()
         .flatten()
@@ -108,9 +129,14 @@ impl Collector<'_> {
             |path: &PathBuf| modified_at(path).is_some_and(|at| now().since(at) > Millis::DAY);
         let folders = ["tmp", "texts", "cache/state"].map(|folder| store.root().join(folder));
         let paths = folders.into_iter().flat_map(entries);
+        let expired = SavedWork::all(self.workspace)
+            .into_iter()
+            .filter(|saved| saved.expires <= now());
         paths
+            .chain(saved::unfinished(self.workspace))
             .filter(|path| !kept.contains(path) && is_abandoned(path))
             .chain(scratch::abandoned())
+            .chain(expired.map(|saved| saved.path))
             .collect()
     }
 
@@ -177,20 +203,24 @@ impl AdminHandle<'_> {
         Ok(())
     }
 
-    pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
+    /// Returns how the worktrees stood, with any whose work could not be saved among the kept ones.
+    pub fn remove(&mut self, garbage: &Garbage) -> Result<Option<WorktreeSweep>> {
         self.purge(&garbage.texts, Store::remove_text)?;
         let mut outcome = Ok(());
-        if !garbage.worktrees.is_empty() {
-            // Somebody may have gone to work in one since it was listed.
-            let sweep = WorktreeSweep::survey(self.workspace)?;
-            outcome = sweep.remove(self.workspace, &garbage.worktrees);
-        }
+        // These go first, so that work which is saved now cannot be taken for an older file.
         for path in &garbage.leftovers {
             let lock = scratch::lock_if_abandoned(path);
             if lock.is_some() || !scratch::is_named_so(path) {
                 outcome = outcome.and(remove_tree(path).map_err(Error::io(path)));
             }
         }
-        outcome
+        if garbage.worktrees.is_empty() {
+            return outcome.map(|()| None);
+        }
+        let _removing = claim_removal(self.workspace)?;
+        // Somebody may have gone to work in one since it was listed.
+        let mut sweep = WorktreeSweep::survey(self.workspace)?;
+        outcome.and(sweep.remove(self.workspace, &garbage.worktrees))?;
+        Ok(Some(sweep))
     }
 }

@@ -2,10 +2,12 @@
 
 mod gc;
 mod ingest;
+mod saved;
+mod tenancy;
 mod worktrees;
 
 pub(crate) use gc::Collector;
-pub use gc::Garbage;
+pub use gc::{Garbage, Holdings};
 pub use ingest::{IngestOptions, Ingested};
 use lanelog_events::{
     Body, Digest, Disposition, Event, Keyed, LogSalvaged, Mark, MarkRequested, Millis,
@@ -13,7 +15,9 @@ use lanelog_events::{
 };
 use lanelog_scan::lines::{Text, Wanted, unmarked};
 use lanelog_system::files::{OnDisk, read_cited};
-pub(crate) use worktrees::WorktreeSweep;
+pub use saved::SavedWork;
+pub(crate) use worktrees::{Discard, WorktreeSweep};
+pub use worktrees::{Discarded, KeptWorktree};
 
 use crate::config::{SharedEntry, update_shared_mark};
 use crate::recorder::Recorder;

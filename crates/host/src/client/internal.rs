@@ -11,13 +11,14 @@ use serde_json::Value;
 
 use super::steer::Order;
 use super::{Accepted, Client, Command};
+pub use crate::admin::{Discarded, Holdings, KeptWorktree, SavedWork};
 use crate::config::{LaneEntry, PlanFile};
 use crate::plan::{ConductOptions, Conducted, Proposed, Repaired};
 use crate::provider::wire::Refusal;
 use crate::provider::{
     Candidate, EditOutcome, EditRequest, Evaluation, Inspection, Proposal, ProviderStatus, Trial,
 };
-use crate::run::{RunCommand, RunOptions};
+use crate::run::{CommitOptions, RunCommand, RunOptions};
 use crate::{Garbage, GateOptions, IngestOptions, Ingested, Result};
 
 /// Each entry is a command's fields, its reply, and how a client carries it out.
@@ -45,7 +46,7 @@ macro_rules! commands {
 commands! {
     /// Opens a run that has no request yet.
     OpenRun<'a> { options: &'a RunOptions } -> Accepted
-        = |client| client.start(options, Order::Join);
+        = |client| client.start(options, &CommitOptions::default(), Order::Join);
     JoinRun { session: SessionId } -> Accepted
         = |client| client.steer(session, Order::Join);
     /// Gives an open run its request, and is refused if it has one.
@@ -97,8 +98,11 @@ commands! {
         = |client| client.host.pause(length);
     Reload {} -> Vec<Event>
         = |client| client.host.reload();
-    RemoveGarbage<'a> { garbage: &'a Garbage } -> ()
-        = |client| client.host.remove(garbage);
+    RemoveGarbage<'a> { garbage: &'a Garbage } -> Holdings
+        = |client| client.host.collect(garbage);
+    /// Removes a run's worktree and its saved work, whatever they hold.
+    DiscardRun { session: SessionId } -> Discarded
+        = |client| client.host.discard(session);
     Salvage {} -> Option<LogSalvaged>
         = |client| client.host.salvage();
     WriteOffLostTexts {} -> Vec<TextRef>

@@ -5,7 +5,7 @@ use lanelog_events::{Answer, Envelope, Millis, SessionId, Usd};
 use super::steer::Order;
 use super::{Accepted, Client, Command, Next};
 use crate::Result;
-use crate::run::{RunCommand, RunOptions, RunStatus, check_words};
+use crate::run::{CommitOptions, RunCommand, RunOptions, RunStatus, check_words};
 
 /// Starts a run, as `lanelog run` does. What is not set comes from the configuration and policy.
 #[must_use]
@@ -13,6 +13,7 @@ use crate::run::{RunCommand, RunOptions, RunStatus, check_words};
 pub struct Submit {
     request: String,
     options: RunOptions,
+    commit: CommitOptions,
 }
 
 impl Submit {
@@ -20,6 +21,7 @@ impl Submit {
         Self {
             request: request.into(),
             options: RunOptions::default(),
+            commit: CommitOptions::default(),
         }
     }
 
@@ -43,6 +45,18 @@ impl Submit {
     /// Works on a branch and in a worktree of its own, and delivers a commit.
     pub fn in_worktree(mut self) -> Self {
         self.options.worktree = true;
+        self
+    }
+
+    /// The new branch for its commit. It needs [`in_worktree`](Self::in_worktree).
+    pub fn branch(mut self, name: &str) -> Self {
+        self.commit.branch = Some(name.to_owned());
+        self
+    }
+
+    /// The message for its commit. It needs [`in_worktree`](Self::in_worktree).
+    pub fn message(mut self, message: &str) -> Self {
+        self.commit.message = Some(message.to_owned());
         self
     }
 
@@ -83,16 +97,25 @@ impl Command for Submit {
 
     fn internal_execute(self, client: &mut Client) -> Result<Accepted> {
         check_words("request", &self.request)?;
-        client.start(&self.options, Order::Request(&|| Ok(self.request.clone())))
+        client.start(
+            &self.options,
+            &self.commit,
+            Order::Request(&|| Ok(self.request.clone())),
+        )
     }
 }
 
 impl Client {
     /// Opens a run, or finds the one that the key names, and gives it its first order.
-    pub(super) fn start(&mut self, options: &RunOptions, order: Order) -> Result<Accepted> {
+    pub(super) fn start(
+        &mut self,
+        options: &RunOptions,
+        commit: &CommitOptions,
+        order: Order,
+    ) -> Result<Accepted> {
         let after = self.host.last_seq()?;
         let mut carrier = self.new_carrier()?;
-        let session = carrier.start_run(options)?.session;
+        let session = carrier.start_run_for(options, commit)?.session;
         self.carriers.entry(session).or_insert(carrier);
         let mut accepted = self.steer(session, order).inspect_err(|_| {
             self.carriers.remove(&session);
@@ -195,7 +218,7 @@ impl Command for Cancel {
     }
 }
 
-/// Takes up a run that was interrupted. It changes nothing in any other.
+/// Takes up a run that was interrupted, or whose commit has failed. It changes nothing in any other.
 #[must_use]
 #[non_exhaustive]
 pub struct Resume(SessionId);

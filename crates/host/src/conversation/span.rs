@@ -158,7 +158,7 @@ impl Span {
                 .is_some_and(|origin| origin.is_new(&workspace.worktree));
             let is_touched = match standing {
                 Standing::AwaitsStop => true,
-                Standing::Untouched => is_new && !workspace.repo.is_on_lanelogs_branch()?,
+                Standing::Untouched => is_new && !workspace.repo.is_lanelogs()?,
                 Standing::Taken | Standing::Settled => false,
             };
             if is_touched {
@@ -197,7 +197,7 @@ impl Span {
         {
             if roots.contains(workspace.root())
                 && *standing != Standing::AwaitsStop
-                && !workspace.repo.is_on_lanelogs_branch()?
+                && !workspace.repo.is_lanelogs()?
             {
                 reached.push(workspace);
             }

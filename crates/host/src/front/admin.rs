@@ -1,10 +1,8 @@
 //! Commands that are one step in a short session.
 
-use std::path::PathBuf;
+use lanelog_events::{Disposition, Event, LogSalvaged, Millis, SessionId, TextRef};
 
-use lanelog_events::{Disposition, Event, LogSalvaged, Millis, RepoPath, TextRef};
-
-use crate::admin::{AdminHandle, Collector, WorktreeSweep};
+use crate::admin::{AdminHandle, Collector, Discard, Discarded, Holdings, WorktreeSweep};
 use crate::{Garbage, Host, IngestOptions, Ingested, Result};
 
 impl Host {
@@ -67,10 +65,31 @@ impl Host {
         self.collector().old_texts(age)
     }
 
-    /// The worktrees that `gc` would remove, but for these files in them. Internal.
+    /// What `gc` would leave of runs. Internal.
     #[doc(hidden)]
-    pub fn internal_kept_worktrees(&self) -> Result<Vec<(PathBuf, Vec<RepoPath>)>> {
-        Ok(WorktreeSweep::survey(&self.workspace)?.kept)
+    pub fn internal_holdings(&self) -> Result<Holdings> {
+        Ok(Holdings::of(
+            &self.workspace,
+            &WorktreeSweep::survey(&self.workspace)?,
+        ))
+    }
+
+    /// What to discard a run would remove. Internal.
+    #[doc(hidden)]
+    pub fn internal_to_discard(&self, session: SessionId) -> Result<Discarded> {
+        Ok(Discard::of(&self.workspace, session)?.what)
+    }
+
+    pub(crate) fn discard(&mut self, session: SessionId) -> Result<Discarded> {
+        Discard::of(&self.workspace, session)?.carry_out(&self.workspace)
+    }
+
+    /// Removes it, and tells what is left of runs.
+    pub(crate) fn collect(&mut self, garbage: &Garbage) -> Result<Holdings> {
+        match self.admin().remove(garbage)? {
+            Some(sweep) => Ok(Holdings::of(&self.workspace, &sweep)),
+            None => self.internal_holdings(),
+        }
     }
 
     /// One text, by its digest, a unique beginning of that, or its path.
@@ -79,6 +98,6 @@ impl Host {
     }
 
     pub fn remove(&mut self, garbage: &Garbage) -> Result<()> {
-        self.admin().remove(garbage)
+        self.admin().remove(garbage).map(drop)
     }
 }

@@ -5,6 +5,7 @@ use lanelog_engine::plan::{Plan, order};
 use lanelog_events::{Answer, LaneId, Oid, PlanChange, PlanId, SessionId, text};
 
 use crate::config::{LaneEntry, PlanFile};
+use crate::output::clipped;
 use crate::plan::{self, ConductOptions, Conducted, PlanHandle, Proposed, Repaired};
 use crate::recorder::{Observer, Recorder};
 use crate::run::RunOptions;
@@ -91,6 +92,15 @@ impl Host {
     pub fn lane_order(&mut self, jobs: u32) -> Result<Vec<Vec<LaneId>>> {
         let plans = plan::open_plans(&mut self.recorder)?;
         Ok(order(&plans.into_iter().cloned().collect::<Vec<_>>(), jobs))
+    }
+
+    /// What lies between two commits, with secrets redacted. Internal.
+    #[doc(hidden)]
+    pub fn internal_diff(&self, base: &Oid, commit: &Oid) -> Result<String> {
+        // The configuration may name secrets that have no shape of their own.
+        let _ = self.workspace.settings();
+        let diff = self.workspace.repo.patch(base, commit, &[])?;
+        clipped(&self.workspace.redactor, diff)
     }
 
     /// Whether `HEAD` is a branch's. Internal.

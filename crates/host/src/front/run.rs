@@ -4,7 +4,9 @@ use std::collections::btree_map::Entry;
 
 use lanelog_events::{Digest, Envelope, SessionId, SessionKind};
 
-use crate::run::{RunCommand, RunContext, RunHandle, RunOptions, RunStatus, Started};
+use crate::run::{
+    CommitOptions, RunCommand, RunContext, RunHandle, RunOptions, RunStatus, Started,
+};
 use crate::{Host, Result};
 
 impl Host {
@@ -31,6 +33,14 @@ impl Host {
 
     /// The run is idle until it is sent a request. This host carries it.
     pub fn start_run(&mut self, options: &RunOptions) -> Result<Started> {
+        self.start_run_for(options, &CommitOptions::default())
+    }
+
+    pub(crate) fn start_run_for(
+        &mut self,
+        options: &RunOptions,
+        commit: &CommitOptions,
+    ) -> Result<Started> {
         let session = match &options.key {
             Some(key) => {
                 SessionId::from_digest(&Digest::of_value(&(SessionKind::Run.id_tag(), key)))
@@ -38,8 +48,14 @@ impl Host {
             None => self.workspace.new_session()?,
         };
         self.runs.clear();
-        let (run, is_new) =
-            RunHandle::start(&self.workspace, session, options, None, self.run_context())?;
+        let (run, is_new) = RunHandle::start(
+            &self.workspace,
+            session,
+            options,
+            commit,
+            None,
+            self.run_context(),
+        )?;
         self.runs.insert(session, run);
         Ok(Started { session, is_new })
     }

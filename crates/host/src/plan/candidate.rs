@@ -69,6 +69,7 @@ impl LayerWork<'_> {
         let new = NewWorktree {
             name: &name,
             label: &format!("{name}-{}", self.candidate.asked),
+            branch: None,
             start: self
                 .candidate
                 .commit
@@ -87,7 +88,10 @@ impl LayerWork<'_> {
         if tree.is_prepared {
             worktree::tear_down(tree.launcher());
         }
-        made.site.clear(launcher)?;
+        match &seen {
+            Ok(_) => made.site.clear(launcher)?,
+            Err(_) => made.take_back(launcher),
+        }
         seen
     }
 
@@ -140,31 +144,36 @@ impl PlanHandle<'_> {
             if self.context.is_halted() {
                 return Err(Error::interrupted());
             }
-            let (seen, output) = match self.carry_layer(&plan, candidate, name, options) {
-                Ok(seen) => seen,
-                Err(error) if error.code == ErrorCode::Interrupted || is_interrupted() => {
-                    return Err(Error::interrupted());
-                }
-                Err(error) => {
-                    let reason = self.workspace.redactor.line(&error.message, 1000);
-                    (LayerSeen::Unrunnable(reason), None)
-                }
-            };
+            let mut branch = None;
+            let (seen, output) =
+                match self.carry_layer(&plan, candidate, name, options, &mut branch) {
+                    Ok(seen) => seen,
+                    Err(error) if error.code == ErrorCode::Interrupted || is_interrupted() => {
+                        return Err(Error::interrupted());
+                    }
+                    Err(error) => {
+                        let reason = self.workspace.redactor.line(&error.message, 1000);
+                        (LayerSeen::Unrunnable(reason), None)
+                    }
+                };
             self.tell(Body::LayerObserved(LayerObserved {
                 name,
                 candidate: candidate.asked,
                 seen,
                 output,
+                branch,
             }))?;
         }
     }
 
+    /// `branch` is set to the one that keeps a commit which the layer has built.
     fn carry_layer(
         &mut self,
         plan: &Plan,
         candidate: &Candidate,
         name: LayerName,
         options: &RunOptions,
+        branch: &mut Option<String>,
     ) -> Result<Seen> {
         let origin = self.workspace;
         let texts = ConfigTexts::in_commit(&origin.repo, &candidate.request.base)?;
@@ -176,9 +185,11 @@ impl PlanHandle<'_> {
             texts,
         };
         match name {
-            LayerName::Construction => {
-                layer.in_worktree(&mut |tree| construct::construct(&layer, tree))
-            }
+            LayerName::Construction => layer.in_worktree(&mut |tree| {
+                let built = construct::construct(&layer, tree)?;
+                *branch = Some(tree.workspace.branch().to_owned());
+                Ok(built)
+            }),
             LayerName::Checks => layer.in_worktree(&mut |tree| layer.gate(tree, self.recorder)),
             LayerName::CleanRun => clean_run::observe(&layer),
             LayerName::Reader => reader::read_tests(&layer, self.recorder, options),

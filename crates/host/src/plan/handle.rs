@@ -8,7 +8,7 @@ use lanelog_events::{
 use lanelog_system::sandbox;
 
 use crate::recorder::{Observer, Recorder, unless_refused};
-use crate::run::{Order, RunCommand, RunContext, RunHandle, unless_too_late};
+use crate::run::{RunContext, RunHandle};
 use crate::workspace::Workspace;
 use crate::{Error, ErrorCode, Result};
 
@@ -90,10 +90,7 @@ impl PlanHandle<'_> {
         let Ok(mut run) = RunHandle::open(self.workspace, session, RunContext::default()) else {
             return Ok(());
         };
-        if let Err(error) = run.steer(Order::Send(RunCommand::Cancel)) {
-            unless_too_late(error)?;
-        }
-        run.carry()
+        run.cancel()
     }
 
     /// For a run whose events a client follows by itself.

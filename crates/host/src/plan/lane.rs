@@ -4,7 +4,7 @@ use lanelog_events::{Body, LaneBroke, LaneScheduled, LaneSpec, LaneTerms, Sessio
 use lanelog_system::process::is_interrupted;
 
 use super::PlanHandle;
-use crate::run::{Order, Placement, RunHandle, RunOptions};
+use crate::run::{CommitOptions, Order, Placement, RunHandle, RunOptions};
 use crate::worktree::recorded_path;
 use crate::{Error, ErrorCode, Result};
 
@@ -60,8 +60,15 @@ impl PlanHandle<'_> {
         placement: Placement,
     ) -> Result<()> {
         let context = self.context.clone();
-        let (mut run, _) =
-            RunHandle::start(self.workspace, session, options, Some(placement), context)?;
+        let commit = CommitOptions::default();
+        let (mut run, _) = RunHandle::start(
+            self.workspace,
+            session,
+            options,
+            &commit,
+            Some(placement),
+            context,
+        )?;
         let read_brief = || {
             let purged = "its brief has been purged; add the lane again";
             self.workspace

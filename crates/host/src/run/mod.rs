@@ -13,6 +13,7 @@ mod agent;
 mod carry;
 mod choose;
 mod command;
+mod commit;
 mod handle;
 mod start;
 mod steer;
@@ -22,6 +23,7 @@ mod work;
 pub(crate) use agent::engage;
 pub use agent::{SESSION_VARIABLE, internal_is_gated_by_run};
 pub(crate) use choose::{agents_found, choose_agent};
+pub(crate) use commit::CommitOptions;
 pub(crate) use handle::{RunContext, RunHandle};
 use lanelog_events::{Answer, Approval, Envelope, LaneId, RunUsage, SessionId, Stage, Timestamp};
 use schemars::JsonSchema;
@@ -47,7 +49,7 @@ pub enum RunCommand {
     Cancel,
     /// Cancels as Ctrl-C does.
     Interrupt,
-    /// Takes up the task that was cut off.
+    /// Takes up the task that was cut off, or tries a commit again that has failed.
     Resume,
     /// There is nobody to ask. A run that waits gives its envelope, and can be carried on later.
     Close,

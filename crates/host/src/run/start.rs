@@ -11,7 +11,7 @@ use lanelog_system::sandbox;
 
 use super::handle::{claim_checkout, session_claim};
 use super::watch::POLL;
-use super::{RunContext, RunHandle, agents_found, choose_agent};
+use super::{CommitOptions, RunContext, RunHandle, agents_found, choose_agent};
 use crate::config::ConfigTexts;
 use crate::launcher::Launcher;
 use crate::recorder::{Recorder, unless_refused};
@@ -79,6 +79,7 @@ impl RunHandle {
         origin: &Workspace,
         session: SessionId,
         options: &RunOptions,
+        commit: &CommitOptions,
         placement: Option<Placement>,
         context: RunContext,
     ) -> Result<(Self, bool)> {
@@ -95,10 +96,17 @@ impl RunHandle {
         };
         let cutoff = context.cutoff();
         let launcher = Launcher::new(origin, &cutoff);
+        let commit_message = commit.admit(origin, options.worktree || placement.is_some())?;
         let (mut terms, environment) = settle_terms(launcher, options, placement.as_ref())?;
+        terms.commit_message = commit_message;
         let made = match placement {
             Some(placement) => Some(make_plan_worktree(launcher, session, placement, &terms)?),
-            None if options.worktree => Some(make_run_worktree(launcher, session, &terms)?),
+            None if options.worktree => Some(make_run_worktree(
+                launcher,
+                session,
+                commit.branch.as_deref(),
+                &terms,
+            )?),
             None => None,
         };
         let mut checkout = None;
@@ -191,6 +199,7 @@ fn settle_terms(
             .as_ref()
             .map(|key| origin.redactor.line(key, 200)),
         settings,
+        commit_message: None,
     };
     Ok((
         terms,
@@ -202,7 +211,12 @@ fn settle_terms(
     ))
 }
 
-fn make_run_worktree(launcher: Launcher, session: SessionId, terms: &RunTerms) -> Result<Made> {
+fn make_run_worktree(
+    launcher: Launcher,
+    session: SessionId,
+    branch: Option<&str>,
+    terms: &RunTerms,
+) -> Result<Made> {
     let head = launcher.workspace.repo.commit("HEAD");
     let head =
         head.map_err(|error| error.hint("a worktree starts from a commit; make one first"))?;
@@ -210,6 +224,7 @@ fn make_run_worktree(launcher: Launcher, session: SessionId, terms: &RunTerms) -
     let new = NewWorktree {
         name: &name,
         label: &name,
+        branch,
         start: &head,
         settings: &terms.settings,
         lane: None,
@@ -227,14 +242,24 @@ fn make_plan_worktree(
     let new = NewWorktree {
         name: &placement.name,
         label: &format!("{}-{session}", placement.name),
+        branch: None,
         start: &placement.start,
         settings: &terms.settings,
         lane: terms.lane.clone(),
     };
     let made = worktree::make(launcher, new)?;
-    let workspace = &made.workspace;
+    merge_earlier_lanes(&made.workspace, placement.merges, terms)
+        .inspect_err(|_| made.take_back(launcher))?;
+    Ok(made)
+}
+
+fn merge_earlier_lanes(
+    workspace: &Workspace,
+    merges: Vec<(LaneId, Oid)>,
+    terms: &RunTerms,
+) -> Result<()> {
     let shared = PathMatcher::of(terms.lane.as_ref().map_or(&[], |lane| &lane.shared));
-    for (lane, commit) in placement.merges {
+    for (lane, commit) in merges {
         let message = format!("Merge lane {lane}");
         let is_settled = |path: &RepoPath| shared.matches(path);
         let conflicts = workspace
@@ -248,7 +273,7 @@ fn make_plan_worktree(
             return Err(Error::new(ErrorCode::Git, message));
         }
     }
-    Ok(made)
+    Ok(())
 }
 
 fn choose_approval(policy: &Policy, asked: Option<&str>) -> Result<ApprovalPolicy> {

@@ -1,5 +1,6 @@
 //! The one order in which a run is taken over and given a command.
 
+use lanelog_engine::internal::awaits_commit;
 use lanelog_events::Stage;
 
 use super::{RunCommand, RunHandle, unless_too_late};
@@ -9,9 +10,9 @@ pub(crate) enum Order<'a> {
     /// Only take the run over.
     Join,
     /// Give it this request, unless it has one. A key may name a run that has, or one that was
-    /// killed before it had.
+    /// killed before it had. If its commit has failed, that is tried again.
     Request(&'a dyn Fn() -> Result<String>),
-    /// Take up the task that was cut off, if there is one.
+    /// Take up the task that was cut off, or the commit that has failed, if there is one.
     Resume,
     Send(RunCommand),
 }
@@ -40,12 +41,16 @@ impl RunHandle {
             Order::Request(request) => {
                 if self.wants_request()? {
                     self.send(RunCommand::Submit(request()?))?;
+                } else {
+                    self.retry_commit()?;
                 }
             }
             Order::Resume => {
                 let status = self.status()?;
                 if status.interrupted && status.stage != Stage::Idle {
                     self.send(RunCommand::Resume).or_else(unless_too_late)?;
+                } else {
+                    self.retry_commit()?;
                 }
             }
             Order::Send(command) => {
@@ -57,5 +62,25 @@ impl RunHandle {
             }
         }
         Ok(Steered::ToFinish)
+    }
+
+    /// Whether it has ended only for want of its commit.
+    pub fn awaits_commit(&mut self) -> Result<bool> {
+        Ok(awaits_commit(&self.run()?))
+    }
+
+    fn retry_commit(&mut self) -> Result<()> {
+        if self.awaits_commit()? {
+            self.send(RunCommand::Resume).or_else(unless_too_late)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the run unless it has ended, and waits for that.
+    pub fn cancel(&mut self) -> Result<()> {
+        if let Err(error) = self.steer(Order::Send(RunCommand::Cancel)) {
+            unless_too_late(error)?;
+        }
+        self.carry()
     }
 }

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
 
-use lanelog_engine::internal::{DirtyFile, left_by_checks, starts_over};
+use lanelog_engine::internal::{
+    DirtyFile, failed_to_be_made, left_by_checks, owes_commit_after, starts_over,
+};
 use lanelog_engine::run::Run;
 use lanelog_events::store::{BlobKind, if_present};
 use lanelog_events::{
-    Artifact, Body, ChangedFile, Closure, Content, Fact, Oid, Passage, RepoPath, Scope, Settled,
-    Task, decode, encode, text,
+    Artifact, Body, ChangedFile, Closure, Content, Fact, Oid, RepoPath, Scope, Settled, Task,
+    decode, encode,
 };
 use lanelog_system::files::{scratch, write_whole};
 
@@ -19,12 +21,12 @@ use crate::launcher::Launcher;
 use crate::output::{Output, clipped};
 use crate::prepared;
 use crate::workspace::Workspace;
-use crate::worktree::{self, copies, recorded_path};
-use crate::{Error, Result};
+use crate::worktree::{self, Site, copies, recorded_path};
+use crate::{Error, ErrorCode, Result};
 
 /// The files that the run has changed, without those that were so before it, and without the
 /// person's own that were copied into its worktree.
-fn changed<'a>(survey: &'a Survey, run: &'a Run) -> impl Iterator<Item = &'a ChangedFile> {
+fn changed<'a>(survey: &'a Survey, run: &'a Run) -> impl Iterator<Item = &'a ChangedFile> + Clone {
     let copies = match run.terms.workplace.berth {
         Some(_) => copies(&run.terms.settings.worktree),
         None => Vec::new(),
@@ -163,6 +165,12 @@ impl RunHandle {
             Some(commit) => origin
                 .repo
                 .patch(&Oid::new(&format!("{commit}^")), commit, &[])?,
+            None if !self.workspace.root().is_dir() => {
+                let problem = format!("the worktree of run {} is gone", self.session);
+                return Err(Error::new(ErrorCode::NotFound, problem).hint(
+                    "`lanelog gc --dry-run` lists the work that was saved, and how to get it back",
+                ));
+            }
             None => self.diff(&self.survey(&run)?, &run)?,
         };
         clipped(&origin.redactor, diff)
@@ -201,8 +209,15 @@ impl RunHandle {
         {
             settled.failure = Some(self.workspace.redactor.line(&error.message, 1000));
         }
-        if closure != Closure::WaitingForInput {
+        let may_go_on = closure == Closure::WaitingForInput
+            || owes_commit_after(run, closure, settled.failure.as_deref());
+        if !may_go_on {
             settled.teardown = worktree::tear_down(self.launcher());
+        }
+        if failed_to_be_made(run, closure)
+            && let Some(site) = Site::of(&run.terms.workplace)
+        {
+            worktree::take_back(self.launcher(), &site, self.workspace.branch(), None);
         }
         for event in self.commit(Body::Settled(settled))? {
             let Body::TextsPurged(purged) = event.body else {
@@ -223,11 +238,7 @@ impl RunHandle {
             return Ok(());
         }
         let files = changed(&survey, run).filter(|file| file.content != Content::Repository);
-        let message = format!(
-            "{}\n\nLanelog-Run: {}",
-            self.commit_subject(run)?,
-            self.session
-        );
+        let message = self.commit_message(run, &Vec::from_iter(files.clone()))?;
         // An agent that is not confined can stage them.
         let copies = copies(&run.terms.settings.worktree);
         self.workspace.repo.clear_locks(self.workspace.branch());
@@ -238,23 +249,5 @@ impl RunHandle {
                 .commit_files(self.workspace.branch(), &paths(files), &message)?;
         settled.commit = Some(commit).filter(|commit| Some(commit) != survey.change.base.as_ref());
         Ok(())
-    }
-
-    /// The request's first line, unless prompts are not to be kept.
-    fn commit_subject(&self, run: &Run) -> Result<String> {
-        let first_passage = run
-            .assignment
-            .as_ref()
-            .and_then(|assignment| assignment.brief.first());
-        let request = match first_passage.and_then(Passage::text) {
-            Some(text) if run.terms.settings.record_prompts => {
-                self.workspace.record().text(text)?
-            }
-            _ => None,
-        };
-        let first_line = request
-            .as_deref()
-            .and_then(|request| request.trim().lines().next());
-        Ok(first_line.map_or("Work of an agent".to_owned(), |line| text::line(line, 72)))
     }
 }

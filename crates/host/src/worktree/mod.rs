@@ -28,6 +28,8 @@ pub(crate) struct NewWorktree<'a> {
     pub name: &'a str,
     /// It names its folders and its branch, with a number if another has that name.
     pub label: &'a str,
+    /// A new branch to make instead.
+    pub branch: Option<&'a str>,
     pub start: &'a Oid,
     pub settings: &'a Fact<Settings>,
     pub lane: Option<LaneTerms>,
@@ -62,12 +64,38 @@ pub(crate) fn recorded_path(path: &Path) -> String {
 pub(crate) struct Made {
     pub workspace: Workspace,
     pub site: Site,
+    /// Where its branch was, if there was one of that name.
+    branch_before: Option<Oid>,
     _claim: Option<Claim>,
+}
+
+impl Made {
+    /// Leaves nothing of it, for when what it was made for has failed. `launcher` is the origin's.
+    pub fn take_back(&self, launcher: Launcher) {
+        take_back(
+            launcher,
+            &self.site,
+            self.workspace.branch(),
+            self.branch_before.as_ref(),
+        );
+    }
+}
+
+/// Removes a worktree that holds nobody's work, and puts its branch back as it was.
+/// The failure that led here is the one to tell of, and `gc` finishes what this leaves.
+pub(crate) fn take_back(
+    launcher: Launcher,
+    site: &Site,
+    branch: &str,
+    branch_before: Option<&Oid>,
+) {
+    let _ = site.dispose(launcher);
+    let _ = launcher.workspace.repo.reset_branch(branch, branch_before);
 }
 
 /// Whether nothing is lost if this branch is set to `start`.
 fn is_branch_free(workspace: &Workspace, branch: &str, start: &Oid) -> Result<bool> {
-    match workspace.repo.resolve(&format!("refs/heads/{branch}"))? {
+    match workspace.repo.branch_tip(branch)? {
         Some(tip) => Ok(workspace.repo.has_in_history(start, &tip)?),
         None => Ok(true),
     }
@@ -87,15 +115,21 @@ pub(crate) fn make(launcher: Launcher, new: NewWorktree) -> Result<Made> {
             private: private_folders.join(&label),
         };
         let claim = launcher.wait_for_claim(&site.claim_name())?;
-        let branch = branch_name(&label);
-        if site.is_disposable(workspace)
-            || (site.is_vacant() && is_branch_free(workspace, &branch, new.start)?)
-        {
+        let branch = new
+            .branch
+            .map_or_else(|| branch_name(&label), str::to_owned);
+        let has_branch = || {
+            Ok::<_, Error>(new.branch.is_some() || is_branch_free(workspace, &branch, new.start)?)
+        };
+        if site.is_disposable(workspace) || (site.is_vacant() && has_branch()?) {
             site.clear(launcher)?;
-            site.declare_disposable(workspace)?;
+            let branch_before = take_branch(workspace, &branch, &new)?;
+            let filled = fill(launcher, &site, &branch, new)
+                .inspect_err(|_| take_back(launcher, &site, &branch, branch_before.as_ref()));
             return Ok(Made {
-                workspace: fill(launcher, &site, branch, new)?,
+                workspace: filled?,
                 site,
+                branch_before,
                 _claim: claim,
             });
         }
@@ -104,20 +138,33 @@ pub(crate) fn make(launcher: Launcher, new: NewWorktree) -> Result<Made> {
     }
 }
 
-fn fill(launcher: Launcher, site: &Site, branch: String, new: NewWorktree) -> Result<Workspace> {
+/// Sets the branch to the worktree's start, and returns where it was.
+/// One that was asked for by name is only ever created, so no branch of the person's is moved.
+fn take_branch(workspace: &Workspace, branch: &str, new: &NewWorktree) -> Result<Option<Oid>> {
+    let repo = &workspace.repo;
+    let mut before = None;
+    if new.branch.is_none() {
+        repo.clear_branch_lock(branch);
+        before = repo.branch_tip(branch)?;
+    }
+    repo.move_branch(branch, before.as_ref(), new.start)?;
+    Ok(before)
+}
+
+fn fill(launcher: Launcher, site: &Site, branch: &str, new: NewWorktree) -> Result<Workspace> {
     let workspace = launcher.workspace;
+    site.declare_disposable(workspace)?;
     create_private_folder(&site.private.join("data")).map_err(Error::io(&site.private))?;
     let berth = Berth {
-        branch,
+        branch: branch.to_owned(),
         name: new.name.to_owned(),
         port: ports::reserve(&site.private)?,
         folder: recorded_path(&site.private),
         origin: recorded_path(workspace.root()),
     };
     let adding = launcher.wait_for_claim(CLAIM)?;
-    let repo = workspace
-        .repo
-        .add_worktree(&site.root, &berth.branch, new.start)?;
+    let repo = workspace.repo.add_worktree(&site.root, new.start)?;
+    repo.attach_to(branch)?;
     drop(adding);
     repo.check_out(workspace.root())?;
     let loose = LooseFiles {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lanelog_events::Digest;
 
@@ -12,14 +12,22 @@ use crate::{Error, ErrorCode, Result};
 const FIRST: u16 = 20_000;
 const BLOCKS: u16 = 1200;
 
+fn registry_of(folder: &Path) -> PathBuf {
+    folder.ancestors().nth(3).unwrap_or(folder).join("ports")
+}
+
+fn lock(registry: &Path) -> Result<File> {
+    fs::create_dir_all(registry)
+        .and_then(|()| File::open(registry))
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(Error::io(registry))
+}
+
 /// A block is held by a link to its worktree's private folder, and is free again once that folder
 /// has gone.
 pub fn reserve(folder: &Path) -> Result<u16> {
-    let registry = folder.ancestors().nth(3).unwrap_or(folder).join("ports");
-    let _lock = fs::create_dir_all(&registry)
-        .and_then(|()| File::open(&registry))
-        .and_then(|file| file.lock().map(|()| file))
-        .map_err(Error::io(&registry))?;
+    let registry = registry_of(folder);
+    let _lock = lock(&registry)?;
     let start =
         (Digest::of(folder.as_os_str().as_encoded_bytes()).short() % u64::from(BLOCKS)) as u16;
     let take = |first: &u16| {
@@ -41,4 +49,15 @@ pub fn reserve(folder: &Path) -> Result<u16> {
         Error::new(ErrorCode::Io, "no ten ports are free for the worktree")
             .hint("answer or cancel the runs and lanes that wait"),
     )
+}
+
+/// Only tidies, since a link that is left holds nothing once its folder has gone.
+pub fn release(folder: &Path) {
+    let registry = registry_of(folder);
+    let Ok(_lock) = lock(&registry) else { return };
+    for link in fs::read_dir(&registry).into_iter().flatten().flatten() {
+        if fs::read_link(link.path()).is_ok_and(|holder| holder == folder) {
+            let _ = fs::remove_file(link.path());
+        }
+    }
 }

@@ -10,7 +10,7 @@ use lanelog_events::store::if_present;
 use lanelog_events::{Workplace, decode, encode};
 use lanelog_system::claim::Claim;
 use lanelog_system::files::write_whole;
-use lanelog_system::removal::remove_tree;
+use lanelog_system::removal::{remove_tree, size_on_disk};
 use serde::{Deserialize, Serialize};
 
 use crate::launcher::Launcher;
@@ -96,8 +96,19 @@ impl Site {
             return Ok(());
         }
         remove_tree(&self.private).map_err(Error::io(&self.private))?;
+        super::ports::release(&self.private);
         let _removing = launcher.wait_for_claim(super::CLAIM)?;
         workspace.repo.remove_worktree(&self.root)?;
         self.protect(workspace)
+    }
+
+    /// Removes it, whatever is in it. Its branch stays.
+    pub fn dispose(&self, launcher: Launcher) -> Result<()> {
+        self.declare_disposable(launcher.workspace)?;
+        self.clear(launcher)
+    }
+
+    pub fn size(&self) -> u64 {
+        size_on_disk(&self.root) + size_on_disk(&self.private)
     }
 }

@@ -19,7 +19,7 @@ use crate::{InternalQueries, Page, Result, Views};
 
 pub const PLANS: View = View {
     name: "plans",
-    version: 2,
+    version: 3,
     order: "seq",
     tables: "DROP TABLE IF EXISTS plans;
         DROP TABLE IF EXISTS plans_basis;
@@ -72,6 +72,8 @@ pub struct CandidateRow {
     pub lanes: Vec<LaneId>,
     /// The reader's findings carry the marks that answer them.
     pub layers: Vec<Layer>,
+    /// The branch that has its commit.
+    pub branch: Option<String>,
 }
 
 impl PlanRow {
@@ -161,6 +163,7 @@ fn candidate_row(candidate: &Candidate) -> CandidateRow {
         merged: candidate.is_merged,
         lanes: request.lanes.iter().map(|(id, _)| id.clone()).collect(),
         layers: candidate.layers.clone(),
+        branch: candidate.branch.clone(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use lanelog_events::{Oid, RepoPath};
 
@@ -18,7 +18,7 @@ pub(super) fn listed(paths: &[&RepoPath]) -> Vec<u8> {
         .collect()
 }
 
-const STAGE: &[&str] = &[
+pub(super) const STAGE: &[&str] = &[
     "update-index",
     "--add",
     "--remove",
@@ -36,56 +36,64 @@ impl Repo {
         }
     }
 
+    /// A git command whose index and new objects are in `scratch`, and so leave no trace here.
+    pub(super) fn command_apart(&self, scratch: &Path) -> Command {
+        let mut command = self.guarded().command();
+        command
+            .env("GIT_INDEX_FILE", scratch.join("index"))
+            .env("GIT_OBJECT_DIRECTORY", scratch);
+        command.env(
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+            format!("\"{}\"", self.common_dir.join("objects").display()),
+        );
+        command.args(["-c", "core.splitIndex=false"]);
+        command
+    }
+
+    /// Runs such a command, and returns the line that it printed.
+    pub(super) fn run_apart(
+        &self,
+        scratch: &Path,
+        arguments: &[&str],
+        input: Vec<u8>,
+    ) -> Result<String> {
+        let mut command = self.command_apart(scratch);
+        let running = Running::start(command.args(arguments).stdin(Stdio::piped()))?;
+        let output = running.feed(input).finish()?;
+        Ok(String::from_utf8_lossy(&output).trim().to_owned())
+    }
+
     /// These files against a commit, new ones too.
     /// The index and the objects that it takes are made in `scratch`.
     pub fn diff(&self, base: Option<&Oid>, files: &[&RepoPath], scratch: &Path) -> Result<File> {
-        let git_apart = || {
-            let mut command = self.guarded().command();
-            command
-                .env("GIT_INDEX_FILE", scratch.join("index"))
-                .env("GIT_OBJECT_DIRECTORY", scratch);
-            command.env(
-                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-                format!("\"{}\"", self.common_dir.join("objects").display()),
-            );
-            command.args(["-c", "core.splitIndex=false"]);
-            command
-        };
-        let apart = |arguments: &[&str], input: Vec<u8>| {
-            Running::start(git_apart().args(arguments).stdin(Stdio::piped()))?
-                .feed(input)
-                .finish()
-        };
-        apart(
-            &["read-tree", base.map_or("--empty", Oid::as_str)],
-            Vec::new(),
-        )?;
-        let before = String::from_utf8_lossy(&apart(&["write-tree"], Vec::new())?)
-            .trim()
-            .to_owned();
-        apart(STAGE, listed(files))?;
+        let base = base.map_or("--empty", Oid::as_str);
+        self.run_apart(scratch, &["read-tree", base], Vec::new())?;
+        let before = self.run_apart(scratch, &["write-tree"], Vec::new())?;
+        self.run_apart(scratch, STAGE, listed(files))?;
         spooled(
-            git_apart,
+            || self.command_apart(scratch),
             &["diff-index", "--cached", "--patch", "-M", &before],
         )
     }
 
-    /// Runs a command that makes a commit, as lanelog where git knows nobody.
+    /// The settings that make lanelog the author, where git knows nobody.
+    pub(super) fn stand_in_identity(&self) -> Result<&'static [&'static str]> {
+        if self.ask(&["var", "GIT_COMMITTER_IDENT"])?.is_some() {
+            return Ok(&[]);
+        }
+        Ok(&[
+            "-c",
+            "user.name=lanelog",
+            "-c",
+            "user.email=lanelog@localhost",
+        ])
+    }
+
+    /// Runs a command that makes a commit.
     fn committing(&self, arguments: &[&str]) -> Result<Running> {
-        let has_identity = self.ask(&["var", "GIT_COMMITTER_IDENT"])?.is_some();
-        let identity: &[&str] = if has_identity {
-            &[]
-        } else {
-            &[
-                "-c",
-                "user.name=lanelog",
-                "-c",
-                "user.email=lanelog@localhost",
-            ]
-        };
         self.start(
             &[
-                identity,
+                self.stand_in_identity()?,
                 &[
                     "-c",
                     "maintenance.auto=false",
@@ -109,8 +117,15 @@ impl Repo {
                 .ask(&["diff-index", "--cached", "--quiet", "HEAD"])?
                 .is_none()
         {
-            self.committing(&["commit", "--quiet", "--message", message])?
-                .finish()?;
+            // Under `commit.cleanup = strip`, a subject such as `#12 is fixed` would be dropped.
+            self.committing(&[
+                "commit",
+                "--quiet",
+                "--cleanup=whitespace",
+                "--message",
+                message,
+            ])?
+            .finish()?;
         }
         self.run(&["update-ref", &format!("refs/heads/{branch}"), "HEAD"])?;
         self.commit("HEAD")

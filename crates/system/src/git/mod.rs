@@ -1,17 +1,20 @@
 //! Git, as the `git` program with `-z` output. Nothing here alters the person's index or files.
 
+mod branches;
 mod checkout;
 mod delivery;
 mod exclude;
 mod fast_forward;
 mod hidden;
 mod history;
+mod landed;
 mod loose;
 mod objects;
 mod other_worktrees;
 mod own_commits;
 mod patch;
 mod reflog;
+mod saved;
 mod status;
 mod worktrees;
 

@@ -33,12 +33,6 @@ impl Repo {
         let name = self.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
         Ok(name.map(|name| name.trim_start_matches("refs/heads/").to_owned()))
     }
-
-    /// Whether it has a branch of a run, a lane or a candidate checked out.
-    pub fn is_on_lanelogs_branch(&self) -> Result<bool> {
-        let branch = self.current_branch()?;
-        Ok(branch.is_some_and(|branch| branch.starts_with("lanelog/")))
-    }
 }
 
 fn linked_root(git_dir: &std::path::Path) -> Option<PathBuf> {

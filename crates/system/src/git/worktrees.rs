@@ -11,6 +11,9 @@ use super::{Repo, Running};
 use crate::removal::remove_tree;
 use crate::{Error, Result};
 
+/// A file in the git folder of each worktree that lanelog adds. Its branch may have any name.
+const OWN_MARK: &str = "lanelog-own";
+
 /// Whether this is the git folder of the worktree at `root`, by git's own note in it.
 fn serves(git_dir: &Path, root: &Path) -> bool {
     let Ok(note) = fs::read(git_dir.join("gitdir")) else {
@@ -56,8 +59,8 @@ impl Repo {
         self.git_dir.starts_with(&self.common_dir) && serves(&self.git_dir, &self.root)
     }
 
-    /// The path must be free. A branch of that name is moved to `start`.
-    pub fn add_worktree(&self, path: &Path, branch: &str, start: &Oid) -> Result<Self> {
+    /// The path must be free. The worktree is on no branch yet.
+    pub fn add_worktree(&self, path: &Path, start: &Oid) -> Result<Self> {
         let adding = [
             "worktree",
             "add",
@@ -76,14 +79,29 @@ impl Repo {
         )?
         .finish()?;
         let added = Self::discover(path)?.guarded();
-        added.clear_locks(branch);
-        added.run(&[
-            "update-ref",
-            &format!("refs/heads/{branch}"),
-            start.as_str(),
-        ])?;
-        added.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])?;
+        let mark = added.git_dir.join(OWN_MARK);
+        fs::write(&mark, "").map_err(Error::io(&mark))?;
         Ok(added)
+    }
+
+    /// For a worktree that has just been added, at the commit of that branch.
+    pub fn attach_to(&self, branch: &str) -> Result<()> {
+        self.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])
+            .map(drop)
+    }
+
+    /// Whether it is the worktree of a run, a lane or a candidate, or is on the branch of one.
+    pub fn is_lanelogs(&self) -> Result<bool> {
+        if self.git_dir.join(OWN_MARK).exists() {
+            return Ok(true);
+        }
+        let branch = self.current_branch()?;
+        Ok(branch.is_some_and(|branch| branch.starts_with("lanelog/")))
+    }
+
+    /// By `git worktree lock`.
+    pub fn is_locked(&self) -> bool {
+        self.git_dir.join("locked").exists()
     }
 
     /// It may be half made, or half removed. Its branch stays.
@@ -100,13 +118,14 @@ impl Repo {
     /// Only lanelog writes to its own worktree's index and branch, so a lock there was left by a
     /// kill.
     pub fn clear_locks(&self, branch: &str) {
-        for lock in [
-            self.git_dir.join("index.lock"),
-            self.git_dir.join("HEAD.lock"),
-            self.common_dir.join(format!("refs/heads/{branch}.lock")),
-        ] {
-            let _ = fs::remove_file(lock);
+        for lock in ["index.lock", "HEAD.lock"] {
+            let _ = fs::remove_file(self.git_dir.join(lock));
         }
+        self.clear_branch_lock(branch);
+    }
+
+    pub fn clear_branch_lock(&self, branch: &str) {
+        let _ = fs::remove_file(self.common_dir.join(format!("refs/heads/{branch}.lock")));
     }
 
     /// An agent can replace a worktree's `.git` file, and a person's own git would follow it.

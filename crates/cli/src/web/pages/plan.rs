@@ -235,6 +235,9 @@ pub fn plan(visit: &Visit, id: &str) -> Result<Content> {
         section {
             h2 { "Candidate" @if let Some(commit) = commit { " " code { (commit.short()) } } }
             @if let Some(candidate) = &plan.candidate {
+                @if let (Some(_), Some(branch)) = (commit, &candidate.branch) {
+                    p { "It is on the branch " code { (branch) } "." }
+                }
                 (layers(visit, candidate))
                 p.muted { (prose(&next_step(&plan, candidate))) }
             } @else {
