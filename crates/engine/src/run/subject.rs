@@ -91,7 +91,7 @@ fn from_request(request: &str) -> Option<String> {
     } else {
         longest_clause(whole)?
     };
-    Some(subject.trim_end().to_owned())
+    Some(subject.trim_end_matches([',', ' ']).to_owned())
 }
 
 /// The prose of some Markdown, with wrapped lines joined. A heading or an item stands alone.
@@ -316,6 +316,7 @@ mod tests {
     fn a_long_sentence_gives_a_whole_clause_or_nothing() {
         for (request, expected) in [
             ("Rename the flag so that TAIL", "Rename the flag"),
+            ("Rename the flag, so that TAIL", "Rename the flag"),
             ("Rename the flag, and see that TAIL", "Rename the flag"),
             ("修复登录页面的错误；TAIL", "修复登录页面的错误"),
             ("Add red, green, and blue while TAIL", "Update src/a.py"),
