@@ -4,8 +4,8 @@ use lanelog_engine::Session;
 use lanelog_events::store::{Query, Record, Store};
 use lanelog_events::{
     Actor, ActorKind, AgentEnding, AgentFinished, Answer, ApprovalAnswered, ApprovalPolicy,
-    Artifact, BareCommand, Berth, Body, CancelRequested, CheckRun, Closure, Digest, Fact,
-    InputSupplied, Interrupted, Interruption, LaneSpec, LaneTerms, Need, Refers, RepoPath,
+    Artifact, BareCommand, Berth, Body, CancelRequested, CheckRun, CheckTrial, Closure, Digest,
+    Fact, InputSupplied, Interrupted, Interruption, LaneSpec, LaneTerms, Need, Refers, RepoPath,
     SessionId, SessionKind, SessionStarted, Settled, Submitted, Task, TextRef, TimerFired,
 };
 
@@ -254,6 +254,11 @@ impl Script {
                 Need::Check(need) => Body::CheckFinished(CheckRun {
                     inputs: need.inputs,
                     ..recorded!(self, CheckFinished, player.work)
+                }),
+                Need::Trial(need) => Body::TrialFinished(CheckTrial {
+                    need,
+                    run: Some(recorded!(self, CheckFinished, Work::Good)),
+                    problem: None,
                 }),
                 need => panic!("the script has no answer to {need}"),
             },
