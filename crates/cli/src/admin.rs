@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::args::{IngestArgs, MarkArgs, PauseArgs};
 use crate::context::Context;
 use crate::output::{Exit, Output, local_time};
+use crate::render::known;
 
 /// The decision that a short session came to.
 fn decision(events: &[Event]) -> &Body {
@@ -110,6 +111,14 @@ fn print_mark(out: &mut Output, mark: &Mark, was_to_share: bool) {
         mark.disposition,
         consequence(mark)
     ));
+    let is_whole_check = mark.finding.kind == Kind::Check && mark.finding.test.is_none();
+    let excuses = matches!(
+        mark.disposition,
+        Disposition::Known | Disposition::FalsePositive
+    );
+    if is_whole_check && excuses && !mark.proposal {
+        out.text(known::reach(mark));
+    }
     if mark.shared {
         out.text("It is in lanelog.toml; commit that to share it.");
     } else if was_to_share {

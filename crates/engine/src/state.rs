@@ -80,7 +80,7 @@ pub struct Session {
 
 refers! {
     State { repository, worktrees, sessions }
-    Repository { tests }
+    Repository { marks, tests }
     Worktree { sources, checks, sightings, reloaded, unsettled }
     Session { gate, conversation, run, plan, trials }
 }

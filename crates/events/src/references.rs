@@ -3,10 +3,10 @@
 use crate::{
     Account, AnyFact, Approval, Artifact, Body, Change, CheckNeed, CheckResult, CheckRun,
     CheckStanding, CheckTrial, Checks, ConversationPinned, Deliverable, Delivery, EditProposed,
-    Envelope, Fact, GateRequest, IngestRequested, InspectAnswered, Need, Passage, PathsNeed,
-    PathsObserved, PlanProposed, ProviderAnswered, ProviderNeed, Report, RunTerms, Scan, ScanNeed,
-    ScanOutcome, Scope, SecretsScanned, SettingsReloaded, SourceScanned, SourceState, Submitted,
-    Task, TaskRequested, TextRef, TrialNeed, Unsettled,
+    Envelope, Fact, GateRequest, IngestRequested, InspectAnswered, KnownOutput, Mark, Need,
+    Passage, PathsNeed, PathsObserved, PlanProposed, ProviderAnswered, ProviderNeed, Remarks,
+    Report, RunTerms, Scan, ScanNeed, ScanOutcome, Scope, SecretsScanned, SettingsReloaded,
+    SourceScanned, SourceState, Submitted, Task, TaskRequested, TextRef, TrialNeed, Unsettled,
 };
 
 /// The facts and texts that a value names.
@@ -93,7 +93,7 @@ refers! {
     GateRequest { scope, settings }
     ScanNeed { files }
     PathsNeed { queries }
-    CheckNeed { files }
+    CheckNeed { files, known_remarks }
     TrialNeed { files }
     CheckTrial { need, run }
     Change { files, unstaged }
@@ -104,7 +104,10 @@ refers! {
     SourceScanned { outcome }
     IngestRequested { outcome, settings }
     PathsObserved { sights }
-    CheckRun { output, tests, changed }
+    CheckRun { output, tests, changed, remarks }
+    Remarks { digests }
+    KnownOutput { remarks, files }
+    Mark { output }
     CheckStanding { run, files }
     CheckResult { output }
     Checks { checks }
@@ -171,6 +174,7 @@ impl Refers for Body {
             Self::Delivered(data) => data.refer(to),
             Self::SightingsUpdated(data) => data.sightings.refer(to),
             Self::TestsListed(data) => data.tests.refer(to),
+            Self::MarkSet(data) => data.refer(to),
             Self::IngestRequested(data) => data.refer(to),
             Self::SourceUpdated(data) => data.state.refer(to),
             Self::ConversationPinned(data) => data.refer(to),
@@ -220,7 +224,6 @@ impl Refers for Body {
             | Self::MemoryUpdated(_)
             | Self::GuardAnswered(_)
             | Self::MarkRequested(_)
-            | Self::MarkSet(_)
             | Self::MarkCleared(_)
             | Self::PauseRequested(_)
             | Self::PauseChanged(_)

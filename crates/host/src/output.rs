@@ -24,8 +24,10 @@ const CAUSE_LINES: usize = 16;
 const LINES_AFTER_CAUSE: usize = 4;
 const LAST_LINES: usize = 8;
 
+pub(crate) const GAP_OPENING: &str = "\n[lanelog left out ";
+
 fn gap_marker(bytes: u64) -> String {
-    format!("\n[lanelog left out {bytes} bytes]\n")
+    format!("{GAP_OPENING}{bytes} bytes]\n")
 }
 
 /// The last bytes of a stream, and a count of those before them.

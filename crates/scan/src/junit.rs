@@ -1,17 +1,15 @@
 //! JUnit XML: which tests failed, and which passed.
 
-use std::collections::HashMap;
 use std::path::Path;
 
-use lanelog_events::{FailedTest, RepoPath, TestResults, text};
+use lanelog_events::{FailedTest, RepoPath, text};
 use lanelog_system::files::{OnDisk, decode, read_entry};
 use roxmltree::Node;
 
 use crate::reports::inside;
 use crate::secrets::Redactor;
+use crate::tally::{LONGEST_NAME, Tally, evidence, outside_tests};
 
-const EVIDENCE_LINES: usize = 8;
-const LONGEST_NAME: usize = 300;
 /// How many of the suites around a test go into its name.
 const DEEPEST_SUITES: usize = 32;
 
@@ -19,59 +17,6 @@ pub struct JunitReader<'a> {
     /// The worktree that the tests ran in.
     pub root: &'a Path,
     pub redactor: &'a Redactor,
-}
-
-/// The tests in the reports of one run of a check.
-#[derive(Default)]
-pub struct Tally {
-    failed: Vec<FailedTest>,
-    counts: HashMap<String, Counts>,
-}
-
-/// How the tests that share one name ended.
-#[derive(Default)]
-struct Counts {
-    failed: usize,
-    passed: usize,
-    skipped: usize,
-}
-
-/// Tests that share a name are numbered, the failed ones first. So one more failure is a new name.
-fn numbered(name: &str, number: usize) -> String {
-    if number == 1 {
-        name.to_owned()
-    } else {
-        format!("{name} (#{number} of this name)")
-    }
-}
-
-impl Tally {
-    fn of(&mut self, name: String) -> &mut Counts {
-        self.counts.entry(name).or_default()
-    }
-
-    fn fail(&mut self, mut test: FailedTest) {
-        let counts = self.of(test.name.clone());
-        counts.failed += 1;
-        test.name = numbered(&test.name, counts.failed);
-        self.failed.push(test);
-    }
-
-    pub fn into_results(self) -> TestResults {
-        let mut results = TestResults {
-            failed: self.failed,
-            ..TestResults::default()
-        };
-        for (name, counts) in &self.counts {
-            let mut digests = (counts.failed + 1..)
-                .map(|number| TestResults::name_digest(&numbered(name, number)));
-            results.passed.extend(digests.by_ref().take(counts.passed));
-            results.skipped.extend(digests.take(counts.skipped));
-        }
-        results.passed.sort_unstable();
-        results.skipped.sort_unstable();
-        results
-    }
 }
 
 fn is_fault(node: &Node) -> bool {
@@ -142,18 +87,15 @@ impl JunitReader<'_> {
         let is_todo = skipped.is_some_and(|skipped| skipped.attribute("type") == Some("todo"));
         match case.children().find(is_fault) {
             Some(fault) if !is_todo => tally.fail(self.failed_test(name, case, fault, cwd)),
-            _ if skipped.is_some() => tally.of(name).skipped += 1,
-            _ => tally.of(name).passed += 1,
+            _ if skipped.is_some() => tally.skip(name),
+            _ => tally.pass(name),
         }
     }
 
     /// The name of a failure that belongs to no test.
     fn outside_tests(&self, suite: Node) -> String {
         let name = suite.attribute("name").unwrap_or("the run");
-        format!(
-            "{} (outside its tests)",
-            self.redactor.line(name, LONGEST_NAME)
-        )
+        outside_tests(self.redactor, name)
     }
 
     fn failed_test(
@@ -167,13 +109,7 @@ impl JunitReader<'_> {
             .into_iter()
             .flatten()
             .find(|words| !words.trim().is_empty());
-        let words = self.redactor.redact(words.unwrap_or_default());
-        let lines: Vec<String> = words
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .take(EVIDENCE_LINES)
-            .map(|line| text::clip(line, 200))
-            .collect();
+
         let path =
             case.attribute("file")
                 .and_then(|file| match Path::new(file).strip_prefix(self.root) {
@@ -190,7 +126,7 @@ impl JunitReader<'_> {
             name,
             path,
             line,
-            message: lines.join("\n"),
+            message: evidence(self.redactor, words.unwrap_or_default()),
         }
     }
 }

@@ -6,6 +6,9 @@
 
 pub mod junit;
 pub mod lines;
+pub mod printed;
+pub mod remarks;
 pub mod reports;
 pub mod secrets;
 pub mod sources;
+pub mod tally;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::args::GateArgs;
 use crate::context::Context;
 use crate::output::{Exit, Format, Output, dim, plain};
-use crate::render::{Progress, delivery};
+use crate::render::{Progress, delivery, known};
 
 impl From<Verdict> for Exit {
     fn from(verdict: Verdict) -> Self {
@@ -131,7 +131,14 @@ fn print_baseline(out: &mut Output, baseline: &Baseline) {
         ]
     };
     out.table("  ", known.iter().map(row).collect());
-    if !is_proposed && known.iter().any(|mark| mark.finding.test.is_none()) {
+    let whole: Vec<&&Mark> = known
+        .iter()
+        .filter(|mark| !mark.proposal && mark.finding.test.is_none())
+        .collect();
+    for mark in &whole {
+        out.text(format!("{}: {}", mark.finding.rule, known::reach(mark)));
+    }
+    if !whole.is_empty() {
         out.text(
             "A whole check that is known still blocks at `final`. With a JUnit {report}, each \
              test is marked by itself.",

@@ -1,6 +1,7 @@
 //! What the record holds, in words for a person. Every client draws on these.
 
 pub mod delivery;
+pub mod known;
 mod narrator;
 pub mod plan;
 mod progress;

@@ -252,6 +252,7 @@ impl Script {
                 Need::Change => Body::ChangeObserved(recorded!(self, ChangeObserved, player.work)),
                 Need::Secrets => Body::SecretsScanned(recorded!(self, SecretsScanned, player.work)),
                 Need::Check(need) => Body::CheckFinished(CheckRun {
+                    remarks: None,
                     inputs: need.inputs,
                     ..recorded!(self, CheckFinished, player.work)
                 }),

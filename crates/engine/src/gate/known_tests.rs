@@ -4,19 +4,32 @@
 //! a suite that no longer loads, so every test that was reported then must still be reported.
 
 use lanelog_events::{
-    Body, CheckName, CheckRun, CheckSpec, Disposition, Extent, Fact, Kind, Mark, Rules,
+    Body, CheckName, CheckRun, CheckSpec, Disposition, Extent, Fact, FailedTest, Kind, Mark, Rules,
     TestResults, TestsListed,
 };
 
 use super::{Turn, check_id};
 use crate::Scene;
 
+/// Whether a failure stands for a whole suite, such as one that does not build.
+pub(super) fn is_whole_suite(rules: Rules, name: &str) -> bool {
+    rules >= Rules::REAL_PROJECTS && FailedTest::is_outside_tests(name)
+}
+
+/// No report lists a whole suite as passed. It has recovered once a full report leaves it out.
+pub(super) fn has_recovered(turn: &Turn, run: &CheckRun, name: &str) -> bool {
+    is_whole_suite(turn.rules, name)
+        && run.extent == Extent::Whole
+        && run.tests.failed.iter().all(|test| test.name != name)
+}
+
 /// Every test in a run's report, in order.
-fn reported(run: &CheckRun) -> Vec<u32> {
+fn reported(rules: Rules, run: &CheckRun) -> Vec<u32> {
     let results = &run.tests;
     let failed = results
         .failed
         .iter()
+        .filter(|test| !is_whole_suite(rules, &test.name))
         .map(|test| TestResults::name_digest(&test.name));
     let others = results.passed.iter().chain(&results.skipped).copied();
     let mut tests: Vec<u32> = failed.chain(others).collect();
@@ -24,10 +37,10 @@ fn reported(run: &CheckRun) -> Vec<u32> {
     tests
 }
 
-fn list(run: &CheckRun) -> Body {
+fn list(rules: Rules, run: &CheckRun) -> Body {
     Body::TestsListed(TestsListed {
         check: run.name.clone(),
-        tests: Fact::new(reported(run)),
+        tests: Fact::new(reported(rules, run)),
     })
 }
 
@@ -66,7 +79,7 @@ pub(super) fn after_run(turn: &Turn, run: &CheckRun) -> Option<Body> {
             && !turn.request.confined
             && has_known_failure(turn, run)
     };
-    is_due.then(|| list(run))
+    is_due.then(|| list(turn.rules, run))
 }
 
 /// The first test of a check that is marked by hand lists the run in which it failed.
@@ -80,7 +93,7 @@ pub(crate) fn after_mark(scene: &Scene, mark: &Mark) -> Option<Body> {
     let is_listed = scene.repository.tests.contains_key(&check)
         && scene.repository.marks.values().any(is_sibling);
     let standing = scene.worktree.checks.get(&check)?;
-    (!is_listed).then(|| list(&standing.run))
+    (!is_listed).then(|| list(scene.session.rules, &standing.run))
 }
 
 /// How many listed tests a run with a known failure leaves out.
@@ -93,7 +106,7 @@ pub(super) fn vanished(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> usize {
     let Some(listed) = turn.repository.tests.get(&spec.name) else {
         return 0;
     };
-    let now = reported(run);
+    let now = reported(turn.rules, run);
     listed
         .iter()
         .filter(|test| now.binary_search(test).is_err())

@@ -7,6 +7,7 @@ use lanelog_events::{
     MarkRequested, Millis, RefusalCode, Sighting, Timestamp, Until, text,
 };
 
+use super::known_output;
 use crate::Scene;
 use crate::admin::person_only;
 
@@ -45,6 +46,7 @@ pub(crate) fn mark(scene: &Scene, request: &MarkRequested) -> Result<Body, Comma
         reason: request.reason.clone(),
         until,
         shared,
+        output: known_output::take(scene.session.rules, scene.worktree, &mark),
         ..mark
     }))
 }
@@ -65,6 +67,7 @@ pub(super) fn new_mark(
         until: Until::Cleared,
         proposal,
         shared: false,
+        output: None,
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod claim;
 mod composer;
 mod guard;
 mod identity;
+mod known_output;
 mod known_tests;
 mod lane;
 mod lanes;

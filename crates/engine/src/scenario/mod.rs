@@ -3,8 +3,8 @@
 pub mod sample;
 
 use lanelog_events::{
-    Body, Delivery, Event, Need, PlanId, RefusalCode, Rules, RulesAdopted, RunTerms, Seq,
-    SessionId, SessionKind, Settings, Timestamp,
+    Body, Delivery, Event, GateRequest, Need, PlanId, RefusalCode, Rules, RulesAdopted, RunTerms,
+    Seq, SessionId, SessionKind, Settings, Timestamp,
 };
 
 use crate::run::{Policy, Run};
@@ -31,8 +31,12 @@ impl Scenario {
 
     /// A person's gate of the working tree, which waits for the change.
     pub fn gate(settings: Settings) -> Self {
-        Self::start(SessionKind::Gate, sample::session("gate"))
-            .given(Body::GateRequested(sample::gate_request(settings)))
+        Self::gate_for(sample::gate_request(settings))
+    }
+
+    /// Any gate that is a session of its own.
+    pub fn gate_for(request: GateRequest) -> Self {
+        Self::start(SessionKind::Gate, sample::session("gate")).given(Body::GateRequested(request))
     }
 
     /// A run that waits for its request.

@@ -61,6 +61,27 @@ pub struct CheckRun {
     /// The turn's budget, if that was its time limit.
     #[serde(default, with = "Since::<2, Option<Millis>>")]
     pub budget: Option<Millis>,
+    /// Of a failure with no failed test, unless it printed too much to compare.
+    #[serde(default, with = "Since::<2, Option<Remarks>>")]
+    pub remarks: Option<Remarks>,
+}
+
+/// The lines of a check's output that say what is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Remarks {
+    /// A short digest of each, in order. Line numbers, counts and times are no part of one.
+    pub digests: Fact<Vec<u32>>,
+    /// The first few that were not among the known ones, if any are known.
+    pub unfamiliar: String,
+}
+
+/// What a check said when its failure as a whole became known.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct KnownOutput {
+    /// The digests of its remarks, in order.
+    pub remarks: Fact<Vec<u32>>,
+    /// The files that it was given.
+    pub files: Fact<Vec<RepoPath>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -93,6 +114,15 @@ pub struct FailedTest {
     pub path: Option<RepoPath>,
     pub line: Option<u32>,
     pub message: String,
+}
+
+impl FailedTest {
+    /// Ends the name of a failure that belongs to no test, such as a package that does not build.
+    pub const OUTSIDE_TESTS: &str = " (outside its tests)";
+
+    pub fn is_outside_tests(name: &str) -> bool {
+        name.contains(Self::OUTSIDE_TESTS)
+    }
 }
 
 /// The host waited while another gate ran the same check.

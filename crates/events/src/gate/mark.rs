@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, Audience, Digest, Fact, FindingId, Keyed, Kind, RepoPath, SessionId, Timestamp,
-    WorktreeId, words,
+    Actor, Audience, Digest, Fact, FindingId, Keyed, Kind, KnownOutput, RepoPath, SessionId, Since,
+    Timestamp, WorktreeId, words,
 };
 
 words!(Disposition {
@@ -73,6 +73,9 @@ pub struct Mark {
     pub proposal: bool,
     /// It belongs in the configuration too.
     pub shared: bool,
+    /// For a whole check that is known, what later runs are compared with. Without it, none is.
+    #[serde(default, with = "Since::<2, Option<KnownOutput>>")]
+    pub output: Option<KnownOutput>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -202,6 +202,9 @@ pub struct CheckNeed {
     /// It is to be ended once it has taken this long.
     #[serde(default, with = "Since::<2, Option<Millis>>")]
     pub budget: Option<Millis>,
+    /// The digests of the remarks that are known, and so need not be quoted.
+    #[serde(default, with = "Since::<2, Option<Fact<Vec<u32>>>>")]
+    pub known_remarks: Option<Fact<Vec<u32>>>,
 }
 
 impl fmt::Display for Need {

@@ -7,12 +7,13 @@ use lanelog_events::{
     CheckNeed, CheckRun, CheckSpec, Digest, Ending, Extent, FILES_PLACEHOLDER, Fact,
     REPORT_PLACEHOLDER, RepoPath, SandboxSettings, TextRef, store, text,
 };
-use lanelog_scan::junit::{JunitReader, Tally};
+use lanelog_scan::junit::JunitReader;
+use lanelog_scan::tally::Tally;
 use lanelog_system::files::{create_private_folder, native, scratch};
 use lanelog_system::process::{Job, Limit, batches};
 
-use super::related;
 use super::tree::Tree;
+use super::{related, test_report};
 use crate::launcher::{Launcher, SECRET_GONE};
 use crate::output::Output;
 use crate::workspace::Workspace;
@@ -52,6 +53,7 @@ impl Check<'_> {
             output.note_pass();
         }
         let (output, excerpt) = output.finish()?;
+        let remarks = test_report::remarks(workspace, self.need, &ending, &tests, output)?;
 
         let after = Tree::read(workspace.root(), &workspace.repo.status()?);
         let changed = Fact::new(tree.differences(&after));
@@ -71,6 +73,7 @@ impl Check<'_> {
             tree_after: tree.digest(),
             extent: self.need.extent,
             budget: self.need.budget,
+            remarks,
             changed,
         })
     }
@@ -115,9 +118,7 @@ impl Check<'_> {
             if let Some(settings) = self.sandbox {
                 self.launcher.confine(&mut job, settings)?;
             }
-            let ending = self
-                .launcher
-                .run(&job, &mut |_, bytes| output.push(bytes))?;
+            let ending = test_report::run(self.launcher, &command, &job, output, tests)?;
             if let Err(problem) = junit.read(&report, self.spec.cwd.as_ref(), tests) {
                 let problem = workspace.redactor.line(&problem, 200);
                 let reason = format!("its JUnit report cannot be read: {problem}");
@@ -157,11 +158,9 @@ impl Check<'_> {
                 .any(|passed| name == passed.as_str());
             value.is_some() || !is_passed
         });
-        // Without this, jest-junit leaves out a suite that does not load.
-        job.environment.push((
-            "JEST_JUNIT_REPORT_TEST_SUITE_ERRORS".into(),
-            Some("true".into()),
-        ));
+        for (name, value) in test_report::VARIABLES {
+            job.environment.push((name.into(), Some(value.into())));
+        }
 
         for (name, recorded) in &self.spec.env {
             let value = self.launcher.workspace.redactor.restore(recorded)?;

@@ -10,6 +10,7 @@ mod scanner;
 mod scope;
 mod sight;
 mod survey;
+mod test_report;
 mod tree;
 mod trial;
 

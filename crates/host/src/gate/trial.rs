@@ -62,6 +62,7 @@ impl Trier<'_> {
             shareable: false,
             extent: Extent::Whole,
             budget: None,
+            known_remarks: None,
         };
         let workspace = launcher.workspace;
         let mut tree = Tree::read(workspace.root(), &workspace.repo.status()?);

@@ -10,9 +10,11 @@ use lanelog_events::{
     AgentSpec, Body, Dialect, Digest, Ending, Format, Millis, Operation, Protocol, Question,
     RepoPath, ResultPayload, Timestamp,
 };
-use lanelog_scan::junit::{JunitReader, Tally};
+use lanelog_scan::junit::JunitReader;
+use lanelog_scan::printed::{PrintedReport, Runner};
 use lanelog_scan::reports::{Age, Anchoring, Base, Cited, Detected, Locator, ReportFile};
 use lanelog_scan::secrets::Redactor;
+use lanelog_scan::tally::Tally;
 use lanelog_system::process::Stream;
 use serde_json::Value;
 
@@ -20,6 +22,29 @@ use super::connection::RequestFailure;
 use super::shown_tree::{FileChange, Stored};
 use super::{ShownTree, Window, edit, wire};
 use crate::Host;
+
+/// What a check prints, as each runner's report and as remarks.
+#[doc(hidden)]
+pub fn internal_check_output(host: &Host, bytes: &[u8]) {
+    let redactor = Redactor::new(host.workspace.key.clone());
+    for runner in [Runner::Go, Runner::Cargo] {
+        let read_in_pieces = |length: usize| {
+            let mut report = PrintedReport::new(runner, &redactor);
+            for piece in bytes.chunks(length) {
+                report.push(piece, &mut |_| {});
+            }
+            report
+                .finish(&Ending::Exited(1), &mut |_| {})
+                .into_results()
+        };
+        assert_eq!(read_in_pieces(7), read_in_pieces(usize::MAX));
+    }
+    let text = String::from_utf8_lossy(bytes);
+    if let Some(first) = lanelog_scan::remarks::read(&text, &[]) {
+        let again = lanelog_scan::remarks::read(&text, &first.digests);
+        assert_eq!(again, Some(first));
+    }
+}
 
 /// With `locates`, rows keep their paths, which may start git.
 /// Otherwise they cite the report, where their quotes are.

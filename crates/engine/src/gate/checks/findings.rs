@@ -8,7 +8,7 @@ use lanelog_events::{
 use super::{Resolution, applies, environment, idleness, outcome, standing_failure};
 use crate::gate::lane::{Candidate, TurnEndLaneParts};
 use crate::gate::sift::sift;
-use crate::gate::{Turn, check_id, known_tests};
+use crate::gate::{Turn, check_id, known_output, known_tests};
 
 /// A finding for each failed test, or for the check as a whole.
 pub fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> TurnEndLaneParts {
@@ -27,6 +27,7 @@ pub fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> TurnEndLa
             || idleness(turn, spec).is_some()
             || turn.pause_left().is_some()
             || matches!(resolution, Resolution::OverBudget(_));
+        let is_one_test = |test: &FailedTest| !known_tests::is_whole_suite(turn.rules, &test.name);
         let candidate = |test: Option<&FailedTest>| Candidate {
             surface: if is_eased {
                 Surface::AdvisoryChecks
@@ -35,7 +36,8 @@ pub fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> TurnEndLa
             },
             // With no test names, a new failure could hide behind a known one, so the last gate
             // holds out.
-            surface_if_known: (test.is_some() || turn.request.call_site != CallSite::Final)
+            surface_if_known: (test.is_some_and(is_one_test)
+                || turn.request.call_site != CallSite::Final)
                 .then_some(Surface::AdvisoryChecks),
             kind: Kind::Check,
             sources: [SourceName::checks()].into(),
@@ -66,7 +68,14 @@ pub fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> TurnEndLa
         );
         let vanished = known_tests::vanished(turn, spec, run);
         if run.tests.failed.is_empty() || was_cut_short(turn, spec, run) {
-            candidates.push(candidate(None));
+            candidates.push(match known_output::news(turn, run) {
+                Some(message) => Candidate {
+                    message,
+                    surface_if_known: None,
+                    ..candidate(None)
+                },
+                None => candidate(None),
+            });
         } else if vanished > 0 {
             candidates.push(Candidate {
                 message: vanished_message(vanished, run),

@@ -19,7 +19,7 @@ use lanelog_events::{
 pub(super) use results::results;
 pub(super) use standing::{absorb, retire};
 
-use super::{Turn, claim, guard};
+use super::{Turn, claim, guard, known_output};
 
 /// Whether a run passed, failed, or never came to a verdict.
 pub fn outcome(run: &CheckRun) -> CheckStatus {
@@ -169,6 +169,7 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
             && attempts == 0,
         extent: Extent::Whole,
         budget: None,
+        known_remarks: known_output::of(turn, &spec.name).map(|known| known.remarks.clone()),
     };
     if let Some(reused) = reuse(turn, &whole) {
         return reused;

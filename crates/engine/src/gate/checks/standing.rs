@@ -2,11 +2,11 @@
 
 use lanelog_events::{
     Body, CheckName, CheckNeed, CheckRun, CheckStanding, CheckStandingChanged, CheckStatus,
-    ClearCause, Extent, Kind, Mark, MarkCleared, Seq, SettingsOrigin, TestResults,
+    ClearCause, Extent, Kind, MarkCleared, Seq, SettingsOrigin, TestResults,
 };
 
 use super::{Resolution, outcome, resolve};
-use crate::gate::{Turn, known_tests};
+use crate::gate::{Turn, known_output, known_tests};
 
 /// Records a check's verdict as soon as it has one, so that a gate waiting on the same run can use
 /// it.
@@ -46,18 +46,16 @@ pub fn absorb(turn: &Turn, need: &CheckNeed, ended: Seq) -> Vec<Body> {
     };
 
     let has_passed = |test: Option<&String>| match test.filter(|_| !run.tests.passed.is_empty()) {
-        Some(test) => has_passed_test(run, test),
+        Some(test) => has_passed_test(run, test) || known_tests::has_recovered(turn, run, test),
         None => outcome(run) == CheckStatus::Passed && run.extent == Extent::Whole,
     };
-    let excused = turn
-        .repository
-        .marks
-        .values()
-        .filter(|Mark { finding, .. }| {
-            finding.kind == Kind::Check
-                && finding.rule == need.name.as_str()
-                && has_passed(finding.test.as_ref())
-        });
+    let excused = turn.repository.marks.values().filter(|mark| {
+        let finding = &mark.finding;
+        finding.kind == Kind::Check
+            && finding.rule == need.name.as_str()
+            && has_passed(finding.test.as_ref())
+            && known_output::was_rerun(mark, need)
+    });
     let cleared = excused.map(|mark| {
         Body::MarkCleared(MarkCleared {
             id: mark.finding.id,

@@ -19,7 +19,7 @@ use super::lane::{ClaimedPlace, Declared, Sifted, TurnEndLaneContext, TurnEndLan
 use super::lanes::TURN_END_LANES;
 use super::providers::Heard;
 use super::sources::{self, Reported};
-use super::{Progress, Turn, identity, marks, ownership, packages, providers};
+use super::{Progress, Turn, identity, known_output, marks, ownership, packages, providers};
 
 type Resolved<'a> = [(&'a CheckSpec, Resolution<'a>)];
 
@@ -151,12 +151,9 @@ fn mark_known(turn: &Turn, failures: Vec<Sighting>) -> Vec<Body> {
                 .is_none_or(|mark| !mark.by.is_person())
     };
     let mark = |failure| {
-        Body::MarkSet(marks::new_mark(
-            failure,
-            Disposition::Known,
-            actor,
-            turn.now,
-        ))
+        let mut mark = marks::new_mark(failure, Disposition::Known, actor, turn.now);
+        mark.output = known_output::take(turn.rules, turn.worktree, &mark);
+        Body::MarkSet(mark)
     };
     let mut decisions: Vec<Body> = failures.iter().filter(may_mark).map(mark).collect();
     decisions.extend(identity::remember(turn, failures));

@@ -11,6 +11,7 @@ use lanelog_events::{
 
 use super::{Turn, sources};
 use crate::gate::claim;
+use crate::gate::known_output;
 
 pub(super) fn suppressed(withheld: &[Withheld]) -> Suppressed {
     let mut suppressed = Suppressed::default();
@@ -84,6 +85,7 @@ pub(super) fn notes(
     );
 
     notes.extend(refused_by_sandbox(turn));
+    notes.extend(known_output::blind_checks(turn, standing));
     let is_excused = |finding: &Finding| {
         finding.mark.is_some()
             || turn

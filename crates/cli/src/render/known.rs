@@ -1,0 +1,17 @@
+//! What a mark on a whole check excuses.
+
+use lanelog_events::Mark;
+
+pub fn reach(mark: &Mark) -> &'static str {
+    match (&mark.output, mark.shared) {
+        (Some(_), false) => "What it printed is known. Any new line in its output blocks.",
+        (Some(_), true) => {
+            "What it printed is known, and any new line in its output blocks. In other clones the \
+             check is blind until a person there runs `lanelog baseline`."
+        }
+        (None, _) => {
+            "The check is now blind: nothing is compared with its output, so this also excuses \
+             every new error."
+        }
+    }
+}
