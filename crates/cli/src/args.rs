@@ -168,6 +168,12 @@ pub struct InitArgs {
     /// Also register lanelog as an MCP server with the agents
     #[arg(long)]
     pub mcp: bool,
+    /// Run each check once, as at a terminal
+    #[arg(long = "try", conflicts_with_all = ["no_try", "remove"])]
+    pub try_checks: bool,
+    /// Run no check, even at a terminal
+    #[arg(long)]
+    pub no_try: bool,
     /// Take the hooks and the server out again
     #[arg(long)]
     pub remove: bool,

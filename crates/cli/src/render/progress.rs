@@ -38,6 +38,14 @@ impl Progress {
         })
     }
 
+    /// Takes the spinner off the screen while something else is printed.
+    pub fn make_room(&self, print: impl FnOnce()) {
+        match &self.0 {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
     pub fn follow(&self, event: &Event) {
         if let (Some(bar), Body::EffectRequested(effect)) = (&self.0, &event.body) {
             bar.set_message(format!("waiting for {}", effect.need));

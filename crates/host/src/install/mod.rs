@@ -70,6 +70,8 @@ pub struct Installation {
     /// What lanelog will record. Absent when removing.
     pub recorded: Option<String>,
     pub next_steps: Vec<String>,
+    /// What the project has that got no check, and why.
+    pub left_out: Vec<String>,
 }
 
 struct Installer<'a> {
@@ -269,9 +271,10 @@ impl Installer<'_> {
                 "it was there already".to_owned(),
             )));
         }
-        let draft = project::Draft::of(&self.repo.root);
+        let draft = project::Draft::of(self.repo)?;
         write_whole(path, draft.text(), 0o644)?;
         self.report.next_steps.push(draft.next_step().to_owned());
+        self.report.left_out.clone_from(&draft.left_out);
         Ok(Some((FileAction::Created, draft.summary())))
     }
 
@@ -279,7 +282,7 @@ impl Installer<'_> {
         let Some(text) = read_settings(path)? else {
             return Ok(None);
         };
-        if text != project::Draft::of(&self.repo.root).text() || self.repo.tracks(path) {
+        if text != project::Draft::of(self.repo)?.text() || self.repo.tracks(path) {
             return Ok(Some((
                 FileAction::Kept,
                 "it has been edited or committed".to_owned(),
