@@ -9,62 +9,6 @@ fn settings(repo: &Repo, path: &str) -> Value {
 }
 
 #[test]
-fn it_drafts_checks_for_the_kind_of_project() {
-    let package =
-        json!({ "scripts": { "typecheck": "tsc", "lint": "eslint .", "test": "vitest" } })
-            .to_string();
-    for (files, quick, suite) in [
-        (
-            vec![("Cargo.toml", "")],
-            "cargo",
-            "cargo test --workspace --quiet",
-        ),
-        (
-            vec![("package.json", &package), ("pnpm-lock.yaml", "")],
-            "pnpm run typecheck",
-            "pnpm run test",
-        ),
-        (
-            vec![("pyproject.toml", "[tool.ruff]"), ("uv.lock", "")],
-            "uv run ruff check",
-            "uv run pytest --quiet --junitxml {report}",
-        ),
-        (vec![("go.mod", "")], "go vet", "go test ./..."),
-    ] {
-        let repo = Repo::new();
-        for (name, text) in files {
-            repo.write(name, text);
-        }
-        repo.ok("init git").says("record.prompts = false");
-        repo.gate("--no-checks");
-        let checks = repo.events("gate_requested")[0]["settings"]["checks"]
-            .as_array()
-            .unwrap()
-            .clone();
-        let command = |check: &Value| {
-            check["command"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|word| word.as_str().unwrap())
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        assert!(
-            command(&checks[0]).starts_with(quick) && checks[0]["at"][0] == "turn_end",
-            "{checks:?}"
-        );
-        assert_eq!(
-            (
-                command(checks.last().unwrap()),
-                &checks.last().unwrap()["at"]
-            ),
-            (suite.to_owned(), &json!(["final"]))
-        );
-    }
-}
-
-#[test]
 fn it_merges_can_be_run_twice_and_can_be_undone() {
     let repo = Repo::new();
     let theirs = "{\r\n\t\"model\": \"mine\",\r\n\t\"hooks\": {\r\n\t\t\"Stop\": \
@@ -322,4 +266,38 @@ fn hooks_that_a_setting_switches_off_are_not_installed() {
             .says("switches it off")
             .omits("installed in .gemini");
     }
+}
+
+#[test]
+fn a_trial_shows_how_each_check_went_and_fails_nothing() {
+    let checks = [
+        check("fine", "true", ""),
+        check("red", "echo 'error: it is red'; exit 1", ""),
+        check("bare", "no-such-tool", ""),
+        check("early", "true", "at = [\"pre_commit\"]"),
+    ];
+    let repo = Repo::configured(&checks.concat());
+    assert_eq!(repo.json("init git")["trial"], Value::Null);
+    assert!(!repo.store().exists());
+    repo.ok("init git --try")
+        .says("passed      fine")
+        .says("failed      red")
+        .says("| error: it is red")
+        .says("lanelog baseline")
+        .says("Install the project's dependencies")
+        .says("skipped     early");
+    repo.ok("show last --check red").says("it is red");
+
+    let tried = &repo.json("init git --try")["trial"]["checks"];
+    assert_eq!(
+        json!([
+            tried[0]["status"],
+            tried[0]["advice"],
+            tried[1]["cause"],
+            tried[3]["status"]
+        ]),
+        json!(["passed", null, ["error: it is red"], "skipped"])
+    );
+    assert!(tried[0]["duration_ms"].is_u64());
+    repo.run("init --try --no-try").exits(4);
 }

@@ -6,6 +6,7 @@ mod support;
 
 mod agents;
 mod clients;
+mod drafts;
 mod faults;
 mod growth;
 mod hook_managers;
