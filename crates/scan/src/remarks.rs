@@ -176,7 +176,8 @@ mod tests {
     fn moved_and_mended_faults_are_no_news() {
         let before = "a.py:3: error: Bad type\n    x = f(1)\n        ^~~~\n\
                       b.py:9: error: No name\nFound 2 errors in 2 files (checked 5 source files)\n";
-        let after = "Installed 1 package in 3ms\r\na.py:140: error: Bad type\r\n    y = f(2)\r\n        \
+        let after = "Installed 1 package in 3ms\r\n\
+                     a.py:140: error: Bad type\r\n    y = f(2)\r\n        \
                      ^~~~\r\nFound 1 error in 1 file (checked 1 source file)\r\n";
         assert_eq!(news(before, after), "");
     }

@@ -76,8 +76,10 @@ impl Drafted {
 
 #[test]
 fn python_keeps_its_own_targets_groups_and_lock_file() {
-    let manifest = "\u{feff}[dependency-groups]\r\ndev = [\"Ruff>=1\", { include-group = \"tests\" }]\r\n\
-                    tests = [\"pytest\"]\r\ntyping = [\"mypy\"]\r\n[tool.mypy]\r\nfiles = [\"src\"]\r\n";
+    let manifest = "\u{feff}[dependency-groups]\r\n\
+                    dev = [\"Ruff>=1\", { include-group = \"tests\" }]\r\n\
+                    tests = [\"pytest\"]\r\ntyping = [\"mypy\"]\r\n\
+                    [tool.mypy]\r\nfiles = [\"src\"]\r\n";
     let project = drafted(&[
         ("pyproject.toml", manifest),
         ("uv.lock", ""),
@@ -144,7 +146,8 @@ fn an_inactive_environment_is_named_by_a_relative_path() {
 
 #[test]
 fn tests_that_need_a_database_are_written_as_a_comment() {
-    let manifest = "[tool.poetry.dependencies]\npsycopg = \"*\"\n[tool.poetry.group.dev.dependencies]\npytest = \"*\"\n";
+    let manifest = "[tool.poetry.dependencies]\npsycopg = \"*\"\n\
+                    [tool.poetry.group.dev.dependencies]\npytest = \"*\"\n";
     let project = drafted(&[
         ("pyproject.toml", manifest),
         ("compose.yml", "services:\n  db:\n    image: postgres:18\n"),
@@ -162,8 +165,8 @@ fn tests_that_need_a_database_are_written_as_a_comment() {
 
 #[test]
 fn a_test_script_is_given_a_report_where_its_runner_can_write_one() {
-    let node_report = "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit \
-                       --test-reporter-destination={report}";
+    let node_report = "--test-reporter=spec --test-reporter-destination=stdout \
+                       --test-reporter=junit --test-reporter-destination={report}";
     for (lock, script, expected) in [
         (
             "pnpm-lock.yaml",
@@ -255,7 +258,7 @@ fn no_script_is_chosen_that_rewrites_files_however_it_comes_to() {
             vec![eslint],
         ),
         (
-            json!({ "lint": "run-s lint:*", "lint:js": "eslint src", "lint:style": "prettier -w ." }),
+            json!({ "lint": "run-s lint:*", "lint:js": "eslint src", "lint:md": "prettier -w ." }),
             vec![
                 "lint-eslint: npx --no-install eslint src",
                 "lint-prettier: npx --no-install prettier --check .",
@@ -282,7 +285,11 @@ fn each_package_of_a_monorepo_gets_what_the_root_does_not_cover() {
     });
     let site = json!({
         "name": "site",
-        "scripts": { "lint": "eslint .", "test": "bunx playwright test", "build": "tsc -p build.json && vite build" },
+        "scripts": {
+            "lint": "eslint .",
+            "test": "bunx playwright test",
+            "build": "tsc -p build.json && vite build",
+        },
     });
     let core = json!({ "name": "core", "scripts": { "lint": "eslint ." } });
     let app =

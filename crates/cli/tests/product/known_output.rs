@@ -9,7 +9,8 @@ const BLOCKS: &[&str] = &["blocker lint live"];
 fn linted() -> Repo {
     let script = r#"for file; do grep -Hn bad "$PWD/$file"; done | grep . || exit 0; exit 1"#;
     Repo::configured(&format!(
-        "[[checks]]\nname = \"lint\"\npaths = [\"*.txt\"]\ncommand = [\"sh\", \"-c\", '{script}', \"lint\", \"{{files}}\"]\n"
+        "[[checks]]\nname = \"lint\"\npaths = [\"*.txt\"]\n\
+         command = [\"sh\", \"-c\", '{script}', \"lint\", \"{{files}}\"]\n"
     ))
 }
 

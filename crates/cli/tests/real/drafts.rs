@@ -88,7 +88,8 @@ fn go_tests_are_told_apart_however_they_fail() {
             ("a/a_test.go", &go_test("a", "")),
         ],
     );
-    let subtests = r#"t.Run("one", func(t *testing.T) { t.Error("got 3") }); t.Run("two", func(*testing.T) {})"#;
+    let subtests = r#"t.Run("one", func(t *testing.T) { t.Error("got 3") })
+                      t.Run("two", func(*testing.T) {})"#;
     repo.write("a/a_test.go", go_test("a", subtests))
         .write("b/b_test.go", go_test("b", "missing()"))
         .write("c/c_test.go", go_test("c", r#"panic("boom")"#))

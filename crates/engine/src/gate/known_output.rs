@@ -33,7 +33,7 @@ pub(super) fn of<'a>(turn: &Turn<'a>, check: &CheckName) -> Option<&'a KnownOutp
     mark.output.as_ref().filter(|_| applies)
 }
 
-/// How many of these are not among the known ones. Each known one answers for one. Both are in order.
+/// How many remarks are left once each known one has excused one. Both lists are in order.
 fn excess(remarks: &[u32], known: &[u32]) -> usize {
     let excess_of = |same: &[u32]| {
         let first = known.partition_point(|digest| *digest < same[0]);

@@ -37,9 +37,7 @@ fn go_event(action: &str, test: Option<&str>, output: &str) -> String {
 const HEADER: &str = "     Running tests/it.rs (target/debug/deps/it-0123abcd)\n\n";
 
 fn cargo_summary(passed: usize, failed: usize) -> String {
-    format!(
-        "test result: any. {passed} passed; {failed} failed; 0 ignored; 0 measured; 0 filtered out\n"
-    )
+    format!("test result: any. {passed} passed; {failed} failed; 0 ignored; 0 measured\n")
 }
 
 #[test]
@@ -70,7 +68,8 @@ fn a_go_test_that_never_ends_has_failed_unless_it_was_waiting() {
 fn what_a_failed_rust_test_printed_is_not_taken_for_the_report() {
     let output = format!(
         "{HEADER}running 2 tests\ntest a ... FAILED\ntest b ... from a child\nok\n\nfailures:\n\n\
-         ---- a stdout ----\n{HEADER}running 2 tests\ntest c ... FAILED\n{}\nfailures:\n    a\n\n{}",
+         ---- a stdout ----\n{HEADER}running 2 tests\ntest c ... FAILED\n{}\n\
+         failures:\n    a\n\n{}",
         cargo_summary(2, 0),
         cargo_summary(1, 1)
     );

@@ -142,7 +142,7 @@ impl<'a> Drafter<'a, '_> {
         }
     }
 
-    /// In place of a script that rewrites files, runs each of its own tools so that it only reports.
+    /// In place of a script that rewrites files, runs its own tools so that they only report.
     fn add_checking_forms(
         &mut self,
         role: Role,
@@ -170,7 +170,7 @@ impl<'a> Drafter<'a, '_> {
         tools
     }
 
-    /// In place of a test script that is unfit, runs its runner alone if that is fit, or only watches.
+    /// In place of a test script that is unfit, runs its runner alone, and once.
     fn add_runner(&mut self, script: &str, tools: Vec<Tool<'a>>) -> Vec<Tool<'a>> {
         self.leave_out(script, &tools);
         let runner = tools.into_iter().find_map(Tool::into_single_run);
