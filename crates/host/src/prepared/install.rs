@@ -58,7 +58,7 @@ impl Installer<'_> {
             }
             Manager::Npm => "npm install --no-package-lock --prefer-offline --no-audit --no-fund",
             Manager::Pnpm => {
-                "pnpm install --frozen-lockfile --prefer-offline --package-import-method=clone-or-copy"
+                "pnpm install --frozen-lockfile --prefer-offline --package-import-method=copy"
             }
             Manager::Yarn if self.has(".yarnrc.yml") => "yarn install --immutable",
             Manager::Yarn => "yarn install --frozen-lockfile --prefer-offline --non-interactive",
@@ -129,6 +129,11 @@ impl Installer<'_> {
         for (name, value) in VARIABLES {
             job.environment.push((name.into(), Some(value.into())));
         }
+        // Poetry makes its environment with a tool that keeps programs of its own in the home folder.
+        job.environment.push((
+            "VIRTUALENV_OVERRIDE_APP_DATA".into(),
+            Some(scratch.path().into()),
+        ));
         let environment = self
             .project
             .sources
