@@ -9,6 +9,7 @@ mod support;
 mod agents;
 mod gate;
 mod history;
+mod projects;
 mod secrets;
 mod store;
 mod timing;
@@ -19,7 +20,7 @@ fn main() {
     let sources = LazyCell::new(gate::dependencies);
     let history = LazyCell::new(history::History::record);
     let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
-    let sections: [(&str, &dyn Fn()); 12] = [
+    let sections: [(&str, &dyn Fn()); 13] = [
         ("turn", &|| {
             gate::turn(&workspace, "5,000 files, five changed", 200)
         }),
@@ -38,6 +39,7 @@ fn main() {
         ("latency", &agents::latency),
         ("flood", &agents::flood),
         ("lanes", &agents::lanes),
+        ("prepared", &projects::prepared),
         ("planted", &secrets::planted),
         ("alarms", &|| secrets::alarms(&sources)),
     ];
