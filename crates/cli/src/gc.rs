@@ -94,6 +94,15 @@ fn list_garbage(out: &mut Output, garbage: &Garbage) {
         if path.extension().is_some_and(|ending| ending == "bundle") {
             let path = path.display();
             out.text(format!("  and the saved work {path}, whose time is over"));
+        } else if path
+            .iter()
+            .nth_back(2)
+            .is_some_and(|folder| folder == "prepared")
+        {
+            out.text(format!(
+                "  and the dependencies that were kept in {}",
+                path.display()
+            ));
         }
     }
     for path in &garbage.worktrees {

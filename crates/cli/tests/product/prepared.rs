@@ -74,6 +74,17 @@ fn copied_dependencies_lead_to_the_trees_own_code_and_are_kept_for_the_next() {
 }
 
 #[test]
+fn gc_removes_what_was_kept_and_the_next_tree_is_made_afresh() {
+    let repo = with_node_modules();
+    succeeds(&repo, "echo x > x");
+    is_blocked(&repo, "echo bad > lib/a.js");
+    repo.ok("gc").says("the dependencies that were kept");
+    assert_eq!(repo.sh("find ~/.local/state/lanelog/prepared -type f"), "");
+    succeeds(&repo, "echo x > x");
+    assert!(supplies(&repo).contains("copied"));
+}
+
+#[test]
 fn what_the_person_installs_reaches_the_next_tree() {
     let repo = with_node_modules();
     succeeds(&repo, "echo x > x");

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use super::worktrees::claim_removal;
 use super::{AdminHandle, KeptWorktree, SavedWork, WorktreeSweep, saved};
+use crate::prepared::kept;
 use crate::recorder::{Observer, Recorder};
 use crate::runtime::state_folder;
 use crate::workspace::Workspace;
@@ -24,8 +25,8 @@ use crate::{Error, ErrorCode, Result, now};
 pub struct Garbage {
     pub texts: Vec<TextRef>,
     pub bytes: u64,
-    /// Temporary files, texts that no event names, the snapshots of other builds, and saved work
-    /// whose time is over.
+    /// Temporary files, texts that no event names, the snapshots of other builds, what was kept for
+    /// prepared trees, and saved work whose time is over.
     pub leftovers: Vec<PathBuf>,
     /// Those of runs that have ended, and those that a kill left. Their branches stay.
     pub worktrees: Vec<PathBuf>,
@@ -136,6 +137,7 @@ impl Collector<'_> {
             .chain(saved::unfinished(self.workspace))
             .filter(|path| !kept.contains(path) && is_abandoned(path))
             .chain(scratch::abandoned())
+            .chain(kept::unused(self.workspace))
             .chain(expired.map(|saved| saved.path))
             .collect()
     }
@@ -210,7 +212,9 @@ impl AdminHandle<'_> {
         // These go first, so that work which is saved now cannot be taken for an older file.
         for path in &garbage.leftovers {
             let lock = scratch::lock_if_abandoned(path);
-            if lock.is_some() || !scratch::is_named_so(path) {
+            if kept::has(self.workspace, path) {
+                outcome = outcome.and(kept::remove(path));
+            } else if lock.is_some() || !scratch::is_named_so(path) {
                 outcome = outcome.and(remove_tree(path).map_err(Error::io(path)));
             }
         }

@@ -7,6 +7,7 @@
 mod confinement;
 mod folders;
 mod install;
+pub(crate) mod kept;
 mod own_code;
 mod project;
 mod python;
@@ -31,7 +32,6 @@ pub(crate) use variables::variables;
 use crate::Result;
 use crate::launcher::Launcher;
 use crate::workspace::{OwnWorktree, Workspace};
-use crate::worktree::state_folder;
 
 /// One project's dependencies, as they lie in a tree.
 #[derive(Clone, Serialize, Deserialize)]
@@ -69,11 +69,6 @@ impl Note {
     fn write(&self, workspace: &Workspace) -> Result<()> {
         Ok(write_whole(&Self::file(workspace), encode(self), 0o600)?)
     }
-}
-
-/// Holds all that is kept for a later use in this repository.
-pub(crate) fn kept_folder(workspace: &Workspace) -> Result<PathBuf> {
-    state_folder(workspace, "prepared")
 }
 
 /// Makes the tree's dependencies what its files ask for. What is so already costs one look.

@@ -5,17 +5,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use lanelog_events::{Digest, decode, encode};
+use lanelog_events::{Digest, Millis, decode, encode};
+use lanelog_system::claim::Claim;
 use lanelog_system::files::below;
+use lanelog_system::process::{Limit, Stop};
 use lanelog_system::removal::remove_tree;
 use serde::{Deserialize, Serialize};
 
 use super::folders::{Moves, hide_from_git, real_folder};
-use super::{Manager, Supplied, kept_folder};
+use super::{Manager, Supplied, kept};
 use crate::workspace::Workspace;
 use crate::{Error, Result};
 
-pub(super) const CLAIM: &str = "shelf";
+const SHELF: &str = "shelf";
 /// As many as lanes run at once by default.
 const MOST_FOR_A_PROJECT: usize = 3;
 
@@ -28,7 +30,7 @@ struct Label {
 }
 
 fn shelf(workspace: &Workspace) -> Result<PathBuf> {
-    Ok(kept_folder(workspace)?.join("shelf"))
+    Ok(kept::folder(workspace)?.join(SHELF))
 }
 
 /// The newest first. What a kill left without a label is removed.
@@ -48,8 +50,14 @@ fn parcels(shelf: &Path) -> Vec<(PathBuf, Label)> {
     parcels
 }
 
-fn lock(workspace: &Workspace) -> Result<Option<lanelog_system::claim::Claim>> {
-    crate::launcher::Launcher::new(workspace, &Default::default()).wait_for_claim(CLAIM)
+fn lock(workspace: &Workspace) -> Result<Option<Claim>> {
+    let patience = Limit::new(Millis::DAY, None);
+    Ok(Claim::wait(
+        &kept::folder(workspace)?,
+        &kept::claim_name(SHELF),
+        patience,
+        &Stop::default(),
+    )?)
 }
 
 pub(super) fn put(workspace: &Workspace, supplied: &Supplied) -> Result<()> {

@@ -12,7 +12,7 @@ use lanelog_system::claim::Claim;
 use lanelog_system::files::{OnDisk, below, create_private_folder, native};
 use lanelog_system::removal::remove_tree;
 
-use super::{Note, kept_folder};
+use super::{Note, kept};
 use crate::launcher::{Cutoff, Launcher};
 use crate::workspace::{OwnWorktree, Workspace};
 use crate::worktree::{self, Contents, ports, recorded_path, state_folder};
@@ -35,12 +35,12 @@ impl<'a> SpareTree<'a> {
         commit: &Oid,
     ) -> Result<Self> {
         let workspace = launcher.workspace;
-        let kept = kept_folder(workspace)?;
+        let kept = kept::folder(workspace)?;
         let mut number = 1;
         // The claim lies with the tree, since stores of one repository share that.
         let (name, claim) = loop {
             let name = format!("spare-{number}");
-            match Claim::attempt(&kept, &format!("{name}.lock"))? {
+            match Claim::attempt(&kept, &kept::claim_name(&name))? {
                 Some(claim) => break (name, claim),
                 None => number += 1,
             }
