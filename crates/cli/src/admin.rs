@@ -138,6 +138,11 @@ fn consequence(mark: &Mark) -> String {
         _ if mark.proposal => {
             "This is a proposal: it still blocks until a person repeats the mark.".to_owned()
         }
+        (Disposition::FalsePositive, _)
+            if mark.finding.needs_person && mark.finding.kind == Kind::Check =>
+        {
+            "It is hidden for changes on this base.".to_owned()
+        }
         (Disposition::FalsePositive, _) if mark.finding.kind == Kind::Check => {
             "It is hidden until it passes once.".to_owned()
         }

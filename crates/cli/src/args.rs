@@ -214,6 +214,9 @@ pub struct GateArgs {
     /// Also write the findings as SARIF
     #[arg(long, value_name = "FILE")]
     pub sarif: Option<PathBuf>,
+    /// Block on a hidden failure: a green that came from editing the tests
+    #[arg(long)]
+    pub strict: bool,
 }
 
 #[derive(Args)]

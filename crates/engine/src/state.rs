@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use lanelog_events::{
-    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, CheckTimed, CheckTrial,
-    EditIntent, Event, Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated,
-    OpenSessionChanged, PauseChanged, ProviderHealth, References, Refers, RepoPath, Rules, Seq,
-    SessionId, SessionKind, SessionStarted, SettingsReloaded, Sighting, SightingsUpdated,
-    SourceName, SourceState, SourceUpdated, TestsListed, Timestamp, Unsettled, UnsettledChanged,
-    WorktreeId, refers,
+    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, CheckTimed, EditIntent, Event,
+    Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
+    ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind,
+    SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState,
+    SourceUpdated, TestsListed, Timestamp, TrialKept, Unsettled, UnsettledChanged, WorktreeId,
+    refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ use crate::conversation::Conversation;
 use crate::gate::OpenGate;
 use crate::plan::Plan;
 use crate::run::Run;
+
+const TRIALS_KEPT: usize = 16;
 
 /// Any subset of the parts. A part that is absent is in its first, empty state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +57,8 @@ pub struct Worktree {
     pub reloaded: Option<SettingsReloaded>,
     pub rewritten: BTreeMap<RepoPath, Seq>,
     pub unsettled: Option<Unsettled>,
+    /// The newest come last.
+    pub trials: Vec<TrialKept>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,15 +78,13 @@ pub struct Session {
     pub plan: Option<Box<Plan>>,
     /// A rule that came later than these must not apply to it.
     pub rules: Rules,
-    /// Its trials of the environment, which need not be made again.
-    pub trials: Vec<CheckTrial>,
 }
 
 refers! {
     State { repository, worktrees, sessions }
     Repository { marks, tests }
-    Worktree { sources, checks, sightings, reloaded, unsettled }
-    Session { gate, conversation, run, plan, trials }
+    Worktree { sources, checks, sightings, reloaded, unsettled, trials }
+    Session { gate, conversation, run, plan }
 }
 
 pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
@@ -95,6 +97,7 @@ pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
     reloaded: None,
     rewritten: BTreeMap::new(),
     unsettled: None,
+    trials: Vec::new(),
 };
 
 /// The part outside its own session that an event changes.
@@ -117,6 +120,7 @@ pub fn shared_part(body: &Body) -> Option<Part> {
         Body::SettingsReloaded(update) => &update.worktree,
         Body::FilesRewritten(update) => &update.worktree,
         Body::UnsettledChanged(update) => &update.worktree,
+        Body::TrialKept(kept) => &kept.worktree,
         _ => return None,
     };
     Some(Part::Worktree(worktree.clone()))
@@ -190,6 +194,11 @@ impl Worktree {
             Body::SettingsReloaded(update) => self.reloaded = Some(update.clone()),
             Body::UnsettledChanged(update) => self.unsettled = update.unsettled.clone(),
             Body::FilesRewritten(update) => self.rewritten = update.files.clone(),
+            Body::TrialKept(kept) => {
+                self.trials.push(kept.clone());
+                self.trials
+                    .drain(..self.trials.len().saturating_sub(TRIALS_KEPT));
+            }
             _ => {}
         }
     }
@@ -210,6 +219,7 @@ impl Worktree {
             reloaded,
             rewritten,
             unsettled,
+            trials,
         } = self.clone();
         let worktree = || id.clone();
         let mut events = Vec::new();
@@ -254,6 +264,7 @@ impl Worktree {
             }));
         }
         events.extend(reloaded.map(Body::SettingsReloaded));
+        events.extend(trials.into_iter().map(Body::TrialKept));
         if unsettled.is_some() {
             events.push(Body::UnsettledChanged(UnsettledChanged {
                 worktree: worktree(),
@@ -291,7 +302,6 @@ impl Session {
             edit: None,
             plan: None,
             rules: started.rules,
-            trials: Vec::new(),
         }
     }
 
@@ -304,9 +314,7 @@ impl Session {
 
     fn apply(&mut self, event: &Event) {
         self.length = event.session_seq;
-        if let Body::TrialFinished(trial) = &event.body {
-            self.trials.push(trial.clone());
-        }
+
         match &event.body {
             Body::RulesAdopted(adopted) => {
                 self.rules = adopted.rules;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, ChangedFile, Digest, Fact, FindingId, Keyed, Oid, RepoPath, Seq, SessionId, Settings,
-    Since, TextRef, Timestamp, WorktreeId, words,
+    Since, TextRef, Timestamp, WorkSnapshot, WorktreeId, words,
 };
 
 /// How the worktree stood when a conversation began. None of it is the agent's doing.
@@ -91,6 +91,8 @@ pub struct PromptSubmitted {
     /// The repository's other worktrees.
     #[serde(default, with = "Since::<2, Option<Vec<WorktreeId>>>")]
     pub worktrees: Option<Vec<WorktreeId>>,
+    #[serde(default, with = "Since::<2, Option<WorkSnapshot>>")]
+    pub snapshot: Option<WorkSnapshot>,
 }
 
 /// A person's prompt began a turn, and the count of send-backs starts again.
@@ -157,6 +159,9 @@ pub struct HookAnswered {
     pub checks_owed: bool,
     /// The tree once the checks had run.
     pub tree: Option<Digest>,
+    /// The findings that `to_person` names.
+    #[serde(default, with = "Since::<2, Vec<FindingId>>")]
+    pub told_person: Vec<FindingId>,
 }
 
 /// Something to tell an agent.

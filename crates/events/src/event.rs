@@ -13,19 +13,19 @@ use crate::{
     ConversationEnded, ConversationPinned, Delivery, EditAdmitted, EditAllowed, EditProposed,
     EditRefused, EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally, GateRequest,
     GuardAnswered, HookAnswered, HostFailed, IngestRequested, InputRequested, InputSupplied,
-    InspectAnswered, Inspected, Interrupted, LAYOUT, LaneBroke, LaneChanged, LaneChecked,
-    LaneDefined, LaneRemoved, LaneScheduled, LayerConcluded, LayerObserved, LogSalvaged, Mark,
-    MarkCleared, MarkRequested, MemoryUpdated, MergeAllowed, MergeRequested, MessageWritten,
-    ModelCallFinished, ModelCallStarted, NotificationSent, OpenSessionChanged, Outlook,
-    PathsObserved, PauseChanged, PauseRequested, PlanDrafted, PlanMerged, PlanPinned, PlanProposed,
-    PlanRevised, PolicyChangeAllowed, PolicyChangeRequested, PromptSubmitted, ProviderAnswered,
-    ProviderHealth, ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded, RepairOpened,
-    Rules, RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished, SandboxRunStarted,
-    SecretsScanned, Seq, SessionEnded, SessionId, SessionStarted, SettingsReloaded, Settled,
-    SightingsUpdated, SourceScanned, SourceUpdated, StageChanged, Submitted, TaskRequested,
-    TestsListed, TextsPurged, TimerFired, Timestamp, ToolCallFinished, ToolCallStarted, ToolUsed,
-    TurnEnded, TurnStarted, UnsettledChanged, VerificationVerdict, VerifyRequested,
-    WorktreePrepared, words,
+    InspectAnswered, Inspected, Interrupted, JudgesObserved, LAYOUT, LaneBroke, LaneChanged,
+    LaneChecked, LaneDefined, LaneRemoved, LaneScheduled, LayerConcluded, LayerObserved,
+    LogSalvaged, Mark, MarkCleared, MarkRequested, MemoryUpdated, MergeAllowed, MergeRequested,
+    MessageWritten, ModelCallFinished, ModelCallStarted, NotificationSent, OpenSessionChanged,
+    Outlook, PathsObserved, PauseChanged, PauseRequested, PlanDrafted, PlanMerged, PlanPinned,
+    PlanProposed, PlanRevised, PolicyChangeAllowed, PolicyChangeRequested, PromptSubmitted,
+    ProviderAnswered, ProviderHealth, ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded,
+    RepairOpened, Rules, RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished,
+    SandboxRunStarted, SecretsScanned, Seq, SessionEnded, SessionId, SessionStarted,
+    SettingsReloaded, Settled, SightingsUpdated, SourceScanned, SourceUpdated, StageChanged,
+    Submitted, TaskRequested, TestsListed, TextsPurged, TimerFired, Timestamp, ToolCallFinished,
+    ToolCallStarted, ToolUsed, TrialKept, TurnEnded, TurnStarted, UnsettledChanged,
+    VerificationVerdict, VerifyRequested, WorktreePrepared, words,
 };
 
 /// A recorded command, observation or decision.
@@ -242,6 +242,8 @@ event_types! {
     60 Decision "unsettled_changed" UnsettledChanged(UnsettledChanged),
     37 Decision "check_timed" CheckTimed(CheckTimed),
     38 Observation "trial_finished" TrialFinished(CheckTrial),
+    39 Observation "judges_observed" JudgesObserved(JudgesObserved),
+    48 Decision "trial_kept" TrialKept(TrialKept),
 }
 
 impl Body {

@@ -16,6 +16,8 @@ mod path;
 mod plan;
 mod provider;
 mod references;
+#[doc(hidden)]
+pub mod review;
 mod rules;
 mod run;
 mod session;

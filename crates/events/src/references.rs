@@ -3,10 +3,11 @@
 use crate::{
     Account, AnyFact, Approval, Artifact, Body, Change, CheckNeed, CheckResult, CheckRun,
     CheckStanding, CheckTrial, Checks, ConversationPinned, Deliverable, Delivery, EditProposed,
-    Envelope, Fact, GateRequest, IngestRequested, InspectAnswered, KnownOutput, Mark, Need,
-    Passage, PathsNeed, PathsObserved, PlanProposed, ProviderAnswered, ProviderNeed, Remarks,
-    Report, RunTerms, Scan, ScanNeed, ScanOutcome, Scope, SecretsScanned, SettingsReloaded,
-    SourceScanned, SourceState, Submitted, Task, TaskRequested, TextRef, TrialNeed, Unsettled,
+    Envelope, Fact, GateRequest, IngestRequested, InspectAnswered, JudgesObserved, KnownOutput,
+    Mark, Need, Passage, PathsNeed, PathsObserved, PlanProposed, ProviderAnswered, ProviderNeed,
+    Remarks, Report, RunTerms, Scan, ScanNeed, ScanOutcome, Scope, SecretsScanned,
+    SettingsReloaded, SourceScanned, SourceState, Submitted, Task, TaskRequested, TextRef,
+    TrialKept, TrialNeed, Unsettled,
 };
 
 /// The facts and texts that a value names.
@@ -96,6 +97,8 @@ refers! {
     CheckNeed { files, known_remarks }
     TrialNeed { files }
     CheckTrial { need, run }
+    TrialKept { trial }
+    JudgesObserved { checks }
     Change { files, unstaged }
     SecretsScanned { hits }
     Report { rows }
@@ -148,7 +151,7 @@ impl Refers for ScanOutcome {
 impl Refers for Need {
     fn refer<'a>(&'a self, to: &mut References<'a>) {
         match self {
-            Self::Change | Self::Secrets => {}
+            Self::Change | Self::Secrets | Self::Judges => {}
             Self::Scan(need) => need.refer(to),
             Self::Paths(need) => need.refer(to),
             Self::Check(need) => need.refer(to),
@@ -170,6 +173,8 @@ impl Refers for Body {
             Self::PathsObserved(data) => data.refer(to),
             Self::CheckFinished(data) => data.refer(to),
             Self::TrialFinished(data) => data.refer(to),
+            Self::TrialKept(data) => data.refer(to),
+            Self::JudgesObserved(data) => data.refer(to),
             Self::CheckStandingChanged(data) => data.standing.refer(to),
             Self::Delivered(data) => data.refer(to),
             Self::SightingsUpdated(data) => data.sightings.refer(to),

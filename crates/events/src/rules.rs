@@ -24,9 +24,11 @@ impl Rules {
     /// Tests run within a turn's budget, claims are checked, and a faulty environment is told
     /// from faulty work. A commit that has failed can be tried again.
     pub const REAL_PROJECTS: Self = Self(5);
+    /// A change is also judged by the base's judges, and a reviewer's remarks are listed.
+    pub const CROSS_CHECK: Self = Self(6);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::REAL_PROJECTS;
+    pub const CURRENT: Self = Self::CROSS_CHECK;
 }
 
 impl Default for Rules {

@@ -20,6 +20,7 @@ mod recorder;
 pub mod run;
 mod runtime;
 mod shell;
+mod snapshot;
 mod workspace;
 mod worktree;
 

@@ -4,11 +4,13 @@
 
 #![doc(hidden)]
 
+pub mod judges;
 pub mod junit;
 pub mod lines;
 pub mod printed;
 pub mod remarks;
 pub mod reports;
+mod review;
 pub mod secrets;
 pub mod sources;
 pub mod tally;

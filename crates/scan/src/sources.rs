@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use lanelog_events::{Digest, Level, RepoPath};
 
-const SOURCES: &[Source] = &[crate::secrets::SOURCE];
+const SOURCES: &[Source] = &[crate::secrets::SOURCE, crate::review::SOURCE];
 
 pub struct Source {
     pub finds: Finds,
@@ -21,6 +21,8 @@ pub enum Finds {
     Secrets,
     /// It blocks from [`Level::Error`] up, and counts only while the file has it.
     Lint(Level),
+    /// What a reviewer would want to hear. It counts where a file has more of it than its base.
+    Notices,
 }
 
 /// One kind of thing that a source finds.
@@ -56,10 +58,10 @@ impl Match {
     }
 }
 
-/// What every source finds in one file.
-pub fn search(path: &RepoPath, bytes: &[u8]) -> Vec<(Finds, Match)> {
+/// What the wanted sources find in one file.
+pub fn search(path: &RepoPath, bytes: &[u8], is_wanted: fn(Finds) -> bool) -> Vec<(Finds, Match)> {
     let mut all = Vec::new();
-    for source in SOURCES {
+    for source in SOURCES.iter().filter(|source| is_wanted(source.finds)) {
         let matches = (source.search)(path, bytes);
         all.extend(matches.into_iter().map(|found| (source.finds, found)));
     }

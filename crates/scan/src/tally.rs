@@ -71,6 +71,21 @@ impl Tally {
         self.counts.len() > MOST_TESTS || self.failed.len() > MOST_FAILURES
     }
 
+    /// Its results, with the name of each test that did not fail.
+    pub fn into_named_results(self) -> TestResults {
+        let failures = |name: &str| self.failed.iter().filter(|test| test.name == name).count();
+        let mut names = Vec::new();
+        for (name, counts) in &self.counts {
+            let numbers = (failures(name) + 1..).take(counts.passed + counts.skipped);
+            names.extend(numbers.map(|number| numbered(name, number)));
+        }
+        names.sort_unstable();
+        TestResults {
+            names,
+            ..self.into_results()
+        }
+    }
+
     pub fn into_results(mut self) -> TestResults {
         let mut results = TestResults::default();
         for mut test in std::mem::take(&mut self.failed) {

@@ -3,7 +3,7 @@
 mod sarif;
 
 use lanelog_events::{Body, CheckMode, CheckName, CheckStatus, Event, Mark, Scope, Verdict, text};
-use lanelog_host::client::internal::{Judge, MessageWritten};
+use lanelog_host::client::internal::{Judge, JudgeStrictly, MessageWritten};
 use lanelog_host::{Error, GateOptions, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -44,7 +44,11 @@ pub fn gate(args: GateArgs, context: &Context, out: &mut Output) -> Result<Exit>
     };
     let (mut client, events) = Progress::during(|progress| -> Result<_> {
         let mut client = context.gating_client(progress)?;
-        let events = client.execute(Judge { options })?;
+        let events = if args.strict {
+            client.execute(JudgeStrictly { options })?
+        } else {
+            client.execute(Judge { options })?
+        };
         Ok((client, events))
     })?;
     let (event, delivery) = events

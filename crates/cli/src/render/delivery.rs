@@ -218,7 +218,8 @@ fn footer(seq: Seq, delivery: &Delivery) -> Vec<String> {
         lines.push(format!("Why: lanelog explain {}", finding.id));
     }
     let markable = delivery.blockers().find(|finding| {
-        finding.kind != Kind::Check && finding.surface != Surface::ProviderBlockers
+        (finding.kind != Kind::Check || finding.surface == Surface::HiddenFailures)
+            && finding.surface != Surface::ProviderBlockers
     });
     if let Some(finding) = markable {
         lines.push(format!(

@@ -75,7 +75,7 @@ fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
     out.table("  ", rows);
 
     let findings = envelope.findings.iter();
-    let blockers = findings.filter(|finding| finding.tier == Tier::Blocker);
+    let blockers = findings.filter(|finding| finding.tier == Tier::Blocker || finding.needs_person);
     let rows = blockers.take(BLOCKERS_SHOWN).map(delivery::row).collect();
     out.table("  ", rows);
     if !deliverable.summary.is_empty() {
@@ -111,7 +111,7 @@ fn next_steps(out: &mut Output, session: SessionId, open: Option<&Approval>, has
         out.blank();
         out.table("  ", rows);
         out.text(match verdict {
-            Verdict::Pass => "With `--approval on-green`, a run whose gate passes does not ask.",
+            Verdict::Pass => "With `--approval on-green`, a run does not ask if its gate passes and nothing needs a person.",
             Verdict::Unverified => {
                 "What could not be checked is in `lanelog show`. Mend that, then revise or \
                  approve. A file that a check rewrites each time must be ignored by git."

@@ -6,7 +6,7 @@ use lanelog_events::{
     CheckAwaited, Closed, Disposition, GuardAnswered, HookAction, InputSupplied, LaneDefined,
     LayerConcluded, Mark, MergeRequested, ModelCallFinished, Oid, ProviderAnswered, PurgeRequested,
     RepairEnded, Reply, Resolution, RunDismissed, RunTerms, ScanOutcome, SourceName, Stopper,
-    Submitted, Task, TaskRequested, TextsPurged, ToolUsed, VerifyRequested, text,
+    Submitted, Task, TaskRequested, TextsPurged, ToolUsed, TouchedJudges, VerifyRequested, text,
 };
 
 use crate::output::local_time;
@@ -144,6 +144,14 @@ pub fn summary(body: &Body) -> String {
                 because(reason)
             )
         }
+        Body::JudgesObserved(observed) => {
+            let touched = |(check, judges): &(_, TouchedJudges)| {
+                let paths = Vec::from_iter(judges.edits.iter().map(|edit| &edit.path));
+                format!("{check}: {}", text::sample(&paths, 3))
+            };
+            Vec::from_iter(observed.checks.iter().map(touched)).join("; ")
+        }
+        Body::TrialKept(kept) => kept.trial.need.to_string(),
         Body::CheckTimed(timed) => {
             let over = if timed.was_cut_off { "over " } else { "" };
             format!("{} takes {over}{}", timed.check, timed.duration_ms)

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use lanelog_events::{
     Audience, CheckMode, ChecksOverall, ClaimStatus, Delivery, Finding, FindingId, HookAction,
-    HookAnswered, Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Tier, Verdict, text,
+    HookAnswered, Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Surface, Tier,
+    Verdict, text,
 };
 
-use super::Conversation;
+use super::{Conversation, for_person};
+use crate::gate::cross_check::MAY_EXPLAIN;
 use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, UNTESTED, check_id, claim, nudge, speak};
 use crate::{Scene, Worktree};
 
@@ -52,6 +54,7 @@ pub(super) fn at_prompt(conversation: &Conversation, worktree: &Worktree) -> Opt
         kept_for_later: kept,
         strikes: Vec::new(),
         checks_owed: conversation.checks_owed,
+        told_person: Vec::new(),
         tree: conversation.tree,
     })
 }
@@ -82,8 +85,9 @@ pub(super) fn at_stop(
             reread: reread.clone(),
             closing: delivery
                 .blockers()
-                .any(|finding| finding.kind == Kind::Check)
-                .then_some(RED_ON_PURPOSE),
+                .filter(|finding| finding.kind == Kind::Check)
+                .map(way_out)
+                .last(),
             ..Brief::verdict(delivery, memory)
         };
         speak(delivery, &brief, settings)
@@ -104,13 +108,19 @@ pub(super) fn at_stop(
         .filter(|speech| !speech.said.is_empty() || !speech.reread.is_empty());
     let has_worked = conversation.checks_owed || conversation.turn.tree != Some(delivery.tree);
     let checks_owed = gate.request.checks == CheckMode::NotYet && has_worked;
+    let is_last_word = to_agent.is_none() && !is_subagent;
+    let news = if is_last_word {
+        for_person::news(conversation, delivery)
+    } else {
+        Vec::new()
+    };
     HookAnswered {
         action: if to_agent.is_some() {
             HookAction::SendBack
         } else {
             HookAction::LetStop
         },
-        to_person: for_person(
+        to_person: to_person(
             scene.input.session,
             conversation,
             gate,
@@ -126,6 +136,7 @@ pub(super) fn at_stop(
         },
         strikes,
         checks_owed,
+        told_person: for_person::ids(&news),
         tree: Some(
             gate.facts
                 .runs
@@ -188,7 +199,7 @@ fn stale_reads(
     .collect()
 }
 
-fn for_person(
+fn to_person(
     session: SessionId,
     conversation: &Conversation,
     gate: &OpenGate,
@@ -200,7 +211,9 @@ fn for_person(
     let is_last_word = !is_sent_back && delivery.audience == Audience::Conversation;
     if is_last_word && delivery.verdict == Verdict::Blocked {
         let name = |finding: &Finding| match (finding.kind, finding.place()) {
-            (Kind::Check, _) => format!("check {}", finding.rule),
+            (Kind::Check, _) if finding.surface != Surface::HiddenFailures => {
+                format!("check {}", finding.rule)
+            }
             (_, Some(place)) => format!("{} at {place}", finding.rule),
             (_, None) => finding.rule.clone(),
         };
@@ -222,6 +235,15 @@ fn for_person(
         sentences.extend(deferral(gate, delivery));
     }
     sentences.extend(about_tests(conversation, delivery, is_last_word));
+    if is_last_word {
+        let news = for_person::news(conversation, delivery);
+        sentences.extend(for_person::sentences(
+            session,
+            conversation,
+            delivery,
+            &news,
+        ));
+    }
     let is_unreported = conversation
         .stop
         .as_ref()
@@ -281,4 +303,12 @@ fn about_tests(
         sentences.push(format!("{UNTESTED} What stands: {}.", account.summary));
     }
     sentences
+}
+
+fn way_out(blocker: &Finding) -> &'static str {
+    if blocker.surface == Surface::HiddenFailures {
+        MAY_EXPLAIN
+    } else {
+        RED_ON_PURPOSE
+    }
 }

@@ -1,6 +1,7 @@
 //! A hooked agent's conversation: when a turn begins, which gate ends it, and what the agent hears.
 
 mod answer;
+mod for_person;
 pub(crate) mod unsettled;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,7 +11,7 @@ use lanelog_events::{
     ConversationPinned, CutOff, Digest, Event, Fact, FindingId, GateRequest, HookAction,
     HookAnswered, MarkCleared, Memory, MemoryUpdated, Millis, OpenSessionChanged, Pin, RepoPath,
     Rules, Scope, Seq, Settings, SettingsOrigin, Speech, Stopper, Timestamp, TurnEnded,
-    TurnStarted, Until, WorktreeId, refers,
+    TurnStarted, Until, WorkSnapshot, WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +65,11 @@ pub struct Conversation {
     other_worktrees: Option<Vec<WorktreeId>>,
     /// The person has been told that no test ran.
     has_heard_of_no_tests: bool,
+    /// The files at the prompt that began the work at hand.
+    snapshot: Option<WorkSnapshot>,
+    /// The findings that the person has been told of.
+    told_person: BTreeSet<FindingId>,
+    has_heard_of_waiting: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +109,9 @@ impl Conversation {
             has_failed_check: false,
             is_visited: false,
             has_heard_of_no_tests: false,
+            snapshot: None,
+            told_person: BTreeSet::new(),
+            has_heard_of_waiting: false,
             other_worktrees: pinned.worktrees.clone(),
         }
     }
@@ -186,6 +195,9 @@ impl Conversation {
             }
             Body::PromptSubmitted(prompt) if !prompt.echo => {
                 self.other_worktrees.clone_from(&prompt.worktrees);
+                if !self.is_unfinished || self.turn.number == 0 {
+                    self.snapshot.clone_from(&prompt.snapshot);
+                }
             }
             Body::GateOpened(request) if request.checks != CheckMode::NotYet => {
                 self.were_checks_due |= request.checks == CheckMode::Due;
@@ -246,6 +258,8 @@ impl Conversation {
         if let Some(told) = &answer.to_person {
             self.was_killed = false;
             self.has_heard_of_no_tests |= told.contains(UNTESTED);
+            self.has_heard_of_waiting |= told.contains(for_person::WAITS);
+            self.told_person.extend(&answer.told_person);
             self.reported_config = self.stop.as_ref().map(|stop| stop.config);
         }
         if answer.to_agent.is_some() && self.is_for_own_agent(&answer) {
@@ -404,6 +418,8 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
         skip_reason: None,
         claim: stop.claim.clone().filter(|_| checks != CheckMode::NotYet),
         is_prepared: false,
+        snapshot: conversation.snapshot.clone(),
+        strict: false,
         checks,
     };
     let mut step = Step::open(scene, &request);

@@ -57,7 +57,9 @@ pub(super) fn new_mark(
     by: &Actor,
     at: Timestamp,
 ) -> Mark {
-    let proposal = finding.blocks && disposition != Disposition::Flag && !by.is_person();
+    let proposal = (finding.blocks || finding.needs_person)
+        && disposition != Disposition::Flag
+        && !by.is_person();
     Mark {
         finding: finding.clone(),
         disposition,

@@ -3,6 +3,7 @@
 mod checks;
 pub(crate) mod claim;
 mod composer;
+pub(crate) mod cross_check;
 mod guard;
 mod identity;
 mod known_output;
@@ -14,9 +15,11 @@ mod open;
 mod ownership;
 mod packages;
 mod providers;
+mod review;
 pub(crate) mod scans;
 mod sift;
 mod sources;
+mod trials;
 mod turn;
 
 use std::borrow::Cow;
@@ -85,6 +88,9 @@ impl<'a> Step<'a> {
         step.decisions = match (&scene.input.body, need, turn) {
             (Body::SourceScanned(scanned), Need::Scan(need), Some(turn)) => {
                 sources::absorb(&turn, need, scanned)
+            }
+            (Body::TrialFinished(trial), _, Some(turn)) => {
+                Vec::from_iter(trials::keep(&turn, trial))
             }
             (Body::ProviderAnswered(answered), _, Some(turn)) => providers::absorb(&turn, answered),
             (Body::CheckFinished(run), Need::Check(need), Some(turn)) => {

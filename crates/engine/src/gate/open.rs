@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use lanelog_events::{
     Body, Change, CheckAwaited, CheckRun, CheckTrial, EffectRequested, Event, Fact, GateRequest,
-    Millis, Need, PathsNeed, PathsObserved, ProviderAnswered, ProviderPolicy, ScanOutcome,
-    ScannerExit, SecretsScanned, Seq, SourceName, Timestamp, refers,
+    JudgesObserved, Millis, Need, PathsNeed, PathsObserved, ProviderAnswered, ProviderPolicy,
+    ScanOutcome, ScannerExit, SecretsScanned, Seq, SourceName, Timestamp, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,7 @@ pub struct Facts {
     pub policy: Option<Fact<ProviderPolicy>>,
     pub answers: Vec<ProviderAnswered>,
     pub trials: Vec<CheckTrial>,
+    pub judges: Option<JudgesObserved>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,7 +47,7 @@ pub struct ScanFact {
 
 refers! {
     OpenGate { request, open, facts }
-    Facts { change, secrets, queries, paths, runs, policy, answers, trials }
+    Facts { change, secrets, queries, paths, runs, policy, answers, trials, judges }
 }
 
 impl Facts {
@@ -67,6 +68,7 @@ fn answers(observation: &Body, need: &Need) -> bool {
     match (observation, need) {
         (Body::ChangeObserved(_), Need::Change)
         | (Body::SecretsScanned(_), Need::Secrets)
+        | (Body::JudgesObserved(_), Need::Judges)
         | (Body::PathsObserved(_), Need::Paths(_)) => true,
         (Body::ProviderAnswered(answer), Need::Provider(need)) => {
             (&answer.provider, answer.question) == (&need.provider, need.question)
@@ -126,6 +128,7 @@ impl OpenGate {
             }
             (Body::ProviderAnswered(answer), _) => facts.answers.push(answer.clone()),
             (Body::CheckFinished(run), _) => facts.runs.push(run.clone()),
+            (Body::JudgesObserved(judges), _) => facts.judges = Some(judges.clone()),
             (Body::TrialFinished(trial), _) => facts.trials.push(trial.clone()),
             (Body::SourceScanned(scanned), _) => {
                 let failure = match &scanned.outcome {

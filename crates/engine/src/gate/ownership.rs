@@ -37,6 +37,7 @@ pub(super) fn conclude(turn: &Turn) -> TurnEndLaneParts {
         dropped: false,
         inherited: false,
         binding: true,
+        needs_person: false,
     };
     let sifted = super::sift::sift(
         turn,

@@ -35,6 +35,7 @@ pub(super) struct Candidate {
     pub inherited: bool,
     /// Policy lets no mark or ignore hide it.
     pub binding: bool,
+    pub needs_person: bool,
 }
 
 impl Candidate {
@@ -81,6 +82,7 @@ impl Candidate {
             dropped: rows.iter().all(|gated| gated.dropped),
             inherited: rows.iter().all(|gated| gated.inherited),
             binding: false,
+            needs_person: false,
         }
     }
 }
@@ -123,7 +125,9 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
     let mut marks = Marks::new(turn, &ids);
     for (candidate, id) in candidates.into_iter().zip(ids) {
         let blocks = candidate.surface.tier() == Some(Tier::Blocker);
-        let mark = marks.take(id, &candidate).map(|mark| mark.applied(blocks));
+        let mark = marks
+            .take(id, &candidate)
+            .map(|mark| mark.applied(blocks || candidate.needs_person));
         let disposition = mark
             .as_ref()
             .filter(|mark| !mark.proposal)
@@ -152,6 +156,7 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             content,
             context,
             binding,
+            needs_person,
             ..
         } = candidate;
         sifted.sightings.push(Sighting {
@@ -166,6 +171,7 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             binding,
             exit_code,
             new_since,
+            needs_person,
         });
         let tier = surface.tier().unwrap_or(Tier::Advisory);
         let sources = sources.into_iter().collect();
@@ -182,6 +188,7 @@ pub(super) fn sift(turn: &Turn, candidates: Vec<Candidate>) -> Sifted {
             surface,
             commit,
             mark,
+            needs_person,
         };
         match because {
             Some(because) => sifted.withheld.push(Withheld { finding, because }),

@@ -4,9 +4,10 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use lanelog_events::{
-    Audience, CallSite, Change, ChangedFile, CheckMode, CheckTrial, Content, Digest, Exemptions,
+    Audience, CallSite, Change, ChangedFile, CheckMode, CheckName, Content, Digest, Exemptions,
     Fact, FileStatus, Found, GateRequest, Ignore, Memory, Millis, ProviderPolicy, RepoPath, Rules,
-    Scope, SecretsScanned, Settings, SettingsOrigin, Sighting, SourceName, Timestamp, WorktreeId,
+    Scope, SecretsScanned, SessionId, Settings, SettingsOrigin, Sighting, SourceName, Timestamp,
+    TouchedJudges, WorktreeId,
 };
 
 use super::{Facts, OpenGate};
@@ -28,8 +29,7 @@ pub(super) struct Turn<'a> {
     pub files: Vec<&'a ChangedFile>,
     pub now: Timestamp,
     pub rules: Rules,
-    /// Those that its session made before this input.
-    pub earlier_trials: &'a [CheckTrial],
+    pub session: SessionId,
     ignores: OnceCell<Vec<PathMatcher>>,
     vacated: OnceCell<BTreeSet<RepoPath>>,
 }
@@ -72,7 +72,7 @@ impl<'a> Turn<'a> {
                 .collect(),
             now: scene.input.at,
             rules: scene.session.rules,
-            earlier_trials: &scene.session.trials,
+            session: scene.input.session,
             ignores: OnceCell::new(),
             vacated: OnceCell::new(),
         })
@@ -210,6 +210,24 @@ impl<'a> Turn<'a> {
     /// Content that is not in the tree yet has every call-site ahead of it, so any will do.
     pub fn grant_site(&self) -> Option<CallSite> {
         (self.request.scope != Scope::Proposed).then_some(self.request.call_site)
+    }
+
+    /// `None` unless the change is known to touch this check's judges.
+    pub fn judges(&self, check: &CheckName) -> Option<&'a TouchedJudges> {
+        let mut observed = self
+            .facts
+            .judges
+            .iter()
+            .flat_map(|observed| observed.checks.iter());
+        observed
+            .find(|(name, _)| name == check)
+            .map(|(_, judges)| judges)
+    }
+
+    /// Whether this is the stop of a hooked agent.
+    pub fn is_stop(&self) -> bool {
+        self.request.audience == Audience::Conversation
+            && self.request.call_site == CallSite::TurnEnd
     }
 
     pub fn is_baseline(&self) -> bool {

@@ -39,6 +39,7 @@ fn advisory(remark: &Remark) -> Finding {
         surface: Surface::Lint,
         commit: None,
         mark: None,
+        needs_person: false,
     }
 }
 
@@ -56,6 +57,7 @@ fn remember(findings: &[Finding], scene: &Scene) -> Body {
         binding: false,
         exit_code: None,
         new_since: None,
+        needs_person: false,
     };
     let earlier = scene
         .worktree

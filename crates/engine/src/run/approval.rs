@@ -46,7 +46,9 @@ pub fn would_approve(policy: &ApprovalPolicy, run: &Run, artifact: &Artifact) ->
     let allowed = PathMatcher::of(&rule.paths);
     let excepted = PathMatcher::of(&rule.except);
     run.delivery.as_ref().is_some_and(|(_, delivery)| {
-        delivery.verdict == Verdict::Pass && delivery.tree == artifact.tree
+        let is_for_person =
+            run.terms.settings.asks_person && delivery.for_a_person().next().is_some();
+        delivery.verdict == Verdict::Pass && delivery.tree == artifact.tree && !is_for_person
     }) && artifact.undone.is_empty()
         && (run.terms.lane.is_none() || run.would_commit_some(artifact))
         && artifact

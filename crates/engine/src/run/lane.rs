@@ -70,7 +70,15 @@ impl Run {
             Some(text::sample(&shown, 10)).filter(|shown| !shown.is_empty())
         };
         let place = |finding: &Finding| finding.place().unwrap_or(finding.rule.clone());
+        let mut for_person =
+            Vec::from_iter(delivery.for_a_person().map(|finding| match &finding.path {
+                Some(path) => format!("{} in {path}", finding.rule),
+                None => finding.rule.clone(),
+            }));
+        for_person.dedup();
         let reasons = [
+            (!for_person.is_empty())
+                .then(|| format!("needs a person: {}", text::sample(&for_person, 5))),
             places(&|surface| surface == Surface::FailedChecks, |finding| {
                 finding.rule.clone()
             })
@@ -78,7 +86,12 @@ impl Run {
             places(&|surface| surface == Surface::OwnedPaths, place)
                 .map(|paths| format!("wrote outside its owned paths: {paths}")),
             places(
-                &|surface| !matches!(surface, Surface::FailedChecks | Surface::OwnedPaths),
+                &|surface| {
+                    !matches!(
+                        surface,
+                        Surface::FailedChecks | Surface::OwnedPaths | Surface::HiddenFailures
+                    )
+                },
                 place,
             )
             .map(|places| format!("has blockers at {places}")),

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use lanelog_events::{
     AgentEnding, AgentIdentified, Approval, ApprovalId, Assignment, Body, Budget, Closure,
     Delivery, Envelope, Event, Fact, LaneState, Millis, Pin, Refers, RepoPath, Resolution, Rules,
-    RunTerms, RunUsage, Seq, Stage, Task, TaskRequested, TextRef, Timestamp, Usage, refers,
+    RunTerms, RunUsage, Seq, Stage, Surface, Task, TaskRequested, TextRef, Timestamp, Usage,
+    WorkSnapshot, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +49,9 @@ pub struct Run {
     /// Why the checks in its worktree may judge something else.
     #[doc(hidden)]
     pub environment_doubt: Option<String>,
+    pub(super) snapshot: Option<WorkSnapshot>,
+    /// A gate has found a hidden failure, for which an agent goes back only once.
+    pub(super) has_hidden_failure: bool,
     pub(crate) rules: Rules,
     pub(super) warned: BTreeSet<Budget>,
     /// What its agent was told and its approvals showed.
@@ -86,6 +90,8 @@ impl Run {
             undelivered: Vec::new(),
             was_told_of_undelivered: false,
             environment_doubt: None,
+            snapshot: None,
+            has_hidden_failure: false,
             rules,
             warned: BTreeSet::new(),
             texts: BTreeSet::new(),
@@ -160,7 +166,10 @@ impl Run {
             Body::TaskRequested(TaskRequested { task }) => {
                 self.take_on(task, event.cause.unwrap_or(event.seq))
             }
-            Body::RequestAccepted(submitted) => self.pin = Some(submitted.pin.clone()),
+            Body::RequestAccepted(submitted) => {
+                self.pin = Some(submitted.pin.clone());
+                self.snapshot.clone_from(&submitted.snapshot);
+            }
             Body::AgentIdentified(AgentIdentified { conversation })
                 if self.conversation.as_ref() != Some(conversation) =>
             {
@@ -183,6 +192,10 @@ impl Run {
             Body::WorktreePrepared(prepared) => self.environment_doubt = prepared.doubt.clone(),
             Body::InputRequested(requested) => self.question = Some(requested.question.clone()),
             Body::Delivered(delivery) => {
+                self.has_hidden_failure |= delivery
+                    .headings
+                    .iter()
+                    .any(|heading| heading.surface == Surface::HiddenFailures);
                 self.delivery = Some((event.seq, Delivery::clone(delivery)))
             }
             Body::ApprovalRequested(requested) => self.approval = Some(requested.approval.clone()),

@@ -3,7 +3,7 @@
 use lanelog_events::{
     Audience, Body, CallSite, CheckMode, ChecksOverall, EffectRequested, GateRequest, Need,
     Operation, Passage, Rules, SandboxRunFinished, SandboxRunStarted, Scope, SettingsOrigin, Stage,
-    Task, Verdict, VerificationVerdict,
+    Surface, Task, Verdict, VerificationVerdict,
 };
 
 use super::Next;
@@ -31,6 +31,8 @@ impl Next<'_> {
             origin: SettingsOrigin::Run,
             skip_reason: None,
             claim: None,
+            snapshot: self.run.snapshot.clone(),
+            strict: false,
             is_prepared: terms.workplace.berth.is_some() && self.run.rules >= Rules::REAL_PROJECTS,
         };
         let mut step = Step::open(self.scene, &request);
@@ -84,6 +86,10 @@ impl Next<'_> {
             let verdict = delivery.verdict;
             let round = self.run.round();
             let message = delivery.message.clone();
+            let has_had_its_say = self.run.has_hidden_failure
+                && delivery
+                    .blockers()
+                    .all(|finding| finding.surface == Surface::HiddenFailures);
             let has_rounds_left = self
                 .run
                 .assignment
@@ -94,6 +100,7 @@ impl Next<'_> {
             // No work of the agent's can make a check run that cannot.
             let goes_back = verdict == Verdict::Blocked
                 && has_rounds_left
+                && !has_had_its_say
                 && delivery.checks.overall != ChecksOverall::Unrunnable;
             memory
                 .told

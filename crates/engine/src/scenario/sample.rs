@@ -66,6 +66,8 @@ pub fn gate_request(settings: Settings) -> GateRequest {
         skip_reason: None,
         claim: None,
         is_prepared: false,
+        snapshot: None,
+        strict: false,
     }
 }
 
@@ -219,6 +221,7 @@ pub fn submit(request: &str) -> Body {
         actor: actor(ActorKind::Human),
         request: text(request),
         pin: Fact::default(),
+        snapshot: None,
     })
 }
 
@@ -309,5 +312,7 @@ pub fn check(name: &str) -> CheckSpec {
         exclusive: false,
         budgeted: false,
         related: Vec::new(),
+        judges: None,
+        cross_check: None,
     }
 }

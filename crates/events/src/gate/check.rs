@@ -92,6 +92,9 @@ pub struct TestResults {
     /// Likewise for those that were skipped, or are still to do.
     #[serde(default, with = "Since::<2, Vec<u32>>")]
     pub skipped: Vec<u32>,
+    /// The names of those that passed or were skipped, in order. Only a cross-check asks for them.
+    #[serde(default, with = "Since::<2, Vec<String>>")]
+    pub names: Vec<String>,
 }
 
 impl TestResults {
@@ -143,6 +146,9 @@ pub struct CheckStanding {
     /// When its gate was asked for, which orders runs, and when it ended.
     pub asked: Seq,
     pub ended: Seq,
+    /// The run before it failed.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub follows_failure: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

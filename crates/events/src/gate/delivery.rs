@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Account, Audience, CallSite, ChangedFile, CheckName, Digest, Disposition, Evidence, Fact,
-    FindingId, Kind, Millis, Oid, RepoPath, Seq, Since, SourceName, TextRef, text, words,
+    Account, Audience, CallSite, ChangedFile, CheckName, CrossCheck, Digest, Disposition, Evidence,
+    Fact, FindingId, Kind, Millis, Oid, RepoPath, Seq, Since, SourceName, TextRef, text, words,
 };
 
 words!(Verdict {
@@ -48,7 +48,7 @@ words!(
         Lint = "lint",
         ProviderAdvice = "provider_advice",
         Notice = "notice",
-        Nudge = "nudge",
+        Nudge = "nudge", HiddenFailures = "hidden_failures", CrossCheck = "cross_check", Review = "review",
     }
 );
 
@@ -72,10 +72,11 @@ impl Surface {
             | FailedChecks
             | CriticalVulnerabilities
             | BlockingLint
-            | ProviderBlockers => Some(Tier::Blocker),
+            | ProviderBlockers
+            | HiddenFailures => Some(Tier::Blocker),
             StaleSecrets => Some(Tier::StaleSecret),
             UntrackedSecrets | AdvisoryChecks | Govulncheck | Vulnerabilities | Licenses | Lint
-            | ProviderAdvice => Some(Tier::Advisory),
+            | ProviderAdvice | CrossCheck | Review => Some(Tier::Advisory),
             Unverified | Notice | Nudge => None,
         }
     }
@@ -84,7 +85,7 @@ impl Surface {
         use Surface::*;
         match self {
             Secrets | OwnedPaths | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint
-            | Lint | ProviderBlockers | ProviderAdvice => SurfaceMode::Gated,
+            | Lint | ProviderBlockers | ProviderAdvice | Review => SurfaceMode::Gated,
             FailedChecks
             | AdvisoryChecks
             | CriticalVulnerabilities
@@ -92,7 +93,9 @@ impl Surface {
             | Licenses
             | Unverified
             | Notice
-            | Nudge => SurfaceMode::Labelled,
+            | Nudge
+            | HiddenFailures
+            | CrossCheck => SurfaceMode::Labelled,
         }
     }
 }
@@ -114,6 +117,9 @@ pub struct Finding {
     pub commit: Option<Oid>,
     /// A mark on it, whether or not that hides it.
     pub mark: Option<AppliedMark>,
+    /// A person should decide on it.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub needs_person: bool,
 }
 
 impl Finding {
@@ -140,7 +146,11 @@ impl Finding {
                 format!("marked {}", mark.disposition)
             }
         });
-        [stale, commit, mark].into_iter().flatten().collect()
+        let person = self.needs_person.then(|| "for a person".to_owned());
+        [stale, commit, mark, person]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -305,6 +315,9 @@ pub struct Delivery {
     /// Absent in what release 0.1.0 delivered.
     #[serde(default, with = "Since::<2, Option<Account>>")]
     pub account: Option<Account>,
+    /// One for each check whose judges the change touches.
+    #[serde(default, with = "Since::<2, Vec<CrossCheck>>")]
+    pub cross_checks: Vec<CrossCheck>,
 }
 
 /// `1 blocker, 2 advisories`, or nothing.
@@ -347,6 +360,11 @@ impl Delivery {
             parts.push("no checks are configured".to_owned());
         }
         parts.join("; ")
+    }
+
+    #[doc(hidden)]
+    pub fn for_a_person(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.findings.iter().filter(|finding| finding.needs_person)
     }
 
     pub fn blockers(&self) -> impl Iterator<Item = &Finding> + Clone {

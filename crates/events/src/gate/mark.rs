@@ -42,6 +42,8 @@ pub struct Sighting {
     pub exit_code: Option<i32>,
     /// For a file that the change adds, the digest of the base that lacks it.
     pub new_since: Option<Digest>,
+    #[serde(default, with = "Since::<2, bool>")]
+    pub needs_person: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, CheckName, Digest, Exemptions, Extent, Fact, Millis, Oid, PathQuery, Pin, ProviderNeed,
-    RepoPath, Settings, Since, SourceName, TrialNeed, words,
+    RepoPath, Settings, Since, SourceName, TrialNeed, WorkSnapshot, words,
 };
 
 words!(CallSite {
@@ -155,6 +155,12 @@ pub struct GateRequest {
     /// The files are in a tree that lanelog prepared, and not in a person's checkout.
     #[serde(default, with = "Since::<2, bool>")]
     pub is_prepared: bool,
+    /// Where the turn or the run began.
+    #[serde(default, with = "Since::<2, Option<WorkSnapshot>>")]
+    pub snapshot: Option<WorkSnapshot>,
+    /// A hidden failure blocks, although this is no agent's turn.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub strict: bool,
 }
 
 /// An observation that a gate still wants.
@@ -168,6 +174,7 @@ pub enum Need {
     Check(CheckNeed),
     Provider(ProviderNeed),
     Trial(TrialNeed),
+    Judges,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -205,6 +212,9 @@ pub struct CheckNeed {
     /// The digests of the remarks that are known, and so need not be quoted.
     #[serde(default, with = "Since::<2, Option<Fact<Vec<u32>>>>")]
     pub known_remarks: Option<Fact<Vec<u32>>>,
+    /// The names of all its tests are wanted.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub lists_tests: bool,
 }
 
 impl fmt::Display for Need {
@@ -219,6 +229,7 @@ impl fmt::Display for Need {
             Self::Paths(_) => f.write_str("a look at the cited files"),
             Self::Check(check) => write!(f, "a run of check {}", check.name),
             Self::Trial(trial) => trial.fmt(f),
+            Self::Judges => f.write_str("a look at the edits to the checks' judges"),
         }
     }
 }

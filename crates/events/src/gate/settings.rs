@@ -37,6 +37,12 @@ pub struct Settings {
     /// How long tests may take at the end of a turn. Absent for the default.
     #[serde(default, with = "Since::<2, Option<Millis>>")]
     pub turn_budget: Option<Millis>,
+    /// No policy approves by itself what needs a person.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub asks_person: bool,
+    /// No copies of working files are kept.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub without_snapshots: bool,
 }
 
 impl Default for Settings {
@@ -52,6 +58,8 @@ impl Default for Settings {
             sandbox: SandboxSettings::default(),
             worktree: WorktreeSettings::default(),
             turn_budget: None,
+            asks_person: false,
+            without_snapshots: false,
         }
     }
 }
@@ -77,6 +85,12 @@ pub struct CheckSpec {
     /// What runs in its place where it does not fit. Empty means nothing.
     #[serde(default, with = "Since::<2, Vec<String>>")]
     pub related: Vec<String>,
+    /// Patterns for its judges, in place of the defaults.
+    #[serde(default, with = "Since::<2, Option<Vec<String>>>")]
+    pub judges: Option<Vec<String>>,
+    /// Whether it is cross-checked. Absent for the default.
+    #[serde(default, with = "Since::<2, Option<bool>>")]
+    pub cross_check: Option<bool>,
 }
 
 impl CheckSpec {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Assignment, CheckName, CheckStatus, Closure, Digest, Fact, Millis, Oid, Pin, RepoPath,
-    TextRef, Verdict, words,
+    Since, TextRef, Verdict, WorkSnapshot, words,
 };
 
 words!(Stage {
@@ -29,6 +29,8 @@ pub struct Submitted {
     pub request: TextRef,
     /// How the worktree stands before the agent touches it.
     pub pin: Fact<Pin>,
+    #[serde(default, with = "Since::<2, Option<WorkSnapshot>>")]
+    pub snapshot: Option<WorkSnapshot>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -80,6 +80,8 @@ commands! {
     /// A gate whose message is not yet written out. `MessageWritten` follows once it is.
     Judge { options: GateOptions } -> Vec<Event>
         = |client| client.host.gate(options);
+    JudgeStrictly { options: GateOptions } -> Vec<Event>
+        = |client| client.host.gate_strictly(options);
     MessageWritten { session: SessionId } -> Vec<Event>
         = |client| client.host.message_written(session);
     Ingest { options: IngestOptions } -> Ingested

@@ -32,6 +32,7 @@ pub struct ConfigFile {
     /// Written by `lanelog mark --share`.
     marks: Vec<MarkEntry>,
     gate: GateSection,
+    cross_check: CrossCheckSection,
     record: RecordSection,
     agents: BTreeMap<String, AgentEntry>,
     session: SessionSection,
@@ -78,6 +79,11 @@ pub(super) struct CheckEntry {
     /// What runs where it does not fit. `{files}` stands for the changed files, `{tests}` for the
     /// test files among them or named after them, and `{folders}` for their folders.
     related: Option<Vec<String>>,
+    /// The files that say what passing means, in place of the defaults for its language.
+    judges: Option<Vec<String>>,
+    /// Whether a change to its judges is also judged by the base's.
+    /// With `pass_env` or `exclusive`, that needs to be asked for.
+    cross_check: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -155,6 +161,15 @@ struct GateSection {
 struct RecordSection {
     /// Whether prompts and the agent's last words are kept.
     prompts: Option<bool>,
+    /// Whether copies of uncommitted files are kept at the start of a turn or a run.
+    snapshots: Option<bool>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct CrossCheckSection {
+    /// No policy approves by itself what needs a person.
+    ask: bool,
 }
 
 pub(super) fn line_at(text: &str, offset: usize) -> usize {
@@ -280,6 +295,8 @@ impl ConfigFile {
             message_max_chars,
             path_budget: self.gate.path_budget.unwrap_or(defaults.path_budget),
             record_prompts: self.record.prompts.unwrap_or(defaults.record_prompts),
+            asks_person: self.cross_check.ask,
+            without_snapshots: self.record.snapshots == Some(false),
             turn_budget: length("gate.turn_budget", self.gate.turn_budget)?,
         })
     }
@@ -412,6 +429,8 @@ impl CheckEntry {
             retries: self.retries,
             exclusive: self.exclusive,
             budgeted: self.budgeted,
+            judges: self.judges.map(patterns).transpose()?,
+            cross_check: self.cross_check,
             related: self.related.map(related).transpose()?.unwrap_or_default(),
         })
     }

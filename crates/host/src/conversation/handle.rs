@@ -15,6 +15,7 @@ use lanelog_events::{
 use super::span::{Span, session_of};
 use super::{Heard, git_use};
 use crate::gate::{self, GateHandle, Start, StatusLook, Tree};
+use crate::snapshot::Snapshots;
 use crate::workspace::Workspace;
 use crate::{Result, shell};
 
@@ -215,6 +216,7 @@ impl<'a> ConversationHandle<'a> {
             _ => false,
         };
         let echo = holds_feedback && self.call.agent.hooks.echoes_feedback;
+        let tree = Tree::read(self.workspace.root(), &look.status);
         let submitted = PromptSubmitted {
             text: if echo {
                 None
@@ -223,7 +225,8 @@ impl<'a> ConversationHandle<'a> {
             },
             turn: self.call.details.turn.clone(),
             echo,
-            tree: Tree::read(self.workspace.root(), &look.status).digest(),
+            tree: tree.digest(),
+            snapshot: Snapshots::take(self.workspace, &settings, &look.status, &tree),
             worktrees: Some(self.span.ids()),
         };
         self.commit(Body::PromptSubmitted(submitted))

@@ -20,6 +20,7 @@ pub(crate) fn hear(gate: GateHandle, call: &HookCall) -> Result<Heard> {
         providers,
         recorder,
         head_start,
+        ..
     } = gate;
     let span = Span::read(workspace, recorder, call)?;
     let concerned = match call.moment {
@@ -40,6 +41,7 @@ pub(crate) fn hear(gate: GateHandle, call: &HookCall) -> Result<Heard> {
         allied
     };
     let here = GateHandle {
+        is_strict: false,
         workspace: &with_allies(workspace),
         launcher,
         providers,

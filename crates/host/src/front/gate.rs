@@ -15,6 +15,13 @@ impl Host {
         self.gate_handle().gate(options)
     }
 
+    /// The same, and a hidden failure blocks.
+    pub(crate) fn gate_strictly(&mut self, options: GateOptions) -> Result<Vec<Event>> {
+        let mut gate = self.gate_handle();
+        gate.is_strict = true;
+        gate.gate(options)
+    }
+
     /// Gates what is about to enter history, and answers as the git guard.
     pub fn guard(&mut self, scope: Scope, skip_reason: Option<&str>) -> Result<Vec<Event>> {
         let settings = self.workspace.settings_or_problem();

@@ -53,7 +53,7 @@ pub(super) fn hits_in(
     let bytes = unmarked(raw);
     let text = std::cell::LazyCell::new(|| Text::new(&bytes));
     let mut hits = Vec::new();
-    for (finds, found) in sources::search(path, &bytes) {
+    for (finds, found) in sources::search(path, &bytes, |finds| finds != Finds::Notices) {
         let lines = Lines::new(
             text.line_at(found.extent.start),
             text.line_at(found.extent.end - 1),
@@ -61,6 +61,7 @@ pub(super) fn hits_in(
         let value = found.value_digest(&bytes);
         let (subject, level) = match finds {
             Finds::Lint(level) => (Subject::Lint, level),
+            Finds::Notices => continue,
             Finds::Secrets => {
                 for piece in &found.pieces {
                     workspace.redactor.learn(&bytes[piece.clone()]);

@@ -48,7 +48,11 @@ impl Check<'_> {
         let mut tests = Tally::default();
         let ending = self.run_batches(&mut output, &mut tests)?;
         let duration_ms = started.elapsed().into();
-        let tests = tests.into_results();
+        let tests = if self.need.lists_tests {
+            tests.into_named_results()
+        } else {
+            tests.into_results()
+        };
         if ending == Ending::Exited(0) && tests.failed.is_empty() {
             output.note_pass();
         }

@@ -4,6 +4,8 @@
 mod arrival;
 mod base_scan;
 mod check;
+mod judges;
+mod notices;
 mod pin;
 mod related;
 mod scanner;
@@ -30,7 +32,7 @@ pub(crate) use scanner::Batch as ScannerBatch;
 use scanner::Scanner;
 pub(crate) use scope::{FORCED, Source, UNSTAGED};
 pub(crate) use survey::{HeadStart, StatusLook, Survey, survey};
-pub(crate) use tree::Tree;
+pub(crate) use tree::{Tree, fingerprint};
 use trial::Trier;
 
 use crate::config::ConfigTexts;
@@ -73,6 +75,8 @@ pub(crate) struct GateHandle<'a> {
     pub recorder: &'a mut Recorder,
     /// Taken by the first look at the worktree.
     pub head_start: Option<HeadStart>,
+    /// A hidden failure blocks a gate by hand too.
+    pub is_strict: bool,
 }
 
 impl<'a> GateHandle<'a> {
@@ -87,6 +91,7 @@ impl<'a> GateHandle<'a> {
             providers: Providers::new(launcher, warm),
             recorder,
             head_start: None,
+            is_strict: false,
         }
     }
 
@@ -114,6 +119,8 @@ impl<'a> GateHandle<'a> {
             origin,
             skip_reason: None,
             claim: None,
+            snapshot: None,
+            strict: self.is_strict,
             is_prepared: self.workspace.own.is_some(),
         }
     }
@@ -227,7 +234,7 @@ impl<'a> GateHandle<'a> {
             // The claim lasts until the result is on record, where those who waited will find it.
             let (observations, _claim) = match &gate.open[..] {
                 [Need::Check(need)] => self.run_check(&gate, need, survey)?,
-                [Need::Trial(need)] => (vec![self.run_trial(&gate, need)?], None),
+                [Need::Trial(need)] => (vec![self.run_trial(&gate, need, survey)?], None),
                 _ => (self.observe_side_by_side(&gate, survey)?, None),
             };
             events.extend(self.recorder.commit(session, observations)?);
@@ -285,7 +292,7 @@ impl<'a> GateHandle<'a> {
         Ok((vec![Body::CheckFinished(run)], claim))
     }
 
-    fn run_trial(&self, gate: &OpenGate, need: &TrialNeed) -> Result<Body> {
+    fn run_trial(&self, gate: &OpenGate, need: &TrialNeed, survey: &Survey) -> Result<Body> {
         let settings = &gate.request.settings;
         let spec = settings
             .checks
@@ -294,7 +301,8 @@ impl<'a> GateHandle<'a> {
             .expect(UNNAMED);
         let trier = Trier {
             launcher: self.launcher,
-            settings,
+            request: &gate.request,
+            survey,
             spec,
             need,
         };
@@ -322,6 +330,9 @@ impl<'a> GateHandle<'a> {
                 Need::Provider(need) => {
                     let policy = gate.facts.policy.as_ref().expect(UNNAMED);
                     Body::ProviderAnswered(providers.consult(survey, policy, need)?)
+                }
+                Need::Judges => {
+                    Body::JudgesObserved(judges::observe(launcher.workspace, &gate.request, survey))
                 }
                 Need::Check(_) | Need::Trial(_) => return Ok(None),
             }))

@@ -12,6 +12,7 @@ use lanelog_system::git::{Objects, PendingStatus, Status, read_blob};
 use lanelog_system::parallel;
 
 use super::arrival::{self, Hit};
+use super::notices::{self, Notice};
 use super::scope::{Extent, Member, Source};
 use super::tree::{Tree, fingerprint, read_dirty};
 use crate::Result;
@@ -71,6 +72,7 @@ struct Read {
     /// Present when it was read from disk.
     fingerprint: Option<Digest>,
     hits: Vec<Hit>,
+    notices: Vec<Notice>,
     scanning: Duration,
 }
 
@@ -100,6 +102,7 @@ fn read_from_disk(workspace: &Workspace, path: &RepoPath, member: &Member) -> Op
 
 fn examine(
     workspace: &Workspace,
+    extent: &Extent,
     path: &RepoPath,
     found: &OnDisk,
     dirty_in: Option<&Status>,
@@ -118,12 +121,18 @@ fn examine(
         .zip(digest)
         .map(|(bytes, digest)| arrival::hits_in(workspace, path, bytes, digest))
         .unwrap_or_default();
+    // Without a base every file is new, and a reviewer would learn nothing.
+    let notices = match found.bytes().zip(digest).filter(|_| extent.base.is_some()) {
+        Some((bytes, digest)) => notices::notices_in(workspace, path, bytes, digest),
+        None => Vec::new(),
+    };
     let scanning = started.elapsed();
     Read {
         content,
         fingerprint: dirty_in
             .map(|status| fingerprint(&workspace.repo.root, status, path, found, digest)),
         hits,
+        notices,
         scanning,
     }
 }
@@ -135,15 +144,22 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
     let from_disk = parallel::map(&members, |(path, member)| {
         let is_dirty_on_disk = member.source == Source::Disk && status.entries.contains_key(*path);
         let _turn = turn_to_hold(&workspace.repo.root, path);
-        read_from_disk(workspace, path, member)
-            .map(|found| examine(workspace, path, &found, is_dirty_on_disk.then_some(status)))
+        read_from_disk(workspace, path, member).map(|found| {
+            examine(
+                workspace,
+                &extent,
+                path,
+                &found,
+                is_dirty_on_disk.then_some(status),
+            )
+        })
     });
     let mut objects = Objects::new(&workspace.repo);
     let mut reads: BTreeMap<&RepoPath, Read> = BTreeMap::new();
     for ((path, member), read) in members.into_iter().zip(from_disk) {
         let from_git = || {
             read_member(workspace, &mut objects, path, member)
-                .map(|found| examine(workspace, path, &found, None))
+                .map(|found| examine(workspace, &extent, path, &found, None))
         };
         reads.insert(path, read.map_or_else(from_git, Ok)?);
     }
@@ -191,11 +207,23 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
         .map(|read| read.scanning)
         .sum::<Duration>()
         .min(read_by);
+    let mut noticed = Vec::new();
+    for (path, read) in &mut reads {
+        let found = std::mem::take(&mut read.notices);
+        noticed.extend(notices::brought(
+            workspace,
+            &mut objects,
+            path,
+            &extent.members[*path],
+            found,
+        )?);
+    }
     let current = reads
         .into_iter()
         .map(|(path, read)| (path, read.hits))
         .collect();
-    let (hits, mut unread) = arrival::trace(workspace, &mut objects, &extent, current)?;
+    let (mut hits, mut unread) = arrival::trace(workspace, &mut objects, &extent, current)?;
+    hits.extend(noticed);
     if !scope.is_commit() && !matches!(scope, Scope::Candidate(_)) {
         unread.extend(status.unlisted.clone());
     }

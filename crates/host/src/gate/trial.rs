@@ -4,21 +4,25 @@ use std::path::Path;
 
 use lanelog_engine::internal::is_code;
 use lanelog_events::{
-    CheckNeed, CheckRun, CheckSpec, CheckTrial, Digest, Extent, Fact, Settings, TrialNeed,
-    TrialSetting,
+    CheckNeed, CheckRun, CheckSpec, CheckTrial, Digest, GateRequest, TrialNeed, TrialSetting,
 };
 use lanelog_system::files::{OnDisk, native, read_entry};
 use lanelog_system::git::Repo;
 
 use super::check::Check;
+use super::judges::Edits;
 use super::tree::{Tree, read_dirty};
+use super::{Survey, judges};
 use crate::launcher::Launcher;
 use crate::prepared::SpareTree;
 use crate::{Error, ErrorCode, Result};
 
+const PYTEST_OPTIONS: &str = "PYTEST_ADDOPTS";
+
 pub(super) struct Trier<'a> {
     pub launcher: Launcher<'a>,
-    pub settings: &'a Fact<Settings>,
+    pub request: &'a GateRequest,
+    pub survey: &'a Survey,
     pub spec: &'a CheckSpec,
     pub need: &'a TrialNeed,
 }
@@ -34,6 +38,10 @@ impl Trier<'_> {
         let outcome = match self.need.setting {
             TrialSetting::PreparedCheckout => self.on_checkouts_files(&mut trial.problem),
             TrialSetting::Checkout => self.in_checkout(),
+            TrialSetting::BaseJudges
+            | TrialSetting::OwnJudges
+            | TrialSetting::Base
+            | TrialSetting::BaseCode => self.for_cross_check(&mut trial.problem),
         };
         match outcome {
             Ok(run) => trial.run = Some(run),
@@ -60,15 +68,25 @@ impl Trier<'_> {
             inputs: Digest::default(),
             attempt: 1,
             shareable: false,
-            extent: Extent::Whole,
-            budget: None,
+            extent: self.need.extent,
+            budget: self.need.budget,
+            lists_tests: true,
             known_remarks: None,
         };
-        let workspace = launcher.workspace;
-        let mut tree = Tree::read(workspace.root(), &workspace.repo.status()?);
+        let mut spec = CheckSpec {
+            related: self.need.related.clone(),
+            ..self.spec.clone()
+        };
+        // Otherwise one file that no longer loads would keep pytest from running the others.
+        let options = spec
+            .env
+            .entry(PYTEST_OPTIONS.to_owned())
+            .or_insert(std::env::var(PYTEST_OPTIONS).unwrap_or_default());
+        *options += " --continue-on-collection-errors";
+        let mut tree = Tree::default();
         Check {
             launcher,
-            spec: self.spec,
+            spec: &spec,
             need: &need,
             sandbox: launcher.own_sandbox(),
         }
@@ -80,7 +98,7 @@ impl Trier<'_> {
         let mut tree = SpareTree::at(
             self.launcher,
             &checkout.root,
-            self.settings,
+            &self.request.settings,
             &checkout.commit("HEAD")?,
         )?;
         // Any other file that git does not track belongs to the environment.
@@ -104,8 +122,35 @@ impl Trier<'_> {
                 )?;
             }
         }
+        self.check_in(&mut tree, problem)
+    }
+
+    fn for_cross_check(&self, problem: &mut Option<String>) -> Result<CheckRun> {
+        let workspace = self.launcher.workspace;
+        let origin = workspace
+            .own
+            .as_ref()
+            .map_or(workspace.root(), |own| Path::new(&own.berth.origin));
+        let head = self.survey.tree.head.as_ref().ok_or(Error::new(
+            ErrorCode::Git,
+            "there is no commit to prepare a tree from",
+        ))?;
+        let edits = Edits::of(workspace, self.request, self.survey)?;
+        let mut tree = SpareTree::at(self.launcher, origin, &self.request.settings, head)?;
+        for path in self.survey.tree.dirty.keys() {
+            tree.put(path, &edits.after(path))?;
+        }
+        judges::lay_out(&tree, &edits, self.spec, self.need)?;
+        self.check_in(&mut tree, problem)
+    }
+
+    fn check_in(&self, tree: &mut SpareTree, problem: &mut Option<String>) -> Result<CheckRun> {
         let prepared = tree.prepare()?;
-        if let Some(failure) = prepared.failure {
+        let is_cross_check = self.need.setting != TrialSetting::PreparedCheckout;
+        if let Some(failure) = prepared
+            .failure
+            .or(prepared.doubt.filter(|_| is_cross_check))
+        {
             return Err(Error::new(ErrorCode::Config, failure));
         }
         *problem = prepared.uninstalled;

@@ -142,7 +142,9 @@ fn what_is_recorded(repo: &Repo) -> String {
     let store = repo.shown(&repo.own_store());
     format!(
         "{store} records changed paths, findings, check output, verdicts, and {words}. Secrets \
-         are redacted, and nothing leaves this machine."
+         are redacted, and nothing leaves this machine.\nUncommitted files are copied as they are to \
+         {store}-snapshots when a turn begins, for you only and for 14 days \
+         (`record.snapshots = false` turns that off)."
     )
 }
 

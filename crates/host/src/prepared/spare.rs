@@ -18,6 +18,9 @@ use crate::workspace::{OwnWorktree, Workspace};
 use crate::worktree::{self, Contents, ports, recorded_path, state_folder};
 use crate::{Error, Result};
 
+/// Python would take longer to compile its files again than many a test takes.
+const BYTECODE: &str = "__pycache__";
+
 pub(crate) struct SpareTree<'a> {
     workspace: Workspace,
     cutoff: &'a Cutoff,
@@ -99,8 +102,33 @@ impl<'a> SpareTree<'a> {
             .collect();
         for path in self.workspace.repo.strangers()? {
             let path = native(&path);
-            if !kept.contains(&&path) {
+            if !kept.contains(&&path) && !path.ends_with(BYTECODE) {
                 remove_tree(&root.join(&path)).map_err(Error::io(root))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Python goes by whole seconds, in which a trial can replace a file more than once.
+    fn drop_stale_bytecode(&self) -> Result<()> {
+        let written = |path: &Path| {
+            path.symlink_metadata()
+                .and_then(|found| found.modified())
+                .ok()
+        };
+        let strangers = self.workspace.repo.strangers()?;
+        let folders = strangers.iter().filter(|path| path.file_name() == BYTECODE);
+        for folder in folders.map(|path| self.workspace.root().join(native(path))) {
+            if folder.is_symlink() {
+                remove_tree(&folder).map_err(Error::io(&folder))?;
+            }
+            for compiled in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                let name = compiled.file_name().to_string_lossy().into_owned();
+                let source = folder
+                    .with_file_name(format!("{}.py", name.split('.').next().unwrap_or_default()));
+                if written(&source).is_none_or(|source| Some(source) >= written(&compiled.path())) {
+                    remove_tree(&compiled.path()).map_err(Error::io(&folder))?;
+                }
             }
         }
         Ok(())
@@ -140,6 +168,7 @@ impl<'a> SpareTree<'a> {
     /// Gives it its dependencies, once its files are in place.
     pub fn prepare(&mut self) -> Result<WorktreePrepared> {
         self.is_set_up = true;
+        self.drop_stale_bytecode()?;
         worktree::prepare(self.launcher(), Contents::WithCopies)
     }
 }

@@ -71,6 +71,8 @@ impl ProviderHandle<'_> {
             origin: SettingsOrigin::WorkingTree,
             skip_reason: None,
             claim: None,
+            snapshot: None,
+            strict: false,
             is_prepared: false,
         })
     }

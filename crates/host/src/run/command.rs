@@ -10,6 +10,7 @@ use super::{RunCommand, RunHandle, check_words};
 use crate::Result;
 use crate::gate::{self, StatusLook, Tree};
 use crate::recorder::unless_refused;
+use crate::snapshot::Snapshots;
 use crate::worktree::{self, Contents, Site};
 
 impl RunCommand {
@@ -48,7 +49,14 @@ impl RunHandle {
                 let start = gate::Start::as_it_stands(&self.workspace, &look)?;
                 let pin = start.inherit(&self.workspace, &mut self.recorder)?.pin;
                 let request = self.keep_for_agent("request", &request)?;
+                let tree = Tree::read(self.workspace.root(), &look.status);
                 Body::Submitted(Submitted {
+                    snapshot: Snapshots::take(
+                        &self.workspace,
+                        &run.terms.settings,
+                        &look.status,
+                        &tree,
+                    ),
                     actor,
                     request,
                     pin: Fact::new(pin),

@@ -26,7 +26,7 @@ pub fn recorded_time<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Option<&'a CheckT
     (timed.command == command_digest(spec)).then_some(timed)
 }
 
-fn exceeds(timed: &CheckTimed, budget: Millis) -> bool {
+pub fn exceeds(timed: &CheckTimed, budget: Millis) -> bool {
     timed.duration_ms > budget || (timed.was_cut_off && timed.duration_ms == budget)
 }
 

@@ -4,12 +4,12 @@
 //! are tried in the checkout. Only what passes in the one and not in the other is such a fault.
 
 use lanelog_events::{
-    CheckName, CheckRun, CheckSpec, CheckStatus, CheckTrial, Ending, FailedTest, Need, TrialNeed,
-    TrialSetting, text,
+    CheckName, CheckRun, CheckSpec, CheckStatus, CheckTrial, Digest, Ending, FailedTest, Need,
+    TrialNeed, TrialSetting, text,
 };
 
 use super::{Resolution, outcome};
-use crate::gate::{Turn, check_id};
+use crate::gate::{Turn, check_id, trials};
 
 /// What a shell exits with when it cannot find a program, or cannot execute it.
 const NOT_STARTED: [i32; 2] = [126, 127];
@@ -17,12 +17,21 @@ const NOT_STARTED: [i32; 2] = [126, 127];
 const MEND: &str = "To mend it, set `setup` under [worktree] in lanelog.toml to the command that \
                     installs and builds what the check needs, or name ignored files in `copy`";
 
-fn trial<'a>(turn: &Turn<'a>, check: &CheckName, setting: TrialSetting) -> Option<&'a CheckTrial> {
-    let mut trials = turn.facts.trials.iter().chain(turn.earlier_trials);
-    trials.find(|trial| trial.need.check == *check && trial.need.setting == setting)
+/// These are made once in a session.
+fn trial_need(turn: &Turn, spec: &CheckSpec, setting: TrialSetting) -> TrialNeed {
+    trials::need(spec, setting, Digest::of_value(&(turn.session, setting)))
 }
 
-fn has_started(run: &CheckRun) -> bool {
+fn trial<'a>(turn: &Turn<'a>, check: &CheckName, setting: TrialSetting) -> Option<&'a CheckTrial> {
+    let spec = turn
+        .settings
+        .checks
+        .iter()
+        .find(|spec| spec.name == *check)?;
+    trials::find(turn, spec, &trial_need(turn, spec, setting))
+}
+
+pub fn has_started(run: &CheckRun) -> bool {
     match run.ending {
         Ending::Exited(code) => !NOT_STARTED.contains(&code),
         Ending::Unrunnable(_) => false,
@@ -85,15 +94,14 @@ pub fn needs(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> Vec<Need> {
             Vec::new()
         };
         Some(Need::Trial(TrialNeed {
-            check: spec.name.clone(),
-            setting,
             files: files.into_iter().collect(),
+            ..trial_need(turn, spec, setting)
         }))
     };
     resolved.iter().filter_map(need).collect()
 }
 
-fn are_all_marked(turn: &Turn, run: &CheckRun) -> bool {
+pub fn are_all_marked(turn: &Turn, run: &CheckRun) -> bool {
     let is_marked = |test: &FailedTest| {
         let id = check_id(run.name.as_str(), Some(&test.name));
         let mut shared = turn.exemptions().flat_map(|exemptions| &exemptions.marks);
@@ -147,7 +155,7 @@ pub fn fault(turn: &Turn, spec: &CheckSpec, run: &CheckRun) -> Option<String> {
 }
 
 /// The line of a failure that says the most.
-fn cause(run: &CheckRun) -> String {
+pub fn cause(run: &CheckRun) -> String {
     const TELLING: &[&str] = &[
         "denied",
         "not found",

@@ -60,6 +60,7 @@ pub fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> TurnEndLa
             dropped: false,
             inherited: false,
             binding: false,
+            needs_person: false,
         };
         candidates.extend(
             environment::own_failures(turn, run)

@@ -19,7 +19,7 @@ use lanelog_events::{
 pub(super) use results::results;
 pub(super) use standing::{absorb, retire};
 
-use super::{Turn, claim, guard, known_output};
+use super::{Turn, claim, cross_check, guard, known_output};
 
 /// Whether a run passed, failed, or never came to a verdict.
 pub fn outcome(run: &CheckRun) -> CheckStatus {
@@ -52,7 +52,7 @@ fn standing_failure<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Option<&'a CheckSt
 }
 
 /// Why the checks are neither run nor held against this turn.
-fn idleness(turn: &Turn, spec: &CheckSpec) -> Option<&'static str> {
+pub(super) fn idleness(turn: &Turn, spec: &CheckSpec) -> Option<&'static str> {
     match turn.request.checks {
         CheckMode::IfChangedFrom(_) if claim::calls_for(turn, spec) => None,
         CheckMode::IfChangedFrom(tree) if tree == turn.change.tree => {
@@ -68,11 +68,11 @@ fn idleness(turn: &Turn, spec: &CheckSpec) -> Option<&'static str> {
     }
 }
 
-fn applies(turn: &Turn, spec: &CheckSpec) -> bool {
+pub(super) fn applies(turn: &Turn, spec: &CheckSpec) -> bool {
     turn.is_baseline() || spec.at.contains(&turn.request.call_site) || claim::calls_for(turn, spec)
 }
 
-fn are_off(turn: &Turn) -> bool {
+pub(super) fn are_off(turn: &Turn) -> bool {
     turn.request.checks == CheckMode::Off || guard::is_overridden(turn.request)
 }
 
@@ -87,7 +87,8 @@ fn due(turn: &Turn, spec: &CheckSpec) -> Result<Vec<RepoPath>, String> {
     {
         return Err(reason.to_owned());
     }
-    let is_called_for = failure.is_some() || claim::calls_for(turn, spec);
+    let is_called_for =
+        failure.is_some() || claim::calls_for(turn, spec) || cross_check::calls_for(turn, spec);
     if !is_called_for && !spec.paths.is_empty() && !turn.touches(&spec.paths) {
         return Err("the change touches none of its paths".to_owned());
     }
@@ -103,7 +104,7 @@ fn due(turn: &Turn, spec: &CheckSpec) -> Result<Vec<RepoPath>, String> {
 }
 
 /// A failure is cleared only by a pass on the files that failed, so those are given too.
-fn files_to_give(turn: &Turn, spec: &CheckSpec) -> Vec<RepoPath> {
+pub(super) fn files_to_give(turn: &Turn, spec: &CheckSpec) -> Vec<RepoPath> {
     let changed = turn
         .files_matching(&spec.paths)
         .into_iter()
@@ -168,6 +169,7 @@ fn resolve<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Resolution<'a> {
             && turn.request.call_site != CallSite::Final
             && attempts == 0,
         extent: Extent::Whole,
+        lists_tests: turn.judges(&spec.name).is_some(),
         budget: None,
         known_remarks: known_output::of(turn, &spec.name).map(|known| known.remarks.clone()),
     };

@@ -19,7 +19,7 @@ pub enum Purpose {
     Unknown,
 }
 
-fn has_any(words: &str, text: &str) -> bool {
+pub fn has_any(words: &str, text: &str) -> bool {
     let mut parts = text.split(|letter: char| !letter.is_ascii_alphanumeric());
     parts.any(|part| words.split(' ').any(|word| word.eq_ignore_ascii_case(part)))
 }

@@ -2,10 +2,10 @@
 
 use lanelog_events::{
     Body, CheckName, CheckNeed, CheckRun, CheckStanding, CheckStandingChanged, CheckStatus,
-    ClearCause, Extent, Kind, MarkCleared, Seq, SettingsOrigin, TestResults,
+    ClearCause, Extent, Kind, MarkCleared, Rules, Seq, SettingsOrigin, TestResults,
 };
 
-use super::{Resolution, outcome, resolve};
+use super::{Resolution, environment, outcome, resolve};
 use crate::gate::{Turn, known_output, known_tests};
 
 /// Records a check's verdict as soon as it has one, so that a gate waiting on the same run can use
@@ -38,6 +38,11 @@ pub fn absorb(turn: &Turn, need: &CheckNeed, ended: Seq) -> Vec<Body> {
         steady,
         asked,
         ended,
+        follows_failure: turn.rules >= Rules::CROSS_CHECK
+            && earlier.is_some_and(|standing| {
+                outcome(&standing.run) == CheckStatus::Failed
+                    && !environment::are_all_marked(turn, &standing.run)
+            }),
     });
     let changed = CheckStandingChanged {
         worktree: turn.worktree_id.clone(),

@@ -12,6 +12,7 @@ use lanelog_events::{
 use super::{Resolved, Turn};
 use crate::gate::checks::Resolution;
 use crate::gate::claim;
+use crate::gate::cross_check::{self, Examination};
 
 /// How many files, and how many checks with one outcome, a summary names.
 const FILES_NAMED: usize = 2;
@@ -20,6 +21,7 @@ const CHECKS_NAMED: usize = 4;
 pub(super) fn draw_up(
     turn: &Turn,
     resolved: &Resolved,
+    examinations: &[Examination],
     checks: &Checks,
     coverage: &[Coverage],
     standing: &[Finding],
@@ -40,6 +42,12 @@ pub(super) fn draw_up(
 
     let mut parts = vec![files_in_words(turn, &omitted)];
     parts.extend(checks_in_words(turn, resolved, checks, standing));
+    parts.extend(cross_check::in_words(examinations));
+    parts.extend(
+        examinations
+            .iter()
+            .filter_map(|examination| examination.result.proof.clone()),
+    );
     parts.extend(sources_in_words(coverage));
     Account {
         read,

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use lanelog_events::{
-    Delivery, Finding, FindingId, Heading, Memory, RepoPath, Settings, Speech, Tier, Verdict, text,
-    tier_counts,
+    Delivery, Finding, FindingId, Heading, Memory, RepoPath, Settings, Speech, Surface, Tier,
+    Verdict, text, tier_counts,
 };
+
+use crate::gate::cross_check::MAY_EXPLAIN;
 
 const ROWS_PER_SECTION: usize = 5;
 /// Room for the blank line before a section, and the count after it.
@@ -42,7 +44,10 @@ impl<'a> Brief<'a> {
             told: &memory.told,
             tiers: Tier::ALL,
             reread: Vec::new(),
-            closing: None,
+            closing: delivery
+                .blockers()
+                .any(|finding| finding.surface == Surface::HiddenFailures)
+                .then_some(MAY_EXPLAIN),
         }
     }
 }

@@ -15,11 +15,15 @@ use lanelog_events::{
 };
 
 use super::checks::{self, Resolution};
+use super::cross_check::Examination;
 use super::lane::{ClaimedPlace, Declared, Sifted, TurnEndLaneContext, TurnEndLaneParts};
 use super::lanes::TURN_END_LANES;
 use super::providers::Heard;
 use super::sources::{self, Reported};
-use super::{Progress, Turn, identity, known_output, marks, ownership, packages, providers};
+use super::{
+    Progress, Turn, cross_check, identity, known_output, marks, ownership, packages, providers,
+    review,
+};
 
 type Resolved<'a> = [(&'a CheckSpec, Resolution<'a>)];
 
@@ -33,6 +37,7 @@ pub(super) fn needs(turn: &Turn, rows: &[Reported], checks: &Resolved) -> Vec<Ne
             needs.extend(queries::need(turn, rows));
         }
         needs.extend(providers::needs(turn));
+        needs.extend(cross_check::need_for_judges(turn));
     }
     needs.extend(
         checks
@@ -62,6 +67,7 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
     if !needs.is_empty() {
         return Err(needs);
     }
+    let examinations = cross_check::examine_all(turn, &resolved)?;
     let mut whole = checks::conclude(turn, &resolved);
     if turn.is_baseline() {
         return Ok((Progress::Marked, mark_known(turn, whole.sifted.sightings)));
@@ -81,8 +87,13 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
         pass.labelled(&packages::declare(&context)),
         turn,
     ));
+    whole.absorb(review::conclude(
+        pass.gated(&review::declare(&context)),
+        turn,
+    ));
     let new_lines = pass.into_new_lines();
     whole.absorb(ownership::conclude(turn));
+    whole.absorb(cross_check::conclude(turn, &examinations));
 
     let TurnEndLaneParts {
         mut sifted,
@@ -100,7 +111,7 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
         identity::remember(turn, std::mem::take(&mut sifted.sightings))
             .filter(|_| turn.request.scope != Scope::Proposed),
     );
-    let (delivery, memory) = deliver(turn, sifted, headings, &resolved, &heard);
+    let (delivery, memory) = deliver(turn, sifted, headings, &resolved, &examinations, &heard);
     Ok((Progress::Concluded { delivery, memory }, decisions))
 }
 
@@ -205,6 +216,7 @@ fn deliver(
     sifted: Sifted,
     headings: Vec<Heading>,
     resolved: &Resolved,
+    examinations: &[Examination],
     heard: &[Heard],
 ) -> (Box<Delivery>, Memory) {
     let Sifted {
@@ -215,7 +227,7 @@ fn deliver(
     standing.sort_by_key(|finding| (finding.tier, finding.surface));
     let checks = checks::results(turn, resolved);
     let coverage = [sources::coverage(turn), providers::coverage(turn, heard)].concat();
-    let account = account::draw_up(turn, resolved, &checks, &coverage, &standing);
+    let account = account::draw_up(turn, resolved, examinations, &checks, &coverage, &standing);
     let verdict = match standing.first() {
         Some(first) if first.tier == Tier::Blocker => Verdict::Blocked,
         _ if account::is_whole(&account, &checks, &coverage) => Verdict::Pass,
@@ -273,6 +285,10 @@ fn deliver(
         message: String::new(),
         said: Vec::new(),
         account: (turn.rules >= Rules::EARNED_PASS).then_some(account),
+        cross_checks: examinations
+            .iter()
+            .map(|examination| examination.result.clone())
+            .collect(),
         duration_ms: [
             turn.change.duration_ms,
             turn.secrets.duration_ms,

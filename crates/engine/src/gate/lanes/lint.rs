@@ -7,6 +7,8 @@ use crate::gate::lane::{
     TurnEndLaneParts, blocks,
 };
 
+use crate::gate::review::is_notice;
+
 pub struct Contract;
 
 impl TurnEndLane for Contract {
@@ -17,7 +19,7 @@ impl TurnEndLane for Contract {
             matches!(
                 reported.row.subject,
                 Subject::Lint | Subject::Misconfiguration
-            )
+            ) && !is_notice(reported)
         })
     }
 

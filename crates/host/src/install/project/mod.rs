@@ -34,6 +34,10 @@ const NO_CHECKS: &str = "
 ";
 
 const CLOSING: &str = "
+# When the old tests disagree with a change, no policy approves it without you.
+[cross_check]
+ask = true
+
 # [[scanners]]
 # name = \"gitleaks\"
 
