@@ -30,7 +30,7 @@ fn a_base_without_checks_says_so() {
     repo.write("lanelog.toml", check("test", "false", ""))
         .commit();
     repo.ok("gate --base main")
-        .says("pass: 1 file; no checks are configured at main");
+        .says("1 file; no checks are configured at main");
 }
 
 #[test]

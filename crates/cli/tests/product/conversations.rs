@@ -24,7 +24,7 @@ fn a_conversation_is_one_session_with_a_story() {
     repo.write("deploy.py", leak(1));
     is_sent_back(stop(&repo), "deploy.py:2");
     repo.write("deploy.py", "import os\n");
-    assert_eq!(stop(&repo), json!({}));
+    tells_the_person(stop(&repo), "no test ran");
     prompt(&repo, "Now explain it");
     assert_eq!(stop(&repo), json!({}));
     repo.hook("claude", "SessionEnd", json!({}));
@@ -65,7 +65,7 @@ fn the_persons_earlier_mess_is_not_the_agents() {
         .write("untouched.py", leak(3));
     prompt(&repo, "Edit it");
     repo.write("mess.py", format!("# edited\n{}", leak(1)));
-    assert_eq!(stop(&repo), json!({}));
+    tells_the_person(stop(&repo), "no test ran");
     repo.sh("mv mess.py moved.py");
     assert_eq!(stop(&repo), json!({}));
     repo.write("copy.py", leak(3));
@@ -82,7 +82,7 @@ fn a_secret_that_the_agent_commits_and_removes_is_caught() {
         .commit();
     is_sent_back(stop(&repo), "still in history");
     repo.sh("git reset -q --soft HEAD~2; git commit -qm rewritten");
-    assert_eq!(stop(&repo), json!({}));
+    tells_the_person(stop(&repo), "no test ran");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn other_peoples_commits_are_not_the_agents_change() {
     repo.write("mine.py", "mine\n")
         .commit()
         .sh("git pull -q --rebase ../theirs main");
-    assert_eq!(stop(&repo), json!({}));
+    tells_the_person(stop(&repo), "no test ran");
     repo.sh("git switch -q old");
     assert_eq!(stop(&repo), json!({}));
     repo.write("mine.py", leak(2))
@@ -120,7 +120,7 @@ fn an_edited_configuration_waits_for_a_reload() {
     assert_eq!(stop(&repo)["systemMessage"], Value::Null);
     repo.agent().run("reload").exits(4).says("only a person");
     repo.ok("reload");
-    assert_eq!(stop(&repo), json!({}));
+    tells_the_person(stop(&repo), "no test ran");
 }
 
 #[test]
@@ -245,7 +245,7 @@ fn advisories_and_the_nudge_reach_the_agent_once_without_forcing_a_turn() {
     );
     repo.write("a.py", "new\n")
         .ingest("", sarif(&[("b.py", 1, "note")]));
-    assert_eq!(stop(&repo), json!({}));
+    tells_the_person(stop(&repo), "no test ran");
     let context = prompt(&repo, "Two");
     has(
         &context,

@@ -119,6 +119,16 @@ fn known_tests(repo: &Repo) {
     repo.sh("git checkout lanelog.toml");
 }
 
+fn cross_check(repo: &Repo) {
+    repo.write(
+        "lanelog.toml",
+        check("unit", "true", "judges = [\"judge\"]"),
+    )
+    .write("judge", "");
+    repo.gate("");
+    repo.sh("git checkout lanelog.toml; rm judge");
+}
+
 fn conversation(repo: &Repo) {
     repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "Go" }));
     repo.write("a.txt", "TODO\n").write(
@@ -240,6 +250,7 @@ fn one_store_can_hold_every_event_type() {
     runs(&repo);
     lanes(&repo);
     known_tests(&repo);
+    cross_check(&repo);
     session_under(&repo, json!(Rules::FIRST));
     repo.sh(
         "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog \

@@ -432,6 +432,7 @@ impl std::ops::Deref for Delivery {
 
 impl Delivery {
     /// Each finding as `tier place freshness`, where a check's place is its name.
+    /// Many a test edits the configuration on its way, and `notices.rs` covers that advice.
     pub fn findings(&self) -> Vec<String> {
         let shown = |finding: &Value| {
             let line = finding["line"]
@@ -452,6 +453,7 @@ impl Delivery {
             .as_array()
             .unwrap()
             .iter()
+            .filter(|finding| finding["rule"] != "edited-configuration")
             .map(shown)
             .collect()
     }
