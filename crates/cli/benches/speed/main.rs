@@ -20,7 +20,7 @@ fn main() {
     let sources = LazyCell::new(gate::dependencies);
     let history = LazyCell::new(history::History::record);
     let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
-    let sections: [(&str, &dyn Fn()); 13] = [
+    let sections: [(&str, &dyn Fn()); 14] = [
         ("turn", &|| {
             gate::turn(&workspace, "5,000 files, five changed", 200)
         }),
@@ -40,6 +40,7 @@ fn main() {
         ("flood", &agents::flood),
         ("lanes", &agents::lanes),
         ("prepared", &projects::prepared),
+        ("cross-check", &projects::cross_check),
         ("planted", &secrets::planted),
         ("alarms", &|| secrets::alarms(&sources)),
     ];

@@ -57,3 +57,57 @@ pub fn prepared() {
         );
     }
 }
+
+/// The times are those on record, so the making of the tree is apart from the runs in it.
+pub fn cross_check() {
+    const FILE: &str = "tests/test_options.py";
+    let repo = clone("pallets/click");
+    repo.sh("uv sync -q --frozen");
+    repo.ok("init git --no-try");
+    repo.commit();
+    let events = |event_type: &str| repo.list(&format!("log --type {event_type}"));
+    let at =
+        |event: &serde_json::Value| event["at"].as_str().unwrap().parse::<Timestamp>().unwrap();
+    let gate = || {
+        let earlier = events("trial_finished").len();
+        repo.write(
+            FILE,
+            repo.read(FILE).replacen(
+                "assert not result.exception\n",
+                "assert result.exception is None\n",
+                1,
+            ),
+        );
+        repo.ok("gate --call-site final");
+        events("trial_finished").split_off(earlier)
+    };
+    let own = || {
+        time(
+            repo.program("uv")
+                .args(["run", "--frozen", "pytest", "-q", FILE]),
+        )
+    };
+    let runs = || {
+        gate()
+            .iter()
+            .map(|trial| {
+                Duration::from_millis(trial["data"]["run"]["duration_ms"].as_u64().unwrap())
+            })
+            .sum()
+    };
+    let all = || {
+        at(gate().last().unwrap())
+            .since(at(&events("check_finished").pop().unwrap()))
+            .duration()
+    };
+    gate();
+    compare(
+        &format!("A cross-check of an edit to click's {FILE}"),
+        5,
+        &[
+            ("that file's own run", &own),
+            ("the cross-check's runs", &runs),
+            ("the same, with preparing the tree", &all),
+        ],
+    );
+}
