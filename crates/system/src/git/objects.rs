@@ -3,9 +3,11 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, ChildStdout, Stdio};
 
+use lanelog_events::RepoPath;
+
 use super::{Blob, Mode, Repo, Running, failure};
 use crate::Result;
-use crate::files::{LARGEST_FILE, OnDisk, TOO_LARGE};
+use crate::files::{LARGEST_FILE, OnDisk, TOO_LARGE, native};
 
 /// Git is started at the first read, since most gates need none.
 pub struct Objects<'a> {
@@ -96,4 +98,21 @@ pub fn read_blob(objects: &mut Objects, blob: &Blob) -> Result<OnDisk> {
         OnDisk::Missing => OnDisk::Unreadable("git does not have its content".to_owned()),
         found => found,
     })
+}
+
+impl Repo {
+    /// A blob as it would be checked out at this path, through the repository's filters.
+    pub fn checked_out(&self, path: &RepoPath, blob: &Blob) -> Result<OnDisk> {
+        if blob.mode != Mode::File {
+            return read_blob(&mut Objects::new(self), blob);
+        }
+        let mut command = self.command();
+        command
+            .args(["cat-file", "--filters", "--path"])
+            .arg(native(path))
+            .arg(blob.oid.as_str());
+        let bytes = Running::start(&mut command)?.finish()?;
+        let executable = bytes.starts_with(b"#!");
+        Ok(OnDisk::File { bytes, executable })
+    }
 }
