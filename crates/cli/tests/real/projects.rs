@@ -55,6 +55,7 @@ const MODULE: &str = "src/answer/__init__.py";
 fn python(command: &str) -> Repo {
     let repo = project(command);
     let manifest = "[project]\nname = \"answer\"\nversion = \"1.0\"\ndescription = \"\"\n\
+                    license-files = [\"README.md\"]\n\
                     requires-python = \">=3.9\"\ndependencies = [\"six\"]\n[project.scripts]\n\
                     answer = \"answer:main\"\n[build-system]\nrequires = [\"flit_core\"]\n\
                     build-backend = \"flit_core.buildapi\"\n";

@@ -94,11 +94,9 @@ impl Entry {
         let inner = self.path.strip_prefix(top).unwrap_or(&self.path);
         let first = inner.iter().next().unwrap_or_default().to_string_lossy();
         let is_note = first.starts_with('.') && !PACKAGE_STORES.contains(&&*first);
-        let is_receipt = self
-            .path
-            .parent()
-            .and_then(Path::extension)
-            .is_some_and(|ending| ending == "dist-info")
+        let is_receipt = inner
+            .iter()
+            .any(|part| part.as_encoded_bytes().ends_with(b".dist-info"))
             && !is_named(Some(&self.path), &["entry_points.txt"]);
         !self.found.is_dir() && !is_note && !is_receipt
     }

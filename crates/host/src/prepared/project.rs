@@ -335,8 +335,11 @@ impl Project {
 
     /// As the person would call it.
     pub fn title(&self) -> String {
-        self.folders
-            .first()
+        let shortest = self
+            .folders
+            .iter()
+            .min_by_key(|folder| folder.iter().count());
+        shortest
             .unwrap_or(&self.folder)
             .to_string_lossy()
             .into_owned()
