@@ -3,8 +3,8 @@
 pub mod sample;
 
 use lanelog_events::{
-    Body, Delivery, Event, GateRequest, Need, PlanId, RefusalCode, Rules, RulesAdopted, RunTerms,
-    Seq, SessionId, SessionKind, Settings, Timestamp,
+    Body, CheckTrial, Delivery, Event, GateRequest, Need, PlanId, RefusalCode, Rules, RulesAdopted,
+    RunTerms, Seq, SessionId, SessionKind, Settings, Timestamp, TrialSetting,
 };
 
 use crate::run::{Policy, Run};
@@ -122,6 +122,29 @@ impl Scenario {
             .as_ref()
             .expect("a gate is open")
             .open
+    }
+
+    /// The check that is due runs with these tests, as [`sample::check_run`] reads them.
+    pub fn given_check(self, tests: &str) -> Self {
+        let [Need::Check(need)] = self.needs() else {
+            panic!("no check is due: {:?}", self.needs());
+        };
+        let run = sample::check_run(&need.name, tests);
+        self.given(Body::CheckFinished(run))
+    }
+
+    /// The trial that is wanted must be of this setting.
+    pub fn given_trial(self, setting: TrialSetting, tests: &str) -> Self {
+        let [Need::Trial(need)] = self.needs() else {
+            panic!("no trial is wanted: {:?}", self.needs());
+        };
+        assert_eq!(need.setting, setting);
+        let trial = CheckTrial {
+            run: Some(sample::check_run(&need.check, tests)),
+            need: need.clone(),
+            problem: None,
+        };
+        self.given(Body::TrialFinished(trial))
     }
 
     pub fn delivery(&self) -> &Delivery {

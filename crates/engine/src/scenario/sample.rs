@@ -3,12 +3,13 @@
 use lanelog_events::{
     Actor, ActorKind, AgentEnding, AgentFinished, AgentSpec, Anchor, ApprovalPolicy, Artifact,
     Audience, Berth, Body, Budgets, CONTRACT, CallSite, Change, ChangedFile, CheckMode, CheckName,
-    CheckSpec, Content, Dialect, Digest, Environment, FILES_PLACEHOLDER, Fact, FileStatus, Format,
-    GateRequest, Keyed, LaneId, LaneSpec, LaneTerms, Level, Lines, Millis, Oid, Place, PlanChange,
-    PlanId, PlanMerged, PlanProposed, RELEASE, RepoPath, Report, Row, Rules, RunTerms, ScanOutcome,
-    ScanTarget, ScannerExit, ScannerSpec, Scope, SecretHit, SecretsScanned, Seen, SessionId,
-    SessionKind, SessionStarted, Settings, SettingsOrigin, Settled, SourceName, SourceScanned,
-    SourceScope, Subject, Submitted, TextRef, Timestamp, Via, Workplace, WorktreeId,
+    CheckRun, CheckSpec, Content, Dialect, Digest, Ending, Environment, Extent, FILES_PLACEHOLDER,
+    Fact, FailedTest, FileStatus, Format, GateRequest, Keyed, LaneId, LaneSpec, LaneTerms, Level,
+    Lines, Millis, Oid, Place, PlanChange, PlanId, PlanMerged, PlanProposed, RELEASE, RepoPath,
+    Report, Row, Rules, RunTerms, ScanOutcome, ScanTarget, ScannerExit, ScannerSpec, Scope,
+    SecretHit, SecretsScanned, Seen, SessionId, SessionKind, SessionStarted, Settings,
+    SettingsOrigin, Settled, SourceName, SourceScanned, SourceScope, Subject, Submitted,
+    TestResults, TextRef, Timestamp, Via, Workplace, WorktreeId,
 };
 
 fn digest(text: &str) -> Digest {
@@ -314,5 +315,45 @@ pub fn check(name: &str) -> CheckSpec {
         related: Vec::new(),
         judges: None,
         cross_check: None,
+    }
+}
+
+/// A run with these tests: `a` passed, `!a` failed, and `-a` was skipped.
+pub fn check_run(check: &CheckName, tests: &str) -> CheckRun {
+    let mut results = TestResults::default();
+    for test in tests.split_whitespace() {
+        let name = test.trim_start_matches(['!', '-']).to_owned();
+        let digest = TestResults::name_digest(&name);
+        if test.starts_with('!') {
+            results.failed.push(FailedTest {
+                name,
+                path: None,
+                line: None,
+                message: String::new(),
+            });
+            continue;
+        }
+        let outcomes = if test.starts_with('-') {
+            &mut results.skipped
+        } else {
+            &mut results.passed
+        };
+        outcomes.push(digest);
+        outcomes.sort_unstable();
+        results.names.push(name);
+    }
+    CheckRun {
+        name: check.clone(),
+        inputs: Digest::default(),
+        ending: Ending::Exited(i32::from(!results.failed.is_empty())),
+        duration_ms: Millis(1),
+        output: None,
+        excerpt: String::new(),
+        tests: Fact::new(results),
+        tree_after: Digest::default(),
+        changed: Fact::default(),
+        extent: Extent::Whole,
+        budget: None,
+        remarks: None,
     }
 }

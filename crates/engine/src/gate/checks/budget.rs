@@ -134,3 +134,48 @@ pub fn time(turn: &Turn, run: &CheckRun) -> Option<Body> {
     });
     (is_telling && is_news).then_some(Body::CheckTimed(timed))
 }
+
+#[cfg(test)]
+mod tests {
+    use lanelog_events::{Need, Settings};
+
+    use super::*;
+    use crate::scenario::{Scenario, sample};
+
+    /// What is asked for, after a run of this length.
+    fn asked_after(duration_ms: Option<Millis>) -> (Extent, Option<Millis>) {
+        let spec = CheckSpec {
+            budgeted: true,
+            related: vec!["some".to_owned()],
+            ..sample::check("test")
+        };
+        let mut gate = Scenario::gate(Settings {
+            checks: vec![spec.clone()],
+            ..Settings::default()
+        });
+        if let Some(duration_ms) = duration_ms {
+            let command = command_digest(&spec);
+            gate = gate.decided(Body::CheckTimed(CheckTimed {
+                check: spec.name,
+                command,
+                duration_ms,
+                was_cut_off: false,
+            }));
+        }
+        let gate = gate.given_change(&["a.py"]);
+        let [Need::Check(need)] = gate.needs() else {
+            panic!("the check is not due");
+        };
+        (need.extent, need.budget)
+    }
+
+    #[test]
+    fn the_recorded_time_decides_how_much_runs() {
+        assert_eq!(asked_after(None), (Extent::Whole, Some(DEFAULT_BUDGET)));
+        assert_eq!(asked_after(Some(DEFAULT_BUDGET)), (Extent::Whole, None));
+        assert_eq!(
+            asked_after(Some(Millis::HOUR)),
+            (Extent::Related, Some(DEFAULT_BUDGET))
+        );
+    }
+}

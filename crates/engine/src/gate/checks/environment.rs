@@ -176,3 +176,59 @@ pub fn cause(run: &CheckRun) -> String {
     let line = TELLING.iter().find_map(with).or(lines.last());
     line.map_or(run.ending.to_string(), |line| line.trim().to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use lanelog_events::TrialSetting::{Checkout, PreparedCheckout};
+    use lanelog_events::{CallSite, Fact, RunTerms, Settings, Verdict};
+
+    use super::*;
+    use crate::scenario::{Scenario, sample};
+
+    fn failed_round() -> Scenario {
+        let test = CheckSpec {
+            at: vec![CallSite::Final],
+            ..sample::check("test")
+        };
+        let settings = Fact::new(Settings {
+            checks: vec![test],
+            ..Settings::default()
+        });
+        Scenario::run(RunTerms {
+            settings,
+            ..sample::worktree_terms()
+        })
+        .given(sample::submit("go"))
+        .given(sample::agent_done())
+        .given_change(&["a.py"])
+        .given_check("!a")
+    }
+
+    #[test]
+    fn only_what_passes_in_the_checkout_and_fails_in_a_tree_spends_no_round() {
+        let outcome = |run: Scenario| (run.delivery().verdict, run.the_run().round());
+        let fails_in_a_tree = || failed_round().given_trial(PreparedCheckout, "!a");
+        assert_eq!(
+            outcome(failed_round().given_trial(PreparedCheckout, "a")),
+            (Verdict::Blocked, 2)
+        );
+        assert_eq!(
+            outcome(fails_in_a_tree().given_trial(Checkout, "!a")),
+            (Verdict::Blocked, 2)
+        );
+        assert_eq!(
+            outcome(fails_in_a_tree().given_trial(Checkout, "a")),
+            (Verdict::Unverified, 1)
+        );
+    }
+
+    #[test]
+    fn a_run_makes_each_trial_once() {
+        let second_round = failed_round()
+            .given_trial(PreparedCheckout, "a")
+            .given(sample::agent_done())
+            .given_change(&["b.py"])
+            .given_check("!a");
+        assert_eq!(second_round.delivery().verdict, Verdict::Blocked);
+    }
+}
