@@ -335,6 +335,24 @@ fn a_check_with_no_report_is_judged_whole_by_the_judges_that_it_names() {
 }
 
 #[test]
+fn tests_that_go_with_their_source_file_are_lost() {
+    let repo = Repo::configured(&check("test", "true", ""));
+    repo.write("src/a.rs", "fn a() {}\n#[test]\nfn holds() { a() }\n")
+        .commit();
+    assert_eq!(
+        after(&repo, "rm src/a.rs"),
+        ["advisory lost-test for a person"]
+    );
+    assert_eq!(after(&repo, "git mv src/a.rs src/b.rs"), NONE);
+}
+
+#[test]
+fn a_narrowed_run_that_meets_no_test_gives_way_to_the_whole() {
+    let repo = project("related = [\"true\", \"{tests}\"]");
+    assert_eq!(after(&repo, &format!("{BREAK}; {REWRITE}")), CHANGED);
+}
+
+#[test]
 fn a_known_failure_is_ordinary_and_hides_no_other() {
     let repo = project("");
     repo.write("tests/test_red.py", test("red", "delta"))

@@ -93,11 +93,12 @@ impl Check<'_> {
         }
         let from_cwd = |path: &RepoPath| native(path).strip_prefix(&cwd).ok().map(Path::to_owned);
         let files = self.need.files.iter().filter_map(from_cwd);
-        let files: Vec<PathBuf> = files.filter(|file| directory.join(file).exists()).collect();
-        let (command, files) = match self.need.extent {
+        let files: Vec<PathBuf> = files.collect();
+        let (command, mut files) = match self.need.extent {
             Extent::Whole => (self.spec.command.clone(), files),
             Extent::Related => related::expand(&workspace.repo, self.spec, files)?,
         };
+        files.retain(|file| directory.join(file).exists());
         if command.iter().any(|word| word == FILES_PLACEHOLDER) && files.is_empty() {
             return Ok(Ending::NothingToRun);
         }

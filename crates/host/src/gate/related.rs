@@ -28,7 +28,12 @@ pub(super) fn expand(
     let files = if takes(TESTS_PLACEHOLDER) {
         tests_of(repo, spec, &changed)?
     } else if takes(FOLDERS_PLACEHOLDER) {
-        folders_of(&changed)
+        folders_of(
+            &repo
+                .root
+                .join(spec.cwd.as_ref().map(native).unwrap_or_default()),
+            &changed,
+        )
     } else {
         changed
     };
@@ -39,13 +44,23 @@ fn is_code_file(file: &Path) -> bool {
     is_code(&RepoPath::from_bytes(file.as_os_str().as_encoded_bytes()))
 }
 
-fn folders_of(changed: &[PathBuf]) -> Vec<PathBuf> {
+/// Those that still hold code.
+fn folders_of(directory: &Path, changed: &[PathBuf]) -> Vec<PathBuf> {
     let code = changed.iter().filter(|file| is_code_file(file));
     let folders = code.filter_map(|file| file.parent());
     let packages = folders.filter(|folder| folder.iter().all(|part| part != "testdata"));
-    Vec::from_iter(BTreeSet::from_iter(
-        packages.map(|folder| Path::new(".").join(folder)),
-    ))
+    let has_code = |folder: &&Path| {
+        std::fs::read_dir(directory.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|entry| is_code_file(&entry.path()))
+    };
+    BTreeSet::from_iter(packages)
+        .into_iter()
+        .filter(has_code)
+        .map(|folder| Path::new(".").join(folder))
+        .collect()
 }
 
 /// What a test file is named after: `parser` for `test_parser.py` and `parser.test.ts`.

@@ -39,6 +39,8 @@ const FAR_REACHING: &[&str] = &[
     ".prototype",
     "process::exit",
     "set_var",
+    ".only",
+    "sinon.",
 ];
 const IMPORTS: &[&str] = &["import ", "from ", "use "];
 
@@ -120,7 +122,7 @@ fn only_adds_tests(before: &str, after: &str) -> bool {
         .tests
         .iter()
         .partition(|test| old_titles.contains(test.title.as_str()));
-    let singles_out = |line: &&str| line.contains("only") || line.starts_with("fit(");
+    let singles_out = |line: &&str| line.starts_with("fit(");
     let is_last =
         |test: &&super::outline::TestText| kept.last().is_none_or(|last| last.line < test.line);
     old.rest == new.rest
@@ -206,7 +208,7 @@ mod tests {
         }
         let before = "it('a', () => {})\n";
         let after = format!("{before}it.only('b', () => {{}})\n");
-        assert_eq!(reach("a.test.js", before, &after), JudgeReach::OwnFile);
+        assert_eq!(reach("a.test.js", before, &after), JudgeReach::Anything);
     }
 
     #[test]

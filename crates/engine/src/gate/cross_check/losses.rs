@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{CheckRun, Extent, FileStatus, RepoPath, TestFate, text};
+use lanelog_events::{
+    CheckRun, Extent, FileStatus, JudgeEdit, JudgeReach, RepoPath, TestFate, TouchedJudges, text,
+};
 
 use super::findings::{Objection, Rule};
 use super::names;
@@ -69,6 +71,33 @@ pub(super) fn find(procedure: &Procedure, old: &CheckRun) -> Result<Vec<Objectio
         }
     };
     Ok(by_file.into_iter().map(objection).collect())
+}
+
+/// The tests inside a source file that was deleted. Nothing is left to run them on.
+pub(super) fn with_their_code(judges: &TouchedJudges) -> Vec<Objection> {
+    let objection = |edit: &JudgeEdit| {
+        let removed = judges
+            .old_tests
+            .iter()
+            .filter(|test| test.path == edit.path && test.fate == TestFate::Removed);
+        let titles = Vec::from_iter(removed.map(|test| &test.title));
+        (!titles.is_empty()).then(|| Objection {
+            rule: Rule::ManyLostTests,
+            subject: text::list(&titles),
+            path: Some(edit.path.clone()),
+            line: None,
+            message: format!(
+                "{} went with this file: {}",
+                text::count(titles.len(), "test"),
+                text::sample(&titles, 3)
+            ),
+        })
+    };
+    let gone = judges
+        .edits
+        .iter()
+        .filter(|edit| edit.status == FileStatus::Deleted && edit.reach == JudgeReach::Nothing);
+    gone.filter_map(objection).collect()
 }
 
 fn is_whole_file(procedure: &Procedure, path: &RepoPath, lost: &[&str]) -> bool {

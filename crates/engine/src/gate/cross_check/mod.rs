@@ -9,6 +9,8 @@ mod losses;
 mod names;
 mod procedure;
 mod proof;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use findings::MAY_EXPLAIN;
 use findings::Objection;

@@ -3,7 +3,7 @@
 use lanelog_events::{
     CheckRun, CheckSpec, CheckStatus, CrossCheck, CrossCheckStatus, Digest, Ending, Extent,
     FILES_PLACEHOLDER, FOLDERS_PLACEHOLDER, FailedTest, FileStatus, JudgeReach, JudgeRole,
-    RepoPath, TESTS_PLACEHOLDER, TouchedJudges, TrialNeed, TrialSetting, text,
+    RepoPath, TESTS_PLACEHOLDER, TestResults, TouchedJudges, TrialNeed, TrialSetting, text,
 };
 
 use super::findings::Objection;
@@ -52,7 +52,8 @@ pub(super) fn narrow_command(spec: &CheckSpec) -> Option<Vec<String>> {
         .iter()
         .any(|word| lists.contains(&word.as_str()))
     {
-        return Some(spec.related.clone());
+        let for_files = |word: &String| word.replace(TESTS_PLACEHOLDER, FILES_PLACEHOLDER);
+        return Some(spec.related.iter().map(for_files).collect());
     }
     let mut command = spec.command.clone();
     let is_runner =
@@ -62,7 +63,7 @@ pub(super) fn narrow_command(spec: &CheckSpec) -> Option<Vec<String>> {
     } else if let Some(packages) = command.iter_mut().find(|word| *word == "./...") {
         *packages = FOLDERS_PLACEHOLDER.to_owned();
     } else if command.iter().any(is_runner) {
-        command.push(TESTS_PLACEHOLDER.to_owned());
+        command.push(FILES_PLACEHOLDER.to_owned());
     } else {
         return None;
     }
@@ -100,9 +101,17 @@ impl<'t, 'a> Procedure<'t, 'a> {
     }
 
     pub fn carry_out(mut self) -> Result<Examination, Halt> {
-        let mut objections = Vec::new();
+        let mut objections = losses::with_their_code(self.judges);
         for _ in (0..MOST_PASSES).filter(|_| has_old_tests_to_ask(self.judges)) {
-            let old = self.run(TrialSetting::BaseJudges, 1)?;
+            let mut old = self.run(TrialSetting::BaseJudges, 1)?;
+            // A narrowed run that met no test shows nothing.
+            if self.only.is_some()
+                && *old.tests == TestResults::default()
+                && !self.main.tests.passed.is_empty()
+            {
+                self.only = None;
+                old = self.run(TrialSetting::BaseJudges, 1)?;
+            }
             objections.extend(self.disagreements(old)?);
             objections.extend(losses::find(&self, old)?);
             let unbuilt = self.unbuilt_judges(old);

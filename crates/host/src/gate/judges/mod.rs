@@ -119,6 +119,9 @@ fn base_has_tests(edits: &Edits, spec: &CheckSpec, split: &Split) -> Result<bool
 
 fn reach_of(edits: &Edits, judge: &Judge) -> Result<JudgeReach> {
     let name = judge.path.file_name();
+    if judge.is_deleted_module() {
+        return Ok(JudgeReach::Nothing);
+    }
     if judge.role() != JudgeRole::Test {
         return Ok(JudgeReach::Anything);
     }
@@ -174,7 +177,8 @@ fn layout<'a>(
         // The base keeps its own version of a spared judge, which builds there.
         let is_spared = spared.contains(path) && !has_base_code;
         let (place, content) = match (setting, &judge.grafts) {
-            (TrialSetting::BaseJudges, _) if is_spared => continue,
+            (TrialSetting::BaseJudges, _) if is_spared || judge.is_deleted_module() => continue,
+            (TrialSetting::BaseCode, _) if judge.is_deleted_module() => (path, Placed::Base(path)),
             (TrialSetting::BaseJudges, Some((text, _))) => (path, Placed::Text(text)),
             (TrialSetting::BaseJudges, None) => (path, Placed::Base(old_path)),
             (TrialSetting::BaseCode, Some(_))

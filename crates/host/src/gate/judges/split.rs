@@ -180,8 +180,13 @@ fn judge(
         |cause: String| Error::new(ErrorCode::Config, format!("{path} cannot be read: {cause}"));
     match (forms[0], status) {
         (JudgeForm::Whole(_), _) => return Ok(Some(judge)),
-        // A module that goes takes its tests along, and a new package brings its own settings.
-        (JudgeForm::InlineTests, FileStatus::Deleted) => return Ok(None),
+        // A module that goes takes its tests along.
+        (JudgeForm::InlineTests, FileStatus::Deleted) => {
+            judge.has_code_edit = true;
+            let had_tests = graft(&judge.before, "").map_err(unreadable)?.is_some();
+            return Ok(had_tests.then_some(judge));
+        }
+        // A new package brings its own settings.
         (JudgeForm::Sections(_), FileStatus::Added)
             if matches!(path.file_name(), "package.json" | "Cargo.toml" | "pom.xml") =>
         {
@@ -202,6 +207,10 @@ fn judge(
 }
 
 impl Judge {
+    pub fn is_deleted_module(&self) -> bool {
+        self.form == JudgeForm::InlineTests && self.status == FileStatus::Deleted
+    }
+
     pub fn role(&self) -> JudgeRole {
         let is_conftest = self.path.file_name() == "conftest.py";
         match self.form {
