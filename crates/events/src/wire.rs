@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Account, CONTRACT, CallSite, ChangedFile, CheckResult, Checks, Coverage, Delivery, Digest,
-    Event, Evidence, Finding, Millis, Oid, Seq, SessionId, Suppressed, TextRef, Timestamp, Verdict,
+    Account, CONTRACT, CallSite, ChangedFile, CheckResult, Checks, Coverage, CrossCheck, Delivery,
+    Digest, Event, Evidence, Finding, Millis, Oid, Seq, SessionId, Suppressed, TextRef, Timestamp,
+    Verdict,
 };
 
 /// What one gate concluded and said.
@@ -47,6 +48,8 @@ pub struct DeliveryDocument<'a> {
     pub summary: String,
     /// Which files were read, and why the others were not. Absent in what release 0.1.0 delivered.
     pub account: Option<&'a Account>,
+    /// One for each check whose judges the change touches.
+    pub cross_checks: &'a [CrossCheck],
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -95,6 +98,7 @@ impl<'a> DeliveryDocument<'a> {
             verdict: delivery.verdict,
             summary: delivery.summary(),
             account: delivery.account.as_ref(),
+            cross_checks: &delivery.cross_checks,
             call_site: delivery.call_site,
             head: &delivery.head,
             base: &delivery.base,

@@ -104,6 +104,7 @@ fn a_failure_that_only_an_edit_hides_is_found() {
         .gate("--strict")
         .is("blocked", &["blocker tests/test_a.py:1 live"])
         .says("no alpha");
+ assert_eq!(delivery["cross_checks"][0]["check"], "test");
     repo.ok(&format!("explain {}", delivery.id(0)))
         .says("failed before this change");
 }
