@@ -110,6 +110,31 @@ pub fn are_all_marked(turn: &Turn, run: &CheckRun) -> bool {
     !run.tests.failed.is_empty() && run.tests.failed.iter().all(is_marked)
 }
 
+fn has_run_through(run: &CheckRun) -> bool {
+    outcome(run) == CheckStatus::Passed || !run.tests.passed.is_empty()
+}
+
+/// For tests that fail with or without the change, where the checkout could not say whose fault
+/// that is. A runner that cleans a folder there, as for coverage, is stopped by the sandbox.
+pub fn doubt(turn: &Turn, run: &CheckRun) -> Option<String> {
+    like_failure(turn, run).filter(|_| !run.tests.failed.is_empty())?;
+    let trial = trial(turn, &run.name, TrialSetting::Checkout)?;
+    let cause = match &trial.run {
+        Some(checkout) if has_run_through(checkout) || !checkout.tests.failed.is_empty() => {
+            return None;
+        }
+        Some(checkout) => cause(checkout),
+        None => trial.problem.clone()?,
+    };
+    Some(format!(
+        "Check {} fails in a prepared tree without this change too, and could not be tried in \
+         the checkout ({}). If its tests pass there, a person can set `setup` under [worktree], \
+         or mark those that no worktree can pass as known.",
+        run.name,
+        text::line(&cause, 200)
+    ))
+}
+
 /// The failed tests, without those that fail for the environment.
 pub fn own_failures<'a>(
     turn: &Turn<'a>,
@@ -118,9 +143,7 @@ pub fn own_failures<'a>(
     let controls = like_failure(turn, run).zip(in_checkout(turn, &run.name));
     let is_environments = move |test: &FailedTest| {
         controls.is_some_and(|(prepared, checkout)| {
-            let has_run_through =
-                outcome(checkout) == CheckStatus::Passed || !checkout.tests.passed.is_empty();
-            has_failure(prepared, test) && has_run_through && !has_failure(checkout, test)
+            has_failure(prepared, test) && has_run_through(checkout) && !has_failure(checkout, test)
         })
     };
     run.tests
@@ -180,7 +203,7 @@ pub fn cause(run: &CheckRun) -> String {
 #[cfg(test)]
 mod tests {
     use lanelog_events::TrialSetting::{Checkout, PreparedCheckout};
-    use lanelog_events::{CallSite, Fact, RunTerms, Settings, Verdict};
+    use lanelog_events::{Body, CallSite, Fact, RunTerms, Settings, Verdict};
 
     use super::*;
     use crate::scenario::{Scenario, sample};
@@ -220,6 +243,30 @@ mod tests {
             outcome(fails_in_a_tree().given_trial(Checkout, "a")),
             (Verdict::Unverified, 1)
         );
+    }
+
+    #[test]
+    fn it_is_said_when_the_checkout_cannot_tell_whose_fault_it_is() {
+        let fails_in_a_tree = || failed_round().given_trial(PreparedCheckout, "!a");
+        let run = fails_in_a_tree();
+        let [Need::Trial(need)] = run.needs() else {
+            panic!("the checkout is not tried");
+        };
+        let stopped = CheckTrial {
+            need: need.clone(),
+            run: Some(CheckRun {
+                ending: Ending::Exited(1),
+                excerpt: "Error: permission denied, rmdir 'coverage'".to_owned(),
+                ..sample::check_run(&need.check, "")
+            }),
+            problem: None,
+        };
+        let run = run.given(Body::TrialFinished(stopped));
+        assert_eq!(run.delivery().verdict, Verdict::Blocked);
+        assert!(run.delivery().notes.concat().contains("rmdir 'coverage'"));
+
+        let run = fails_in_a_tree().given_trial(Checkout, "!a");
+        assert!(!run.delivery().notes.concat().contains("could not be tried"));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use lanelog_events::{
 };
 
 use super::{Turn, sources};
+use crate::gate::checks::environment;
 use crate::gate::claim;
 use crate::gate::known_output;
 
@@ -85,6 +86,11 @@ pub(super) fn notes(
     );
 
     notes.extend(refused_by_sandbox(turn));
+    let runs = turn.facts.runs.iter();
+    notes.extend(
+        runs.filter_map(|run| environment::doubt(turn, run))
+            .collect::<BTreeSet<_>>(),
+    );
     notes.extend(known_output::blind_checks(turn, standing));
     let is_excused = |finding: &Finding| {
         finding.mark.is_some()
