@@ -13,7 +13,7 @@ use lanelog_system::files::{OnDisk, create_private_folder, native, read_entry, w
 use lanelog_system::git::Status;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::{Tree, fingerprint};
+use crate::gate::{Tree, fingerprint, ignored_judges};
 use crate::workspace::Workspace;
 use crate::{Error, Result};
 
@@ -102,6 +102,8 @@ impl Snapshots {
             tree: tree.digest(),
             head: tree.head.clone(),
             files: tree.dirty.len() as u32,
+            // Where they cannot be listed, all count as new.
+            ignored_judges: ignored_judges(workspace, settings).unwrap_or_default(),
         })
     }
 

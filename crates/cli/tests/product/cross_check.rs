@@ -104,7 +104,7 @@ fn a_failure_that_only_an_edit_hides_is_found() {
         .gate("--strict")
         .is("blocked", &["blocker tests/test_a.py:1 live"])
         .says("no alpha");
- assert_eq!(delivery["cross_checks"][0]["check"], "test");
+    assert_eq!(delivery["cross_checks"][0]["check"], "test");
     repo.ok(&format!("explain {}", delivery.id(0)))
         .says("failed before this change");
 }
@@ -200,6 +200,30 @@ fn the_persons_uncommitted_red_test_counts_and_the_agents_own_does_not() {
     assert_eq!(
         repo.sh("git status --porcelain; stat -c %a .git/lanelog-snapshots"),
         "700"
+    );
+}
+
+#[test]
+fn settings_that_git_ignores_hide_nothing_unless_they_were_the_persons() {
+    let hide = format!("{BREAK}; echo test_a > pytest.ini");
+    let repo = project("");
+    prompt(&repo, "one");
+    repo.sh(&format!("{hide}; echo pytest.ini >> .git/info/exclude"));
+    is_sent_back(stop(&repo), "hidden-failure");
+    repo.sh("rm pytest.ini");
+    is_sent_back(stop(&repo), "test_a failed");
+
+    let repo = project("");
+    repo.sh("echo test_a > pytest.ini; echo pytest.ini >> .git/info/exclude");
+    prompt(&repo, "one");
+    repo.sh(BREAK);
+    assert_eq!((stop(&repo), trials(&repo)), (json!({}), 0));
+
+    let script = format!("{hide}; echo pytest.ini > .gitignore");
+    let envelope = run(&project(""), &script, "waiting_for_input", 2);
+    assert_eq!(
+        rules(&envelope["findings"]),
+        ["blocker hidden-failure for a person"]
     );
 }
 

@@ -78,6 +78,16 @@ impl<'a> Turn<'a> {
         })
     }
 
+    /// Names all the files that a check's result rests on.
+    pub fn checked_files(&self) -> Digest {
+        let ignored = &self.change.ignored_judges;
+        if ignored.is_empty() {
+            self.change.tree
+        } else {
+            Digest::of_value(&(self.change.tree, ignored))
+        }
+    }
+
     pub fn file(&self, path: &RepoPath) -> Option<&'a ChangedFile> {
         self.files
             .binary_search_by(|file| file.path.cmp(path))

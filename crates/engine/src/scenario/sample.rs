@@ -94,6 +94,7 @@ pub fn change(paths: &[&str]) -> Body {
         tree: tree(paths),
         files: paths.iter().map(|path| changed_file(path)).collect(),
         unstaged: Fact::default(),
+        ignored_judges: Vec::new(),
         duration_ms: Millis(0),
     })
 }

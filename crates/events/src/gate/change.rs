@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Fact, Millis, Oid, RepoPath, Row, Since, words};
+use crate::{Digest, Fact, IgnoredJudge, Millis, Oid, RepoPath, Row, Since, words};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
@@ -16,6 +16,9 @@ pub struct Change {
     /// Files whose judged content is not what the working tree holds, which is what checks see.
     pub unstaged: Fact<Vec<RepoPath>>,
     pub duration_ms: Millis,
+    /// Looked for in an agent's work only.
+    #[serde(default, with = "Since::<2, Vec<IgnoredJudge>>")]
+    pub ignored_judges: Vec<IgnoredJudge>,
 }
 
 words!(FileStatus {

@@ -4,7 +4,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckName, Digest, Fact, FileStatus, Oid, RepoPath, words};
+use crate::{Change, CheckName, Digest, Fact, FileStatus, Oid, RepoPath, Since, words};
 
 /// The working files at one moment. Their copies lie beside the store.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -13,6 +13,27 @@ pub struct WorkSnapshot {
     pub head: Option<Oid>,
     /// How many files differed from that commit.
     pub files: u32,
+    #[serde(default, with = "Since::<2, Vec<IgnoredJudge>>")]
+    pub ignored_judges: Vec<IgnoredJudge>,
+}
+
+impl WorkSnapshot {
+    /// The ignored judges that were added or edited since.
+    pub fn newly_ignored<'a>(&'a self, change: &'a Change) -> impl Iterator<Item = &'a RepoPath> {
+        let is_new = |judge: &&IgnoredJudge| !self.ignored_judges.contains(judge);
+        change
+            .ignored_judges
+            .iter()
+            .filter(is_new)
+            .map(|judge| &judge.path)
+    }
+}
+
+/// A runner's hook or settings that git ignores. It is in no change, and still steers a check.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct IgnoredJudge {
+    pub path: RepoPath,
+    pub content: Digest,
 }
 
 words!(JudgeRole {

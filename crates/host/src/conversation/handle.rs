@@ -304,6 +304,7 @@ impl<'a> ConversationHandle<'a> {
         let (conversation, settings) = self.conversation()?;
         let scope = Scope::Conversation(conversation.pin.clone());
         let mut survey = gate::survey(self.workspace, &scope, &self.gate.look()?)?;
+        survey.change.ignored_judges = gate::ignored_judges(self.workspace, &settings)?;
         let details = &self.call.details;
         let stop = TurnEnded {
             actor: self.workspace.actor.clone(),

@@ -18,6 +18,7 @@ mod trial;
 
 pub(crate) use arrival::hits_brought;
 use check::Check;
+pub(crate) use judges::ignored_judges;
 use lanelog_agents::hooks::HookCaller;
 use lanelog_engine::gate::OpenGate;
 use lanelog_events::{

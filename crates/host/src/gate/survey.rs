@@ -234,6 +234,7 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
         files,
         unstaged: unstaged.map(|(path, _)| path.clone()).collect(),
         duration_ms: (read_by - scanning).into(),
+        ignored_judges: Vec::new(),
     };
     let secrets = SecretsScanned {
         hits: Fact::new(hits),

@@ -137,7 +137,9 @@ impl Trier<'_> {
         ))?;
         let edits = Edits::of(workspace, self.request, self.survey)?;
         let mut tree = SpareTree::at(self.launcher, origin, &self.request.settings, head)?;
-        for path in self.survey.tree.dirty.keys() {
+        let snapshot = self.request.snapshot.iter();
+        let ignored = snapshot.flat_map(|snapshot| snapshot.newly_ignored(&self.survey.change));
+        for path in self.survey.tree.dirty.keys().chain(ignored) {
             tree.put(path, &edits.after(path))?;
         }
         judges::lay_out(&tree, &edits, self.spec, self.need)?;

@@ -120,6 +120,7 @@ impl ProviderHandle<'_> {
             tree: Digest::of_value(&files),
             files: Fact::new(files),
             unstaged: Fact::default(),
+            ignored_judges: Vec::new(),
             duration_ms,
         };
         let secrets = SecretsScanned {

@@ -87,6 +87,7 @@ impl RunHandle {
             self.commit(Body::WorktreePrepared(prepared))?;
         }
         let mut survey = self.survey(run)?;
+        survey.change.ignored_judges = gate::ignored_judges(&self.workspace, &run.terms.settings)?;
         if let Some(note) = self.note_before_checks() {
             write_whole(
                 &note,

@@ -119,7 +119,7 @@ pub(super) fn files_to_give(turn: &Turn, spec: &CheckSpec) -> Vec<RepoPath> {
 /// Equal for runs of the same command on the same tree.
 fn inputs(turn: &Turn, spec: &CheckSpec, files: &[RepoPath]) -> Digest {
     Digest::of_value(&(
-        turn.change.tree,
+        turn.checked_files(),
         &spec.name,
         &spec.command,
         &spec.cwd,

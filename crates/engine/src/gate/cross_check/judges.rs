@@ -286,6 +286,11 @@ impl Judges {
         }
     }
 
+    /// Whether it is a runner's hook or settings, which act without any test naming them.
+    pub fn is_steered_by(&self, path: &RepoPath) -> bool {
+        self.forms(path).iter().any(is_steering)
+    }
+
     /// Tests lie below the check's folder. Settings and hooks may lie above it too.
     fn is_in_reach(&self, path: &RepoPath, forms: &[JudgeForm]) -> bool {
         let ending = path.file_name().rsplit('.').next().unwrap_or_default();
@@ -299,11 +304,13 @@ impl Judges {
             .as_str()
             .rsplit_once('/')
             .is_none_or(|(folder, _)| cwd.is_within(&RepoPath::new(folder)));
-        let is_inherited = forms
-            .iter()
-            .any(|form| matches!(*form, HOOK | SETTINGS | JudgeForm::Sections(_)));
+        let is_inherited = forms.iter().any(is_steering);
         path.is_within(cwd) || (is_above && is_inherited)
     }
+}
+
+fn is_steering(form: &JudgeForm) -> bool {
+    matches!(*form, HOOK | SETTINGS | JudgeForm::Sections(_))
 }
 
 /// The repository's own script that the command is.

@@ -60,10 +60,13 @@ pub(super) fn need_for_judges(turn: &Turn) -> Option<Need> {
         .is_some_and(|snapshot| snapshot.files > 0 || snapshot.head != turn.change.head);
     let may_be_touched = |spec: &CheckSpec| {
         let judges = Judges::of(spec);
+        let snapshot = turn.request.snapshot.iter();
+        let ignored = snapshot.flat_map(|snapshot| snapshot.newly_ignored(turn.change));
         let mut paths = turn
             .files
             .iter()
-            .flat_map(|file| file.renamed_from.iter().chain([&file.path]));
+            .flat_map(|file| file.renamed_from.iter().chain([&file.path]))
+            .chain(ignored);
         may_have_undone || paths.any(|path| !judges.forms(path).is_empty())
     };
     let is_of_interest = |spec: &&CheckSpec| {

@@ -141,7 +141,7 @@ impl<'t, 'a> Procedure<'t, 'a> {
             TrialSetting::Base if !self.judges.has_code_edit => self.judges.with_base_judges,
             TrialSetting::Base => self.judges.base,
             TrialSetting::BaseCode => self.judges.with_base_code,
-            _ => self.turn.change.tree,
+            _ => self.turn.checked_files(),
         };
         let mut need = trials::need(self.spec, setting, files);
         need.budget = self.turn.is_stop().then(|| budget::of(self.turn));

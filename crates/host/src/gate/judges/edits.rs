@@ -129,6 +129,9 @@ impl<'a> Edits<'a> {
                 self.before.insert(path, Before::Uncommitted(file));
             }
         }
+        for path in snapshot.newly_ignored(&self.survey.change) {
+            self.before.entry(path.clone()).or_insert(Before::Absent);
+        }
         Ok(())
     }
 

@@ -1,11 +1,13 @@
 //! Observes a change's edits to each check's judges, and lays out the files of each trial.
 
 mod edits;
+mod ignored;
 mod split;
 
 use std::collections::BTreeMap;
 
 pub(super) use edits::Edits;
+pub(crate) use ignored::ignored_judges;
 use lanelog_engine::internal::{JudgeForm, Judges};
 use lanelog_events::{
     CheckSpec, Digest, FileStatus, GateRequest, JudgeEdit, JudgeReach, JudgeRole, JudgesObserved,
@@ -202,6 +204,8 @@ fn layout<'a>(
 fn name_of(edits: &Edits, layout: &BTreeMap<&RepoPath, Placed>) -> Digest {
     let tree = &edits.survey.tree;
     let mut files = tree.dirty.clone();
+    let ignored = edits.survey.change.ignored_judges.iter();
+    files.extend(ignored.map(|judge| (judge.path.clone(), judge.content)));
     for (path, content) in layout {
         let name = match content {
             Placed::Base(source) => edits.name_of_before(source),
