@@ -1,5 +1,8 @@
 //! Which files are a check's judges.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use lanelog_events::{CheckSpec, JudgeRole, RepoPath};
 
 use crate::PathMatcher;
@@ -205,18 +208,33 @@ const MANIFESTS: &str =
 /// A script of such a name judges. Any other may be the very thing that is tested.
 const SCRIPT_WORDS: &str = "test tests check checks ci lint verify";
 
-fn matcher(patterns: &str) -> PathMatcher {
-    PathMatcher::of(&Vec::from_iter(patterns.split(' ').map(str::to_owned)))
+/// Each is compiled once, however many checks there are.
+fn matcher(patterns: &str) -> &'static PathMatcher {
+    static MATCHERS: LazyLock<BTreeMap<&str, PathMatcher>> = LazyLock::new(|| {
+        let tests = LANGUAGES.iter().flat_map(|language| language.tests);
+        let readers = LANGUAGES.iter().flat_map(|language| language.readers);
+        let compile = |patterns: &'static str| {
+            let each = Vec::from_iter(patterns.split(' ').map(str::to_owned));
+            (patterns, PathMatcher::of(&each))
+        };
+        tests
+            .map(|(patterns, _)| *patterns)
+            .chain(readers.map(|(_, patterns, _)| *patterns))
+            .chain([SUPPORT_FOLDERS, MANIFESTS])
+            .map(compile)
+            .collect()
+    });
+    &MATCHERS[patterns]
 }
 
 /// Says of each file whether it judges one check.
 pub struct Judges {
     cwd: Option<RepoPath>,
     named: Option<PathMatcher>,
-    defaults: Vec<(PathMatcher, JudgeForm)>,
+    defaults: Vec<(&'static PathMatcher, JudgeForm)>,
     script: Option<RepoPath>,
     foreign_endings: Vec<&'static str>,
-    manifests: PathMatcher,
+    manifests: &'static PathMatcher,
 }
 
 impl Judges {
