@@ -114,7 +114,10 @@ fn govulncheck_cites_the_calling_line() {
     );
     repo.with("GOPROXY", "off")
         .gate("")
-        .is("pass", &["advisory main.go:6 live"])
+        .is(
+            "pass",
+            &["advisory main.go:6 live", "advisory go.mod:5 live"],
+        )
         .says("fixed in v1.2.0");
 }
 
