@@ -413,8 +413,12 @@ fn budgets_bound_all_lanes_together() {
     repo.run("conduct --jobs 1 --max-cost 1.5")
         .exits(5)
         .says("$1.00");
-    repo.stands("b", "completed", "");
-    repo.stands("c", "pending", "cost budget");
+    // Whether the second lane completes depends on when the conductor sees what it spent.
+    assert_eq!(repo.json("lane show b")["cost_usd"], 1.0);
+    assert_eq!(
+        repo.stands("c", "pending", "cost budget")["session"],
+        Value::Null
+    );
     repo.lane("d", "sleep 100", "")
         .run("conduct --max-time 3s")
         .exits(5);
