@@ -168,6 +168,16 @@ fn only_what_can_affect_an_old_test_costs_a_run_and_that_is_reused() {
 }
 
 #[test]
+fn a_file_of_tests_runs_alone_unless_another_imports_it() {
+    for (mention, extent) in [("# See test_a.py.", "related"), ("import test_a", "whole")] {
+        let repo = project("related = [\"sh\", \"runner\", \"{report}\", \"{tests}\"]");
+        repo.write("tests/other.py", mention).commit();
+        after(&repo, "echo '# one' >> tests/test_a.py");
+        assert_eq!(repo.events("trial_finished")[0]["need"]["extent"], extent);
+    }
+}
+
+#[test]
 fn at_final_it_says_whether_the_new_tests_need_the_change() {
     let repo = project("");
     repo.write("code.py", "alpha beta gamma delta\n")

@@ -139,12 +139,17 @@ fn reach_of(edits: &Edits, judge: &Judge) -> Result<JudgeReach> {
     let Some(module) = module else {
         return Ok(reach);
     };
+    // An import never names the file with its ending, as a comment may.
     let importing = [
         "grep",
         "-qwF",
         "--untracked",
         "-e",
         module,
+        "--and",
+        "--not",
+        "-e",
+        name,
         "--",
         "*.py",
         &format!(":(exclude,literal){}", judge.path.as_str()),
