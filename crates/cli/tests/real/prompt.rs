@@ -4,7 +4,11 @@ use crate::support::clients::Web;
 use crate::support::runs::*;
 use crate::support::*;
 
-struct Terminal<'a>(&'a Repo);
+/// Each has a server of its own, since one that is told to end still answers for a moment.
+struct Terminal<'a> {
+    repo: &'a Repo,
+    socket: String,
+}
 
 impl<'a> Terminal<'a> {
     /// When lanelog has ended, it shows the exit code and whether the terminal reads lines again.
@@ -14,13 +18,16 @@ impl<'a> Terminal<'a> {
             echo ended $? $(stty -a | grep -o -- '-*icanon'); read line"
         );
         repo.write("../terminal.sh", script);
-        let terminal = Self(repo);
+        let socket = format!("../tmux-{}", repo.sh("ls .. | wc -l"));
+        let terminal = Self { repo, socket };
         terminal.tmux("new-session -d -x 140 -y 200 'sh ../terminal.sh'");
         terminal
     }
 
     fn tmux(&self, arguments: &str) -> String {
-        self.0.try_sh(&format!("tmux -S ../tmux {arguments}")).out
+        self.repo
+            .try_sh(&format!("tmux -S {} {arguments}", self.socket))
+            .out
     }
 
     #[track_caller]
