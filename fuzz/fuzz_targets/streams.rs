@@ -28,6 +28,10 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
         }),
     ]));
     add(&json::lines(&[
+        json!({ "type": "assistant", "message": message }),
+        json!({ "type": "cost-state", "modelUsage": { "m": { "inputTokens": 9, "costUSD": 0.1 } } }),
+    ]));
+    add(&json::lines(&[
         json!({ "type": "thread.started", "thread_id": "c" }),
         json!({
             "type": "token_usage_record",
@@ -64,7 +68,8 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
 }
 
 libfuzzer_sys::fuzz_target!(init: seeds::sow(seed), |data: &[u8]| {
-    for dialect in [Dialect::Claude, Dialect::Codex, Dialect::Gemini] {
+    fuzz::spending(&host(), data);
+for dialect in [Dialect::Claude, Dialect::Codex, Dialect::Gemini] {
         for body in fuzz::stream(&host(), dialect, data) {
             assert_eq!(Body::from_stored(&body.to_stored()), Some(body));
         }

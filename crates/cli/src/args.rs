@@ -14,6 +14,7 @@ use crate::output::Format;
 use crate::plan::args::{ConductArgs, LaneCommand, PlanCommand};
 use crate::provider::args::{FixArgs, InspectArgs, ProviderCommand};
 use crate::run::args::{RunsCommand, ServeCommand};
+use crate::work::args::{BlameArgs, StatsArgs, UndoArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,6 +23,7 @@ Examples:
   lanelog gate --base main   Gate a whole branch, tests included
   lanelog run \"fix the bug\"  Drive an agent to a verified result; `lanelog` alone is the REPL
   lanelog show last          Tell the newest session's story
+  lanelog undo               Take back what the last turn did to the files
   lanelog explain k3f9       Say why a finding blocked, or was hidden
 
 Exit codes: 0 passed, 1 blocked or different, 2 at an approval, 3 at a question, 4 error, 5 \
@@ -107,7 +109,13 @@ pub enum Command {
     Inspect(InspectArgs),
     /// Have the edit providers repair the change
     Fix(FixArgs),
-    /// Tell a session's story, or show a delivery, or those that cover a commit
+    /// Take back what a turn did to the files, and keep later edits
+    Undo(UndoArgs),
+    /// Say who wrote each line of a file, in which turn, and what had passed on it
+    Blame(BlameArgs),
+    /// Count turns, tokens and cost, and how often agents were sent back
+    Stats(StatsArgs),
+    /// Tell a session's story or print its diff, or show the deliveries that cover a commit
     Show(ShowArgs),
     /// Say why a finding blocked or was hidden, or what became of a file
     Explain(ExplainArgs),
@@ -282,6 +290,9 @@ pub struct GcArgs {
     /// not ended is cancelled
     #[arg(long, value_name = "SESSION", conflicts_with_all = ["older_than", "purge"])]
     pub discard: Option<String>,
+    /// Remove all snapshots of working files now. Earlier turns can then not be shown or undone
+    #[arg(long, conflicts_with_all = ["older_than", "purge", "discard"])]
+    pub snapshots: bool,
     /// Only show what would be removed
     #[arg(long)]
     pub dry_run: bool,
@@ -321,7 +332,7 @@ pub struct LogArgs {
 }
 
 /// A time, in the local zone unless it names one. A bare date is its start, `days` later.
-fn moment(text: &str, days: i64) -> Result<Timestamp, &'static str> {
+pub fn moment(text: &str, days: i64) -> Result<Timestamp, &'static str> {
     let local = || {
         let days = if text.contains(':') { 0 } else { days };
         let time = text
@@ -351,15 +362,18 @@ pub struct ShowArgs {
     /// A session, or an event's number
     #[arg(value_name = "SESSION|SEQ", default_value = "last")]
     pub target: String,
-    /// List the deliveries that cover a commit; --store may name a folder of bundles
-    #[arg(long, value_name = "REV", conflicts_with_all = ["target", "check"])]
+    /// List the deliveries that cover a commit, or each of a range; --store may name a folder of bundles
+    #[arg(long, value_name = "REV|A..B", conflicts_with_all = ["target", "check"])]
     pub commit: Option<String>,
     /// Print this check's output
     #[arg(long, value_name = "NAME")]
     pub check: Option<String>,
-    /// Print a run's newest diff
+    /// Print what its agent changed
     #[arg(long, conflicts_with_all = ["commit", "check"])]
     pub diff: bool,
+    /// Only in this turn or round
+    #[arg(long, value_name = "N", requires = "diff", value_parser = clap::value_parser!(u32).range(1..))]
+    pub turn: Option<u32>,
     /// List every finding, those that do not stand too
     #[arg(long)]
     pub all: bool,
@@ -367,8 +381,8 @@ pub struct ShowArgs {
 
 #[derive(Args)]
 pub struct ExplainArgs {
-    /// A finding's id, a unique beginning of one, or a path
-    #[arg(value_name = "FINDING|PATH")]
+    /// A finding's id, a unique beginning of one, or a path, which may end in a line's number
+    #[arg(value_name = "FINDING|PATH[:LINE]")]
     pub subject: String,
     /// As it stood at this event
     #[arg(long, value_name = "SEQ")]

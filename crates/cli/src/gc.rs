@@ -6,7 +6,7 @@ use lanelog_engine::internal::SAVED_FOR;
 use lanelog_events::Millis;
 use lanelog_events::text::count;
 use lanelog_host::client::internal::{
-    DiscardRun, Discarded, Holdings, KeptWorktree, RemoveGarbage, SavedWork,
+    DiscardRun, Discarded, Holdings, KeptWorktree, RemoveGarbage, RemoveSnapshots, SavedWork,
 };
 use lanelog_host::{Garbage, Result};
 use serde_json::{Value, json};
@@ -20,6 +20,9 @@ const NOT_REMOVED: &str = "Nothing was removed. Run it again without --dry-run."
 pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     if let Some(name) = &args.discard {
         return discard(name, &args, context, out);
+    }
+    if args.snapshots {
+        return snapshots(&args, context, out);
     }
     let mut client = context.client()?;
     let host = client.internal_host();
@@ -202,6 +205,35 @@ fn discard(name: &str, args: &GcArgs, context: &Context, out: &mut Output) -> Re
         if args.dry_run {
             out.text(NOT_REMOVED);
         }
+    });
+    Ok(Exit::Passed)
+}
+
+fn snapshots(args: &GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
+    let mut client = context.client()?;
+    let held = client.internal_host().internal_snapshot_holdings();
+    if !args.dry_run {
+        client.execute(RemoveSnapshots {})?;
+    }
+    let mut document = json!(held);
+    document["removed"] = json!(!args.dry_run);
+    out.result(&document, |out, _| {
+        let verb = if args.dry_run {
+            "To remove:"
+        } else {
+            "Removed"
+        };
+        let snapshots = count(held.snapshots, "snapshot");
+        out.text(format!(
+            "{verb} {snapshots}, {}, in {}.",
+            size(held.bytes),
+            held.folder.display()
+        ));
+        out.text(if args.dry_run {
+            NOT_REMOVED
+        } else {
+            "The record is as it was, and `lanelog blame` still works."
+        });
     });
     Ok(Exit::Passed)
 }

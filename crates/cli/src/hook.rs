@@ -13,7 +13,7 @@ use lanelog_host::{Error, ErrorCode, Host, Options, Result};
 
 use crate::context::Context;
 use crate::output::{Exit, Format, Output};
-use crate::render::{Progress, delivery};
+use crate::render::{Progress, delivery, work};
 
 /// The most that is kept back from an agent's timeout, to conclude and answer in.
 const LONGEST_MARGIN: Millis = Millis(20_000);
@@ -95,11 +95,12 @@ fn converse(context: &Context, output: &ReplyOutput) -> Result<()> {
 
 fn answer(call: &HookCall, context: &Context, output: &ReplyOutput) -> Result<()> {
     let options = context.options(Some(ActorKind::Agent))?;
-    let mut host = Host::open(Options {
+    let options = Options {
         directory: call.workplace().unwrap_or(options.directory.clone()),
         will_gate: !matches!(call.moment, Moment::Tool | Moment::End),
         ..options
-    })?;
+    };
+    let mut host = Host::internal_open_for(options, call)?;
     let timeout = host.internal_hook_timeout(call);
     let margin = Millis(timeout.0 / 4).min(LONGEST_MARGIN);
     start_watchdog(
@@ -201,6 +202,10 @@ fn reply(moment: Moment, events: &[Event]) -> HookReply {
             }
             _ => {}
         }
+    }
+    for notice in events.iter().filter_map(work::notice) {
+        let earlier = reply.to_person.take().map(|earlier| earlier + "\n");
+        reply.to_person = Some(format!("{}lanelog: {notice}", earlier.unwrap_or_default()));
     }
     reply
 }

@@ -14,6 +14,7 @@ mod jsonl;
 mod lines;
 mod mcp;
 mod output;
+mod pager;
 mod plan;
 mod prompt;
 mod provider;
@@ -28,6 +29,7 @@ mod service;
 mod tui;
 mod web;
 mod wire;
+mod work;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -118,6 +120,9 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Plan(command) => plan::plan(command, context, out),
         Command::Conduct(args) => plan::conduct(args, context, out),
         Command::Tui => tui::tui(context),
+        Command::Undo(args) => work::undo(args, context, out),
+        Command::Blame(args) => work::blame(args, context, out),
+        Command::Stats(args) => work::stats(args, context, out),
         Command::Log(args) => record::log(args, context, out),
         Command::Show(args) => record::show(args, context, out),
         Command::Explain(args) => record::explain(args, context, out),

@@ -148,6 +148,16 @@ impl Output {
         }
     }
 
+    /// The same format and colours, on another stream.
+    pub fn redirected(&self, stream: impl Write + Send + 'static) -> Self {
+        Self {
+            format: self.format,
+            writer: BufWriter::new(Box::new(stream)),
+            is_coloured: self.is_coloured,
+            failure: None,
+        }
+    }
+
     fn write(
         &mut self,
         write: impl FnOnce(&mut BufWriter<Box<dyn Write + Send>>) -> io::Result<()>,

@@ -1,5 +1,7 @@
 //! Reads a record, whether it is a store or a bundle, and finds in it what a person names.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use lanelog_events::store::{Query, Record, Store};
@@ -78,6 +80,47 @@ pub fn repo_path(typed: &str) -> Result<RepoPath> {
     from_root()
         .or_else(|| lanelog_host::inside(typed))
         .ok_or_else(outside)
+}
+
+/// Like [`repo_path`], for a file that may have been deleted. `None` for the whole repository.
+pub fn deleted_or_present_path(typed: &str) -> Result<Option<RepoPath>> {
+    let root = Repo::discover(Path::new("."))?.root;
+    let place = std::env::current_dir()
+        .map_err(Error::io(Path::new(".")))?
+        .join(typed);
+    if place.canonicalize().is_ok_and(|real| real == root) {
+        return Ok(None);
+    }
+    let relative = place.strip_prefix(&root).ok().and_then(Path::to_str);
+    repo_path(
+        relative
+            .and_then(lanelog_host::inside)
+            .as_ref()
+            .map_or(typed, RepoPath::as_str),
+    )
+    .map(Some)
+}
+
+/// `FILE:LINE` as its two parts, unless a file has that very name.
+pub fn split_line(typed: &str) -> (&str, Option<usize>) {
+    let numbered = typed
+        .rsplit_once(':')
+        .and_then(|(file, line)| Some((file, line.parse().ok()?)));
+    match numbered.filter(|_| !Path::new(typed).exists()) {
+        Some((file, line)) => (file, Some(line)),
+        None => (typed, None),
+    }
+}
+
+/// Outside a repository nothing can be said of that.
+fn is_missing(path: &RepoPath) -> bool {
+    let repo = Repo::discover(Path::new("."));
+    repo.is_ok_and(|repo| {
+        repo.root
+            .join(OsStr::from_bytes(&path.to_bytes()))
+            .symlink_metadata()
+            .is_err()
+    })
 }
 
 fn not_found(message: String, hint: &str) -> Error {
@@ -295,9 +338,17 @@ impl Reader {
                 }
             }
         }
-        let explanation = of_path(self.record(), &repo_path(subject)?, at)?;
+        let path = repo_path(split_line(subject).0)?;
+        let explanation = of_path(self.record(), &path, at)?;
         let mut entries = explanation.events.iter();
-        if could_be_id && entries.all(|entry| entry.what == Happening::Unchanged) {
+        let was_never_met = entries.all(|entry| entry.what == Happening::Unchanged);
+        if was_never_met && !could_be_id && matches!(self, Self::Store(_)) && is_missing(&path) {
+            return Err(not_found(
+                format!("there is no such path: {path}"),
+                "give a file of this worktree, or a finding's id",
+            ));
+        }
+        if was_never_met && could_be_id {
             return Err(not_found(
                 format!("no finding has the id `{subject}`"),
                 &format!("`lanelog view freshness` lists findings; for a file, write ./{subject}"),

@@ -61,6 +61,7 @@ const SCHEMAS: &[Named] = &[
     ("lane", printed::<lanelog_projections::LaneRow>),
     ("replay", printed::<lanelog_replay::Outcome>),
     ("verify", printed::<store::Verification>),
+    ("stats", printed::<lanelog_replay::stats::Stats>),
 ];
 
 pub fn print(args: SchemaArgs, out: &mut Output) -> Result<Exit> {

@@ -1,9 +1,11 @@
 //! Commands that are decided in one step, each in a short session of its own.
 
 use lanelog_events::{
-    Actor, Body, CommandRefused, PauseChanged, RefusalCode, SettingsReloaded, TextsPurged,
+    Actor, Body, CommandRefused, FilesRewritten, PauseChanged, RefusalCode, SettingsReloaded,
+    TextsPurged,
 };
 
+use crate::conversation::rewritten::rewritten;
 use crate::{Scene, gate, provider};
 
 /// `None` when the input is not such a command.
@@ -43,6 +45,10 @@ pub(crate) fn decide(scene: &Scene) -> Option<Vec<Body>> {
                 })
             })
         }
+        Body::UndoRequested(request) => Ok(Body::FilesRewritten(FilesRewritten {
+            undone_at: Some(input.seq),
+            ..rewritten(scene, &request.files)
+        })),
         Body::PolicyChangeRequested(request) => provider::authority::change(scene, request),
         Body::InspectAnswered(answered) => return Some(provider::inspect(scene, answered)),
         Body::LogSalvaged(_) => return Some(Vec::new()),
@@ -51,7 +57,7 @@ pub(crate) fn decide(scene: &Scene) -> Option<Vec<Body>> {
     Some(vec![outcome.unwrap_or_else(Body::CommandRefused)])
 }
 
-pub(crate) fn person_only(actor: &Actor, action: &str) -> Result<(), CommandRefused> {
+pub fn person_only(actor: &Actor, action: &str) -> Result<(), CommandRefused> {
     if actor.is_person() {
         return Ok(());
     }

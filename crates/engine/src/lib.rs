@@ -21,6 +21,7 @@ pub mod run;
 #[cfg(test)]
 mod scenario;
 mod state;
+mod work;
 
 pub use glob::PathMatcher;
 use lanelog_events::{Body, Event, SessionEnded, SessionKind};
@@ -29,6 +30,7 @@ pub use state::{Part, Reads, Repository, Session, State, Worktree, evolve, share
 /// Rules that the host asks for outside a step. Internal: any of it may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::admin::person_only;
     pub use crate::conversation::unsettled::{pin_with_blockers, turn_to_carry_on};
     pub use crate::gate::claim::claim_in;
     pub use crate::gate::cross_check::judges::{JudgeForm, Judges};
@@ -46,6 +48,7 @@ pub mod internal {
     pub use crate::run::worktree::{
         DirtyFile, PLAN_APPROVAL, failed_to_be_made, left_by_checks, starts_over,
     };
+    pub use crate::work::origin_after;
 }
 
 /// A recorded command or observation.
@@ -59,8 +62,10 @@ pub fn decide(state: &State, input: &Input) -> Vec<Body> {
     let Some(scene) = Scene::of(state, input) else {
         return Vec::new();
     };
-    if let Body::RulesAdopted(_) = input.body {
-        return Vec::new();
+    match &input.body {
+        Body::RulesAdopted(_) => return Vec::new(),
+        Body::WorkObserved(observed) => return work::decide(&scene, observed),
+        _ => {}
     }
     let ended = Body::SessionEnded(SessionEnded {});
     match scene.session.kind {

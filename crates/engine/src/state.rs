@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use lanelog_events::{
-    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, CheckTimed, EditIntent, Event,
-    Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated, OpenSessionChanged, PauseChanged,
-    ProviderHealth, References, Refers, RepoPath, Rules, Seq, SessionId, SessionKind,
-    SessionStarted, SettingsReloaded, Sighting, SightingsUpdated, SourceName, SourceState,
-    SourceUpdated, TestsListed, Timestamp, TrialKept, Unsettled, UnsettledChanged, WorktreeId,
-    refers,
+    Audience, Body, CheckName, CheckStanding, CheckStandingChanged, CheckTimed, EdgePassed,
+    EditIntent, Event, Fact, FilesRewritten, FindingId, Mark, Memory, MemoryUpdated,
+    OpenSessionChanged, PauseChanged, ProviderHealth, References, Refers, RepoPath, Rules, Seq,
+    SessionId, SessionKind, SessionStarted, SettingsReloaded, Sighting, SightingsUpdated,
+    SourceName, SourceState, SourceUpdated, TestsListed, Timestamp, TrialKept, Unsettled,
+    UnsettledChanged, WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +59,9 @@ pub struct Worktree {
     pub unsettled: Option<Unsettled>,
     /// The newest come last.
     pub trials: Vec<TrialKept>,
+    /// The newest undo among what rewrote its files.
+    pub undone_at: Option<Seq>,
+    pub edge: Option<EdgePassed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +81,8 @@ pub struct Session {
     pub plan: Option<Box<Plan>>,
     /// A rule that came later than these must not apply to it.
     pub rules: Rules,
+    /// Its newest edge, while its agent is at work.
+    pub at_work_since: Option<Seq>,
 }
 
 refers! {
@@ -98,6 +103,8 @@ pub(crate) static EMPTY_WORKTREE: Worktree = Worktree {
     rewritten: BTreeMap::new(),
     unsettled: None,
     trials: Vec::new(),
+    undone_at: None,
+    edge: None,
 };
 
 /// The part outside its own session that an event changes.
@@ -121,6 +128,7 @@ pub fn shared_part(body: &Body) -> Option<Part> {
         Body::FilesRewritten(update) => &update.worktree,
         Body::UnsettledChanged(update) => &update.worktree,
         Body::TrialKept(kept) => &kept.worktree,
+        Body::EdgePassed(passed) => &passed.worktree,
         _ => return None,
     };
     Some(Part::Worktree(worktree.clone()))
@@ -193,7 +201,11 @@ impl Worktree {
             Body::OpenSessionChanged(update) => self.open_session = update.session,
             Body::SettingsReloaded(update) => self.reloaded = Some(update.clone()),
             Body::UnsettledChanged(update) => self.unsettled = update.unsettled.clone(),
-            Body::FilesRewritten(update) => self.rewritten = update.files.clone(),
+            Body::FilesRewritten(update) => {
+                self.rewritten = update.files.clone();
+                self.undone_at = update.undone_at;
+            }
+            Body::EdgePassed(passed) => self.edge = Some(passed.clone()),
             Body::TrialKept(kept) => {
                 self.trials.push(kept.clone());
                 self.trials
@@ -220,6 +232,8 @@ impl Worktree {
             rewritten,
             unsettled,
             trials,
+            undone_at,
+            edge,
         } = self.clone();
         let worktree = || id.clone();
         let mut events = Vec::new();
@@ -265,6 +279,7 @@ impl Worktree {
         }
         events.extend(reloaded.map(Body::SettingsReloaded));
         events.extend(trials.into_iter().map(Body::TrialKept));
+        events.extend(edge.map(Body::EdgePassed));
         if unsettled.is_some() {
             events.push(Body::UnsettledChanged(UnsettledChanged {
                 worktree: worktree(),
@@ -275,6 +290,7 @@ impl Worktree {
             events.push(Body::FilesRewritten(FilesRewritten {
                 worktree: worktree(),
                 files: rewritten,
+                undone_at,
             }));
         }
         events
@@ -302,6 +318,7 @@ impl Session {
             edit: None,
             plan: None,
             rules: started.rules,
+            at_work_since: None,
         }
     }
 
@@ -335,6 +352,10 @@ impl Session {
                 self.run = Some(Box::new(Run::new(terms, event.at, self.rules)))
             }
             Body::MessageWritten(_) => self.unwritten.clear(),
+            Body::EdgePassed(passed) => {
+                let is_at_work = passed.is_open && passed.turn.session == event.session;
+                self.at_work_since = is_at_work.then_some(passed.seq);
+            }
             Body::PlanProposed(proposed) if self.plan.is_none() => {
                 self.plan = Some(Box::new(Plan::new(&proposed.plan)))
             }
@@ -424,6 +445,8 @@ impl State {
                 | Body::PromptSubmitted(_)
                 | Body::MessageWritten(_)
                 | Body::RulesAdopted(_)
+                | Body::WorkObserved(_)
+                | Body::TranscriptRead(_)
         );
         let session = self.sessions.get(&input.session);
         let shared = |session: &Session| (&self.repository, self.worktree(&session.worktree));

@@ -10,22 +10,23 @@ use crate::{
     AgentFinished, AgentIdentified, ApprovalAnswered, ApprovalRequested, ApprovalResolved,
     Artifact, BareCommand, BudgetWarning, CancelRequested, CandidateRequested, Change,
     CheckAwaited, CheckRun, CheckStandingChanged, CheckTimed, CheckTrial, Closed, CommandRefused,
-    ConversationEnded, ConversationPinned, Delivery, EditAdmitted, EditAllowed, EditProposed,
-    EditRefused, EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally, GateRequest,
-    GuardAnswered, HookAnswered, HostFailed, IngestRequested, InputRequested, InputSupplied,
-    InspectAnswered, Inspected, Interrupted, JudgesObserved, LAYOUT, LaneBroke, LaneChanged,
-    LaneChecked, LaneDefined, LaneRemoved, LaneScheduled, LayerConcluded, LayerObserved,
-    LogSalvaged, Mark, MarkCleared, MarkRequested, MemoryUpdated, MergeAllowed, MergeRequested,
-    MessageWritten, ModelCallFinished, ModelCallStarted, NotificationSent, OpenSessionChanged,
-    Outlook, PathsObserved, PauseChanged, PauseRequested, PlanDrafted, PlanMerged, PlanPinned,
-    PlanProposed, PlanRevised, PolicyChangeAllowed, PolicyChangeRequested, PromptSubmitted,
-    ProviderAnswered, ProviderHealth, ProviderPolicy, PurgeRequested, ReloadRequested, RepairEnded,
-    RepairOpened, Rules, RulesAdopted, RunDismissed, RunTerms, SandboxRunFinished,
-    SandboxRunStarted, SecretsScanned, Seq, SessionEnded, SessionId, SessionStarted,
-    SettingsReloaded, Settled, SightingsUpdated, SourceScanned, SourceUpdated, StageChanged,
-    Submitted, TaskRequested, TestsListed, TextsPurged, TimerFired, Timestamp, ToolCallFinished,
-    ToolCallStarted, ToolUsed, TrialKept, TurnEnded, TurnStarted, UnsettledChanged,
-    VerificationVerdict, VerifyRequested, WorktreePrepared, words,
+    ConversationEnded, ConversationPinned, Delivery, EdgePassed, EditAdmitted, EditAllowed,
+    EditProposed, EditRefused, EditWritten, EffectRequested, Fact, FilesRewritten, FreshnessTally,
+    GateRequest, GuardAnswered, HookAnswered, HostFailed, IngestRequested, InputRequested,
+    InputSupplied, InspectAnswered, Inspected, Interrupted, JudgesObserved, LAYOUT, LaneBroke,
+    LaneChanged, LaneChecked, LaneDefined, LaneRemoved, LaneScheduled, LayerConcluded,
+    LayerObserved, LogSalvaged, Mark, MarkCleared, MarkRequested, MemoryUpdated, MergeAllowed,
+    MergeRequested, MessageWritten, ModelCallFinished, ModelCallStarted, NotificationSent,
+    OpenSessionChanged, Outlook, PathsObserved, PauseChanged, PauseRequested, PlanDrafted,
+    PlanMerged, PlanPinned, PlanProposed, PlanRevised, PolicyChangeAllowed, PolicyChangeRequested,
+    PromptSubmitted, ProviderAnswered, ProviderHealth, ProviderPolicy, PurgeRequested,
+    ReloadRequested, RepairEnded, RepairOpened, Rules, RulesAdopted, RunDismissed, RunTerms,
+    SandboxRunFinished, SandboxRunStarted, SecretsScanned, Seq, SessionEnded, SessionId,
+    SessionStarted, SettingsReloaded, Settled, SightingsUpdated, SourceScanned, SourceUpdated,
+    StageChanged, Submitted, Task, TaskRequested, TestsListed, TextsPurged, TimerFired, Timestamp,
+    ToolCallFinished, ToolCallStarted, ToolUsed, TranscriptRead, TrialKept, TurnEnded, TurnStarted,
+    UndoRequested, UnsettledChanged, VerificationVerdict, VerifyRequested, WorkAttributed,
+    WorkObserved, WorktreePrepared, words,
 };
 
 /// A recorded command, observation or decision.
@@ -121,7 +122,8 @@ macro_rules! event_types {
 }
 
 // A code is never reused. The ranges are: sessions, the gate, sources and marks, conversations,
-// runs, providers, plans. A new type goes last whatever its code, as `EventType` is public.
+// runs, providers, plans, turns' work. A new type goes last whatever its code, as `EventType` is
+// public.
 event_types! {
     1 Command "session_started" SessionStarted(SessionStarted),
     2 Decision "session_ended" SessionEnded(SessionEnded),
@@ -244,6 +246,11 @@ event_types! {
     38 Observation "trial_finished" TrialFinished(CheckTrial),
     39 Observation "judges_observed" JudgesObserved(JudgesObserved),
     48 Decision "trial_kept" TrialKept(TrialKept),
+    160 Observation "work_observed" WorkObserved(WorkObserved),
+    161 Decision "work_attributed" WorkAttributed(WorkAttributed),
+    162 Decision "edge_passed" EdgePassed(EdgePassed),
+    163 Observation "transcript_read" TranscriptRead(TranscriptRead),
+    164 Command "undo_requested" UndoRequested(UndoRequested),
 }
 
 impl Body {
@@ -268,6 +275,18 @@ impl Body {
             && started.rules < Rules::NAMED_AGENTS
         {
             started.agent = started.via.agent();
+        }
+    }
+
+    /// The number of the turn or round in which it sets an agent to work, if it does so.
+    #[doc(hidden)]
+    pub fn turn_number(&self) -> Option<u32> {
+        match self {
+            Self::TurnStarted(started) => Some(started.number),
+            Self::TaskRequested(TaskRequested {
+                task: Task::Agent(assignment),
+            }) => Some(assignment.round),
+            _ => None,
         }
     }
 

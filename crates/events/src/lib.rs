@@ -25,6 +25,7 @@ pub mod store;
 pub mod text;
 mod time;
 pub mod wire;
+mod work;
 
 pub use conversation::*;
 pub use digest::*;
@@ -42,6 +43,7 @@ pub use rules::*;
 pub use run::*;
 pub use session::*;
 pub use time::*;
+pub use work::*;
 
 /// The version of the names, fields and codes that programs may rely on.
 pub const CONTRACT: u32 = 1;

@@ -6,7 +6,7 @@ use crate::{
     Envelope, Fact, GateRequest, IngestRequested, InspectAnswered, JudgesObserved, KnownOutput,
     Mark, Need, Passage, PathsNeed, PathsObserved, PlanProposed, ProviderAnswered, ProviderNeed,
     Remarks, Report, RunTerms, Scan, ScanNeed, ScanOutcome, Scope, SecretsScanned,
-    SettingsReloaded, SourceScanned, SourceState, Submitted, Task, TaskRequested, TextRef,
+    SettingsReloaded, SourceScanned, SourceState, Stretch, Submitted, Task, TaskRequested, TextRef,
     TrialKept, TrialNeed, Unsettled,
 };
 
@@ -130,6 +130,7 @@ refers! {
     InspectAnswered { policy, answers, results }
     EditProposed { policy, answer, targets, gate }
     Envelope { deliverable, findings, approval }
+    Stretch { files, lineages }
 }
 
 impl Refers for Scope {
@@ -212,8 +213,13 @@ impl Refers for Body {
             Self::LaneDefined(data) => data.spec.brief.refer(to),
             Self::LayerObserved(data) => data.output.refer(to),
             Self::LayerConcluded(data) => data.layer.output.refer(to),
+            Self::WorkObserved(data) => data.stretch.refer(to),
+            Self::WorkAttributed(data) => data.discarded.refer(to),
+            Self::UndoRequested(data) => data.files.refer(to),
             Self::SessionStarted(_)
             | Self::RulesAdopted(_)
+            | Self::EdgePassed(_)
+            | Self::TranscriptRead(_)
             | Self::SessionEnded(_)
             | Self::Interrupted(_)
             | Self::CommandRefused(_)

@@ -21,6 +21,7 @@ pub mod run;
 mod runtime;
 mod shell;
 mod snapshot;
+mod work;
 mod workspace;
 mod worktree;
 

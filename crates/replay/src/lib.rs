@@ -11,6 +11,9 @@ pub mod explain;
 #[cfg(test)]
 mod layouts;
 mod replay;
+/// For lanelog's own clients. None of this is promised.
+#[doc(hidden)]
+pub mod stats;
 pub mod what_if;
 pub mod witness;
 

@@ -22,6 +22,7 @@ pub const LARGEST_SETTINGS: u64 = 8 << 20;
 /// Threads hold files up to this size side by side.
 const LARGEST_SHARED: u64 = 8 << 20;
 
+#[derive(Clone, PartialEq)]
 pub enum OnDisk {
     Missing,
     File { bytes: Vec<u8>, executable: bool },

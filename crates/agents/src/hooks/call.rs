@@ -45,6 +45,9 @@ pub struct Details {
     pub file: Option<String>,
     /// The tool cannot write.
     pub only_reads: bool,
+    /// The file in which the agent keeps the conversation, and that of the subagent which stops.
+    pub transcript: Option<PathBuf>,
+    pub subagent_transcript: Option<PathBuf>,
 }
 
 fn refusal(problem: &str) -> Error {
@@ -98,6 +101,10 @@ impl HookCall {
         else {
             return Some(directory);
         };
+        let root = |folder: &Path| Repo::nearest(folder).map(|repo| repo.root);
+        if root(&project).is_some_and(|own| Some(own) == root(&directory)) {
+            return Some(directory);
+        }
         let repository = |folder: &Path| Repo::discover(folder).ok().map(|repo| repo.common_dir);
         let has_strayed =
             repository(&project).is_some_and(|own| Some(own) != repository(&directory));

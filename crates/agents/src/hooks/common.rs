@@ -51,6 +51,8 @@ struct Payload<'a> {
     background_tasks: Field<'a>,
     tool_name: Field<'a>,
     tool_input: Field<'a>,
+    transcript_path: Field<'a>,
+    agent_transcript_path: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -136,6 +138,8 @@ pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
         shell_command: input.command.text().filter(|_| is_shell),
         shell_directory: input.workdir.text().or(input.dir_path.text()),
         only_reads: READING_TOOLS.contains(&&*tool),
+        transcript: payload.transcript_path.read(),
+        subagent_transcript: payload.agent_transcript_path.read(),
         file: input.file_path.text().or(input.absolute_path.text()),
     })
 }

@@ -2,14 +2,18 @@
 
 mod call;
 mod common;
+mod spending;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 pub use call::{Details, HookCall};
 pub(crate) use common::{COMMON_EVENTS, common_details, common_reply};
-use lanelog_events::{AgentName, Millis, Via};
+use lanelog_events::{AgentName, Millis, Usd, Via};
 use serde_json::Value;
+pub use spending::{Call, Spending};
 
+use crate::stream::RecordedCall;
 use crate::{AGENTS, Agent};
 
 pub struct Hooks {
@@ -44,6 +48,10 @@ pub struct Hooks {
     pub echoes_feedback: bool,
     /// Reads a payload.
     pub(crate) read: fn(&str) -> serde_json::Result<Details>,
+    /// Reads a record of its transcript. `None` for one that is not about a model call.
+    pub(crate) read_call: fn(&Value) -> Option<RecordedCall<'_>>,
+    /// Reads a record that says what the conversation has cost so far, by model.
+    pub(crate) read_costs: fn(&Value) -> Option<BTreeMap<String, Usd>>,
     /// Words a reply to the event of this name.
     pub(crate) reply: fn(&str, &HookReply) -> Value,
 }

@@ -1,5 +1,7 @@
 //! Claude Code.
 
+use std::collections::BTreeMap;
+
 use lanelog_events::{AgentAbilities, Millis, Timestamp, Usage, Usd};
 use serde_json::Value;
 
@@ -7,7 +9,7 @@ use crate::Agent;
 use crate::driver::{Driver, Permission};
 use crate::home::HomeLayout;
 use crate::hooks::{COMMON_EVENTS, Hooks, McpFile, common_details, common_reply};
-use crate::stream::{ApiError, Reader, items, number, subject};
+use crate::stream::{ApiError, Reader, RecordedCall, items, number, subject};
 
 pub static AGENT: Agent = Agent {
     name: "claude",
@@ -31,6 +33,8 @@ pub static AGENT: Agent = Agent {
         echoes_feedback: false,
         read: common_details,
         reply: common_reply,
+        read_call: recorded_call,
+        read_costs,
     },
     driver: Driver {
         abilities: AgentAbilities {
@@ -97,6 +101,28 @@ fn of_model(usage: &Value) -> Usage {
         output_tokens: number(&usage["outputTokens"]),
         cost_usd: usage["costUSD"].as_f64().map(Usd::from_dollars),
     }
+}
+
+fn recorded_call(record: &Value) -> Option<RecordedCall<'_>> {
+    let message = &record["message"];
+    if record["type"] != "assistant" || message["model"] == "<synthetic>" {
+        return None;
+    }
+    Some(RecordedCall {
+        id: message["id"].as_str().or(record["uuid"].as_str())?,
+        model: message["model"].as_str(),
+        usage: of_call(&message["usage"]),
+    })
+}
+
+/// It writes this as it exits.
+fn read_costs(record: &Value) -> Option<BTreeMap<String, Usd>> {
+    if record["type"] != "cost-state" {
+        return None;
+    }
+    let models = record["modelUsage"].as_object()?.iter();
+    let cost = |(model, usage): (&String, &Value)| Some((model.clone(), of_model(usage).cost_usd?));
+    Some(models.filter_map(cost).collect())
 }
 
 fn read_line(reader: &mut Reader, line: &Value) {

@@ -35,6 +35,8 @@ pub static AGENT: Agent = Agent {
         echoes_feedback: false,
         read: common_details,
         reply: common_reply,
+        read_call,
+        read_costs: |_| None,
     },
     driver: Driver {
         abilities: AgentAbilities {

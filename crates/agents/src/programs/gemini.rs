@@ -41,6 +41,8 @@ pub static AGENT: Agent = Agent {
         echoes_feedback: true,
         read: read_details,
         reply,
+        read_call,
+        read_costs: |_| None,
     },
     driver: Driver {
         abilities: AgentAbilities {

@@ -17,14 +17,16 @@ use crate::reader::Reader;
 use crate::render::delivery;
 
 #[derive(Serialize)]
-struct Covered<'a> {
-    commit: &'a Oid,
+struct Covered {
+    commit: Oid,
     /// Every file of the commit was judged, as it is there, by some delivery.
     gated: bool,
-    uncovered: Vec<&'a RepoPath>,
-    deliveries: &'a [Cover],
+    uncovered: Vec<RepoPath>,
+    deliveries: Vec<Cover>,
     /// The bundles that could not be read, each with the cause.
-    unread: &'a [String],
+    unread: Vec<String>,
+    #[serde(skip)]
+    files: usize,
 }
 
 /// The bundles in a folder and below it. A store holds none.
@@ -46,6 +48,30 @@ fn bundles(folder: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit> {
     let repo = Repo::discover(Path::new("."))?;
+    let Some(range) = repo.internal_range(revision)? else {
+        let covered = covered(&repo, revision, context)?;
+        out.result(&covered, print);
+        return Ok(Exit::unless(!covered.gated));
+    };
+    let all = range
+        .iter()
+        .map(|commit| covered(&repo, commit.as_str(), context));
+    let all = all.collect::<Result<Vec<_>>>()?;
+    let gated = all.iter().filter(|covered| covered.gated).count();
+    out.rows(&all, |out| {
+        for covered in &all {
+            print(out, covered);
+            out.blank();
+        }
+        out.line([bold(format!(
+            "Gated: {gated} of {}.",
+            count(all.len(), "commit")
+        ))]);
+    });
+    Ok(Exit::unless(gated < all.len()))
+}
+
+fn covered(repo: &Repo, revision: &str, context: &Context) -> Result<Covered> {
     let content = repo.commit_content(revision)?;
     let rebased: RefCell<BTreeMap<(RepoPath, Oid), Vec<Digest>>> = RefCell::default();
     let commit = Commit {
@@ -90,23 +116,20 @@ pub fn show(revision: &str, context: &Context, out: &mut Output) -> Result<Exit>
     let uncovered: Vec<_> = content
         .files
         .iter()
-        .map(|(path, _)| path)
-        .filter(|path| found.iter().all(|cover| !cover.files.contains(*path)))
+        .map(|(path, _)| path.clone())
+        .filter(|path| found.iter().all(|cover| !cover.files.contains(path)))
         .collect();
-    let covered = Covered {
-        commit: &content.oid,
+    Ok(Covered {
+        commit: content.oid.clone(),
         gated: uncovered.is_empty(),
         uncovered,
-        deliveries: &found,
-        unread: &unread,
-    };
-    out.result(&covered, |out, covered| {
-        print(out, covered, content.files.len())
-    });
-    Ok(Exit::unless(!covered.gated))
+        deliveries: found,
+        unread,
+        files: content.files.len(),
+    })
 }
 
-fn print(out: &mut Output, covered: &Covered, files: usize) {
+fn print(out: &mut Output, covered: &Covered) {
     let commit = covered.commit.short();
     let headline = match (covered.deliveries.len(), covered.uncovered.len()) {
         (0, 0) => format!("Commit {commit} changes no file, so there was nothing to gate."),
@@ -121,10 +144,10 @@ fn print(out: &mut Output, covered: &Covered, files: usize) {
         ),
     };
     out.line([bold(headline)]);
-    for cover in covered.deliveries {
-        print_cover(out, cover, files);
+    for cover in &covered.deliveries {
+        print_cover(out, cover, covered.files);
     }
-    for cause in covered.unread {
+    for cause in &covered.unread {
         out.text(format!("\nNot searched: {cause}"));
     }
 }

@@ -8,6 +8,7 @@ mod log;
 mod replay;
 mod show;
 mod story;
+mod turn_diff;
 mod verify;
 mod view;
 

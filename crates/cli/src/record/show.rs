@@ -27,7 +27,7 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
         None => session_events(&reader, &args.target)?,
     };
     match (&args.check, seq, events[0].delivery()) {
-        _ if args.diff => newest_diff(&reader, &events, out)?,
+        _ if args.diff => super::turn_diff::show(&reader, &events, args.turn, context, out)?,
         (Some(name), ..) => check_output(&reader, &events, name, out)?,
         (None, None, _) => super::story::tell(reader.record(), &events, extent, out)?,
         (None, _, Some((event, delivery))) => {
@@ -61,32 +61,6 @@ fn session_events(reader: &Reader, name: &str) -> Result<Vec<Event>> {
         )
         .hint("run `lanelog rebuild`"),
     )
-}
-
-fn newest_diff(reader: &Reader, events: &[Event], out: &mut Output) -> Result<()> {
-    let hash = events.iter().rev().find_map(|event| {
-        if let Body::ArtifactObserved(artifact) = &event.body {
-            Some(artifact.hash)
-        } else {
-            None
-        }
-    });
-    let missing = || {
-        Error::new(
-            ErrorCode::NotFound,
-            "there is no diff: no approval was asked for here, or its text is gone",
-        )
-        .hint("`lanelog view approvals` lists them")
-    };
-    let diff = hash
-        .map(|hash| reader.record().text(hash))
-        .transpose()?
-        .flatten()
-        .ok_or_else(missing)?;
-    out.result(&json!({ "hash": hash, "diff": diff }), |out, _| {
-        crate::render::run::diff(out, &diff, usize::MAX)
-    });
-    Ok(())
 }
 
 /// The newest output of a check among these events.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lanelog_events::store::Record;
 use lanelog_events::wire::DeliveryDocument;
 use lanelog_events::{
-    Body, Delivery, Event, Seq, SessionId, SessionKind, SessionStarted, Timestamp,
+    Body, Delivery, Event, Seq, SessionId, SessionKind, SessionStarted, Timestamp, WorkAttributed,
 };
 use lanelog_host::Result;
 use serde::Serialize;
@@ -32,8 +32,31 @@ struct Turn {
     lines: Vec<Line>,
 }
 
+impl Turn {
+    /// A stop's files are observed after its gate, and told before it.
+    fn add_work(&mut self, lines: Vec<Line>) {
+        for line in lines {
+            let newest = |label| self.lines.iter().rposition(|line| line.label == label);
+            let gate =
+                newest("gate").filter(|gate| line.label == "changed" && self.lacks_files(*gate));
+            self.lines.insert(gate.unwrap_or(self.lines.len()), line);
+        }
+    }
+
+    /// Whether no files have been told for this gate yet.
+    fn lacks_files(&self, gate: usize) -> bool {
+        let since_last = self.lines[..gate]
+            .iter()
+            .rev()
+            .take_while(|line| line.label != "gate");
+        since_last
+            .chain(&self.lines[gate..])
+            .all(|line| line.label != "changed")
+    }
+}
+
 fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
-    let mut turns = Vec::new();
+    let mut turns: Vec<Turn> = Vec::new();
     let mut turn = Turn {
         number: 0,
         at: events[0].at,
@@ -58,7 +81,19 @@ fn turns(record: &dyn Record, events: &[Event]) -> Result<Vec<Turn>> {
                 },
             ));
         }
-        turn.lines.extend(narrator.lines(record, event)?);
+        let lines = narrator.lines(record, event)?;
+        match &event.body {
+            Body::WorkAttributed(WorkAttributed {
+                turn: Some(own), ..
+            }) if own.session == event.session => {
+                // The edits of a turn that was cut off are seen only as the next begins.
+                let earlier = turns
+                    .iter_mut()
+                    .rfind(|earlier| earlier.number == own.number);
+                earlier.unwrap_or(&mut turn).add_work(lines);
+            }
+            _ => turn.lines.extend(lines),
+        }
     }
     Ok(turns
         .into_iter()

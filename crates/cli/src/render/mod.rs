@@ -9,6 +9,7 @@ mod review;
 pub mod run;
 mod summary;
 pub mod timeline;
+pub mod work;
 
 pub use narrator::{Line, Narrator};
 pub use progress::Progress;

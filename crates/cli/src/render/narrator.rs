@@ -2,17 +2,19 @@
 
 use lanelog_events::store::Record;
 use lanelog_events::{
-    AgentEnding, AgentFinished, Assignment, Body, ChangedFile, Content, Delivery, Event, Fact,
-    FileStatus, InputSupplied, Refers, RepoPath, Seq, Stopper, Submitted, Task, TaskRequested,
-    TextRef, ToolUsed, Usage, Verdict, text,
+    AgentEnding, AgentFinished, Assignment, Body, ChangedFile, Content, Delivery, Edge, EditedFile,
+    Event, Fact, FileStatus, InputSupplied, Refers, RepoPath, Seq, Stopper, Submitted, Task,
+    TaskRequested, TextRef, ToolUsed, Usage, Verdict, text,
 };
 use lanelog_host::Result;
 use serde::Serialize;
 
 use crate::output::{Output, bold, dim, local_time, plain, toned};
-use crate::render::{delivery, summary};
+use crate::render::{delivery, summary, work};
 
 const WORDS_SHOWN: usize = 400;
+/// It may end in a command, which must be whole.
+const LONGEST_NOTICE: usize = 4000;
 const FILES_SHOWN: usize = 12;
 const FINDINGS_SHOWN: usize = 5;
 
@@ -30,6 +32,10 @@ pub struct Narrator {
     /// Those of the newest delivery.
     files: Fact<Vec<ChangedFile>>,
     round: u32,
+    /// The stretch that was observed last.
+    edited: Fact<Vec<EditedFile>>,
+    /// Snapshots tell which files changed, so the deliveries need not.
+    has_snapshots: bool,
 }
 
 fn words(record: &dyn Record, text: Option<TextRef>) -> Result<Option<String>> {
@@ -74,16 +80,12 @@ fn changes(before: &[ChangedFile], after: &[ChangedFile]) -> Vec<String> {
 impl Narrator {
     /// The number of the turn or round that this event begins.
     pub fn turn(&mut self, event: &Event) -> Option<u32> {
-        match &event.body {
-            Body::TurnStarted(started) => Some(started.number),
-            Body::TaskRequested(TaskRequested {
-                task: Task::Agent(Assignment { round, .. }),
-            }) if *round != self.round => {
-                self.round = *round;
-                Some(*round)
-            }
-            _ => None,
-        }
+        let number = event
+            .body
+            .turn_number()
+            .filter(|number| *number != self.round)?;
+        self.round = number;
+        Some(number)
     }
 
     /// Loads the facts of an event that it has something to say of.
@@ -138,11 +140,41 @@ impl Narrator {
                 vec![
                     (
                         "changed",
-                        (!changed.is_empty()).then(|| text::sample(&changed, FILES_SHOWN)),
+                        (!changed.is_empty() && !self.has_snapshots)
+                            .then(|| text::sample(&changed, FILES_SHOWN)),
                     ),
                     ("gate", verdict),
                 ]
             }
+            Body::WorkObserved(observed) => {
+                record.load(&event.body)?;
+                self.has_snapshots |= observed.edge == Edge::Start;
+                self.edited = observed
+                    .stretch
+                    .as_ref()
+                    .map(|stretch| stretch.files.clone())
+                    .unwrap_or_default();
+                let not_kept = format!(
+                    "too large for a snapshot: {}",
+                    text::sample(&observed.not_kept, FILES_SHOWN)
+                );
+                vec![
+                    (
+                        "not kept",
+                        Some(not_kept).filter(|_| !observed.not_kept.is_empty()),
+                    ),
+                    ("told you", work::notice(event)),
+                ]
+            }
+            Body::WorkAttributed(attributed) => {
+                record.load(&event.body)?;
+                let (label, files) = work::edits(&self.edited, attributed, event.session);
+                vec![
+                    (label, Some(files).filter(|_| !self.edited.is_empty())),
+                    ("told you", work::notice(event)),
+                ]
+            }
+            Body::UndoRequested(_) => vec![("undone", told()?)],
             Body::HookAnswered(answer) => vec![
                 ("hook", told()?.filter(|_| answer.to_agent.is_some())),
                 ("told you", answer.to_person.clone()),
@@ -258,7 +290,14 @@ impl Line {
             let label = if *label == "said" { "claimed" } else { label };
             return out.line([
                 dim(format!("  {label:<9} ")),
-                plain(text::line(text, length)),
+                plain(text::line(
+                    text,
+                    if label == "told you" {
+                        length.max(LONGEST_NOTICE)
+                    } else {
+                        length
+                    },
+                )),
                 dim(stored),
             ]);
         };

@@ -488,11 +488,40 @@ pub fn summary(body: &Body) -> String {
             Some(_) => "the next agent here takes over what stands".to_owned(),
             None => "nothing stands any more".to_owned(),
         },
+        Body::WorkObserved(observed) => match &observed.stretch {
+            Some(stretch) => format!(
+                "{}; {} changed",
+                observed.edge,
+                count(stretch.files.len(), "file")
+            ),
+            None => observed.edge.to_string(),
+        },
+        Body::WorkAttributed(attributed) => match attributed.turn {
+            Some(turn) => format!(
+                "{}, in turn {} of {}",
+                attributed.origin, turn.number, turn.session
+            ),
+            None => format!("{}, between turns", attributed.origin),
+        },
+        Body::TranscriptRead(read) => text::list(
+            read.costs
+                .iter()
+                .map(|(model, cost)| format!("{model} cost {cost}")),
+        ),
+        Body::UndoRequested(undo) => format!(
+            "{} of {}{}",
+            sample(&undo.files, 5),
+            undo.turn
+                .map(|turn| format!("turn {turn} of "))
+                .unwrap_or_default(),
+            undo.session
+        ),
         Body::PlanMerged(merged) => format!("{}, at {}", merged.plan, merged.commit.short()),
         Body::Inspected(_)
         | Body::EditAdmitted(_)
         | Body::EditAllowed(_)
         | Body::FilesRewritten(_)
+        | Body::EdgePassed(_)
         | Body::RequestAccepted(_)
         | Body::TimerFired(_)
         | Body::SessionEnded(_)

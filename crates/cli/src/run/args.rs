@@ -98,7 +98,12 @@ pub enum RunsCommand {
     /// Accept a run's work
     Approve { approval: String },
     /// Refuse a run's work
-    Reject { approval: String },
+    Reject {
+        approval: String,
+        /// Also take back what a run in your own checkout did to the files
+        #[arg(long)]
+        undo: bool,
+    },
     /// Send a run's agent back with feedback
     Revise {
         approval: String,

@@ -5,6 +5,7 @@ pub mod args;
 mod detach;
 
 use std::io::IsTerminal;
+use std::path::Path;
 
 use args::{RunArgs, RunsCommand};
 use lanelog_events::store::{Query, Record};
@@ -28,7 +29,14 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
     match command {
         RunsCommand::Run(args) => run(args, context, out),
         RunsCommand::Approve { approval } => answer(&approval, Answer::Approve, "", context, out),
-        RunsCommand::Reject { approval } => answer(&approval, Answer::Reject, "", context, out),
+        RunsCommand::Reject {
+            approval,
+            undo: false,
+        } => answer(&approval, Answer::Reject, "", context, out),
+        RunsCommand::Reject {
+            approval,
+            undo: true,
+        } => reject_and_undo(&approval, context, out),
         RunsCommand::Revise { approval, text } => {
             let feedback = text_argument(text)?;
             answer(&approval, Answer::Revise, &feedback, context, out)
@@ -105,6 +113,21 @@ fn answer(
     let document = json!({ "plan": plan, "decision": decision });
     out.outcome(&document, |out, _| out.text(said));
     Ok(Exit::Passed)
+}
+
+fn reject_and_undo(approval: &str, context: &Context, out: &mut Output) -> Result<Exit> {
+    let session = context.reader()?.approval(approval)?.session;
+    let mut client = context.quiet_client(None)?;
+    let status = client.execute(Status::new(session))?;
+    let root = client.internal_host().root();
+    if Path::new(&status.worktree) != root {
+        let problem = "that run did not work in this checkout, so there is nothing to undo here";
+        return Err(Error::new(ErrorCode::Usage, problem).hint("reject it without --undo"));
+    }
+    drop(client);
+    let exit = answer(approval, Answer::Reject, "", context, out)?;
+    crate::work::take_back(session, context, out)?;
+    Ok(exit)
 }
 
 fn resume(name: &str, context: &Context, out: &mut Output) -> Result<Exit> {

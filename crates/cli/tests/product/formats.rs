@@ -217,6 +217,14 @@ fn lanes(repo: &Repo) {
 }
 
 /// With `RECORD_GOLDENS` set, this writes the folder of a format that has none yet.
+fn undo(repo: &Repo) {
+    let fields = json!({ "session_id": "undone", "transcript_path": repo.outside("home/stream") });
+    repo.hook("claude", "UserPromptSubmit", fields.clone());
+    repo.write("undone.txt", "A line.\n");
+    repo.hook("claude", "Stop", fields);
+    repo.ok("undo");
+}
+
 #[test]
 fn one_store_can_hold_every_event_type() {
     let tool =
@@ -251,6 +259,7 @@ fn one_store_can_hold_every_event_type() {
     lanes(&repo);
     known_tests(&repo);
     cross_check(&repo);
+    undo(&repo);
     session_under(&repo, json!(Rules::FIRST));
     repo.sh(
         "cd .git/lanelog/log; head -c 4000 *1.seg > 00000000000000099999.seg; cd -; lanelog \

@@ -8,6 +8,7 @@ use lanelog_events::{
     Verdict, text,
 };
 
+use super::rewritten::after_undo;
 use super::{Conversation, for_person};
 use crate::gate::cross_check::MAY_EXPLAIN;
 use crate::gate::{Brief, CONFIGURATION_EDITED, OpenGate, UNTESTED, check_id, claim, nudge, speak};
@@ -44,7 +45,11 @@ pub(super) fn at_prompt(conversation: &Conversation, worktree: &Worktree) -> Opt
             said: Vec::new(),
             reread: Vec::new(),
         });
-        speech.message += &nudge(&rewritten);
+        speech.message += &if conversation.has_missed_undo(worktree) {
+            after_undo(&rewritten)
+        } else {
+            nudge(&rewritten)
+        };
         speech.reread.extend(rewritten);
     }
     (kept.is_some() || to_person.is_some()).then(|| HookAnswered {

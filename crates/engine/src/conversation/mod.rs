@@ -2,6 +2,7 @@
 
 mod answer;
 mod for_person;
+pub(crate) mod rewritten;
 pub(crate) mod unsettled;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +11,8 @@ use lanelog_events::{
     Audience, Body, CallSite, ChangedFile, CheckMode, ChecksOverall, ClearCause,
     ConversationPinned, CutOff, Digest, Event, Fact, FindingId, GateRequest, HookAction,
     HookAnswered, MarkCleared, Memory, MemoryUpdated, Millis, OpenSessionChanged, Pin, RepoPath,
-    Rules, Scope, Seq, Settings, SettingsOrigin, Speech, Stopper, Timestamp, TurnEnded,
-    TurnStarted, Until, WorkSnapshot, WorktreeId, refers,
+    Rules, Scope, Seq, Settings, SettingsOrigin, Speech, Stopper, Timestamp, TranscriptPlace,
+    TurnEnded, TurnStarted, Until, WorkSnapshot, WorktreeId, refers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +71,10 @@ pub struct Conversation {
     /// The findings that the person has been told of.
     told_person: BTreeSet<FindingId>,
     has_heard_of_waiting: bool,
+    /// Its newest stop was answered by sending it back.
+    is_sent_back: bool,
+    /// By the digests of their paths.
+    transcripts: BTreeMap<Digest, TranscriptPlace>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,6 +117,8 @@ impl Conversation {
             snapshot: None,
             told_person: BTreeSet::new(),
             has_heard_of_waiting: false,
+            is_sent_back: false,
+            transcripts: BTreeMap::new(),
             other_worktrees: pinned.worktrees.clone(),
         }
     }
@@ -140,6 +147,35 @@ impl Conversation {
         self.other_worktrees.as_deref()
     }
 
+    #[doc(hidden)]
+    pub fn place_in_transcript(&self, file: &Digest) -> Option<&TranscriptPlace> {
+        self.transcripts.get(file)
+    }
+
+    pub(crate) fn turn_number(&self) -> u32 {
+        self.turn.number
+    }
+
+    pub(crate) fn is_sent_back(&self) -> bool {
+        self.is_sent_back
+    }
+
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.is_unfinished
+    }
+
+    /// Whether its newest stop came with no rest after the one before, as when another hook has
+    /// sent it back.
+    pub(crate) fn has_stopped_again(&self) -> bool {
+        self.stop
+            .as_ref()
+            .is_some_and(|stop| stop.first_stop == Some(false))
+    }
+
+    fn has_missed_undo(&self, worktree: &Worktree) -> bool {
+        worktree.undone_at > Some(self.answered)
+    }
+
     fn has_waited_enough(&self, now: Timestamp) -> bool {
         self.deferrals.len() >= MOST_DEFERRALS
             || self
@@ -165,10 +201,12 @@ impl Conversation {
             .map_or("agent".to_owned(), |id| format!("subagent {id}"))
     }
 
-    /// The files that it read or wrote, and that `fix` has rewritten since it was last answered.
+    /// The files that `fix` or `undo` has rewritten since it was last answered. Of those that `fix`
+    /// has, only the ones that it read or wrote.
     fn rewritten<'a>(&self, worktree: &'a Worktree, written: &[ChangedFile]) -> Vec<&'a RepoPath> {
         let is_known = |path: &RepoPath| {
-            self.touched.contains(path)
+            self.has_missed_undo(worktree)
+                || self.touched.contains(path)
                 || written.binary_search_by(|file| file.path.cmp(path)).is_ok()
         };
         worktree
@@ -234,11 +272,15 @@ impl Conversation {
                         stop.stopper != Stopper::Agent || stop.has_background_work
                     });
                     self.is_unfinished = answer.action == HookAction::SendBack || goes_on;
+                    self.is_sent_back = answer.action == HookAction::SendBack;
                     self.is_visited = false;
                     if answer.checks_owed && self.subagent().is_none() {
                         self.deferrals.push(event.at);
                     }
                 }
+            }
+            Body::TranscriptRead(read) => {
+                self.transcripts.insert(read.file, read.place.clone());
             }
             Body::MessageWritten(_) => {
                 if let Some(answer) = self.unwritten.take() {

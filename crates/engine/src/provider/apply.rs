@@ -5,18 +5,16 @@ use std::collections::BTreeSet;
 
 use lanelog_events::{
     Body, Delivery, EditAdmitted, EditAllowed, EditIntent, EditKind, EditPlan, EditProposed,
-    EditRefusal, EditRefused, FilesRewritten, ProviderFault, RepoPath, ResultPayload, SessionEnded,
-    Target, Verdict, text,
+    EditRefusal, EditRefused, ProviderFault, RepoPath, ResultPayload, SessionEnded, Target,
+    Verdict, text,
 };
 
 use super::authority::enrolled;
 use super::cap::Cap;
 use super::text_edits::overlap;
 use crate::Scene;
+use crate::conversation::rewritten::rewritten;
 use crate::gate::{Progress, Step};
-
-/// How many rewritten files are remembered for the nudge.
-const FILES_REMEMBERED: usize = 2000;
 
 /// Whether a path, as spelled, stays in the tree and out of git's own folders.
 /// Nothing else is even looked at.
@@ -174,19 +172,7 @@ pub(crate) fn decide(scene: &Scene) -> Vec<Body> {
         Body::Interrupted(_) => vec![ended],
         Body::EditWritten(written) if written.files.is_empty() => vec![ended],
         Body::EditWritten(written) => {
-            let mut files = scene.worktree.rewritten.clone();
-            files.retain(|_, _| scene.worktree.rewritten.len() < FILES_REMEMBERED);
-            files.extend(
-                written
-                    .files
-                    .iter()
-                    .take(FILES_REMEMBERED)
-                    .map(|path| (path.clone(), scene.input.seq)),
-            );
-            let rewritten = FilesRewritten {
-                worktree: scene.session.worktree.clone(),
-                files,
-            };
+            let rewritten = rewritten(scene, &written.files);
             vec![Body::FilesRewritten(rewritten), ended]
         }
         _ => {

@@ -101,6 +101,14 @@ impl Scenario {
         self
     }
 
+    /// A decision of another session's, in the same worktree.
+    pub fn elsewhere(mut self, decision: Body) -> Self {
+        let mut event = self.event(Some(self.last), decision);
+        event.session = sample::session("other");
+        evolve(&mut self.state, &event);
+        self
+    }
+
     /// The input under test.
     pub fn when(self, input: Body) -> Self {
         self.given(input)

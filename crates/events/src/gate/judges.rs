@@ -15,6 +15,9 @@ pub struct WorkSnapshot {
     pub files: u32,
     #[serde(default, with = "Since::<2, Vec<IgnoredJudge>>")]
     pub ignored_judges: Vec<IgnoredJudge>,
+    /// Names the list of those files.
+    #[serde(default, with = "Since::<2, Digest>")]
+    pub list: Digest,
 }
 
 impl WorkSnapshot {

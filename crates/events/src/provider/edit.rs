@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Evidence, Fact, GateRequest, ProviderAnswered, ProviderPolicy, RepoPath, Seq,
+    Digest, Evidence, Fact, GateRequest, ProviderAnswered, ProviderPolicy, RepoPath, Seq, Since,
     SourceName, WorktreeId, words,
 };
 
@@ -134,4 +134,7 @@ pub struct EditWritten {
 pub struct FilesRewritten {
     pub worktree: WorktreeId,
     pub files: BTreeMap<RepoPath, Seq>,
+    /// The newest undo among what rewrote them.
+    #[serde(default, with = "Since::<2, Option<Seq>>")]
+    pub undone_at: Option<Seq>,
 }

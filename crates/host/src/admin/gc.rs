@@ -17,6 +17,7 @@ use super::{AdminHandle, KeptWorktree, SavedWork, WorktreeSweep, saved};
 use crate::prepared::kept;
 use crate::recorder::{Observer, Recorder};
 use crate::runtime::state_folder;
+use crate::snapshot::Snapshots;
 use crate::workspace::Workspace;
 use crate::{Error, ErrorCode, Result, now};
 
@@ -208,6 +209,7 @@ impl AdminHandle<'_> {
     /// Returns how the worktrees stood, with any whose work could not be saved among the kept ones.
     pub fn remove(&mut self, garbage: &Garbage) -> Result<Option<WorktreeSweep>> {
         self.purge(&garbage.texts, Store::remove_text)?;
+        Snapshots::beside(&self.workspace.store).expire(0);
         let mut outcome = Ok(());
         // These go first, so that work which is saved now cannot be taken for an older file.
         for path in &garbage.leftovers {

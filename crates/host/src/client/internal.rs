@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lanelog_events::{
     CallSite, Disposition, EditIntent, Envelope, Event, Grant, LaneId, LogSalvaged, Millis, Oid,
-    PlanChange, PlanId, Seq, SessionId, SourceName, TextRef,
+    PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef,
 };
 use serde_json::Value;
 
@@ -19,6 +19,10 @@ use crate::provider::{
     Candidate, EditOutcome, EditRequest, Evaluation, Inspection, Proposal, ProviderStatus, Trial,
 };
 use crate::run::{CommitOptions, RunCommand, RunOptions};
+pub use crate::snapshot::{SnapshotHoldings, about_snapshots};
+pub use crate::work::{
+    Blame, BlamedLine, Obstacle, Turns, UndoAction, UndoOptions, UndoPlan, UndoStep, WorkDiff,
+};
 use crate::{Garbage, GateOptions, IngestOptions, Ingested, Result};
 
 /// Each entry is a command's fields, its reply, and how a client carries it out.
@@ -111,6 +115,25 @@ commands! {
         = |client| client.host.write_off_lost_texts();
     LastSeq {} -> Seq
         = |client| client.host.last_seq();
+}
+
+// Turns' work.
+commands! {
+    /// Changes nothing.
+    PlanUndo<'a> { options: &'a UndoOptions } -> UndoPlan
+        = |client| client.host.plan_undo(options);
+    /// Replies with the undo's own session.
+    Undo<'a> { plan: &'a UndoPlan } -> SessionId
+        = |client| client.host.undo(plan);
+    DiffTurns { turns: Turns } -> WorkDiff
+        = |client| client.host.work_diff(turns);
+    TraceLines<'a> { path: &'a RepoPath } -> Blame
+        = |client| client.host.blame(path);
+    /// The text of a file that has been traced, without its secrets.
+    RedactTraced<'a> { path: &'a RepoPath, blame: &'a Blame } -> String
+        = |client| Ok(blame.redacted_text(&client.host.workspace, path));
+    RemoveSnapshots {} -> ()
+        = |client| client.host.remove_snapshots();
 }
 
 // Plans.

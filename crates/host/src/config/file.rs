@@ -161,7 +161,7 @@ struct GateSection {
 struct RecordSection {
     /// Whether prompts and the agent's last words are kept.
     prompts: Option<bool>,
-    /// Whether copies of uncommitted files are kept at the start of a turn or a run.
+    /// Whether copies of uncommitted files are kept at the edges of turns, for diffs and `undo`.
     snapshots: Option<bool>,
 }
 

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::file::command;
+use super::prices::InternalPrices;
 use super::toml_parts::split;
 use crate::{Error, ErrorCode, Result};
 
@@ -28,6 +29,8 @@ pub struct PolicyFile {
     providers: BTreeMap<SourceName, Enrolment>,
     /// Lets agents in lanelog's worktrees run where there is no sandbox.
     unconfined_agents: bool,
+    /// What `lanelog stats` reckons with where an agent reports no cost.
+    prices: InternalPrices,
 }
 
 #[derive(Default)]
@@ -47,10 +50,30 @@ fn refusal(path: &Path, problem: impl std::fmt::Display) -> Error {
         .hint("`lanelog schema policy` describes the file")
 }
 
-pub fn read_policy(path: &Path) -> Result<Policies> {
+fn read_file(path: &Path) -> Result<(PolicyFile, Digest)> {
     let text = read_settings(path)?.ok_or_else(|| refusal(path, "there is no such policy file"))?;
     let (whole, _) = split(&text, &[]);
     let file: PolicyFile = whole.read().map_err(|problem| refusal(path, problem))?;
+    file.prices
+        .check()
+        .map_err(|problem| refusal(path, problem))?;
+    Ok((file, Digest::of(text.as_bytes())))
+}
+
+/// Those of a policy file, or else of the person's own. No file is no prices.
+#[doc(hidden)]
+pub fn internal_read_prices(file: Option<PathBuf>) -> Result<InternalPrices> {
+    match file
+        .or_else(default_policy_file)
+        .filter(|file| file.exists())
+    {
+        Some(file) => Ok(read_file(&file)?.0.prices),
+        None => Ok(InternalPrices::default()),
+    }
+}
+
+pub fn read_policy(path: &Path) -> Result<Policies> {
+    let (file, digest) = read_file(path)?;
     for (name, rule) in &file.approvals {
         if Policy::BUILT_IN.contains(&name.as_str()) {
             return Err(refusal(
@@ -76,7 +99,7 @@ pub fn read_policy(path: &Path) -> Result<Policies> {
         },
         providers: file.providers,
         unconfined_agents: file.unconfined_agents,
-        digest: Digest::of(text.as_bytes()),
+        digest,
     })
 }
 

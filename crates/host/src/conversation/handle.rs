@@ -7,15 +7,16 @@ use lanelog_engine::conversation::Conversation;
 use lanelog_engine::internal::claim_in;
 use lanelog_engine::{Part, State};
 use lanelog_events::{
-    Body, ConversationEnded, ConversationPinned, Event, Fact, Interrupted, Interruption,
+    Body, ConversationEnded, ConversationPinned, Edge, Event, Fact, Interrupted, Interruption,
     PromptSubmitted, RepoPath, Scope, Seq, SessionId, SessionKind, Settings, SettingsOrigin,
-    TextRef, ToolUsed, TurnEnded,
+    SnapshotRef, TextRef, ToolUsed, TurnEnded, WorkObserved,
 };
 
 use super::span::{Span, session_of};
-use super::{Heard, git_use};
+use super::{Heard, git_use, usage};
 use crate::gate::{self, GateHandle, Start, StatusLook, Tree};
-use crate::snapshot::Snapshots;
+use crate::snapshot::cross_check_base;
+use crate::work::EdgeHandle;
 use crate::workspace::Workspace;
 use crate::{Result, shell};
 
@@ -30,6 +31,8 @@ pub(super) struct ConversationHandle<'a> {
     session: SessionId,
     /// All that the call has appended so far.
     events: Vec<Event>,
+    /// A call that concerns several worktrees has its usage recorded in one.
+    records_usage: bool,
 }
 
 impl<'a> ConversationHandle<'a> {
@@ -43,6 +46,14 @@ impl<'a> ConversationHandle<'a> {
             span,
             session,
             events: Vec::new(),
+            records_usage: false,
+        }
+    }
+
+    pub fn with_usage(self) -> Self {
+        Self {
+            records_usage: true,
+            ..self
         }
     }
 
@@ -73,7 +84,7 @@ impl<'a> ConversationHandle<'a> {
             Moment::Start | Moment::Prompt => self.before_work()?,
             Moment::Tool => self.before_tool()?,
             Moment::Stop | Moment::SubagentStop => self.at_stop()?,
-            Moment::End => self.commit(Body::ConversationEnded(ConversationEnded {}))?,
+            Moment::End => self.at_end()?,
         }
         Ok(Heard {
             session,
@@ -87,16 +98,66 @@ impl<'a> ConversationHandle<'a> {
     pub fn visit(mut self) -> Result<()> {
         self.gate.recorder.read_session(self.session)?;
         self.join(None)?;
-        self.commit(Body::ToolUsed(ToolUsed {
+        let mut inputs = self.edge_of_arrival()?;
+        inputs.push(Body::ToolUsed(ToolUsed {
             paths: Vec::new(),
             refused_by: None,
-        }))
+        }));
+        self.commit_all(inputs)
     }
 
     fn commit(&mut self, input: Body) -> Result<()> {
+        self.commit_all(vec![input])
+    }
+
+    /// Appends nothing to a conversation that never began.
+    fn commit_all(&mut self, inputs: Vec<Body>) -> Result<()> {
+        let session = self.session;
+        let if_begun = |state: &State| {
+            if state.sessions.contains_key(&session) {
+                inputs
+            } else {
+                Vec::new()
+            }
+        };
         self.events
-            .extend(self.gate.recorder.commit_if_open(self.session, input)?);
+            .extend(self.gate.recorder.commit_with(session, None, if_begun)?);
         Ok(())
+    }
+
+    fn usage(&self) -> Vec<Body> {
+        match self.gate.recorder.state().filter(|_| self.records_usage) {
+            Some(state) => usage::observe(self.workspace, state, self.call, self.span),
+            None => Vec::new(),
+        }
+    }
+
+    /// The edge at which the agent comes into a worktree where it was given no prompt.
+    fn edge_of_arrival(&mut self) -> Result<Vec<Body>> {
+        let (_, settings) = self.conversation()?;
+        let edges = EdgeHandle::new(self.workspace, &settings, self.gate.recorder)?;
+        let is_at_work = edges
+            .open_turn()
+            .is_some_and(|last| last.turn.session == self.session);
+        let start = (!is_at_work).then(|| edges.look(Edge::Start)).flatten();
+        Ok(Vec::from_iter(start.map(Body::WorkObserved)))
+    }
+
+    fn at_end(&mut self) -> Result<()> {
+        if self.gate.recorder.session(self.session).is_none() {
+            return Ok(());
+        }
+        let mut inputs = self.usage();
+        let (_, settings) = self.conversation()?;
+        let edges = EdgeHandle::new(self.workspace, &settings, self.gate.recorder)?;
+        if edges
+            .open_turn()
+            .is_some_and(|last| last.turn.session == self.session)
+        {
+            inputs.extend(edges.look(Edge::CutOff).map(Body::WorkObserved));
+        }
+        inputs.push(Body::ConversationEnded(ConversationEnded {}));
+        self.commit_all(inputs)
     }
 
     fn has_just_joined(&self) -> bool {
@@ -141,6 +202,18 @@ impl<'a> ConversationHandle<'a> {
             .or(of_origin)
             .unwrap_or_else(|| workspace.settings_or_problem());
         workspace.record().load(&settings)?;
+        // All that differs from the commit that a new worktree was made at is the agent's work.
+        let is_new = origin.is_some_and(|origin| origin.is_new(&workspace.worktree));
+        let made = is_new.then(|| WorkObserved {
+            edge: Edge::Start,
+            snapshot: SnapshotRef {
+                head: workspace.repo.first_head(),
+                ..SnapshotRef::default()
+            },
+            not_kept: Vec::new(),
+            stretch: None,
+            is_first_since_upgrade: false,
+        });
         let pinned = ConversationPinned {
             pin: Fact::new(start.pin),
             tree: start.tree,
@@ -149,10 +222,11 @@ impl<'a> ConversationHandle<'a> {
             worktrees: look.map(|_| span.ids()),
         };
         let started = workspace.hook_session_started(SessionKind::Conversation, self.caller());
-        let opening = vec![
+        let mut opening = vec![
             Body::SessionStarted(started),
             Body::ConversationPinned(pinned),
         ];
+        opening.extend(made.map(Body::WorkObserved));
         let unless_begun = |state: &State| {
             if state.sessions.contains_key(&session) {
                 Vec::new()
@@ -217,6 +291,11 @@ impl<'a> ConversationHandle<'a> {
         };
         let echo = holds_feedback && self.call.agent.hooks.echoes_feedback;
         let tree = Tree::read(self.workspace.root(), &look.status);
+        let edges = EdgeHandle::new(self.workspace, &settings, self.gate.recorder)?;
+        let observed = (!echo)
+            .then(|| edges.observe(Edge::Start, &look.status, &tree))
+            .flatten();
+        let list = observed.as_ref().map(|observed| observed.snapshot.list);
         let submitted = PromptSubmitted {
             text: if echo {
                 None
@@ -226,10 +305,16 @@ impl<'a> ConversationHandle<'a> {
             turn: self.call.details.turn.clone(),
             echo,
             tree: tree.digest(),
-            snapshot: Snapshots::take(self.workspace, &settings, &look.status, &tree),
+            snapshot: (!echo)
+                .then(|| cross_check_base(self.workspace, &settings, &tree, list))
+                .flatten(),
             worktrees: Some(self.span.ids()),
         };
-        self.commit(Body::PromptSubmitted(submitted))
+        // What was used before this prompt belongs to the turn before.
+        let mut inputs = self.usage();
+        inputs.push(Body::PromptSubmitted(submitted));
+        inputs.extend(observed.map(Body::WorkObserved));
+        self.commit_all(inputs)
     }
 
     fn before_tool(&mut self) -> Result<()> {
@@ -268,7 +353,14 @@ impl<'a> ConversationHandle<'a> {
         if paths.is_empty() && refused_by.is_none() && !is_return && !self.has_just_joined() {
             return Ok(());
         }
-        self.commit(Body::ToolUsed(ToolUsed { paths, refused_by }))
+        let is_arrival = is_return || (self.has_just_joined() && self.span.origin.is_some());
+        let mut inputs = if is_arrival {
+            self.edge_of_arrival()?
+        } else {
+            Vec::new()
+        };
+        inputs.push(Body::ToolUsed(ToolUsed { paths, refused_by }));
+        self.commit_all(inputs)
     }
 
     /// Returns the delivery for which the git guard refused.
@@ -303,7 +395,8 @@ impl<'a> ConversationHandle<'a> {
         let config = self.workspace.settings_or_problem().digest();
         let (conversation, settings) = self.conversation()?;
         let scope = Scope::Conversation(conversation.pin.clone());
-        let mut survey = gate::survey(self.workspace, &scope, &self.gate.look()?)?;
+        let look = self.gate.look()?;
+        let mut survey = gate::survey(self.workspace, &scope, &look)?;
         survey.change.ignored_judges = gate::ignored_judges(self.workspace, &settings)?;
         let details = &self.call.details;
         let stop = TurnEnded {
@@ -321,6 +414,16 @@ impl<'a> ConversationHandle<'a> {
             .gate
             .carry(self.session, vec![Body::TurnEnded(stop)], &mut survey)?;
         self.events.extend(events);
-        Ok(())
+        let mut inputs = self.usage();
+        if self.call.moment == Moment::Stop {
+            // After the checks, so that what a formatter among them has done belongs to the turn.
+            let edges = EdgeHandle::new(self.workspace, &settings, self.gate.recorder)?;
+            inputs.extend(
+                edges
+                    .observe(Edge::End, &look.status, &survey.tree)
+                    .map(Body::WorkObserved),
+            );
+        }
+        self.commit_all(inputs)
     }
 }

@@ -5,6 +5,7 @@ mod handle;
 mod released;
 mod route;
 mod span;
+mod usage;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use lanelog_events::{Event, SessionId};
 use lanelog_system::claim::Claim;
 pub use released::{Agent, Moment, Payload};
 pub(crate) use route::hear;
+pub(crate) use span::session_of;
 
 use crate::Result;
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use lanelog_agents::hooks::{HookCall, Moment};
 
-use super::Heard;
 use super::handle::ConversationHandle;
 use super::span::Span;
+use super::{Heard, internal_writes_history};
 use crate::gate::GateHandle;
 use crate::launcher::Launcher;
 use crate::provider::WarmProviders;
@@ -35,8 +35,13 @@ pub(crate) fn hear(gate: GateHandle, call: &HookCall) -> Result<Heard> {
         .chain(concerned.iter().copied())
         .chain([workspace]);
     let allies: Vec<PathBuf> = touched.map(|ally| ally.repo.git_dir.clone()).collect();
+    let may_start_session =
+        call.moment == Moment::Tool && (!concerned.is_empty() || internal_writes_history(call));
     let with_allies = |workspace: &Workspace| {
         let mut allied = workspace.clone();
+        if may_start_session {
+            allied = allied.identified();
+        }
         allied.allies.clone_from(&allies);
         allied
     };
@@ -48,7 +53,9 @@ pub(crate) fn hear(gate: GateHandle, call: &HookCall) -> Result<Heard> {
         recorder: &mut *recorder,
         head_start,
     };
-    let mut heard = ConversationHandle::new(here, call, &span).hear()?;
+    let mut heard = ConversationHandle::new(here, call, &span)
+        .with_usage()
+        .hear()?;
     for other in concerned {
         let other = &with_allies(other);
         let warm = WarmProviders::default();

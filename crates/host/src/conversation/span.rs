@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use lanelog_agents::hooks::HookCall;
 use lanelog_engine::Part;
-use lanelog_events::{Digest, Fact, Pin, PinnedRefs, SessionId, Settings, Via, WorktreeId};
+use lanelog_events::{Digest, Fact, Oid, Pin, PinnedRefs, SessionId, Settings, Via, WorktreeId};
 
 use crate::Result;
 use crate::gate::{Start, Tree};
@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 /// How many words of one shell command are tried as ways into another worktree.
 const WORDS_TRIED: usize = 2000;
 
-pub(super) fn session_of(call: &HookCall, worktree: &WorktreeId) -> SessionId {
+pub(crate) fn session_of(call: &HookCall, worktree: &WorktreeId) -> SessionId {
     let conversation = &call.details.conversation;
     let digest = match call.agent.via() {
         Via::Command => Digest::of_value(&(call.agent.name, conversation, worktree)),
@@ -229,7 +229,18 @@ impl Origin {
     /// For a worktree that was made during the conversation. All in it is the agent's doing.
     pub fn start_of_new(&self, workspace: &Workspace) -> Result<Start> {
         workspace.record().load(&self.pin)?;
-        let head = workspace.repo.first_head().or(self.pin.head.clone());
+        let repo = &workspace.repo;
+        // No check may have seen a commit that was made meanwhile, so it is no place to start from.
+        let was_there = |commit: &Oid| {
+            self.pin
+                .refs
+                .as_ref()
+                .is_none_or(|refs| repo.was_there(commit, refs))
+        };
+        let head = repo
+            .first_head()
+            .filter(was_there)
+            .or(self.pin.head.clone());
         let refs: Option<PinnedRefs> = self.pin.refs.clone();
         let tree = Tree {
             head: head.clone(),

@@ -4,7 +4,7 @@
 use lanelog_events::{Digest, Oid, RepoPath};
 use lanelog_system::git::{Mode, Objects};
 
-use crate::{Repo, Result};
+use crate::{Error, ErrorCode, Repo, Result};
 
 pub struct CommitContent {
     pub oid: Oid,
@@ -27,7 +27,39 @@ fn digests(bytes: &[u8]) -> Vec<Digest> {
     ]
 }
 
+/// Each commit of a range costs a reading of the record.
+const LONGEST_RANGE: usize = 1000;
+
 impl Repo {
+    /// The commits of `A..B` or `A...B`, oldest first. `None` for anything that is no range.
+    #[doc(hidden)]
+    pub fn internal_range(&self, revisions: &str) -> Result<Option<Vec<Oid>>> {
+        let Some((from, to)) = revisions.split_once("..") else {
+            return Ok(None);
+        };
+        // A search of the messages may hold dots too.
+        if revisions.starts_with(":/") || revisions.contains("^{/") {
+            return Ok(None);
+        }
+        let (dots, to) = to.strip_prefix('.').map_or(("..", to), |to| ("...", to));
+        let end = |revision: &str| {
+            self.commit(if revision.is_empty() {
+                "HEAD"
+            } else {
+                revision
+            })
+        };
+        let range = format!("{}{dots}{}", end(from)?, end(to)?);
+        let commits = self
+            .git()
+            .list_commits(&[&format!("-n{}", LONGEST_RANGE + 1), &range])?;
+        if commits.len() > LONGEST_RANGE {
+            let problem = format!("that range has more than {LONGEST_RANGE} commits");
+            return Err(Error::new(ErrorCode::Usage, problem).hint("ask for it in parts"));
+        }
+        Ok(Some(commits))
+    }
+
     pub fn commit_content(&self, revision: &str) -> Result<CommitContent> {
         let oid = self.commit(revision)?;
         let git = self.git();
@@ -68,26 +100,16 @@ impl Repo {
         path: &RepoPath,
         base: &Oid,
     ) -> Option<Vec<Digest>> {
-        let scratch = lanelog_system::files::scratch().ok()?;
         let git = self.git();
         let mut objects = Objects::new(&git);
-        let mut arguments = ["merge-file", "-p", "-q"].map(str::to_owned).to_vec();
-        for (name, revision) in [
-            ("base", base),
-            ("parent", commit.parent.as_ref()?),
-            ("commit", &commit.oid),
-        ] {
-            let bytes = objects
-                .bytes(&[revision.as_str().as_bytes(), b":", &path.to_bytes()].concat())
-                .ok()??;
-            std::fs::write(scratch.path().join(name), bytes).ok()?;
-            arguments.push(scratch.path().join(name).to_str()?.to_owned());
-        }
-        Some(digests(
-            &self
-                .run(&Vec::from_iter(arguments.iter().map(String::as_str)))
-                .ok()?,
-        ))
+        let mut version = |revision: &Oid| {
+            let name = [revision.as_str().as_bytes(), b":", &path.to_bytes()].concat();
+            objects.bytes(&name).ok()?
+        };
+        let ours = version(base)?;
+        let parent = version(commit.parent.as_ref()?)?;
+        let theirs = version(&commit.oid)?;
+        Some(digests(&git.merge_texts(&parent, &ours, &theirs).ok()??))
     }
 
     /// Whether a commit is behind `head` and not behind `base`. False if this clone lacks either.

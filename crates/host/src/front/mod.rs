@@ -8,6 +8,7 @@ mod plan;
 mod provider;
 mod repo;
 mod run;
+mod work;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,16 +16,19 @@ use std::time::Instant;
 
 pub use commit::CommitContent;
 pub use functions::{KEEPER_COMMAND, decode, inside, is_interrupted, keep, wind_down, write_whole};
+use lanelog_agents::hooks::{HookCall, Moment};
 use lanelog_events::store::Record;
 use lanelog_events::{Event, Fact, Millis, Seq, SessionId, Settings, WorktreeId};
 use lanelog_system::process::Stop;
 pub use repo::Repo;
 
+use crate::conversation::session_of;
 use crate::gate::{GateHandle, HeadStart};
 use crate::launcher::{Cutoff, Launcher};
 use crate::provider::WarmProviders;
 use crate::recorder::{Observer, Recorder};
 use crate::run::{RunContext, RunHandle};
+use crate::work::recover_undo;
 use crate::workspace::Workspace;
 use crate::{Options, Result};
 
@@ -54,10 +58,35 @@ impl Host {
             ..Self::in_workspace(Workspace::open(options)?)?
         };
         // Finishing an edit changes the files that git is looking at.
-        if !host.provider_handle().recover_edit()? {
+        if !host.finish_what_was_killed()? {
             host.head_start = head_start;
         }
         Ok(host)
+    }
+
+    /// For a hook. That of a tool call starts no git where its conversation is on record already.
+    #[doc(hidden)]
+    pub fn internal_open_for(options: Options, call: &HookCall) -> Result<Self> {
+        if call.moment == Moment::Tool
+            && let Some(workspace) = Workspace::on_record(&options)
+        {
+            let mut host = Self::in_workspace(workspace)?;
+            if host
+                .recorder
+                .read_session(session_of(call, host.worktree()))?
+                .is_some()
+            {
+                host.finish_what_was_killed()?;
+                return Ok(host);
+            }
+        }
+        Self::open(options)
+    }
+
+    /// Returns whether any files were still to be written.
+    fn finish_what_was_killed(&mut self) -> Result<bool> {
+        let had_edit = self.provider_handle().recover_edit()?;
+        Ok(recover_undo(self.launcher())? || had_edit)
     }
 
     fn in_workspace(workspace: Workspace) -> Result<Self> {

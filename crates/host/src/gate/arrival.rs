@@ -317,3 +317,9 @@ pub fn trace(
     }
     Ok((hits, unread))
 }
+
+/// Has the redactor learn a file's secrets, so that it knows them in any part of the file.
+pub(crate) fn learn_secrets(workspace: &Workspace, path: &RepoPath, raw: &[u8]) {
+    hits_in(workspace, path, raw, Digest::default());
+    workspace.redactor.study(raw);
+}

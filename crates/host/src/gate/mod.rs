@@ -16,7 +16,7 @@ mod test_report;
 mod tree;
 mod trial;
 
-pub(crate) use arrival::hits_brought;
+pub(crate) use arrival::{hits_brought, learn_secrets};
 use check::Check;
 pub(crate) use judges::ignored_judges;
 use lanelog_agents::hooks::HookCaller;
@@ -33,7 +33,7 @@ pub(crate) use scanner::Batch as ScannerBatch;
 use scanner::Scanner;
 pub(crate) use scope::{FORCED, Source, UNSTAGED};
 pub(crate) use survey::{HeadStart, StatusLook, Survey, survey};
-pub(crate) use tree::{Tree, fingerprint};
+pub(crate) use tree::{Tree, content_fingerprint};
 use trial::Trier;
 
 use crate::config::ConfigTexts;

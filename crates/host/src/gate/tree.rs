@@ -36,8 +36,7 @@ pub fn fingerprint(
     let place = root.join(native(path));
     match found {
         OnDisk::Missing => Digest::default(),
-        OnDisk::File { executable, .. } => Digest::of_value(&(digest, Some(executable))),
-        OnDisk::Symlink(_) => Digest::of_value(&(digest, None::<bool>)),
+        OnDisk::File { .. } | OnDisk::Symlink(_) => of_content(found, digest),
         OnDisk::Folder if status.is_guarded => Digest::of(b"folder"),
         OnDisk::Folder => Status::of_nested(&place)
             .map(|status| Tree::read(&place, &status).digest())
@@ -49,6 +48,19 @@ pub fn fingerprint(
                 .map(|file| (file.len(), file.modified().ok())),
         ),
     }
+}
+
+fn of_content(found: &OnDisk, digest: Option<Digest>) -> Digest {
+    let executable = match found {
+        OnDisk::File { executable, .. } => Some(executable),
+        _ => None,
+    };
+    Digest::of_value(&(digest, executable))
+}
+
+/// The fingerprint of a file or a link.
+pub fn content_fingerprint(found: &OnDisk) -> Option<Digest> {
+    Some(of_content(found, Some(Digest::of(found.bytes()?))))
 }
 
 impl Tree {

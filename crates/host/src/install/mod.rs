@@ -13,6 +13,7 @@ pub(crate) use agent_hooks::hook_timeout;
 use lanelog_agents::AGENTS;
 use lanelog_agents::hooks::HookCaller;
 use lanelog_events::Via;
+use lanelog_events::store::Store;
 use lanelog_system::files::{read_settings, which, write_whole};
 use lanelog_system::git::Repo;
 use schemars::JsonSchema;
@@ -20,6 +21,8 @@ use serde::Serialize;
 
 use crate::config::{CONFIG_FILE, ConfigTexts};
 use crate::shell::{self, Condition, Simple};
+use crate::snapshot::about_snapshots;
+use crate::work::note_announcement;
 use crate::{Error, Result};
 
 /// The callers of `lanelog hook` that have a variant. Later agents are known by name alone.
@@ -142,9 +145,8 @@ fn what_is_recorded(repo: &Repo) -> String {
     let store = repo.shown(&repo.own_store());
     format!(
         "{store} records changed paths, findings, check output, verdicts, and {words}. Secrets \
-         are redacted, and nothing leaves this machine.\nUncommitted files are copied as they are to \
-         {store}-snapshots when a turn begins, for you only and for 14 days \
-         (`record.snapshots = false` turns that off)."
+         are redacted, and nothing leaves this machine.\n{}",
+        about_snapshots(&store)
     )
 }
 
@@ -179,6 +181,7 @@ pub fn internal_init(
         installer.report.next_steps.push(no_agent_found(options));
     }
     installer.report.recorded = Some(what_is_recorded(repo));
+    note_announcement(&Store::at(repo.own_store()));
     installer.report
 }
 

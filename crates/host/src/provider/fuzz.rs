@@ -218,3 +218,17 @@ pub fn shell(text: &str) -> bool {
     let script = crate::shell::read(text, std::path::Path::new("/nowhere"));
     crate::conversation::writes_history(text, &script)
 }
+
+/// Reads a transcript as each agent's hook would, twice. The second reading must find nothing.
+pub fn spending(host: &Host, bytes: &[u8]) {
+    let file = host.workspace.root().join("transcript.jsonl");
+    fs::write(&file, bytes).unwrap();
+    for agent in lanelog_agents::AGENTS {
+        let first = agent
+            .hooks
+            .read_spending(&file, &Default::default())
+            .unwrap();
+        let second = agent.hooks.read_spending(&file, &first.place).unwrap();
+        assert!(second.calls.is_empty() && second.costs.is_empty());
+    }
+}

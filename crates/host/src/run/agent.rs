@@ -7,7 +7,7 @@ use lanelog_agents::stream::Reader;
 use lanelog_agents::{AgentHome, Engagement, Reach};
 use lanelog_engine::run::Run;
 use lanelog_events::{
-    AgentEnding, AgentFinished, Assignment, Body, Millis, Passage, SandboxSettings, Scope,
+    AgentEnding, AgentFinished, Assignment, Body, Edge, Millis, Passage, SandboxSettings, Scope,
     SessionId, TextRef, text,
 };
 use lanelog_system::claim::Claim;
@@ -53,14 +53,15 @@ impl RunHandle {
                 Reach::Anything
             },
         };
-        let loose = LooseFiles::of(&self.workspace);
-        if let Some(loose) = &loose {
+        if let Some(loose) = LooseFiles::of(&self.workspace) {
             loose.before_agent()?;
         }
+        self.pass_edge(run, Edge::Start)?;
         let launcher = Launcher::new(&self.workspace, &self.cutoff);
-        let (mut seen, mut finished) =
-            engage(launcher, &mut self.recorder, self.session, &engagement)?;
-        if let Some(loose) = &loose {
+        let outcome = engage(launcher, &mut self.recorder, self.session, &engagement);
+        self.pass_edge(run, Edge::End)?;
+        let (mut seen, mut finished) = outcome?;
+        if let Some(loose) = LooseFiles::of(&self.workspace) {
             finished.ignored = loose
                 .after_agent()?
                 .into_iter()

@@ -10,7 +10,7 @@ use super::{RunCommand, RunHandle, check_words};
 use crate::Result;
 use crate::gate::{self, StatusLook, Tree};
 use crate::recorder::unless_refused;
-use crate::snapshot::Snapshots;
+use crate::snapshot::{Snapshots, cross_check_base};
 use crate::worktree::{self, Contents, Site};
 
 impl RunCommand {
@@ -50,13 +50,12 @@ impl RunHandle {
                 let pin = start.inherit(&self.workspace, &mut self.recorder)?.pin;
                 let request = self.keep_for_agent("request", &request)?;
                 let tree = Tree::read(self.workspace.root(), &look.status);
+                let settings = &run.terms.settings;
+                let snapshots = Snapshots::beside(&self.workspace.store);
+                let taken = snapshots.take(self.workspace.root(), settings, &tree, &|_, _| {});
+                let list = taken.ok().map(|taken| taken.name);
                 Body::Submitted(Submitted {
-                    snapshot: Snapshots::take(
-                        &self.workspace,
-                        &run.terms.settings,
-                        &look.status,
-                        &tree,
-                    ),
+                    snapshot: cross_check_base(&self.workspace, settings, &tree, list),
                     actor,
                     request,
                     pin: Fact::new(pin),

@@ -70,7 +70,7 @@ fn checkout_busy() -> Error {
 }
 
 /// Two agents in one checkout would each be gated on the other's work.
-pub(super) fn claim_checkout(workspace: &Workspace, session: SessionId) -> Result<Claim> {
+pub(crate) fn claim_checkout(workspace: &Workspace, session: SessionId) -> Result<Claim> {
     let claim = workspace
         .try_claim(&checkout_claim(workspace))?
         .ok_or_else(checkout_busy)?;

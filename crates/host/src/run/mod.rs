@@ -24,7 +24,7 @@ pub(crate) use agent::engage;
 pub use agent::{SESSION_VARIABLE, internal_is_gated_by_run};
 pub(crate) use choose::{agents_found, choose_agent};
 pub(crate) use commit::CommitOptions;
-pub(crate) use handle::{RunContext, RunHandle};
+pub(crate) use handle::{RunContext, RunHandle, claim_checkout};
 use lanelog_events::{Answer, Approval, Envelope, LaneId, RunUsage, SessionId, Stage, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;

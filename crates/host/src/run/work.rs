@@ -10,7 +10,7 @@ use lanelog_engine::internal::{
 use lanelog_engine::run::Run;
 use lanelog_events::store::{BlobKind, if_present};
 use lanelog_events::{
-    Artifact, Body, ChangedFile, Closure, Content, Fact, Oid, RepoPath, Scope, Settled, Task,
+    Artifact, Body, ChangedFile, Closure, Content, Edge, Fact, Oid, RepoPath, Scope, Settled, Task,
     decode, encode,
 };
 use lanelog_system::files::{scratch, write_whole};
@@ -20,6 +20,7 @@ use crate::gate::{self, GateHandle, StatusLook, Survey};
 use crate::launcher::Launcher;
 use crate::output::{Output, clipped};
 use crate::prepared;
+use crate::work::EdgeHandle;
 use crate::workspace::Workspace;
 use crate::worktree::{self, Site, copies, recorded_path};
 use crate::{Error, ErrorCode, Result};
@@ -88,6 +89,8 @@ impl RunHandle {
         }
         let mut survey = self.survey(run)?;
         survey.change.ignored_judges = gate::ignored_judges(&self.workspace, &run.terms.settings)?;
+        let edges = EdgeHandle::new(&self.workspace, &run.terms.settings, &mut self.recorder)?;
+        let is_as_the_agent_left_it = edges.is_unchanged(&survey.tree);
         if let Some(note) = self.note_before_checks() {
             write_whole(
                 &note,
@@ -98,6 +101,18 @@ impl RunHandle {
         let launcher = Launcher::new(&self.workspace, &self.cutoff);
         let mut gate = GateHandle::new(launcher, &self.warm, &mut self.recorder);
         gate.answer(self.session, Vec::new(), &mut survey)?;
+        if survey.tree.digest() != survey.change.tree && is_as_the_agent_left_it {
+            self.tidy_after_checks(run)?;
+            self.pass_edge(run, Edge::Checked)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn pass_edge(&mut self, run: &Run, edge: Edge) -> Result<()> {
+        let edges = EdgeHandle::new(&self.workspace, &run.terms.settings, &mut self.recorder)?;
+        if let Some(observed) = edges.look(edge) {
+            self.commit(Body::WorkObserved(observed))?;
+        }
         Ok(())
     }
 

@@ -94,30 +94,54 @@ fn is_own_store(repo: &Repo, store: &Path) -> bool {
 
 impl Workspace {
     pub fn open(options: Options) -> Result<Self> {
-        let directory = options.directory;
-        let discovery = Repo::start_discovery(&directory)?;
-        let identity = git::start_identity(&directory)?;
-        let repo = Repo::discovered(&directory, discovery)?;
-        let store = Store::at(options.store.unwrap_or(repo.own_store()));
+        let directory = &options.directory;
+        let discovery = Repo::start_discovery(directory)?;
+        let identity = git::start_identity(directory)?;
+        let repo = Repo::discovered(directory, discovery)?;
+        Self::in_repo(repo, identity.identity(), &options)
+    }
+
+    /// The workspace of a folder whose store is there already, found without git. So its actor has no
+    /// identity, until [`Self::identified`].
+    pub fn on_record(options: &Options) -> Option<Self> {
+        let repo = Repo::nearest(&options.directory)?;
+        let store = options.store.clone().unwrap_or(repo.own_store());
+        store
+            .join("key")
+            .exists()
+            .then(|| Self::in_repo(repo, None, options).ok())?
+    }
+
+    pub fn identified(mut self) -> Self {
+        if self.actor.identity.is_none() {
+            self.actor.identity = git::start_identity(&self.directory)
+                .ok()
+                .and_then(git::Running::identity);
+        }
+        self
+    }
+
+    fn in_repo(repo: Repo, identity: Option<String>, options: &Options) -> Result<Self> {
+        let store = Store::at(options.store.clone().unwrap_or(repo.own_store()));
         let worktree = repo.worktree_id(is_own_store(&repo, store.root()));
         let key = store.key()?;
         let actor = Actor {
             kind: options.actor.map_or_else(actor_kind, Ok)?,
-            identity: identity.identity(),
+            identity,
             terminal: std::io::stdin().is_terminal() || std::io::stderr().is_terminal(),
         };
         Ok(Self {
             repo,
-            directory,
+            directory: options.directory.clone(),
             store,
             redactor: Redactor::new(key.clone()),
             key,
             worktree,
             actor,
-            keeper: options.keeper,
+            keeper: options.keeper.clone(),
             own: None,
             allies: Vec::new(),
-            named_policy_file: options.policy,
+            named_policy_file: options.policy.clone(),
         })
     }
 

@@ -11,6 +11,7 @@ pub(crate) mod notices;
 mod plan_states;
 pub(crate) mod plans;
 pub(crate) mod sessions;
+pub(crate) mod turns;
 pub(crate) mod usage;
 
 use lanelog_events::{Event, EventType};
@@ -44,6 +45,7 @@ pub const VIEWS: &[&View] = &[
     &usage::USAGE,
     &lanes::LANES,
     &plans::PLANS,
+    &turns::TURNS,
 ];
 
 impl View {

@@ -1,6 +1,6 @@
 //! The view of what agents have used, by day, agent and model.
 
-use lanelog_events::{Body, Event, EventType, Usd};
+use lanelog_events::{Body, Event, EventType, Usage, Usd};
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 
@@ -18,7 +18,7 @@ pub const USAGE: View = View {
             cached_input_tokens INTEGER, cache_write_tokens INTEGER, output_tokens INTEGER,
             cost_usd REAL, PRIMARY KEY (day, agent, model)
         )",
-    types: &[EventType::ModelCallFinished],
+    types: &[EventType::ModelCallFinished, EventType::TranscriptRead],
     reads_facts: false,
     fold: || Box::new(EachEvent(fold)),
     check: check::<UsageRow>,
@@ -38,13 +38,38 @@ impl Row for UsageRow {
 }
 
 fn fold(connection: &Connection, event: &Event) -> rusqlite::Result<()> {
-    let Body::ModelCallFinished(call) = &event.body else {
-        return Ok(());
-    };
+    match &event.body {
+        Body::ModelCallFinished(call) => add(
+            connection,
+            event,
+            &call.agent,
+            call.model.as_deref(),
+            1,
+            call.usage,
+        ),
+        Body::TranscriptRead(read) => read.costs.iter().try_for_each(|(model, cost)| {
+            let usage = Usage {
+                cost_usd: Some(*cost),
+                ..Usage::default()
+            };
+            add(connection, event, &read.agent, Some(model), 0, usage)
+        }),
+        _ => Ok(()),
+    }
+}
+
+fn add(
+    connection: &Connection,
+    event: &Event,
+    agent: &str,
+    model: Option<&str>,
+    calls: u32,
+    usage: Usage,
+) -> rusqlite::Result<()> {
     // A sum that overflows would become a fraction; the cast stops it at the largest integer.
-    let add = "INSERT INTO usage VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8)
+    let add = "INSERT INTO usage VALUES (?1, ?2, ?3, ?9, ?4, ?5, ?6, ?7, ?8)
         ON CONFLICT DO UPDATE SET
-            calls = calls + 1,
+            calls = calls + ?9,
             input_tokens = CAST(input_tokens + ?4 AS INTEGER),
             cached_input_tokens = CAST(cached_input_tokens + ?5 AS INTEGER),
             cache_write_tokens = CAST(cache_write_tokens + ?6 AS INTEGER),
@@ -52,13 +77,14 @@ fn fold(connection: &Connection, event: &Event) -> rusqlite::Result<()> {
             cost_usd = coalesce(round(cost_usd + ?8, 6), cost_usd, ?8)";
     let row = params![
         format!("{:.10}", event.at.to_string()),
-        call.agent,
-        call.model.as_deref().unwrap_or("unknown"),
-        capped(call.usage.input_tokens),
-        capped(call.usage.cached_input_tokens),
-        capped(call.usage.cache_write_tokens),
-        capped(call.usage.output_tokens),
-        call.usage.cost_usd.map(Usd::dollars),
+        agent,
+        model.unwrap_or("unknown"),
+        capped(usage.input_tokens),
+        capped(usage.cached_input_tokens),
+        capped(usage.cache_write_tokens),
+        capped(usage.output_tokens),
+        usage.cost_usd.map(Usd::dollars),
+        calls,
     ];
     execute(connection, add, row)
 }

@@ -9,12 +9,15 @@ mod hidden;
 mod history;
 mod landed;
 mod loose;
+mod moves;
+mod nearest;
 mod objects;
 mod other_worktrees;
 mod own_commits;
 mod patch;
 mod reflog;
 mod saved;
+mod scratch_files;
 mod status;
 mod worktrees;
 
@@ -26,8 +29,10 @@ use std::process::{Child, Command, Output, Stdio};
 
 pub use history::{Commit, Delta};
 use lanelog_events::{Digest, Oid, RepoPath, WorktreeId, text};
+pub use moves::Moves;
 pub use objects::{Objects, read_blob};
 pub use own_commits::OwnCommits;
+pub use scratch_files::ScratchTree;
 pub use status::{Blob, Mode, PendingStatus, Status, StatusEntry};
 
 use crate::{Error, ErrorKind, Result};
@@ -290,6 +295,29 @@ impl Repo {
 
     /// Every file of a commit.
     pub fn blobs(&self, commit: &Oid) -> Result<Vec<(RepoPath, Blob)>> {
+        self.listed_blobs(commit, None)
+    }
+
+    /// One file of a commit.
+    pub fn blob_at(&self, commit: &Oid, path: &RepoPath) -> Result<Option<Blob>> {
+        let mut listed = self.listed_blobs(commit, Some(path))?.into_iter();
+        Ok(listed
+            .find(|(found, _)| found == path)
+            .map(|(_, blob)| blob))
+    }
+
+    fn listed_blobs(&self, commit: &Oid, only: Option<&RepoPath>) -> Result<Vec<(RepoPath, Blob)>> {
+        let mut command = self.command();
+        command.args([
+            "--literal-pathspecs",
+            "ls-tree",
+            "-r",
+            "-z",
+            commit.as_str(),
+            "--",
+        ]);
+        command.args(only.map(crate::files::native));
+
         let entry = |record: &[u8]| {
             let (facts, path) = record.split_at(memchr::memchr(b'\t', record)?);
             let facts = Vec::from_iter(facts.split(|byte| *byte == b' '));
@@ -298,11 +326,8 @@ impl Repo {
                 Blob::parse(facts.first()?, facts.last()?)?,
             ))
         };
-        Ok(
-            fields(&self.run(&["ls-tree", "-r", "-z", commit.as_str()])?)
-                .filter_map(entry)
-                .collect(),
-        )
+        let listing = Running::start(&mut command)?.finish()?;
+        Ok(fields(&listing).filter_map(entry).collect())
     }
 
     /// Every file of the index.

@@ -95,6 +95,10 @@ pub fn read_blob(objects: &mut Objects, blob: &Blob) -> Result<OnDisk> {
     }
     Ok(match objects.read(blob.oid.as_str().as_bytes())? {
         OnDisk::File { bytes, .. } if blob.mode == Mode::Symlink => OnDisk::Symlink(bytes),
+        OnDisk::File { bytes, .. } => OnDisk::File {
+            bytes,
+            executable: blob.is_executable,
+        },
         OnDisk::Missing => OnDisk::Unreadable("git does not have its content".to_owned()),
         found => found,
     })
@@ -112,7 +116,9 @@ impl Repo {
             .arg(native(path))
             .arg(blob.oid.as_str());
         let bytes = Running::start(&mut command)?.finish()?;
-        let executable = bytes.starts_with(b"#!");
-        Ok(OnDisk::File { bytes, executable })
+        Ok(OnDisk::File {
+            bytes,
+            executable: blob.is_executable,
+        })
     }
 }

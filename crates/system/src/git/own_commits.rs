@@ -51,6 +51,14 @@ impl Repo {
         })
     }
 
+    /// Whether a commit is older than a pin.
+    pub fn was_there(&self, commit: &Oid, refs: &PinnedRefs) -> bool {
+        let listed = self.log(&["-n1", commit.as_str()]).unwrap_or_default();
+        listed.first().is_some_and(|commit| {
+            commit.committed < refs.second || refs.recent.contains(&commit.authorship)
+        })
+    }
+
     /// Wherever a commit can be left, besides `HEAD` and the stash.
     fn tips(&self) -> Vec<String> {
         let mut tips = ["--branches", "--tags", "--remotes"]
@@ -232,7 +240,7 @@ impl Repo {
 
     /// A stash is a commit of the working files. Its parents after the first hold the index and
     /// the untracked files.
-    fn parts_of(&self, stashes: &[Oid]) -> Result<Vec<Oid>> {
+    pub(super) fn parts_of(&self, stashes: &[Oid]) -> Result<Vec<Oid>> {
         if stashes.is_empty() {
             return Ok(Vec::new());
         }

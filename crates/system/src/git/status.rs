@@ -92,11 +92,13 @@ pub enum Mode {
 pub struct Blob {
     pub oid: Oid,
     pub mode: Mode,
+    pub is_executable: bool,
 }
 
 impl Blob {
     /// `None` for the mode that stands for "no file".
     pub(super) fn parse(mode: &[u8], oid: &[u8]) -> Option<Self> {
+        let is_executable = mode == b"100755";
         let mode = match mode {
             b"000000" => return None,
             b"120000" => Mode::Symlink,
@@ -106,6 +108,7 @@ impl Blob {
         Some(Self {
             oid: Oid::new(&String::from_utf8_lossy(oid)),
             mode,
+            is_executable,
         })
     }
 }

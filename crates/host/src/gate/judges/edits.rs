@@ -39,7 +39,7 @@ impl<'a> Edits<'a> {
         let mut edits = Self {
             workspace,
             survey,
-            snapshots: Snapshots::of(workspace),
+            snapshots: Snapshots::beside(&workspace.store),
             before: BTreeMap::new(),
         };
         let began_at = request
@@ -122,7 +122,7 @@ impl<'a> Edits<'a> {
                 "the snapshot of the files as they were is gone",
             )
         };
-        for (path, file) in self.snapshots.list(snapshot).ok_or_else(gone)? {
+        for (path, file) in self.snapshots.list(snapshot.list).ok_or_else(gone)? {
             if dirty.get(&path) == Some(&file.fingerprint) {
                 self.before.remove(&path);
             } else {
@@ -152,7 +152,7 @@ impl<'a> Edits<'a> {
             None => self.after(path),
             Some(Before::Absent) => OnDisk::Missing,
             Some(Before::Committed(blob)) => self.workspace.repo.checked_out(path, blob)?,
-            Some(Before::Uncommitted(file)) => self.snapshots.read(*file),
+            Some(Before::Uncommitted(file)) => self.snapshots.read(file),
             Some(Before::Unknown) => {
                 OnDisk::Unreadable("no snapshot has it as it was before".to_owned())
             }

@@ -1,0 +1,43 @@
+//! Each turn's work. None of this is promised.
+
+use lanelog_events::{RepoPath, SessionId};
+
+use crate::launcher::Launcher;
+use crate::snapshot::{SnapshotHoldings, Snapshots};
+use crate::work::{self, Blame, Turns, UndoHandle, UndoOptions, UndoPlan, WorkDiff};
+use crate::{Host, Result};
+
+impl Host {
+    fn undo_handle(&mut self) -> UndoHandle<'_> {
+        UndoHandle {
+            launcher: Launcher::new(&self.workspace, &self.cutoff),
+            recorder: &mut self.recorder,
+        }
+    }
+
+    pub(crate) fn plan_undo(&mut self, options: &UndoOptions) -> Result<UndoPlan> {
+        self.undo_handle().plan(options)
+    }
+
+    pub(crate) fn undo(&mut self, plan: &UndoPlan) -> Result<SessionId> {
+        self.undo_handle().carry_out(plan)
+    }
+
+    pub(crate) fn work_diff(&mut self, turns: Turns) -> Result<WorkDiff> {
+        work::diff(&self.workspace, &mut self.recorder, turns)
+    }
+
+    pub(crate) fn blame(&mut self, path: &RepoPath) -> Result<Blame> {
+        work::blame(&self.workspace, &mut self.recorder, path)
+    }
+
+    #[doc(hidden)]
+    pub fn internal_snapshot_holdings(&self) -> SnapshotHoldings {
+        Snapshots::beside(&self.workspace.store).holdings()
+    }
+
+    pub(crate) fn remove_snapshots(&self) -> Result<()> {
+        lanelog_engine::internal::person_only(&self.workspace.actor, "remove the snapshots")?;
+        Snapshots::beside(&self.workspace.store).remove_all()
+    }
+}
