@@ -5,9 +5,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use lanelog_events::Digest;
-
 use crate::support::hooks::{prompt, stop};
+use crate::support::trees::Dice;
 use crate::support::*;
 
 const USUAL_HISTORIES: u32 = 200;
@@ -63,11 +62,8 @@ struct History {
 
 impl History {
     fn of(seed: u32) -> Self {
-        let mut draws = 0u32;
-        let mut below = |bound: usize| {
-            draws += 1;
-            Digest::of_value(&(seed, draws)).short() as usize % bound
-        };
+        let mut dice = Dice::new(seed);
+        let mut below = |bound: usize| dice.below(bound);
         let planted = [Planted::Secret, Planted::Secret, Planted::FailingFile][below(3)];
         let planting = match planted {
             Planted::Secret => format!("echo 'key = \"{}\"' >> $f", token(seed + 10)),
@@ -205,4 +201,17 @@ fn the_gate_agrees_with_an_oracle_that_reads_everything() {
         histories < USUAL_HISTORIES || outcomes.len() == 4,
         "a kind of outcome is missing"
     );
+}
+
+#[test]
+fn a_failing_commit_is_checked_where_a_new_worktree_has_it() {
+    let template = template();
+    for seed in [102_075, 104_847, 107_465] {
+        let outcome = judge(&template.outside(""), seed);
+        assert_eq!(
+            outcome,
+            Outcome::RightlyBlocked(Planted::FailingFile),
+            "{seed}"
+        );
+    }
 }

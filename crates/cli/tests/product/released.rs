@@ -172,6 +172,27 @@ fn a_conversation_is_still_held_to_its_failed_check() {
     repo.assert_continued(1);
 }
 
+#[test]
+fn the_first_snapshot_after_an_upgrade_is_announced_once() {
+    let repo = Released::open("conversation");
+    let reply = repo.hook("claude", "UserPromptSubmit", json!({ "prompt": "Again" }));
+    for words in [
+        "snapshot",
+        "14 days",
+        "record.snapshots = false",
+        "gc --snapshots",
+    ] {
+        hooks::has(&reply, "/systemMessage", words);
+    }
+    let reply = repo.hook(
+        "claude",
+        "UserPromptSubmit",
+        json!({ "prompt": "And again" }),
+    );
+    assert_eq!(reply["systemMessage"], Value::Null);
+    repo.assert_continued(1);
+}
+
 /// Notes each field that names a fact beside the log. A fact that is not loaded shows so in JSON.
 fn find_facts(place: &str, value: &Value, places: &mut BTreeSet<String>) {
     let Value::Object(fields) = value else {

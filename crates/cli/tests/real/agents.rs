@@ -91,6 +91,24 @@ fn prompt(repo: &Repo, agent: &str, resumes: bool, steps: Vec<Step>) -> (Run, Ve
     (run, model.requests.lock().unwrap().clone())
 }
 
+/// `stats` must give what the model has served in turns of so many calls.
+#[track_caller]
+fn assert_has_used(repo: &Repo, calls: &[u64]) {
+    let served: u64 = calls.iter().flat_map(|calls| 1..=*calls).sum();
+    let total = &repo.json("stats")["total"];
+    let counted = [
+        "turns",
+        "input_tokens",
+        "cached_input_tokens",
+        "output_tokens",
+    ]
+    .map(|name| &total[name]);
+    assert_eq!(
+        json!(counted),
+        json!([calls.len(), 100 * served, 1000 * served, 10 * served])
+    );
+}
+
 fn is_gated(agent: &str) {
     let repo = Repo::new();
     leave_the_network(&repo);
@@ -135,6 +153,12 @@ fn is_gated(agent: &str) {
         .says("pass")
         .omits("Turn 2");
     repo.ok("doctor").says("last fired");
+    assert_has_used(&repo, &[5]);
+    let line = &repo.list("blame deploy.py")[0];
+    assert!(
+        line["agent"] == agent && line["model"].is_string(),
+        "{line}"
+    );
 
     // An agent that never mends it is let go, and an advisory reaches it with its next prompt.
     let (run, requests) = prompt(
@@ -160,6 +184,11 @@ fn is_gated(agent: &str) {
     );
     assert!(prompt(&repo, agent, true, vec![Step::Say("Yes.")]).1[0].contains("old.py:1 tidy"));
     repo.assert_store_lacks(&token(1));
+    assert_has_used(&repo, &[5, 5, 1, 1]);
+    assert_eq!(
+        repo.json("stats")["total"]["cost_usd"].is_number(),
+        agent == "claude"
+    );
 }
 
 #[test]

@@ -43,3 +43,10 @@ pub fn tells_the_person(reply: Value, words: &str) {
     assert_eq!(reply["decision"], Value::Null, "{reply:#}");
     has(&reply, "/systemMessage", words);
 }
+
+/// A whole turn, in which the agent runs this script. Returns the reply to its stop.
+pub fn turn(repo: &Repo, script: &str) -> Value {
+    prompt(repo, "Work");
+    repo.sh(script);
+    stop(repo)
+}

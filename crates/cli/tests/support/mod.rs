@@ -10,6 +10,7 @@ pub mod limits;
 pub mod providers;
 pub mod reports;
 pub mod runs;
+pub mod trees;
 mod views;
 
 use std::io::Write;
