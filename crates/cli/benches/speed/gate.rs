@@ -63,7 +63,7 @@ pub fn workspace(sources: &Repo, copies: usize) -> Repo {
     repo
 }
 
-fn edit(repo: &Repo) {
+pub fn edit(repo: &Repo) {
     for path in repo.read("../edited").lines() {
         writeln!(
             File::options()

@@ -13,6 +13,7 @@ mod projects;
 mod secrets;
 mod store;
 mod timing;
+mod turns;
 
 use std::cell::LazyCell;
 
@@ -20,10 +21,12 @@ fn main() {
     let sources = LazyCell::new(gate::dependencies);
     let history = LazyCell::new(history::History::record);
     let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
-    let sections: [(&str, &dyn Fn()); 14] = [
+    let sections: [(&str, &dyn Fn()); 16] = [
         ("turn", &|| {
             gate::turn(&workspace, "5,000 files, five changed", 200)
         }),
+        ("hooks", &|| turns::hooks(&workspace)),
+        ("blame", &turns::blame),
         ("large", &|| {
             gate::turn(
                 &gate::workspace(&sources, 10),
