@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::ops::Range;
 
 /// Control characters, and the invisible ones that reorder or hide text.
 fn is_active(character: char) -> bool {
@@ -74,23 +75,38 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 
 /// Drops terminal escape sequences and active characters, but keeps lines and tabs.
 pub fn plain(text: &str) -> String {
-    let mut kept = String::with_capacity(text.len());
+    plain_stretches(text)
+        .into_iter()
+        .map(|kept| &text[kept])
+        .collect()
+}
+
+/// The places of what [`plain`] keeps.
+#[doc(hidden)]
+pub fn plain_stretches(text: &str) -> Vec<Range<usize>> {
+    let mut kept = Vec::new();
+    let mut start = 0;
     let mut characters = text.chars();
     while let Some(character) = characters.next() {
-        match character {
-            '\x1b' => {
-                match characters.next() {
-                    Some('[') => characters.find(|c| ('@'..='~').contains(c) || *c == '\n'),
-                    Some(']') => characters.find(|c| matches!(c, '\x07' | '\\' | '\n')),
-                    Some('(' | ')') => characters.next(),
-                    _ => None,
-                };
-            }
-            '\n' | '\t' => kept.push(character),
-            _ if is_active(character) => {}
-            _ => kept.push(character),
+        if matches!(character, '\n' | '\t') || !is_active(character) {
+            continue;
         }
+        let end = text.len() - characters.as_str().len() - character.len_utf8();
+        kept.extend((start < end).then_some(start..end));
+        let opening = match character {
+            '\x1b' => characters.next(),
+            '\u{9b}' => Some('['),
+            _ => None,
+        };
+        match opening {
+            Some('[') => characters.find(|c| ('@'..='~').contains(c) || *c == '\n'),
+            Some(']') => characters.find(|c| matches!(c, '\x07' | '\\' | '\n')),
+            Some('(' | ')') => characters.next(),
+            _ => None,
+        };
+        start = text.len() - characters.as_str().len();
     }
+    kept.extend((start < text.len()).then_some(start..text.len()));
     kept
 }
 

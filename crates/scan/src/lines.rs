@@ -28,6 +28,13 @@ pub fn unmarked(bytes: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
+/// Each way in which a file can be read. Text of another encoding may follow what its mark announces.
+pub fn readings(bytes: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
+    let announced = unmarked(bytes);
+    let as_it_is = matches!(announced, Cow::Owned(_)).then_some(bytes.into());
+    std::iter::once(announced).chain(as_it_is)
+}
+
 /// It is measured first, since a decoder would otherwise reserve three times what most text needs.
 fn from_utf16(bytes: &[u8]) -> Vec<u8> {
     let decode_to = |target: &mut dyn io::Write| {

@@ -40,21 +40,52 @@ pub struct Match {
     pub extent: Range<usize>,
     /// The text by which it is known again. Only a private key has several pieces.
     pub pieces: Vec<Range<usize>>,
+    pub evidence: Evidence,
+    /// What the pieces spell out, where they are encoded.
+    pub decoded: Vec<Vec<u8>>,
+}
+
+/// How sure a source is. Only a secret's is ever less than strong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// It advises, and among tests and documents it says nothing.
+    Weak,
+    /// It blocks, and among tests and documents it advises.
+    Likely,
+    Strong,
 }
 
 impl Match {
     pub fn single(rule: Rule, value: Range<usize>) -> Self {
+        Self::of_pieces(rule, value.clone(), vec![value])
+    }
+
+    pub fn of_pieces(rule: Rule, extent: Range<usize>, pieces: Vec<Range<usize>>) -> Self {
         Self {
             rule,
-            extent: value.clone(),
-            pieces: vec![value],
+            extent,
+            pieces,
+            evidence: Evidence::Strong,
+            decoded: Vec::new(),
         }
     }
 
-    /// The same for one value, however it is wrapped or quoted.
+    pub fn with(self, evidence: Evidence) -> Self {
+        Self { evidence, ..self }
+    }
+
+    /// Each form in which it may turn up again.
+    pub fn forms<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let pieces = self.pieces.iter().map(|piece| &bytes[piece.clone()]);
+        pieces.chain(self.decoded.iter().map(Vec::as_slice))
+    }
+
+    /// The same for one value, however it is wrapped or quoted, and in UTF-16 too.
     pub fn value_digest(&self, bytes: &[u8]) -> Digest {
         let pieces = self.pieces.iter().map(|piece| &bytes[piece.clone()]);
-        Digest::of(&pieces.collect::<Vec<_>>().concat())
+        let mut value = pieces.collect::<Vec<_>>().concat();
+        value.retain(|byte| *byte != 0);
+        Digest::of(&value)
     }
 }
 

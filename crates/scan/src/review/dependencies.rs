@@ -114,11 +114,7 @@ pub(super) fn search(path: &RepoPath, bytes: &[u8]) -> Vec<Match> {
         .first()
         .filter(|_| !path.file_name().ends_with(".txt"))
     {
-        found.push(Match {
-            rule: DEMANDS,
-            extent: first.clone(),
-            pieces,
-        });
+        found.push(Match::of_pieces(DEMANDS, first.clone(), pieces));
     }
     found
 }

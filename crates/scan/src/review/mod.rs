@@ -194,20 +194,12 @@ fn search(path: &RepoPath, bytes: &[u8]) -> Vec<Match> {
         return Vec::new();
     }
     if bytes.len() > LARGEST_FILE {
-        return vec![Match {
-            rule: LARGE,
-            extent: 0..1,
-            pieces: Vec::new(),
-        }];
+        return vec![Match::of_pieces(LARGE, 0..1, Vec::new())];
     }
     let mut found = dependencies::search(path, bytes);
     let openings = memchr::memmem::find_iter(bytes, b"<<<<<<< ")
         .filter(|start| *start == 0 || bytes[start - 1] == b'\n');
-    found.extend(openings.map(|start| Match {
-        rule: CONFLICT,
-        extent: start..start + 7,
-        pieces: Vec::new(),
-    }));
+    found.extend(openings.map(|start| Match::of_pieces(CONFLICT, start..start + 7, Vec::new())));
     let ending = path.file_name().rsplit('.').next().unwrap_or_default();
     let applies = |endings: &str| endings.split(' ').any(|known| known == ending);
     if MARKERS.iter().any(|(_, endings, _)| applies(endings)) {

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use super::{Match, Rule, contains, realism, run_end, run_start};
 
-pub const KEYWORD: &str = "private key";
+pub const KEYWORD: &str = "PRIVATE KEY";
 pub const RULE: Rule = Rule {
     id: "private-key",
     title: "Private key",
 };
 
 const LONGEST: usize = 16 << 10;
+/// Armour has lines of 64 characters or a few more, but for the last.
+const FULL_LINE: usize = 60;
 
 fn is_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)
@@ -49,6 +51,12 @@ pub fn find(bytes: &[u8], keyword: Range<usize>) -> Option<Match> {
         at = piece.end;
         pieces.push(piece);
     }
+    if pieces.len() < 2
+        && let Some((lines, end)) =
+            behind_prefixes(bytes, label_end).filter(|(lines, _)| lines.len() > pieces.len())
+    {
+        (pieces, at) = (lines, end);
+    }
     let body: Vec<u8> = pieces
         .iter()
         .flat_map(|piece| &bytes[piece.clone()])
@@ -63,9 +71,8 @@ pub fn find(bytes: &[u8], keyword: Range<usize>) -> Option<Match> {
         pieces.last()?.end
     };
     Some(Match {
-        rule: RULE,
-        extent: start - 5..end,
         pieces,
+        ..Match::single(RULE, start - 5..end)
     })
 }
 
@@ -81,4 +88,38 @@ fn skip_gap(bytes: &[u8], mut at: usize) -> usize {
         };
     }
     at
+}
+
+/// The lines of a key in a log, where each has a prefix of its own, and the end of the last.
+fn behind_prefixes(bytes: &[u8], armour_end: usize) -> Option<(Vec<Range<usize>>, usize)> {
+    let mut pieces: Vec<Range<usize>> = Vec::new();
+    let mut start = armour_end + memchr::memchr(b'\n', &bytes[armour_end..])? + 1;
+    while start < bytes.len() && pieces.last().is_none_or(|last| last.len() >= FULL_LINE) {
+        let line_end = run_end(bytes, start, LONGEST, |byte| byte != b'\n');
+        // The longest run, since a log may also put something behind the line.
+        let mut offset = start;
+        let mut longest = start..start;
+        for part in bytes[start..line_end].split(|byte| !is_base64(*byte)) {
+            if part.len() >= longest.len() {
+                longest = offset..offset + part.len();
+            }
+            offset += part.len() + 1;
+        }
+        if contains(&bytes[start..line_end], "-----")
+            || pieces.is_empty() && longest.len() < FULL_LINE
+        {
+            break;
+        }
+        // A short last line stands where the others do.
+        if longest.len() < FULL_LINE {
+            let column = super::line_before(bytes, pieces.last()?.start, LONGEST).len();
+            let from = line_end.min(start + column);
+            longest = from..run_end(bytes, from, FULL_LINE, is_base64);
+        }
+        pieces.push(longest);
+        start = line_end + 1;
+    }
+    pieces.retain(|piece| !piece.is_empty());
+    let end = pieces.last()?.end;
+    Some((pieces, end))
 }

@@ -1,6 +1,6 @@
 //! Tells a value that somebody was issued from one that somebody typed as an example.
 
-use super::contains;
+use super::{Evidence, contains};
 
 /// Parts of keys that vendors and standards print in their own documents.
 const DOCUMENTED: &[&str] = &[
@@ -18,6 +18,7 @@ const DOCUMENTED: &[&str] = &[
     "zdWIiOiIxMjM0NTY3ODkw",
     "pc3MiOiJzdXBhYmFzZS1kZW1v",
     "pc3MiOiJqb2Ui",
+    "open sesame",
 ];
 
 /// Words that chance puts into a random value too seldom to matter.
@@ -108,71 +109,195 @@ pub fn is_real_token(body: &[u8]) -> bool {
 
 /// A reference to a secret, or a hash of one, or something else that is safe to publish.
 fn is_reference(value: &[u8]) -> bool {
-    const STARTS: &[&str] = &[
-        "$",
-        "%",
-        "<",
-        "{",
-        "[",
-        "(",
-        "@",
-        "#{",
-        "./",
-        "../",
-        "~/",
-        "0x",
-        "arn:",
-        "vault:",
-        "ENC[",
-        "ENC(",
-        "sha1",
-        "sha256",
-        "sha384",
-        "sha512",
-        "md5",
-        "pbkdf2",
-        "pk_",
-        "pk.",
-        "phc_",
-        "sb_publishable_",
-        "ssh-",
-        "encrypted:",
-    ];
-    const PARTS: &[&str] = &["${", "{{", "$(", "://", "::", "()", "%s", "\\"];
-    STARTS
+    const STARTS: &str = "./ ../ ~/ // 0x arn: vault: ENC[ ENC( sha1 sha256 sha384 sha512 md5 pbkdf2 pk_ pk. phc_ \
+                          sb_publishable_ ssh- encrypted: $2a$ $2b$ $2y$ $1$ $5$ $6$ $apr1$ $argon2 {SHA {SSHA {bcrypt} 6L";
+    let is_enclosed = matches!(
+        value,
+        [b'<', .., b'>']
+            | [b'{', .., b'}']
+            | [b'[', .., b']']
+            | [b'%', .., b'%']
+            | [b'_', b'_', .., b'_']
+    );
+    let is_expression = ["${", "{{", "#{", "$(", "::", "()", "%s", "%("]
         .iter()
-        .any(|start| value.starts_with(start.as_bytes()))
-        || PARTS.iter().any(|part| contains(value, part))
+        .any(|part| contains(value, part))
+        || matches!(value[0], b'$' | b'%' | b'@' | b'(' | b'<' | b'{' | b'[');
+    STARTS.split(' ').any(|start| value.starts_with(start.as_bytes()))
+        || contains(value, "://")
+        || value.contains(&b'\\')
+// What is mostly escapes tests an encoder.
+|| value.windows(3).filter(|three| three[0] == b'%' && is_hex(&three[1..])).count() * 10 > value.len()
+        // Chance puts any of these signs into a long value.
+        || (is_enclosed || is_expression) && (value.len() < 24 || alternations(value) < 4 || contains(value, "${"))
+}
+
+/// How often letters and digits take turns.
+fn alternations(value: &[u8]) -> usize {
+    let mut letters = value
+        .iter()
+        .filter(|byte| byte.is_ascii_alphanumeric())
+        .map(u8::is_ascii_digit);
+    let first = letters.next().unwrap_or_default();
+    letters
+        .fold((first, 0), |(last, count), next| {
+            (next, count + usize::from(next != last))
+        })
+        .1
+}
+
+/// A quick look, which most names and paths do not pass, and nearly all tokens do.
+pub fn may_be_random(run: &[u8]) -> bool {
+    run.split(|byte| !byte.is_ascii_alphanumeric())
+        .filter(|part| part.len() >= 8)
+        .any(|part| {
+            let digits = part.iter().filter(|byte| byte.is_ascii_digit()).count();
+            let capitals = part.iter().filter(|byte| byte.is_ascii_uppercase()).count();
+            let small = part.len() - digits - capitals;
+            (1..part.len()).contains(&digits)
+                || capitals * 4 > part.len() && (small > 0 || capitals >= 16)
+                || part.len() >= 20 && capitals == 0
+        })
+}
+
+/// Words joined by punctuation, as in `process.env.API_KEY_2`, or a path.
+fn is_compound_name(value: &[u8]) -> bool {
+    let is_word = |part: &[u8]| {
+        let letters = part
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphabetic())
+            .count();
+        let (word, number) = part.split_at(letters);
+        number.iter().all(u8::is_ascii_digit)
+            && number.len() <= 4
+            && (classes(word) < 2 && word.len() < 16 || wordiness(word) >= 60)
+    };
+    let parts = Vec::from_iter(value.split(|byte| b"._-/:".contains(byte)));
+    let capitals = value
+        .iter()
+        .filter(|byte| byte.is_ascii_uppercase())
+        .count();
+    let is_member = value.iter().any(|byte| b"./".contains(byte))
+        && capitals * 4 <= value.len()
+        && value
+            .iter()
+            .all(|byte| byte.is_ascii_alphabetic() || b"./_-".contains(byte));
+    let is_file = parts.len() > 2
+        && value.contains(&b'/')
+        && parts
+            .iter()
+            .filter(|part| part.len() > 2 && wordiness(part) == 100)
+            .count()
+            > 1;
+    parts.len() > 1 && parts.iter().all(|part| is_word(part)) || is_file || is_member
+}
+
+/// A value without the words that a vendor puts in front, as in `live_` or `django-insecure-`.
+fn core(mut value: &[u8]) -> &[u8] {
+    while let Some(length) = value.iter().position(|byte| b"_-.:".contains(byte)) {
+        let (word, rest) = (&value[..length], &value[length + 1..]);
+        let is_label = word.iter().all(u8::is_ascii_lowercase)
+            && (word == b"test" || word == b"secret" || !is_stand_in(word));
+        if !is_label || rest.len() < 20 {
+            break;
+        }
+        value = rest;
+    }
+    value
+}
+
+pub fn is_stand_in(value: &[u8]) -> bool {
+    let lower = value.to_ascii_lowercase();
+    let mut words = STAND_INS
+        .iter()
+        .chain(&["passw", "p@ssw", "p4ssw", "secret", "example", "your"]);
+    words.any(|word| contains(&lower, word))
 }
 
 /// For a password where only a password can stand, such as in a real host's address.
 pub fn is_real_password(value: &[u8]) -> bool {
-    let lower = value.to_ascii_lowercase();
-    let is_stand_in = STAND_INS
-        .iter()
-        .chain(&["passw", "secret"])
-        .any(|word| contains(&lower, word));
     value.len() >= 7
         && value.is_ascii()
         && classes(value) >= 2
-        && !is_stand_in
+        && wordiness(value) < 90
+        && !is_stand_in(value)
         && !is_reference(value)
         && !is_placeholder(value)
-        && wordiness(value) < 90
+}
+
+/// For what stands where a password does. One that a person has thought up is weak evidence.
+pub fn of_password(value: &[u8]) -> Option<Evidence> {
+    if looks_random(value, 10) {
+        return Some(Evidence::Strong);
+    }
+    let has_sign = value.iter().any(|byte| b"!@#$%^&*?+".contains(byte));
+    let has_digit = value.iter().any(u8::is_ascii_digit);
+    let is_chosen = (has_digit || has_sign && classes(value) > 1)
+        && value.iter().all(u8::is_ascii_graphic)
+        && !value.iter().any(|byte| b"()[]{}<>".contains(byte));
+    let is_trivial = contains(value, "123") && value.len() < 10;
+    (is_chosen && !is_trivial && is_real_password(value) && !is_compound_name(value))
+        .then_some(Evidence::Weak)
+}
+
+pub fn is_hex(value: &[u8]) -> bool {
+    value
+        .iter()
+        .all(|byte| byte.is_ascii_hexdigit() || *byte == b'-')
 }
 
 /// For a value that only its name, such as `api_key`, marks out.
 pub fn looks_random(value: &[u8], shortest: usize) -> bool {
-    let is_hex = value
-        .iter()
-        .all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
+    if value.len() < shortest || is_reference(value) {
+        return false;
+    }
+    let value = core(value);
+    if is_hex(value) {
+        return value.len() >= shortest.max(20) && is_real_password(value);
+    }
     let has_digit = value.iter().any(u8::is_ascii_digit);
-    let is_long_enough = value.len() >= if is_hex { shortest.max(20) } else { shortest };
+    let most_words = if alternations(value) >= 4 { 80 } else { 55 };
     let is_name = value.iter().filter(|byte| b"_-./".contains(byte)).count() * 7 > value.len()
-        && classes(value) < 3;
-    is_long_enough
+        && classes(value) < 3
+        && alternations(value) < 6;
+    let is_mixed = has_digit || value.len() >= 20 || wordiness(value) < 35;
+    is_mixed
+        && wordiness(value) < most_words
+        && !is_name
+        && !is_compound_name(value)
         && is_real_password(value)
-        && (is_hex || (wordiness(value) < 55 && !is_name && (has_digit || value.len() >= 20)))
+}
+
+/// Plainly no name, path or version, even where little ties it to a secret's name.
+pub fn stands_out(value: &[u8]) -> bool {
+    let is_version = matches!(value, [b'v', b'0'..=b'9', b'.', ..]);
+    !is_version && (alternations(value) >= 3 || value.len() >= 16 && wordiness(value) < 35)
+}
+
+/// Too short to be sure of, but plainly no word.
+pub fn is_short_key(value: &[u8]) -> bool {
+    value.len() >= 12
+        && value.iter().all(u8::is_ascii_alphanumeric)
+        && alternations(value) >= 3
+        && is_real_password(value)
+}
+
+/// For a value from a file that is kept out of git, where a needless redaction costs little.
+pub fn may_be_private(value: &[u8], is_named_so: bool) -> bool {
+    let is_plain_word = value.iter().all(u8::is_ascii_lowercase) && value.len() < 12;
+    let is_address = contains(value, "://")
+        || value.starts_with(b"/")
+        || value.iter().all(|byte| b"0123456789.:".contains(byte));
+    if is_named_so {
+        value.len() >= 6 && !is_plain_word && !is_address
+    } else {
+        value.len() >= 8
+            && !is_address
+            && may_be_random(value)
+            && !is_compound_name(value)
+            && wordiness(value) < 60
+            || looks_random(value, 10)
+    }
 }
 
 /// How many of lower case, upper case and digits the value mixes.

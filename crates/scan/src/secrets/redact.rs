@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::{Arc, RwLock};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, RwLock};
 
 use lanelog_events::{Key, text};
 
+use super::remembered::Remembered;
 use super::{Material, scan};
 
 /// A shorter value would match ordinary words.
-const TAIL: usize = 6;
+pub(super) const TAIL: usize = 6;
 
 /// A set of values that can be found in text, and added to at any time.
 ///
@@ -27,6 +29,10 @@ fn pair_index(tail: &[u8; TAIL]) -> usize {
 }
 
 impl KnownValues {
+    pub fn has(&self, value: &[u8]) -> bool {
+        self.values.contains(value)
+    }
+
     pub fn add(&mut self, value: &[u8]) {
         let Some(tail) = value
             .last_chunk()
@@ -59,11 +65,14 @@ impl KnownValues {
     }
 }
 
-/// Replaces what the scanner matches, and every value that this process has learned to be a secret.
+/// Replaces what the scanner matches, and every value that this process or its store has learned to be
+/// a secret.
 #[derive(Clone)]
 pub struct Redactor {
     key: Key,
     known: Arc<RwLock<KnownValues>>,
+    /// The file of what earlier processes have learned. It is read when it is first needed.
+    memory: Option<Arc<(PathBuf, OnceLock<RwLock<Remembered>>)>>,
 }
 
 impl Redactor {
@@ -71,7 +80,21 @@ impl Redactor {
         Self {
             key,
             known: Arc::default(),
+            memory: None,
         }
+    }
+
+    /// From here on it keeps what it learns in this file, as digests, and knows what is there.
+    pub fn remembering_in(self, file: PathBuf) -> Self {
+        Self {
+            memory: Some(Arc::new((file, OnceLock::new()))),
+            ..self
+        }
+    }
+
+    fn remembered(&self) -> Option<&RwLock<Remembered>> {
+        let (file, loaded) = self.memory.as_deref()?;
+        Some(loaded.get_or_init(|| RwLock::new(Remembered::load(file, &self.key))))
     }
 
     /// Each line of a value is learned by itself, since output may wrap or indent them.
@@ -79,17 +102,32 @@ impl Redactor {
         let mut known = self.known.write().expect("no holder of the lock panics");
         let lines = value.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
         for line in lines.filter(|line| !line.starts_with(b"-----")) {
+            if !known.has(line)
+                && let Some(remembered) = self.remembered()
+            {
+                remembered
+                    .write()
+                    .expect("no holder of the lock panics")
+                    .add(line);
+            }
             known.add(line);
         }
     }
 
     /// Learns the secrets in a text, so that they are known later without their context.
     pub fn study(&self, bytes: &[u8]) {
-        for piece in scan(bytes, Material::Text)
-            .iter()
-            .flat_map(|found| &found.pieces)
-        {
-            self.learn(&bytes[piece.clone()]);
+        for found in scan(bytes, Material::Text) {
+            for form in found.forms(bytes) {
+                self.learn(form);
+            }
+        }
+    }
+
+    /// Learns from a file such as `.env` each value that may be private.
+    pub fn study_variables(&self, text: &str) {
+        self.study(text.as_bytes());
+        for value in super::variables::private_values(text) {
+            self.learn(value.as_bytes());
         }
     }
 
@@ -97,14 +135,34 @@ impl Redactor {
         format!("[redacted:{:.8}]", self.key.digest(value))
     }
 
-    /// The places to replace, in order and without overlaps.
-    fn places(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+    fn places_as_written(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         self.study(bytes);
-        let mut places = self
-            .known
+        let remembered = self
+            .remembered()
+            .and_then(|remembered| remembered.read().ok());
+        let recalled = remembered.map(|remembered| remembered.find(bytes));
+        for place in recalled.into_iter().flatten() {
+            self.learn(&bytes[place]);
+        }
+        self.known
             .read()
             .expect("no holder of the lock panics")
-            .find(bytes);
+            .find(bytes)
+    }
+
+    /// The places to replace, in order and without overlaps.
+    fn places(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        // A colour code or a control character inside a secret is dropped when the text is shown.
+        let shown = Shown::of(bytes);
+        let mut places = Vec::new();
+        if let Some(shown) = &shown {
+            places.extend(
+                self.places_as_written(&shown.bytes)
+                    .iter()
+                    .map(|place| shown.origin(place)),
+            );
+        }
+        places.extend(self.places_as_written(bytes));
         places.sort_by_key(|place| place.start);
         places.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;
@@ -156,6 +214,46 @@ impl Redactor {
             restored = restored.replace(&self.marker(value), &String::from_utf8_lossy(value));
         }
         (!restored.contains(OPENING)).then_some(restored)
+    }
+}
+
+/// Bytes as a person would be shown them.
+struct Shown {
+    bytes: Vec<u8>,
+    /// Where each stretch that is kept begins, here and in the original.
+    starts: Vec<(usize, usize)>,
+}
+
+impl Shown {
+    /// `None` where nothing is dropped but the ends of lines.
+    fn of(original: &[u8]) -> Option<Self> {
+        let may_drop =
+            |pair: &[u8]| !matches!(pair, [b' '..=b'~' | b'\n' | b'\t', ..] | [b'\r', b'\n']);
+        if !original.windows(2).any(may_drop) {
+            return None;
+        }
+        let mut shown = Self {
+            bytes: Vec::with_capacity(original.len()),
+            starts: Vec::new(),
+        };
+        let mut offset = 0;
+        for chunk in original.utf8_chunks() {
+            for kept in text::plain_stretches(chunk.valid()) {
+                shown.starts.push((shown.bytes.len(), offset + kept.start));
+                shown.bytes.extend(chunk.valid()[kept].bytes());
+            }
+            offset += chunk.valid().len() + chunk.invalid().len();
+        }
+        (shown.bytes.len() < original.len()).then_some(shown)
+    }
+
+    fn origin(&self, place: &Range<usize>) -> Range<usize> {
+        let original = |at: usize| {
+            let (here, there) =
+                self.starts[self.starts.partition_point(|(here, _)| *here <= at) - 1];
+            there + at - here
+        };
+        original(place.start)..original(place.end - 1) + 1
     }
 }
 

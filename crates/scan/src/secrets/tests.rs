@@ -45,6 +45,7 @@ fn found(text: &str, material: Material) -> Vec<&'static str> {
 #[test]
 fn every_token_is_found_in_the_forms_that_code_holds_it() {
     let mut runner = TestRunner::deterministic();
+    let mut missed = BTreeSet::new();
     for token in &TOKENS {
         let value = invent(token.pattern, &mut runner);
         for form in [
@@ -56,10 +57,13 @@ fn every_token_is_found_in_the_forms_that_code_holds_it() {
             "\0\0{}\0",
         ] {
             let text = form.replace("{}", &value);
-            let material = Material::of(&RepoPath::new("a.js"), text.as_bytes());
-            assert_eq!(found(&text, material), [token.rule.id], "{text}");
+            let material = Material::Code;
+            if found(&text, material) != [token.rule.id] {
+                missed.insert((token.rule.id, value.clone()));
+            }
         }
     }
+    assert_eq!(missed, BTreeSet::new());
     assert!(rules().map(|rule| rule.id).collect::<BTreeSet<_>>().len() >= 80);
 }
 
@@ -131,6 +135,129 @@ fn secrets_without_a_prefix_are_found_by_their_setting() {
     }
 }
 
+fn evidence(path: &str, text: &str) -> Option<Evidence> {
+    let found = search(&RepoPath::new(path), text.as_bytes());
+    found.iter().map(|found| found.evidence).max()
+}
+
+fn base64(text: &str) -> String {
+    base64::Engine::encode(&base64::engine::general_purpose::STANDARD, text)
+}
+
+#[test]
+fn a_value_blocks_apart_from_its_name_in_a_command_and_encoded() {
+    let value = invent("[A-Za-z0-9]{32}", &mut TestRunner::deterministic());
+    let login = base64(&format!("deploy:{value}"));
+    for (path, form) in [
+        (
+            "main.tf",
+            "variable \"db_password\" {\n  type = string\n  default = \"{}\"\n}",
+        ),
+        ("Dockerfile", "ENV API_TOKEN {}"),
+        ("pod.yaml", "- name: API_TOKEN\n  value: {}"),
+        ("web.config", "<add key=\"ApiKey\" value=\"{}\" />"),
+        ("a.js", "const key = process.env.API_KEY || \"{}\";"),
+        ("a.py", "WEATHER_KEY = \"{}\""),
+        ("a.sh", "curl -u deploy:{} https://api.internal"),
+        ("a.sh", "deploy --password {}"),
+        ("a.sh", "mysql -u root -p{} shop"),
+        ("a.http", &format!("Authorization: Basic {login}")),
+        (
+            "config.json",
+            &format!("{{\"auths\": {{\"host\": {{\"auth\": \"{login}\"}}}}}}"),
+        ),
+        (
+            "a.yaml",
+            &format!("kind: Secret\ndata:\n  shop: {}", base64(&value)),
+        ),
+        (
+            "kubeconfig",
+            &format!("client-key-data: {}", base64(&private_key("\n"))),
+        ),
+        ("a.log", &private_key("\n2026-01-02 10:11:12 INFO ")),
+    ] {
+        for ending in ["\n", "\r\n"] {
+            let text = format!("{}\n", form.replace("{}", &value)).replace('\n', ending);
+            assert!(evidence(path, &text) > Some(Evidence::Weak), "{text}");
+        }
+    }
+}
+
+#[test]
+fn only_strong_evidence_blocks_among_tests_and_documents() {
+    let value = invent("[A-Za-z0-9]{32}", &mut TestRunner::deterministic());
+    for path in ["tests/a.py", "a_test.py", "docs/a.md"] {
+        let of = |name: &str| evidence(path, &format!("{name} = '{value}'"));
+        assert_eq!(of("api_key"), Some(Evidence::Strong));
+        assert_eq!(of("WEATHER_KEY"), Some(Evidence::Weak));
+        assert_eq!(of("key"), None);
+    }
+}
+
+#[test]
+fn an_embedded_font_raises_nothing() {
+    let token = invent("AKIA[A-Z2-7]{16}", &mut TestRunner::deterministic());
+    assert!(evidence("a.svg", &format!("url(AAEA/{token}/AAEA)")).is_some());
+    assert_eq!(
+        evidence(
+            "a.svg",
+            &format!("url(data:font/woff2;base64,AAEA/{token}/AAEA)")
+        ),
+        None
+    );
+}
+
+#[test]
+fn a_django_key_is_found_whatever_its_punctuation() {
+    let alphabet = b"abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)";
+    for seed in 0..200 {
+        let letter =
+            |place: u32| alphabet[Digest::of_value(&(seed, place)).short() as usize % 50] as char;
+        let key = String::from_iter((0..50).map(letter));
+        for prefix in ["", "django-insecure-"] {
+            let text = format!("SECRET_KEY = '{prefix}{key}'\n");
+            assert_eq!(
+                evidence("settings.py", &text),
+                Some(Evidence::Strong),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn references_versions_and_prose_raise_nothing_in_any_file() {
+    for text in [
+        "authToken: process.env.DGRAPH_GRAPHQL_KEY,",
+        "* Pass `HTMLResponse` as the class.",
+        "copy[key] = value.toISOString()",
+        "example.org/genproto/api v0.0.0-20240520151616-dc85e6b867a5",
+        "PWD=/tmp/.tmpXk29ab/shop",
+        "INFO_META_KEY = \"io.modelcontextprotocol/serverInfo\"",
+        "the feature identified by 0b0100.",
+        "\"http://a:c%0D%0A%0C%09%20d@host.org/\"",
+    ] {
+        for path in ["a.mdx", "a.svelte", "a.astro", "a.txt"] {
+            assert_eq!(evidence(path, text), None, "{path}: {text}");
+        }
+    }
+}
+
+#[test]
+fn a_later_process_knows_a_secret_by_its_digest() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("seen");
+    let redactor =
+        || Redactor::new(Store::at(folder.path()).key().unwrap()).remembering_in(file.clone());
+    let value = invent("[A-Za-z0-9]{32}", &mut TestRunner::deterministic());
+    // Half a record, as a full disk leaves it.
+    std::fs::write(&file, [7; 9]).unwrap();
+    assert!(redactor().redact(&value).contains(&value));
+    redactor().learn(value.as_bytes());
+    assert!(!redactor().redact(&format!("x{value}y")).contains(&value));
+    assert!(!contains(&std::fs::read(&file).unwrap(), &value[26..]));
+}
+
 fn private_key(separator: &str) -> String {
     let mut runner = TestRunner::deterministic();
     let body = [(); 3]
@@ -181,7 +308,7 @@ fn placeholders_examples_hashes_and_names_raise_nothing() {
     }
     let real = github(&invent("[A-Za-z0-9]{36}", &mut TestRunner::deterministic()));
     assert_eq!(
-        found(&real, Material::of(&RepoPath::new("web/yarn.lock"), b"")),
+        found(&real, Material::of(&RepoPath::new("web/yarn.lock"))),
         [""; 0]
     );
 }

@@ -1,6 +1,6 @@
 //! Passwords in connection addresses: `scheme://user:password@host`.
 
-use super::{Match, Rule, contains, realism, run_end};
+use super::{Evidence, Match, Rule, contains, realism, run_end};
 
 pub const RULE: Rule = Rule {
     id: "url-password",
@@ -26,10 +26,17 @@ pub fn find(bytes: &[u8], start: usize) -> Option<Match> {
         || host.starts_with(b"127.")
         || contains(host, "example")
         || contains(host, "localhost");
+
     let is_real = if is_throwaway_host {
         realism::looks_random(password, 12)
     } else {
         realism::is_real_password(password)
     };
-    (is_real && user != password).then(|| Match::single(RULE, start + colon + 1..start + at))
+    let evidence = if realism::looks_random(password, 10) {
+        Evidence::Strong
+    } else {
+        Evidence::Likely
+    };
+    (is_real && user != password)
+        .then(|| Match::single(RULE, start + colon + 1..start + at).with(evidence))
 }
