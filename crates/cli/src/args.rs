@@ -191,6 +191,9 @@ pub struct InitArgs {
 pub struct HookArgs {
     #[arg(value_parser = one_of(&HookCaller::all(), HookCaller::name))]
     pub caller: HookCaller,
+    /// For git's `commit-msg` hook: the file that holds the message
+    #[arg(long, value_name = "FILE")]
+    pub message: Option<PathBuf>,
     /// Hook managers add file names. The index says what is being committed.
     #[arg(hide = true)]
     _files: Vec<PathBuf>,

@@ -18,9 +18,9 @@ use crate::render::{Progress, delivery, work};
 /// The most that is kept back from an agent's timeout, to conclude and answer in.
 const LONGEST_MARGIN: Millis = Millis(20_000);
 
-pub fn hook(caller: HookCaller, context: &Context) -> Exit {
+pub fn hook(caller: HookCaller, message: Option<&Path>, context: &Context) -> Exit {
     let HookCaller::Agent(agent) = caller else {
-        return guard_commit(context);
+        return guard_commit(message, context);
     };
     // Agents read any other exit code in their own ways: one takes a panic's for a block, and
     // loops.
@@ -210,20 +210,24 @@ fn reply(moment: Moment, events: &[Event]) -> HookReply {
     reply
 }
 
-/// Git's pre-commit hook.
+/// Git's `pre-commit` hook or, with a message, its `commit-msg` hook.
 /// It is silent when there is nothing to say, and refuses when it cannot tell.
-fn guard_commit(context: &Context) -> Exit {
+fn guard_commit(message: Option<&Path>, context: &Context) -> Exit {
     let mut out = Output::stderr();
     let skip = std::env::var("LANELOG_SKIP")
         .ok()
         .filter(|reason| !reason.trim().is_empty());
     let guarded = Progress::during(|progress| -> Result<_> {
         let mut host = context.gating_host(progress)?;
-        host.guard(Scope::Staged, skip.as_deref())
-            .map(|events| (host, events))
+        let events = match message {
+            Some(file) => host.internal_guard_message(file, skip.as_deref())?,
+            None => Some(host.guard(Scope::Staged, skip.as_deref())?),
+        };
+        Ok(events.map(|events| (host, events)))
     });
     let is_allowed = match guarded {
-        Ok((host, events)) => {
+        Ok(None) => true,
+        Ok(Some((host, events))) => {
             let answer = events.iter().find_map(|event| {
                 if let Body::GuardAnswered(answer) = &event.body {
                     Some(answer)

@@ -109,7 +109,7 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Reload => admin::reload(context, out),
         Command::Gc(args) => gc::gc(args, context, out),
         Command::Init(args) => init::init(args, context, out),
-        Command::Hook(args) => Ok(hook::hook(args.caller, context)),
+        Command::Hook(args) => Ok(hook::hook(args.caller, args.message.as_deref(), context)),
         Command::Doctor => doctor::doctor(context, out),
         Command::Runs(command) => run::command(command, context, out),
         Command::Serve(command) => serve(command, context, out),

@@ -21,3 +21,8 @@ pub fn locks_of(manifest: &str) -> &'static [&'static str] {
         _ => &[],
     }
 }
+
+/// Where a secret in a commit's message is said to be. No file of a repository can have this path.
+pub fn commit_message() -> crate::RepoPath {
+    crate::RepoPath::new(".git/COMMIT_EDITMSG")
+}

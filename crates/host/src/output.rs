@@ -142,6 +142,7 @@ pub(crate) struct Output {
 
 impl Output {
     pub fn new(workspace: &Workspace) -> Result<Self> {
+        workspace.learn_variables_at_root();
         Ok(Self {
             store: workspace.store.clone(),
             clip: Clip::new(&workspace.redactor),

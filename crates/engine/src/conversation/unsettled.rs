@@ -17,7 +17,9 @@ const CARRIED_ON_WITHIN: Millis = Millis(10 * Millis::MINUTE.0);
 
 fn secret_in(hit: &SecretHit) -> Option<(Keyed, &RepoPath)> {
     match (&hit.row.subject, &hit.row.place) {
-        (Subject::Secret(Some(value)), Some(place)) if hit.arrival != Arrival::Before => {
+        (Subject::Secret(Some(value)), Some(place))
+            if hit.arrival != Arrival::Before && hit.row.level >= lanelog_events::Level::Error =>
+        {
             Some((value.digest, &place.path))
         }
         _ => None,

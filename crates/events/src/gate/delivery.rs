@@ -48,7 +48,7 @@ words!(
         Lint = "lint",
         ProviderAdvice = "provider_advice",
         Notice = "notice",
-        Nudge = "nudge", HiddenFailures = "hidden_failures", CrossCheck = "cross_check", Review = "review",
+        Nudge = "nudge", HiddenFailures = "hidden_failures", CrossCheck = "cross_check", Review = "review", PossibleSecrets = "possible_secrets",
     }
 );
 
@@ -76,7 +76,7 @@ impl Surface {
             | HiddenFailures => Some(Tier::Blocker),
             StaleSecrets => Some(Tier::StaleSecret),
             UntrackedSecrets | AdvisoryChecks | Govulncheck | Vulnerabilities | Licenses | Lint
-            | ProviderAdvice | CrossCheck | Review => Some(Tier::Advisory),
+            | ProviderAdvice | CrossCheck | Review | PossibleSecrets => Some(Tier::Advisory),
             Unverified | Notice | Nudge => None,
         }
     }
@@ -85,7 +85,9 @@ impl Surface {
         use Surface::*;
         match self {
             Secrets | OwnedPaths | StaleSecrets | UntrackedSecrets | Govulncheck | BlockingLint
-            | Lint | ProviderBlockers | ProviderAdvice | Review => SurfaceMode::Gated,
+            | Lint | ProviderBlockers | ProviderAdvice | Review | PossibleSecrets => {
+                SurfaceMode::Gated
+            }
             FailedChecks
             | AdvisoryChecks
             | CriticalVulnerabilities

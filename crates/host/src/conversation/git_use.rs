@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use lanelog_events::Scope;
+use lanelog_system::files::{OnDisk, read_entry};
 use lanelog_system::git::Repo;
 
 use crate::gate::{FORCED, UNSTAGED};
@@ -32,6 +33,8 @@ struct Call {
     /// Each as it would be written alone: `-a`, `--all`.
     options: Vec<String>,
     operands: Vec<String>,
+    /// The options that have a value, each with it.
+    values: Vec<(String, String)>,
     condition: Condition,
     /// Another program starts it, and may add arguments or not start it at all.
     is_wrapped: bool,
@@ -67,6 +70,7 @@ impl Call {
             name: String::new(),
             options: Vec::new(),
             operands: Vec::new(),
+            values: Vec::new(),
             condition: command.condition,
             is_wrapped: command.program() != "git",
             is_lost: command.is_lost,
@@ -81,7 +85,10 @@ impl Call {
                 Some("-") => call.operands.extend(words.by_ref().cloned()),
                 Some(long) if long.starts_with('-') => {
                     if takes_value(&call.name, word) {
-                        words.next();
+                        call.values
+                            .extend(words.next().map(|value| (word.clone(), value.clone())));
+                    } else if let Some((option, value)) = word.split_once('=') {
+                        call.values.push((option.to_owned(), value.to_owned()));
                     }
                     call.options.push(word.clone());
                 }
@@ -91,9 +98,12 @@ impl Call {
                         .clone()
                         .take_while(|option| !takes_value(&call.name, option))
                         .count();
-                    let is_value_next = before_value + 1 == options.clone().count();
-                    if is_value_next {
-                        words.next();
+                    if let Some(option) = options.clone().nth(before_value) {
+                        let mut value = String::from_iter(letters.chars().skip(before_value + 1));
+                        if value.is_empty() {
+                            value = words.next().cloned().unwrap_or_default();
+                        }
+                        call.values.push((option, value));
                     }
                     call.options.extend(options.take(before_value));
                 }
@@ -326,6 +336,34 @@ fn names_commit_or_push(script: &Script) -> bool {
 
 pub fn writes_history(text: &str, script: &Script) -> bool {
     names_commit_or_push(script) || !widest_scopes(text, script).is_empty()
+}
+
+/// The messages of a script's commits. Where only the shell could tell one, as with a
+/// here-document, the rest of the script stands in.
+pub fn commit_messages(text: &str, script: &Script) -> Vec<u8> {
+    let mut messages = Vec::new();
+    let mut is_whole = true;
+    for call in calls(script).filter(|call| call.name == "commit") {
+        for (option, value) in &call.values {
+            match option.as_str() {
+                "-m" | "--message" | "--trailer" => {
+                    is_whole &= !value.contains(['$', '`']);
+                    messages.extend(value.bytes());
+                }
+                "-F" | "--file" => match read_entry(&call.directory.join(value)) {
+                    OnDisk::File { bytes, .. } => messages.extend(bytes),
+                    _ => is_whole = false,
+                },
+                _ => continue,
+            }
+            messages.push(b'\n');
+        }
+    }
+    if !is_whole {
+        let rest = text.split_once("commit").map_or(text, |(_, rest)| rest);
+        messages.extend(rest.bytes());
+    }
+    messages
 }
 
 /// What a script would commit and push in this worktree, in order.

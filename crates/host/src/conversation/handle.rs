@@ -344,6 +344,7 @@ impl<'a> ConversationHandle<'a> {
         paths.sort();
         paths.dedup();
         let mut refused_by = None;
+        self.gate.commit_message = git_use::commit_messages(script, &parsed);
         for scope in git_use::scopes(script, &parsed, &self.workspace.repo) {
             refused_by = self.guard(scope, &settings)?;
             if refused_by.is_some() {

@@ -47,6 +47,7 @@ pub(crate) fn hear(gate: GateHandle, call: &HookCall) -> Result<Heard> {
     };
     let here = GateHandle {
         is_strict: false,
+        commit_message: Vec::new(),
         workspace: &with_allies(workspace),
         launcher,
         providers,

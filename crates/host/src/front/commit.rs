@@ -83,7 +83,7 @@ impl Repo {
                 Some(blob) if blob.mode == Mode::Submodule => continue,
                 Some(blob) => digests(
                     &objects
-                        .bytes(blob.oid.as_str().as_bytes())?
+                        .bytes_as_seen(&delta.path, blob.oid.as_str().as_bytes())?
                         .unwrap_or_default(),
                 ),
             };
@@ -104,7 +104,7 @@ impl Repo {
         let mut objects = Objects::new(&git);
         let mut version = |revision: &Oid| {
             let name = [revision.as_str().as_bytes(), b":", &path.to_bytes()].concat();
-            objects.bytes(&name).ok()?
+            objects.bytes_as_seen(path, &name).ok()?
         };
         let ours = version(base)?;
         let parent = version(commit.parent.as_ref()?)?;

@@ -24,9 +24,47 @@ impl Host {
 
     /// Gates what is about to enter history, and answers as the git guard.
     pub fn guard(&mut self, scope: Scope, skip_reason: Option<&str>) -> Result<Vec<Event>> {
+        self.guard_with(scope, skip_reason, Vec::new())
+    }
+
+    /// Gates the staged commit with its message. `None` if the message gives no cause to, since the
+    /// files have been gated by then.
+    #[doc(hidden)]
+    pub fn internal_guard_message(
+        &mut self,
+        file: &std::path::Path,
+        skip_reason: Option<&str>,
+    ) -> Result<Option<Vec<Event>>> {
+        // Git drops this line, and the diff that `commit --verbose` puts below it.
+        const SCISSORS: &[u8] = b" ------------------------ >8 ------------------------";
+        let mut message = std::fs::read(file).map_err(crate::Error::io(file))?;
+        let cut = message
+            .windows(SCISSORS.len())
+            .position(|window| window == SCISSORS);
+        message.truncate(cut.unwrap_or(message.len()));
+        if crate::gate::in_message(
+            &self.workspace,
+            &message,
+            &lanelog_events::Arrival::Uncommitted,
+        )
+        .is_empty()
+        {
+            return Ok(None);
+        }
+        self.guard_with(Scope::Staged, skip_reason, message)
+            .map(Some)
+    }
+
+    fn guard_with(
+        &mut self,
+        scope: Scope,
+        skip_reason: Option<&str>,
+        message: Vec<u8>,
+    ) -> Result<Vec<Event>> {
         let settings = self.workspace.settings_or_problem();
         let skip_reason = skip_reason.map(|reason| self.workspace.redactor.line(reason, 500));
         let mut gate = self.gate_handle();
+        gate.commit_message = message;
         let request = gate.request(scope, settings, SettingsOrigin::WorkingTree);
         gate.guard(
             HookCaller::Git,

@@ -1,28 +1,18 @@
-//! Has the built-in sources search a change, and traces how each value came to be in its file.
+//! Traces how each value that the built-in sources find came to be in its file.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use lanelog_events::{
-    Arrival, Digest, Kind, Level, Lines, Oid, Place, RepoPath, Row, SecretHit, SecretValue, Seen,
-    Subject,
-};
-use lanelog_scan::lines::{Text, unmarked};
+use lanelog_events::{Arrival, Digest, Kind, Oid, RepoPath, SecretHit};
+use lanelog_scan::lines::readings;
 use lanelog_scan::secrets::{self, KnownValues, Material};
-use lanelog_scan::sources::{self, Finds};
-use lanelog_system::files::OnDisk;
-use lanelog_system::git::{Blob, Delta, Objects, read_blob};
 
+use lanelog_system::files::OnDisk;
+use lanelog_system::git::{Blob, Delta, Objects};
+
+use super::hits::{Hit, hits_in};
 use super::scope::{Extent, Member};
 use crate::Result;
 use crate::workspace::Workspace;
-
-#[derive(Clone)]
-pub struct Hit {
-    row: Row,
-    value: Digest,
-    /// The value's text, if it is on one line.
-    text: Option<Vec<u8>>,
-}
 
 /// What they find in a file's new content, where its old content is at hand.
 pub(crate) fn hits_brought(
@@ -44,66 +34,6 @@ pub(crate) fn hits_brought(
     hits(after).map(traced).collect()
 }
 
-pub(super) fn hits_in(
-    workspace: &Workspace,
-    path: &RepoPath,
-    raw: &[u8],
-    digest: Digest,
-) -> Vec<Hit> {
-    let bytes = unmarked(raw);
-    let text = std::cell::LazyCell::new(|| Text::new(&bytes));
-    let mut hits = Vec::new();
-    for (finds, found) in sources::search(path, &bytes, |finds| finds != Finds::Notices) {
-        let lines = Lines::new(
-            text.line_at(found.extent.start),
-            text.line_at(found.extent.end - 1),
-        );
-        let value = found.value_digest(&bytes);
-        let (subject, level) = match finds {
-            Finds::Lint(level) => (Subject::Lint, level),
-            Finds::Notices => continue,
-            Finds::Secrets => {
-                for piece in &found.pieces {
-                    workspace.redactor.learn(&bytes[piece.clone()]);
-                }
-                let start = found
-                    .extent
-                    .start
-                    .saturating_sub(text.range(lines.first).start);
-                let secret = SecretValue {
-                    digest: workspace.key.seal(&value),
-                    start: start as u32,
-                    length: found.extent.len() as u32,
-                };
-                (Subject::Secret(Some(secret)), Level::Critical)
-            }
-        };
-        let anchor = text.anchor(lines, &workspace.key);
-        let seen = Seen::File {
-            digest,
-            anchor,
-            relocated: false,
-        };
-        let row = Row {
-            subject,
-            rule: found.rule.id.to_owned(),
-            level,
-            message: found.rule.title.to_owned(),
-            place: Some(Place {
-                path: path.clone(),
-                lines: Some(lines),
-                seen,
-            }),
-        };
-        let text = match &found.pieces[..] {
-            [piece] => Some(bytes[piece.clone()].to_vec()),
-            _ => None,
-        };
-        hits.push(Hit { row, value, text });
-    }
-    hits
-}
-
 /// Which of the change's secret values each earlier version of a file holds.
 /// Each is read once, on demand.
 struct Versions<'a, 'r> {
@@ -113,31 +43,26 @@ struct Versions<'a, 'r> {
 }
 
 impl Versions<'_, '_> {
-    fn values(&mut self, name: Vec<u8>) -> Result<&HashSet<[u8; 32]>> {
+    fn values(&mut self, path: &RepoPath, name: Vec<u8>) -> Result<&HashSet<[u8; 32]>> {
         if !self.values.contains_key(&name) {
-            let raw = self.objects.bytes(&name)?.unwrap_or_default();
-            let bytes = unmarked(&raw);
-            // A value counts in any setting, so that reformatting cannot make an old secret new.
-            let plain = self
-                .known
-                .find(&bytes)
-                .into_iter()
-                .map(|place| Digest::of(&bytes[place]));
-            let wrapped = secrets::scan(&bytes, Material::Binary)
-                .into_iter()
-                .map(|found| found.value_digest(&bytes));
-            self.values.insert(
-                name.clone(),
-                plain.chain(wrapped).map(|digest| digest.0).collect(),
-            );
+            let raw = self.objects.bytes_as_seen(path, &name)?.unwrap_or_default();
+            let mut values = HashSet::new();
+            for bytes in readings(&raw) {
+                // A value counts in any setting, so that reformatting cannot make an old secret new.
+                let plain = self.known.find(&bytes).into_iter();
+                values.extend(plain.map(|place| Digest::of(&bytes[place]).0));
+                let wrapped = secrets::scan(&bytes, Material::Text).into_iter();
+                values.extend(wrapped.map(|found| found.value_digest(&bytes).0));
+            }
+            self.values.insert(name.clone(), values);
         }
         Ok(&self.values[&name])
     }
 
-    fn holds(&mut self, blob: Option<&Blob>, hit: &Hit) -> Result<bool> {
+    fn holds(&mut self, path: &RepoPath, blob: Option<&Blob>, hit: &Hit) -> Result<bool> {
         blob.map_or(Ok(false), |blob| {
             Ok(self
-                .values(blob.oid.as_str().into())?
+                .values(path, blob.oid.as_str().into())?
                 .contains(&hit.value.0))
         })
     }
@@ -145,7 +70,7 @@ impl Versions<'_, '_> {
     fn is_spared(&mut self, extent: &Extent, path: &RepoPath, hit: &Hit) -> Result<bool> {
         let holds = |revision: &String| {
             Ok(self
-                .values([revision.as_bytes(), b":", &path.to_bytes()].concat())?
+                .values(path, [revision.as_bytes(), b":", &path.to_bytes()].concat())?
                 .contains(&hit.value.0))
         };
         extent
@@ -159,12 +84,15 @@ impl Versions<'_, '_> {
     /// A copy is a new exposure; a move is not.
     fn departed<'f>(
         &mut self,
-        files: impl Iterator<Item = (&'f Blob, &'f [Hit])>,
+        files: impl Iterator<Item = (&'f RepoPath, &'f Blob, &'f [Hit])>,
     ) -> Result<HashSet<[u8; 32]>> {
         let mut departed = HashSet::new();
-        for (before, after) in files {
+        for (path, before, after) in files {
             let kept: HashSet<[u8; 32]> = after.iter().map(|hit| hit.value.0).collect();
-            departed.extend(self.values(before.oid.as_str().into())?.difference(&kept));
+            departed.extend(
+                self.values(path, before.oid.as_str().into())?
+                    .difference(&kept),
+            );
         }
         Ok(departed)
     }
@@ -185,7 +113,7 @@ pub fn trace(
             let found = delta
                 .after
                 .as_ref()
-                .map(|blob| read_blob(objects, blob))
+                .map(|blob| objects.as_seen(&delta.path, blob))
                 .transpose()?;
             if let Some(OnDisk::Unreadable(reason)) = &found {
                 unread.push((
@@ -224,7 +152,10 @@ pub fn trace(
     {
         let files = || commit.deltas.iter().zip(hits);
         let departed = versions.departed(files().flat_map(|(delta, hits)| {
-            delta.before.iter().map(move |before| (before, &hits[..]))
+            delta
+                .before
+                .iter()
+                .map(move |before| (&delta.path, before, &hits[..]))
         }))?;
         for (delta, hit) in
             files().flat_map(|(delta, hits)| hits.iter().map(move |hit| (delta, hit)))
@@ -237,7 +168,7 @@ pub fn trace(
                     .get(&delta.path)
                     .and_then(|member| member.base.as_ref()),
             ) {
-                was_there |= versions.holds(Some(before), hit)?;
+                was_there |= versions.holds(&delta.path, Some(before), hit)?;
             }
             if !was_there {
                 let (first, hits) = introduced
@@ -258,7 +189,7 @@ pub fn trace(
                 extent
                     .members
                     .iter()
-                    .filter_map(|(path, member)| Some((side(member)?, &current[path][..]))),
+                    .filter_map(|(path, member)| Some((path, side(member)?, &current[path][..]))),
             )
         }
     };
@@ -274,7 +205,7 @@ pub fn trace(
         .flat_map(|(path, hits)| hits.iter().map(move |hit| (*path, hit)))
     {
         let member = &extent.members[path];
-        let is_in_head = versions.holds(member.head.as_ref(), hit)?;
+        let is_in_head = versions.holds(path, member.head.as_ref(), hit)?;
         // A value that one commit added and a later one moved is still that commit's.
         let moved = origins
             .get(&hit.value.0)
@@ -286,7 +217,7 @@ pub fn trace(
 
         let arrival = match origin {
             _ if left_base.contains(&hit.value.0)
-                || versions.holds(member.base.as_ref(), hit)? =>
+                || versions.holds(path, member.base.as_ref(), hit)? =>
             {
                 Arrival::Before
             }
@@ -316,10 +247,4 @@ pub fn trace(
         );
     }
     Ok((hits, unread))
-}
-
-/// Has the redactor learn a file's secrets, so that it knows them in any part of the file.
-pub(crate) fn learn_secrets(workspace: &Workspace, path: &RepoPath, raw: &[u8]) {
-    hits_in(workspace, path, raw, Digest::default());
-    workspace.redactor.study(raw);
 }

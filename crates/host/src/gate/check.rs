@@ -43,6 +43,8 @@ impl Check<'_> {
             workspace.redactor.study(&assignment);
         }
 
+        workspace.learn_all_variables();
+
         let started = Instant::now();
         let mut output = Output::new(workspace)?;
         let mut tests = Tally::default();

@@ -4,7 +4,9 @@
 mod arrival;
 mod base_scan;
 mod check;
+mod hits;
 mod judges;
+mod messages;
 mod notices;
 mod pin;
 mod related;
@@ -16,18 +18,20 @@ mod test_report;
 mod tree;
 mod trial;
 
-pub(crate) use arrival::{hits_brought, learn_secrets};
+pub(crate) use arrival::hits_brought;
 use check::Check;
+pub(crate) use hits::learn_secrets;
 pub(crate) use judges::ignored_judges;
 use lanelog_agents::hooks::HookCaller;
 use lanelog_engine::gate::OpenGate;
 use lanelog_events::{
-    Audience, Body, CallSite, CheckAwaited, CheckMode, CheckNeed, Digest, Event, Exemptions, Fact,
-    GateRequest, Interrupted, Interruption, Need, Scope, SessionId, SessionKind, SessionStarted,
-    Settings, SettingsOrigin, TrialNeed,
+    Arrival, Audience, Body, CallSite, CheckAwaited, CheckMode, CheckNeed, Digest, Event,
+    Exemptions, Fact, GateRequest, Interrupted, Interruption, Need, Scope, SessionId, SessionKind,
+    SessionStarted, Settings, SettingsOrigin, TrialNeed,
 };
 use lanelog_system::claim::Claim;
 use lanelog_system::parallel;
+pub(crate) use messages::in_message;
 pub(crate) use pin::Start;
 pub(crate) use scanner::Batch as ScannerBatch;
 use scanner::Scanner;
@@ -78,6 +82,8 @@ pub(crate) struct GateHandle<'a> {
     pub head_start: Option<HeadStart>,
     /// A hidden failure blocks a gate by hand too.
     pub is_strict: bool,
+    /// That of the commit which is about to be made.
+    pub commit_message: Vec<u8>,
 }
 
 impl<'a> GateHandle<'a> {
@@ -93,6 +99,7 @@ impl<'a> GateHandle<'a> {
             recorder,
             head_start: None,
             is_strict: false,
+            commit_message: Vec::new(),
         }
     }
 
@@ -170,6 +177,10 @@ impl<'a> GateHandle<'a> {
         lanelog_scan::secrets::prepare();
         self.recorder.read_worktree(&self.workspace.worktree)?;
         let mut survey = survey(self.workspace, &request.scope, &self.look()?)?;
+        let in_message = in_message(self.workspace, &self.commit_message, &Arrival::Uncommitted);
+        if !in_message.is_empty() {
+            survey.secrets.hits = Fact::new([survey.secrets.hits.to_vec(), in_message].concat());
+        }
         let inputs = vec![Body::SessionStarted(started), Body::GateRequested(request)];
         self.carry(self.workspace.new_session()?, inputs, &mut survey)
     }

@@ -122,7 +122,7 @@ pub(super) fn brought(
     let mut old: BTreeMap<Kind, Vec<Digest>> = BTreeMap::new();
     if let Some(blob) = member.base.as_ref().filter(|_| !notices.is_empty()) {
         let raw = objects
-            .bytes(blob.oid.as_str().as_bytes())?
+            .bytes_as_seen(path, blob.oid.as_str().as_bytes())?
             .unwrap_or_default();
         let bytes = unmarked(&raw);
         for found in matches(path, &bytes) {

@@ -42,6 +42,8 @@ pub struct Extent {
     pub spared: Vec<String>,
     /// Those of the commits that a stash is made of.
     pub stashed: Vec<Oid>,
+    /// The commits whose messages are part of the change.
+    pub written: Vec<Oid>,
 }
 
 impl Member {
@@ -133,8 +135,8 @@ impl Extent {
             }
             Scope::Base(reference) => {
                 let (base, head) = merge_base(repo, reference, status)?;
-                extent.commits =
-                    repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
+                extent.written = repo.list_commits(&[head.as_str(), &format!("^{base}")])?;
+                extent.commits = repo.commits(&extent.written)?;
                 for delta in repo.deltas(&base, &head)?.iter() {
                     extent.add_committed(delta, Source::DiskOr);
                 }
@@ -144,8 +146,8 @@ impl Extent {
             }
             Scope::Candidate(base) => {
                 let head = repo.commit("HEAD")?;
-                extent.commits =
-                    repo.commits(&repo.list_commits(&[head.as_str(), &format!("^{base}")])?)?;
+                extent.written = repo.list_commits(&[head.as_str(), &format!("^{base}")])?;
+                extent.commits = repo.commits(&extent.written)?;
                 for delta in repo.deltas(base, &head)?.iter() {
                     extent.add_committed(delta, Source::Blob);
                 }
@@ -156,6 +158,7 @@ impl Extent {
                 extent.add_commits(own.behind_head, Source::DiskOr);
                 extent.commits.extend(own.elsewhere);
                 extent.stashed = own.stashed;
+                extent.written = own.written;
                 extent
                     .spared
                     .extend(pin.head.iter().chain(&own.amended).map(Oid::to_string));
@@ -169,7 +172,8 @@ impl Extent {
                     .chain(tips)
                     .chain(["--not", "--remotes"])
                     .collect();
-                extent.add_commits(repo.commits(&repo.list_commits(&range)?)?, Source::Blob);
+                extent.written = repo.list_commits(&range)?;
+                extent.add_commits(repo.commits(&extent.written)?, Source::Blob);
                 extent.base = None;
             }
         }

@@ -125,7 +125,7 @@ fn sight(
     drop(content);
     drop(bytes);
     if let Some(before) = base
-        .map(|blob| objects.bytes(blob.oid.as_str().as_bytes()))
+        .map(|blob| objects.bytes_as_seen(&query.path, blob.oid.as_str().as_bytes()))
         .transpose()?
         .flatten()
     {
@@ -269,7 +269,7 @@ fn add_newcomers(
             .get(&path)
             .and_then(|member| member.base.as_ref());
         let before = base
-            .map(|blob| objects.bytes(blob.oid.as_str().as_bytes()))
+            .map(|blob| objects.bytes_as_seen(&path, blob.oid.as_str().as_bytes()))
             .transpose()?
             .flatten()
             .unwrap_or_default();

@@ -8,10 +8,12 @@ use lanelog_events::{
     Change, ChangedFile, Content, Digest, Fact, FileStatus, RepoPath, Scope, SecretsScanned,
 };
 use lanelog_system::files::{OnDisk, native, read_entry, turn_to_hold};
-use lanelog_system::git::{Objects, PendingStatus, Status, read_blob};
+use lanelog_system::git::{Objects, PendingStatus, Status};
 use lanelog_system::parallel;
 
-use super::arrival::{self, Hit};
+use super::arrival;
+use super::hits::{Hit, hits_in};
+use super::messages;
 use super::notices::{self, Notice};
 use super::scope::{Extent, Member, Source};
 use super::tree::{Tree, fingerprint, read_dirty};
@@ -85,7 +87,7 @@ pub(super) fn read_member(
 ) -> Result<OnDisk> {
     match (&member.source, read_from_disk(workspace, path, member)) {
         (_, Some(found)) => Ok(found),
-        (Source::Blob(blob) | Source::DiskOr(blob), None) => Ok(read_blob(objects, blob)?),
+        (Source::Blob(blob) | Source::DiskOr(blob), None) => Ok(objects.as_seen(path, blob)?),
         (Source::Gone | Source::Disk, None) => Ok(OnDisk::Missing),
     }
 }
@@ -119,7 +121,7 @@ fn examine(
     let hits = found
         .bytes()
         .zip(digest)
-        .map(|(bytes, digest)| arrival::hits_in(workspace, path, bytes, digest))
+        .map(|(bytes, digest)| hits_in(workspace, path, bytes, digest))
         .unwrap_or_default();
     // Without a base every file is new, and a reviewer would learn nothing.
     let notices = match found.bytes().zip(digest).filter(|_| extent.base.is_some()) {
@@ -224,6 +226,7 @@ pub(crate) fn survey(workspace: &Workspace, scope: &Scope, look: &StatusLook) ->
         .collect();
     let (mut hits, mut unread) = arrival::trace(workspace, &mut objects, &extent, current)?;
     hits.extend(noticed);
+    hits.extend(messages::in_commits(workspace, &extent.written)?);
     if !scope.is_commit() && !matches!(scope, Scope::Candidate(_)) {
         unread.extend(status.unlisted.clone());
     }

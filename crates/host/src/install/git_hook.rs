@@ -1,4 +1,5 @@
-//! Git's `pre-commit` hook, wherever `core.hooksPath` puts it. Another's hook is never overwritten.
+//! Git's `pre-commit` and `commit-msg` hooks, wherever `core.hooksPath` puts them. Another's hook is
+//! never overwritten.
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,13 @@ const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, 
 /// It does nothing where lanelog is missing, and lets later lines run.
 const SHARED_LINE: &str =
     "if command -v lanelog >/dev/null 2>&1; then lanelog hook git || exit; fi";
+
+const MESSAGE_OPTION: &str = "--message \"$1\"";
+const FOR_MESSAGES: &str = "the git guard, for messages";
+
+fn message_hook(repo: &Repo) -> PathBuf {
+    path(repo).with_file_name("commit-msg")
+}
 
 fn path(repo: &Repo) -> PathBuf {
     let folder = repo
@@ -145,6 +153,7 @@ impl Installer<'_> {
         self.attempt(&path(self.repo), |installer, path| {
             installer.write_git_hook(path, audience)
         });
+        self.attempt(&message_hook(self.repo), |_, hook| write_message_hook(hook));
     }
 
     fn write_git_hook(&mut self, path: &Path, audience: HookAudience) -> Done {
@@ -194,16 +203,45 @@ impl Installer<'_> {
     }
 
     pub(super) fn remove_git(&mut self) {
-        self.attempt(&path(self.repo), |_, path| match read_settings(path)? {
-            Some(script) if is_only_ours(&script) => {
-                std::fs::remove_file(path).map_err(Error::io(path))?;
-                Ok(Some((FileAction::Removed, "the git guard".to_owned())))
-            }
-            Some(script) if calls_hook(&script, HookCaller::Git) => Ok(Some((
-                FileAction::Kept,
-                "it is not lanelog's own; take out its `lanelog hook git` line".to_owned(),
-            ))),
-            _ => Ok(None),
+        self.attempt(&path(self.repo), |_, hook| remove(hook, "the git guard"));
+        self.attempt(&message_hook(self.repo), |_, hook| {
+            remove(hook, FOR_MESSAGES)
         });
+    }
+}
+
+/// It is a copy of lanelog's own `pre-commit` hook, and is written only beside that.
+fn write_message_hook(hook: &Path) -> Done {
+    let first = script(&hook.with_file_name("pre-commit"));
+    let before = read_settings(hook)?;
+    let is_taken = before
+        .as_deref()
+        .map_or(hook.is_symlink(), |script| !is_only_ours(script));
+    if !is_only_ours(&first) {
+        return Ok(None);
+    }
+    if is_taken {
+        let advice = format!(
+            "another hook is there; to guard messages, have it run `lanelog hook git {MESSAGE_OPTION}`"
+        );
+        let is_called = calls_hook(&script(hook), HookCaller::Git);
+        return Ok((!is_called).then_some((FileAction::Kept, advice)));
+    }
+    let text = format!("{} {MESSAGE_OPTION}\n", first.trim_end());
+    let action = put(hook, before.as_deref(), &text, 0o755)?;
+    Ok(Some((action, FOR_MESSAGES.to_owned())))
+}
+
+fn remove(hook: &Path, purpose: &str) -> Done {
+    match read_settings(hook)? {
+        Some(script) if is_only_ours(&script) => {
+            std::fs::remove_file(hook).map_err(Error::io(hook))?;
+            Ok(Some((FileAction::Removed, purpose.to_owned())))
+        }
+        Some(script) if calls_hook(&script, HookCaller::Git) => Ok(Some((
+            FileAction::Kept,
+            "it is not lanelog's own; take out its `lanelog hook git` line".to_owned(),
+        ))),
+        _ => Ok(None),
     }
 }

@@ -7,13 +7,13 @@ use lanelog_events::store::{Query, Store};
 use lanelog_events::{
     Digest, Edge, EdgePassed, EventType, Lineage, RepoPath, Rules, Settings, WorkObserved,
 };
-use lanelog_system::files::write_private;
+use lanelog_system::files::{native, read_entry, write_private};
 use lanelog_system::git::Status;
 
 use super::stretch::Observer;
 use super::versions::{Present, Version, Versions};
 use crate::Result;
-use crate::gate::Tree;
+use crate::gate::{Tree, learn_secrets};
 use crate::recorder::Recorder;
 use crate::snapshot::{List, Listed, Snapshots};
 use crate::workspace::Workspace;
@@ -134,6 +134,13 @@ impl<'a> EdgeHandle<'a> {
                 .as_ref()
                 .is_none_or(|list| list.get(path) != taken.list.get(path))
         };
+        // The prompt may quote what the person has just put in a file. No gate has read that yet.
+        if edge == Edge::Start && earlier.is_some() {
+            for path in taken.list.keys().filter(|path| is_news(path)) {
+                let found = read_entry(&self.workspace.root().join(native(path)));
+                learn_secrets(self.workspace, path, found.bytes().unwrap_or_default());
+            }
+        }
         let not_kept = taken
             .too_large
             .into_iter()

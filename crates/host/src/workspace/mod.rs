@@ -1,6 +1,7 @@
 //! Where lanelog works, and for whom. A workspace never changes; another worktree is another one.
 
 mod policy;
+mod variables;
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -133,8 +134,8 @@ impl Workspace {
         Ok(Self {
             repo,
             directory: options.directory.clone(),
+            redactor: Redactor::new(key.clone()).remembering_in(store.root().join("secrets-seen")),
             store,
-            redactor: Redactor::new(key.clone()),
             key,
             worktree,
             actor,
@@ -221,6 +222,7 @@ impl Workspace {
 
     /// Outside text, redacted and stored.
     pub fn keep_text(&self, words: &str) -> Result<TextRef> {
+        self.learn_variables_at_root();
         Ok(self.store.put_text(&self.redactor.redact(words))?)
     }
 

@@ -143,6 +143,7 @@ pub fn fate(finding: &Finding, because: Option<&Withholding>) -> (Happening, Str
                 Surface::CriticalVulnerabilities | Surface::BlockingLint => {
                     "its level is one that blocks"
                 }
+                Surface::PossibleSecrets => "the evidence that it is a secret is weak",
                 Surface::UntrackedSecrets => {
                     "git ignores its file, or that is in a nested repository"
                 }

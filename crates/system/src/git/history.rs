@@ -57,6 +57,12 @@ fn parse_raw(output: &[u8]) -> Option<Vec<Commit>> {
     Some(commits)
 }
 
+fn one_a_line(oids: &[Oid]) -> Vec<u8> {
+    oids.iter()
+        .flat_map(|oid| oid.as_str().bytes().chain([b'\n']))
+        .collect()
+}
+
 const RAW: [&str; 5] = ["diff-tree", "-r", "-z", "--raw", "-M"];
 
 impl Repo {
@@ -75,14 +81,30 @@ impl Repo {
         if oids.is_empty() {
             return Ok(Vec::new());
         }
-        let input = oids
-            .iter()
-            .flat_map(|oid| oid.as_str().bytes().chain([b'\n']))
-            .collect();
+        let input = one_a_line(oids);
         let output = self
             .start_fed(&[&RAW[..], &["--stdin", "--root", "-c"]].concat(), input)?
             .finish()?;
         parse_raw(&output).ok_or_else(|| failure("a commit's changes could not be read"))
+    }
+
+    /// Each commit's whole message.
+    pub fn messages(&self, oids: &[Oid]) -> Result<Vec<(Oid, Vec<u8>)>> {
+        if oids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let arguments = [
+            "rev-list",
+            "--no-walk=unsorted",
+            "--stdin",
+            "--no-commit-header",
+            "--format=%x00%H%x00%B",
+        ];
+        let output = self.start_fed(&arguments, one_a_line(oids))?.finish()?;
+        let fields = Vec::from_iter(output.split(|byte| *byte == 0).skip(1));
+        let message =
+            |[oid, text]: &[&[u8]; 2]| (Oid::new(&String::from_utf8_lossy(oid)), text.to_vec());
+        Ok(fields.as_chunks().0.iter().map(message).collect())
     }
 
     pub fn deltas(&self, from: &Oid, to: &Oid) -> Result<Vec<Delta>> {

@@ -3,8 +3,10 @@
 mod branches;
 mod checkout;
 mod delivery;
+mod dialogue;
 mod exclude;
 mod fast_forward;
+mod filters;
 mod hidden;
 mod history;
 mod landed;

@@ -1,10 +1,11 @@
 //! Reads many objects through one `git cat-file`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{ChildStdin, ChildStdout, Stdio};
+use std::io::{BufRead, Read};
 
 use lanelog_events::RepoPath;
 
+use super::dialogue::Dialogue;
+use super::filters::{Filters, read_filtered};
 use super::{Blob, Mode, Repo, Running, failure};
 use crate::Result;
 use crate::files::{LARGEST_FILE, OnDisk, TOO_LARGE, native};
@@ -12,12 +13,17 @@ use crate::files::{LARGEST_FILE, OnDisk, TOO_LARGE, native};
 /// Git is started at the first read, since most gates need none.
 pub struct Objects<'a> {
     repo: &'a Repo,
-    reader: Option<(ChildStdin, BufReader<ChildStdout>, Running)>,
+    reader: Option<Dialogue>,
+    filters: Filters,
 }
 
 impl<'a> Objects<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        Self { repo, reader: None }
+        Self {
+            repo,
+            reader: None,
+            filters: Filters::default(),
+        }
     }
 
     /// Reads a blob by id, or as `commit:path`.
@@ -25,29 +31,10 @@ impl<'a> Objects<'a> {
         if name.contains(&b'\n') {
             return Ok(OnDisk::Missing);
         }
-        let (stdin, stdout, _) = match &mut self.reader {
-            Some(reader) => reader,
-            none => {
-                let mut command = self.repo.command();
-                let mut running = Running::start(
-                    command
-                        .args(["cat-file", "--batch"])
-                        .stdin(Stdio::piped())
-                        .stderr(Stdio::null()),
-                )?;
-                let pipes = running
-                    .0
-                    .as_mut()
-                    .and_then(|child| child.stdin.take().zip(child.stdout.take()));
-                let (stdin, stdout) = pipes.expect("both were asked for");
-                none.insert((stdin, BufReader::new(stdout), running))
-            }
-        };
+        let reader = Dialogue::in_slot(&mut self.reader, self.repo, &["cat-file", "--batch"])?;
+        let stdout = reader.ask(&[name, b"\n"].concat())?;
         let mut header = Vec::new();
-        stdin
-            .write_all(&[name, b"\n"].concat())
-            .and_then(|()| stdout.read_until(b'\n', &mut header))
-            .map_err(failure)?;
+        stdout.read_until(b'\n', &mut header).map_err(failure)?;
         if header.ends_with(b" missing\n") {
             return Ok(OnDisk::Missing);
         }
@@ -83,6 +70,33 @@ impl<'a> Objects<'a> {
     /// A blob's bytes, where anything else counts as nothing.
     pub fn bytes(&mut self, name: &[u8]) -> Result<Option<Vec<u8>>> {
         Ok(match self.read(name)? {
+            OnDisk::File { bytes, .. } => Some(bytes),
+            _ => None,
+        })
+    }
+
+    /// A version of a file as a person sees it, which is through its filter if it has one.
+    pub fn as_seen(&mut self, path: &RepoPath, blob: &Blob) -> Result<OnDisk> {
+        if blob.mode != Mode::File || !self.filters.apply_to(self.repo, path)? {
+            return read_blob(self, blob);
+        }
+        Ok(
+            match read_filtered(self.repo, path, blob.oid.as_str().as_bytes())? {
+                OnDisk::File { bytes, .. } => OnDisk::File {
+                    bytes,
+                    executable: blob.is_executable,
+                },
+                found => found,
+            },
+        )
+    }
+
+    /// The same for a blob's id or `commit:path`, where anything unreadable counts as nothing.
+    pub fn bytes_as_seen(&mut self, path: &RepoPath, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        if !self.filters.apply_to(self.repo, path)? {
+            return self.bytes(name);
+        }
+        Ok(match read_filtered(self.repo, path, name)? {
             OnDisk::File { bytes, .. } => Some(bytes),
             _ => None,
         })

@@ -23,6 +23,8 @@ pub struct OwnCommits {
     pub stashed: Vec<Oid>,
     /// Older commits that were amended. What they held is nothing new in their successors.
     pub amended: Vec<Oid>,
+    /// All but the stashed ones, with those that change no file.
+    pub written: Vec<Oid>,
 }
 
 fn authorships<'a>(commits: impl IntoIterator<Item = &'a Listed>) -> BTreeSet<Digest> {
@@ -141,9 +143,15 @@ impl Repo {
         }
         let stashed = self.new_stashes(pin)?;
         let oids = |commits: Vec<Listed>| Vec::from_iter(commits.into_iter().map(|it| it.oid));
+        let (behind_head, elsewhere) = (oids(behind_head), oids(elsewhere));
+        let written = behind_head
+            .iter()
+            .chain(&elsewhere)
+            .filter(|oid| !stashed.contains(oid));
         Ok(OwnCommits {
-            behind_head: self.commits(&oids(behind_head))?,
-            elsewhere: self.commits(&[oids(elsewhere), stashed.clone()].concat())?,
+            written: written.cloned().collect(),
+            behind_head: self.commits(&behind_head)?,
+            elsewhere: self.commits(&[elsewhere, stashed.clone()].concat())?,
             stashed,
             amended,
         })

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use lanelog_events::{
-    Arrival, Format, Kind, Lines, Oid, RepoPath, SourceName, SourceScope, Surface, Tracking,
+    Arrival, Format, Kind, Level, Lines, Oid, RepoPath, SourceName, SourceScope, Surface, Tracking,
+    review,
 };
 
 use crate::gate::lane::{
@@ -29,9 +30,11 @@ impl TurnEndLane for Contract {
     }
 
     fn gate(&self, rows: Vec<Gated>, context: &TurnEndLaneContext) -> Self::Kept {
-        let (secrets, hints): (Vec<_>, Vec<_>) = rows
+        let (mut secrets, hints): (Vec<_>, Vec<_>) = rows
             .into_iter()
             .partition(|row| row.reported.row.subject.kind() == Kind::Secret);
+        // A guess is not worth the rewriting of history.
+        secrets.retain(|row| !(is_guess(row) && matches!(version(row), Version::Commit(_))));
         let mut clusters = merge(secrets);
         add_hints(&mut clusters, &hints);
         let sifted = context.sift(
@@ -63,6 +66,10 @@ impl TurnEndLane for Contract {
                 Surface::UntrackedSecrets,
                 "Secrets in ignored files or nested repositories: keep them out of git",
             ),
+            (
+                Surface::PossibleSecrets,
+                "Possible secrets: if one is real, take it out",
+            ),
         ];
         TurnEndLaneParts {
             places,
@@ -85,6 +92,11 @@ fn version<'a>(row: &Gated<'a>) -> Version<'a> {
         _ if row.holds() => Version::Current,
         _ => Version::Earlier,
     }
+}
+
+/// The built-in scanner has only weak evidence for it.
+fn is_guess(row: &Gated) -> bool {
+    row.reported.arrival.is_some() && row.reported.row.level < Level::Error
 }
 
 /// Rows on overlapping lines.
@@ -171,9 +183,11 @@ impl Cluster<'_> {
         let is_old = |row: &&Gated| {
             row.inherited || (known_old && row.reported.feed.scope == SourceScope::Change)
         };
-        let lead = builtin().chain(&self.rows).find(|row| !is_old(row));
+        let new = || builtin().chain(&self.rows).filter(|row| !is_old(row));
+        let lead = new().find(|row| !is_guess(row)).or(new().next());
         let surface = match lead.unwrap_or(&self.rows[0]) {
             row if !row.holds() => Surface::StaleSecrets,
+            row if is_guess(row) => Surface::PossibleSecrets,
             row if matches!(row.tracking, Tracking::Ignored | Tracking::Nested) => {
                 Surface::UntrackedSecrets
             }
@@ -182,11 +196,17 @@ impl Cluster<'_> {
         let mut candidate = Candidate::merged(lead.unwrap_or(&self.rows[0]), &self.rows, surface);
         candidate.inherited = lead.is_none();
         candidate.sources.extend(self.hints.iter().cloned());
+        let is_in_message = candidate.path == Some(review::commit_message());
         match lead.and_then(|row| row.reported.arrival) {
+            Some(Arrival::Uncommitted) if is_in_message => {
+                candidate.message += "; it is in the commit's message"
+            }
             Some(Arrival::Committed(commit)) => candidate.commit = Some(commit.clone()),
             Some(Arrival::History(commit)) => {
                 candidate.commit = Some(commit.clone());
-                candidate.message += if context.is_stashed(commit) {
+                candidate.message += if is_in_message {
+                    "; it is in that commit's message, so reword the commit"
+                } else if context.is_stashed(commit) {
                     "; gone from the file but still in a stash, so pop that and remove it"
                 } else {
                     "; gone from the file but still in history, so rewrite that commit"
