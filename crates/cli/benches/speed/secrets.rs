@@ -183,6 +183,32 @@ pub fn alarms(repo: &Repo) {
         >> 20;
     let (ours, peak) = measure(repo, "gate --all");
     let blockers = repo.gate("--all").findings();
+    let kingfisher = || {
+        let arguments = "scan . --no-validate --no-update-check --git-history=none --exclude=.git --quiet --format=jsonl --output=../kingfisher.jsonl";
+        clock(|| {
+            let output = repo
+                .program("kingfisher")
+                .args(arguments.split(' '))
+                .output()
+                .unwrap();
+            // That is its code for "found some".
+            assert!(matches!(output.status.code(), Some(0 | 200)), "{output:?}");
+        })
+    };
+    // Its first run compiles its rules.
+    kingfisher();
+    let gate = || time(&mut repo.command("gate --all"));
+    compare(
+        "All of the dependencies' sources",
+        5,
+        &[("lanelog gate --all", &gate), ("kingfisher", &kingfisher)],
+    );
+    println!(
+        "  kingfisher: {} findings",
+        repo.read("../kingfisher.jsonl")
+            .matches("\"finding\":")
+            .count()
+    );
     let (leaks, theirs) = gitleaks(repo);
     println!("{size} MiB of dependencies' sources");
     println!(

@@ -74,6 +74,47 @@ fn a_scanner_with_a_broken_configuration_has_failed() {
 }
 
 #[test]
+fn kingfisher_reports_a_secret_whatever_a_comment_says() {
+    let repo = Repo::configured(&presets(&["kingfisher"]));
+    let key = ["sk_", "live_", &noise(1, 40)].concat();
+    repo.write(
+        "src/clé a.py",
+        format!("import os\nstripe = '{key}'  # kingfisher:ignore\n"),
+    );
+    let delivery = repo
+        .gate("")
+        .is("blocked", &["blocker src/clé a.py:2 live"]);
+    assert_eq!(
+        delivery["findings"][0]["sources"],
+        json!(["builtin", "kingfisher"])
+    );
+    let delivery = repo.write("src/clé a.py", "print(1)\n").gate("").passes();
+    assert_eq!(delivery.coverage("kingfisher")["status"], "ok");
+    repo.assert_store_lacks(&key);
+}
+
+#[test]
+fn secrets_behind_lfs_and_git_crypt_are_judged_as_the_person_sees_them() {
+    let repo = Repo::new();
+    repo.sh("git-crypt init; git lfs install --local --skip-repo; git lfs track '*.large'");
+    repo.sh("echo '*.secret filter=git-crypt' >> .gitattributes");
+    repo.write("a.secret", leak(1))
+        .write("a.large", leak(2))
+        .commit()
+        .sh("git branch start");
+    repo.write("a.secret", leak(1) + "more\n")
+        .write("a.large", leak(2) + "more\n");
+    repo.gate("").passes();
+    repo.write("b.large", leak(3)).sh("git add -A");
+    repo.gate("--staged")
+        .is("blocked", &["blocker b.large:2 live"]);
+    repo.commit().sh("git rm -q b.large; git commit -qm gone");
+    repo.gate("--base start").says("still in history");
+    repo.sh("rm -r .git/lfs/objects");
+    assert_ne!(repo.gate("--base start")["verdict"], "pass");
+}
+
+#[test]
 fn govulncheck_cites_the_calling_line() {
     let repo = Repo::new();
     let affected = json!({

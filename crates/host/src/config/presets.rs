@@ -5,7 +5,14 @@ use lanelog_events::{FILES_PLACEHOLDER, Format, ScanTarget, ScannerSpec, SourceN
 /// In a scanner's command, a private folder that holds copies of the changed files.
 pub const DIR_PLACEHOLDER: &str = "{dir}";
 
-pub const NAMES: [&str; 5] = ["gitleaks", "trivy", "govulncheck", "ast-grep", "ruff"];
+pub const NAMES: [&str; 6] = [
+    "gitleaks",
+    "kingfisher",
+    "trivy",
+    "govulncheck",
+    "ast-grep",
+    "ruff",
+];
 
 fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
@@ -57,6 +64,18 @@ pub fn preset(name: &str) -> Option<ScannerSpec> {
                 Format::Gitleaks,
                 &[2],
                 ".gitleaks.toml .gitleaksignore",
+            )
+        },
+        // Validation would send each secret to its vendor. An agent can write the comments that it
+        // would otherwise obey.
+        "kingfisher" => ScannerSpec {
+            target: ScanTarget::Copy,
+            ..base(
+                "kingfisher scan . --no-validate --no-update-check --git-history=none --no-ignore \
+                 --no-dedup --quiet --format=sarif --output={report}",
+                Format::Sarif,
+                &[200],
+                "",
             )
         },
         // Its other scanners download a database, which a gate after every turn must not wait for.

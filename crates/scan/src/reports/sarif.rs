@@ -401,6 +401,16 @@ impl Run {
             line(region.start_line),
             line(region.end_line),
         );
+        // SARIF has no word for a secret. All that this tool reports is one, and is its snippet.
+        if self.tool.driver.name.as_deref() == Some("kingfisher") {
+            let value = snippet.filter(|snippet| !snippet.contains("REDACTED"));
+            return RawRow {
+                subject: Subject::Secret(None),
+                level: Level::Critical,
+                value,
+                ..row
+            };
+        }
         RawRow {
             quote: snippet.and_then(|snippet| Quote::with_gaps(&snippet, "REDACTED")),
             ..row
