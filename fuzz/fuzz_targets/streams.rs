@@ -1,7 +1,7 @@
-//! What Claude, Codex and Gemini print, and their transcripts.
+//! What agents print, their transcripts, and their hooks' payloads.
 #![no_main]
 
-use lanelog_events::{Body, Dialect};
+use lanelog_events::Body;
 use lanelog_fuzz::{host, json, seeds};
 use lanelog_host::provider::fuzz;
 use serde_json::json;
@@ -44,6 +44,37 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
         json!({ "type": "turn.completed", "usage": usage }),
         json!({ "type": "error", "message": "usage limit, try again in 5 minutes (status 429)" }),
     ]));
+    let update = |update| json!({ "method": "session/update", "params": { "sessionId": "c", "update": update } });
+    let option = json!({ "optionId": "y", "name": "Yes", "kind": "allow_once" });
+    add(&json::lines(&[
+        json!({ "id": 1, "result": { "protocolVersion": 1, "agentCapabilities": { "loadSession": true } } }),
+        json!({ "id": 2, "result": { "sessionId": "c" } }),
+        update(json!({ "sessionUpdate": "tool_call", "toolCallId": "t", "title": "ls" })),
+        json!({
+            "id": 0,
+            "method": "session/request_permission",
+            "params": { "sessionId": "c", "toolCall": { "toolCallId": "t" }, "options": [option] },
+        }),
+        update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": "t", "status": "failed" })),
+        update(json!({ "sessionUpdate": "usage_update", "used": 1, "size": 2, "cost": { "amount": 0.1, "currency": "USD" } })),
+        json!({ "id": 1, "method": "elicitation/create", "params": { "message": "Which?" } }),
+        json!({ "id": 4, "result": { "stopReason": "end_turn" } }),
+    ]));
+    add(&json::lines(&[
+        json!({ "type": "session", "id": "c" }),
+        json!({
+            "type": "message_end",
+            "message": { "role": "assistant", "usage": { "input": 9, "cost": { "total": 0.1 } }, "errorMessage": "429" },
+        }),
+    ]));
+    add(&json::lines(&[json!({
+        "hook_event_name": "stop",
+        "cursor_version": "1",
+        "workspace_roots": ["/"],
+        "model": "m",
+        "input_tokens": 9,
+        "model_calls": [usage],
+    })]));
     add(&json::lines(&[
         json!({ "type": "init", "session_id": "c", "model": "m" }),
         json!({
@@ -69,7 +100,8 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
 
 libfuzzer_sys::fuzz_target!(init: seeds::sow(seed), |data: &[u8]| {
     fuzz::spending(&host(), data);
-for dialect in [Dialect::Claude, Dialect::Codex, Dialect::Gemini] {
+fuzz::payload(data);
+    for dialect in ["claude", "codex", "gemini", "pi", "acp"] {
         for body in fuzz::stream(&host(), dialect, data) {
             assert_eq!(Body::from_stored(&body.to_stored()), Some(body));
         }

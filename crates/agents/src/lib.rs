@@ -6,26 +6,31 @@
 
 #![doc(hidden)]
 
+mod acp;
 mod driver;
 mod home;
 pub mod hooks;
 mod programs;
 pub mod stream;
 
+pub use acp::{ACP_DIALECT, PRESETS, Preset};
 pub use driver::{Driver, Engagement, Reach};
 pub use home::AgentHome;
 use hooks::Hooks;
 use lanelog_events::{AgentName, AgentSpec, Dialect, Via};
 pub use programs::AGENTS;
 
-/// The markers of agent programs that lanelog can neither hook nor drive.
-const OTHER_MARKERS: &[&str] = &["CURSOR_AGENT"];
+/// The markers of agent programs that lanelog cannot hook.
+const OTHER_MARKERS: &[&str] = &["QWEN_CODE"];
 
 pub struct Agent {
-    /// Its name on the command line, in the configuration and in the record, and its program's.
+    /// Its name on the command line, in the configuration and in the record.
     pub name: &'static str,
+    pub program: &'static str,
     /// The variables that it sets for the commands that it runs.
     pub markers: &'static [&'static str],
+    /// What to do where its own sandbox keeps the store from being written.
+    pub sandbox_advice: Option<&'static str>,
     pub hooks: Hooks,
     pub driver: Driver,
 }
@@ -47,6 +52,14 @@ impl Agent {
         Self::named(recorded.unwrap_or(spec.dialect.word()))
     }
 
+    /// The agent programs that this process runs under.
+    pub fn above() -> impl Iterator<Item = &'static Self> {
+        AGENTS
+            .iter()
+            .copied()
+            .filter(|agent| agent.markers.iter().any(is_set))
+    }
+
     pub fn recorded_name(&self) -> AgentName {
         AgentName::new(self.name)
     }
@@ -64,7 +77,9 @@ impl Agent {
 
 /// Whether an agent program started this process.
 pub fn is_marked_as_agent() -> bool {
-    let known = AGENTS.iter().flat_map(|agent| agent.markers);
-    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    known.chain(OTHER_MARKERS).any(is_set)
+    Agent::above().next().is_some() || OTHER_MARKERS.iter().any(is_set)
+}
+
+fn is_set(variable: &&str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
 }

@@ -2,12 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+
+use std::sync::{Arc, Mutex, OnceLock};
 
 use lanelog_agents::Agent;
-use lanelog_agents::hooks::{HookCall, HookCaller, HookReply, Moment, ToAgent};
+use lanelog_agents::hooks::{HookCall, HookCaller, HookReply, Moment, ToAgent, ToPerson};
 use lanelog_events::{ActorKind, Body, Event, HookAction, Millis, Scope, text};
-use lanelog_host::conversation::internal_writes_history;
+use lanelog_host::conversation::{internal_notify_desktop, internal_writes_history};
+use lanelog_host::install::internal_is_heard_twice;
 use lanelog_host::run::{SESSION_VARIABLE, internal_is_gated_by_run};
 use lanelog_host::{Error, ErrorCode, Host, Options, Result};
 
@@ -25,7 +27,8 @@ pub fn hook(caller: HookCaller, message: Option<&Path>, context: &Context) -> Ex
     // Agents read any other exit code in their own ways: one takes a panic's for a block, and
     // loops.
     let output = ReplyOutput {
-        agent,
+        configured_for: agent,
+        agent: Arc::default(),
         has_replied: Arc::default(),
     };
     let outcome = catch_unwind(AssertUnwindSafe(|| converse(context, &output)));
@@ -39,7 +42,9 @@ pub fn hook(caller: HookCaller, message: Option<&Path>, context: &Context) -> Ex
 /// Standard output, on which an agent takes one reply and nothing else.
 #[derive(Clone)]
 struct ReplyOutput {
-    agent: &'static Agent,
+    configured_for: &'static Agent,
+    /// The program that is calling, once its payload has said so.
+    agent: Arc<OnceLock<&'static Agent>>,
     has_replied: Arc<Mutex<bool>>,
 }
 
@@ -54,9 +59,27 @@ impl ReplyOutput {
         }
         *has_replied = true;
         let mut out = Output::new(Format::Jsonl);
-        out.json(&self.agent.hooks.word_reply(event, reply));
+        let hooks = &self.agent.get().unwrap_or(&self.configured_for).hooks;
+        for line in hooks.word_reply(event, reply) {
+            out.json(&line);
+        }
+        if let Some(message) = reply
+            .to_person
+            .as_ref()
+            .filter(|_| hooks.to_person == ToPerson::OnDesktop)
+        {
+            tell_on_desktop(message);
+        }
         out.flush()
     }
+}
+
+/// Standard error is in the agent's log of its hooks, for a machine that has no desktop.
+fn tell_on_desktop(message: &str) {
+    let mut log = Output::stderr();
+    log.text(message);
+    log.flush();
+    internal_notify_desktop(message);
 }
 
 fn failure(error: &Error) -> String {
@@ -71,9 +94,13 @@ fn failure(error: &Error) -> String {
 }
 
 fn converse(context: &Context, output: &ReplyOutput) -> Result<()> {
-    let Some(call) = HookCall::read(output.agent, &mut std::io::stdin().lock())? else {
+    let Some(call) = HookCall::read(output.configured_for, &mut std::io::stdin().lock())? else {
         return Ok(());
     };
+    output.agent.get_or_init(|| call.agent);
+    if internal_is_heard_twice(&call) {
+        return Ok(());
+    }
     // A run gates its own agent's turns.
     if std::env::var_os(SESSION_VARIABLE).is_some()
         && internal_is_gated_by_run(&call.workplace().unwrap_or(".".into()))

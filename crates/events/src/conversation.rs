@@ -138,6 +138,9 @@ pub struct TurnEnded {
     /// Those of its last words that say that tests pass.
     #[serde(default, with = "Since::<2, Option<String>>")]
     pub claim: Option<String>,
+    /// The agent program takes no other turn, so it cannot be sent back.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub cannot_go_on: bool,
 }
 
 words!(HookAction {

@@ -26,9 +26,11 @@ impl Rules {
     pub const REAL_PROJECTS: Self = Self(5);
     /// A change is also judged by the base's judges, and a reviewer's remarks are listed.
     pub const CROSS_CHECK: Self = Self(6);
+    /// A provider whose rules are each for one language is asked only about files in those.
+    pub const PROVIDER_LANGUAGES: Self = Self(7);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::CROSS_CHECK;
+    pub const CURRENT: Self = Self::PROVIDER_LANGUAGES;
 }
 
 impl Default for Rules {

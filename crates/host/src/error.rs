@@ -1,8 +1,10 @@
 //! The host's errors: a code for programs, a sentence that names the cause, and the way out.
 
 use std::fmt::Display;
+use std::io;
 use std::path::Path;
 
+use lanelog_agents::Agent;
 use lanelog_events::store::StoreError;
 use lanelog_events::{CommandRefused, RefusalCode};
 use lanelog_system::ErrorKind;
@@ -92,9 +94,25 @@ impl From<lanelog_system::Error> for Error {
     }
 }
 
+/// The way out, where a write was refused and the disk is not at fault.
+fn advice_on_refused_write(error: &io::Error) -> Option<&'static str> {
+    let in_sandbox = || Agent::above().find_map(|agent| agent.sandbox_advice);
+    match error.kind() {
+        io::ErrorKind::PermissionDenied => in_sandbox(),
+        io::ErrorKind::ReadOnlyFilesystem => in_sandbox().or(Some(
+            "the store is read-only here, as in an agent's sandbox; run this outside it, or choose \
+             another store with --store",
+        )),
+        _ => None,
+    }
+}
+
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        let (code, hint) = match error {
+        let (code, hint) = match &error {
+            StoreError::Io { source, .. } if let Some(advice) = advice_on_refused_write(source) => {
+                (ErrorCode::Io, advice)
+            }
             StoreError::Io { .. } | StoreError::Poisoned => (
                 ErrorCode::Io,
                 "check the disk's free space and the store's permissions, or choose another store \

@@ -180,15 +180,16 @@ pub fn with_line_ends_of(before: &str, after: String) -> String {
 }
 
 /// A folder of the XDG convention, by its variable and its default in the home folder.
-pub fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
+pub fn base_folder(variable: &str, default: &str) -> Option<PathBuf> {
     let named = std::env::var_os(variable)
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());
-    Some(
-        named
-            .or_else(|| Some(std::env::home_dir()?.join(default)))?
-            .join("lanelog"),
-    )
+    named.or_else(|| Some(std::env::home_dir()?.join(default)))
+}
+
+/// lanelog's own folder in one of those.
+pub fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
+    Some(base_folder(variable, default)?.join("lanelog"))
 }
 
 /// The place of a path below `root`, unless a link on the way could lead out of that.

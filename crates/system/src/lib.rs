@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 pub mod claim;
+pub mod desktop;
 mod error;
 pub mod files;
 pub mod git;

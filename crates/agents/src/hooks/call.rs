@@ -8,13 +8,15 @@ use lanelog_system::files::decode;
 use lanelog_system::git::Repo;
 use lanelog_system::{Error, ErrorKind, Result};
 
-use super::Moment;
-use crate::Agent;
+use super::{Call, Moment};
+use crate::{AGENTS, Agent};
 
 const LARGEST_PAYLOAD: u64 = 64 << 20;
 
 pub struct HookCall {
     pub agent: &'static Agent,
+    /// The program whose settings have this hook. Some run another's.
+    pub configured_for: &'static Agent,
     pub moment: Moment,
     /// The event, as the agent names it.
     pub event: &'static str,
@@ -48,6 +50,12 @@ pub struct Details {
     /// The file in which the agent keeps the conversation, and that of the subagent which stops.
     pub transcript: Option<PathBuf>,
     pub subagent_transcript: Option<PathBuf>,
+    /// The model calls since the last hook, from a program that has no transcript of them.
+    pub calls: Vec<Call>,
+    /// The program will not take another turn, whatever the reply.
+    pub cannot_go_on: bool,
+    /// The person has cut the turn off.
+    pub is_cut_off: bool,
 }
 
 fn refusal(problem: &str) -> Error {
@@ -57,7 +65,7 @@ fn refusal(problem: &str) -> Error {
 
 impl HookCall {
     /// `None` for an event that lanelog has no use for.
-    pub fn read(agent: &'static Agent, input: &mut dyn Read) -> Result<Option<Self>> {
+    pub fn read(configured_for: &'static Agent, input: &mut dyn Read) -> Result<Option<Self>> {
         let mut bytes = Vec::new();
         input
             .take(LARGEST_PAYLOAD + 1)
@@ -68,15 +76,27 @@ impl HookCall {
         }
         let json = decode(&bytes);
         drop(bytes);
-        let details = (agent.hooks.read)(&mend_surrogates(&json))
+        let json = mend_surrogates(&json);
+        let agent = borrower(configured_for, &json).unwrap_or(configured_for);
+        let mut details = (agent.hooks.read)(&json)
             .map_err(|error| refusal(&format!("is not JSON ({error})")))?;
         let name = details
             .event
             .as_deref()
             .ok_or_else(|| refusal("names no event"))?;
         let known = agent.hooks.events.iter().find(|(event, _)| *event == name);
-        Ok(known.map(|&(event, moment)| Self {
+        let Some(&(event, moment)) = known.filter(|_| !details.is_cut_off) else {
+            return Ok(None);
+        };
+        if moment == Moment::Stop
+            && details.last_words.is_none()
+            && let Some(transcript) = &details.transcript
+        {
+            details.last_words = agent.hooks.last_words_in(transcript, &json);
+        }
+        Ok(Some(Self {
             agent,
+            configured_for,
             moment,
             event,
             details,
@@ -120,6 +140,14 @@ impl HookCall {
             Stopper::Agent
         }
     }
+}
+
+/// The program that has sent this payload to a hook of the lender's, if it is not the lender.
+fn borrower(lender: &Agent, json: &str) -> Option<&'static Agent> {
+    AGENTS.iter().copied().find(|agent| {
+        let borrowing = agent.hooks.borrows.as_ref();
+        borrowing.is_some_and(|borrowing| borrowing.lender == lender && (borrowing.is_caller)(json))
+    })
 }
 
 /// JavaScript writes half of a surrogate pair when it cuts a text there, and a turn must not go

@@ -2,15 +2,18 @@
 //!
 //! These formats change often, so a field that is unknown, or of another type, is ignored.
 
-use lanelog_events::text;
+use lanelog_events::{Usage, Usd, text};
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Details, HookReply, Moment, ToAgent};
+use super::spending::MOST_CALLS;
+use super::{Call, Details, HookReply, Moment, ToAgent};
 
-pub(crate) const COMMON_EVENTS: &[(&str, Moment)] = &[
+pub(super) const COMMON_EVENTS: &[(&str, Moment)] = &[
     ("SessionStart", Moment::Start),
     ("UserPromptSubmit", Moment::Prompt),
     ("PreToolUse", Moment::Tool),
@@ -19,7 +22,7 @@ pub(crate) const COMMON_EVENTS: &[(&str, Moment)] = &[
     ("SessionEnd", Moment::End),
 ];
 const READING_TOOLS: &[&str] = &["Read", "read_file"];
-const SHELL_TOOLS: &[&str] = &["Bash", "run_shell_command"];
+const SHELL_TOOLS: &[&str] = &["Bash", "run_shell_command", "Shell"];
 
 /// A field that is left as text until it is asked for, so that a large payload takes little memory.
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -53,6 +56,9 @@ struct Payload<'a> {
     tool_input: Field<'a>,
     transcript_path: Field<'a>,
     agent_transcript_path: Field<'a>,
+    /// These two come only from lanelog's own modules.
+    model_calls: Field<'a>,
+    cannot_go_on: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +69,27 @@ struct ToolInput<'a> {
     dir_path: Field<'a>,
     file_path: Field<'a>,
     absolute_path: Field<'a>,
+    path: Field<'a>,
+    cwd: Field<'a>,
+    working_directory: Field<'a>,
+}
+
+#[derive(Deserialize)]
+struct ReportedCall {
+    model: Option<String>,
+    #[serde(flatten)]
+    usage: Usage,
+}
+
+impl From<ReportedCall> for Call {
+    fn from(ReportedCall { model, usage }: ReportedCall) -> Self {
+        // A model with no known price is said to cost nothing.
+        let cost_usd = usage.cost_usd.filter(|cost| *cost > Usd(0));
+        Self {
+            model,
+            usage: Usage { cost_usd, ..usage },
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -103,6 +130,16 @@ enum TaskStatus {
     Running,
 }
 
+/// The payload's own fields of these names. One that it lacks is null.
+pub(crate) fn fields<const N: usize>(json: &str, names: [&str; N]) -> [Value; N] {
+    let all: BTreeMap<String, Field> = serde_json::from_str(json).unwrap_or_default();
+    names.map(|name| {
+        all.get(name)
+            .and_then(|field| field.read())
+            .unwrap_or_default()
+    })
+}
+
 pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
     let payload: Payload = match serde_json::from_str(json) {
         Err(error) if error.is_data() => Payload::default(),
@@ -118,6 +155,14 @@ pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
     let turn = payload.prompt_id.text().or(payload.turn_id.text());
     let mut tasks: Vec<Task> = payload.background_tasks.read().unwrap_or_default();
     tasks.retain(|task| task.status != TaskStatus::Ended);
+    let calls: Vec<ReportedCall> = payload.model_calls.read().unwrap_or_default();
+    let shell_directories = [
+        input.workdir,
+        input.dir_path,
+        input.cwd,
+        input.working_directory,
+    ];
+    let files = [input.file_path, input.absolute_path, input.path];
     Ok(Details {
         event: payload.hook_event_name.text(),
         conversation: payload.session_id.text().unwrap_or_default(),
@@ -136,11 +181,14 @@ pub(crate) fn common_details(json: &str) -> serde_json::Result<Details> {
         has_background_work: !tasks.is_empty(),
         awaits_agents: tasks.iter().any(|task| task.kind == TaskKind::Agent),
         shell_command: input.command.text().filter(|_| is_shell),
-        shell_directory: input.workdir.text().or(input.dir_path.text()),
+        shell_directory: shell_directories.into_iter().find_map(Field::text),
         only_reads: READING_TOOLS.contains(&&*tool),
         transcript: payload.transcript_path.read(),
         subagent_transcript: payload.agent_transcript_path.read(),
-        file: input.file_path.text().or(input.absolute_path.text()),
+        file: files.into_iter().find_map(Field::text),
+        calls: calls.into_iter().take(MOST_CALLS).map(Call::from).collect(),
+        cannot_go_on: payload.cannot_go_on.read().unwrap_or_default(),
+        is_cut_off: false,
     })
 }
 

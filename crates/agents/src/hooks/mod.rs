@@ -2,21 +2,27 @@
 
 mod call;
 mod common;
+mod form;
 mod spending;
+mod words;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 pub use call::{Details, HookCall};
-pub(crate) use common::{COMMON_EVENTS, common_details, common_reply};
+use common::COMMON_EVENTS;
+pub(crate) use common::{common_details, common_reply, fields};
+pub use form::HookForm;
+pub use form::Module;
 use lanelog_events::{AgentName, Millis, Usd, Via};
-use serde_json::Value;
-pub use spending::{Call, Spending};
+use serde_json::{Value, json};
+pub use spending::{Call, LONGEST_MODEL_NAME, Spending};
 
 use crate::stream::RecordedCall;
 use crate::{AGENTS, Agent};
 
 pub struct Hooks {
+    pub form: HookForm,
     /// Its events, by the names that it gives them.
     pub events: &'static [(&'static str, Moment)],
     /// The tools that lanelog wants to hear of: the shell, and those that read or write a file.
@@ -25,6 +31,12 @@ pub struct Hooks {
     pub shared_file: &'static str,
     /// The file for one person's hooks. Most programs have only the shared one.
     pub personal_file: &'static str,
+    /// The file in the person's own settings folder, if it is not named like the shared one.
+    pub own_file: Option<&'static str>,
+    /// That folder, in the home folder, where no variable moves it.
+    pub(crate) own_folder: Option<&'static str>,
+    /// It runs another program's hooks as well as its own.
+    pub(crate) borrows: Option<Borrowing>,
     /// In a linked worktree, it reads the main checkout's personal file too.
     pub reads_main_checkout: bool,
     /// What 1 means as a hook's `timeout`.
@@ -52,8 +64,30 @@ pub struct Hooks {
     pub(crate) read_call: fn(&Value) -> Option<RecordedCall<'_>>,
     /// Reads a record that says what the conversation has cost so far, by model.
     pub(crate) read_costs: fn(&Value) -> Option<BTreeMap<String, Usd>>,
+    /// Reads a record in which the agent speaks, for a program whose stop lacks its last words.
+    pub(crate) read_words: Option<fn(&Value) -> Option<&str>>,
+    /// The program writes its transcript a moment late. A stop's payload and its record there have
+    /// the same `timestamp`.
+    pub(crate) has_late_transcript: bool,
     /// Words a reply to the event of this name.
     pub(crate) reply: fn(&str, &HookReply) -> Value,
+    pub to_person: ToPerson,
+}
+
+pub(crate) struct Borrowing {
+    pub lender: &'static Agent,
+    /// Whether a payload comes from the borrower.
+    pub is_caller: fn(&str) -> bool,
+}
+
+/// How a message for the person gets to them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ToPerson {
+    InReply,
+    /// As a line of progress before the reply.
+    AsProgress,
+    /// The program shows none.
+    OnDesktop,
 }
 
 /// The file of a repository that lists an agent's MCP servers.
@@ -61,6 +95,8 @@ pub struct Hooks {
 pub enum McpFile {
     Json(&'static str),
     Toml(&'static str),
+    /// JSON, with each server under `mcp`, and its command as one list.
+    LocalServers(&'static str),
 }
 
 /// The points in a conversation at which lanelog is called.
@@ -107,9 +143,49 @@ impl HookReply {
 }
 
 impl Hooks {
-    /// `event` is empty when the call could not be read.
-    pub fn word_reply(&self, event: &str, reply: &HookReply) -> Value {
-        (self.reply)(event, reply)
+    /// What most programs do. Each says how it differs from this.
+    pub(crate) const USUAL: Self = Self {
+        form: HookForm::Groups,
+        events: COMMON_EVENTS,
+        tools: "",
+        shared_file: "",
+        personal_file: "",
+        own_file: None,
+        own_folder: None,
+        borrows: None,
+        reads_main_checkout: false,
+        timeout_unit: Millis(1000),
+        allows_comments: false,
+        needs_root: false,
+        off_switch: None,
+        off_list: None,
+        default_timeout: Millis(600_000),
+        advice: "",
+        mcp_file: McpFile::Json(".mcp.json"),
+        project_variable: None,
+        echoes_feedback: false,
+        read: common_details,
+        read_call: |_| None,
+        read_costs: |_| None,
+        read_words: None,
+        has_late_transcript: false,
+        reply: common_reply,
+        to_person: ToPerson::InReply,
+    };
+
+    /// The lines to print. `event` is empty when the call could not be read.
+    pub fn word_reply(&self, event: &str, reply: &HookReply) -> Vec<Value> {
+        let progress = reply
+            .to_person
+            .iter()
+            .filter(|_| self.to_person == ToPerson::AsProgress)
+            .map(|message| json!({ "type": "progress", "message": message }));
+        progress.chain([(self.reply)(event, reply)]).collect()
+    }
+
+    pub fn event_at(&self, moment: Moment) -> Option<&'static str> {
+        let mut events = self.events.iter();
+        events.find(|(_, at)| *at == moment).map(|(name, _)| *name)
     }
 }
 

@@ -13,10 +13,11 @@ use super::Hooks;
 /// A longer line holds a tool's output, or a file.
 const LONGEST_LINE: u64 = 16 << 20;
 const CALLS_REMEMBERED: usize = 16;
-const MOST_CALLS: usize = 100_000;
+pub(super) const MOST_CALLS: usize = 100_000;
 const MOST_MODELS: usize = 32;
-const LONGEST_MODEL_NAME: usize = 100;
+pub const LONGEST_MODEL_NAME: usize = 100;
 
+#[derive(Clone)]
 pub struct Call {
     pub model: Option<String>,
     pub usage: Usage,

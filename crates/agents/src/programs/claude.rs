@@ -2,39 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use lanelog_events::{AgentAbilities, Millis, Timestamp, Usage, Usd};
+use lanelog_events::{AgentAbilities, Timestamp, Usage, Usd};
 use serde_json::Value;
 
 use crate::Agent;
-use crate::driver::{Driver, Permission};
+use crate::driver::{Driver, Permission, Talk};
 use crate::home::HomeLayout;
-use crate::hooks::{COMMON_EVENTS, Hooks, McpFile, common_details, common_reply};
+use crate::hooks::{Hooks, McpFile};
 use crate::stream::{ApiError, Reader, RecordedCall, items, number, subject};
+
+/// The background tasks that may run all day. It stays alive for them.
+const PROCESS_TASKS: &[&str] = &["local_bash"];
 
 pub static AGENT: Agent = Agent {
     name: "claude",
+    program: "claude",
     markers: &["CLAUDECODE"],
+    sandbox_advice: None,
     hooks: Hooks {
-        events: COMMON_EVENTS,
         tools: "Bash|Read|Edit|Write",
         shared_file: ".claude/settings.json",
         personal_file: ".claude/settings.local.json",
         reads_main_checkout: true,
-        timeout_unit: Millis(1000),
-        allows_comments: false,
+
         needs_root: true,
         off_switch: Some(("/disableAllHooks", true)),
-        off_list: None,
-        default_timeout: Millis(600_000),
+
         advice: "Start Claude Code at the repository's root; it does not load these hooks in a \
                  subfolder.",
         mcp_file: McpFile::Json(".mcp.json"),
         project_variable: Some("CLAUDE_PROJECT_DIR"),
-        echoes_feedback: false,
-        read: common_details,
-        reply: common_reply,
+
         read_call: recorded_call,
         read_costs,
+        ..Hooks::USUAL
     },
     driver: Driver {
         abilities: AgentAbilities {
@@ -42,15 +43,20 @@ pub static AGENT: Agent = Agent {
             reports_tokens: true,
             reports_cost: true,
         },
-        options,
-        permission_option: "--permission-mode",
-        resume: "--resume",
-        last_argument: None,
+        options: "-p --output-format stream-json --verbose --include-partial-messages",
+        permission,
+        permission_options: &["--permission-mode"],
+        model_option: Some("--model"),
+        talk: Talk::Prints {
+            resume: "--resume",
+            last_argument: None,
+            read_line,
+        },
         own_variables: &[],
         // It takes this for being started inside itself.
         removed_variables: &["CLAUDECODE"],
         temporary_folder_variables: &["CLAUDE_CODE_TMPDIR"],
-        home: HomeLayout {
+        home: Some(HomeLayout {
             variable: "CLAUDE_CONFIG_DIR",
             below_variable: "",
             default: ".claude",
@@ -64,21 +70,17 @@ pub static AGENT: Agent = Agent {
                 "rules",
                 "plugins",
             ],
-        },
-        read_line,
+        }),
         transcript: None,
         exit_statuses: &[],
     },
 };
 
-fn options(permission: Permission) -> &'static str {
+fn permission(permission: Permission) -> &'static str {
     match permission {
-        Permission::ReadOnly => {
-            "-p --output-format stream-json --verbose --include-partial-messages"
-        }
+        Permission::ReadOnly => "",
         Permission::Workspace | Permission::Confined => {
-            "-p --output-format stream-json --verbose --include-partial-messages --allowedTools \
-             Bash --permission-mode acceptEdits"
+            "--allowedTools Bash --permission-mode acceptEdits"
         }
     }
 }
@@ -131,6 +133,7 @@ fn read_line(reader: &mut Reader, line: &Value) {
     let message = &line["message"];
     match line["type"].as_str().unwrap_or_default() {
         "stream_event" if event["type"] == "message_start" => {
+            reader.has_finished = false;
             read_call(reader, &event["message"], false)
         }
         // Only here is the output's real count.
@@ -174,6 +177,13 @@ fn read_line(reader: &mut Reader, line: &Value) {
                 ..reader.api_error
             };
         }
+        "system" if line["subtype"] == "background_tasks_changed" => {
+            let is_process =
+                |task: &Value| PROCESS_TASKS.iter().any(|kind| task["task_type"] == *kind);
+            reader.awaits_agents = !items(&line["tasks"]).all(is_process);
+            // It hears of a task's end, and takes another turn.
+            reader.has_finished = false;
+        }
         "rate_limit_event" if line["rate_limit_info"]["status"] == "rejected" => {
             reader.api_error.resets_at = line["rate_limit_info"]["resetsAt"]
                 .as_i64()
@@ -214,6 +224,7 @@ fn read_result(reader: &mut Reader, result: &Value) {
         sum(&result["model_usage_since_last_result"]).unwrap_or(whole.minus(reader.used_before)),
     );
     reader.used_before = whole;
+    reader.has_finished = !reader.awaits_agents;
     reader.has_succeeded = result["is_error"] == false;
     if reader.has_succeeded {
         reader.api_error = ApiError::default();

@@ -2,41 +2,37 @@
 
 use std::path::{Path, PathBuf};
 
-use lanelog_events::{AgentAbilities, Millis, Usage};
+use lanelog_events::{AgentAbilities, Usage};
 use serde_json::Value;
 
 use crate::Agent;
-use crate::driver::{Driver, Permission};
+use crate::driver::{Driver, Permission, Talk};
 use crate::home::HomeLayout;
-use crate::hooks::{COMMON_EVENTS, Hooks, McpFile, common_details, common_reply};
+use crate::hooks::{Hooks, McpFile};
 use crate::stream::{
     ApiError, Reader, RecordedCall, TranscriptFormat, newest_file, number, subject,
+    without_cached_input,
 };
 
 pub static AGENT: Agent = Agent {
     name: "codex",
+    program: "codex",
     markers: &["CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI"],
+    sandbox_advice: Some(
+        "Codex's sandbox keeps .git read-only. Its hooks run outside that sandbox, and gate the \
+         turn when it ends. To run this command now, approve it outside the sandbox, or start Codex \
+         with `--add-dir .git/lanelog`",
+    ),
     hooks: Hooks {
-        events: COMMON_EVENTS,
         tools: "Bash",
         shared_file: ".codex/hooks.json",
         personal_file: ".codex/hooks.json",
-        reads_main_checkout: false,
-        timeout_unit: Millis(1000),
-        allows_comments: false,
-        needs_root: false,
-        off_switch: None,
-        off_list: None,
-        default_timeout: Millis(600_000),
+
         advice: "Codex skips hooks that you have not trusted: start it here, trust the project, \
                  and approve them under /hooks.",
         mcp_file: McpFile::Toml(".codex/config.toml"),
-        project_variable: None,
-        echoes_feedback: false,
-        read: common_details,
-        reply: common_reply,
         read_call,
-        read_costs: |_| None,
+        ..Hooks::USUAL
     },
     driver: Driver {
         abilities: AgentAbilities {
@@ -44,34 +40,38 @@ pub static AGENT: Agent = Agent {
             reports_tokens: true,
             reports_cost: false,
         },
-        options,
-        permission_option: "--sandbox",
-        resume: "resume",
-        last_argument: Some("-"),
+        options: "exec --json -c approval_policy=never",
+        permission,
+        permission_options: &["--sandbox", "-s"],
+        model_option: Some("--model"),
+        talk: Talk::Prints {
+            resume: "resume",
+            last_argument: Some("-"),
+            read_line,
+        },
         own_variables: &[],
         removed_variables: &[],
         temporary_folder_variables: &[],
-        home: HomeLayout {
+        home: Some(HomeLayout {
             variable: "CODEX_HOME",
             below_variable: "",
             default: ".codex",
             login_file: "auth.json",
             copied: &["config.toml"],
             linked: &["AGENTS.md", "prompts", "rules"],
-        },
-        read_line,
+        }),
         transcript: Some(TranscriptFormat { locate, read_call }),
         exit_statuses: &[],
     },
 };
 
 /// A resumed Codex forgets its sandbox unless that is named again, before `resume`.
-fn options(permission: Permission) -> &'static str {
+fn permission(permission: Permission) -> &'static str {
     match permission {
-        Permission::ReadOnly => "exec --json --sandbox read-only -c approval_policy=never",
-        Permission::Workspace => "exec --json --sandbox workspace-write -c approval_policy=never",
+        Permission::ReadOnly => "--sandbox read-only",
+        Permission::Workspace => "--sandbox workspace-write",
         // Its own sandbox cannot start inside lanelog's, where every command would then fail.
-        Permission::Confined => "exec --json --sandbox danger-full-access -c approval_policy=never",
+        Permission::Confined => "--sandbox danger-full-access",
     }
 }
 
@@ -95,20 +95,14 @@ fn read_call(record: &Value) -> Option<RecordedCall<'_>> {
     })
 }
 
-/// Its input count includes what was cached.
 fn usage(usage: &Value) -> Usage {
-    let cached_input_tokens = number(&usage["cached_input_tokens"]);
-    let cache_write_tokens = number(&usage["cache_write_input_tokens"]);
-    let input_tokens = number(&usage["input_tokens"])
-        .saturating_sub(cached_input_tokens)
-        .saturating_sub(cache_write_tokens);
-    Usage {
-        input_tokens,
-        cached_input_tokens,
-        cache_write_tokens,
+    without_cached_input(Usage {
+        input_tokens: number(&usage["input_tokens"]),
+        cached_input_tokens: number(&usage["cached_input_tokens"]),
+        cache_write_tokens: number(&usage["cache_write_input_tokens"]),
         output_tokens: number(&usage["output_tokens"]),
         cost_usd: None,
-    }
+    })
 }
 
 fn read_line(reader: &mut Reader, line: &Value) {
@@ -143,6 +137,7 @@ fn read_line(reader: &mut Reader, line: &Value) {
                 .calls
                 .total(usage(&line["usage"]).minus(reader.used_before));
             reader.has_succeeded = true;
+            reader.has_finished = true;
             reader.api_error = ApiError::default();
         }
         ("error" | "turn.failed", _) => {

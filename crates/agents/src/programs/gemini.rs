@@ -6,7 +6,7 @@ use lanelog_events::{AgentAbilities, Millis, Usage};
 use serde_json::{Value, json};
 
 use crate::Agent;
-use crate::driver::{Driver, Permission};
+use crate::driver::{Driver, Permission, Talk};
 use crate::home::HomeLayout;
 use crate::hooks::{
     Details, HookReply, Hooks, McpFile, Moment, ToAgent, common_details, common_reply,
@@ -15,7 +15,9 @@ use crate::stream::{Reader, RecordedCall, TranscriptFormat, newest_file, number,
 
 pub static AGENT: Agent = Agent {
     name: "gemini",
+    program: "gemini",
     markers: &["GEMINI_CLI"],
+    sandbox_advice: None,
     hooks: Hooks {
         events: &[
             ("SessionStart", Moment::Start),
@@ -27,7 +29,7 @@ pub static AGENT: Agent = Agent {
         tools: "run_shell_command|read_file|write_file|replace",
         shared_file: ".gemini/settings.json",
         personal_file: ".gemini/settings.json",
-        reads_main_checkout: false,
+
         timeout_unit: Millis(1),
         allows_comments: true,
         needs_root: true,
@@ -42,7 +44,7 @@ pub static AGENT: Agent = Agent {
         read: read_details,
         reply,
         read_call,
-        read_costs: |_| None,
+        ..Hooks::USUAL
     },
     driver: Driver {
         abilities: AgentAbilities {
@@ -50,23 +52,27 @@ pub static AGENT: Agent = Agent {
             reports_tokens: true,
             reports_cost: false,
         },
-        options,
-        permission_option: "--approval-mode",
-        resume: "--resume",
-        last_argument: None,
+        options: "-o stream-json",
+        permission,
+        permission_options: &["--approval-mode", "--yolo", "-y"],
+        model_option: Some("--model"),
+        talk: Talk::Prints {
+            resume: "--resume",
+            last_argument: None,
+            read_line,
+        },
         // Starting a run here is the person's word that this folder is trusted.
         own_variables: &[("GEMINI_CLI_TRUST_WORKSPACE", "true")],
         removed_variables: &[],
         temporary_folder_variables: &[],
-        home: HomeLayout {
+        home: Some(HomeLayout {
             variable: "GEMINI_CLI_HOME",
             below_variable: ".gemini",
             default: ".gemini",
             login_file: "oauth_creds.json",
             copied: &["settings.json", "google_accounts.json", ".env"],
             linked: &["GEMINI.md", "commands", "extensions"],
-        },
-        read_line,
+        }),
         transcript: Some(TranscriptFormat { locate, read_call }),
         // It exits with the HTTP status modulo 256, and with 41 when it has no login at all.
         exit_statuses: &[(41, 401), (145, 401), (173, 429)],
@@ -88,10 +94,10 @@ fn reply(event: &str, reply: &HookReply) -> Value {
     }
 }
 
-fn options(permission: Permission) -> &'static str {
+fn permission(permission: Permission) -> &'static str {
     match permission {
-        Permission::ReadOnly => "-o stream-json",
-        Permission::Workspace | Permission::Confined => "-o stream-json --approval-mode yolo",
+        Permission::ReadOnly => "",
+        Permission::Workspace | Permission::Confined => "--approval-mode yolo",
     }
 }
 
@@ -160,6 +166,7 @@ fn read_line(reader: &mut Reader, line: &Value) {
                 &stats["output_tokens"],
             ));
             reader.has_succeeded = line["status"] == "success";
+            reader.has_finished = true;
             reader.api_error.message = line["error"]["message"]
                 .as_str()
                 .unwrap_or_default()

@@ -11,4 +11,4 @@ macro_rules! register {
     };
 }
 
-register!(claude, codex, gemini);
+register!(claude, codex, gemini, copilot, cursor, opencode, pi);

@@ -6,7 +6,7 @@ mod calls;
 mod transcript;
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use api_error::ApiError;
 use calls::Calls;
@@ -17,6 +17,8 @@ use serde_json::Value;
 use transcript::Transcript;
 pub(crate) use transcript::{RecordedCall, TranscriptFormat, newest_file};
 
+use crate::acp::Client;
+use crate::driver::Talk;
 use crate::{Driver, Engagement};
 
 /// A longer line holds a tool's output, which nothing here needs.
@@ -77,7 +79,7 @@ impl Tail {
 pub struct Reader {
     /// Absent for a plain command, whose output is its last words.
     driver: Option<&'static Driver>,
-    redactor: Redactor,
+    pub(crate) redactor: Redactor,
     lines: JsonLines,
     pub(crate) calls: Calls,
     pub(crate) transcript: Transcript,
@@ -89,11 +91,22 @@ pub struct Reader {
     /// How the stream says that the turn ended, and the last error that it mentioned.
     pub(crate) has_succeeded: bool,
     pub(crate) api_error: ApiError,
+    /// It has said its last words, though its process may live on.
+    pub(crate) has_finished: bool,
+    /// Another agent that it started is still at work.
+    pub(crate) awaits_agents: bool,
+    /// For an agent that speaks ACP.
+    client: Option<Client>,
 }
 
 impl Reader {
     /// `folder` is where the agent keeps its settings and transcripts.
-    pub fn new(engagement: &Engagement, folder: Option<PathBuf>, redactor: Redactor) -> Self {
+    pub fn new(
+        engagement: &Engagement,
+        root: &Path,
+        folder: Option<PathBuf>,
+        redactor: Redactor,
+    ) -> Self {
         let driver = engagement.driver();
         let (conversation, used_before) = engagement.conversation.unzip();
         let mut calls = Calls::new(engagement.agent, engagement.operation, redactor.clone());
@@ -116,6 +129,11 @@ impl Reader {
             complaints: Tail::default(),
             has_succeeded: false,
             api_error: ApiError::default(),
+            has_finished: false,
+            awaits_agents: false,
+            client: engagement
+                .speaks_acp()
+                .then(|| Client::new(engagement, root)),
         }
     }
 
@@ -127,10 +145,38 @@ impl Reader {
             (Stream::Out, None) => self.words.push(bytes),
             (Stream::Out, Some(driver)) => {
                 for line in self.lines.push(bytes) {
-                    (driver.read_line)(self, &line);
+                    self.read_line(driver, &line);
                 }
             }
         }
+    }
+
+    fn read_line(&mut self, driver: &Driver, line: &Value) {
+        if let Talk::Prints { read_line, .. } = driver.talk {
+            read_line(self, line);
+        } else if let Some(mut client) = self.client.take() {
+            client.hear(self, line);
+            self.client = Some(client);
+        }
+    }
+
+    /// What is to be written to an agent that speaks ACP, since the last call.
+    pub fn take_input(&mut self) -> Vec<u8> {
+        self.client
+            .as_mut()
+            .map(Client::take_outgoing)
+            .unwrap_or_default()
+    }
+
+    /// Asks an agent that speaks ACP to end its turn.
+    pub fn cancel(&mut self) {
+        if let Some(client) = &mut self.client {
+            client.cancel();
+        }
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.has_finished
     }
 
     pub(crate) fn follow_transcript(&mut self) {
@@ -146,7 +192,7 @@ impl Reader {
                 && id.starts_with(char::is_alphanumeric)
                 && id
                     .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
         };
         if let Some(id) = id
             .as_str()
@@ -188,9 +234,12 @@ impl Reader {
         self.read(Stream::Out, b"\n");
         self.calls.finish_all();
         let complaint = self.complaints.last(400, &self.redactor);
-        let ending = ending.map_or(AgentEnding::Stopped, |ending| {
-            self.interpret(&ending, &complaint)
-        });
+        let told = self.client.take().and_then(|client| client.ending);
+        let ending = match (told, ending) {
+            (_, None) => AgentEnding::Stopped,
+            (Some(told), Some(_)) => told,
+            (None, Some(ending)) => self.interpret(&ending, &complaint),
+        };
         let mut words = self.words.last(self.words_kept, &self.redactor);
         if words.is_empty() && ending == AgentEnding::GaveUp {
             words = complaint;
@@ -234,6 +283,17 @@ impl Reader {
 
 pub(crate) fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
+}
+
+/// For a program whose input count includes what a cache gave or took.
+pub(crate) fn without_cached_input(usage: Usage) -> Usage {
+    let cached = usage
+        .cached_input_tokens
+        .saturating_add(usage.cache_write_tokens);
+    Usage {
+        input_tokens: usage.input_tokens.saturating_sub(cached),
+        ..usage
+    }
 }
 
 pub(crate) fn items(value: &Value) -> impl Iterator<Item = &Value> {

@@ -59,8 +59,8 @@ impl From<CandidateArgs> for Candidate {
 
 #[derive(Subcommand)]
 pub enum ProviderCommand {
-    /// Enrol and pin a provider. It can advise, not block. ruff, rustfmt and ast-grep need no
-    /// command
+    /// Enrol and pin a provider. It can advise, not block. opcore, ruff, rustfmt and ast-grep
+    /// need no command
     Add {
         id: String,
         #[command(flatten)]

@@ -1,19 +1,24 @@
 //! Puts what the engine decided into the words of ASP's outer seam. Nothing is decided here.
 
-use lanelog_events::{
-    Assurance, Degradation, Delivery, Event, Evidence, Family, Finding, Guarantee, RELEASE,
-    RepoPath, SessionId, SourceName, Tier, Timestamp, Verdict,
+use lanelog_asp::outer::{
+    self, Achieved, Authority, AuthorityEvidence, Coverage, Decision, Disposition, Envelope, Gap,
+    GapReason, Mode, Provenance, Receipt, ReceiptKind, Revision, Timing,
 };
-use lanelog_host::provider::wire::{digest, without_nulls};
-use serde_json::{Value, json};
+use lanelog_asp::{Baseline, CallSite, Diagnostic, HOST, Location, Severity};
+use lanelog_events::{
+    Assurance, Degradation, Delivery, Event, Evidence, Family, Finding, Guarantee, ProviderFault,
+    RELEASE, RepoPath, SessionId, SourceName, Tier, Timestamp, Verdict,
+};
+use lanelog_host::provider::wire::digest;
+use serde_json::json;
 
 /// What every result of one request has in common.
 pub struct RequestContext {
     pub request_digest: String,
     pub changeset_digest: Option<String>,
-    pub call_site: Option<String>,
+    pub call_site: Option<CallSite>,
     pub policy_digest: String,
-    pub baseline: Value,
+    pub baseline: Baseline,
     pub started: Timestamp,
     pub proposal_id: Option<String>,
 }
@@ -24,19 +29,27 @@ pub struct Parties {
     pub evidence: Vec<Evidence>,
     pub required: Vec<String>,
     pub ran: Vec<String>,
-    pub degraded: Vec<Value>,
+    pub degraded: Vec<Gap>,
 }
 
-pub fn gap(source: impl std::fmt::Display, reason: &str, detail: &str) -> Value {
-    json!({ "source": source.to_string(), "reason": reason, "detail": detail })
+pub fn gap(source: impl std::fmt::Display, reason: GapReason, detail: &str) -> Gap {
+    Gap {
+        source: source.to_string(),
+        reason,
+        detail: detail.to_owned(),
+    }
 }
 
 /// The scanner and the checks are the host's own.
-pub fn assurance(guarantee: Guarantee, is_isolated: bool) -> Value {
-    json!({
-        "mode": if is_isolated { "isolated" } else { "gated" },
-        "transactionGuarantee": guarantee,
-    })
+pub fn assurance(guarantee: Guarantee, is_isolated: bool) -> Achieved {
+    Achieved {
+        mode: if is_isolated {
+            Mode::Isolated
+        } else {
+            Mode::Gated
+        },
+        transaction_guarantee: guarantee,
+    }
 }
 
 impl Parties {
@@ -50,7 +63,7 @@ impl Parties {
         };
         let degraded = |one: &Evidence| {
             let Degradation { reason, detail, .. } = one.degraded.as_ref()?;
-            Some(gap(&one.provider, reason.word(), detail))
+            Some(gap(&one.provider, GapReason::Fault(*reason), detail))
         };
         Self {
             evidence: evidence.to_vec(),
@@ -60,14 +73,14 @@ impl Parties {
         }
     }
 
-    pub fn coverage(&self) -> Value {
-        json!({
-            "exhaustive": self.degraded.is_empty(),
-            "required": self.required,
-            "enrolled": self.required,
-            "ran": self.ran,
-            "degraded": self.degraded,
-        })
+    pub fn coverage(&self) -> Coverage {
+        Coverage {
+            exhaustive: self.degraded.is_empty(),
+            required: self.required.clone(),
+            enrolled: self.required.clone(),
+            ran: self.ran.clone(),
+            degraded: self.degraded.clone(),
+        }
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -88,16 +101,16 @@ fn integrity(evidence: &Evidence) -> String {
 }
 
 impl RequestContext {
-    fn authority(&self, granted: bool, requirement: &str) -> Value {
-        without_nulls(json!({
-            "granted": granted,
-            "requirement": requirement,
-            "callSite": self.call_site,
-            "policyDigest": self.policy_digest,
-        }))
+    fn authority(&self, granted: bool, requirement: &str) -> Authority {
+        Authority {
+            granted,
+            requirement: requirement.to_owned(),
+            call_site: self.call_site,
+            policy_digest: self.policy_digest.clone(),
+        }
     }
 
-    fn all_evidence(&self, parties: &Parties) -> Vec<Value> {
+    fn all_evidence(&self, parties: &Parties) -> Vec<AuthorityEvidence> {
         parties
             .evidence
             .iter()
@@ -105,87 +118,85 @@ impl RequestContext {
             .collect()
     }
 
-    pub fn evidence(&self, evidence: &Evidence) -> Value {
-        let Evidence {
-            identity,
-            conformance,
-            isolation,
-            authority,
-            ..
-        } = evidence;
-        let authority = self.authority(
-            authority.granted,
-            authority
-                .requirements
-                .first()
-                .map_or("none", String::as_str),
-        );
-        json!({
-            "identity": identity,
-            "integrity": integrity(evidence),
-            "conformance": conformance,
-            "isolation": isolation,
-            "authority": authority,
-        })
+    pub fn evidence(&self, evidence: &Evidence) -> AuthorityEvidence {
+        let requirement = evidence
+            .authority
+            .requirements
+            .first()
+            .map_or("none", String::as_str);
+        AuthorityEvidence {
+            identity: evidence.identity.clone(),
+            integrity: integrity(evidence),
+            conformance: evidence.conformance.word(),
+            isolation: evidence.isolation.into(),
+            authority: self.authority(evidence.authority.granted, requirement),
+        }
     }
 
-    pub fn valid_as_of(&self) -> Value {
-        json!({ "rev": self.baseline["rev"] })
+    pub fn valid_as_of(&self) -> Revision {
+        Revision {
+            rev: self.baseline["rev"].clone(),
+        }
     }
 
     pub fn receipt(
         &self,
-        kind: &str,
-        family: Family,
+        kind: ReceiptKind,
         id: Option<SessionId>,
         parties: &Parties,
         guarantee: Guarantee,
-    ) -> Value {
+    ) -> Receipt {
         let now = lanelog_host::now();
-        let provenance = |one: &Evidence| {
-            json!({
-                "provider": one.provider,
-                "capability": family,
-                "identity": one.identity,
-                "integrity": integrity(one),
-                "conformance": one.conformance,
-            })
+        let family = match kind {
+            ReceiptKind::Inspect => Family::Inspect,
+            ReceiptKind::EditRequest | ReceiptKind::ApplyAttempt => Family::Edit,
+            _ => Family::Check,
         };
-        let id = match id {
-            Some(session) => session.to_string(),
-            None => digest(&json!([self.request_digest, now])),
+        let provenance = |one: &Evidence| Provenance {
+            provider: one.provider.clone(),
+            capability: family,
+            identity: one.identity.clone(),
+            integrity: integrity(one),
+            conformance: one.conformance.word(),
         };
-        without_nulls(json!({
-            "receiptId": id,
-            "issuedAt": now,
-            "kind": kind,
-            "host": { "name": "lanelog", "version": RELEASE },
-            "capabilityFamily": family,
-            "callSite": self.call_site,
-            "requestDigest": self.request_digest,
-            "changesetDigest": self.changeset_digest,
-            "proposalId": self.proposal_id,
-            "providerIds": Vec::from_iter(parties.evidence.iter().map(|one| &one.provider)),
-            "providerProvenance": Vec::from_iter(parties.evidence.iter().map(provenance)),
-            "policyDigest": self.policy_digest,
-            "baseline": self.baseline,
-            "validAsOf": self.valid_as_of(),
-            "coverage": parties.coverage(),
-            "authorityEvidence": self.all_evidence(parties),
-            "assurance": assurance(guarantee, parties.is_isolated()),
-            "timing": {
-                "startedAt": self.started,
-                "endedAt": now,
-                "elapsedMs": now.since(self.started),
+        Receipt {
+            receipt_id: match id {
+                Some(session) => session.to_string(),
+                None => digest(&json!([self.request_digest, now])),
             },
-            "failures": parties.degraded,
-            "privateOnly": true,
-            "experimental": true,
-            "trustArtifact": false,
-        }))
+            issued_at: now,
+            kind,
+            host: HOST,
+            capability_family: family,
+            call_site: self.call_site,
+            request_digest: self.request_digest.clone(),
+            changeset_digest: self.changeset_digest.clone(),
+            proposal_id: self.proposal_id.clone(),
+            provider_ids: parties
+                .evidence
+                .iter()
+                .map(|one| one.provider.clone())
+                .collect(),
+            provider_provenance: parties.evidence.iter().map(provenance).collect(),
+            policy_digest: self.policy_digest.clone(),
+            baseline: self.baseline.clone(),
+            valid_as_of: self.valid_as_of(),
+            coverage: parties.coverage(),
+            authority_evidence: self.all_evidence(parties),
+            assurance: assurance(guarantee, parties.is_isolated()),
+            timing: Timing {
+                started_at: self.started,
+                ended_at: now,
+                elapsed_ms: now.since(self.started),
+            },
+            failures: parties.degraded.clone(),
+            private_only: true,
+            experimental: true,
+            trust_artifact: false,
+        }
     }
 
-    fn finding(&self, finding: &Finding, delivery: &Delivery) -> Value {
+    fn finding(&self, finding: &Finding, delivery: &Delivery) -> outer::Finding {
         let source = &finding.sources[0];
         let is_gating = finding.tier == Tier::Blocker;
         let authority = match delivery
@@ -194,69 +205,75 @@ impl RequestContext {
             .find(|one| one.provider == *source)
         {
             Some(evidence) => self.evidence(evidence),
-            None => json!({
-                "identity": source,
-                "integrity": format!("lanelog:{RELEASE}"),
-                "conformance": "host",
-                "isolation": "gated",
-                "authority": self.authority(is_gating, source.as_str()),
-            }),
+            None => AuthorityEvidence {
+                identity: source.to_string(),
+                integrity: format!("lanelog:{RELEASE}"),
+                conformance: "host",
+                isolation: Mode::Gated,
+                authority: self.authority(is_gating, source.as_str()),
+            },
         };
         let next_step = format!(
             "Fix the cause and evaluate again. `lanelog explain {}` says why it blocks.",
             finding.id
         );
-        let path = finding.path.as_ref().map_or(".", RepoPath::as_str);
-        let range = finding
-            .line
-            .map(|line| json!({ "line": line.saturating_sub(1), "char": 0 }))
-            .map(|start| json!({ "start": start, "end": start }));
-        without_nulls(json!({
-            "diagnostic": {
-                "code": finding.rule,
-                "severity": if is_gating { "error" } else { "warning" },
-                "source": source,
-                "message": finding.message,
-                "location": without_nulls(json!({ "path": path, "range": range })),
-                "fingerprint": digest(&json!(finding.id)),
+        outer::Finding {
+            diagnostic: Diagnostic {
+                code: finding.rule.clone(),
+                severity: if is_gating {
+                    Severity::Error
+                } else {
+                    Severity::Warning
+                },
+                source: source.to_string(),
+                message: finding.message.clone(),
+                location: Location::new(
+                    finding.path.as_ref().map_or(".", RepoPath::as_str),
+                    finding.line,
+                ),
+                fingerprint: digest(&json!(finding.id)),
+                introduced: None,
             },
-            "authority": authority,
-            "disposition": if is_gating { "gating" } else { "advisory" },
-            "nextStep": is_gating.then_some(next_step),
-            "nextStepOrigin": is_gating.then_some("synthesized"),
-        }))
+            authority,
+            disposition: if is_gating {
+                Disposition::Gating
+            } else {
+                Disposition::Advisory
+            },
+            next_step: is_gating.then_some(next_step),
+            next_step_origin: is_gating.then_some("synthesized"),
+        }
     }
 
     pub fn decision(
         &self,
         verdict: Verdict,
-        findings: Vec<Value>,
+        findings: Vec<outer::Finding>,
         session: Option<SessionId>,
         parties: &Parties,
-    ) -> Value {
-        let decision = match verdict {
-            Verdict::Pass => "allow",
-            Verdict::Blocked => "deny",
-            Verdict::Unverified => "indeterminate",
-        };
-        without_nulls(json!({
-            "pass": verdict == Verdict::Pass,
-            "decision": decision,
-            "callSite": self.call_site,
-            "requestDigest": self.request_digest,
-            "changesetDigest": self.changeset_digest,
-            "policyDigest": self.policy_digest,
-            "findings": findings,
-            "coverage": parties.coverage(),
-            "authorityEvidence": self.all_evidence(parties),
-            "validAsOf": self.valid_as_of(),
-            "assurance": assurance(Guarantee::None, parties.is_isolated()),
-            "receipt": self.receipt("evaluate", Family::Check, session, parties, Guarantee::None),
-        }))
+    ) -> Envelope {
+        Envelope {
+            pass: verdict == Verdict::Pass,
+            decision: match verdict {
+                Verdict::Pass => Decision::Allow,
+                Verdict::Blocked => Decision::Deny,
+                Verdict::Unverified => Decision::Indeterminate,
+            },
+            call_site: self.call_site.unwrap_or(CallSite::Gate),
+            request_digest: self.request_digest.clone(),
+            changeset_digest: self.changeset_digest.clone(),
+            policy_digest: self.policy_digest.clone(),
+            findings,
+            coverage: parties.coverage(),
+            authority_evidence: self.all_evidence(parties),
+            valid_as_of: self.valid_as_of(),
+            assurance: assurance(Guarantee::None, parties.is_isolated()),
+            receipt: self.receipt(ReceiptKind::Evaluate, session, parties, Guarantee::None),
+        }
     }
 
     /// The envelope of the delivery among these events.
-    pub fn envelope(&self, events: &[Event]) -> Option<Value> {
+    pub fn envelope(&self, events: &[Event]) -> Option<Envelope> {
         let (event, delivery) = events.iter().find_map(Event::delivery)?;
         let mut parties = Parties::of(&delivery.providers);
         for source in delivery.coverage.iter().filter(|source| {
@@ -266,9 +283,9 @@ impl RequestContext {
                 .all(|one| one.provider != source.source)
         }) {
             let reason = if source.source == SourceName::policy() {
-                "missing-required-provider"
+                GapReason::MissingRequiredProvider
             } else {
-                "incomplete"
+                GapReason::Fault(ProviderFault::Incomplete)
             };
             if source.required {
                 parties.required.push(source.source.to_string());
@@ -283,11 +300,13 @@ impl RequestContext {
         let blocking = std::collections::BTreeSet::from_iter(
             delivery.blockers().map(|finding| &finding.sources[0]),
         );
-        parties.degraded.extend(
-            blocking
-                .into_iter()
-                .map(|source| gap(source, "blocking-diagnostic", "it reports a blocker")),
-        );
+        parties.degraded.extend(blocking.into_iter().map(|source| {
+            gap(
+                source,
+                GapReason::BlockingDiagnostic,
+                "it reports a blocker",
+            )
+        }));
         let findings = delivery
             .findings
             .iter()

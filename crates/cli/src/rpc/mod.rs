@@ -2,28 +2,30 @@
 //! behind it.
 
 mod envelope;
+mod overview;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use envelope::{Parties, RequestContext, assurance, gap};
+use lanelog_asp::Comparison;
+use lanelog_asp::outer::{
+    Applied, GapReason, Graph, Inspected, Inspection, InspectionData, Planned, ReceiptKind,
+};
 use lanelog_events::{
-    ActorKind, Assurance, Authority, Body, CallSite, Conformance, Degradation, Digest, EditIntent,
-    EditRefusal, EditRefused, Enrolment, Event, Evidence, FailClass, Family, Guarantee, Millis,
-    ProviderFault, RELEASE, RepoPath, SourceName, Verdict, text,
+    ActorKind, Body, CallSite, Digest, EditIntent, EditRefusal, EditRefused, Event, Guarantee,
+    Millis, RepoPath, Verdict, text,
 };
 use lanelog_host::Result;
 use lanelog_host::client::Client;
 use lanelog_host::client::internal::{
     CarryEdit, EditProviders, EvaluateChangeset, Inspect, ListProviders, ProposeEdit,
 };
-use lanelog_host::provider::wire::{
-    self, Code, LONGEST_MESSAGE, Outcome, Refusal, strings, without_nulls,
-};
-use lanelog_host::provider::{
-    EditOutcome, EditRequest, Evaluation, Proposal, ProviderStatus, Standing, upload,
-};
-use serde_json::{Map, Value, json};
+use lanelog_host::provider::wire::{self, Code, LONGEST_MESSAGE, Outcome, Refusal, strings};
+use lanelog_host::provider::{EditOutcome, EditRequest, Evaluation, Proposal, upload};
+use overview::Overview;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::lines::Lines;
@@ -75,63 +77,43 @@ fn text<'a>(params: &'a Value, key: &str) -> std::result::Result<&'a str, Refusa
 }
 
 /// Content that is not in the tree has every gate ahead of it, so any grant holds at each of these.
-const CALL_SITES: [(&str, CallSite); 3] = [
-    ("interactive", CallSite::TurnEnd),
-    ("gate", CallSite::PreCommit),
-    ("sweep", CallSite::Final),
-];
-
 fn call_site(params: &Value) -> std::result::Result<CallSite, Refusal> {
-    let known = CALL_SITES
-        .iter()
-        .find(|(word, _)| params["callSite"] == *word);
-    known
-        .map(|(_, site)| *site)
-        .ok_or(Code::InvalidParams.because("`callSite` must be interactive, gate or sweep"))
+    match lanelog_asp::CallSite::deserialize(&params["callSite"]) {
+        Ok(lanelog_asp::CallSite::Interactive) => Ok(CallSite::TurnEnd),
+        Ok(lanelog_asp::CallSite::Gate) => Ok(CallSite::PreCommit),
+        Ok(lanelog_asp::CallSite::Sweep) => Ok(CallSite::Final),
+        Err(_) => Err(Code::InvalidParams.because("`callSite` must be interactive, gate or sweep")),
+    }
 }
 
-/// How a provider stands at rest, in the terms of one that was asked.
-fn at_rest(status: &ProviderStatus, policy: Digest) -> Evidence {
-    let Enrolment {
-        identity,
-        version,
-        digest,
-        conforms,
-        grants,
-        ..
-    } = &status.enrolment;
-    let reason = if status.status == Standing::Quarantined {
-        ProviderFault::Quarantined
-    } else {
-        ProviderFault::Skewed
-    };
-    Evidence {
-        provider: status.id.clone(),
-        identity: format!("{identity}@{version}"),
-        integrity: Some(*digest),
-        conformance: if *conforms {
-            Conformance::Passed
-        } else {
-            Conformance::Untested
-        },
-        isolation: if status.status == Standing::Ok {
-            Assurance::Isolated
-        } else {
-            Assurance::Advisory
-        },
-        authority: Authority {
-            granted: !grants.is_empty() && status.status != Standing::Refused,
-            requirements: grants
-                .iter()
-                .map(|grant| grant.requirement.clone())
-                .collect(),
-            policy_digest: policy,
-        },
-        degraded: status.detail.clone().map(|detail| Degradation {
-            reason,
-            fail_class: FailClass::Policy,
-            detail,
-        }),
+fn comparison(params: &Value) -> std::result::Result<Comparison, Refusal> {
+    let named = Option::deserialize(&params["comparison"]);
+    named
+        .map(Option::unwrap_or_default)
+        .map_err(|_| Code::InvalidParams.because("`comparison` must be introduced or all"))
+}
+
+/// ASP has no place for a result's other fields, so they go under `data`.
+fn graph(mut result: Value) -> Graph {
+    let mut take = |key: &str| result.as_object_mut()?.shift_remove(key);
+    let (nodes, edges, valid_as_of, own) = (
+        take("nodes"),
+        take("edges"),
+        take("validAsOf"),
+        take("data"),
+    );
+    let mut data = result.as_object().cloned().unwrap_or_default();
+    data.extend(
+        own.as_ref()
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default(),
+    );
+    Graph {
+        nodes,
+        edges,
+        data: (!data.is_empty()).then(|| data.into()),
+        valid_as_of: valid_as_of.unwrap_or_default(),
     }
 }
 
@@ -141,7 +123,7 @@ impl Server {
         let context = RequestContext {
             request_digest: wire::digest(&json!([method, params])),
             changeset_digest: params.get("changeset").map(wire::digest),
-            call_site: params["callSite"].as_str().map(|word| text::line(word, 20)),
+            call_site: Deserialize::deserialize(&params["callSite"]).ok(),
             policy_digest: format!("blake3:{policy}"),
             baseline: self.client.internal_host().baseline(!matches!(
                 method,
@@ -168,9 +150,9 @@ impl Server {
                     .because("the policy in force is not the one that `basePolicyDigest` names"))
             }
             _ if is_stale => Err(Code::StaleBaseline.because("host/status gives the current one")),
-            "host/status" | "host/capabilities" | "host/authority/status" => {
-                self.describe(method, &context, policy)
-            }
+            "host/status" => Ok(json!(self.overview(&context, policy)?.status())),
+            "host/capabilities" => Ok(json!(self.overview(&context, policy)?.capabilities())),
+            "host/authority/status" => Ok(json!(self.overview(&context, policy)?.authority())),
             "host/evaluateChangeset" => self.evaluate(params, &context),
             "host/queryInspect" => self.inspect(params, &context),
             "host/requestEditPlan" => self.plan(params, &context),
@@ -182,131 +164,20 @@ impl Server {
         }
     }
 
-    fn describe(&mut self, method: &str, context: &RequestContext, policy: Digest) -> Outcome {
+    fn overview<'a>(
+        &mut self,
+        context: &'a RequestContext,
+        policy: Digest,
+    ) -> Result<Overview<'a>> {
         let providers = self.client.execute(ListProviders {})?;
-        let parties = |wanted: &dyn Fn(&ProviderStatus) -> bool| {
-            Parties::of(&Vec::from_iter(
-                providers
-                    .iter()
-                    .filter(|one| wanted(one))
-                    .map(|one| at_rest(one, policy)),
-            ))
-        };
-        let is_granted = |name: &String| {
-            providers
-                .iter()
-                .flat_map(|one| &one.enrolment.grants)
-                .any(|grant| grant.requirement == *name)
-        };
-        let unmet = match self.client.internal_host().requirements() {
-            Ok(names) => {
-                Vec::from_iter(names.iter().filter(|name| !is_granted(name)).map(|name| {
-                    gap(
-                        name,
-                        "missing-required-provider",
-                        "no provider is granted it",
-                    )
-                }))
-            }
-            Err(problem) => vec![gap(SourceName::policy(), "malformed", &problem)],
-        };
-        let with_unmet = |parties: Parties| Parties {
-            degraded: [parties.degraded, unmet.clone()].concat(),
-            ..parties
-        };
-        let server = |one: &ProviderStatus| {
-            let state = match one.status {
-                Standing::Ok => "ready",
-                Standing::Refused => "unavailable",
-                Standing::Quarantined => "quarantined",
-            };
-            let required = Vec::from_iter(
-                CALL_SITES
-                    .iter()
-                    .filter(|_| !one.blocks_at.is_empty())
-                    .map(|(word, _)| word),
-            );
-            json!({
-                "id": one.id,
-                "capabilities": one.enrolment.families,
-                "state": state,
-                "enrollmentState": "enrolled",
-                "requiredFor": required,
-                "authorityEvidence": context.evidence(&at_rest(one, policy)),
-            })
-        };
-        let capability = |family: &Family| {
-            let offering = parties(&|one| one.enrolment.families.contains(family));
-            // The secret scanner is a check that is always there.
-            let capability = json!({
-                "available": *family == Family::Check || !offering.ran.is_empty(),
-                "providers": offering.ran,
-                "degraded": offering.degraded,
-            });
-            (family.to_string(), capability)
-        };
-        let gate = |(word, _): &(&str, CallSite)| {
-            let required = with_unmet(parties(&|one| !one.blocks_at.is_empty()));
-            let gate = json!({
-                "available": required.degraded.is_empty(),
-                "requiredProviders": required.required,
-                "requiredCapabilities": ["check"],
-                "degraded": required.degraded,
-            });
-            ((*word).to_owned(), gate)
-        };
-        let all = with_unmet(parties(&|_| true));
-        let servers = Vec::from_iter(providers.iter().map(server));
-        let capabilities = Map::from_iter(Family::ALL.iter().map(capability));
-        let receipt = context.receipt(
-            &method.replace("host/", "").replace('/', "-"),
-            Family::Check,
-            None,
-            &all,
-            Guarantee::None,
-        );
-        Ok(match method {
-            "host/capabilities" => {
-                json!({
-                    "capabilities": capabilities,
-                    "sources": servers,
-                    "coverage": all.coverage(),
-                    "receipt": receipt,
-                })
-            }
-            "host/authority/status" => {
-                json!({
-                    "policyActivation": "base-active",
-                    "policyDigest": context.policy_digest,
-                    "providers": servers,
-                    "receipt": receipt,
-                })
-            }
-            _ => json!({
-                "host": {
-                    "name": "lanelog",
-                    "version": RELEASE,
-                    "outerProtocol": "asp-outer/1.0",
-                    "state": if all.degraded.is_empty() { "ready" } else { "degraded" },
-                    "bindingCandidate": "json-rpc-stdio",
-                },
-                "workspace": {
-                    "root": self.client.internal_host().root().to_string_lossy(),
-                    "baseline": context.baseline,
-                    "validAsOf": context.valid_as_of(),
-                },
-                "policy": {
-                    "source": "trusted-environment",
-                    "activation": "active",
-                    "policyDigest": context.policy_digest,
-                },
-                "servers": servers,
-                "gates": Map::from_iter(CALL_SITES.iter().map(gate)),
-                "capabilities": capabilities,
-                "assuranceCapabilities": ["advisory", "gated", "isolated"],
-                "receipt": receipt,
-            }),
-        })
+        let host = self.client.internal_host();
+        Ok(Overview::new(
+            context,
+            providers,
+            policy,
+            host.requirements(),
+            host.root(),
+        ))
     }
 
     fn evaluate(&mut self, params: &Value, context: &RequestContext) -> Outcome {
@@ -314,6 +185,7 @@ impl Server {
             changeset: &params["changeset"],
             uploads: &self.uploads,
             call_site: call_site(params)?,
+            comparison: comparison(params)?,
             timeout: params["timeoutMs"].as_u64().map(Millis),
         })?;
         self.uploads.clear();
@@ -322,18 +194,14 @@ impl Server {
             Evaluation::Stale => {
                 let degraded = vec![gap(
                     "lanelog",
-                    "stale-baseline",
+                    GapReason::StaleBaseline,
                     "the changeset is not on the host's baseline; host/status gives that",
                 )];
-                context.decision(
-                    Verdict::Unverified,
-                    Vec::new(),
-                    None,
-                    &Parties {
-                        degraded,
-                        ..Parties::default()
-                    },
-                )
+                let parties = Parties {
+                    degraded,
+                    ..Parties::default()
+                };
+                json!(context.decision(Verdict::Unverified, Vec::new(), None, &parties))
             }
         })
     }
@@ -369,23 +237,22 @@ impl Server {
                 None,
                 Vec::new(),
                 Parties {
-                    degraded: vec![gap("lanelog", "unavailable", &error.message)],
+                    degraded: vec![gap("lanelog", GapReason::Unavailable, &error.message)],
                     ..Parties::default()
                 },
             ),
         };
-        let receipt = context.receipt(
-            "inspect",
-            Family::Inspect,
-            session,
-            &parties,
-            Guarantee::None,
-        );
-        Ok(json!({
-            "data": { "results": results },
-            "validAsOf": context.valid_as_of(),
-            "coverage": parties.coverage(),
-            "receipt": receipt,
+        let results = results.into_iter().map(|found| Inspected {
+            provider: found.provider,
+            result: graph(found.result),
+        });
+        Ok(json!(Inspection {
+            data: InspectionData {
+                results: results.collect()
+            },
+            valid_as_of: context.valid_as_of(),
+            coverage: parties.coverage(),
+            receipt: context.receipt(ReceiptKind::Inspect, session, &parties, Guarantee::None),
         }))
     }
 
@@ -420,27 +287,21 @@ impl Server {
                 "no file in `scope`, or no changed file, is in an edit provider's grant",
             ))?;
         let receipt = context.receipt(
-            "edit-request",
-            Family::Edit,
+            ReceiptKind::EditRequest,
             Some(outcome.session),
             &editor(&outcome),
             Guarantee::None,
         );
-        let host = self.client.internal_host();
-        let shown = match &outcome.refusal {
-            Some(refusal) => {
-                json!({
-                    "proposalId": host.contained(&proposal.wire["proposalId"]),
-                    "status": "error",
-                    "baseline": context.baseline,
-                    "refusal": refusal,
-                })
-            }
-            None => host.shown_plan(&proposal),
-        };
+        let shown = self
+            .client
+            .internal_host()
+            .internal_plan(&proposal, outcome.refusal.as_ref());
         self.proposals.push_front(proposal);
         self.proposals.truncate(PROPOSALS_KEPT);
-        Ok(json!({ "proposal": shown, "receipt": receipt }))
+        Ok(json!(Planned {
+            proposal: shown,
+            receipt
+        }))
     }
 
     /// Only a plan that came through this server is applied, whatever `proposal` the caller sends
@@ -468,22 +329,19 @@ impl Server {
             .map_or(Guarantee::None, |outcome| outcome.transaction_guarantee);
         let session = outcome.as_ref().map(|outcome| outcome.session);
         let parties = outcome.as_ref().map(editor).unwrap_or_default();
-        let receipt = context.receipt("apply-attempt", Family::Edit, session, &parties, guarantee);
-        let mut result = without_nulls(json!({
-            "applied": applied,
-            "proposalId": id,
-            "baselineBefore": context.baseline,
-            "assurance": assurance(guarantee, parties.is_isolated()),
-            "decision": outcome.as_ref().and_then(|outcome| context.envelope(&outcome.events)),
-            "refusal": outcome.as_ref().map_or(Some(&unknown), |outcome| outcome.refusal.as_ref()),
-            "receipt": receipt,
-        }));
-        result["baselineAfter"] = json!(
-            applied
-                .then(|| self.client.internal_host().baseline(true))
-                .transpose()?
-        );
-        Ok(result)
+        let host = self.client.internal_host();
+        Ok(json!(Applied {
+            applied,
+            proposal_id: id.to_owned(),
+            baseline_before: context.baseline.clone(),
+            baseline_after: applied.then(|| host.baseline(true)).transpose()?,
+            assurance: assurance(guarantee, parties.is_isolated()),
+            decision: outcome
+                .as_ref()
+                .and_then(|outcome| context.envelope(&outcome.events)),
+            refusal: outcome.map_or(Some(unknown), |outcome| outcome.refusal),
+            receipt: context.receipt(ReceiptKind::ApplyAttempt, session, &parties, guarantee),
+        }))
     }
 }
 

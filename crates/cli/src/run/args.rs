@@ -6,7 +6,7 @@ use lanelog_host::run::RunOptions;
 
 #[derive(Args)]
 pub struct AgentTerms {
-    /// `claude`, `codex`, `gemini`, or one from [agents] in lanelog.toml
+    /// One that lanelog knows, such as `claude` or `opencode`, or one from [agents] in lanelog.toml
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     #[arg(long)]

@@ -168,7 +168,10 @@ fn strikes(conversation: &Conversation, delivery: &Delivery) -> Vec<FindingId> {
     let has_share_left = |(id, share): &(FindingId, u32)| {
         so_far.by_finding.get(id).is_none_or(|count| count < share)
     };
-    if so_far.total < PER_PROMPT && blockers.iter().any(has_share_left) {
+    if conversation.can_be_sent_back()
+        && so_far.total < PER_PROMPT
+        && blockers.iter().any(has_share_left)
+    {
         return blockers.into_iter().map(|(id, _)| id).collect();
     }
     Vec::new()
@@ -224,8 +227,13 @@ fn to_person(
         };
         let mut names: Vec<String> = delivery.blockers().map(name).collect();
         names.dedup();
+        let how = if conversation.can_be_sent_back() {
+            "The agent was sent back and has stopped"
+        } else {
+            "The agent has stopped, and cannot be sent back"
+        };
         sentences.push(format!(
-            "blocked. The agent was sent back and has stopped. Still standing: {}.",
+            "blocked. {how}. Still standing: {}.",
             text::sample(&names, 5)
         ));
         sentences.push(format!("See `lanelog show {session}`."));

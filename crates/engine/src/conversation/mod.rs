@@ -172,6 +172,10 @@ impl Conversation {
             .is_some_and(|stop| stop.first_stop == Some(false))
     }
 
+    fn can_be_sent_back(&self) -> bool {
+        self.stop.as_ref().is_none_or(|stop| !stop.cannot_go_on)
+    }
+
     fn has_missed_undo(&self, worktree: &Worktree) -> bool {
         worktree.undone_at > Some(self.answered)
     }

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use lanelog_events::{
     Body, Content, Coverage, CoverageStatus, Digest, Enrolment, Evidence, Fact, Family, Grant,
     Level, Need, Place, ProviderAnswered, ProviderNeed, Question, RepoPath, ResultPayload, Row,
-    Seen, SourceName, SourceScope, text,
+    Rules, Seen, SourceName, SourceScope, text,
 };
 
 use super::Turn;
 use super::sources::Feed;
 use crate::provider::authority::{Enrolled, enrolled};
 use crate::provider::cap::Cap;
+use crate::provider::languages::rules_for;
 use crate::provider::stamp::stamp;
 use crate::provider::{Judged, fail_class};
 
@@ -35,6 +36,16 @@ fn visible(turn: &Turn, provider: &Enrolled) -> Vec<RepoPath> {
         .filter(|path| cap.allows(path))
         .cloned()
         .collect()
+}
+
+/// Whether it has a rule for any of the files that it would be shown.
+fn has_rules_for(turn: &Turn, provider: &Enrolled, files: &[RepoPath]) -> bool {
+    let is_there = |path: &&RepoPath| {
+        turn.file(path)
+            .is_none_or(|file| file.content != Content::Absent)
+    };
+    turn.rules < Rules::PROVIDER_LANGUAGES
+        || rules_for(provider.enrolment, files.iter().filter(is_there)).is_some()
 }
 
 /// Under another policy, an answer counts only if the same program was shown the same files.
@@ -87,7 +98,9 @@ pub(super) fn needs(turn: &Turn) -> Vec<Need> {
             .filter(|_| question == Question::Check)
             .cloned()
             .collect();
-        (!files.is_empty() || !impacted.is_empty()).then(|| {
+        let shown = [&files[..], &impacted].concat();
+        let is_concerned = question != Question::Check || has_rules_for(turn, &provider, &shown);
+        (!shown.is_empty() && is_concerned).then(|| {
             let files = Fact::new(files);
             let impacted = Fact::new(impacted);
             Need::Provider(ProviderNeed {
@@ -244,8 +257,14 @@ impl Heard<'_> {
                         text::count(answer.unasked as usize, "changed file")
                     )
                 }),
-            (self.answer.is_none() && degraded.is_none())
-                .then(|| "no changed file is in its grant".to_owned()),
+            (self.answer.is_none() && degraded.is_none()).then(|| {
+                let files = visible(turn, &self.provider);
+                if files.is_empty() || has_rules_for(turn, &self.provider, &files) {
+                    "no changed file is in its grant".to_owned()
+                } else {
+                    "it has no rule for any changed file".to_owned()
+                }
+            }),
         ];
         Coverage {
             source: self.provider.id.clone(),

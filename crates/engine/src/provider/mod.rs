@@ -6,6 +6,8 @@ pub mod authority;
 pub mod cap;
 pub mod containment;
 pub mod fail_class;
+#[doc(hidden)]
+pub mod languages;
 pub mod stamp;
 pub mod text_edits;
 pub mod valid_as_of;
@@ -109,8 +111,12 @@ pub fn judge<'a>(enrolment: &Enrolment, answer: &'a ProviderAnswered) -> Judged<
         "its answer is `{reason}`: {}",
         text::sample(&result.gaps, 2)
     );
+    // What it found in one language stands, though it could not look at another.
+    let has_found = matches!(&result.payload, ResultPayload::Diagnostics(rows) if !rows.is_empty());
+    let is_usable =
+        reason == ProviderFault::Incomplete || (reason == ProviderFault::Unsupported && has_found);
     Judged {
-        payload: (reason == ProviderFault::Incomplete).then_some(&result.payload),
+        payload: is_usable.then_some(&result.payload),
         ..Judged::unusable(reason, None, detail.trim_end_matches([':', ' ']))
     }
 }

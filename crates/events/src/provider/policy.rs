@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Actor, CallSite, Degradation, Digest, Millis, SourceName, words};
+use crate::{Actor, CallSite, Degradation, Digest, Millis, Since, SourceName, words};
 
 words!(Protocol {
     Current = "asp/1.0",
@@ -54,6 +54,12 @@ pub struct Enrolment {
     pub releases: u32,
     #[serde(default)]
     pub grants: Vec<Grant>,
+    /// How many processors it may use. Absent means all.
+    #[serde(default, with = "Since::<2, Option<u16>>")]
+    pub processors: Option<u16>,
+    /// It may read the repository's `node_modules`, to follow imports.
+    #[serde(default, with = "Since::<2, bool>")]
+    pub reads_dependencies: bool,
 }
 
 /// The authority to block.

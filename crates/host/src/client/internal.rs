@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use lanelog_asp::Comparison;
 use lanelog_events::{
     CallSite, Disposition, EditIntent, Envelope, Event, Grant, LaneId, LogSalvaged, Millis, Oid,
     PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef,
@@ -192,11 +193,13 @@ commands! {
         changeset: &'a Value,
         uploads: &'a BTreeMap<String, Arc<[u8]>>,
         call_site: CallSite,
+        comparison: Comparison,
         timeout: Option<Millis>,
     } -> std::result::Result<Evaluation, Refusal>
         = |client| {
             client.host.set_deadline(timeout);
-            let evaluation = client.host.evaluate_changeset(changeset, uploads, call_site);
+            let mut handle = client.host.provider_handle();
+            let evaluation = handle.evaluate_changeset(changeset, uploads, call_site, comparison);
             client.host.set_deadline(None);
             Ok(evaluation)
         };

@@ -25,7 +25,7 @@ impl Submit {
         }
     }
 
-    /// `claude`, `codex`, `gemini`, or one from `[agents]` in `lanelog.toml`.
+    /// One that lanelog knows, such as `claude` or `opencode`, or one from `[agents]` in `lanelog.toml`.
     pub fn agent(mut self, name: &str) -> Self {
         self.options.agent = Some(name.to_owned());
         self

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use lanelog_agents::{AGENTS, Agent};
+use lanelog_agents::{ACP_DIALECT, AGENTS, Agent, Driver, PRESETS, Preset};
 use lanelog_events::{
-    AgentProgram, AgentSpec, Dialect, Millis, RepoPath, SandboxSettings, WorktreeSettings,
+    AgentName, AgentProgram, AgentSpec, Dialect, Millis, RepoPath, SandboxSettings,
+    WorktreeSettings,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
@@ -18,12 +19,17 @@ const DEFAULT_IDLE: Millis = Millis(15 * Millis::MINUTE.0);
 
 static DIALECTS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let agents = AGENTS.iter().map(|agent| agent.name);
-    agents.chain([Dialect::Command.word()]).collect()
+    agents
+        .chain([ACP_DIALECT, Dialect::Command.word()])
+        .collect()
 });
 
-/// A known agent's name, or `command` for none.
 #[derive(Clone, Copy)]
-struct DialectName(Option<&'static Agent>);
+enum DialectName {
+    Of(&'static Agent),
+    Acp,
+    Command,
+}
 
 impl<'de> Deserialize<'de> for DialectName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -31,7 +37,11 @@ impl<'de> Deserialize<'de> for DialectName {
         if !DIALECTS.contains(&name.as_str()) {
             return Err(serde::de::Error::unknown_variant(&name, &DIALECTS));
         }
-        Ok(Self(Agent::named(&name)))
+        Ok(match Agent::named(&name) {
+            Some(agent) => Self::Of(agent),
+            None if name == ACP_DIALECT => Self::Acp,
+            None => Self::Command,
+        })
     }
 }
 
@@ -52,7 +62,7 @@ impl JsonSchema for DialectName {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct AgentEntry {
-    /// A program and its arguments. `claude`, `codex` and `gemini` need none.
+    /// A program and its arguments. An agent that lanelog knows by its name needs none.
     command: Option<Vec<String>>,
     /// How it is called and read. The default follows from its name, or else is `command`.
     dialect: Option<DialectName>,
@@ -155,30 +165,54 @@ fn idle(text: Option<&String>) -> Result<Option<Millis>, String> {
 }
 
 impl AgentEntry {
-    fn spec(&self, name: &str, session_idle: Millis) -> Result<(AgentSpec, Millis), String> {
-        let program = match self.dialect {
-            Some(DialectName(named)) => named,
-            None => Agent::named(name),
-        };
-        let command = match (&self.command, program) {
-            (Some(words), _) => command(words.clone())?,
-            (None, Some(program)) => vec![program.name.to_owned()],
-            (None, None) => {
-                let (last, others) = DIALECTS[..AGENTS.len()]
-                    .split_last()
-                    .expect("some are known");
-                let others = others.join(", ");
-                return Err(format!(
-                    "it needs a `command`, or a `dialect` of {others} or {last}"
-                ));
+    fn dialect(&self, name: &str) -> DialectName {
+        let has_command = self.command.is_some();
+        match (self.dialect, Agent::named(name)) {
+            (Some(DialectName::Acp), Some(agent)) if agent.driver.speaks_acp() && !has_command => {
+                DialectName::Of(agent)
             }
+            (Some(named), _) => named,
+            // Under any later agent's name, a `command` was a plain one in the first release.
+            (None, Some(agent)) if !has_command || agent.dialect() != Dialect::Command => {
+                DialectName::Of(agent)
+            }
+            (None, _) if !has_command && Preset::named(name).is_some() => DialectName::Acp,
+            (None, _) => DialectName::Command,
+        }
+    }
+
+    fn command(&self, name: &str) -> Result<Vec<String>, String> {
+        match (&self.command, self.dialect(name), Preset::named(name)) {
+            (Some(words), ..) => command(words.clone()),
+            (None, DialectName::Of(agent), _) => Ok(vec![agent.program.to_owned()]),
+            (None, DialectName::Acp, Some(preset)) => {
+                Ok(preset.command.split(' ').map(str::to_owned).collect())
+            }
+            (None, DialectName::Acp, None) => {
+                Err("it needs the `command` that starts it as an ACP agent".to_owned())
+            }
+            (None, DialectName::Command, _) => {
+                let names = DIALECTS[..AGENTS.len()].join(", ");
+                Err(format!(
+                    "it needs a `command`, or a `dialect` that is one of {names}"
+                ))
+            }
+        }
+    }
+
+    fn spec(&self, name: &str, session_idle: Millis) -> Result<(AgentSpec, Millis), String> {
+        let (dialect, program) = match self.dialect(name) {
+            DialectName::Of(agent) => (agent.dialect(), Some((agent.name, &agent.driver))),
+            DialectName::Acp => (Dialect::Command, Some((ACP_DIALECT, &Driver::ACP))),
+            DialectName::Command => (Dialect::Command, None),
         };
+        let command = self.command(name)?;
         let spec = AgentSpec {
             name: name.to_owned(),
-            dialect: program.map_or(Dialect::Command, Agent::dialect),
-            program: program.map(|program| AgentProgram {
-                name: program.recorded_name(),
-                abilities: program.driver.abilities,
+            dialect,
+            program: program.map(|(name, driver)| AgentProgram {
+                name: AgentName::new(name),
+                abilities: driver.abilities,
             }),
             command,
             model: self.model.clone(),
@@ -202,9 +236,14 @@ impl RunSettings {
         }
         let session_idle = idle(session.idle_timeout.as_ref())?.unwrap_or(DEFAULT_IDLE);
         let bare = AgentEntry::default();
+        let presets = PRESETS
+            .iter()
+            .map(|preset| preset.name)
+            .filter(|name| Agent::named(name).is_none());
         let known = AGENTS
             .iter()
             .map(|agent| agent.name)
+            .chain(presets)
             .filter(|name| !entries.contains_key(*name));
         let all = entries
             .iter()

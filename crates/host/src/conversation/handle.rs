@@ -410,6 +410,7 @@ impl<'a> ConversationHandle<'a> {
             config,
             has_background_work: details.has_background_work,
             claim: self.claim(&settings),
+            cannot_go_on: details.cannot_go_on,
         };
         let events = self
             .gate

@@ -1,8 +1,8 @@
-//! Observes what a hooked agent has used since its transcript was last read.
+//! Observes what a hooked agent has used since its last hook, mostly from its transcript.
 
 use std::path::Path;
 
-use lanelog_agents::hooks::{HookCall, Moment};
+use lanelog_agents::hooks::{Call, HookCall, LONGEST_MODEL_NAME, Moment};
 use lanelog_engine::State;
 use lanelog_events::{
     Body, Digest, Millis, ModelCallFinished, Operation, TranscriptPlace, TranscriptRead,
@@ -18,6 +18,30 @@ pub(super) fn observe(
     call: &HookCall,
     span: &Span,
 ) -> Vec<Body> {
+    let reported = call
+        .details
+        .calls
+        .iter()
+        .map(|made| finished(workspace, call, made.clone()));
+    reported
+        .chain(in_transcript(workspace, state, call, span))
+        .collect()
+}
+
+fn finished(workspace: &Workspace, call: &HookCall, made: Call) -> Body {
+    Body::ModelCallFinished(ModelCallFinished {
+        operation: Operation::Work,
+        agent: call.agent.name.to_owned(),
+        model: made
+            .model
+            .map(|model| workspace.redactor.line(&model, LONGEST_MODEL_NAME)),
+        usage: made.usage,
+        latency_ms: Millis(0),
+        whole_round: false,
+    })
+}
+
+fn in_transcript(workspace: &Workspace, state: &State, call: &HookCall, span: &Span) -> Vec<Body> {
     let details = &call.details;
     let transcript = match call.moment {
         Moment::SubagentStop => &details.subagent_transcript,
@@ -67,22 +91,14 @@ fn read(
     if place.is_some_and(|place| spending.place == *place || spending.place == beginning) {
         return Vec::new();
     }
-    let agent = call.agent.name.to_owned();
-    let name = |model: String| workspace.redactor.redact(&model);
-    let calls = spending.calls.into_iter().map(|made| {
-        Body::ModelCallFinished(ModelCallFinished {
-            operation: Operation::Work,
-            agent: agent.clone(),
-            model: made.model.map(name),
-            usage: made.usage,
-            latency_ms: Millis(0),
-            whole_round: false,
-        })
-    });
+    let calls = spending
+        .calls
+        .into_iter()
+        .map(|made| finished(workspace, call, made));
     let read = TranscriptRead {
         file,
         place: spending.place,
-        agent: agent.clone(),
+        agent: call.agent.name.to_owned(),
         costs: spending.costs,
     };
     calls.chain([Body::TranscriptRead(read)]).collect()

@@ -87,7 +87,7 @@ impl Host {
 
     #[doc(hidden)]
     pub fn internal_hook_timeout(&self, call: &HookCall) -> Millis {
-        install::hook_timeout(&self.workspace.repo, call.agent, call.event)
+        install::hook_timeout(&self.workspace.repo, call)
     }
 
     #[doc(hidden)]

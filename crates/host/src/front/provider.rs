@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lanelog_events::{CallSite, EditIntent, Grant, ProviderPolicy, SourceName};
-use serde_json::Value;
+use lanelog_asp::Comparison;
+use lanelog_asp::outer::Plan;
+use lanelog_events::{CallSite, EditIntent, EditRefused, Grant, ProviderPolicy, SourceName};
+use serde_json::{Value, json};
 
 use crate::provider::wire::Refusal;
 use crate::provider::{
@@ -54,7 +56,12 @@ impl Host {
 
     /// A plan for a harness: its shape and its new text, without the provider's words about it.
     pub fn shown_plan(&self, proposal: &Proposal) -> Value {
-        self.provider_pool().shown_plan(proposal)
+        json!(self.internal_plan(proposal, None))
+    }
+
+    #[doc(hidden)]
+    pub fn internal_plan(&self, proposal: &Proposal, refusal: Option<&EditRefused>) -> Plan {
+        self.provider_pool().shown_plan(proposal, refusal)
     }
 
     pub fn evaluate_changeset(
@@ -63,8 +70,12 @@ impl Host {
         uploads: &BTreeMap<String, Arc<[u8]>>,
         call_site: CallSite,
     ) -> std::result::Result<Evaluation, Refusal> {
-        self.provider_handle()
-            .evaluate_changeset(changeset, uploads, call_site)
+        self.provider_handle().evaluate_changeset(
+            changeset,
+            uploads,
+            call_site,
+            Comparison::Introduced,
+        )
     }
 
     /// Tests the enrolled provider `id`, or else the candidate.

@@ -8,9 +8,8 @@ use lanelog_system::files::{read_settings, with_line_ends_of};
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-use super::agent_hooks::{HookFile, misshapen};
+use super::hook_file::{HookFile, misshapen};
 use super::{Done, FileAction, HookAudience, Installer, put};
-use crate::Error;
 
 const ARGUMENTS: [&str; 2] = ["serve", "mcp"];
 
@@ -20,25 +19,31 @@ fn in_json(
     program: Option<&str>,
 ) -> crate::Result<(FileAction, bool)> {
     let mut file = HookFile::read(path, agent)?;
-    let servers = file
-        .settings
-        .entry("mcpServers")
-        .or_insert(json!({}))
-        .as_object_mut()
-        .ok_or_else(|| misshapen("`mcpServers` is not an object"))?;
-    let earlier = match program {
-        Some(program) => servers.insert(
-            "lanelog".to_owned(),
+    let (key, entry) = match agent.hooks.mcp_file {
+        McpFile::LocalServers(_) => {
+            let command = Vec::from_iter(program.into_iter().chain(ARGUMENTS));
+            ("mcp", json!({ "type": "local", "command": command }))
+        }
+        _ => (
+            "mcpServers",
             json!({ "command": program, "args": ARGUMENTS }),
         ),
+    };
+    let servers = file
+        .settings
+        .entry(key)
+        .or_insert(json!({}))
+        .as_object_mut()
+        .ok_or_else(|| misshapen(format!("`{key}` is not an object")))?;
+    let earlier = match program {
+        Some(_) => servers.insert("lanelog".to_owned(), entry),
         None => servers.shift_remove("lanelog"),
     };
     if program.is_none() && earlier.is_none() {
         return Ok((FileAction::Unchanged, false));
     }
-    file.settings.retain(|key, servers| {
-        key != "mcpServers" || *servers != Value::Object(Default::default())
-    });
+    file.settings
+        .retain(|name, servers| name != key || *servers != Value::Object(Default::default()));
     Ok((file.write(path)?, file.settings.is_empty()))
 }
 
@@ -77,7 +82,8 @@ fn in_toml(path: &Path, program: Option<&str>) -> crate::Result<(FileAction, boo
 impl Installer<'_> {
     /// With no audience, it takes the entry out.
     pub(super) fn set_mcp(&mut self, agent: &'static Agent, audience: Option<HookAudience>) {
-        let (McpFile::Json(file) | McpFile::Toml(file)) = agent.hooks.mcp_file;
+        let (McpFile::Json(file) | McpFile::Toml(file) | McpFile::LocalServers(file)) =
+            agent.hooks.mcp_file;
         self.attempt(&self.repo.root.join(file), |installer, path| -> Done {
             let is_personal =
                 audience == Some(HookAudience::Personal) && !installer.repo.tracks(path);
@@ -95,13 +101,12 @@ impl Installer<'_> {
             }
             let (action, is_empty) = match agent.hooks.mcp_file {
                 McpFile::Toml(_) => in_toml(path, program.as_deref())?,
-                McpFile::Json(_) => in_json(path, agent, program.as_deref())?,
+                McpFile::Json(_) | McpFile::LocalServers(_) => {
+                    in_json(path, agent, program.as_deref())?
+                }
             };
             if is_empty {
-                std::fs::remove_file(path).map_err(Error::io(path))?;
-                path.parent()
-                    .filter(|folder| *folder != installer.repo.root)
-                    .map(std::fs::remove_dir);
+                installer.remove_file(path)?;
             }
             if is_empty || (is_personal && action == FileAction::Created) {
                 installer.repo.set_excluded(path, !is_empty)?;

@@ -3,6 +3,7 @@
 mod agent_hooks;
 
 mod git_hook;
+mod hook_file;
 mod hook_managers;
 mod mcp;
 mod project;
@@ -10,6 +11,8 @@ mod project;
 use std::path::{Path, PathBuf};
 
 pub(crate) use agent_hooks::hook_timeout;
+#[doc(hidden)]
+pub use agent_hooks::internal_is_heard_twice;
 use lanelog_agents::AGENTS;
 use lanelog_agents::hooks::HookCaller;
 use lanelog_events::Via;
@@ -115,8 +118,11 @@ pub(crate) fn find_hook(repo: &Repo, caller: HookCaller) -> Presence {
 }
 
 fn is_found(repo: &Repo, caller: HookCaller) -> bool {
-    caller == HookCaller::Git
-        || which(caller.name(), &repo.root).is_some()
+    let HookCaller::Agent(agent) = caller else {
+        return true;
+    };
+    let mut programs = [agent.name, agent.program].into_iter();
+    programs.any(|program| which(program, &repo.root).is_some())
         || repo.root.join(format!(".{caller}")).is_dir()
 }
 
@@ -251,6 +257,17 @@ impl Installer<'_> {
                 detail,
             });
         }
+    }
+
+    /// The folders that only this file filled go with it.
+    fn remove_file(&self, path: &Path) -> Result<()> {
+        std::fs::remove_file(path).map_err(Error::io(path))?;
+        for folder in path.ancestors().skip(1) {
+            if folder == self.repo.root || std::fs::remove_dir(folder).is_err() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// The shell command that a hook runs.

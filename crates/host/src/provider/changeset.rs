@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use lanelog_asp::Comparison;
 use lanelog_engine::provider::apply::is_in_tree;
 use lanelog_events::{
     Audience, Body, CallSite, Change, ChangedFile, CheckMode, Content, Digest, Event, Fact,
@@ -108,7 +109,9 @@ impl ProviderHandle<'_> {
             hits.extend(hits_brought(
                 self.workspace,
                 path,
-                before.unwrap_or_default(),
+                before
+                    .filter(|_| shown.comparison == Comparison::Introduced)
+                    .unwrap_or_default(),
                 after.unwrap_or_default(),
             ));
         }
@@ -183,9 +186,11 @@ impl ProviderHandle<'_> {
         changeset: &Value,
         uploads: &BTreeMap<String, Arc<[u8]>>,
         call_site: CallSite,
+        comparison: Comparison,
     ) -> std::result::Result<Evaluation, Refusal> {
         let is_dirty = changeset["baseline"].get("dirty").is_some();
         let mut shown = shown_baseline(&self.workspace.repo, is_dirty)?;
+        shown.comparison = comparison;
         let invalid = |problem: &str| Code::InvalidChangeset.because(problem);
         if !changeset["changes"].is_array() || !changeset["baseline"]["rev"].is_string() {
             return Err(invalid(

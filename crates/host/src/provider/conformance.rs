@@ -45,6 +45,12 @@ fn sample(round: u8) -> ShownTree {
         ("a.py", "A = 1\n", "A = 2\n"),
         ("a.ts", "export const a = 1;\n", "export const a = 2;\n"),
         ("a.rs", "pub fn a() {}\n", "pub fn b() {}\n"),
+        ("a.js", "export const a = 1;\n", "export const a = 2;\n"),
+        ("a.go", "package a\n", "package a\n\nconst A = 2\n"),
+        ("A.java", "class A {}\n", "final class A {}\n"),
+        ("a.c", "int a = 1;\n", "int a = 2;\n"),
+        ("a.rb", "A = 1\n", "A = 2\n"),
+        ("a.md", "# A\n", "# B\n"),
         ("é b.txt", "ü\r\n", "ö\r\n"),
     ];
     let stored = |text: &str| Some(Stored::Bytes(text.as_bytes().into()));
@@ -162,6 +168,34 @@ impl Providers<'_> {
             .degraded
             .filter(|degraded| degraded.reason != ProviderFault::Unsupported);
         Ok(degraded.map(|degraded| degraded.detail))
+    }
+
+    /// Whether it reads and assesses any one of the sample's files.
+    fn assesses_something(&self, id: &SourceName, enrolment: &Enrolment) -> Result<bool> {
+        let whole = sample(2);
+        for path in whole
+            .changes
+            .keys()
+            .filter(|path| Cap::of(enrolment).allows(path))
+        {
+            let mut shown = whole.clone();
+            shown.changes.retain(|changed, _| changed == path);
+            let mut has_read = false;
+            let answer = self.ask((id, enrolment), Question::Check, &shown, |exchange| {
+                let reply = self.evaluate(exchange, enrolment, &[]);
+                has_read = !exchange.window.served.is_empty();
+                reply
+            })?;
+            match judge(enrolment, &answer)
+                .degraded
+                .map(|degraded| degraded.reason)
+            {
+                None if has_read => return Ok(true),
+                None | Some(ProviderFault::Unsupported | ProviderFault::Incomplete) => {}
+                Some(_) => break,
+            }
+        }
+        Ok(false)
     }
 
     fn manners(&self, enrolment: &Enrolment) -> Vec<(&'static str, Option<String>)> {
@@ -320,6 +354,19 @@ impl ProviderHandle<'_> {
                 TrialOutcome::Failed,
                 self.providers
                     .sample_answer(&name, &enrolment, question, round)?,
+            ));
+        }
+        if enrolment.families.contains(&Family::Check)
+            && trials
+                .iter()
+                .all(|trial| trial.outcome != TrialOutcome::Failed)
+        {
+            let has_assessed = self.providers.assesses_something(&name, &enrolment)?;
+            let problem = "it assessed no file, in any of the sample's languages";
+            trials.push(trial(
+                "reads a changed file, and assesses it",
+                TrialOutcome::Failed,
+                (!has_assessed).then(|| problem.to_owned()),
             ));
         }
         trials.extend(

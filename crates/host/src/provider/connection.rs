@@ -1,11 +1,14 @@
 //! JSON-RPC with one provider's process, from its handshake to its end.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use lanelog_engine::provider::cap::{Cap, EVERYTHING};
-use lanelog_events::{
-    Assurance, Ending, Enrolment, Family, Greeting, ProviderFault, RELEASE, text,
+use lanelog_asp::HOST;
+use lanelog_asp::inner::{
+    HostCapabilities, Initialize, Initialized, Permissions, ResourceLimits, Workspace,
 };
+use lanelog_engine::provider::cap::{Cap, EVERYTHING};
+use lanelog_events::{Assurance, Ending, Enrolment, Family, Greeting, ProviderFault, text};
 use lanelog_system::files::Scratch;
 use lanelog_system::json::has_room_for;
 use lanelog_system::process::{Limit, Peer, Silence};
@@ -44,7 +47,9 @@ pub struct Connection {
     /// The baseline that it was last told.
     pub baseline: Value,
     /// A request was cut short, so it gets no farewell.
-    is_broken: bool,
+    pub is_broken: bool,
+    /// What it is told that the workspace's root is.
+    pub root: PathBuf,
     _scratch: Scratch,
 }
 
@@ -53,13 +58,14 @@ fn malformed(detail: &str) -> RequestFailure {
 }
 
 impl Connection {
-    pub fn new(peer: Peer, scratch: Scratch) -> Self {
+    pub fn new(peer: Peer, root: PathBuf, scratch: Scratch) -> Self {
         Self {
             peer,
             last_id: 0,
             hello: Value::Null,
             baseline: Value::Null,
             is_broken: false,
+            root,
             _scratch: scratch,
         }
     }
@@ -77,7 +83,7 @@ impl Connection {
                     .peer
                     .close(Duration::from_secs(1))
                     .map(|(ending, complaints)| {
-                        let last_words = complaints.lines().rfind(|line| !line.trim().is_empty());
+                        let last_words = cause_in(&complaints);
                         format!(
                             "{ending}{}",
                             last_words
@@ -174,12 +180,18 @@ impl Connection {
         baseline: &Value,
         limit: &Limit,
     ) -> Result<(), RequestFailure> {
-        let params = json!({
-            "protocolVersion": version,
-            "host": { "name": "lanelog", "version": RELEASE },
-            "hostCapabilities": { "readBlob": true, "putBlob": true },
-            "workspace": { "root": "/workspace", "baseline": baseline },
-            "assuranceMode": Assurance::Isolated,
+        let params = json!(Initialize {
+            protocol_version: version,
+            host: HOST,
+            host_capabilities: HostCapabilities {
+                read_blob: true,
+                put_blob: true
+            },
+            workspace: Workspace {
+                root: &self.root.to_string_lossy(),
+                baseline
+            },
+            assurance_mode: Assurance::Isolated,
         });
         let unfit = |said: &str| {
             RequestFailure::Fault(
@@ -239,22 +251,26 @@ impl Connection {
     }
 
     pub fn grant(&mut self, enrolment: &Enrolment, limit: &Limit) -> Result<(), RequestFailure> {
-        let limits = json!({
-            "memoryMb": enrolment.memory_mib,
-            "wallclockMs": enrolment.timeout_ms,
-            "fd": PROVIDER_DESCRIPTORS,
-        });
-        let granted = json!({
-            "read": self.cap(enrolment).read,
-            "write": false,
-            "network": false,
-            "resourceLimits": limits,
-        });
-        self.notify(
-            "initialized",
-            json!({ "baseline": self.baseline, "grantedPermissions": granted }),
-            limit,
-        )
+        let available = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+        let processors = enrolment
+            .processors
+            .map_or(available, |count| available.min(count.max(1).into()));
+        let resource_limits = ResourceLimits {
+            cpu_pct: 100 * processors,
+            memory_mb: enrolment.memory_mib,
+            wallclock_ms: enrolment.timeout_ms,
+            fd: PROVIDER_DESCRIPTORS,
+        };
+        let granted = Initialized {
+            baseline: &self.baseline,
+            granted_permissions: Permissions {
+                read: self.cap(enrolment).read,
+                write: false,
+                network: false,
+                resource_limits,
+            },
+        };
+        self.notify("initialized", json!(granted), limit)
     }
 
     /// Whether it left by itself within `patience`.
@@ -281,6 +297,26 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.dismiss(FAREWELL);
     }
+}
+
+/// The line of a crashed program's standard error that says why. Runtimes print a trace, a note or
+/// their version after it.
+fn cause_in(complaints: &str) -> Option<&str> {
+    let names_error = |line: &&str| {
+        let first = line
+            .split([':', ' '])
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
+        line.contains(':') && (first.ends_with("error") || first.ends_with("exception"))
+    };
+    let mut lines = complaints
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.starts_with("note: "));
+    lines
+        .clone()
+        .rfind(names_error)
+        .or_else(|| lines.next_back())
 }
 
 /// A JSON-RPC error, in words.

@@ -41,7 +41,8 @@ pub struct EditRequest {
 pub struct Proposal {
     /// As the provider sent it.
     pub wire: Value,
-    answer: ProviderAnswered,
+    pub(super) answer: ProviderAnswered,
+    pub(super) baseline: Value,
     plan: EditPlan,
     contents: Vec<NewContent>,
 }
@@ -140,54 +141,6 @@ impl Providers<'_> {
             ))
         };
         Ok(read().map_err(str::to_owned))
-    }
-
-    /// A plan for a harness: its shape and its new text, without the provider's words about it.
-    pub fn shown_plan(&self, proposal: &Proposal) -> Value {
-        let kept = [
-            "proposalId",
-            "status",
-            "baseline",
-            "validAsOf",
-            "touchedResources",
-        ]
-        .map(|key| (key, self.contained(&proposal.wire[key])));
-        let change = |change: &Value| {
-            let contained = self.contained(change);
-            let fields = ["path", "kind", "to", "precondition", "after"]
-                .map(|key| (key, contained[key].clone()));
-            let redact = |text: &str| self.workspace.redactor.redact(text);
-            let edit = |edit: &Value| {
-                json!({
-                    "newText": edit["newText"].as_str().map(redact),
-                    "range": self.contained(&edit["range"]),
-                    "coordinateSystem": "utf16",
-                    "rangeBasis": change["precondition"]["expectedDigest"],
-                })
-            };
-            wire::without_nulls(Value::from_iter(
-                fields.into_iter().chain(
-                    change
-                        .get("edits")
-                        .map(|edits| ("edits", items(edits).map(edit).collect())),
-                ),
-            ))
-        };
-        let mut provider = self
-            .contained(&proposal.wire["provider"])
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        provider.insert("id".to_owned(), json!(proposal.answer.provider));
-        let changes = items(&proposal.wire["workspaceEdit"]["documentChanges"]).map(change);
-        let edit = json!({
-            "baseline": self.contained(&proposal.wire["validAsOf"]["baseline"]),
-            "documentChanges": Vec::from_iter(changes),
-        });
-        wire::without_nulls(Value::from_iter(
-            kept.into_iter()
-                .chain([("provider", provider.into()), ("workspaceEdit", edit)]),
-        ))
     }
 }
 
@@ -331,6 +284,7 @@ impl ProviderHandle<'_> {
             }
         };
         Ok(Some(Proposal {
+            baseline: shown.baseline.clone(),
             wire,
             answer,
             plan,

@@ -18,7 +18,7 @@ use super::connection::{Connection, RequestFailure};
 use super::launch::{OWN_PROGRAM, integrity};
 use super::resolve::resolve;
 use super::wire::strings;
-use super::{ProviderHandle, Providers, ShownTree};
+use super::{ProviderHandle, Providers, ShownTree, opcore};
 use crate::{Error, ErrorCode, Result};
 
 const DEFAULT_TIMEOUT: Millis = Millis(30_000);
@@ -73,10 +73,11 @@ impl Providers<'_> {
     /// Its terms, before it has said who it is.
     pub(super) fn draft(&self, id: &str, candidate: &Candidate) -> Result<Enrolment> {
         let tool = match (candidate.adapted, &candidate.command[..]) {
+            (None, []) if id == opcore::ID => None,
             (None, []) => Some(Tool::preset(id).ok_or_else(|| {
                 usage(
                     format!("`{}` needs a command", text::line(id, 64)),
-                    "give it after `--`; only ruff, rustfmt and ast-grep need none",
+                    "give it after `--`; only opcore, ruff, rustfmt and ast-grep need none",
                 )
             })?),
             (Some(_), []) => {
@@ -89,11 +90,17 @@ impl Providers<'_> {
             (Some(Adapted::Formatter), _) => Some(Tool::Formatter),
             (None, _) => None,
         };
-        let mut resolved = if candidate.command.is_empty() {
-            resolve(&[id.to_owned()])?
-        } else {
-            resolve(&candidate.command)?
+        let mut resolved = match &candidate.command[..] {
+            [] if id == opcore::ID => resolve(&opcore::command())?,
+            [] => resolve(&[id.to_owned()])?,
+            typed => resolve(typed)?,
         };
+        resolved.mounts.extend(
+            resolved
+                .packages
+                .into_iter()
+                .filter(|folder| !self.would_expose(folder)),
+        );
         resolved.command.splice(
             ..0,
             tool.iter()
@@ -137,6 +144,8 @@ impl Providers<'_> {
             quarantined: false,
             releases: 0,
             grants: Vec::new(),
+            processors: None,
+            reads_dependencies: false,
         };
         self.exposure(&enrolment).map_or(Ok(enrolment), |problem| {
             Err(usage(
@@ -192,16 +201,12 @@ impl Providers<'_> {
             .unwrap_or_default();
         enrolment.protocol = protocol;
         // Asked for all of its rules, such a provider gives up at the first that needs a toolchain.
-        if protocol == Protocol::Legacy && enrolment.rules.is_empty() {
-            let needs_nothing = |rule: &&str| {
-                [".syntax", "typescript.types", ".source-hygiene"]
-                    .iter()
-                    .any(|end| rule.ends_with(end))
-            };
-            enrolment.rules = strings(&connection.capability(Family::Check)["rules"])
-                .filter(needs_nothing)
-                .map(str::to_owned)
-                .collect();
+        if protocol == Protocol::Legacy {
+            opcore::equip(enrolment, &connection.capability(Family::Check)["rules"]);
+            let python = opcore::python_folders(enrolment).into_iter();
+            enrolment
+                .mounts
+                .extend(python.filter(|folder| !self.would_expose(folder)));
         }
         if enrolment.families.is_empty() {
             Err(RequestFailure::Fault(
@@ -276,6 +281,7 @@ impl ProviderHandle<'_> {
                 })?;
             if let Some(earlier) = earlier {
                 enrolment.releases = earlier.releases;
+                enrolment.processors = earlier.processors;
                 *(if earlier.digest == enrolment.digest {
                     &mut enrolment.grants
                 } else {

@@ -93,11 +93,11 @@ pub fn report(host: &mut Host, bytes: &[u8], locates: bool) {
 }
 
 /// The bytes are both what the agent prints and, for the conversation `c`, its transcript.
-pub fn stream(host: &Host, dialect: Dialect, bytes: &[u8]) -> Vec<Body> {
+pub fn stream(host: &Host, dialect: &str, bytes: &[u8]) -> Vec<Body> {
     let transcript = match dialect {
-        Dialect::Codex => Some("sessions/y/m/d/c.jsonl"),
-        Dialect::Gemini => Some("tmp/p/chats/s-c.jsonl"),
-        Dialect::Claude | Dialect::Command => None,
+        "codex" => Some("sessions/y/m/d/c.jsonl"),
+        "gemini" => Some("tmp/p/chats/s-c.jsonl"),
+        _ => None,
     };
     if let Some(path) = transcript.map(|path| host.workspace.repo.root.join(path)) {
         fs::create_dir_all(path.parent().unwrap())
@@ -106,11 +106,14 @@ pub fn stream(host: &Host, dialect: Dialect, bytes: &[u8]) -> Vec<Body> {
     }
     let agent = &AgentSpec {
         name: "agent".into(),
-        dialect,
+        dialect: Dialect::Command,
         command: vec![],
         model: None,
         args: vec![],
-        program: None,
+        program: Some(lanelog_events::AgentProgram {
+            name: lanelog_events::AgentName::new(dialect),
+            abilities: Dialect::Claude.abilities(),
+        }),
     };
     let idle = Millis::HOUR;
     let operation = Operation::Work;
@@ -127,6 +130,7 @@ pub fn stream(host: &Host, dialect: Dialect, bytes: &[u8]) -> Vec<Body> {
     };
     let mut reader = Reader::new(
         &engagement,
+        &host.workspace.repo.root,
         Some(host.workspace.repo.root.clone()),
         Redactor::new(host.workspace.key.clone()),
     );
@@ -217,6 +221,13 @@ pub fn provider(host: &mut Host, messages: &[Value], content: &[u8]) -> crate::R
 pub fn shell(text: &str) -> bool {
     let script = crate::shell::read(text, std::path::Path::new("/nowhere"));
     crate::conversation::writes_history(text, &script)
+}
+
+/// Reads a payload as each agent's hook would.
+pub fn payload(bytes: &[u8]) {
+    for agent in lanelog_agents::AGENTS {
+        let _ = lanelog_agents::hooks::HookCall::read(agent, &mut &*bytes);
+    }
 }
 
 /// Reads a transcript as each agent's hook would, twice. The second reading must find nothing.

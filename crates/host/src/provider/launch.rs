@@ -3,14 +3,14 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use lanelog_events::{Digest, Enrolment, ProviderFault};
-use lanelog_system::files::scratch;
+use lanelog_events::{Digest, Enrolment, Protocol, ProviderFault};
+use lanelog_system::files::{create_private_folder, scratch};
 use lanelog_system::process::{Job, Limit, Orders, Peer};
 use lanelog_system::sandbox::{self, Confinement};
 
-use super::Providers;
 use super::connection::{Connection, RequestFailure};
 use super::wire::LONGEST_MESSAGE;
+use super::{Providers, stand_in};
 
 /// In a command, lanelog itself.
 /// It is the host, so it is not pinned, and an upgrade needs no new pin.
@@ -46,18 +46,21 @@ impl Providers<'_> {
             .collect()
     }
 
+    /// Whether a provider that could read this folder would see into the workspace or the store.
+    pub(super) fn would_expose(&self, folder: &str) -> bool {
+        let is_near = |real: PathBuf| {
+            let mut places = self.private_places().into_iter();
+            places.any(|place| place.starts_with(&real) || real.starts_with(&place))
+        };
+        Path::new(folder).canonicalize().is_ok_and(is_near)
+    }
+
     /// A program or its script may be one file of the tree, as in a virtual environment.
     /// Nothing else may.
     pub(super) fn exposure(&self, enrolment: &Enrolment) -> Option<String> {
-        let places = self.private_places();
         let exposes = |mount: &&String| {
             let is_own_file = enrolment.command.contains(mount) && Path::new(mount).is_file();
-            let real = Path::new(mount).canonicalize();
-            real.is_ok_and(|real| {
-                places.iter().any(|place| {
-                    place.starts_with(&real) || (real.starts_with(place) && !is_own_file)
-                })
-            })
+            !is_own_file && self.would_expose(mount)
         };
         enrolment
             .mounts
@@ -76,6 +79,13 @@ impl Providers<'_> {
             return Err(unconfinable(obstacle));
         }
         let scratch = scratch().map_err(|error| unconfinable(error.message))?;
+        let (home, root) = (
+            scratch.path().join("home"),
+            scratch.path().join("workspace"),
+        );
+        create_private_folder(&home)
+            .and(create_private_folder(&root))
+            .map_err(|error| unconfinable(error.to_string()))?;
         let word = |word: &String| {
             if word == OWN_PROGRAM {
                 self.workspace.keeper.clone().into()
@@ -91,22 +101,36 @@ impl Providers<'_> {
                 .filter(|word| *word == OWN_PROGRAM)
                 .map(|_| self.workspace.keeper.clone()),
         );
-        let confinement = Confinement::for_provider(
+        let mounts = mounts
+            .chain([root.clone()])
+            .chain(stand_in::dependencies(&self.workspace.repo, enrolment));
+        let mut confinement = Confinement::for_provider(
             mounts.collect(),
             &self.private_places(),
-            scratch.path(),
+            &home,
             enrolment.memory_mib,
         );
+        confinement.processors = enrolment.processors;
+        let programs = enrolment.mounts.iter().map(|mount| format!("{mount}/bin"));
+        let programs = Vec::from_iter(
+            programs
+                .filter(|folder| Path::new(folder).is_dir())
+                .chain(["/usr/bin:/bin".to_owned()]),
+        )
+        .join(":");
         let set = [
-            ("PATH", Path::new("/usr/bin:/bin")),
+            ("PATH", Path::new(&programs)),
             ("LANG", Path::new("C.UTF-8")),
-            ("HOME", scratch.path()),
-            ("TMPDIR", scratch.path()),
+            ("HOME", &home),
+            ("TMPDIR", &home),
         ];
         let cleared = std::env::vars_os().map(|(name, _)| (name, None));
         let job = Job {
             arguments: enrolment.command.iter().map(word).collect(),
-            directory: scratch.path().to_owned(),
+            directory: match enrolment.protocol {
+                Protocol::Current => home.clone(),
+                Protocol::Legacy => root.clone(),
+            },
             environment: cleared
                 .chain(set.map(|(name, value)| (name.into(), Some(value.into()))))
                 .collect(),
@@ -126,6 +150,6 @@ impl Providers<'_> {
                 format!("it could not be started: {error}"),
             )
         };
-        Ok(Connection::new(peer.map_err(unstarted)?, scratch))
+        Ok(Connection::new(peer.map_err(unstarted)?, root, scratch))
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod adapter;
 mod changeset;
+mod check;
 mod conformance;
 mod connection;
 mod edit;
@@ -11,10 +12,13 @@ pub mod fuzz;
 mod inspect;
 mod journal;
 mod launch;
+mod opcore;
+mod plan;
 
 mod reply;
 mod resolve;
 mod shown_tree;
+mod stand_in;
 mod window;
 pub mod wire;
 
@@ -31,7 +35,7 @@ pub use enrol::{Adapted, Candidate, ProviderStatus, Standing};
 pub use inspect::Inspection;
 use lanelog_engine::provider::authority::skew;
 use lanelog_events::{
-    Digest, Enrolment, Fact, Family, Greeting, Millis, Protocol, ProviderAnswered, ProviderFault,
+    Digest, Enrolment, Fact, Greeting, Millis, Protocol, ProviderAnswered, ProviderFault,
     ProviderNeed, ProviderPolicy, Question, Reply, RepoPath, ResultPayload, SourceName,
 };
 use lanelog_system::process::Limit;
@@ -83,46 +87,6 @@ impl Exchange<'_, '_> {
             }
             answer => answer,
         }
-    }
-
-    /// The one request in which the two dialects differ.
-    fn evaluation(&self, enrolment: &Enrolment, changeset: &Value, impacted: &[RepoPath]) -> Value {
-        let capability = self.connection.capability(Family::Check);
-        let impacted = Vec::from_iter(
-            impacted
-                .iter()
-                .filter(|path| self.window.cap.allows(path))
-                .map(|path| json!(path)),
-        );
-        let changed = wire::items(&changeset["changes"]).map(|change| change["path"].clone());
-        let scope = if impacted.is_empty() || capability["scopes"] == json!(["changeset"]) {
-            json!("changeset")
-        } else {
-            json!({ "paths": Vec::from_iter(changed.chain(impacted)) })
-        };
-        let rules = Some(&enrolment.rules).filter(|rules| !rules.is_empty());
-        let compares = capability
-            .get("comparisons")
-            .is_none_or(|offered| strings(offered).any(|word| word == "introduced"));
-        wire::without_nulls(match enrolment.protocol {
-            Protocol::Current => {
-                json!({
-                    "changeset": changeset,
-                    "scope": scope,
-                    "comparison": if compares { "introduced" } else { "all" },
-                    "rules": rules,
-                })
-            }
-            Protocol::Legacy => {
-                json!({
-                    "changeset": changeset,
-                    "scope": scope,
-                    "comparison": "all",
-                    "checks": rules,
-                    "callSite": "gate",
-                })
-            }
-        })
     }
 }
 
@@ -204,7 +168,8 @@ impl<'a> Providers<'a> {
         let started = Instant::now();
         let limit = Limit::new(enrolment.timeout_ms, self.launcher.cutoff.deadline);
         let integrity = Some(launch::integrity(&enrolment.command));
-        let terms = Digest::of_value(&(enrolment, &self.workspace.worktree));
+        let has_dependencies = stand_in::dependencies(&self.workspace.repo, enrolment).is_some();
+        let terms = Digest::of_value(&(enrolment, &self.workspace.worktree, has_dependencies));
         let warm = || self.warm.0.lock().expect("no holder of the lock panics");
         let kept = warm()
             .remove(provider)
@@ -245,7 +210,7 @@ impl<'a> Providers<'a> {
                 };
                 let reply = put(&mut exchange)?;
                 denied = exchange.window.denied;
-                if matches!(reply, Reply::Result(_)) {
+                if matches!(reply, Reply::Result(_)) && !connection.is_broken {
                     warm().insert(
                         provider.clone(),
                         (
@@ -283,30 +248,6 @@ impl<'a> Providers<'a> {
             reply: Fact::new(reply),
             duration_ms: started.elapsed().into(),
         })
-    }
-
-    fn evaluate(
-        &self,
-        exchange: &mut Exchange,
-        enrolment: &Enrolment,
-        impacted: &[RepoPath],
-    ) -> Result<Reply> {
-        let changeset = exchange.window.changeset()?;
-        let params = exchange.evaluation(enrolment, &changeset, impacted);
-        let is_compared = params["comparison"] == "introduced";
-        match exchange.request("check/evaluate", params) {
-            Err(failure) => self.read_failure(failure),
-            Ok(result) => {
-                let payload = self.read_diagnostics(&result, is_compared, &exchange.window)?;
-                self.read_result(
-                    &result,
-                    Question::Check,
-                    Some(&changeset),
-                    &mut exchange.window,
-                    payload,
-                )
-            }
-        }
     }
 
     fn impact(&self, exchange: &mut Exchange) -> Result<Reply> {

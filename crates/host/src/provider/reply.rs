@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lanelog_asp::Severity;
 use lanelog_engine::provider::is_reserved;
 use lanelog_events::{
     Digest, Level, Lines, Place, ProviderFault, ProviderResult, Question, Reply, RepoPath,
@@ -10,6 +11,7 @@ use lanelog_events::{
 };
 use lanelog_scan::lines::{Text, unmarked};
 use lanelog_system::git::Objects;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Providers;
@@ -236,15 +238,11 @@ impl Providers<'_> {
             };
             group.sort_by_key(|diagnostic| line(diagnostic));
             for diagnostic in group {
-                let level = match diagnostic["severity"].as_str() {
-                    Some("error") => Level::Error,
-                    Some("warning") => Level::Warning,
-                    Some("info") => Level::Note,
-                    _ => {
-                        return Ok(Err("a diagnostic's `severity` is not error, warning or \
-                                       info"
-                            .to_owned()));
-                    }
+                let Ok(level) = Severity::deserialize(&diagnostic["severity"]).map(Level::from)
+                else {
+                    return Ok(Err(
+                        "a diagnostic's `severity` is not error, warning or info".to_owned(),
+                    ));
                 };
                 let Some((code, message)) = diagnostic["code"]
                     .as_str()

@@ -19,6 +19,8 @@ const INTERPRETERS: &[&str] = &[
 pub struct Resolved {
     pub command: Vec<String>,
     pub mounts: Vec<String>,
+    /// The folders that its script imports from.
+    pub packages: Vec<String>,
 }
 
 fn text(path: &Path) -> String {
@@ -112,8 +114,52 @@ fn program(name: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
         .ancestors()
         .nth(2)
         .filter(|_| INTERPRETERS.contains(&stem(&real).as_str()))
-        .map(|prefix| prefix.join("lib"));
-    Ok((real, libraries.into_iter().collect()))
+        .into_iter()
+        // A conda environment has its own OpenSSL, which does not start without its settings.
+        .flat_map(|prefix| [prefix.join("lib"), prefix.join("ssl/openssl.cnf")])
+        .filter(|path| path.exists())
+        .collect();
+    Ok((real, libraries))
+}
+
+/// A Node script's own package, each `node_modules` above it, and the workspace packages that those
+/// link to.
+fn node_packages(script: &Path) -> Vec<PathBuf> {
+    let script = script.canonicalize().unwrap_or_default();
+    let home = std::env::home_dir().unwrap_or_default();
+    let above = script
+        .ancestors()
+        .skip(1)
+        .filter(|folder| !home.starts_with(folder));
+    let mut folders = Vec::from_iter(
+        above
+            .clone()
+            .find(|folder| folder.join("package.json").is_file())
+            .map(Path::to_owned),
+    );
+    for project in above {
+        let modules = project.join("node_modules");
+        let entries = |folder: &Path| {
+            std::fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+        };
+        let is_scope = |entry: &PathBuf| stem(entry).starts_with('@');
+        let scoped = entries(&modules)
+            .filter(is_scope)
+            .flat_map(|scope| entries(&scope));
+        let linked = entries(&modules)
+            .chain(scoped)
+            .filter_map(|entry| entry.canonicalize().ok());
+        folders
+            .extend(linked.filter(|real| real.starts_with(project) && !real.starts_with(&modules)));
+        folders.extend(modules.is_dir().then_some(modules));
+    }
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    folders
 }
 
 pub fn resolve(typed: &[String]) -> Result<Resolved> {
@@ -150,6 +196,10 @@ pub fn resolve(typed: &[String]) -> Result<Resolved> {
         .any(|system| folder == Path::new(system))
     });
     folders.dedup();
+    let node_script = script.as_deref().filter(|_| stem(&real) == "node");
+    let packages = node_script
+        .map(|script| node_packages(Path::new(script)))
+        .unwrap_or_default();
     let mounts = [text(&real)]
         .into_iter()
         .chain(script)
@@ -158,5 +208,6 @@ pub fn resolve(typed: &[String]) -> Result<Resolved> {
     Ok(Resolved {
         command: [text(&real)].into_iter().chain(arguments).collect(),
         mounts,
+        packages: packages.iter().map(|folder| text(folder)).collect(),
     })
 }

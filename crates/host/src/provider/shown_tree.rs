@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use lanelog_asp::Comparison;
 use lanelog_events::{Content, Digest, Oid, RepoPath};
 use lanelog_system::files::{OnDisk, native, read_entry};
 use lanelog_system::git::{Blob, Mode, Objects, Repo, Status, read_blob};
@@ -36,6 +37,8 @@ pub struct ShownTree {
     /// Its files are read from disk, where git may have given them other line ends.
     is_tree: bool,
     pub changes: BTreeMap<RepoPath, FileChange>,
+    /// Whether the change answers for all that its files hold, or only for what it brings.
+    pub comparison: Comparison,
     listing: OnceLock<BTreeMap<RepoPath, Stored>>,
 }
 
@@ -65,6 +68,7 @@ impl ShownTree {
             uncommitted: BTreeMap::new(),
             is_tree: false,
             changes: BTreeMap::new(),
+            comparison: Comparison::Introduced,
             listing: OnceLock::new(),
         }
     }

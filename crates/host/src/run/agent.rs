@@ -1,14 +1,13 @@
 //! Starts an agent for one round, and records what it does as it does it.
 
 use std::path::Path;
-use std::time::Instant;
 
 use lanelog_agents::stream::Reader;
 use lanelog_agents::{AgentHome, Engagement, Reach};
 use lanelog_engine::run::Run;
 use lanelog_events::{
-    AgentEnding, AgentFinished, Assignment, Body, Edge, Millis, Passage, SandboxSettings, Scope,
-    SessionId, TextRef, text,
+    AgentFinished, Assignment, Body, Edge, Millis, Passage, SandboxSettings, Scope, SessionId,
+    TextRef, text,
 };
 use lanelog_system::claim::Claim;
 use lanelog_system::files::{scratch, write_private};
@@ -17,10 +16,11 @@ use lanelog_system::process::{Job, Limit, is_interrupted};
 use lanelog_system::sandbox::Confinement;
 
 use super::RunHandle;
+use super::listen::Listener;
 use super::watch::POLL;
 use crate::gate::{self, StatusLook};
 use crate::launcher::Launcher;
-use crate::output::Output;
+
 use crate::recorder::Recorder;
 use crate::worktree::LooseFiles;
 use crate::{Error, ErrorCode, Result, now};
@@ -129,11 +129,13 @@ fn agent_job(
     engagement: &Engagement,
     scratch: &Path,
 ) -> Result<Job> {
-    let input = scratch.join("prompt");
-    write_private(&input, engagement.prompt.as_bytes()).map_err(Error::io(&input))?;
     let unlimited = Limit::new(Millis(u64::MAX), None);
     let mut job = launcher.job(&engagement.command_line(), scratch, unlimited)?;
-    job.orders.input = Some(input);
+    if !engagement.speaks_acp() {
+        let input = scratch.join("prompt");
+        write_private(&input, engagement.prompt.as_bytes()).map_err(Error::io(&input))?;
+        job.orders.input = Some(input);
+    }
     launcher.enter_tree(&mut job);
     let variables = [
         (SESSION_VARIABLE, Some(session.to_string())),
@@ -182,12 +184,9 @@ fn confine(
     for (name, folder) in engagement.temporary_folders(&scratch) {
         job.environment.push((name.into(), Some(folder.into())));
     }
-    if let Some(AgentHome {
-        variable: (name, folder),
-        ..
-    }) = &home
-    {
-        job.environment.push((name.into(), Some(folder.into())));
+    for (name, folder) in home.iter().flat_map(|home| &home.variables) {
+        job.environment
+            .push((name.into(), folder.as_ref().map(Into::into)));
     }
     Ok(home)
 }
@@ -212,35 +211,19 @@ pub(crate) fn engage(
         .as_ref()
         .map(|home| home.folder.clone())
         .or(engagement.own_settings_folder());
-    let mut reader = Reader::new(engagement, folder, workspace.redactor.clone());
-    let mut transcript = Output::new(workspace)?;
-    let mut last_heard = Instant::now();
-    // Why the agent was ended early: a failure to record, or what it was seen doing.
-    let mut cut_short: Option<Result<AgentEnding>> = None;
-    recorder.commit(session, reader.take())?;
-    let ending = launcher.run(&job, &mut |stream, bytes| {
-        transcript.push(bytes);
-        reader.read(stream, bytes);
-        let seen = reader.take();
-        if !bytes.is_empty() || !seen.is_empty() {
-            last_heard = Instant::now();
-        }
-        if !seen.is_empty()
-            && let Err(error) = recorder.commit(session, seen)
-        {
-            cut_short.get_or_insert(Err(error));
-        }
-        if cut_short.is_none() {
-            let is_silent = last_heard.elapsed() > engagement.idle.duration();
-            cut_short = reader
-                .hopeless()
-                .or(is_silent.then_some(AgentEnding::Silent))
-                .map(Ok);
-        }
-        if cut_short.is_some() {
-            launcher.cutoff.stop.set(true);
-        }
-    });
+    let reader = Reader::new(
+        engagement,
+        workspace.root(),
+        folder,
+        workspace.redactor.clone(),
+    );
+    let listener = Listener::new(launcher, recorder, session, engagement, reader)?;
+    let heard = if engagement.speaks_acp() {
+        listener.converse(job)
+    } else {
+        listener.follow(job)
+    };
+
     if workspace.own.is_some() {
         workspace.repo.relink()?;
     }
@@ -255,12 +238,5 @@ pub(crate) fn engage(
             &look,
         );
     }
-    let (seen, told, words) = reader.finish(ending.ok());
-    let finished = AgentFinished {
-        ending: cut_short.unwrap_or(Ok(told))?,
-        words,
-        transcript: Some(transcript.finish()?.0),
-        ignored: Vec::new(),
-    };
-    Ok((seen, finished))
+    heard.conclude()
 }

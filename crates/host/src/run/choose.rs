@@ -28,7 +28,8 @@ pub(crate) fn choose_agent(
     let name = asked.or(settings.agent.as_deref());
     let is_meant = |agent: &AgentSpec| match (name, settings.configured) {
         (Some(name), _) => agent.name == name,
-        (None, 0) => is_installed(workspace, agent),
+        // A preset's program may be another of the same name, so it is used only when named.
+        (None, 0) => Agent::of(agent).is_some() && is_installed(workspace, agent),
         (None, configured) => configured == 1,
     };
     if let Some(chosen) = settings.agents.iter().find(|(agent, _)| is_meant(agent)) {

@@ -15,6 +15,7 @@ mod choose;
 mod command;
 mod commit;
 mod handle;
+mod listen;
 mod start;
 mod steer;
 mod watch;

@@ -107,6 +107,11 @@ impl Peer {
         Ok(())
     }
 
+    /// One try at a few bytes, also once the job has been stopped.
+    pub fn send_last(&mut self, bytes: &[u8]) {
+        let _ = self.lifeline.write_all(bytes);
+    }
+
     pub fn receive(&mut self, limit: &Limit) -> Result<Vec<u8>, Silence> {
         loop {
             self.may_go_on(limit)?;

@@ -93,6 +93,7 @@ impl Confinement {
             readable: Some(readable),
             hidden: None,
             network: false,
+            processors: None,
             is_in_anothers_tree: false,
             memory_mib: Some(memory_mib),
         }
@@ -129,6 +130,7 @@ impl Confinement {
             readable: None,
             hidden: None,
             network: settings.network,
+            processors: None,
             is_in_anothers_tree: root
                 .metadata()
                 .is_ok_and(|tree| tree.uid() != geteuid().as_raw()),

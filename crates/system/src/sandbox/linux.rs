@@ -8,7 +8,10 @@ use landlock::{
     RulesetStatus, Scope, path_beneath_rules,
 };
 use lanelog_events::SandboxAbility;
-use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
+use rustix::thread::{
+    CapabilitySet, CapabilitySets, CpuSet, capabilities, sched_getaffinity, sched_setaffinity,
+    set_capabilities,
+};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
@@ -147,6 +150,18 @@ fn drop_capabilities(confinement: &Confinement) -> io::Result<()> {
     Ok(set_capabilities(None, sets)?)
 }
 
+/// Having chosen some of the processors, it takes away the call that could choose others.
+fn keep_to_processors(count: u16) -> io::Result<()> {
+    let allowed = sched_getaffinity(None)?;
+    let mut kept = CpuSet::new();
+    let processors = (0..CpuSet::MAX_CPU).filter(|processor| allowed.is_set(*processor));
+    for processor in processors.take(count.max(1).into()) {
+        kept.set(processor);
+    }
+    sched_setaffinity(None, &kept)?;
+    deny(BTreeMap::from([(libc::SYS_sched_setaffinity, Vec::new())])).map_err(io::Error::other)
+}
+
 pub fn restrict(confinement: &Confinement) -> io::Result<()> {
     let is_provider = confinement.readable.is_some();
     let reads = AccessFs::from_read(NEWEST);
@@ -156,6 +171,9 @@ pub fn restrict(confinement: &Confinement) -> io::Result<()> {
         AccessFs::from_write(NEWEST)
     };
     drop_capabilities(confinement)?;
+    if let Some(count) = confinement.processors {
+        keep_to_processors(count)?;
+    }
     // Root could otherwise make a device file for the whole disk.
     let granted = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     let unhidden = confinement.hidden.as_ref().map(Hidden::readable);
@@ -238,6 +256,10 @@ fn filter_calls(network: bool, is_provider: bool) -> Result<(), seccompiler::Err
             rules.insert(call, vec![first_is_not(0)?]);
         }
     }
+    deny(rules)
+}
+
+fn deny(rules: BTreeMap<i64, Vec<SeccompRule>>) -> Result<(), seccompiler::Error> {
     let filter = SeccompFilter::new(
         rules,
         SeccompAction::Allow,

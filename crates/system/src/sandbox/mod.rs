@@ -46,6 +46,8 @@ pub struct Confinement {
     /// The tree belongs to another user, as a checkout that is mounted in a container does.
     is_in_anothers_tree: bool,
     pub memory_mib: Option<u32>,
+    /// How many processors it may run on. Absent means all.
+    pub processors: Option<u16>,
 }
 
 pub fn is_available() -> bool {

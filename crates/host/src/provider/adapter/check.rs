@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
+use lanelog_asp::inner::{Assessment, Cache, Coverage, Extent, Scope, Timing};
+use lanelog_asp::{Comparison, Diagnostic, Location, ValidAsOf};
 use lanelog_engine::PathMatcher;
 use lanelog_events::{
-    Ending, Format, Level, Millis, REPORT_PLACEHOLDER, RepoPath, ScannerSpec, SourceName,
+    Ending, Family, Format, REPORT_PLACEHOLDER, RepoPath, ResultStatus, ScannerSpec, SourceName,
 };
 use lanelog_scan::lines::Text;
 use lanelog_system::files::native;
 use lanelog_system::process::batches;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Adapter, Tool};
@@ -41,7 +44,7 @@ impl Adapter {
         &self,
         spec: &ScannerSpec,
         names: &BTreeMap<&str, &str>,
-    ) -> Result<Vec<Value>, Refusal> {
+    ) -> Result<Vec<Diagnostic>, Refusal> {
         let report = self.copy.root.with_file_name("report");
         let mut diagnostics = Vec::new();
         for batch in batches(
@@ -97,13 +100,7 @@ impl Adapter {
                 let name = names.get(path.as_str()).copied().unwrap_or(&path);
                 diagnostics.extend(rows.iter().map(|row| {
                     let line = row.lines.map(|lines| lines.first);
-                    let severity = match row.level {
-                        Level::Note => "info",
-                        Level::Warning => "warning",
-                        Level::Error | Level::Critical => "error",
-                    };
-                    let position = line.map(|line| json!({ "line": line - 1, "char": 0 }));
-                    let range = position.map(|start| json!({ "start": start, "end": start }));
+
                     // Numbers in a message are often those of lines, which move.
                     let likeness = json!([
                         name,
@@ -111,14 +108,15 @@ impl Adapter {
                         row.message.replace(char::is_numeric, ""),
                         String::from_utf8_lossy(text.line(line.unwrap_or(0)))
                     ]);
-                    json!({
-                        "code": format!("{}/{}", self.name(), row.rule),
-                        "severity": severity,
-                        "source": self.name(),
-                        "message": row.message,
-                        "location": wire::without_nulls(json!({ "path": name, "range": range })),
-                        "fingerprint": wire::digest(&likeness),
-                    })
+                    Diagnostic {
+                        code: format!("{}/{}", self.name(), row.rule),
+                        severity: row.level.into(),
+                        source: self.name(),
+                        message: row.message.clone(),
+                        location: Location::new(name, line),
+                        fingerprint: wire::digest(&likeness),
+                        introduced: None,
+                    }
                 }));
             }
         }
@@ -126,13 +124,16 @@ impl Adapter {
     }
 
     pub(super) fn evaluate(&mut self, params: &Value) -> Outcome {
-        if !matches!(params["comparison"].as_str(), Some("introduced" | "all"))
-            || (params["scope"] != "changeset" && params["scope"].get("paths").is_none())
-        {
+        let scope = Scope::deserialize(&params["scope"]);
+        let comparison = Comparison::deserialize(&params["comparison"]);
+        let (Ok(scope @ (Scope::Changeset | Scope::Paths(_))), Ok(comparison)) =
+            (scope, comparison)
+        else {
             return Err(Code::InvalidParams.because(
                 "the comparisons are introduced and all, and the scopes changeset and paths",
             ));
-        }
+        };
+        let is_compared = comparison == Comparison::Introduced;
         let started = Instant::now();
         let spec = self.scanner();
         let changeset = &params["changeset"];
@@ -173,12 +174,10 @@ impl Adapter {
                 .map(|(path, from)| (*from, *path))
                 .filter(|(from, _)| before.contains_key(*from)),
         );
-        if params["comparison"] == "introduced" && !earlier.is_empty() {
+        if is_compared && !earlier.is_empty() {
             self.copy.hold(&mut self.link, &before)?;
-            for diagnostic in self.lint(&spec, &earlier)?.iter() {
-                *known
-                    .entry(diagnostic["fingerprint"].to_string())
-                    .or_default() += 1;
+            for diagnostic in self.lint(&spec, &earlier)? {
+                *known.entry(diagnostic.fingerprint).or_default() += 1;
             }
         }
         self.copy.hold(&mut self.link, &after)?;
@@ -193,7 +192,7 @@ impl Adapter {
         )?;
         diagnostics.retain(|diagnostic| {
             known
-                .get_mut(&diagnostic["fingerprint"].to_string())
+                .get_mut(&diagnostic.fingerprint)
                 .filter(|count| **count > 0)
                 .map(|count| *count -= 1)
                 .is_none()
@@ -205,38 +204,30 @@ impl Adapter {
                 })
             })
         };
-        diagnostics.retain(|diagnostic| diagnostic["code"].as_str().is_some_and(is_asked));
-        for diagnostic in diagnostics
-            .iter_mut()
-            .filter(|_| params["comparison"] == "introduced")
-        {
-            diagnostic["introduced"] = true.into();
+        diagnostics.retain(|diagnostic| is_asked(&diagnostic.code));
+        for diagnostic in &mut diagnostics {
+            diagnostic.introduced = is_compared.then_some(true);
         }
-        let asked = json!({
-            "scope": params["scope"],
-            "diagnosticSources": [self.name()],
-            "rules": Vec::from_iter(strings(&params["rules"])),
-            "comparison": params["comparison"],
-        });
-        Ok(json!({
-            "status": "complete",
-            "diagnostics": diagnostics,
-            "coverage": {
-                "requested": asked,
-                "covered": asked,
-                "degraded": [],
-                "unsupported": [],
-                "exhaustive": true,
-                "truncated": false,
+        let asked = Extent {
+            scope,
+            diagnostic_sources: vec![self.name()],
+            rules: strings(&params["rules"]).map(str::to_owned).collect(),
+            comparison,
+        };
+        Ok(json!(Assessment {
+            status: ResultStatus::Complete,
+            diagnostics,
+            coverage: Coverage::whole(asked),
+            valid_as_of: ValidAsOf {
+                baseline: self.baseline.clone(),
+                changeset_digest: Some(wire::digest(changeset)),
+                blobs: self.copy.read.iter().cloned().collect(),
             },
-            "validAsOf": {
-                "baseline": self.baseline,
-                "changesetDigest": wire::digest(changeset),
-                "blobs": self.copy.read,
+            provider: self.provider(Family::Check),
+            timing: Timing {
+                elapsed_ms: started.elapsed().into()
             },
-            "provider": self.provider("check"),
-            "timing": { "elapsedMs": Millis::from(started.elapsed()) },
-            "cache": { "status": "disabled" },
+            cache: Cache::Disabled,
         }))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lanelog_engine::PathMatcher;
-use lanelog_events::RepoPath;
+use lanelog_events::{Family, RepoPath};
 use lanelog_system::files::native;
 use lanelog_system::process::batches;
 use serde_json::{Value, json};
@@ -109,14 +109,14 @@ impl Adapter {
         // Code that a formatter cannot parse is no fault of its own.
         let failure =
             failure.filter(|output| changes.is_empty() || output.status.code() != Some(1));
-        let incomplete =
-            failure.map(|output| json!({ "reason": "error", "detail": complaint(&output) }));
+        let incomplete = failure
+            .map(|output| json!({ "reason": "provider-limitation", "detail": complaint(&output) }));
         Ok(json!({ "proposal": wire::without_nulls(json!({
             "proposalId": params["proposalId"],
             "status": if incomplete.is_some() { "incomplete" } else { "complete" },
             "incomplete": incomplete,
             "baseline": self.baseline,
-            "provider": self.provider("edit"),
+            "provider": self.provider(Family::Edit),
             "validAsOf": { "baseline": self.baseline, "blobs": self.copy.read },
             "touchedResources": touched,
             "workspaceEdit": { "baseline": self.baseline, "documentChanges": changes },

@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use copy::Copy;
-use lanelog_events::{FILES_PLACEHOLDER, Protocol, REPORT_PLACEHOLDER};
+use lanelog_asp::ProviderInfo;
+use lanelog_events::{FILES_PLACEHOLDER, Family, Protocol, REPORT_PLACEHOLDER};
 use serde_json::{Value, json};
 
 use super::wire::{self, Code, LONGEST_MESSAGE, Outcome, Refusal};
@@ -258,16 +259,14 @@ impl Adapter {
         }))
     }
 
-    fn provider(&self, family: &str) -> Value {
-        let version = format!("{family}/1.0");
-        let config = wire::digest(&json!(self.command));
-        json!({
-            "id": self.name(),
-            "version": self.version,
-            "capabilityFamily": family,
-            "capabilityVersion": version,
-            "configDigest": config,
-        })
+    fn provider(&self, family: Family) -> ProviderInfo {
+        ProviderInfo {
+            id: self.name(),
+            version: self.version.clone(),
+            capability_family: family,
+            capability_version: format!("{family}/1.0"),
+            config_digest: wire::digest(&json!(self.command)),
+        }
     }
 
     /// The tool's command, with more arguments.
