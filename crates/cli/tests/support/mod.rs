@@ -170,8 +170,21 @@ impl Repo {
                         = main\n[protocol \"file\"]\nallow = always\n";
         std::fs::write(repo.outside("home/.gitconfig"), settings).unwrap();
         std::os::unix::fs::symlink(LANELOG, repo.outside("bin/lanelog")).unwrap();
+        repo.hide_real_agents();
         repo.sh("git init -q");
         repo
+    }
+
+    /// `doctor` starts every agent on the PATH, and a real one may run only without a network.
+    fn hide_real_agents(&self) {
+        let path = std::env::var_os("PATH").unwrap();
+        for agent in lanelog_agents::AGENTS {
+            let name = agent.program;
+            if std::env::split_paths(&path).any(|folder| folder.join(name).exists()) {
+                self.write(&format!("../stand-ins/{name}"), "#!/bin/sh\n");
+                self.sh(&format!("chmod +x ../stand-ins/{name}"));
+            }
+        }
     }
 
     pub fn new() -> Self {
@@ -260,8 +273,9 @@ impl Repo {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         let path = format!(
-            "{}:{}",
+            "{}:{}:{}",
             self.outside("bin").display(),
+            self.outside("stand-ins").display(),
             std::env::var("PATH").unwrap()
         );
         command
