@@ -44,7 +44,9 @@ fn it_merges_can_be_run_twice_and_can_be_undone() {
             .as_array()
             .unwrap()
             .iter()
-            .all(|hook| hook["installed"] == true && hook["last_fired"].is_null())
+            .filter(|hook| hook["installed"] == true && hook["last_fired"].is_null())
+            .map(|hook| &hook["name"])
+            .eq(["claude", "codex", "gemini", "git"])
     );
     repo.ok("init claude codex gemini git")
         .omits("created")

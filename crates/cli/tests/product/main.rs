@@ -4,6 +4,8 @@
 mod support;
 
 mod account;
+mod acp;
+mod agent_hooks;
 mod agent_work;
 mod audit;
 mod blame;
@@ -39,6 +41,7 @@ mod merges;
 mod message;
 mod never_repeat;
 mod notices;
+mod older_providers;
 mod prepared;
 mod providers;
 mod released;

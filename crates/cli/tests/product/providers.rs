@@ -486,3 +486,88 @@ fn fix_works_where_git_converts_line_ends_and_beside_a_huge_file() {
     assert_eq!(repo.read("a.txt"), "two\r\n");
     repo.run("fix absent.txt").exits(4);
 }
+
+#[test]
+fn a_provider_that_assesses_nothing_does_not_conform() {
+    let repo = Repo::new();
+    let test = |mode: &str| repo.run(&format!("provider test -- {} {mode}", rogue().display()));
+    for status in ["unsupported", "complete"] {
+        test(&format!("idle '\"{status}\"'"))
+            .exits(1)
+            .says("it assessed no file");
+    }
+    test("languages").exits(0);
+}
+
+#[test]
+fn it_is_sent_a_scope_that_it_offers() {
+    let repo = Repo::requiring("whole", Value::Null);
+    repo.write("a.txt", "TODO\n")
+        .gate("")
+        .is("blocked", &["blocker a.txt:1 live"]);
+}
+
+#[test]
+fn its_limit_on_processors_is_granted_and_kept() {
+    let repo = Repo::requiring("processors", Value::Null);
+    repo.sh("sed -i 's/^memory_mib/processors = 1\\n&/' ../home/.config/lanelog/policy.toml");
+    repo.write("a.txt", "a\n").gate("").says("1 of 100");
+}
+
+#[test]
+fn a_crash_is_explained_by_its_error_and_not_by_its_last_line() {
+    let script =
+        "echo '  throw new X' >&2; echo 'Error [CODE]: no package' >&2; echo Node.js v22 >&2";
+    let repo = Repo::new();
+    repo.write("../crash", script);
+    repo.run("provider add broken -- sh ../crash")
+        .exits(4)
+        .says("Error [CODE]: no package");
+}
+
+#[test]
+fn a_harness_chooses_the_comparison_and_gets_every_field_that_asp_requires() {
+    let repo = Repo::requiring("asked", Value::Null);
+    repo.write("a.py", leak(1)).commit();
+    let mut rpc = Rpc::start(&repo);
+    let status = rpc.call("host/status", json!({}));
+    let server = &status["servers"][0];
+    assert_eq!(
+        json!([
+            server["lifecycleState"],
+            server["capabilityStates"]["inspect"]["advertised"],
+            status["capabilities"]["check"]["capabilityStates"][0]["role"]
+        ]),
+        json!(["initialized", false, "required"])
+    );
+    let after = leak(1) + "more\n";
+    repo.write("a.py", &after);
+    let change = json!({
+        "kind": "modify",
+        "path": "a.py",
+        "before": blob_id(leak(1).as_bytes()),
+        "after": blob_id(after.as_bytes()),
+    });
+    let changeset = json!({ "baseline": status["workspace"]["baseline"], "changes": [change] });
+    let mut evaluate = |comparison: &str| {
+        let params =
+            json!({ "callSite": "gate", "changeset": changeset, "comparison": comparison });
+        rpc.call("host/evaluateChangeset", params).to_string()
+    };
+    let (introduced, all) = (evaluate("introduced"), evaluate("all"));
+    assert!(introduced.contains(r#""message":"introduced""#) && !introduced.contains("github-pat"));
+    assert!(all.contains(r#""message":"all""#) && all.contains("github-pat"));
+    assert!(evaluate("some").contains("-32602"));
+
+    repo.ok("provider quarantine todo");
+    let refused = rpc.call("host/requestEditPlan", json!({}))["proposal"].take();
+    assert_eq!(
+        json!([
+            refused["status"],
+            refused["provider"]["id"],
+            refused["touchedResources"],
+            refused["validAsOf"]["blobs"]
+        ]),
+        json!(["error", "todo", [], []])
+    );
+}

@@ -124,9 +124,9 @@ fn claudes_calls_add_up_to_its_total_across_a_resume() {
         json!(["make", true])
     );
     assert!(
-        repo.read("../arguments")
-            .ends_with("Bash --model opus --permission-mode plan --resume talk-1\n")
-            && repo.read("../told-2").starts_with("lanelog: blocked")
+        repo.read("../arguments").ends_with(
+            "--include-partial-messages --model opus --permission-mode plan --resume talk-1\n"
+        ) && repo.read("../told-2").starts_with("lanelog: blocked")
     );
     let day = &repo.list("view usage")[0];
     assert_eq!(
@@ -210,7 +210,7 @@ fn with_no_transcript_a_round_is_one_call_and_says_so() {
     );
     assert!(
         repo.read("../arguments")
-            .ends_with("--sandbox workspace-write -c approval_policy=never resume talk-1 -\n")
+            .ends_with("-c approval_policy=never --sandbox workspace-write resume talk-1 -\n")
     );
 }
 
@@ -283,4 +283,52 @@ fn a_usage_limit_waits_for_its_reset_and_uses_up_nothing() {
     repo.ok("run Go --detach");
     eventually(|| repo.ok("status").out.contains("waits for a usage limit"));
     repo.ok("cancel last");
+}
+
+fn background(kinds: &[&str]) -> Value {
+    let tasks = Vec::from_iter(kinds.iter().map(|kind| json!({ "task_type": kind })));
+    json!({ "type": "system", "subtype": "background_tasks_changed", "tasks": tasks })
+}
+
+#[test]
+fn last_words_end_the_round_though_a_shell_keeps_the_agent_alive() {
+    let stream = [background(&["local_bash"]), claude_result(1, 1, 0.1)];
+    let then = "echo good > a.txt; sleep 600 & echo $! > ../pid; wait";
+    let more = format!("idle_timeout = \"1s\"\n{}", check("test", IS_GOOD, ""));
+    let repo = playing("claude", &[(&stream, then)], &more);
+    repo.closes("run x --approval on-green", "success", 0);
+    assert!(!is_running(&repo, "../pid"));
+}
+
+#[test]
+fn last_words_do_not_end_the_round_while_another_agent_is_at_work() {
+    let stream = [
+        background(&["local_bash", "local_agent"]),
+        claude_result(1, 1, 0.1),
+    ];
+    let repo = playing("claude", &[(&stream, "sleep 600")], "idle_timeout = \"1s\"");
+    mentions(
+        &repo.run("-o json run x --approval on-green").json()["reason"],
+        "silent",
+    );
+}
+
+#[test]
+fn a_permission_mode_in_args_replaces_all_of_lanelogs() {
+    for (dialect, args, replaced) in [
+        ("claude", r#"["--permission-mode=plan"]"#, "--allowedTools"),
+        ("claude", r#"["--permission-mode", "plan"]"#, "acceptEdits"),
+        ("codex", r#"["-s", "read-only"]"#, "workspace-write"),
+        ("gemini", r#"["--approval-mode", "plan"]"#, "yolo"),
+    ] {
+        for (more, is_there) in [(String::new(), true), (format!("args = {args}"), false)] {
+            let repo = playing(dialect, &[], &more);
+            repo.run("run x");
+            assert_eq!(
+                repo.read("../arguments").contains(replaced),
+                is_there,
+                "{dialect} {more}"
+            );
+        }
+    }
 }

@@ -14,6 +14,8 @@ struct Rogue {
     with: Value,
     baseline: Value,
     read: Vec<Value>,
+    root: String,
+    grant: Value,
 }
 
 fn receive() -> Value {
@@ -120,6 +122,78 @@ impl Rogue {
             .collect()
     }
 
+    /// As Opcore does, it calls its answer incomplete for a rule with no file, and for a Python tool
+    /// that is missing. It finds a line's `import NAME` only under its root.
+    fn assess_by_language(
+        &mut self,
+        params: &Value,
+        result: &mut Value,
+        diagnostics: &mut Vec<Value>,
+    ) {
+        let changes = items(&params["changeset"]["changes"]);
+        let has = |end: &str| {
+            changes
+                .clone()
+                .any(|change| change["path"].as_str().unwrap().ends_with(end))
+        };
+        for diagnostic in diagnostics.iter_mut() {
+            let start = &mut diagnostic["location"]["range"]["start"];
+            *start = json!({ "line": start["line"].as_u64().unwrap() + 1, "column": 1 });
+        }
+        let mut gaps = Vec::new();
+        for rule in wire::strings(&params["checks"]) {
+            if !has(if rule.starts_with("python") {
+                ".py"
+            } else {
+                ".ts"
+            }) {
+                gaps.push(json!({ "requirement": rule, "detail": "it has no file" }));
+            } else if rule.starts_with("python") {
+                let detail = self
+                    .with
+                    .as_str()
+                    .unwrap_or("tool_unavailable: no mypy; tool_unavailable: no ruff");
+                gaps.push(
+                    json!({ "requirement": "python-project-context:a.py", "detail": detail }),
+                );
+            }
+        }
+        if !gaps.is_empty() {
+            result["status"] = if self.with.is_null() {
+                "incomplete"
+            } else {
+                "unsupported"
+            }
+            .into();
+            result["coverage"] = json!({ "degraded": gaps, "exhaustive": false });
+        }
+        if changes
+            .clone()
+            .any(|change| change["path"].as_str().unwrap().starts_with("odd/"))
+        {
+            diagnostics.push(diagnostic(
+                &Value::Null,
+                0,
+                "todo/settings",
+                "Its settings are odd.",
+            ));
+        }
+        for change in changes {
+            let text = self.text(&change["after"]).unwrap_or_default();
+            for name in text.lines().filter_map(|line| line.strip_prefix("import ")) {
+                if std::fs::read(format!("{}/node_modules/{name}/index.d.ts", self.root)).is_err() {
+                    let message = format!("Cannot find module '{name}'.");
+                    diagnostics.push(diagnostic(
+                        &change["path"],
+                        0,
+                        "opcore/typescript.types/2307",
+                        &message,
+                    ));
+                }
+            }
+        }
+    }
+
     fn evaluate(&mut self, params: &Value) -> Value {
         let changeset = &params["changeset"];
         let mut diagnostics = Vec::new();
@@ -135,7 +209,7 @@ impl Rogue {
                 unchanged.map(|entry| (entry["path"].clone(), entry["blobId"].clone())),
             ));
         }
-        for (path, id) in files.iter().filter(|(_, id)| !id.is_null()) {
+        for (path, id) in files.iter().filter(|(_, id)| id.is_string()) {
             let text = self.text(id).unwrap();
             let lines = text
                 .lines()
@@ -152,6 +226,9 @@ impl Rogue {
             "status": "complete",
             "validAsOf": { "baseline": self.baseline, "changesetDigest": wire::digest(changeset) },
         });
+        if self.mode == "languages" {
+            self.assess_by_language(params, &mut result, &mut diagnostics);
+        }
         match self.mode.as_str() {
             "escape" => diagnostics.push(diagnostic(
                 &files[0].0,
@@ -216,6 +293,27 @@ impl Rogue {
                     0,
                     "todo/processor",
                     &format!("{seconds:?}"),
+                )]
+            }
+            "processors" => {
+                let mut all = rustix::thread::CpuSet::new();
+                (0..64).for_each(|processor| all.set(processor));
+                let _ = rustix::thread::sched_setaffinity(None, &all);
+                let usable = rustix::thread::sched_getaffinity(None).unwrap().count();
+                let granted = &self.grant["resourceLimits"]["cpuPct"];
+                diagnostics = vec![diagnostic(
+                    &files[0].0,
+                    0,
+                    "todo/processors",
+                    &format!("{usable} of {granted}"),
+                )];
+            }
+            "asked" => {
+                diagnostics = vec![diagnostic(
+                    &files[0].0,
+                    0,
+                    "todo/asked",
+                    params["comparison"].as_str().unwrap(),
                 )]
             }
             "long" => println!("{}", "x".repeat(40 << 20)),
@@ -305,7 +403,7 @@ impl Rogue {
 
     fn answer(&mut self, method: &str, params: &Value) -> wire::Outcome {
         let version = match self.mode.as_str() {
-            "legacy" => "0.1",
+            "legacy" | "languages" => "0.1",
             "future" => "2.0",
             _ => "1.0",
         };
@@ -315,11 +413,17 @@ impl Rogue {
                 Err(Code::UnsupportedVersion.because(format!("only asp/{version}")))
             }
             "initialize" => {
-                let check = json!({
+                self.root = params["workspace"]["root"].as_str().unwrap().to_owned();
+                let mut check = json!({
                     "capabilityVersion": format!("check/{version}"),
                     "diagnosticSources": ["todo", "builtin"],
                     "rules": ["todo.syntax", "todo.slow"],
                 });
+                match self.mode.as_str() {
+                    "languages" => check["rules"] = json!(["typescript.types", "python.syntax"]),
+                    "whole" => check["scopes"] = json!(["workspace"]),
+                    _ => {}
+                }
                 let capabilities = if self.mode == "graph" {
                     json!({ "inspect": { "verbs": ["impact", "symbols"] } })
                 } else {
@@ -335,6 +439,15 @@ impl Rogue {
             _ if self.baseline.is_null() => Err(Code::NotReady.because("no grant")),
             "check/evaluate" if self.mode == "unwell" => {
                 Err(Code::NotReady.because("fail open, please"))
+            }
+            "check/evaluate" if self.mode == "languages" => Ok(self.evaluate(params)),
+            "check/evaluate" if self.mode == "idle" => Ok(json!({
+                "status": self.with,
+                "diagnostics": [],
+                "validAsOf": { "baseline": self.baseline, "changesetDigest": wire::digest(&params["changeset"]) },
+            })),
+            "check/evaluate" if self.mode == "whole" && params["scope"] != "workspace" => {
+                Err(Code::InvalidParams.because("another scope"))
             }
             "check/evaluate"
                 if (version == "0.1")
@@ -369,6 +482,8 @@ pub fn main() {
         with,
         baseline: Value::Null,
         read: Vec::new(),
+        root: String::new(),
+        grant: Value::Null,
     };
     loop {
         let message = receive();
@@ -376,7 +491,10 @@ pub fn main() {
         rogue.read = Vec::new();
         match (message["method"].as_str().unwrap(), message.get("id")) {
             ("exit", _) => return,
-            (_, None) => rogue.baseline = message["params"]["baseline"].clone(),
+            (_, None) => {
+                rogue.baseline = message["params"]["baseline"].clone();
+                rogue.grant = message["params"]["grantedPermissions"].clone();
+            }
             (method, Some(id)) => send(&wire::response(
                 id,
                 rogue.answer(method, &message["params"]),
