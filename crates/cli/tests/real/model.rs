@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -134,6 +135,12 @@ fn serve(mut stream: &TcpStream, steps: &[Step], requests: &Mutex<Vec<String>>) 
     .ok()
 }
 
+/// A real model never gives two calls one id, even across conversations.
+fn new_id(prefix: &str) -> String {
+    static GIVEN: AtomicUsize = AtomicUsize::new(0);
+    format!("{prefix}_{}", GIVEN.fetch_add(1, Ordering::Relaxed))
+}
+
 fn anthropic(step: &Step, number: usize, model: &Value, request: &str) -> Vec<Value> {
     let tool = |name: &str, input: Value| {
         (
@@ -154,6 +161,9 @@ fn anthropic(step: &Step, number: usize, model: &Value, request: &str) -> Vec<Va
             json!({ "type": "text_delta", "text": words }),
             "end_turn",
         ),
+        Step::Shell(command) if request.contains(r#""name":"bash""#) => {
+            tool("bash", json!({ "command": command, "description": "Work" }))
+        }
         Step::Shell(command) => tool("Bash", json!({ "command": command })),
         Step::Tool(name, input) => tool(name, input(request)),
     };
@@ -166,7 +176,7 @@ fn anthropic(step: &Step, number: usize, model: &Value, request: &str) -> Vec<Va
         json!({
             "type": "message_start",
             "message": {
-                "id": format!("msg_{number}"),
+                "id": new_id("msg"),
                 "type": "message",
                 "role": "assistant",
                 "model": model,
@@ -189,7 +199,7 @@ fn openai(step: &Step, number: usize) -> Vec<Value> {
         Step::Say(words) => {
             json!({
                 "type": "message",
-                "id": format!("msg_{number}"),
+                "id": new_id("msg"),
                 "role": "assistant",
                 "content": [{ "type": "output_text", "text": words }],
             })
@@ -209,7 +219,7 @@ fn openai(step: &Step, number: usize) -> Vec<Value> {
         "output_tokens": 10 * number,
         "total_tokens": 1110 * number,
     });
-    let response = json!({ "id": format!("resp_{number}"), "usage": usage });
+    let response = json!({ "id": new_id("resp"), "usage": usage });
     vec![
         json!({ "type": "response.created", "response": response }),
         json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),

@@ -97,3 +97,25 @@ fn node_starts_in_the_sandbox() {
         .write("../provider.js", script)
         .ok("provider add n -- node ../provider.js");
 }
+
+#[test]
+fn a_node_provider_reads_its_own_packages_with_no_mount() {
+    let repo = Repo::new();
+    let hello = r#"{"serverInfo":{"name":"tool","version":"1"},"capabilities":{"check":{}}}"#;
+    let answer = format!(
+        "console.log(JSON.stringify({{ id: 1, result: {hello} }})); process.stdin.resume()"
+    );
+    repo.write("../tool/packages/answer/index.js", answer)
+        .write("../tool/packages/main/package.json", "{}")
+        .write("../tool/packages/main/load.js", "require('@tool/answer')")
+        .write(
+            "../tool/packages/main/bin/index.js",
+            "require('../load.js')",
+        );
+    let add = "provider add tool -- node ../tool/packages/main/bin/index.js";
+    repo.run(add)
+        .exits(4)
+        .says("Cannot find module '@tool/answer'");
+    repo.sh("mkdir -p ../tool/node_modules/@tool; ln -s ../../packages/answer ../tool/node_modules/@tool");
+    repo.ok(add);
+}

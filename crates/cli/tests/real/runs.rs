@@ -109,6 +109,112 @@ fn conducts(agent: &str) {
     assert_eq!(repo.events("model_call_finished").len(), 6);
 }
 
+/// A run in a worktree that needs a second round, and so is confined and resumed.
+fn speaks_acp(agent: &str) -> Value {
+    let configuration = format!(
+        "[agents.{agent}]\ndialect = \"acp\"\n{}",
+        check("test", IS_GOOD, "")
+    );
+    let repo = Repo::configured(&configuration);
+    leave_the_network(&repo);
+    repo.ok(&format!("init {agent} --shared"));
+    repo.commit();
+    let model = Model::start(vec![
+        Step::Shell("echo bad > a.txt; echo x >> ~/.gitconfig".to_owned()),
+        Step::Say("Done."),
+        Step::Shell("echo good > a.txt".to_owned()),
+        Step::Say("Fixed."),
+    ]);
+    let before = repo.read("../home/.gitconfig");
+    let mut run = against(&model, &repo, LANELOG);
+    run.args([
+        "run",
+        "Make it good",
+        "--approval",
+        "on-green",
+        "--worktree",
+        "-o",
+        "json",
+    ]);
+    let envelope = Run::of(run.env("GEMINI_CLI_TRUST_WORKSPACE", "true"), "")
+        .exits(0)
+        .json();
+    assert_eq!(
+        json!([envelope["rounds"], envelope["deliverable"]["summary"]]),
+        json!([2, "Fixed."])
+    );
+    let resumed = model.requests.lock().unwrap()[2].clone();
+    assert!(resumed.contains("it is not good") && resumed.contains("echo bad"));
+    assert_eq!(repo.events("tool_call_finished").len(), 2);
+    assert_eq!(repo.list("view sessions").len(), 1);
+    assert_eq!(repo.read("../home/.gitconfig"), before);
+    envelope["usage"].clone()
+}
+
+#[test]
+fn copilot_is_driven_over_acp() {
+    let usage = speaks_acp("copilot");
+    assert_eq!(
+        json!([usage["input_tokens"], usage["output_tokens"]]),
+        json!([1000, 100])
+    );
+}
+
+#[test]
+fn opencode_is_driven_over_acp() {
+    // At $3, $0.30 and $15 for a million tokens of input, cached input and output.
+    assert_eq!(speaks_acp("opencode")["cost_usd"], 0.0075);
+}
+
+#[test]
+fn gemini_is_driven_over_acp() {
+    speaks_acp("gemini");
+}
+
+#[test]
+fn claude_codes_round_ends_though_its_server_runs_on() {
+    let repo = Repo::configured(&check("test", IS_GOOD, ""));
+    leave_the_network(&repo);
+    let serves = Step::Tool(
+        "Bash",
+        |_| json!({ "command": "sleep 600", "run_in_background": true }),
+    );
+    let mends = Step::Shell("echo good > a.txt".to_owned());
+    let model = Model::start(vec![
+        Step::Shell("echo bad > a.txt".to_owned()),
+        serves,
+        Step::Say("Done."),
+        mends,
+        Step::Say("Fixed."),
+    ]);
+    let mut run = against(&model, &repo, LANELOG);
+    run.args([
+        "run",
+        "Make it good",
+        "--approval",
+        "on-green",
+        "--agent",
+        "claude",
+        "-o",
+        "json",
+    ]);
+    let envelope = Run::of(&mut run, "").exits(0).json();
+    assert_eq!(
+        json!([envelope["rounds"], envelope["usage"]["input_tokens"]]),
+        json!([2, 1500])
+    );
+}
+
+#[test]
+fn pi_is_driven() {
+    is_driven("pi");
+}
+
+#[test]
+fn pi_works_in_lanes() {
+    conducts("pi");
+}
+
 #[test]
 fn claude_code_works_in_lanes() {
     conducts("claude");
