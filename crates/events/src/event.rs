@@ -112,7 +112,7 @@ macro_rules! event_types {
                 }
             }
 
-            fn serialize_data<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            pub(crate) fn serialize_data<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 match self {
                     $(Self::$variant(data) => data.serialize(serializer),)+
                 }

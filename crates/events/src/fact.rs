@@ -1,6 +1,7 @@
 //! Values that may be large, and so may live beside the log instead of in it.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
@@ -13,6 +14,29 @@ use crate::{Digest, decode, encode};
 
 /// A value up to this size travels inside its event, which spares a small gate two more syncs.
 const INLINE_BYTES: usize = 8 * 1024;
+
+thread_local! {
+    static IS_UNFOLDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While it lives, this thread stores each loaded fact inline, and sizes each anew as it reads it.
+pub(crate) struct Unfolded {
+    outer: bool,
+}
+
+impl Unfolded {
+    pub fn enter() -> Self {
+        Self {
+            outer: IS_UNFOLDED.replace(true),
+        }
+    }
+}
+
+impl Drop for Unfolded {
+    fn drop(&mut self) {
+        IS_UNFOLDED.set(self.outer);
+    }
+}
 
 /// An immutable value that is cheap to clone.
 ///
@@ -149,6 +173,9 @@ impl<T: Serialize> Serialize for Fact<T> {
         match (&self.0, self.value(), serializer.is_human_readable()) {
             (_, Some(value), true) => value.serialize(serializer),
             (Form::Beside(digest, _), None, true) => serializer.collect_map([("fact", digest)]),
+            (_, Some(value), false) if IS_UNFOLDED.get() => {
+                Stored::Inline(value).serialize(serializer)
+            }
             (Form::Beside(digest, _), ..) => Stored::<&T>::Beside(*digest).serialize(serializer),
             (Form::Inline(value), ..) => Stored::Inline(value).serialize(serializer),
         }
@@ -161,6 +188,7 @@ impl<'de, T: Serialize + Deserialize<'de>> Deserialize<'de> for Fact<T> {
             return T::deserialize(deserializer).map(Self::new);
         }
         Ok(Self(match Stored::deserialize(deserializer)? {
+            Stored::Inline(value) if IS_UNFOLDED.get() => return Ok(Self::new(value)),
             Stored::Inline(value) => Form::Inline(Arc::new(value)),
             Stored::Beside(digest) => Form::Beside(digest, Arc::default()),
         }))

@@ -96,6 +96,12 @@ macro_rules! short_id {
 }
 
 short_id!(SessionId, 12, "A session's id");
+short_id!(
+    #[doc(hidden)]
+    CloneId,
+    12,
+    "A clone's id"
+);
 short_id!(ApprovalId, 10, "An approval's id");
 short_id!(
     /// Given at first sight, from what every clone can see, and carried through moves and merges.

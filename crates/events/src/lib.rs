@@ -24,6 +24,8 @@ mod session;
 pub mod store;
 pub mod text;
 mod time;
+#[doc(hidden)]
+pub mod veil;
 pub mod wire;
 mod work;
 

@@ -28,9 +28,11 @@ impl Rules {
     pub const CROSS_CHECK: Self = Self(6);
     /// A provider whose rules are each for one language is asked only about files in those.
     pub const PROVIDER_LANGUAGES: Self = Self(7);
+    /// A digest of settings is that of their shared form, so that a shared record replays.
+    pub const SHARING: Self = Self(8);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::PROVIDER_LANGUAGES;
+    pub const CURRENT: Self = Self::SHARING;
 }
 
 impl Default for Rules {

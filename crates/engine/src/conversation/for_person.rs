@@ -1,10 +1,10 @@
 //! What a reviewer would want to hear at a stop. Each thing is said once, and briefly.
 
+pub(super) use lanelog_events::veil::phrases::CROSS_CHECK_WAITS as WAITS;
 use lanelog_events::{CrossCheckStatus, Delivery, Finding, FindingId, SessionId, Surface, text};
 
 use super::Conversation;
 
-pub(super) const WAITS: &str = "The tests were edited, and their cross-check waits for `final`";
 const MOST_NAMED: usize = 3;
 const MOST_REMEMBERED: usize = 200;
 

@@ -16,6 +16,7 @@ use lanelog_events::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::gate::digestible;
 use crate::gate::{Progress, Step, UNTESTED};
 use crate::{Scene, Worktree};
 
@@ -458,7 +459,7 @@ fn open_gate(scene: &Scene, conversation: &Conversation, stop: &TurnEnded) -> Ve
         confined: false,
         owned: None,
         origin: SettingsOrigin::Pinned {
-            edited: settings.digest() != stop.config,
+            edited: digestible(scene.session.rules, &settings).digest() != stop.config,
         },
         settings,
         skip_reason: None,

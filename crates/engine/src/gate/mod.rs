@@ -38,6 +38,7 @@ pub(crate) use marks::mark;
 pub use open::{Facts, OpenGate};
 pub(crate) use sources::ingest;
 use turn::Turn;
+pub(crate) use turn::digestible;
 
 use crate::{Input, Repository, Scene, State, Worktree};
 

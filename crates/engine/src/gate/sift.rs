@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lanelog_events::veil::stem_of;
 use lanelog_events::{
-    Actor, AppliedMark, Digest, Disposition, Finding, FindingId, Freshness, Keyed, Kind, Mark, Oid,
+    Actor, AppliedMark, Disposition, Finding, FindingId, Freshness, Keyed, Kind, Mark, Oid,
     RepoPath, Row, SharedMark, Sighting, SourceName, Subject, Surface, Tier, Until, Withheld,
     Withholding,
 };
@@ -42,7 +43,7 @@ impl Candidate {
     /// One finding for rows that say the same thing, in the words of `lead`.
     pub fn merged(lead: &Gated, rows: &[Gated], surface: Surface) -> Self {
         let row = lead.reported.row;
-        let stem_of = |text: &str| Digest::of(text.as_bytes()).short() as u32;
+
         let (stem, occurrence) = match (&row.subject, row.anchor()) {
             (Subject::Reached(_), _) => (0, 0),
             (Subject::Pinned(package), _) => (

@@ -12,6 +12,7 @@ use lanelog_events::{
 use super::{Turn, scans};
 use crate::Scene;
 use crate::admin::person_only;
+use crate::gate::digestible;
 
 /// A report older than this is labelled. It never expires.
 const AGED_AFTER: Millis = Millis(30 * Millis::MINUTE.0);
@@ -141,6 +142,7 @@ fn definition(turn: &Turn, spec: &ScannerSpec) -> Digest {
     let configuration =
         (!spec.config_paths.is_empty()).then(|| (&turn.change.head, content(&spec.config_paths)));
     let tree = (spec.target == ScanTarget::Tree).then(|| (&turn.change.head, content(&spec.paths)));
+    let spec = &digestible(turn.rules, spec);
     let scan = Digest::of_value(&(&spec.command, spec.target, spec.format, configuration, tree));
     // Older rules left the rest out. A what-if that makes a scanner block must not.
     let recorded = scanner(&turn.request.settings, &spec.name);

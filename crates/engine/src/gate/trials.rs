@@ -6,9 +6,16 @@ use lanelog_events::{
 };
 
 use super::{Turn, check_outcome};
+use crate::gate::digestible;
 
 /// A first trial of all of a check. `files` names the files that it is made on.
-pub(super) fn need(spec: &CheckSpec, setting: TrialSetting, files: Digest) -> TrialNeed {
+pub(super) fn need(
+    turn: &Turn,
+    spec: &CheckSpec,
+    setting: TrialSetting,
+    files: Digest,
+) -> TrialNeed {
+    let spec = digestible(turn.rules, spec);
     TrialNeed {
         check: spec.name.clone(),
         setting,

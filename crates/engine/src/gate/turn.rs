@@ -10,6 +10,10 @@ use lanelog_events::{
     TouchedJudges, WorktreeId,
 };
 
+use lanelog_events::veil::veiled;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::{Facts, OpenGate};
 use crate::{PathMatcher, Repository, Scene, Worktree};
 
@@ -32,6 +36,18 @@ pub(super) struct Turn<'a> {
     pub session: SessionId,
     ignores: OnceCell<Vec<PathMatcher>>,
     vacated: OnceCell<BTreeSet<RepoPath>>,
+}
+
+/// A setting in the form that a digest is taken of. A shared record has only the veiled one.
+pub(crate) fn digestible<T>(rules: Rules, setting: &T) -> T
+where
+    T: Clone + Serialize + DeserializeOwned,
+{
+    if rules >= Rules::SHARING {
+        veiled(setting)
+    } else {
+        setting.clone()
+    }
 }
 
 impl<'a> Turn<'a> {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use lanelog_events::veil::id_of;
 use lanelog_events::{
-    Body, CandidateRequested, ChecksOverall, CommandRefused, Conflict, Digest, Finding, FindingId,
-    Freshness, Kind, Layer, LayerConcluded, LayerName, LayerObserved, LayerSeen, LayerStatus,
-    RefusalCode, Remark, RepairEnded, RepairOpened, Sighting, SightingsUpdated, SourceName,
-    Surface, Tier, Verdict, text,
+    Body, CandidateRequested, ChecksOverall, CommandRefused, Conflict, Finding, Freshness, Kind,
+    Layer, LayerConcluded, LayerName, LayerObserved, LayerSeen, LayerStatus, RefusalCode, Remark,
+    RepairEnded, RepairOpened, Sighting, SightingsUpdated, SourceName, Surface, Tier, Verdict,
+    text,
 };
 
 use super::{Candidate, Next, clean_run, refuse};
@@ -20,14 +21,9 @@ fn describe(conflict: &Conflict) -> String {
     }
 }
 
-/// The same remark on the same file has the same id in every candidate, so its mark holds.
 fn advisory(remark: &Remark) -> Finding {
     Finding {
-        id: FindingId::from_digest(&Digest::of_value(&(
-            LayerName::Reader.id_tag(),
-            &remark.path,
-            &remark.message,
-        ))),
+        id: id_of(remark),
         tier: Tier::Advisory,
         kind: Kind::Lint,
         sources: vec![SourceName::new(LayerName::Reader.word())],

@@ -1,11 +1,11 @@
 //! An agent's files that the checks see and no commit can take: ignored files, nested
 //! repositories, and changes to the files that were copied in.
 
+use lanelog_events::veil::phrases::UNDELIVERED;
 use lanelog_events::{Artifact, Passage, RepoPath, Rules, text};
 
 use super::Run;
 
-const NOTICE: &str = "Your work is delivered as a commit, and that cannot hold these";
 const MOST_NAMED: usize = 5;
 
 /// Folders that only tools fill, and fill again. Names such as `build` and `lib` may hold sources.
@@ -49,7 +49,7 @@ pub fn is_tool_output(name: &str) -> bool {
 }
 
 pub(super) fn is_undelivered_notice(passage: &Passage) -> bool {
-    matches!(passage, Passage::Gate(words) if words.starts_with(NOTICE))
+    matches!(passage, Passage::Gate(words) if words.starts_with(UNDELIVERED))
 }
 
 impl Run {
@@ -81,7 +81,7 @@ impl Run {
         let is_due = self.has_undelivered_to_name() && !self.was_told_of_undelivered;
         is_due.then(|| {
             Passage::Gate(format!(
-                "{NOTICE}: {}.\nGit ignores them, or they are in a repository or submodule of \
+                "{UNDELIVERED}: {}.\nGit ignores them, or they are in a repository or submodule of \
                  their own, or they are changed copies of private files, which are never \
                  committed. If the work needs them, put them where git takes them: move them, \
                  mend .gitignore, or remove the nested .git. If it does not, remove what you \

@@ -143,6 +143,22 @@ pub(super) fn build_frame(
     references: &References,
     previous: &Digest,
 ) -> Result<(Vec<u8>, Digest), StoreError> {
+    seal(unsealed_frame(events, references, RELEASE), previous)
+}
+
+/// What a frame of these events holds after its first bytes.
+#[doc(hidden)]
+pub fn internal_payload(events: &[Event], references: &References, writer: &str) -> Vec<u8> {
+    unsealed_frame(events, references, writer).split_off(HEADER_BYTES)
+}
+
+#[doc(hidden)]
+pub fn internal_frame(payload: &[u8], previous: &Digest) -> Result<Vec<u8>, StoreError> {
+    let unsealed = [&[0; HEADER_BYTES], payload].concat();
+    Ok(seal(unsealed, previous)?.0)
+}
+
+fn unsealed_frame(events: &[Event], references: &References, writer: &str) -> Vec<u8> {
     let first = &events[0];
 
     let header = Header {
@@ -151,7 +167,7 @@ pub(super) fn build_frame(
         session: first.session,
         first_session_seq: first.session_seq,
         at: first.at,
-        writer: RELEASE,
+        writer,
         facts: distinct(
             references
                 .facts
@@ -183,6 +199,10 @@ pub(super) fn build_frame(
         );
     }
 
+    bytes
+}
+
+fn seal(mut bytes: Vec<u8>, previous: &Digest) -> Result<(Vec<u8>, Digest), StoreError> {
     let (front, payload) = bytes.split_at_mut(HEADER_BYTES);
     if payload.len() > MAX_PAYLOAD_BYTES {
         return Err(StoreError::TooLarge(payload.len()));

@@ -25,7 +25,9 @@ pub use cursor::Head;
 pub use disk::{Access, Disk, DiskFile, LockMode, RealDisk};
 use error::Context;
 pub use error::{Damage, Fault, StoreError};
-pub use frame::{Batch, Entry, FORMAT, Frame, Header, chain, parse_frame};
+pub use frame::{
+    Batch, Entry, FORMAT, Frame, Header, chain, internal_frame, internal_payload, parse_frame,
+};
 pub use record::{Batches, Events, Query, Record};
 pub use salvage::Salvage;
 pub use verify::{Audit, Problem, Verification};

@@ -63,6 +63,19 @@ pub struct Lineage {
     pub lines: Vec<LineSource>,
 }
 
+impl Lineage {
+    /// With nothing but its path.
+    pub(crate) fn blank(&self) -> Self {
+        Self {
+            path: self.path.clone(),
+            renamed_from: None,
+            before: Print([0; 6]),
+            after: Print([0; 6]),
+            lines: Vec::new(),
+        }
+    }
+}
+
 /// The lines of the earlier text count from 0.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -6,6 +6,7 @@ use lanelog_agents::hooks::{HookCall, HookCaller, Moment};
 use lanelog_engine::conversation::Conversation;
 use lanelog_engine::internal::claim_in;
 use lanelog_engine::{Part, State};
+use lanelog_events::veil::veiled;
 use lanelog_events::{
     Body, ConversationEnded, ConversationPinned, Edge, Event, Fact, Interrupted, Interruption,
     PromptSubmitted, RepoPath, Scope, Seq, SessionId, SessionKind, Settings, SettingsOrigin,
@@ -393,7 +394,7 @@ impl<'a> ConversationHandle<'a> {
     fn at_stop(&mut self) -> Result<()> {
         self.join(None)?;
         lanelog_scan::secrets::prepare();
-        let config = self.workspace.settings_or_problem().digest();
+        let config = veiled(&self.workspace.settings_or_problem()).digest();
         let (conversation, settings) = self.conversation()?;
         let scope = Scope::Conversation(conversation.pin.clone());
         let look = self.gate.look()?;

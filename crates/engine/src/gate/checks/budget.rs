@@ -8,6 +8,7 @@ use lanelog_events::{
 use super::purpose::{Purpose, purpose};
 use super::{files_to_give, outcome};
 use crate::gate::Turn;
+use crate::gate::digestible;
 
 const DEFAULT_BUDGET: Millis = Millis::MINUTE;
 /// A smaller change of a check's time is not worth an event, unless it crosses the budget.
@@ -17,13 +18,14 @@ pub fn of(turn: &Turn) -> Millis {
     turn.settings.turn_budget.unwrap_or(DEFAULT_BUDGET)
 }
 
-fn command_digest(spec: &CheckSpec) -> Digest {
+fn command_digest(rules: Rules, spec: &CheckSpec) -> Digest {
+    let spec = digestible(rules, spec);
     Digest::of_value(&(&spec.command, &spec.cwd))
 }
 
 pub fn recorded_time<'a>(turn: &Turn<'a>, spec: &CheckSpec) -> Option<&'a CheckTimed> {
     let timed = turn.repository.times.get(&spec.name)?;
-    (timed.command == command_digest(spec)).then_some(timed)
+    (timed.command == command_digest(turn.rules, spec)).then_some(timed)
 }
 
 pub fn exceeds(timed: &CheckTimed, budget: Millis) -> bool {
@@ -86,7 +88,7 @@ pub fn fit(turn: &Turn, spec: &CheckSpec, whole: CheckNeed) -> Result<CheckNeed,
     }
     let files = files_to_give(turn, spec);
     Ok(CheckNeed {
-        inputs: Digest::of_value(&(whole.inputs, &spec.related, &files)),
+        inputs: Digest::of_value(&(whole.inputs, digestible(turn.rules, spec).related, &files)),
         files: Fact::new(files),
         extent: Extent::Related,
         budget: Some(budget),
@@ -114,7 +116,7 @@ pub fn time(turn: &Turn, run: &CheckRun) -> Option<Body> {
     };
     let timed = CheckTimed {
         check: run.name.clone(),
-        command: command_digest(spec),
+        command: command_digest(turn.rules, spec),
         duration_ms,
         was_cut_off,
     };
@@ -154,7 +156,7 @@ mod tests {
             ..Settings::default()
         });
         if let Some(duration_ms) = duration_ms {
-            let command = command_digest(&spec);
+            let command = command_digest(Rules::CURRENT, &spec);
             gate = gate.decided(Body::CheckTimed(CheckTimed {
                 check: spec.name,
                 command,

@@ -19,7 +19,12 @@ const MEND: &str = "To mend it, set `setup` under [worktree] in lanelog.toml to 
 
 /// These are made once in a session.
 fn trial_need(turn: &Turn, spec: &CheckSpec, setting: TrialSetting) -> TrialNeed {
-    trials::need(spec, setting, Digest::of_value(&(turn.session, setting)))
+    trials::need(
+        turn,
+        spec,
+        setting,
+        Digest::of_value(&(turn.session, setting)),
+    )
 }
 
 fn trial<'a>(turn: &Turn<'a>, check: &CheckName, setting: TrialSetting) -> Option<&'a CheckTrial> {

@@ -20,6 +20,7 @@ pub(super) use results::results;
 pub(super) use standing::{absorb, retire};
 
 use super::{Turn, claim, cross_check, guard, known_output};
+use crate::gate::digestible;
 
 /// Whether a run passed, failed, or never came to a verdict.
 pub fn outcome(run: &CheckRun) -> CheckStatus {
@@ -118,6 +119,7 @@ pub(super) fn files_to_give(turn: &Turn, spec: &CheckSpec) -> Vec<RepoPath> {
 
 /// Equal for runs of the same command on the same tree.
 fn inputs(turn: &Turn, spec: &CheckSpec, files: &[RepoPath]) -> Digest {
+    let spec = digestible(turn.rules, spec);
     Digest::of_value(&(
         turn.checked_files(),
         &spec.name,

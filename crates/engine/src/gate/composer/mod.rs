@@ -24,6 +24,7 @@ use super::{
     Progress, Turn, cross_check, identity, known_output, marks, ownership, packages, providers,
     review,
 };
+use crate::gate::digestible;
 
 type Resolved<'a> = [(&'a CheckSpec, Resolution<'a>)];
 
@@ -265,7 +266,7 @@ fn deliver(
         audience: turn.request.audience,
         head: turn.change.head.clone(),
         base: turn.change.base.clone(),
-        config: turn.settings.digest(),
+        config: digestible(turn.rules, turn.settings).digest(),
         tree: turn.change.tree,
         files: turn.files.iter().map(|file| (*file).clone()).collect(),
         headings: notes::label_ages(turn, headings, &standing),

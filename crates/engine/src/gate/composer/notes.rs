@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::text::{count, list, sample};
+pub(crate) use lanelog_events::veil::phrases::UNTESTED;
 use lanelog_events::{
     Account, Audience, CheckRun, CheckStatus, Checks, Content, Exemptions, Finding, Heading, Kind,
     RepoPath, SettingsOrigin, SourceName, Suppressed, Surface, SurfaceMode, Withheld, Withholding,
@@ -247,5 +248,3 @@ fn configuration(turn: &Turn) -> Option<String> {
 pub(crate) const CONFIGURATION_EDITED: &str = "The configuration has changed since this session \
                                                began. The change is not applied until a person \
                                                runs `lanelog reload`.";
-
-pub(crate) const UNTESTED: &str = "Code changed, and no test ran.";

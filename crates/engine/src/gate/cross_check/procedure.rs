@@ -143,7 +143,7 @@ impl<'t, 'a> Procedure<'t, 'a> {
             TrialSetting::BaseCode => self.judges.with_base_code,
             _ => self.turn.checked_files(),
         };
-        let mut need = trials::need(self.spec, setting, files);
+        let mut need = trials::need(self.turn, self.spec, setting, files);
         need.budget = self.turn.is_stop().then(|| budget::of(self.turn));
         if setting != TrialSetting::OwnJudges {
             need.spared.clone_from(&self.spared);
