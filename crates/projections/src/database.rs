@@ -78,6 +78,11 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
+    /// Whether a catch-up would go on from where the view is, and not make it anew.
+    pub fn keeps(&self, view: &View, record: &dyn Record) -> Result<bool> {
+        Ok(kept_position(&self.connection, view, record)?.is_some())
+    }
+
     /// Each row as JSON. `clauses` is all that follows `WHERE`.
     pub fn select(&self, view: &View, clauses: &str, parameters: &[&str]) -> Result<Vec<Value>> {
         let columns = self.columns(view)?;
@@ -99,7 +104,7 @@ impl Database {
     }
 
     /// The name and declared type of each.
-    fn columns(&self, view: &View) -> rusqlite::Result<Vec<(String, String)>> {
+    pub fn columns(&self, view: &View) -> rusqlite::Result<Vec<(String, String)>> {
         self.connection
             .prepare("SELECT name, type FROM pragma_table_info(?1)")?
             .query_map([view.name], |row| Ok((row.get(0)?, row.get(1)?)))?

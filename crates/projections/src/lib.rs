@@ -1,5 +1,6 @@
 //! Views: folds over a record's events, kept in SQLite. Any can be thrown away and made again.
 
+mod changes;
 mod database;
 mod row;
 mod table;
@@ -29,6 +30,7 @@ pub use view::{VIEWS, View};
 /// For lanelog's own clients. None of this is promised.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::changes::{Removed, TableChange, catch_up_all};
     pub use crate::row::InternalQueries as Queries;
     pub use crate::table::{Cell, Table};
     pub use crate::view::approvals::ApprovalRow;
@@ -70,6 +72,15 @@ impl<'a> Views<'a> {
         Self {
             file,
             ..Self::in_memory(store, Seq::END)
+        }
+    }
+
+    /// Any record's views as they are now, kept in this file.
+    #[doc(hidden)]
+    pub fn internal_kept_in(record: &'a dyn Record, file: PathBuf) -> Self {
+        Self {
+            file: Some(file),
+            ..Self::in_memory(record, Seq::END)
         }
     }
 

@@ -346,6 +346,13 @@ impl InternalQueries<'_> {
         Ok(newest.and_then(|stretch| stretch.turn))
     }
 
+    pub fn has_lineage(&mut self, path: &RepoPath) -> Result<bool> {
+        self.ask_turns(|connection| {
+            let query = "SELECT EXISTS (SELECT 1 FROM lineages WHERE path = ?)";
+            connection.query_row(query, [path.as_str()], |row| row.get(0))
+        })
+    }
+
     /// How each text at a path was made, oldest first.
     pub fn lineages(&mut self, path: &RepoPath) -> Result<Vec<(StretchRow, Lineage)>> {
         self.ask_turns(|connection| {
