@@ -1,6 +1,8 @@
 //! Git, as the `git` program with `-z` output. Nothing here alters the person's index or files.
 
+mod blame;
 mod branches;
+mod chains;
 mod checkout;
 mod delivery;
 mod dialogue;
@@ -29,6 +31,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
+pub use blame::Brought;
+pub use chains::{Chains, Signature};
 pub use history::{Commit, Delta};
 use lanelog_events::{Digest, Oid, RepoPath, WorktreeId, text};
 pub use moves::Moves;

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use lanelog_events::RepoPath;
+use lanelog_events::{Oid, RepoPath};
 
 use super::dialogue::Dialogue;
 use super::filters::{Filters, read_filtered};
@@ -119,6 +119,26 @@ pub fn read_blob(objects: &mut Objects, blob: &Blob) -> Result<OnDisk> {
 }
 
 impl Repo {
+    /// The ids that these working files would have in a commit.
+    pub fn working_blob_ids(&self, paths: &[&RepoPath]) -> Result<Vec<Oid>> {
+        let mut ids = Vec::new();
+        for some in paths.chunks(200) {
+            let mut command = self.command();
+            command.args(["hash-object", "--"]);
+            command.args(some.iter().map(|path| native(path)));
+            let listed = Running::start(&mut command)?.finish()?;
+            ids.extend(String::from_utf8_lossy(&listed).lines().map(Oid::new));
+        }
+        Ok(ids)
+    }
+
+    pub fn blob_id(&self, bytes: Vec<u8>) -> Result<Oid> {
+        let id = self
+            .start_fed(&["hash-object", "--stdin"], bytes)?
+            .finish()?;
+        Ok(Oid::new(String::from_utf8_lossy(&id).trim()))
+    }
+
     /// A blob as it would be checked out at this path, through the repository's filters.
     pub fn checked_out(&self, path: &RepoPath, blob: &Blob) -> Result<OnDisk> {
         if blob.mode != Mode::File {
