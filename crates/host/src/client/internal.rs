@@ -1,19 +1,19 @@
 //! The commands that only lanelog's own clients send. None of this is promised.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lanelog_asp::Comparison;
 use lanelog_events::{
-    CallSite, Disposition, EditIntent, Envelope, Event, Grant, LaneId, LogSalvaged, Millis, Oid,
-    PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef,
+    Actor, CallSite, Disposition, EditIntent, Envelope, Event, Grant, LaneId, LogSalvaged, Millis,
+    Oid, PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef, Timestamp,
 };
 use serde_json::Value;
 
 use super::steer::Order;
 use super::{Accepted, Client, Command};
 pub use crate::admin::{Discarded, Holdings, KeptWorktree, SavedWork};
-use crate::config::{LaneEntry, PlanFile};
+use crate::config::{InternalSharePolicy, LaneEntry, PlanFile};
 use crate::plan::{ConductOptions, Conducted, Proposed, Repaired};
 use crate::provider::wire::Refusal;
 use crate::provider::{
@@ -22,7 +22,8 @@ use crate::provider::{
 use crate::run::{CommitOptions, RunCommand, RunOptions};
 pub use crate::snapshot::{SnapshotHoldings, about_snapshots};
 pub use crate::work::{
-    Blame, BlamedLine, Obstacle, Turns, UndoAction, UndoOptions, UndoPlan, UndoStep, WorkDiff,
+    AuthoredLines, Authorship, Blame, BlamedLine, Obstacle, Turns, UndoAction, UndoOptions,
+    UndoPlan, UndoStep, WorkDiff, shared_lines,
 };
 use crate::{Garbage, GateOptions, IngestOptions, Ingested, Result};
 
@@ -135,6 +136,20 @@ commands! {
         = |client| Ok(blame.redacted_text(&client.host.workspace, path));
     RemoveSnapshots {} -> ()
         = |client| client.host.remove_snapshots();
+}
+
+// Sharing.
+commands! {
+    /// Of a text that need not be the working file's.
+    TraceText<'a> { path: &'a RepoPath, content: Vec<u8> } -> Blame
+        = |client| client.host.blame_text(path, content);
+    /// Of the versions that were committed since then, and of these working files.
+    ListAuthorship<'a> { edited: &'a BTreeSet<RepoPath>, since: Timestamp } -> Vec<Authorship>
+        = |client| client.host.authorship(edited, since);
+    WhoAsks {} -> Actor
+        = |client| Ok(client.host.workspace.actor.clone());
+    ReadSharePolicy {} -> InternalSharePolicy
+        = |client| client.host.workspace.share_policy();
 }
 
 // Plans.

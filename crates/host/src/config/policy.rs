@@ -31,6 +31,23 @@ pub struct PolicyFile {
     unconfined_agents: bool,
     /// What `lanelog stats` reckons with where an agent reports no cost.
     prices: InternalPrices,
+    share: InternalSharePolicy,
+}
+
+/// Whether the record is pushed without being asked for each time.
+#[doc(hidden)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Share")]
+pub struct InternalSharePolicy {
+    /// Has a push of the record follow each `git push`.
+    pub after_git_push: bool,
+    /// Where it goes. The default is the remote that git pushes to.
+    pub to: Option<String>,
+}
+
+pub(crate) fn read_share_policy(path: &Path) -> Result<InternalSharePolicy> {
+    Ok(read_file(path)?.0.share)
 }
 
 #[derive(Default)]

@@ -4,6 +4,7 @@
 use lanelog_events::{Digest, Oid, RepoPath};
 use lanelog_system::git::{Mode, Objects};
 
+use crate::gate::{Tree, content_fingerprint};
 use crate::{Error, ErrorCode, Repo, Result};
 
 pub struct CommitContent {
@@ -62,11 +63,17 @@ impl Repo {
 
     pub fn commit_content(&self, revision: &str) -> Result<CommitContent> {
         let oid = self.commit(revision)?;
+        // A merge is taken as all that it brought to its first parent.
+        let parent = self.resolve(&format!("{oid}^"))?;
+        self.internal_content_since(parent, oid)
+    }
+
+    /// As if a commit had been made on this parent.
+    #[doc(hidden)]
+    pub fn internal_content_since(&self, parent: Option<Oid>, oid: Oid) -> Result<CommitContent> {
         let git = self.git();
         let mut objects = Objects::new(&git);
         let mut files = Vec::new();
-        // A merge is taken as all that it brought to its first parent.
-        let parent = self.resolve(&format!("{oid}^"))?;
         let of_root = || {
             Ok(self
                 .commits(std::slice::from_ref(&oid))?
@@ -90,6 +97,32 @@ impl Repo {
             files.push((delta.path, digests));
         }
         Ok(CommitContent { oid, parent, files })
+    }
+
+    /// What a gate calls the working tree when `HEAD` is one commit and the files are another's.
+    #[doc(hidden)]
+    pub fn internal_tree_digest(&self, head: &Oid, files_of: &Oid) -> Result<Digest> {
+        let git = self.git();
+        let mut objects = Objects::new(&git);
+        let mut tree = Tree {
+            head: Some(head.clone()),
+            ..Tree::default()
+        };
+        for delta in self.deltas(head, files_of)? {
+            let found = delta
+                .after
+                .map(|blob| objects.as_seen(&delta.path, &blob))
+                .transpose()?;
+            let fingerprint = found.as_ref().and_then(content_fingerprint);
+            tree.dirty
+                .insert(delta.path, fingerprint.unwrap_or_default());
+            tree.dirty.extend(
+                delta
+                    .renamed_from
+                    .map(|vacated| (vacated, Digest::default())),
+            );
+        }
+        Ok(tree.digest())
     }
 
     /// The digests of a file, had the commit's change to it been made on another base.

@@ -1,10 +1,12 @@
 //! Each turn's work. None of this is promised.
 
-use lanelog_events::{RepoPath, SessionId};
+use std::collections::BTreeSet;
+
+use lanelog_events::{RepoPath, SessionId, Timestamp};
 
 use crate::launcher::Launcher;
 use crate::snapshot::{SnapshotHoldings, Snapshots};
-use crate::work::{self, Blame, Turns, UndoHandle, UndoOptions, UndoPlan, WorkDiff};
+use crate::work::{self, Authorship, Blame, Turns, UndoHandle, UndoOptions, UndoPlan, WorkDiff};
 use crate::{Host, Result};
 
 impl Host {
@@ -29,6 +31,18 @@ impl Host {
 
     pub(crate) fn blame(&mut self, path: &RepoPath) -> Result<Blame> {
         work::blame(&self.workspace, &mut self.recorder, path)
+    }
+
+    pub(crate) fn blame_text(&mut self, path: &RepoPath, content: Vec<u8>) -> Result<Blame> {
+        work::trace(&self.workspace, &mut self.recorder, path, content)
+    }
+
+    pub(crate) fn authorship(
+        &mut self,
+        edited: &BTreeSet<RepoPath>,
+        since: Timestamp,
+    ) -> Result<Vec<Authorship>> {
+        work::authorship(&self.workspace, &mut self.recorder, edited, since)
     }
 
     #[doc(hidden)]

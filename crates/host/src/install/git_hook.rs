@@ -8,7 +8,9 @@ use lanelog_system::files::{read_settings, which};
 use lanelog_system::git::Repo;
 
 use super::hook_managers::Manager;
-use super::{Done, FileAction, HookAudience, Installer, Presence, calls_hook, mentions_hook, put};
+use super::{
+    Done, FileAction, HookAudience, Installer, Presence, calls_hook, mentions_hook, push_hook, put,
+};
 use crate::Error;
 
 const OPENING: &str = "#!/bin/sh\n# The git guard. `lanelog init git --remove`, or deleting this \
@@ -26,7 +28,7 @@ fn message_hook(repo: &Repo) -> PathBuf {
     path(repo).with_file_name("commit-msg")
 }
 
-fn path(repo: &Repo) -> PathBuf {
+pub(super) fn path(repo: &Repo) -> PathBuf {
     let folder = repo
         .ask(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"])
         .ok()
@@ -203,6 +205,9 @@ impl Installer<'_> {
     }
 
     pub(super) fn remove_git(&mut self) {
+        self.attempt(&push_hook::path(self.repo), |_, hook| {
+            push_hook::remove(hook)
+        });
         self.attempt(&path(self.repo), |_, hook| remove(hook, "the git guard"));
         self.attempt(&message_hook(self.repo), |_, hook| {
             remove(hook, FOR_MESSAGES)

@@ -7,6 +7,7 @@ mod hook_file;
 mod hook_managers;
 mod mcp;
 mod project;
+mod push_hook;
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,7 @@ use lanelog_system::git::Repo;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::push_hook::internal_follow_git_push;
 use crate::config::{CONFIG_FILE, ConfigTexts};
 use crate::shell::{self, Condition, Simple};
 use crate::snapshot::about_snapshots;
@@ -151,7 +153,7 @@ fn what_is_recorded(repo: &Repo) -> String {
     let store = repo.shown(&repo.own_store());
     format!(
         "{store} records changed paths, findings, check output, verdicts, and {words}. Secrets \
-         are redacted, and nothing leaves this machine.\n{}",
+         are redacted, and nothing leaves this machine unless you share it.\n{}",
         about_snapshots(&store)
     )
 }

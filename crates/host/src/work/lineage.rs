@@ -39,7 +39,7 @@ enum Source {
 }
 
 /// The stretches of lines that two texts share: each one's start in the old, and its place in the new.
-pub(super) fn shared_lines<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<(usize, Range<usize>)> {
+pub fn shared_lines<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<(usize, Range<usize>)> {
     let leading = old
         .iter()
         .zip(new)

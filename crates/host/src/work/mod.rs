@@ -11,11 +11,12 @@ mod stretch;
 mod undo;
 mod versions;
 
-pub(crate) use blame::blame;
-pub use blame::{Blame, BlamedLine};
+pub use blame::{AuthoredLines, Authorship, Blame, BlamedLine};
+pub(crate) use blame::{authorship, blame, trace};
 pub use diff::WorkDiff;
 pub(crate) use diff::diff;
 pub(crate) use edge::{EdgeHandle, note_announcement};
 pub use history::Turns;
+pub use lineage::shared_lines;
 pub use undo::{Obstacle, UndoAction, UndoOptions, UndoPlan, UndoStep};
 pub(crate) use undo::{UndoHandle, recover_undo};

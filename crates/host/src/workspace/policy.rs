@@ -1,7 +1,7 @@
 //! Policy as a workspace finds it: the person's file, and what the repository adds.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lanelog_events::{
     Body, Change, Enrolment, Fact, ProviderPolicy, RepoPath, Settings, SourceName, text,
@@ -11,7 +11,9 @@ use lanelog_system::git::Objects;
 use serde_json::Value;
 
 use super::Workspace;
-use crate::config::{Policies, default_policy_file, read_policy};
+use crate::config::{
+    InternalSharePolicy, Policies, default_policy_file, read_policy, read_share_policy,
+};
 use crate::{Error, ErrorCode, Result};
 
 const REQUIREMENTS_FILE: &str = ".asp/asp.json";
@@ -76,16 +78,24 @@ impl Workspace {
     }
 
     /// No file is no policy.
-    pub fn policy(&self) -> Result<Policies> {
+    fn read_from_policy<T: Default>(&self, read: fn(&Path) -> Result<T>) -> Result<T> {
         match self
             .named_policy_file
             .clone()
             .or_else(default_policy_file)
             .filter(|file| file.exists())
         {
-            Some(_) => read_policy(&self.policy_file()?),
-            None => Ok(Policies::default()),
+            Some(_) => read(&self.policy_file()?),
+            None => Ok(T::default()),
         }
+    }
+
+    pub fn policy(&self) -> Result<Policies> {
+        self.read_from_policy(read_policy)
+    }
+
+    pub fn share_policy(&self) -> Result<InternalSharePolicy> {
+        self.read_from_policy(read_share_policy)
     }
 
     /// What a grant names this repository by.

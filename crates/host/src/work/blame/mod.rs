@@ -1,9 +1,12 @@
 //! Who wrote each line of a file. It goes by content, so it needs no commit and no snapshot.
 
+mod authorship;
 mod pedigree;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+pub(crate) use authorship::authorship;
+pub use authorship::{AuthoredLines, Authorship};
 use lanelog_engine::internal::origin_after;
 use lanelog_events::{Origin, Print, RepoPath, Seq, TurnId};
 use lanelog_projections::Views;
@@ -51,7 +54,16 @@ pub(crate) fn blame(
     recorder: &mut Recorder,
     path: &RepoPath,
 ) -> Result<Blame> {
-    let content = read(workspace, path)?;
+    trace(workspace, recorder, path, read(workspace, path)?)
+}
+
+/// Of any text that has stood at a path.
+pub(crate) fn trace(
+    workspace: &Workspace,
+    recorder: &mut Recorder,
+    path: &RepoPath,
+    content: Vec<u8>,
+) -> Result<Blame> {
     let outline = Outline::of(&content).ok_or_else(|| {
         Error::new(
             ErrorCode::Usage,
@@ -63,11 +75,18 @@ pub(crate) fn blame(
     })?;
     let mut tracer = Tracer::new(workspace, path, &outline);
     tracer.load(path)?;
-    if !tracer
+    let is_on_record = tracer
         .steps
         .iter()
-        .any(|step| step.lineage.path == *path && step.lineage.after == tracer.text)
-    {
+        .any(|step| step.lineage.path == *path && step.lineage.after == tracer.text);
+    let is_present = || {
+        let present = Present::read(workspace.root(), path).found;
+        present
+            .bytes()
+            .and_then(Outline::of)
+            .is_some_and(|present| present.has_same_lines(&outline))
+    };
+    if !is_on_record && is_present() {
         tracer.add_edits_since_last_edge(recorder)?;
     }
     let mut lines = tracer.trace();
