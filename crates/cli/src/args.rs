@@ -14,6 +14,7 @@ use crate::output::Format;
 use crate::plan::args::{ConductArgs, LaneCommand, PlanCommand};
 use crate::provider::args::{FixArgs, InspectArgs, ProviderCommand};
 use crate::run::args::{RunsCommand, ServeCommand};
+use crate::team::args::{ShareCommand, SummaryArgs};
 use crate::work::args::{BlameArgs, StatsArgs, UndoArgs};
 
 const EXAMPLES: &str = "\
@@ -51,6 +52,9 @@ pub struct Cli {
         help_heading = "Everywhere"
     )]
     pub store: Option<PathBuf>,
+    /// Read this teammate's pulled record, in place of your own
+    #[arg(long, value_name = "ID", global = true, help_heading = "Everywhere")]
+    pub clone: Option<String>,
     /// Use this policy file [env: LANELOG_POLICY]
     #[arg(long, value_name = "FILE", global = true, help_heading = "Everywhere")]
     pub policy: Option<PathBuf>,
@@ -115,6 +119,11 @@ pub enum Command {
     Blame(BlameArgs),
     /// Count turns, tokens and cost, and how often agents were sent back
     Stats(StatsArgs),
+    /// Print the evidence for a branch, a session or a plan, as Markdown for its reviewer
+    Summary(SummaryArgs),
+    /// Share the record with your team, through a git remote or PostgreSQL
+    #[command(subcommand)]
+    Share(ShareCommand),
     /// Tell a session's story or print its diff, or show the deliveries that cover a commit
     Show(ShowArgs),
     /// Say why a finding blocked or was hidden, or what became of a file

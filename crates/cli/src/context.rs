@@ -9,6 +9,8 @@ use lanelog_host::client::Client;
 use lanelog_host::run::LONGEST_TEXT;
 use lanelog_host::{Error, ErrorCode, Host, Options, Repo, Result};
 
+use lanelog_team::{PulledCopy, Records, Team};
+
 use crate::output::{Format, Output};
 use crate::reader::Reader;
 use crate::render::Progress;
@@ -42,6 +44,15 @@ impl Context {
         })
     }
 
+    /// A teammate's copy is read like any other store.
+    pub fn of_clone(self, clone: Option<&str>) -> Result<Self> {
+        let Some(clone) = clone else {
+            return Ok(self);
+        };
+        let store = Some(self.records()?.into_copy(clone)?.folder().to_owned());
+        Ok(Self { store, ..self })
+    }
+
     #[cfg(test)]
     pub fn of_record(store: PathBuf) -> Self {
         Self {
@@ -60,6 +71,12 @@ impl Context {
             );
             return Err(Error::new(ErrorCode::Usage, message)
                 .hint("a bundle can only be read; leave --store out, or name a folder"));
+        }
+        if self.store.as_deref().is_some_and(PulledCopy::is_at) {
+            return Err(
+                Error::new(ErrorCode::Usage, "a teammate's record can only be read")
+                    .hint("leave --clone out"),
+            );
         }
         let keeper = std::env::current_exe().map_err(Error::io(Path::new("the lanelog binary")))?;
         Ok(Options {
@@ -117,6 +134,32 @@ impl Context {
         }
         let repo = Repo::discover(Path::new("."))?;
         Ok(Reader::Store(Store::at(repo.own_store())))
+    }
+
+    pub fn team(&self) -> Result<Team> {
+        Ok(Team::new(
+            &Repo::discover(Path::new("."))?,
+            self.reader()?.store()?.clone(),
+        ))
+    }
+
+    pub fn records(&self) -> Result<Records> {
+        Records::of(self.reader()?.store()?)
+    }
+
+    /// This clone's record if it knows the name, and else a teammate's that does.
+    pub fn reader_of_session(&self, name: &str) -> Result<Reader> {
+        let own = self.reader()?;
+        let is_unknown = own
+            .session(name)
+            .is_err_and(|error| error.code == ErrorCode::NotFound);
+        if !is_unknown || name == "last" {
+            return Ok(own);
+        }
+        let mut others = own.teammates()?.into_iter();
+        Ok(others
+            .find(|other| other.session(name).is_ok())
+            .unwrap_or(own))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::args::Cli;
 use crate::output::{Exit, Output};
 
 /// clap has one heading for all commands, so the list is made here.
-const GROUPS: [(&str, &str); 8] = [
+const GROUPS: [(&str, &str); 9] = [
     ("Gate", "init gate mark baseline ingest pause reload doctor"),
     (
         "Drive an agent",
@@ -18,6 +18,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("Drive several", "lane plan conduct"),
     ("Watch and steer", "serve tui"),
     ("Turns' work", "undo blame stats"),
+    ("Team", "summary share"),
     ("Providers", "provider inspect fix"),
     ("Audit", "show explain log view diff replay export witness"),
     ("Upkeep", "verify rebuild gc schema completions man hook"),

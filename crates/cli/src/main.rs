@@ -26,6 +26,7 @@ mod rpc;
 mod run;
 mod schema;
 mod service;
+mod team;
 mod tui;
 mod web;
 mod wire;
@@ -80,6 +81,7 @@ fn main() -> ExitCode {
     }
     let mut out = Output::new(cli.output);
     let context = Context::enter(cli.directory.as_deref(), cli.store, cli.policy, cli.output);
+    let context = context.and_then(|context| context.of_clone(cli.clone.as_deref()));
     let outcome = context.and_then(|context| match cli.command {
         Some(command) => dispatch(command, &context, &mut out),
         None => repl::repl(&context, &mut out),
@@ -123,6 +125,8 @@ fn dispatch(command: Command, context: &Context, out: &mut Output) -> Result<Exi
         Command::Undo(args) => work::undo(args, context, out),
         Command::Blame(args) => work::blame(args, context, out),
         Command::Stats(args) => work::stats(args, context, out),
+        Command::Summary(args) => team::summary(args, context, out),
+        Command::Share(command) => team::share(command, context, out),
         Command::Log(args) => record::log(args, context, out),
         Command::Show(args) => record::show(args, context, out),
         Command::Explain(args) => record::explain(args, context, out),

@@ -1,4 +1,4 @@
-//! Reads a record, whether it is a store or a bundle, and finds in it what a person names.
+//! Reads a record, whether it is a store, a bundle or a teammate's, and finds in it what a person names.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -14,11 +14,14 @@ use lanelog_projections::internal::{ApprovalRow, Queries};
 use lanelog_projections::{LaneRow, PlanRow, SessionRow, SessionSpan, Views};
 use lanelog_replay::bundle::{Bundle, BundleError};
 use lanelog_replay::explain::{Explained, Explanation, Happening, of_finding, of_path};
+use lanelog_team::{PulledCopy, Records, Teammate};
 use serde::Serialize;
 
 pub enum Reader {
     Store(Store),
     Bundle(Bundle),
+    /// A teammate's.
+    Pulled(Box<PulledCopy>),
 }
 
 /// How a session stands, from the views.
@@ -133,6 +136,9 @@ impl Reader {
             let bundle = Bundle::open(path).map_err(bundle_error(path))?;
             return Ok(Self::Bundle(bundle));
         }
+        if PulledCopy::is_at(path) {
+            return Ok(Self::Pulled(Box::new(PulledCopy::open(path)?)));
+        }
         if !path.join("log").exists() && path.read_dir().map_err(Error::io(path))?.next().is_some()
         {
             return Err(not_found(
@@ -148,12 +154,18 @@ impl Reader {
         match self {
             Self::Store(store) => store,
             Self::Bundle(bundle) => bundle,
+            Self::Pulled(copy) => &**copy,
         }
     }
 
     pub fn store(&self) -> Result<&Store> {
         match self {
             Self::Store(store) => Ok(store),
+            Self::Pulled(_) => Err(Error::new(
+                ErrorCode::Usage,
+                "this command needs a store, not a teammate's record",
+            )
+            .hint("leave --clone out")),
             Self::Bundle(_) => {
                 let message = "this command needs a store, not a bundle";
                 let hint = "leave --store out, or name a folder";
@@ -162,10 +174,27 @@ impl Reader {
         }
     }
 
+    pub fn teammate(&self) -> Option<&Teammate> {
+        match self {
+            Self::Pulled(copy) => Some(&copy.about.teammate),
+            Self::Store(_) | Self::Bundle(_) => None,
+        }
+    }
+
+    /// The records that were pulled into this one's store.
+    pub fn teammates(&self) -> Result<Vec<Self>> {
+        let Self::Store(store) = self else {
+            return Ok(Vec::new());
+        };
+        let copies = Records::of(store)?.copies.into_iter();
+        Ok(copies.map(|copy| Self::Pulled(Box::new(copy))).collect())
+    }
+
     /// The views as they were at an event, or else as they are.
     pub fn views(&self, at: Option<Seq>) -> Views<'_> {
         match (self, at) {
             (Self::Store(store), None) => Views::of_store(store),
+            (Self::Pulled(copy), None) => copy.views(),
             _ => Views::in_memory(self.record(), at.unwrap_or(Seq::END)),
         }
     }

@@ -1,16 +1,16 @@
 //! Finds the deliveries that cover a commit.
 //! They are matched by content, so a rebase or squash loses none.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use lanelog_events::store::{Query, Record, StoreError};
 use lanelog_events::{
-    ApprovalResolved, Body, CallSite, Delivery, Digest, Event, EventType, FileStatus, Finding,
-    GateRequest, GuardAnswered, Oid, RepoPath, Scope, Seq, SessionId, SettingsOrigin, Timestamp,
-    Verdict, Withheld,
+    CallSite, Digest, Finding, Oid, RepoPath, Seq, SessionId, Timestamp, Verdict, Withheld,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::gates::{Gate, gates};
 
 /// A commit, as the repository shows it.
 pub struct Commit<'a> {
@@ -46,125 +46,33 @@ pub struct Cover {
 }
 
 pub fn covers(record: &dyn Record, commit: &Commit) -> Result<Vec<Cover>, StoreError> {
-    let mut covers = Vec::<Cover>::new();
-    let mut requests = BTreeMap::new();
-    for event in record.events(Query::of(&[
-        EventType::GateRequested,
-        EventType::Delivered,
-        EventType::GuardAnswered,
-        EventType::SessionEnded,
-        EventType::ApprovalResolved,
-    ]))? {
-        let event = event?;
-        match event.body {
-            Body::GateRequested(request) => {
-                requests.insert(event.session, request);
-            }
-            Body::SessionEnded(_) => {
-                requests.remove(&event.session);
-            }
-            Body::GuardAnswered(GuardAnswered {
-                overridden: Some(reason),
-                ..
-            }) => {
-                let cover = covers
-                    .last_mut()
-                    .filter(|cover| cover.session == event.session);
-                if let Some((cover, request)) = cover.zip(requests.get(&event.session)) {
-                    cover.overridden =
-                        Some(format!("with LANELOG_SKIP by {}: {reason}", request.actor));
-                }
-            }
-            Body::ApprovalResolved(ApprovalResolved {
-                is_override: true,
-                actor: Some(actor),
-                ..
-            }) => {
-                let cover = covers
-                    .iter_mut()
-                    .rfind(|cover| cover.session == event.session);
-                if let Some(cover) = cover {
-                    cover.overridden = Some(format!("at an approval by {actor}"));
-                }
-            }
-            Body::Delivered(ref delivery) => {
-                let request = requests.get(&event.session);
-                if let Some(cover) = cover(record, commit, &event, delivery, request)? {
-                    covers.push(cover);
-                }
-            }
-            _ => {}
+    let paths = BTreeSet::from_iter(commit.files.iter().map(|(path, _)| path));
+    let mut covers = Vec::new();
+    for gate in gates(record, Query::default(), &|gate| gate.may_cover(&paths))? {
+        if let Some(files) = gate.judged(commit) {
+            record.load(&*gate.delivery)?;
+            covers.push(cover(gate, files));
         }
     }
     Ok(covers)
 }
 
-fn cover(
-    record: &dyn Record,
-    commit: &Commit,
-    event: &Event,
-    delivery: &Delivery,
-    request: Option<&GateRequest>,
-) -> Result<Option<Cover>, StoreError> {
-    record.load(&delivery.files)?;
-    let has_judged = |(path, digests): &&(RepoPath, Vec<Digest>)| {
-        let file = delivery
-            .files
-            .binary_search_by(|file| file.path.cmp(path))
-            .map(|index| &delivery.files[index]);
-        let fits = |digest| {
-            digests.contains(&digest)
-                || delivery
-                    .base
-                    .as_ref()
-                    .is_some_and(|base| (commit.rebased)(path, base).contains(&digest))
-        };
-        file.is_ok_and(|file| {
-            file.content.digest().map_or(
-                digests.is_empty() && file.status == FileStatus::Deleted,
-                fits,
-            )
-        })
-    };
-    let range = delivery
-        .base
-        .as_ref()
-        .zip(delivery.head.as_ref())
-        .filter(|_| request.is_some_and(|request| matches!(request.scope, Scope::Base(_))));
-    let is_in_range =
-        range.is_some_and(|(base, head)| base != head && (commit.is_between)(base, head));
-    let files: BTreeSet<RepoPath> = commit
-        .files
-        .iter()
-        .filter(|file| is_in_range || has_judged(file))
-        .map(|(path, _)| path.clone())
-        .collect();
-    if files.is_empty() && !is_in_range {
-        return Ok(None);
-    }
-    record.load(delivery)?;
-    Ok(Some(Cover {
-        seq: event.seq,
-        session: event.session,
-        at: event.at,
+fn cover(gate: Gate, files: BTreeSet<RepoPath>) -> Cover {
+    let delivery = &gate.delivery;
+    let withheld = delivery.withheld.iter();
+    let hidden = withheld.filter(|withheld| withheld.because.is_suppression());
+    Cover {
+        seq: gate.seq,
+        session: gate.session,
+        at: gate.at,
         verdict: delivery.verdict,
         call_site: delivery.call_site,
         files,
         blockers: delivery.blockers().cloned().collect(),
-        hidden: delivery
-            .withheld
-            .iter()
-            .filter(|withheld| withheld.because.is_suppression())
-            .cloned()
-            .collect(),
-        overridden: None,
-        accepted_marks: request.is_some_and(|request| {
-            matches!(
-                request.origin,
-                SettingsOrigin::Commit { accepted: true, .. }
-            )
-        }),
+        hidden: hidden.cloned().collect(),
+        overridden: gate.overridden,
+        accepted_marks: gate.accepted_marks,
         bundle: None,
         summary: delivery.summary(),
-    }))
+    }
 }

@@ -8,6 +8,9 @@ pub mod commit;
 pub mod compare;
 mod differ;
 pub mod explain;
+/// For lanelog's own clients. None of this is promised.
+#[doc(hidden)]
+pub mod gates;
 #[cfg(test)]
 mod layouts;
 mod replay;

@@ -221,3 +221,11 @@ pub fn is_command(line: &str) -> bool {
         .is_some_and(|rest| !rest.contains('/'))
         && !Path::new(word).exists()
 }
+
+pub fn is_confirmed(question: &str, out: &mut Output) -> bool {
+    out.verbatim(format!("{question} [y/N] ").as_bytes());
+    out.flush();
+    let mut answer = String::new();
+    let _ = std::io::stdin().read_line(&mut answer);
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}

@@ -1,7 +1,7 @@
 //! `show --commit`.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use lanelog_events::text::{count, sample};
@@ -9,6 +9,7 @@ use lanelog_events::{Digest, Oid, RepoPath};
 use lanelog_host::{Error, Repo, Result};
 use lanelog_replay::bundle::is_bundle;
 use lanelog_replay::commit::{Commit, Cover, covers};
+use lanelog_team::{PulledCopy, Teammate};
 use serde::Serialize;
 
 use crate::context::Context;
@@ -22,11 +23,30 @@ struct Covered {
     /// Every file of the commit was judged, as it is there, by some delivery.
     gated: bool,
     uncovered: Vec<RepoPath>,
-    deliveries: Vec<Cover>,
-    /// The bundles that could not be read, each with the cause.
+    deliveries: Vec<Found>,
+    /// The bundles and teammates' records that could not be read, each with the cause.
     unread: Vec<String>,
     #[serde(skip)]
     files: usize,
+}
+
+#[derive(Serialize)]
+struct Found {
+    #[serde(flatten)]
+    cover: Cover,
+    /// Whose record has it, unless that is this clone's.
+    teammate: Option<Teammate>,
+}
+
+fn found_in(reader: &Reader, commit: &Commit) -> Result<Vec<Found>> {
+    let found = |cover| Found {
+        cover,
+        teammate: reader.teammate().cloned(),
+    };
+    Ok(covers(reader.record(), commit)?
+        .into_iter()
+        .map(found)
+        .collect())
 }
 
 /// The bundles in a folder and below it. A store holds none.
@@ -88,36 +108,50 @@ fn covered(repo: &Repo, revision: &str, context: &Context) -> Result<Covered> {
     let folder = context
         .store
         .as_deref()
-        .filter(|store| store.is_dir() && !store.join("key").exists());
+        .filter(|store| store.is_dir() && !store.join("key").exists() && !PulledCopy::is_at(store));
     let mut found = Vec::new();
     let mut unread = Vec::new();
     if folder.is_none() {
-        found = covers(context.reader()?.record(), &commit)?;
+        let own = context.reader()?;
+        found = found_in(&own, &commit)?;
+        for other in own.teammates()? {
+            match found_in(&other, &commit) {
+                Ok(more) => found.extend(more),
+                Err(error) => unread.extend(
+                    other
+                        .teammate()
+                        .map(|teammate| format!("the record of {teammate}: {error}")),
+                ),
+            }
+        }
+        // A copied clone has events of its original.
+        let mut seen = BTreeSet::new();
+        found.retain(|Found { cover, .. }| seen.insert((cover.session, cover.seq, cover.at)));
     }
     for path in folder.map(bundles).transpose()?.unwrap_or_default() {
         let bundle = Some(path.to_string_lossy().into_owned());
         match Reader::at(&path) {
-            Ok(reader) => found.extend(covers(reader.record(), &commit)?.into_iter().map(
-                |cover| Cover {
-                    bundle: bundle.clone(),
-                    ..cover
-                },
-            )),
+            Ok(reader) => {
+                for mut more in found_in(&reader, &commit)? {
+                    more.cover.bundle.clone_from(&bundle);
+                    found.push(more);
+                }
+            }
             Err(error) => unread.push(error.message),
         }
     }
     // One that saw a single file of it says little beside one that saw it all.
     if found
         .iter()
-        .any(|cover| cover.files.len() == content.files.len())
+        .any(|found| found.cover.files.len() == content.files.len())
     {
-        found.retain(|cover| cover.files.len() == content.files.len());
+        found.retain(|found| found.cover.files.len() == content.files.len());
     }
     let uncovered: Vec<_> = content
         .files
         .iter()
         .map(|(path, _)| path.clone())
-        .filter(|path| found.iter().all(|cover| !cover.files.contains(path)))
+        .filter(|path| found.iter().all(|found| !found.cover.files.contains(path)))
         .collect();
     Ok(Covered {
         commit: content.oid.clone(),
@@ -152,7 +186,7 @@ fn print(out: &mut Output, covered: &Covered) {
     }
 }
 
-fn print_cover(out: &mut Output, cover: &Cover, files: usize) {
+fn print_cover(out: &mut Output, Found { cover, teammate }: &Found, files: usize) {
     let place = cover
         .bundle
         .as_ref()
@@ -170,6 +204,9 @@ fn print_cover(out: &mut Output, cover: &Cover, files: usize) {
         toned(cover.verdict, cover.verdict),
         plain(details),
     ]);
+    if let Some(teammate) = teammate {
+        out.text(format!("  From the record of {teammate}"));
+    }
     out.text(format!("  {}", cover.summary));
     out.table(
         "  ",

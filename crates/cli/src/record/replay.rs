@@ -46,6 +46,9 @@ pub fn replay(args: ReplayArgs, context: &Context, out: &mut Output) -> Result<E
             let policy = read_policy(file)?;
             with_policy(reader.record(), range, &policy.approvals, &policy.providers)?
         }
+        _ if reader.teammate().is_some() => {
+            lanelog_replay::replay(reader.record(), range, lanelog_team::decide_veiled)?
+        }
         _ => lanelog_replay::replay(reader.record(), range, lanelog_engine::decide)?,
     };
     let state = args.until.map(|_| &outcome.state);

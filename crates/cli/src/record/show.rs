@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::args::ShowArgs;
 use crate::context::Context;
-use crate::output::{Exit, Output};
+use crate::output::{Exit, Format, Output, dim};
 use crate::reader::Reader;
 use crate::render::delivery::{self, Extent};
 
@@ -15,18 +15,31 @@ pub fn show(args: ShowArgs, context: &Context, out: &mut Output) -> Result<Exit>
     if let Some(revision) = &args.commit {
         return super::commit::show(revision, context, out);
     }
-    let reader = context.reader()?;
+    let seq = args.target.parse::<Seq>().ok();
+    let reader = match seq {
+        Some(_) => context.reader()?,
+        None => context.reader_of_session(&args.target)?,
+    };
+    if let Some(teammate) = reader.teammate().filter(|_| out.format == Format::Text) {
+        out.line([dim(format!("From the record of {teammate}"))]);
+    }
     let extent = if args.all {
         Extent::Whole
     } else {
         Extent::AsGiven
     };
-    let seq = args.target.parse::<Seq>().ok();
     let events = match seq {
         Some(seq) => vec![reader.event(seq)?],
         None => session_events(&reader, &args.target)?,
     };
     match (&args.check, seq, events[0].delivery()) {
+        _ if args.diff && reader.teammate().is_some() => {
+            let error = Error::new(
+                ErrorCode::NotFound,
+                "a teammate's record has no snapshots to make a diff from",
+            );
+            return Err(error.hint("`lanelog show SESSION` names the files"));
+        }
         _ if args.diff => super::turn_diff::show(&reader, &events, args.turn, context, out)?,
         (Some(name), ..) => check_output(&reader, &events, name, out)?,
         (None, None, _) => super::story::tell(reader.record(), &events, extent, out)?,
@@ -94,7 +107,9 @@ fn check_output(reader: &Reader, events: &[Event], name: &str, out: &mut Output)
     let output = reader.record().text(text)?.ok_or_else(|| {
         Error::new(
             ErrorCode::NotFound,
-            format!("the output of check `{name}` was purged, or left out of this bundle"),
+            format!(
+                "the output of check `{name}` was purged, not shared, or left out of this bundle"
+            ),
         )
         .hint("the delivery keeps the part that explains a failure")
     })?;

@@ -207,9 +207,9 @@ fn wait(name: &str, context: &Context, out: &mut Output) -> Result<Exit> {
             let wait = || client.execute(Wait { session });
             alongside(wait, &mut || follower.show(out))?
         }
-        Reader::Bundle(bundle) => {
+        Reader::Bundle(_) | Reader::Pulled(_) => {
             follower.show(out)?;
-            last_envelope(bundle)?
+            last_envelope(reader.record())?
         }
     };
     Ok(render::run::envelope(out, &envelope))

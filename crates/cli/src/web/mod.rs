@@ -15,6 +15,7 @@ use axum::response::{IntoResponse, Response};
 use lanelog_events::{Digest, store};
 use lanelog_host::{Error, ErrorCode, Result};
 use lanelog_projections::Page;
+use lanelog_team::Records;
 use serde_json::json;
 
 use crate::context::Context;
@@ -66,11 +67,28 @@ struct Site {
 struct Visit {
     site: Arc<Site>,
     query: BTreeMap<String, String>,
+    /// The teammate's record that `clone` in the query names.
+    pulled: Option<Reader>,
 }
 
 impl Visit {
     fn reader(&self) -> &Reader {
-        &self.site.service.reader
+        self.pulled.as_ref().unwrap_or(&self.site.service.reader)
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.pulled.is_some() || self.site.service.is_read_only()
+    }
+
+    fn new(site: Arc<Site>, query: BTreeMap<String, String>) -> Result<Self> {
+        let open = |clone: &String| Records::of(site.service.reader.store()?)?.into_copy(clone);
+        let copy = query.get("clone").map(open).transpose()?;
+        let pulled = copy.map(|copy| Reader::Pulled(Box::new(copy)));
+        Ok(Self {
+            site,
+            query,
+            pulled,
+        })
     }
 
     fn number<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>> {
@@ -184,6 +202,11 @@ fn route(visit: &Visit, method: &Method, path: &[&str], body: &[u8]) -> Response
             None => Err(not_found()),
         },
         (&Method::GET, _) => api::get(visit, path),
+        (&Method::POST, _) if visit.pulled.is_some() => Err(Error::new(
+            ErrorCode::Usage,
+            "a teammate's record can only be read",
+        )
+        .hint("leave `clone` out")),
         (&Method::POST, _) => api::post(&visit.site.service, path, body),
         _ => {
             return refusal(
@@ -206,7 +229,10 @@ async fn answer(site: Arc<Site>, request: Request) -> Response {
     if let Some(refusal) = site.turn_away(&request, &query) {
         return refusal;
     }
-    let visit = Visit { site, query };
+    let visit = match Visit::new(site, query) {
+        Ok(visit) => visit,
+        Err(error) => return json_response(status_of(&error), &ErrorDocument { error: &error }),
+    };
     let (head, body) = request.into_parts();
     if head.uri.path() == "/events" && head.method == Method::GET {
         return stream::events(

@@ -36,6 +36,7 @@ const GROUPINGS: &[Grouping] = &[
     Grouping::Day,
     Grouping::Check,
     Grouping::Rule,
+    Grouping::Clone,
 ];
 
 pub fn grouping_word(grouping: Grouping) -> &'static str {
@@ -45,6 +46,7 @@ pub fn grouping_word(grouping: Grouping) -> &'static str {
         Grouping::Day => "day",
         Grouping::Check => "check",
         Grouping::Rule => "rule",
+        Grouping::Clone => "clone",
     }
 }
 
@@ -55,4 +57,10 @@ pub struct StatsArgs {
     pub since: Timestamp,
     #[arg(long, value_name = "WHAT", default_value = "agent", value_parser = one_of(GROUPINGS, grouping_word))]
     pub by: Grouping,
+    /// Count what this PostgreSQL database holds, with no pull
+    #[arg(long, value_name = "URL")]
+    pub from: Option<String>,
+    /// Count every repository there, and not only this one
+    #[arg(long, requires = "from")]
+    pub all_repositories: bool,
 }

@@ -1,13 +1,14 @@
 //! `blame`.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use lanelog_events::store::Record;
-use lanelog_events::{Origin, RepoPath, SessionId, TurnId, Verdict, text};
+use lanelog_events::{Origin, RepoPath, SessionId, Verdict, text};
 use lanelog_host::client::Client;
-use lanelog_host::client::internal::{Blame, BlamedLine, RedactTraced, TraceLines};
+use lanelog_host::client::internal::{Blame, RedactTraced, TraceLines};
 use lanelog_host::{Error, ErrorCode, Result};
 use lanelog_projections::internal::TurnRow;
+use lanelog_team::{Teammate, Writer};
 use serde::Serialize;
 
 use super::args::BlameArgs;
@@ -27,6 +28,11 @@ pub struct Row {
     agent: Option<String>,
     model: Option<String>,
     verdict: Option<Verdict>,
+    /// Whose record tells of it, unless that is this clone's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    teammate: Option<Teammate>,
+    #[serde(skip)]
+    details: Option<TurnRow>,
 }
 
 /// Some lines of a file, each with who wrote it.
@@ -64,17 +70,26 @@ impl Traced {
             );
             return Err(Error::new(ErrorCode::NotFound, problem).hint("lines count from 1"));
         }
+        let writers = context
+            .team()?
+            .writers(&context.records()?, &path, None, &blame)?;
         let row = |line: usize| {
-            let BlamedLine { origin, turn } = blame.lines[line - 1];
-            let details = turn.and_then(|turn| blame.turns.get(&turn));
+            let Writer {
+                origin,
+                turn,
+                details,
+                teammate,
+            } = writers[line - 1].clone();
             Row {
                 line,
                 origin,
                 session: turn.map(|turn| turn.session),
                 turn: turn.map(|turn| turn.number),
-                agent: details.and_then(|turn| turn.agent.clone()),
-                model: details.and_then(|turn| turn.model.clone()),
-                verdict: details.and_then(|turn| turn.verdict),
+                agent: details.as_ref().and_then(|turn| turn.agent.clone()),
+                model: details.as_ref().and_then(|turn| turn.model.clone()),
+                verdict: details.as_ref().and_then(|turn| turn.verdict),
+                teammate,
+                details,
             }
         };
         let rows = only
@@ -108,24 +123,27 @@ impl Traced {
                 } else {
                     plain(writer)
                 },
-                dim(turn.unwrap_or_default()),
+                dim(turn
+                    .or(row
+                        .teammate
+                        .as_ref()
+                        .map(|teammate| format!("clone {}", teammate.clone)))
+                    .unwrap_or_default()),
                 row.verdict
                     .map_or(plain(""), |verdict| toned(verdict, verdict)),
                 plain(text::visible(content.get(row.line - 1).unwrap_or(&""))),
             ]
         };
         out.table("", self.rows.iter().map(cells).collect());
-        let turns = self.rows.iter().filter_map(|row| {
-            Some(TurnId {
-                session: row.session?,
-                number: row.turn?,
-            })
-        });
-        let turns = BTreeSet::from_iter(turns);
-        let mut turns = Vec::from_iter(turns.iter().filter_map(|turn| self.blame.turns.get(turn)));
-        turns.sort_by_key(|turn| turn.at);
-        for turn in turns {
-            print_turn(out, self.client.internal_host().record(), turn)?;
+        let told = self
+            .rows
+            .iter()
+            .filter_map(|row| Some((row.details.as_ref()?, row.teammate.as_ref())));
+        let turns = BTreeMap::from_iter(
+            told.map(|(turn, teammate)| ((turn.at, turn.session, turn.turn), (turn, teammate))),
+        );
+        for (turn, teammate) in turns.into_values() {
+            print_turn(out, self.client.internal_host().record(), turn, teammate)?;
         }
         if self.rows.iter().any(|row| row.origin == Origin::Unknown) {
             out.line([dim("\nunknown: from before the record, from elsewhere, or from a turn that was cut off or did not work alone.")]);
@@ -134,7 +152,12 @@ impl Traced {
     }
 }
 
-fn print_turn(out: &mut Output, record: &dyn Record, turn: &TurnRow) -> Result<()> {
+fn print_turn(
+    out: &mut Output,
+    record: &dyn Record,
+    turn: &TurnRow,
+    teammate: Option<&Teammate>,
+) -> Result<()> {
     let who = text::list(turn.agent.iter().chain(&turn.model));
     out.line([
         bold(format!("\n{} #{}", turn.session, turn.turn)),
@@ -149,7 +172,10 @@ fn print_turn(out: &mut Output, record: &dyn Record, turn: &TurnRow) -> Result<(
     let asked = asked.map_or("(not recorded, or purged)".to_owned(), |asked| {
         text::line(&asked, WORDS_SHOWN)
     });
-    out.line([dim("  asked  "), plain(asked)]);
+    match teammate {
+        Some(teammate) => out.line([dim("  from   "), plain(format!("the record of {teammate}"))]),
+        None => out.line([dim("  asked  "), plain(asked)]),
+    }
     let passed = if turn.passed.is_empty() {
         "no check had passed".to_owned()
     } else {

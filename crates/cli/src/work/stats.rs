@@ -3,13 +3,17 @@
 use lanelog_events::{Millis, Timestamp, text};
 use lanelog_host::Result;
 use lanelog_host::config::internal_read_prices;
-use lanelog_replay::stats::{Figures, Grouping, Question, Stats};
+use lanelog_replay::stats::{Entry, Figures, Grouping, Question, Stats, entries};
+use lanelog_team::Records;
+use lanelog_team::postgres::{self, Server};
 
 use super::args::{StatsArgs, grouping_word};
 use crate::context::Context;
-use crate::output::{Exit, Output, bold, dim, local_time, plain};
+use crate::output::{Exit, Output, bold, dim, local_time, plain, warn};
+use crate::reader::Reader;
 
 const REASONS_SHOWN: usize = 8;
+const TEAMMATES_SHOWN: usize = 4;
 
 type Column = (&'static str, fn(&Figures) -> String);
 
@@ -68,9 +72,26 @@ pub fn stats(args: StatsArgs, context: &Context, out: &mut Output) -> Result<Exi
         price: &|model, usage| prices.cost(model, usage),
         day: &day,
     };
-    let stats = lanelog_replay::stats::stats(context.reader()?.record(), &question)?;
+    let stats = lanelog_replay::stats::stats(entries_to_count(&args, context)?, &question);
     out.result(&stats, print);
     Ok(Exit::Passed)
+}
+
+fn entries_to_count(args: &StatsArgs, context: &Context) -> Result<Vec<Entry>> {
+    if let Some(url) = &args.from {
+        let server = Server::at(url)?;
+        let here = (!args.all_repositories).then(|| context.team()?.repository_name());
+        return postgres::entries(&server, here.transpose()?.as_deref(), args.since, args.by);
+    }
+    let reader = context.reader()?;
+    let Reader::Store(store) = &reader else {
+        return Ok(entries(reader.record(), args.since, None, &|_| true)?);
+    };
+    let (entries, unread) = Records::of(store)?.entries(args.since)?;
+    warn(&Vec::from_iter(
+        unread.iter().map(|cause| format!("Not counted: {cause}")),
+    ));
+    Ok(entries)
 }
 
 fn print(out: &mut Output, stats: &Stats) {
@@ -80,14 +101,18 @@ fn print(out: &mut Output, stats: &Stats) {
         let what = match stats.by {
             Grouping::Check => "No check has run for an agent",
             Grouping::Rule => "No rule has sent an agent back or been overridden",
-            Grouping::Agent | Grouping::Model | Grouping::Day => "No agent has worked here",
+            Grouping::Agent | Grouping::Model | Grouping::Day | Grouping::Clone => {
+                "No agent has worked here"
+            }
         };
         return out.text(format!("{what} since {since}."));
     }
     let (columns, total) = match stats.by {
         Grouping::Check => (OF_CHECKS, None),
         Grouping::Rule => (OF_RULES, None),
-        Grouping::Agent | Grouping::Model | Grouping::Day => (OF_TURNS, Some(&stats.total)),
+        Grouping::Agent | Grouping::Model | Grouping::Day | Grouping::Clone => {
+            (OF_TURNS, Some(&stats.total))
+        }
     };
     let row = |name, figures: &Figures| {
         Vec::from_iter(
@@ -103,7 +128,16 @@ fn print(out: &mut Output, stats: &Stats) {
     )];
     for group in &stats.groups {
         rows.push(row(
-            plain(group.key.as_deref().unwrap_or("(none)")),
+            plain(
+                group
+                    .key
+                    .as_deref()
+                    .unwrap_or(if stats.by == Grouping::Clone {
+                        "this clone"
+                    } else {
+                        "(none)"
+                    }),
+            ),
             &group.figures,
         ));
     }
@@ -114,6 +148,10 @@ fn print(out: &mut Output, stats: &Stats) {
     );
     out.line([bold(format!("Since {since}"))]);
     out.table("", rows);
+    if !stats.teammates.is_empty() && stats.by != Grouping::Clone {
+        let teammates = text::sample(&Vec::from_iter(&stats.teammates), TEAMMATES_SHOWN);
+        out.line([dim(format!("\nThis counts the records of {teammates}."))]);
+    }
     if let Some(total) = total {
         print_notes(out, total);
     }

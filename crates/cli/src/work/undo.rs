@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::args::UndoArgs;
 use crate::context::Context;
 use crate::output::{Exit, Format, Output, bold, dim, plain, toned};
-use crate::prompt::has_keyboard;
+use crate::prompt::{has_keyboard, is_confirmed};
 use crate::reader::deleted_or_present_path;
 use crate::render::work::ORIGIN_UNKNOWN;
 
@@ -96,7 +96,7 @@ fn carry_out(
     let goes_ahead = is_possible
         && match consent {
             Consent::DryRun => false,
-            Consent::Ask => is_confirmed(out),
+            Consent::Ask => is_confirmed("Undo this?", out),
             Consent::Given => true,
         };
     let done = goes_ahead
@@ -120,14 +120,6 @@ fn carry_out(
     }
     let is_declined = is_possible && consent == Consent::Ask && !goes_ahead;
     Ok(Exit::unless(is_declined || !plan.conflicts.is_empty()))
-}
-
-fn is_confirmed(out: &mut Output) -> bool {
-    out.verbatim(b"Undo this? [y/N] ");
-    out.flush();
-    let mut answer = String::new();
-    let _ = std::io::stdin().read_line(&mut answer);
-    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
 fn subject(plan: &UndoPlan) -> String {

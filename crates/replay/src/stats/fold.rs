@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use lanelog_events::store::{Record, StoreError};
 use lanelog_events::{
     Audience, Body, CheckStatus, ClaimStatus, Delivery, Disposition, Event, EventType, HookAction,
-    Kind, Passage, SessionId, Surface, Task, TaskRequested, Timestamp, Usage, Usd, Verdict,
+    Kind, Passage, Seq, SessionId, Surface, Task, TaskRequested, Timestamp, Usage, Verdict,
 };
 
 use super::Figures;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Topic {
+pub enum Topic {
     Check(String),
     Rule(String),
 }
@@ -23,8 +23,15 @@ impl Topic {
     }
 }
 
-pub(super) struct Entry {
+#[derive(Default)]
+pub struct Entry {
+    /// The event that it counts, which is the same in every copy of a record.
+    pub event: Option<(SessionId, Seq)>,
     pub at: Timestamp,
+    /// Whose record has it, unless that is this clone's.
+    pub teammate: Option<String>,
+    /// No agent has reported a cost for its tokens.
+    pub is_uncosted: bool,
     pub agent: Option<String>,
     pub model: Option<String>,
     /// An entry with one repeats what another has counted, for that check or rule alone.
@@ -84,6 +91,7 @@ impl Fold {
             return Ok(());
         }
         let mut counter = Counter {
+            event: (event.session, event.seq),
             at: event.at,
             is_counted: event.at >= self.since,
             entries: &mut self.entries,
@@ -105,20 +113,9 @@ impl Fold {
         Ok(())
     }
 
-    pub fn finish(mut self, price: &dyn Fn(&str, &Usage) -> Option<Usd>) -> Vec<Entry> {
+    pub fn finish(mut self) -> Vec<Entry> {
         for place in self.sessions.values().flat_map(|session| &session.uncosted) {
-            let Entry { model, figures, .. } = &mut self.entries[*place];
-            let usage = &mut figures.usage;
-            usage.cost_usd = model.as_ref().and_then(|model| price(model, usage));
-            if usage.cost_usd.is_none() {
-                let kinds = [
-                    usage.input_tokens,
-                    usage.cached_input_tokens,
-                    usage.cache_write_tokens,
-                    usage.output_tokens,
-                ];
-                figures.tokens_without_cost = kinds.into_iter().fold(0, u64::saturating_add);
-            }
+            self.entries[*place].is_uncosted = true;
         }
         self.entries
     }
@@ -126,6 +123,7 @@ impl Fold {
 
 /// Counts one event.
 struct Counter<'a> {
+    event: (SessionId, Seq),
     at: Timestamp,
     is_counted: bool,
     entries: &'a mut Vec<Entry>,
@@ -139,6 +137,9 @@ impl Counter<'_> {
         fill(&mut figures);
         let place = self.is_counted.then_some(self.entries.len())?;
         self.entries.push(Entry {
+            event: Some(self.event),
+            teammate: None,
+            is_uncosted: false,
             at: self.at,
             agent: self.session.agent.clone(),
             model: self.session.model.clone(),

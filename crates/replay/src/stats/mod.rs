@@ -2,11 +2,12 @@
 
 mod fold;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use fold::{Entry, Fold, Topic};
+use fold::Fold;
+pub use fold::{Entry, Topic};
 use lanelog_events::store::{Query, Record, StoreError};
-use lanelog_events::{Millis, Timestamp, Usage, Usd};
+use lanelog_events::{Millis, Seq, SessionId, Timestamp, Usage, Usd};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -18,6 +19,7 @@ pub enum Grouping {
     Day,
     Check,
     Rule,
+    Clone,
 }
 
 #[derive(Clone, Default, Serialize, JsonSchema)]
@@ -79,6 +81,8 @@ pub struct Stats {
     pub by: Grouping,
     pub total: Figures,
     pub groups: Vec<Group>,
+    /// The teammates whose records are counted too.
+    pub teammates: BTreeSet<String>,
 }
 
 pub struct Question<'a> {
@@ -90,22 +94,60 @@ pub struct Question<'a> {
     pub day: &'a dyn Fn(Timestamp) -> String,
 }
 
-pub fn stats(record: &dyn Record, question: &Question) -> Result<Stats, StoreError> {
-    let mut fold = Fold::since(question.since);
-    for event in record.events(Query::of(Fold::TYPES))? {
-        fold.apply(record, &event?)?;
+/// What the wanted sessions count for, from their events after this one.
+pub fn entries(
+    record: &dyn Record,
+    since: Timestamp,
+    after: Option<Seq>,
+    is_wanted: &dyn Fn(SessionId) -> bool,
+) -> Result<Vec<Entry>, StoreError> {
+    let mut fold = Fold::since(since);
+    for event in record.events(Query {
+        after,
+        ..Query::of(Fold::TYPES)
+    })? {
+        let event = event?;
+        if is_wanted(event.session) {
+            fold.apply(record, &event)?;
+        }
     }
+    Ok(fold.finish())
+}
+
+fn put_price_on(entry: &mut Entry, question: &Question) {
+    let usage = &mut entry.figures.usage;
+    usage.cost_usd = entry
+        .model
+        .as_ref()
+        .and_then(|model| (question.price)(model, usage));
+    if usage.cost_usd.is_none() {
+        let kinds = [
+            usage.input_tokens,
+            usage.cached_input_tokens,
+            usage.cache_write_tokens,
+            usage.output_tokens,
+        ];
+        entry.figures.tokens_without_cost = kinds.into_iter().fold(0, u64::saturating_add);
+    }
+}
+
+pub fn stats(entries: Vec<Entry>, question: &Question) -> Stats {
+    let mut teammates = BTreeSet::new();
     let mut total = Figures::default();
     let mut groups: BTreeMap<Option<String>, Figures> = BTreeMap::new();
-    for entry in fold.finish(question.price) {
+    for mut entry in entries {
+        if entry.is_uncosted {
+            put_price_on(&mut entry, question);
+        }
         if entry.topic.is_none() {
             total.add(&entry.figures);
         }
         if let Some(key) = key_of(&entry, question) {
             groups.entry(key).or_default().add(&entry.figures);
         }
+        teammates.extend(entry.teammate);
     }
-    Ok(Stats {
+    Stats {
         since: question.since,
         by: question.by,
         total,
@@ -113,13 +155,15 @@ pub fn stats(record: &dyn Record, question: &Question) -> Result<Stats, StoreErr
             .into_iter()
             .map(|(key, figures)| Group { key, figures })
             .collect(),
-    })
+        teammates,
+    }
 }
 
 /// `None` if the entry has no part in this grouping.
 fn key_of(entry: &Entry, question: &Question) -> Option<Option<String>> {
     match (question.by, &entry.topic) {
         (Grouping::Agent, None) => Some(entry.agent.clone()),
+        (Grouping::Clone, None) => Some(entry.teammate.clone()),
         (Grouping::Model, None) => Some(entry.model.clone()),
         (Grouping::Day, None) => Some(Some((question.day)(entry.at))),
         (Grouping::Check, Some(Topic::Check(name))) | (Grouping::Rule, Some(Topic::Rule(name))) => {

@@ -71,7 +71,11 @@ fn finding_card(visit: &Visit, row: &FindingRow, mark: Option<MarkRow>) -> Marku
 pub fn findings(visit: &Visit) -> Result<Content> {
     let mut queries = visit.reader().queries();
     let page = visit.page(false)?;
-    let worktree = visit.site.service.worktree();
+    let worktree = visit
+        .site
+        .service
+        .worktree()
+        .filter(|_| visit.pulled.is_none());
     let rows = queries.standing_findings(worktree.as_ref(), page)?;
     let proposals = queries.proposed_marks(Page::newest(50))?;
     let content = html! {

@@ -6,6 +6,7 @@ mod parts;
 mod plan;
 mod replay;
 mod session;
+mod team;
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -26,7 +27,16 @@ impl Visit {
     fn link(&self, path: impl std::fmt::Display) -> String {
         let path = path.to_string();
         let joint = if path.contains('?') { '&' } else { '?' };
-        format!("{path}{joint}token={}", self.site.token)
+        let teammate = self
+            .reader()
+            .teammate()
+            .filter(|_| !path.contains("clone="));
+        let clone = teammate.map(|teammate| format!("&clone={}", teammate.clone));
+        format!(
+            "{path}{joint}token={}{}",
+            self.site.token,
+            clone.unwrap_or_default()
+        )
     }
 
     fn content(&self, path: &[&str]) -> Result<Content> {
@@ -40,6 +50,7 @@ impl Visit {
             ["plans", id] => plan::plan(self, id),
             ["findings"] => findings::findings(self),
             ["findings", id] => findings::finding(self, id),
+            ["team"] => team::team(self),
             ["texts", digest] => self.text_page(digest),
             _ => Err(not_found()),
         }
@@ -74,6 +85,7 @@ impl Visit {
             ("plans", "/ui/plans", "Plans"),
             ("sessions", "/ui/sessions", "Sessions"),
             ("findings", "/ui/findings", "Findings"),
+            ("team", "/ui/team", "Team"),
         ];
         html! {
             header {
@@ -88,7 +100,7 @@ impl Visit {
                         a href=(self.link(path)) aria-current=[current] { (name) }
                     }
                 }
-                @if self.site.service.is_read_only() {
+                @if self.is_read_only() {
                     span.status { "read-only" }
                 } @else {
                     span.status #live role="status" { "connecting" }
@@ -114,7 +126,7 @@ impl Visit {
                     a.skip href="#main" { "Skip to the content" }
                     (self.header(section))
                     p #alert role="alert" hidden {}
-                    main #main tabindex="-1" { (content) }
+                    main #main tabindex="-1" { (team::whose(self)) (content) }
                 }
             }
         }

@@ -124,7 +124,7 @@ impl Visit {
     /// A form that the script sends to the API. A record that can only be read has none.
     pub(super) fn form(&self, path: &str, fields: Markup) -> Markup {
         html! {
-            @if !self.site.service.is_read_only() {
+            @if !self.is_read_only() {
                 form.actions data-post=(path) { (fields) }
             }
         }
