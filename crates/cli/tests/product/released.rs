@@ -279,3 +279,26 @@ fn a_new_store_gives_the_ids_and_the_config_digest_that_the_release_gave() {
     assert_eq!(ids(&ours), ids(theirs));
     assert_eq!(ours["config"], theirs["config"]);
 }
+
+#[test]
+fn the_releases_sessions_leave_as_digests_unless_all_is_given() {
+    let repo = Released::open("conversation");
+    let newer = repo.gate("")["session"].clone();
+    repo.sh("git init -q --bare ../some; git init -q --bare ../all; git init -q ../reader");
+    repo.ok("share push --yes ../some").says("older session");
+    repo.ok("share push --yes --all ../all")
+        .omits("older session");
+
+    let reader = repo.at("reader");
+    let copy = format!("--clone {}", repo.clone_id());
+    reader.ok("share pull ../some");
+    let sessions = reader.list(&format!("view sessions {copy}"));
+    assert_eq!(
+        Vec::from_iter(sessions.iter().map(|session| &session["id"])),
+        [&newer]
+    );
+    reader.ok(&format!("replay {copy}")).says("no difference");
+    reader.sh("rm -r .git/lanelog/team");
+    reader.ok("share pull ../all");
+    assert_eq!(reader.event_names(&copy), repo.event_names(""));
+}

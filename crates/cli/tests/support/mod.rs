@@ -10,7 +10,9 @@ pub mod limits;
 pub mod providers;
 pub mod reports;
 pub mod runs;
+pub mod team;
 pub mod trees;
+mod veil;
 mod views;
 
 use std::io::Write;
@@ -419,6 +421,7 @@ impl Drop for Repo {
         self.ok("verify");
         self.ok("replay").says("no difference").omits("wording");
         views::assert_views_agree_with_the_engine(&self.store());
+        veil::assert_shared_form_replays(&self.store(), &self.outside(""));
         for event in self.list("log") {
             assert_valid(&EVENT, &event);
         }
