@@ -55,8 +55,12 @@ fn seed(add: &mut dyn FnMut(&[u8])) {
             "method": "session/request_permission",
             "params": { "sessionId": "c", "toolCall": { "toolCallId": "t" }, "options": [option] },
         }),
-        update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": "t", "status": "failed" })),
-        update(json!({ "sessionUpdate": "usage_update", "used": 1, "size": 2, "cost": { "amount": 0.1, "currency": "USD" } })),
+        update(
+            json!({ "sessionUpdate": "tool_call_update", "toolCallId": "t", "status": "failed" }),
+        ),
+        update(
+            json!({ "sessionUpdate": "usage_update", "used": 1, "size": 2, "cost": { "amount": 0.1, "currency": "USD" } }),
+        ),
         json!({ "id": 1, "method": "elicitation/create", "params": { "message": "Which?" } }),
         json!({ "id": 4, "result": { "stopReason": "end_turn" } }),
     ]));

@@ -11,6 +11,7 @@ mod gate;
 mod history;
 mod projects;
 mod secrets;
+mod sharing;
 mod store;
 mod timing;
 mod turns;
@@ -21,7 +22,7 @@ fn main() {
     let sources = LazyCell::new(gate::dependencies);
     let history = LazyCell::new(history::History::record);
     let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
-    let sections: [(&str, &dyn Fn()); 16] = [
+    let sections: [(&str, &dyn Fn()); 19] = [
         ("turn", &|| {
             gate::turn(&workspace, "5,000 files, five changed", 200)
         }),
@@ -44,6 +45,9 @@ fn main() {
         ("lanes", &agents::lanes),
         ("prepared", &projects::prepared),
         ("cross-check", &projects::cross_check),
+        ("push", &|| sharing::push(&history)),
+        ("remote", &sharing::remote),
+        ("postgres", &|| sharing::postgres(&history)),
         ("planted", &secrets::planted),
         ("alarms", &|| secrets::alarms(&sources)),
     ];
