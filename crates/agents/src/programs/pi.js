@@ -28,7 +28,9 @@ export default function lanelog(pi) {
     await call("SessionStart", context);
   });
 
-  pi.on("before_agent_start", async ({ prompt }, context) => {
+  pi.on("before_agent_start", async (event, context) => {
+    // Another extension may start a turn, with no prompt.
+    const prompt = event.messageType === "custom" ? undefined : event.prompt;
     const reply = await call("UserPromptSubmit", context, { prompt });
     const content = reply.hookSpecificOutput?.additionalContext;
     return content ? { message: { customType: "lanelog", content, display: true } } : undefined;
