@@ -9,51 +9,51 @@ use serde_json::Value;
 use crate::support::*;
 use crate::timing::*;
 
-/// A kind of secret, the name that code gives it, and its shape. `{a36}` is 36 letters and digits,
+/// The shape of a secret, its kind, and the name that code gives it. `{a36}` is 36 letters and digits,
 /// `{x}` hexadecimal, `{d}` digits, `{u}` base32 and `{b}` base64. A `~` keeps scanners from
 /// matching this file.
 const KINDS: &[(&str, &str, &str)] = &[
-    ("GitHub", "github_token", "gh~p_{a36}"),
+    ("gh~p_{a36}", "GitHub", "github_token"),
     (
+        "github~_pat_{a22}_{a59}",
         "GitHub, fine-grained",
         "github_token",
-        "github~_pat_{a22}_{a59}",
     ),
-    ("GitLab", "gitlab_token", "gl~pat-{a20}"),
-    ("AWS key id", "aws_access_key_id", "AK~IA{u16}"),
-    ("AWS secret", "aws_secret_access_key", "{b40}"),
-    ("Google", "google_api_key", "AI~za{a35}"),
-    ("Azure storage", "storage_account_key", "{b86}=="),
-    ("OpenAI", "openai_api_key", "sk-~proj-{a74}T3Blb~kFJ{a74}"),
-    ("Anthropic", "anthropic_api_key", "sk-~ant-api03-{a93}AA"),
-    ("Hugging Face", "hf_token", "h~f_{l34}"),
-    ("Slack", "slack_token", "xo~xb-{d12}-{d13}-{a24}"),
+    ("gl~pat-{a20}", "GitLab", "gitlab_token"),
+    ("AK~IA{u16}", "AWS key id", "aws_access_key_id"),
+    ("{b40}", "AWS secret", "aws_secret_access_key"),
+    ("AI~za{a35}", "Google", "google_api_key"),
+    ("{b86}==", "Azure storage", "storage_account_key"),
+    ("sk-~proj-{a74}T3Blb~kFJ{a74}", "OpenAI", "openai_api_key"),
+    ("sk-~ant-api03-{a93}AA", "Anthropic", "anthropic_api_key"),
+    ("h~f_{l34}", "Hugging Face", "hf_token"),
+    ("xo~xb-{d12}-{d13}-{a24}", "Slack", "slack_token"),
     (
+        "https://hooks.~slack.com/services/T{u10}/B{u10}/{a24}",
         "Slack webhook",
         "webhook",
-        "https://hooks.~slack.com/services/T{u10}/B{u10}/{a24}",
     ),
-    ("Stripe", "stripe_key", "sk_~live_{a24}"),
-    ("SendGrid", "sendgrid_api_key", "S~G.{a22}.{a43}"),
-    ("Twilio", "twilio_auth_token", "{x32}"),
-    ("npm", "npm_token", "np~m_{a36}"),
-    ("PyPI", "pypi_token", "pypi-~AgEIcHlwaS5vcmc{a120}"),
-    ("DigitalOcean", "do_token", "do~p_v1_{x64}"),
-    ("Shopify", "shopify_token", "sh~pat_{x32}"),
-    ("Telegram", "telegram_bot_token", "{d10}:A~A{a33}"),
-    ("Heroku", "heroku_api_key", "{x8}-{x4}-{x4}-{x4}-{x12}"),
+    ("sk_~live_{a24}", "Stripe", "stripe_key"),
+    ("S~G.{a22}.{a43}", "SendGrid", "sendgrid_api_key"),
+    ("{x32}", "Twilio", "twilio_auth_token"),
+    ("np~m_{a36}", "npm", "npm_token"),
+    ("pypi-~AgEIcHlwaS5vcmc{a120}", "PyPI", "pypi_token"),
+    ("do~p_v1_{x64}", "DigitalOcean", "do_token"),
+    ("sh~pat_{x32}", "Shopify", "shopify_token"),
+    ("{d10}:A~A{a33}", "Telegram", "telegram_bot_token"),
+    ("{x8}-{x4}-{x4}-{x4}-{x12}", "Heroku", "heroku_api_key"),
     (
+        "ey~JhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.ey~JzdWIiOi{a42}.{a43}",
         "JWT",
         "auth_token",
-        "ey~JhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.ey~JzdWIiOi{a42}.{a43}",
     ),
     (
+        "postgres:/~/app:{a16}@db.internal:5432/app",
         "database URL",
         "database_url",
-        "postgres:/~/app:{a16}@db.internal:5432/app",
     ),
-    ("password", "db_password", "{a18}"),
-    ("client secret", "client_secret", "{a40}"),
+    ("{a18}", "password", "db_password"),
+    ("{a40}", "client secret", "client_secret"),
 ];
 
 /// A file's name, and its text. `KEY` is the name in capitals.
@@ -132,7 +132,7 @@ fn gitleaks(repo: &Repo) -> (Vec<String>, Duration) {
 pub fn planted() {
     let repo = Repo::unborn().unaudited();
     let mut seeds = 0..;
-    for (kind, name, shape) in KINDS {
+    for (shape, kind, name) in KINDS {
         for ((file, form), seed) in FORMS.iter().zip(&mut seeds) {
             let text = form
                 .replace("key", name)
@@ -156,7 +156,7 @@ pub fn planted() {
         ours.len(),
         theirs.len()
     );
-    for (kind, ..) in KINDS {
+    for (_, kind, _) in KINDS {
         let missed = Vec::from_iter(
             FORMS
                 .iter()
