@@ -88,6 +88,12 @@ fn the_tables_follow_each_push_and_can_be_rebuilt() {
         );
     }
     other
+        .ok(&format!("stats --by clone --from '{}'", server.url("two")))
+        .says(&format!(
+            "Tester <tester@example.com> (clone {})",
+            repo.clone_id()
+        ));
+    other
         .ok(&format!("share pull '{}'", server.url("two")))
         .says("pushed by the role one");
     other

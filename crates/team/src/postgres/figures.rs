@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lanelog_events::{Millis, Seq, SessionId, Timestamp, Usage, Usd};
+use lanelog_events::{CloneId, Millis, Seq, SessionId, Timestamp, Usage, Usd};
 use lanelog_host::Result;
 use lanelog_projections::SESSIONS;
 use lanelog_projections::internal::{Removed, TableChange};
@@ -181,7 +181,7 @@ fn row((place, entry): (usize, &Entry)) -> Option<Vec<Option<String>>> {
 
 #[derive(Deserialize)]
 struct Sum {
-    clone: Option<lanelog_events::CloneId>,
+    clone: Option<CloneId>,
     identity: Option<String>,
     at: Option<i64>,
     agent: Option<String>,
@@ -200,27 +200,36 @@ pub fn entries(
     since: Timestamp,
     by: Grouping,
 ) -> Result<Vec<Entry>> {
-    let apart = match by {
+    let own = "\"check\" IS NULL AND rule IS NULL";
+    let (shown, grouped_by, topics) = match by {
+        Grouping::Agent => ("agent,", "agent,", own),
+        Grouping::Model => ("", "", own),
         // Every time zone's day begins at a quarter of an hour.
-        Grouping::Day => "date_bin('15 minutes', at, 'epoch')",
-        _ => "NULL::timestamptz",
-    };
-    let topics = match by {
-        Grouping::Check | Grouping::Rule => "true",
-        _ => "\"check\" IS NULL AND rule IS NULL",
+        Grouping::Day => (
+            "(extract(epoch FROM date_bin('15 minutes', at, 'epoch')) * 1000)::bigint AS at,",
+            "date_bin('15 minutes', at, 'epoch'),",
+            own,
+        ),
+        Grouping::Check | Grouping::Rule => ("\"check\", rule,", "\"check\", rule,", "true"),
+        Grouping::Clone => (
+            "clone, (SELECT min(identity) FROM lanelog.clones WHERE clone = counted.clone) AS identity,",
+            "clone,",
+            own,
+        ),
     };
     let here = repository.map_or("true".to_owned(), |name| {
         format!("repository = {}", literal(name))
     });
     let sums = AMOUNTS.map(|amount| format!("sum({amount})")).join(", ");
+    // The planner expects far more groups than there are, and would sort and compile for those.
     let sums: Vec<Sum> = server.rows(&format!(
-        "SELECT row_to_json(sums) FROM (
-            SELECT clone, (SELECT min(identity) FROM lanelog.clones WHERE clone = counted.clone) AS identity,
-                (extract(epoch FROM {apart}) * 1000)::bigint AS at,
-                agent, model, \"check\", rule, uncosted, sent_back_for, ARRAY[{sums}] AS amounts
+        "BEGIN; SET LOCAL enable_sort = off; SET LOCAL jit = off;
+        SELECT row_to_json(sums) FROM (
+            SELECT {shown} model, uncosted, sent_back_for, ARRAY[{sums}] AS amounts
             FROM lanelog.counted WHERE at >= '{since}' AND {here} AND {topics}
-            GROUP BY clone, 3, agent, model, \"check\", rule, uncosted, sent_back_for
-        ) sums"
+            GROUP BY {grouped_by} model, uncosted, sent_back_for
+        ) sums;
+        COMMIT"
     ))?;
     let entry = |sum: Sum| Entry {
         event: None,

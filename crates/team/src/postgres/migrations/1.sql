@@ -89,17 +89,23 @@ CREATE TABLE figures (
     check_failures integer, gate_ms bigint, cost_microusd bigint
 );
 
--- The figures, without those that a copied clone has from the one before it.
+-- Each clone that is a copy, with each one before it.
+CREATE VIEW copies AS
+SELECT later.repository, later.clone, earlier.clone AS earlier
+FROM clones later JOIN clones earlier USING (repository, origin)
+WHERE earlier.added_at < later.added_at;
+
+-- The figures, without those that a copy has from a clone before it. Few clones are copies, so
+-- only their rows are looked up.
 CREATE VIEW counted AS
-WITH twins AS (
-    SELECT later.repository, later.clone, earlier.clone AS earlier
-    FROM clones later JOIN clones earlier USING (repository, origin)
-    WHERE earlier.added_at < later.added_at
-)
 SELECT * FROM figures
-WHERE clone NOT IN (SELECT clone FROM twins) OR NOT EXISTS (
-    SELECT FROM twins JOIN figures same ON same.clone = twins.earlier
-    WHERE (twins.repository, twins.clone) = (figures.repository, figures.clone)
+WHERE NOT EXISTS (SELECT FROM copies WHERE (repository, clone) = (figures.repository, figures.clone))
+UNION ALL
+SELECT figures.* FROM (SELECT DISTINCT repository, clone FROM copies) copy
+JOIN figures USING (repository, clone)
+WHERE NOT EXISTS (
+    SELECT FROM copies JOIN figures same ON same.clone = copies.earlier
+    WHERE (copies.repository, copies.clone) = (figures.repository, figures.clone)
         AND (same.repository, same.key, same.seq, same.place, same.at)
             = (figures.repository, figures.key, figures.seq, figures.place, figures.at)
 );
