@@ -25,7 +25,11 @@ pub(super) fn only_phrases(text: &str) -> Cow<'_, str> {
         .iter()
         .any(|opening| text.starts_with(opening))
     {
-        return text.into();
+        // After a colon comes what an agent has said.
+        let own_words = text
+            .split_once(": ")
+            .map(|(own, _)| format!("{own}: {WITHHELD}"));
+        return own_words.map_or(text.into(), Cow::from);
     }
     let opening = text.starts_with(UNDELIVERED).then_some(UNDELIVERED);
     let others = [UNTESTED, CROSS_CHECK_WAITS].into_iter();
@@ -33,4 +37,17 @@ pub(super) fn only_phrases(text: &str) -> Cow<'_, str> {
         .into_iter()
         .chain(others.filter(|phrase| text.contains(phrase)));
     Vec::from_iter(kept.chain([WITHHELD])).join(" ").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_an_agent_said_goes_from_a_reason_that_stays() {
+        assert_eq!(only_phrases("waits for a, b"), "waits for a, b");
+        let veiled = only_phrases("its agent is not logged in: Please log in");
+        assert_eq!(veiled, "its agent is not logged in: (not shared)");
+        assert_eq!(only_phrases(&veiled), veiled);
+    }
 }
