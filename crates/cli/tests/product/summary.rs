@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::hooks::{prompt, turn};
 use crate::support::lanes::conducted;
+use crate::support::runs::mentions;
 use crate::support::*;
 
 fn on_a_branch(configuration: &str) -> Repo {
@@ -230,4 +231,19 @@ fn the_actions_steps_gate_a_shallow_checkout() {
     run_action(&ci, json!({ "base": "", "install": "false" }))
         .exits(1)
         .says("give the input");
+}
+
+#[test]
+fn a_later_run_that_says_less_hides_no_failure_of_the_same_content() {
+    let whole = "[ -e ../quick ] || sleep 600; exit 1";
+    let more = "budgeted = true\nrelated = ['sh', '-c', 'true', 'sh', '{files}']\n\
+                [gate]\nturn_budget = '1s'";
+    let repo = on_a_branch(&check("test", whole, more));
+    repo.write("a.py", "a = 1\n").write("../quick", "");
+    repo.commit().sh("git worktree add -q --detach ../other");
+    assert_eq!(repo.at("other").gate("--base main")["verdict"], "blocked");
+    repo.sh("rm ../quick");
+    let later = repo.gate("--base main --call-site turn_end").passes();
+    mentions(&later["account"]["summary"], "related tests only");
+    repo.ok("summary").says("## lanelog: blocked");
 }

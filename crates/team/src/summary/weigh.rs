@@ -252,23 +252,47 @@ pub(super) fn weigh_layers(summary: &mut Summary, candidate: &CandidateRow) {
     }
 }
 
-/// For each check, the weightiest gate that ran it, or else the weightiest that names it.
+/// How much a check's result says, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Thoroughness {
+    Skipped,
+    Unrunnable,
+    RelatedTests,
+    Whole,
+}
+
+impl Thoroughness {
+    fn of(check: &CheckEvidence) -> Self {
+        match check.status {
+            CheckStatus::Skipped => Self::Skipped,
+            CheckStatus::Unrunnable => Self::Unrunnable,
+            _ if check.related_only => Self::RelatedTests,
+            CheckStatus::Passed | CheckStatus::Failed => Self::Whole,
+        }
+    }
+}
+
+/// For each check, its most thorough run on this content, or else its weightiest on any other.
 fn checks<'a>(weightiest_first: &[&'a Witness]) -> Vec<(CheckEvidence, &'a Witness)> {
     let mut checks = BTreeMap::<_, (CheckEvidence, _)>::new();
     for witness in weightiest_first {
         for check in &witness.gate.delivery.checks.checks {
             let has_run = check.status != CheckStatus::Skipped;
+            let evidence = CheckEvidence {
+                name: check.name.clone(),
+                status: check.status,
+                exact: has_run && witness.is_exact,
+                related_only: has_run && witness.gate.partial_checks.contains(&check.name),
+                flaky: check.flaky,
+                detail: check.error.clone().or(check.detail.clone()),
+                gate: witness.citation(),
+            };
+            let says_more = |known: Thoroughness| {
+                Thoroughness::of(&evidence) > known
+                    && (witness.is_exact || known == Thoroughness::Skipped)
+            };
             let known = checks.get(&check.name);
-            if known.is_none_or(|(known, _)| has_run && known.status == CheckStatus::Skipped) {
-                let evidence = CheckEvidence {
-                    name: check.name.clone(),
-                    status: check.status,
-                    exact: has_run && witness.is_exact,
-                    related_only: has_run && witness.gate.partial_checks.contains(&check.name),
-                    flaky: check.flaky,
-                    detail: check.error.clone().or(check.detail.clone()),
-                    gate: witness.citation(),
-                };
+            if known.is_none_or(|(known, _)| says_more(Thoroughness::of(known))) {
                 checks.insert(&check.name, (evidence, *witness));
             }
         }
