@@ -12,6 +12,7 @@ mod hook;
 mod init;
 mod jsonl;
 mod lines;
+mod marking;
 mod mcp;
 mod output;
 mod pager;

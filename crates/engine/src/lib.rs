@@ -34,6 +34,7 @@ pub mod internal {
     pub use crate::conversation::unsettled::{pin_with_blockers, turn_to_carry_on};
     pub use crate::gate::claim::claim_in;
     pub use crate::gate::cross_check::judges::{JudgeForm, Judges};
+    pub use crate::gate::marks_in_force::{has_effect, has_expired, mark_on};
     pub use crate::gate::purpose::is_code;
     pub use crate::gate::scans::{distrust, mark_caused_by_change, scanner_exit};
     pub use crate::plan::registry::{open_plans, plan_in, plan_of_lane, plans, taken_lane_ids};

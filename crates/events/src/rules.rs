@@ -30,9 +30,11 @@ impl Rules {
     pub const PROVIDER_LANGUAGES: Self = Self(7);
     /// A digest of settings is that of their shared form, so that a shared record replays.
     pub const SHARING: Self = Self(8);
+    /// A proposed mark lapses when its lines change, and any shared mark can be cleared by its id.
+    pub const LAPSING_PROPOSALS: Self = Self(9);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::SHARING;
+    pub const CURRENT: Self = Self::LAPSING_PROPOSALS;
 }
 
 impl Default for Rules {

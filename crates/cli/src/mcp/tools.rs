@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use lanelog_events::wire::DeliveryDocument;
 use lanelog_events::{Answer, Body, Disposition, Event, Mark, Scope, SessionId, Stage, text};
-use lanelog_host::client::internal::{AddPlan, SetMark};
+use lanelog_host::client::internal::{AddPlan, MarkOrder, SetMark};
 use lanelog_host::client::{Cancel, Gate, Resume, Status, Submit, SupplyInput};
 use lanelog_host::config::PlanFile;
 use lanelog_host::run::{RunOptions, RunStatus};
@@ -265,12 +265,13 @@ impl Call {
     }
 
     fn mark(&self, arguments: Marking) -> Result<Value> {
-        let events = self.service.client()?.execute(SetMark {
+        let order = MarkOrder {
             id: &arguments.id,
             disposition: Some(arguments.disposition),
             reason: arguments.reason.as_deref(),
-            share: false,
-        })?;
+            ..MarkOrder::default()
+        };
+        let events = self.service.client()?.execute(SetMark { order })?;
         let decision = events.iter().find(|event| event.cause.is_some());
         Ok(json!(decision.map(|event| &event.body)))
     }

@@ -2,7 +2,7 @@
 
 use lanelog_events::wire::DeliveryDocument;
 use lanelog_events::{Answer, FindingId, Seq, TextRef, text};
-use lanelog_host::client::internal::{RetryLane, SetMark};
+use lanelog_host::client::internal::{MarkOrder, RetryLane};
 use lanelog_host::client::{Cancel, SupplyInput};
 use lanelog_host::{Error, ErrorCode, Result};
 use lanelog_projections::{FRESHNESS, Page, VIEWS};
@@ -155,12 +155,13 @@ pub fn post(service: &Service, path: &[&str], body: &[u8]) -> Result<Value> {
                 "clear" => None,
                 word => Some(word.parse().map_err(unreadable)?),
             };
-            service.client()?.execute(SetMark {
+            let order = MarkOrder {
                 id,
                 disposition,
                 reason: reason.as_deref().filter(|reason| !reason.trim().is_empty()),
-                share: false,
-            })?;
+                ..MarkOrder::default()
+            };
+            crate::marking::carry_out(&mut service.client()?, order)?;
         }
         _ => return Err(not_found()),
     }

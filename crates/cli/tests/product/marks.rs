@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::lanes::conducted;
 use crate::support::reports::*;
 use crate::support::*;
 
@@ -178,4 +179,49 @@ fn a_mark_follows_a_file_that_git_never_knew() {
         .write("copy.py", leak(1))
         .gate("")
         .is("blocked", &["blocker copy.py:2 live"]);
+}
+
+#[test]
+fn a_proposal_lapses_when_its_token_is_replaced() {
+    let repo = Repo::new().golden();
+    let id = repo.write("a.py", leak(1)).gate("").id(0);
+    repo.agent().ok(&format!("mark {id} false-positive"));
+    repo.gate("").says("false-positive proposed");
+    assert_eq!(repo.write("a.py", leak(2)).gate("").id(0), id);
+    assert!(repo.list("view marks").is_empty());
+    repo.ok(&format!("explain {id}"))
+        .says("the line that it was proposed for has changed");
+}
+
+#[test]
+fn clear_says_what_it_has_really_done() {
+    let repo = Repo::new();
+    let id = repo.write("a.py", leak(1)).gate("").id(0);
+    let clear = format!("mark {id} clear");
+    repo.ok(&clear).says("nothing to clear");
+    repo.ok(&format!("mark {id} false-positive --share"));
+    repo.ok(&clear).says("still in force").omits("cleared");
+    assert_eq!(repo.json(&clear)["takes_effect"], false);
+    repo.gate("").passes();
+
+    repo.commit().sh("git clone -q . ../clone");
+    let clone = repo.at("clone");
+    clone
+        .ok(&format!("{clear} --share"))
+        .says("removed from lanelog.toml");
+    assert_eq!(clone.gate("--all")["verdict"], "blocked");
+}
+
+#[test]
+fn a_lane_s_blocker_is_marked_from_the_main_checkout() {
+    let repo = conducted("");
+    repo.write("../leak", leak(1));
+    let script = format!("cp {} a", repo.outside("leak").display());
+    repo.lane("a", &script, "").run("conduct");
+    let id = &repo.list("view freshness")[0]["id"];
+    repo.ok(&format!("mark {id} false-positive"))
+        .says("hidden until its line changes");
+    repo.ok("lane retry a");
+    repo.ok("conduct");
+    repo.stands("a", "completed", "");
 }

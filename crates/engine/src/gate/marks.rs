@@ -4,32 +4,22 @@ use std::collections::BTreeMap;
 
 use lanelog_events::{
     Actor, Body, ClearCause, CommandRefused, Disposition, FindingId, Mark, MarkCleared,
-    MarkRequested, Millis, RefusalCode, Sighting, Timestamp, Until, text,
+    MarkRequested, Millis, RefusalCode, Rules, Sighting, Timestamp, Until, text,
 };
 
-use super::known_output;
+use super::{known_output, proposals};
 use crate::Scene;
 use crate::admin::person_only;
 
 pub(crate) fn mark(scene: &Scene, request: &MarkRequested) -> Result<Body, CommandRefused> {
-    let finding = find(scene, &request.id)?;
-    if scene
-        .repository
-        .marks
-        .get(&finding.id)
-        .is_some_and(|mark| mark.by.is_person())
-    {
-        person_only(&request.actor, "change a person's mark")?;
+    if let Some(proposed_at) = request.answers {
+        return proposals::answer(scene, request, proposed_at);
     }
     let Some(disposition) = request.disposition else {
-        if request.share {
-            person_only(&request.actor, "clear a shared mark")?;
-        }
-        return Ok(Body::MarkCleared(MarkCleared {
-            id: finding.id,
-            cause: ClearCause::Asked,
-        }));
+        return clear(scene, request);
     };
+    let finding = find(scene, &request.id)?;
+    may_change(scene, finding.id, &request.actor)?;
     let at = scene.input.at;
     let until = match (disposition, scene.worktree.open_session) {
         (Disposition::Defer, Some(session)) => Until::SessionEnds(session),
@@ -48,6 +38,30 @@ pub(crate) fn mark(scene: &Scene, request: &MarkRequested) -> Result<Body, Comma
         shared,
         output: known_output::take(scene.session.rules, scene.worktree, &mark),
         ..mark
+    }))
+}
+
+fn may_change(scene: &Scene, id: FindingId, actor: &Actor) -> Result<(), CommandRefused> {
+    match scene.repository.marks.get(&id) {
+        Some(mark) if mark.by.is_person() => person_only(actor, "change a person's mark"),
+        _ => Ok(()),
+    }
+}
+
+fn clear(scene: &Scene, request: &MarkRequested) -> Result<Body, CommandRefused> {
+    // A teammate's mark may be on a finding that no gate here has seen.
+    let may_be_unseen = request.share && scene.session.rules >= Rules::LAPSING_PROPOSALS;
+    let id = match request.id.parse() {
+        Ok(id) if may_be_unseen => id,
+        _ => find(scene, &request.id)?.id,
+    };
+    may_change(scene, id, &request.actor)?;
+    if request.share {
+        person_only(&request.actor, "clear a shared mark")?;
+    }
+    Ok(Body::MarkCleared(MarkCleared {
+        id,
+        cause: ClearCause::Asked,
     }))
 }
 

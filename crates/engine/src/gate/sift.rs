@@ -1,17 +1,17 @@
 //! The one way that a finding is hidden: by the base having had it, by an ignore, or by a mark.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use lanelog_events::veil::stem_of;
 use lanelog_events::{
-    Actor, AppliedMark, Disposition, Finding, FindingId, Freshness, Keyed, Kind, Mark, Oid,
-    RepoPath, Row, SharedMark, Sighting, SourceName, Subject, Surface, Tier, Until, Withheld,
-    Withholding,
+    Disposition, Finding, Freshness, Keyed, Kind, Oid, RepoPath, Row, Sighting, SourceName,
+    Subject, Surface, Tier, Withheld, Withholding,
 };
 
 use super::Turn;
-use super::identity::{identify, rule_key};
+use super::identity::identify;
 use super::lane::Gated;
+use super::marks_in_force::{Marks, hides};
 
 /// A finding before it has an id or a fate.
 pub(super) struct Candidate {
@@ -214,160 +214,9 @@ fn withholding(
         _ if candidate.binding => None,
         _ if candidate.dropped => Some(Withholding::Dropped),
         _ if candidate.inherited => Some(Withholding::Inherited),
-        Some(Disposition::FalsePositive) => Some(Withholding::Marked),
-        Some(Disposition::Suppress | Disposition::Defer) if !blocks => Some(Withholding::Marked),
+        Some(disposition) if hides(disposition, blocks) => Some(Withholding::Marked),
         _ => ignore().map(|ignore| Withholding::Ignored {
             reason: ignore.reason.clone(),
         }),
-    }
-}
-
-/// A mark from the record or from the configuration.
-struct AnyMark<'a> {
-    disposition: Disposition,
-    by: Option<&'a Actor>,
-    reason: &'a Option<String>,
-    path: Option<&'a RepoPath>,
-    kind: Kind,
-    rule: &'a str,
-    content: Vec<Keyed>,
-}
-
-impl AnyMark<'_> {
-    /// Judged now, not when it was set: an agent's mark on an advisory must not hide it once it
-    /// blocks.
-    fn applied(&self, blocks: bool) -> AppliedMark {
-        AppliedMark {
-            disposition: self.disposition,
-            proposal: blocks
-                && self.disposition != Disposition::Flag
-                && self.by.is_some_and(|by| !by.is_person()),
-            by: self.by.map(Actor::to_string),
-            reason: self.reason.clone(),
-        }
-    }
-
-    /// A false positive is tied to its line, and lapses when that changes.
-    fn holds_for(&self, candidate: &Candidate) -> bool {
-        self.disposition != Disposition::FalsePositive
-            || candidate.content.is_empty()
-            || candidate
-                .content
-                .iter()
-                .any(|(content, _)| self.content.contains(content))
-    }
-}
-
-struct Marks<'a> {
-    turn: &'a Turn<'a>,
-    by_id: BTreeMap<FindingId, AnyMark<'a>>,
-    /// The marks whose own finding is not in this gate, by the lines that they are tied to.
-    strays: BTreeMap<Keyed, Vec<FindingId>>,
-}
-
-impl<'a> Marks<'a> {
-    fn new(turn: &'a Turn<'a>, ids: &[FindingId]) -> Self {
-        let mut by_id = BTreeMap::new();
-        for shared in turn.exemptions().flat_map(|exemptions| &exemptions.marks) {
-            let SharedMark {
-                id,
-                disposition,
-                kind,
-                path,
-                rule,
-                content,
-                reason,
-            } = shared;
-            let path = path.as_ref();
-            let kind = *kind;
-            let content = content.clone();
-            by_id.insert(
-                *id,
-                AnyMark {
-                    disposition: *disposition,
-                    by: None,
-                    reason,
-                    path,
-                    kind,
-                    rule,
-                    content,
-                },
-            );
-        }
-        for (
-            id,
-            Mark {
-                finding,
-                disposition,
-                reason,
-                by,
-                until,
-                ..
-            },
-        ) in &turn.repository.marks
-        {
-            let has_lapsed = matches!(until, Until::Time(until) if *until <= turn.now);
-            if !has_lapsed && (by.is_person() || !by_id.contains_key(id)) {
-                let path = finding.path.as_ref();
-                let kind = finding.kind;
-                let rule = &finding.rule;
-                let content = finding
-                    .content
-                    .iter()
-                    .map(|(content, _)| *content)
-                    .collect();
-                by_id.insert(
-                    *id,
-                    AnyMark {
-                        disposition: *disposition,
-                        by: Some(by),
-                        reason,
-                        path,
-                        kind,
-                        rule,
-                        content,
-                    },
-                );
-            }
-        }
-        let present: BTreeSet<&FindingId> =
-            ids.iter().filter(|id| by_id.contains_key(id)).collect();
-        let mut strays: BTreeMap<Keyed, Vec<FindingId>> = BTreeMap::new();
-        for (id, mark) in by_id.iter().filter(|(id, _)| !present.contains(id)) {
-            for content in &mark.content {
-                strays.entry(*content).or_default().push(*id);
-            }
-        }
-        Self {
-            turn,
-            by_id,
-            strays,
-        }
-    }
-
-    /// Each mark serves one finding: the one with its id, or else its line under another id, as in
-    /// a clone that first saw the line after it had moved.
-    fn take(&mut self, id: FindingId, candidate: &Candidate) -> Option<AnyMark<'a>> {
-        let fits = |stray: &&FindingId| {
-            self.by_id.get(stray).is_some_and(|mark| {
-                (mark.kind, rule_key(mark.kind, mark.rule))
-                    == (candidate.kind, rule_key(candidate.kind, &candidate.rule))
-                    && mark.path.is_some_and(|path| {
-                        Some(path) == candidate.path.as_ref() || self.turn.is_vacated(path)
-                    })
-            })
-        };
-        let own = self
-            .by_id
-            .get(&id)
-            .filter(|mark| mark.holds_for(candidate))
-            .map(|_| &id);
-        let strays = candidate
-            .content
-            .iter()
-            .filter_map(|(content, _)| self.strays.get(content))
-            .flatten();
-        let found = *own.or_else(|| strays.into_iter().find(fits))?;
-        self.by_id.remove(&found)
     }
 }

@@ -59,6 +59,12 @@ impl Scenario {
         Self::start(SessionKind::Plan, PlanId::new(id).session())
     }
 
+    /// Goes on with another session, in the same worktree.
+    pub fn in_new_session(mut self, kind: SessionKind) -> Self {
+        self.session = sample::session(&self.last.to_string());
+        self.given(sample::session_started(kind))
+    }
+
     /// Goes on as a session that recorded these rules.
     pub fn under(self, rules: Rules) -> Self {
         self.given(Body::RulesAdopted(RulesAdopted { rules }))

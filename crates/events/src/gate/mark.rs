@@ -61,6 +61,9 @@ pub struct MarkRequested {
     pub disposition: Option<Disposition>,
     pub reason: Option<String>,
     pub share: bool,
+    /// When the proposal that this answers was made. It is refused unless that one still waits.
+    #[serde(default, with = "Since::<2, Option<Timestamp>>")]
+    pub answers: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +95,8 @@ words!(ClearCause {
     Asked = "asked",
     Passed = "passed",
     SessionEnded = "session_ended",
+    /// It was a proposal, and the lines that it was made for have changed.
+    ContentChanged = "content_changed",
 });
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

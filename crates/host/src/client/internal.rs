@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use lanelog_asp::Comparison;
 use lanelog_events::{
-    Actor, CallSite, Disposition, EditIntent, Envelope, Event, Grant, LaneId, LogSalvaged, Millis,
-    Oid, PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef, Timestamp,
+    Actor, CallSite, EditIntent, Envelope, Event, Grant, LaneId, LogSalvaged, Millis, Oid,
+    PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef, Timestamp, WorktreeId,
 };
 use serde_json::Value;
 
 use super::steer::Order;
 use super::{Accepted, Client, Command};
-pub use crate::admin::{Discarded, Holdings, KeptWorktree, SavedWork};
+pub use crate::admin::{Discarded, Holdings, KeptWorktree, MarkBook, MarkOrder, SavedWork};
 use crate::config::{InternalSharePolicy, LaneEntry, PlanFile};
 use crate::plan::{ConductOptions, Conducted, Proposed, Repaired};
 use crate::provider::wire::Refusal;
@@ -94,14 +94,11 @@ commands! {
         = |client| client.host.ingest(options);
     Forget<'a> { source: &'a str } -> Vec<Event>
         = |client| client.host.forget(source);
-    /// With no disposition, it clears the mark.
-    SetMark<'a> {
-        id: &'a str,
-        disposition: Option<Disposition>,
-        reason: Option<&'a str>,
-        share: bool,
-    } -> Vec<Event>
-        = |client| client.host.mark(id, disposition, reason, share);
+    SetMark<'a> { order: MarkOrder<'a> } -> Vec<Event>
+        = |client| client.host.order_mark(order);
+    /// With the findings of that worktree, or else of this one.
+    ReadMarks<'a> { worktree: Option<&'a WorktreeId> } -> MarkBook
+        = |client| client.host.mark_book(worktree);
     Pause { length: Option<Millis> } -> Vec<Event>
         = |client| client.host.pause(length);
     Reload {} -> Vec<Event>

@@ -1,8 +1,10 @@
 //! Commands that are one step in a short session.
 
-use lanelog_events::{Disposition, Event, LogSalvaged, Millis, SessionId, TextRef};
+use lanelog_events::{Disposition, Event, LogSalvaged, Millis, SessionId, TextRef, WorktreeId};
 
-use crate::admin::{AdminHandle, Collector, Discard, Discarded, Holdings, WorktreeSweep};
+use crate::admin::{
+    AdminHandle, Collector, Discard, Discarded, Holdings, MarkBook, MarkOrder, WorktreeSweep,
+};
 use crate::{Garbage, Host, IngestOptions, Ingested, Result};
 
 impl Host {
@@ -37,7 +39,21 @@ impl Host {
         reason: Option<&str>,
         share: bool,
     ) -> Result<Vec<Event>> {
-        self.admin().mark(id, disposition, reason, share)
+        self.order_mark(MarkOrder {
+            id,
+            disposition,
+            reason,
+            share,
+            ..MarkOrder::default()
+        })
+    }
+
+    pub(crate) fn order_mark(&mut self, order: MarkOrder) -> Result<Vec<Event>> {
+        self.admin().mark(order)
+    }
+
+    pub(crate) fn mark_book(&mut self, worktree: Option<&WorktreeId>) -> Result<MarkBook> {
+        self.admin().mark_book(worktree)
     }
 
     /// Makes checks advise for a while, or with no length ends that.

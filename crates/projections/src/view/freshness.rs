@@ -48,6 +48,7 @@ pub struct FindingRow {
     pub rule: String,
     pub sources: Vec<SourceName>,
     pub message: String,
+    pub worktree: WorktreeId,
 }
 
 impl Row for FindingRow {
@@ -153,6 +154,15 @@ impl InternalQueries<'_> {
             Some(id) => self.page(&format!("{STANDS} AND worktree = ?"), &[id.as_str()], page),
             None => self.page(STANDS, &[], page),
         }
+    }
+
+    /// Those whose newest gate had a finding with an id that begins like this.
+    pub fn worktrees_with_finding(&mut self, prefix: &str) -> Result<Vec<WorktreeId>> {
+        let begins = "?1 != '' AND id >= ?1 AND id < ?1 || '~'";
+        let rows: Vec<FindingRow> = self.page(begins, &[prefix], Page::INTERNAL_ALL)?;
+        let mut worktrees = Vec::from_iter(rows.into_iter().map(|row| row.worktree));
+        worktrees.dedup();
+        Ok(worktrees)
     }
 
     pub fn table_of_standing_findings(&mut self, page: Page) -> Result<Table> {

@@ -190,6 +190,9 @@ impl Histories {
                     }),
                     ClearCause::Passed => "because it passed".to_owned(),
                     ClearCause::SessionEnded => "at the end of the conversation".to_owned(),
+                    ClearCause::ContentChanged => {
+                        "because the line that it was proposed for has changed".to_owned()
+                    }
                 };
                 if let Some(history) = self.findings.get_mut(id) {
                     let text = format!("mark cleared {why}");

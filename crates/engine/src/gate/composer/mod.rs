@@ -21,8 +21,8 @@ use super::lanes::TURN_END_LANES;
 use super::providers::Heard;
 use super::sources::{self, Reported};
 use super::{
-    Progress, Turn, cross_check, identity, known_output, marks, ownership, packages, providers,
-    review,
+    Progress, Turn, cross_check, identity, known_output, marks, ownership, packages, proposals,
+    providers, review,
 };
 use crate::gate::digestible;
 
@@ -108,10 +108,11 @@ pub(super) fn compose(turn: &Turn) -> Result<(Progress, Vec<Body>), Vec<Need>> {
             .sort_by_cached_key(|finding| nearness(turn, &new_lines, finding));
     }
     decisions.extend(checks::retire(turn));
-    decisions.extend(
-        identity::remember(turn, std::mem::take(&mut sifted.sightings))
-            .filter(|_| turn.request.scope != Scope::Proposed),
-    );
+    if turn.request.scope != Scope::Proposed {
+        let seen = std::mem::take(&mut sifted.sightings);
+        decisions.extend(proposals::lapse(turn, &seen));
+        decisions.extend(identity::remember(turn, seen));
+    }
     let (delivery, memory) = deliver(turn, sifted, headings, &resolved, &examinations, &heard);
     Ok((Progress::Concluded { delivery, memory }, decisions))
 }
