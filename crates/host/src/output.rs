@@ -7,6 +7,7 @@ use std::io::Read;
 
 use lanelog_events::store::{BlobWriter, Store, StoreError};
 use lanelog_events::{TextRef, text};
+use lanelog_scan::patch::GAP_OPENING;
 use lanelog_scan::secrets::{Redactor, StreamRedactor};
 
 use crate::workspace::Workspace;
@@ -23,8 +24,6 @@ const LINE_CHARS: usize = 200;
 const CAUSE_LINES: usize = 16;
 const LINES_AFTER_CAUSE: usize = 4;
 const LAST_LINES: usize = 8;
-
-pub(crate) const GAP_OPENING: &str = "\n[lanelog left out ";
 
 fn gap_marker(bytes: u64) -> String {
     format!("{GAP_OPENING}{bytes} bytes]\n")

@@ -7,6 +7,7 @@
 pub mod judges;
 pub mod junit;
 pub mod lines;
+pub mod patch;
 pub mod printed;
 pub mod remarks;
 pub mod reports;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use lanelog_events::{CheckNeed, Ending, REPORT_PLACEHOLDER, Remarks, TestResults, TextRef};
+use lanelog_scan::patch::GAP_OPENING;
 use lanelog_scan::printed::{PrintedReport, Runner};
 use lanelog_scan::remarks;
 use lanelog_scan::tally::Tally;
@@ -10,7 +11,7 @@ use lanelog_system::process::Job;
 
 use crate::Result;
 use crate::launcher::Launcher;
-use crate::output::{GAP_OPENING, Output};
+use crate::output::Output;
 use crate::shell::{self, Simple};
 use crate::workspace::Workspace;
 
