@@ -197,7 +197,7 @@ impl Diagnosis {
             .map(|scanner| program(scanner.name.as_str(), &scanner.command, None))
             .collect();
         settings.checks_problem.clone().map_or(Ok(()), |problem| {
-            Err(Error::new(ErrorCode::Config, problem).hint("mend the file"))
+            Err(Error::new(ErrorCode::Config, problem).hint("fix the file"))
         })
     }
 

@@ -38,6 +38,7 @@ pub mod internal {
     pub use crate::view::freshness::FindingRow;
     pub use crate::view::marks::MarkRow;
     pub use crate::view::notices::NoticeRow;
+    pub use crate::view::outcomes::{Outcome, OutcomeFilter, OutcomeRow};
     pub use crate::view::turns::{StretchRow, TurnRow};
     pub use crate::view::usage::UsageRow;
 }

@@ -124,8 +124,9 @@ commands! {
     /// Replies with the undo's own session.
     Undo<'a> { plan: &'a UndoPlan } -> SessionId
         = |client| client.host.undo(plan);
-    DiffTurns { turns: Turns } -> WorkDiff
-        = |client| client.host.work_diff(turns);
+    /// Of one file, or else of all.
+    DiffTurns<'a> { turns: Turns, only: Option<&'a RepoPath> } -> WorkDiff
+        = |client| client.host.work_diff(turns, only);
     TraceLines<'a> { path: &'a RepoPath } -> Blame
         = |client| client.host.blame(path);
     /// The text of a file that has been traced, without its secrets.

@@ -99,7 +99,7 @@ impl ConfigTexts {
 
     fn refusal(&self, problem: String) -> Error {
         Error::new(ErrorCode::Config, format!("{}: {problem}", self.name))
-            .hint("mend the file; `lanelog schema config` describes it")
+            .hint("fix the file; `lanelog schema config` describes it")
     }
 
     fn file(&self) -> Result<ConfigFile> {

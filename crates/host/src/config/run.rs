@@ -140,7 +140,7 @@ pub(super) fn checked_worktree(settings: WorktreeSettings) -> Result<WorktreeSet
         !lanelog_engine::provider::apply::is_in_tree(&RepoPath::new(file.trim_start_matches("./")))
     }) {
         Some(file) => Err(format!(
-            "`copy` must name files inside the repository, and `{file}` is none"
+            "`copy` must name files inside the repository, and `{file}` is not one"
         )),
         None => Ok(settings),
     }

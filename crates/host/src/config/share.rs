@@ -21,7 +21,7 @@ pub fn update_shared_mark(root: &Path, id: FindingId, entry: Option<SharedEntry>
     let path = root.join(CONFIG_FILE);
     let refuse = |problem: &str| {
         Error::new(ErrorCode::Config, format!("{CONFIG_FILE}: {problem}"))
-            .hint("mend the file, and mark it again")
+            .hint("fix the file, and mark it again")
     };
     let before = read_settings(&path)?.unwrap_or_default();
     let mut document: DocumentMut = before

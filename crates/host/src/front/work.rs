@@ -25,8 +25,8 @@ impl Host {
         self.undo_handle().carry_out(plan)
     }
 
-    pub(crate) fn work_diff(&mut self, turns: Turns) -> Result<WorkDiff> {
-        work::diff(&self.workspace, &mut self.recorder, turns)
+    pub(crate) fn work_diff(&mut self, turns: Turns, only: Option<&RepoPath>) -> Result<WorkDiff> {
+        work::diff(&self.workspace, &mut self.recorder, turns, only)
     }
 
     pub(crate) fn blame(&mut self, path: &RepoPath) -> Result<Blame> {

@@ -86,7 +86,7 @@ fn is_emptied(list: Option<&mut Value>, mut goes: impl FnMut(&mut Value) -> bool
 
 pub(super) fn misshapen(problem: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::Config, format!("left alone: {problem}"))
-        .hint("mend it and run this again, or edit it by hand as docs/hooks.md shows")
+        .hint("fix it and run this again, or edit it by hand as docs/hooks.md shows")
 }
 
 impl HookFile {

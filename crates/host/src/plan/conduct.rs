@@ -83,9 +83,8 @@ pub(crate) fn conduct(
     let Some(claim) = workspace.try_claim(CLAIM)? else {
         let holder = Claim::signature(&workspace.claims_folder(), CLAIM).unwrap_or_default();
         let problem = format!("another conductor is at work here, as process {holder}");
-        return Err(Error::new(ErrorCode::ConductorBusy, problem).hint(
-            "with --watch it takes up new lanes; `lanelog view lanes` shows how they stand",
-        ));
+        return Err(Error::new(ErrorCode::ConductorBusy, problem)
+            .hint("with --watch it takes up new lanes; `lanelog view lanes` shows their states"));
     };
     let _claim = claim.sign(&std::process::id().to_string())?;
     refuse_hopeless(workspace, recorder, options)?;

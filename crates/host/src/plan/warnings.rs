@@ -29,7 +29,7 @@ pub(crate) fn lane_warnings(workspace: &Workspace, recorder: &mut Recorder) -> R
     if let Some(problem) = &committed.checks_problem {
         let problem = workspace.redactor.line(problem, 300);
         warnings.push(format!(
-            "The checks are unrunnable, so each lane will wait for you: {problem}"
+            "The checks cannot run, so each lane will wait for you: {problem}"
         ));
     } else if !committed
         .checks

@@ -152,7 +152,7 @@ impl ProviderHandle<'_> {
             provider.offers(Family::Edit) && only.is_none_or(|only| only == provider.id.as_str())
         });
         let none = format!(
-            "no edit provider{} is enrolled",
+            "no edit provider{} has been added",
             only.map(|id| format!(" `{}`", text::line(id, 64)))
                 .unwrap_or_default()
         );
@@ -160,7 +160,7 @@ impl ProviderHandle<'_> {
             .filter(|providers| !providers.is_empty())
             .ok_or(
                 Error::new(ErrorCode::NotFound, none)
-                    .hint("enrol one, as with `lanelog provider add ruff` or `rustfmt`"),
+                    .hint("add one, as with `lanelog provider add ruff` or `rustfmt`"),
             )
     }
 

@@ -249,7 +249,7 @@ impl ProviderHandle<'_> {
         if change != PolicyChange::Add && !before.providers.contains_key(&provider) {
             return Err(Error::new(
                 ErrorCode::NotFound,
-                format!("no provider `{provider}` is enrolled"),
+                format!("no provider `{provider}` has been added"),
             )
             .hint("`lanelog provider list` lists them"));
         }
@@ -270,7 +270,7 @@ impl ProviderHandle<'_> {
                     Error::new(
                         ErrorCode::Provider,
                         format!(
-                            "`{id}` was not enrolled: {}",
+                            "`{id}` was not added: {}",
                             host.workspace.redactor.line(&failure.detail(), 400)
                         ),
                     )

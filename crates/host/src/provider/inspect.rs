@@ -97,7 +97,7 @@ impl ProviderHandle<'_> {
             }));
         if asked.is_empty() {
             let hint = if offered.is_empty() {
-                "enrol one, as with `lanelog provider add ast-grep`".to_owned()
+                "add one, as with `lanelog provider add ast-grep`".to_owned()
             } else {
                 format!("on offer: {offered}")
             };

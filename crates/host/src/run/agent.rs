@@ -46,7 +46,7 @@ impl RunHandle {
             operation: assignment.operation,
             round: assignment.round,
             conversation: conversation.map(|id| (id, run.conversation_usage)),
-            prompt: self.prompt(assignment)?,
+            prompt: internal_prompt(assignment, &|text| self.words(text))?,
             reach: if run.terms.agent_confined {
                 Reach::Worktree
             } else {
@@ -73,26 +73,6 @@ impl RunHandle {
         Ok(())
     }
 
-    /// A conversation that goes on is told only what is new.
-    fn prompt(&self, assignment: &Assignment) -> Result<String> {
-        let heard = assignment
-            .conversation
-            .as_ref()
-            .map_or(0, |_| assignment.heard as usize);
-        let mut passages = Vec::new();
-        for passage in assignment.brief.iter().skip(heard) {
-            let words = match passage {
-                Passage::Request(text) => self.words(*text)?,
-                Passage::Gate(message) | Passage::Terms(message) => message.clone(),
-                Passage::Revision(text) => format!("Revise your work:\n{}", self.words(*text)?),
-                Passage::Question(question) => format!("You asked:\n{question}"),
-                Passage::Answer(text) => format!("The answer:\n{}", self.words(*text)?),
-            };
-            passages.push(words.trim_end().to_owned());
-        }
-        Ok(passages.join("\n\n") + "\n")
-    }
-
     fn words(&self, text: TextRef) -> Result<String> {
         let purged = "a text that the agent is to be given has been purged";
         let stored = self
@@ -104,6 +84,30 @@ impl RunHandle {
         let restored = self.workspace.redactor.restore(&stored);
         Ok(restored.unwrap_or(format!("{stored}\n{SECRET_WITHHELD}")))
     }
+}
+
+/// What an agent is given for a round. A conversation that goes on is told only what is new.
+#[doc(hidden)]
+pub fn internal_prompt(
+    assignment: &Assignment,
+    words_of: &dyn Fn(TextRef) -> Result<String>,
+) -> Result<String> {
+    let heard = assignment
+        .conversation
+        .as_ref()
+        .map_or(0, |_| assignment.heard as usize);
+    let mut passages = Vec::new();
+    for passage in assignment.brief.iter().skip(heard) {
+        let words = match passage {
+            Passage::Request(text) => words_of(*text)?,
+            Passage::Gate(message) | Passage::Terms(message) => message.clone(),
+            Passage::Revision(text) => format!("Revise your work:\n{}", words_of(*text)?),
+            Passage::Question(question) => format!("You asked:\n{question}"),
+            Passage::Answer(text) => format!("The answer:\n{}", words_of(*text)?),
+        };
+        passages.push(words.trim_end().to_owned());
+    }
+    Ok(passages.join("\n\n") + "\n")
 }
 
 /// Held while a run's agent is at work. It lies in the worktree's own git folder, which a hook can

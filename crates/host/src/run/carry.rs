@@ -113,7 +113,7 @@ impl RunHandle {
         self.carry_to_closure()?;
         self.run()?.result.ok_or(
             Error::new(ErrorCode::RunInterrupted, "this lane is pending")
-                .hint("`lanelog view lanes` says why, and `lanelog conduct` carries it on"),
+                .hint("`lanelog view lanes` says why, and `lanelog conduct` continues it"),
         )
     }
 
@@ -127,7 +127,7 @@ impl RunHandle {
             if status.interrupted {
                 return Err(
                     Error::new(ErrorCode::RunInterrupted, "this run was interrupted").hint(
-                        format!("carry it on with `lanelog resume {}`", self.session),
+                        format!("continue it with `lanelog resume {}`", self.session),
                     ),
                 );
             }

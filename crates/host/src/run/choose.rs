@@ -37,7 +37,7 @@ pub(crate) fn choose_agent(
     }
     let message = match name {
         Some(name) => format!("there is no agent `{}`", text::line(name, 80)),
-        None => "no agent was named, and none stands out".to_owned(),
+        None => "no agent was named, and lanelog cannot tell which one to use".to_owned(),
     };
     let names = text::list(settings.agents.iter().map(|(agent, _)| &agent.name));
     let hint = format!("name one with --agent ({names}), or add [agents.NAME] to lanelog.toml");

@@ -22,7 +22,7 @@ mod watch;
 mod work;
 
 pub(crate) use agent::engage;
-pub use agent::{SESSION_VARIABLE, internal_is_gated_by_run};
+pub use agent::{SESSION_VARIABLE, internal_is_gated_by_run, internal_prompt};
 pub(crate) use choose::{agents_found, choose_agent};
 pub(crate) use commit::CommitOptions;
 pub(crate) use handle::{RunContext, RunHandle, claim_checkout};

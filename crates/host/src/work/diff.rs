@@ -22,6 +22,9 @@ pub struct WorkDiff {
     pub left_out: Vec<LeftOut>,
     /// Some of it may be somebody else's, since the agent was cut off or did not work alone.
     pub origin_unknown: bool,
+    /// All that changed. A very long diff lacks some of them.
+    #[serde(skip)]
+    pub files: Vec<RepoPath>,
 }
 
 #[derive(Serialize)]
@@ -34,6 +37,7 @@ pub(crate) fn diff(
     workspace: &Workspace,
     recorder: &mut Recorder,
     turns: Turns,
+    only: Option<&RepoPath>,
 ) -> Result<WorkDiff> {
     let mut work = Work::on_record(workspace, turns)?;
     let other = elsewhere(workspace, &work.worktree);
@@ -46,7 +50,9 @@ pub(crate) fn diff(
         origin_unknown: work.is_in_doubt(),
         ..WorkDiff::default()
     };
-    let mut edits = work.edits(&mut versions, &|_, _| true)?;
+    let is_wanted = |path: &RepoPath| only.is_none_or(|only| only == path);
+    let mut edits = work.edits(&mut versions, &|_, path| is_wanted(path))?;
+    shown.files = edits.iter().map(|edit| edit.path.clone()).collect();
     let entangled = edits.extract_if(.., |edit| edit.before == Version::Entangled);
     let entangled = BTreeSet::from_iter(entangled.map(|edit| edit.path));
     shown.add(workspace, &versions, &edits)?;

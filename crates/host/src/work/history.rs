@@ -116,8 +116,11 @@ impl Work {
         let record = workspace.record();
         let mut queries = Views::of_store(&workspace.store).internal_queries();
         let missing = || {
-            Error::new(ErrorCode::NotFound, "the views lack this session")
-                .hint("run `lanelog rebuild`")
+            Error::new(
+                ErrorCode::NotFound,
+                "this session is missing from the cache",
+            )
+            .hint("run `lanelog rebuild`")
         };
         let session = queries.session(turns.session)?.ok_or_else(missing)?;
         let Some(Body::SessionStarted(started)) =

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::sessions::worktree_of;
 use super::{EachEvent, View, capped, execute};
 use crate::row::{Row, check};
-use crate::{InternalQueries, Page, Result};
+use crate::{InternalQueries, Result};
 
 pub const DELIVERIES: View = View {
     name: "deliveries",
@@ -76,10 +76,6 @@ fn fold(connection: &Connection, event: &Event) -> rusqlite::Result<()> {
 }
 
 impl InternalQueries<'_> {
-    pub fn deliveries(&mut self, page: Page) -> Result<Vec<DeliveryRow>> {
-        self.page("true", &[], page)
-    }
-
     pub fn newest_delivery(&mut self, session: SessionId) -> Result<Option<DeliveryRow>> {
         self.newest("session = ?", &[&session.to_string()])
     }

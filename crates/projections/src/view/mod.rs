@@ -8,6 +8,7 @@ pub(crate) mod freshness;
 pub(crate) mod lanes;
 pub(crate) mod marks;
 pub(crate) mod notices;
+pub(crate) mod outcomes;
 mod plan_states;
 pub(crate) mod plans;
 pub(crate) mod sessions;

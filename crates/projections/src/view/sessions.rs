@@ -185,15 +185,6 @@ impl InternalQueries<'_> {
         self.newest("id = ?", &[&id.to_string()])
     }
 
-    /// All but the administrative ones.
-    pub fn work_sessions(&mut self, page: Page) -> Result<Vec<SessionRow>> {
-        self.page("kind != 'admin'", &[], page)
-    }
-
-    pub fn running_sessions(&mut self, page: Page) -> Result<Vec<SessionRow>> {
-        self.page("state IN ('working', 'verifying')", &[], page)
-    }
-
     pub fn sessions_with_question(&mut self, page: Page) -> Result<Vec<SessionRow>> {
         self.page("state = 'awaiting_input'", &[], page)
     }

@@ -68,7 +68,8 @@ pub struct TurnRow {
     pub request: Option<TextRef>,
     pub verdict: Option<Verdict>,
     pub passed: Vec<CheckName>,
-
+    /// How many times a file changed in it.
+    pub edits: u32,
     pub worktree: WorktreeId,
     pub at: Timestamp,
 }

@@ -74,7 +74,7 @@ impl Split {
         if suspects.len() > MOST_JUDGES {
             return Err(Error::new(
                 ErrorCode::Usage,
-                format!("the change edits more than {MOST_JUDGES} of its judges"),
+                format!("the change edits more than {MOST_JUDGES} of its tests and their settings"),
             ));
         }
         let moves = moves(edits, &suspects, &code)?;

@@ -135,7 +135,7 @@ impl UndoHandle<'_> {
             None => queries.newest_editing_turn(&workspace.worktree, options.session)?,
         };
         let session = options.session.or(newest.map(|turn| turn.session)).ok_or_else(|| {
-            Error::new(ErrorCode::NotFound, "no turn on record has changed a file in this worktree")
+            Error::new(ErrorCode::NotFound, "no recorded turn has changed a file in this worktree")
                 .hint("turns are kept for hooked agents and for runs; `lanelog doctor` shows the hooks")
         })?;
         let turn = options.turn.or(newest.map(|turn| turn.number));
