@@ -18,7 +18,7 @@ pub static AGENT: Agent = Agent {
         own_file: Some("plugins/lanelog.js"),
         own_folder: Some(".config/opencode"),
         advice: "Start OpenCode again, so that it loads the plugin. `opencode run` cannot be sent \
-                 back, so there lanelog only tells you what stands.",
+                 back, so there lanelog only reports problems to you.",
         mcp_file: McpFile::LocalServers(".opencode/opencode.json"),
         echoes_feedback: true,
         ..Hooks::USUAL

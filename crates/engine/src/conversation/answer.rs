@@ -313,7 +313,7 @@ fn about_tests(
         sentences.extend(is_news.then(|| claim::in_words(claim)));
     }
     if is_last_word && account.untested && !conversation.has_heard_of_no_tests {
-        sentences.push(format!("{UNTESTED} What stands: {}.", account.summary));
+        sentences.push(format!("{UNTESTED} What was checked: {}.", account.summary));
     }
     sentences
 }

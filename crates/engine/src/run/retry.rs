@@ -45,7 +45,7 @@ impl Next<'_> {
             None => format!("`lanelog resume {}`", self.scene.input.session),
         };
         let cause = reason.trim_end_matches('.');
-        format!("{cause}. The work is kept: mend that, and commit it with {command}")
+        format!("{cause}. The work is kept: fix that, and commit it with {command}")
     }
 
     pub(super) fn retry_commit(&mut self) {

@@ -229,7 +229,7 @@ impl fmt::Display for Need {
             Self::Paths(_) => f.write_str("a look at the cited files"),
             Self::Check(check) => write!(f, "a run of check {}", check.name),
             Self::Trial(trial) => trial.fmt(f),
-            Self::Judges => f.write_str("a look at the edits to the checks' judges"),
+            Self::Judges => f.write_str("a look at the edits to tests and their settings"),
         }
     }
 }

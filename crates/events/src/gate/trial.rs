@@ -47,8 +47,8 @@ impl fmt::Display for TrialNeed {
         let place = match self.setting {
             TrialSetting::PreparedCheckout => "on the checkout's files in a prepared tree",
             TrialSetting::Checkout => "in the checkout",
-            TrialSetting::BaseJudges => "with the base's judges",
-            TrialSetting::OwnJudges => "with the change's own judges",
+            TrialSetting::BaseJudges => "with the old tests",
+            TrialSetting::OwnJudges => "with the edited tests",
             TrialSetting::Base => "on the base",
             TrialSetting::BaseCode => "on the base's code",
         };

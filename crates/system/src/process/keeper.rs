@@ -107,7 +107,7 @@ pub fn keep(arguments: Vec<OsString>) -> std::io::Result<()> {
             let program = text::line(&program.to_string_lossy(), 200);
             Ending::Unrunnable(match error.kind() {
                 std::io::ErrorKind::NotFound => {
-                    format!("`{program}` was not found; install it, or mend the command")
+                    format!("`{program}` was not found; install it, or correct the command")
                 }
                 _ => format!("`{program}` could not be started: {error}"),
             })

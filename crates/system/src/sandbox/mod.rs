@@ -126,7 +126,7 @@ pub fn report(settings: &SandboxSettings, is_own_checkout: bool) -> SandboxRepor
     };
     if let Some(obstacle) = obstacle {
         let notes = vec![format!(
-            "Checks run unconfined, and every witness is provisional: {obstacle}."
+            "Checks run outside the sandbox, so no run's result is confirmed in it: {obstacle}."
         )];
         return SandboxReport {
             mode: SandboxMode::None,

@@ -14,7 +14,7 @@ use crate::gate::{Turn, check_id, trials};
 /// What a shell exits with when it cannot find a program, or cannot execute it.
 const NOT_STARTED: [i32; 2] = [126, 127];
 
-const MEND: &str = "To mend it, set `setup` under [worktree] in lanelog.toml to the command that \
+const MEND: &str = "To fix it, set `setup` under [worktree] in lanelog.toml to the command that \
                     installs and builds what the check needs, or name ignored files in `copy`";
 
 /// These are made once in a session.

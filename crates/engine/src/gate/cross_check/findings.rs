@@ -111,11 +111,11 @@ pub(in crate::gate) fn conclude(turn: &Turn, examinations: &[Examination]) -> Tu
     let headings = [
         (
             Surface::HiddenFailures,
-            "Green only because the tests were edited: put them back, and mend the code",
+            "Green only because the tests were edited: put them back, and fix the code",
         ),
         (
             Surface::CrossCheck,
-            "What the old tests say of this change, for a person to weigh",
+            "What the old tests say about this change, for a person to decide",
         ),
     ];
     TurnEndLaneParts::new(sift(turn, candidates), &headings)

@@ -219,7 +219,7 @@ impl<'t, 'a> Procedure<'t, 'a> {
         }
         let cause = problem.unwrap_or_else(|| environment::cause(own));
         Err(Halt::Cannot(format!(
-            "the change's own judges fail in a prepared tree too ({}); `setup` under [worktree] can mend that",
+            "the edited tests also fail in the separate tree that the cross-check uses ({}); `setup` under [worktree] can fix that",
             text::line(&cause, 200)
         )))
     }
@@ -240,14 +240,14 @@ impl<'t, 'a> Procedure<'t, 'a> {
         failed.retain(|test| has_failure(again, test));
         if check_outcome(again) == CheckStatus::Passed || (failed.is_empty() && !is_whole) {
             return Err(Halt::Cannot(
-                "the base's judges failed once, and then did otherwise".to_owned(),
+                "the old tests failed once, and gave another result the second time".to_owned(),
             ));
         }
         let own = self.control(self.only.as_deref())?;
         let base = self.run(TrialSetting::Base, 1)?;
         if !environment::has_started(old) && !environment::has_started(base) {
             return Err(Halt::Cannot(format!(
-                "the base's judges cannot start ({})",
+                "the old tests cannot start ({})",
                 environment::cause(old)
             )));
         }
