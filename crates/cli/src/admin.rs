@@ -52,7 +52,7 @@ fn print_ingested(out: &mut Output, ingested: &Ingested) {
     let source = &ingested.source;
     if let Some(error) = &ingested.error {
         return out.text(format!(
-            "{source} reports that its scan failed: {error}\nIts earlier findings stand, and \
+            "{source} reports that its scan failed: {error}\nIts earlier findings are kept, and \
              gates are unverified until a good report comes."
         ));
     }
@@ -94,7 +94,7 @@ pub fn pause(args: PauseArgs, context: &Context, out: &mut Output) -> Result<Exi
             until: Some(until), ..
         }) => {
             out.text(format!(
-                "Failed checks only advise until {}. Secrets and final gates still block.\nEnd \
+                "Failed checks only warn until {}. Secrets and final gates still block.\nEnd \
                  it: lanelog pause --off",
                 local_time(*until)
             ));

@@ -79,13 +79,13 @@ pub enum Command {
     Init(InitArgs),
     /// Judge a change: secrets, scanners and checks
     Gate(GateArgs),
-    /// Say what a finding is: a false positive, known, and so on
+    /// Mark a finding, for example as a false positive or a known failure
     Mark(MarkArgs),
     /// Run every check, and mark what fails now as known
     Baseline,
     /// Replace a source's findings with those of a scanner's report
     Ingest(IngestArgs),
-    /// Make failed checks advise for a while, on record
+    /// Let failed checks only warn for a while. The log records this
     Pause(PauseArgs),
     /// Apply an edited configuration to the conversations under way
     Reload,
@@ -96,24 +96,24 @@ pub enum Command {
     /// Serve the dashboard, or let a program drive lanelog
     #[command(subcommand)]
     Serve(ServeCommand),
-    /// Add work lanes, and see what became of them
+    /// Add a lane, which is a task for an agent in its own worktree, or see its state
     #[command(subcommand)]
     Lane(LaneCommand),
-    /// Add a plan of lanes, and show, repair or merge its candidate
+    /// Add a plan of lanes, and show, repair or merge their combined work, the candidate
     #[command(subcommand)]
     Plan(PlanCommand),
-    /// Run every lane that can run, then build and verify the candidates
+    /// Run every lane that can run, then merge the lanes' work and verify the result
     Conduct(ConductArgs),
     /// Watch and answer sessions and lanes, in the terminal
     Tui,
-    /// Enrol third parties' checkers and fixers, and say which may block
+    /// Add third-party checkers and fixers, and say which of them may block
     #[command(subcommand)]
     Provider(ProviderCommand),
-    /// Ask the inspect providers about the code
+    /// Ask providers about the code, such as who calls a function
     Inspect(InspectArgs),
-    /// Have the edit providers repair the change
+    /// Have the providers that can edit, such as formatters, repair the change
     Fix(FixArgs),
-    /// Take back what a turn did to the files, and keep later edits
+    /// Undo what an agent's turn did to the files, and keep later edits
     Undo(UndoArgs),
     /// Say who wrote each line of a file, in which turn, and what had passed on it
     Blame(BlameArgs),
@@ -124,29 +124,28 @@ pub enum Command {
     /// Share the record with your team, through a git remote or PostgreSQL
     #[command(subcommand)]
     Share(ShareCommand),
-    /// Tell a session's story or print its diff, or show the deliveries that cover a commit
+    /// Show what happened in a session, its diff, or the gates that judged a commit
     Show(ShowArgs),
     /// Say why a finding blocked or was hidden, or what became of a file
     Explain(ExplainArgs),
     /// List events
     Log(LogArgs),
-    /// Print a view, now or as it was
+    /// Print a table of sessions, findings, marks or the like, now or as it was
     View(ViewArgs),
-    /// Compare two deliveries, sessions or bundles, or a view at two points
+    /// Compare two gate results, sessions or bundles, or a view at two points
     Diff(DiffArgs),
-    /// Decide the past again, under today's rules or other settings
+    /// Check that the recorded inputs give the same decisions, or try other settings on them
     Replay(ReplayArgs),
-    /// Write a session to a bundle that replays by itself
+    /// Write a session to one file, a bundle, that can be read and replayed anywhere
     Export(ExportArgs),
     /// Keep sessions as regression tests
     #[command(subcommand)]
     Witness(WitnessCommand),
-    /// Check the log's frames, chain and blobs
+    /// Check that the log is whole and has not been altered
     Verify(VerifyArgs),
     /// Make the cache again from the log
     Rebuild(RebuildArgs),
-    /// Remove old prompts and output, on record, and the worktrees of ended runs whose work is
-    /// merged
+    /// Remove old prompts and output, and the worktrees of runs whose work is merged
     Gc(GcArgs),
     /// Print a JSON Schema
     Schema(SchemaArgs),
@@ -176,7 +175,7 @@ pub fn one_of<T: Clone + Send + Sync + 'static>(
 
 #[derive(Args)]
 pub struct InitArgs {
-    /// Whose hooks. The default is git and each agent that is found
+    /// The agents to install hooks for, or `git`. The default is git and each agent that is found
     #[arg(value_name = "CALLER", value_parser = one_of(&HookCaller::all(), HookCaller::name))]
     pub callers: Vec<HookCaller>,
     /// Write hooks to commit, which do nothing for a teammate without lanelog
@@ -222,19 +221,19 @@ pub struct GateArgs {
     /// Which checks are due. The default follows from what is gated
     #[arg(long, value_name = "SITE", value_parser = one_of(CallSite::ALL, CallSite::word))]
     pub call_site: Option<CallSite>,
-    /// Run no check. A failure that stands still blocks
+    /// Run no check. An earlier failure that has not been fixed still blocks
     #[arg(long)]
     pub no_checks: bool,
     /// Reuse no earlier pass or scan
     #[arg(long)]
     pub fresh: bool,
-    /// Apply the marks and ignores that the change itself adds, on record
+    /// Apply the marks and ignores that the change itself adds. The log records this
     #[arg(long, requires = "base")]
     pub accept_marks: bool,
     /// Also write the findings as SARIF
     #[arg(long, value_name = "FILE")]
     pub sarif: Option<PathBuf>,
-    /// Block on a hidden failure: a green that came from editing the tests
+    /// Block when a test passes only because the tests were edited
     #[arg(long)]
     pub strict: bool,
 }
@@ -271,7 +270,7 @@ fn dispositions() -> Vec<Option<Disposition>> {
 pub struct MarkArgs {
     /// A finding's id, or a unique beginning of it
     pub id: String,
-    /// Only `false-positive` hides a blocker; `known` makes a failed check advise
+    /// Only `false-positive` hides a blocker; `known` makes a failed check only warn
     #[arg(value_parser = one_of(&dispositions(), |mark| mark.map_or("clear", Disposition::word)))]
     pub disposition: std::option::Option<Disposition>,
     #[arg(long, value_name = "TEXT")]
@@ -292,10 +291,10 @@ pub struct PauseArgs {
 
 #[derive(Args)]
 pub struct GcArgs {
-    /// Remove the texts that no event has named for this long
+    /// Remove the prompts, diffs and output that were last used this long ago
     #[arg(long, value_name = "TIME", default_value = "30d")]
     pub older_than: Millis,
-    /// Remove one text, named by its digest or path
+    /// Remove one prompt, diff or output, named by its digest or path
     #[arg(long, value_name = "TEXT", conflicts_with = "older_than")]
     pub purge: Option<String>,
     /// Remove one run's or lane's worktree and its saved work, whatever they hold. A run that has
@@ -374,7 +373,7 @@ pub struct ShowArgs {
     /// A session, or an event's number
     #[arg(value_name = "SESSION|SEQ", default_value = "last")]
     pub target: String,
-    /// List the deliveries that cover a commit, or each of a range; --store may name a folder of bundles
+    /// List the gates that judged a commit, or each commit of a range; --store may name a folder of bundles
     #[arg(long, value_name = "REV|A..B", conflicts_with_all = ["target", "check"])]
     pub commit: Option<String>,
     /// Print this check's output
@@ -386,7 +385,7 @@ pub struct ShowArgs {
     /// Only in this turn or round
     #[arg(long, value_name = "N", requires = "diff", value_parser = clap::value_parser!(u32).range(1..))]
     pub turn: Option<u32>,
-    /// List every finding, those that do not stand too
+    /// List every finding, the hidden ones too
     #[arg(long)]
     pub all: bool,
 }
@@ -396,7 +395,7 @@ pub struct ExplainArgs {
     /// A finding's id, a unique beginning of one, or a path, which may end in a line's number
     #[arg(value_name = "FINDING|PATH[:LINE]")]
     pub subject: String,
-    /// As it stood at this event
+    /// As it was at this event
     #[arg(long, value_name = "SEQ")]
     pub at: Option<Seq>,
 }
@@ -422,7 +421,7 @@ pub struct VerifyArgs {
     /// Also prove that the log still contains this head, noted earlier
     #[arg(long, value_name = "HASH")]
     pub head: Option<Digest>,
-    /// Keep the sound beginning and move the rest aside, on record
+    /// Keep the undamaged beginning and move the rest aside. The log records this
     #[arg(long)]
     pub salvage: bool,
 }
@@ -445,7 +444,7 @@ pub struct ReplayArgs {
 
 #[derive(Args)]
 pub struct DiffArgs {
-    /// A delivery's number, a session or a bundle
+    /// A gate's number, such as 42 for #42, a session or a bundle
     pub a: String,
     pub b: String,
     /// Compare this view at the two points
@@ -471,7 +470,7 @@ pub enum WitnessCommand {
         session: String,
         dir: PathBuf,
     },
-    /// Replay a golden, or a tree of them, and print what differs
+    /// Replay a folder that `record` wrote, or a tree of them, and print what differs
     Check {
         dir: PathBuf,
         /// Accept what today's rules give

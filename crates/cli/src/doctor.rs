@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use lanelog_events::text::{count, list};
-use lanelog_events::{SurfaceMode, Verdict};
+use lanelog_events::{SandboxAbility, Verdict};
 use lanelog_host::Result;
 use lanelog_host::doctor::{Diagnosis, HookStatus, ProgramStatus, diagnose};
 
@@ -39,14 +39,26 @@ fn program(status: &ProgramStatus) -> Span {
     }
 }
 
+fn limited_by(ability: SandboxAbility) -> &'static str {
+    match ability {
+        SandboxAbility::Writes => "writes",
+        SandboxAbility::Truncation => "truncating files",
+        SandboxAbility::DeviceControl => "devices",
+        SandboxAbility::Signals => "signals",
+        SandboxAbility::AbstractSockets => "abstract sockets",
+        SandboxAbility::NamedSockets => "named sockets",
+        SandboxAbility::Seccomp => "system calls",
+    }
+}
+
 fn render(out: &mut Output, diagnosis: &Diagnosis) {
     let environment = &diagnosis.environment;
     let mut rows = vec![
         (
             "lanelog".to_owned(),
             plain(format!(
-                "{}, contract {}, {}",
-                environment.lanelog, environment.contract, environment.platform
+                "{}, on {}",
+                environment.lanelog, environment.platform
             )),
         ),
         (
@@ -69,14 +81,18 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
         )
     }));
     rows.push((
-        "builtin".to_owned(),
-        plain(count(diagnosis.secret_rules.len(), "secret rule")),
+        "secrets".to_owned(),
+        plain(format!(
+            "{} built in",
+            count(diagnosis.secret_rules.len(), "rule")
+        )),
     ));
     if let Some(sandbox) = &environment.sandbox {
         rows.push((
             "sandbox".to_owned(),
             plain(if sandbox.available {
-                format!("{}: {}", sandbox.mode, list(&sandbox.abilities))
+                let limits = list(sandbox.abilities.iter().copied().map(limited_by));
+                format!("{}, which limits {limits}", sandbox.mode)
             } else {
                 "unavailable".to_owned()
             }),
@@ -127,14 +143,6 @@ fn render(out: &mut Output, diagnosis: &Diagnosis) {
             plain(format!("until {}", local_time(until))),
         )
     }));
-    for mode in SurfaceMode::ALL {
-        let names = diagnosis
-            .surfaces
-            .iter()
-            .filter(|surface| surface.mode == *mode)
-            .map(|surface| surface.name);
-        rows.push((format!("{mode} surfaces"), plain(list(names))));
-    }
     out.table(
         "",
         rows.into_iter()

@@ -66,7 +66,7 @@ pub fn gc(args: GcArgs, context: &Context, out: &mut Output) -> Result<Exit> {
             list_to_save(out, &holdings.to_save);
             out.text(NOT_REMOVED);
         } else {
-            out.text("Removed, on record. Every decision still replays.");
+            out.text("Removed, and the log says so. Every decision still replays.");
         }
         list_kept(out, &holdings.kept);
         list_saved(out, &saved);

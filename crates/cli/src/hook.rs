@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use lanelog_agents::Agent;
 use lanelog_agents::hooks::{HookCall, HookCaller, HookReply, Moment, ToAgent, ToPerson};
-use lanelog_events::{ActorKind, Body, Event, HookAction, Millis, Scope, text};
+use lanelog_events::{ActorKind, Body, Event, Millis, Scope, text};
 use lanelog_host::conversation::{internal_notify_desktop, internal_writes_history};
 use lanelog_host::install::internal_is_heard_twice;
 use lanelog_host::run::{SESSION_VARIABLE, internal_is_gated_by_run};
@@ -15,7 +15,7 @@ use lanelog_host::{Error, ErrorCode, Host, Options, Result};
 
 use crate::context::Context;
 use crate::output::{Exit, Format, Output};
-use crate::render::{Progress, delivery, work};
+use crate::render::{Progress, delivery, hook_reply};
 
 /// The most that is kept back from an agent's timeout, to conclude and answer in.
 const LONGEST_MARGIN: Millis = Millis(20_000);
@@ -137,13 +137,13 @@ fn answer(call: &HookCall, context: &Context, output: &ReplyOutput) -> Result<()
         Millis(timeout.0 - margin.0 / 2),
     );
     let heard = host.internal_hook(call, Millis(timeout.0 - margin.0))?;
-    let mut whole = reply(call.moment, &heard.events);
+    let mut whole = hook_reply::of(call.moment, &heard.events);
     let mut sessions = vec![heard.session];
     for (folder, outcome) in &heard.elsewhere {
         let part = match outcome {
             Ok(heard) => {
                 sessions.push(heard.session);
-                reply(call.moment, &heard.events)
+                hook_reply::of(call.moment, &heard.events)
             }
             Err(error) => HookReply::to_person(failure(error)),
         };
@@ -192,49 +192,6 @@ fn add_from_worktree(whole: &mut HookReply, folder: &Path, part: HookReply) {
         let earlier = whole.to_person.take().map(|earlier| earlier + "\n");
         whole.to_person = Some(format!("{}{place} {message}", earlier.unwrap_or_default()));
     }
-}
-
-fn reply(moment: Moment, events: &[Event]) -> HookReply {
-    let mut reply = HookReply::default();
-    let mut delivered = "";
-    for event in events {
-        match &event.body {
-            Body::ConversationPinned(pinned)
-                if matches!(moment, Moment::Start | Moment::Prompt) =>
-            {
-                if let Some(problem) = &pinned.settings.checks_problem {
-                    reply.to_person = Some(format!(
-                        "lanelog: {problem}. Mend it, then run `lanelog reload`."
-                    ));
-                }
-            }
-            Body::Delivered(delivery) => delivered = &delivery.message,
-            Body::GuardAnswered(answer) if !answer.allowed => {
-                return HookReply::denial(format!("{delivered}\n\n{}", answer.message));
-            }
-            Body::GuardAnswered(answer) if !answer.message.is_empty() => {
-                reply.to_person = Some(answer.message.clone());
-            }
-            Body::HookAnswered(answer) => {
-                let message = answer
-                    .to_agent
-                    .as_ref()
-                    .map(|speech| speech.message.clone());
-                reply.to_agent = match (answer.action, message) {
-                    (HookAction::SendBack, Some(message)) => ToAgent::SendBack(message),
-                    (HookAction::AddContext, Some(message)) => ToAgent::AddContext(message),
-                    _ => ToAgent::Nothing,
-                };
-                reply.to_person.clone_from(&answer.to_person);
-            }
-            _ => {}
-        }
-    }
-    for notice in events.iter().filter_map(work::notice) {
-        let earlier = reply.to_person.take().map(|earlier| earlier + "\n");
-        reply.to_person = Some(format!("{}lanelog: {notice}", earlier.unwrap_or_default()));
-    }
-    reply
 }
 
 /// Git's `pre-commit` hook or, with a message, its `commit-msg` hook.

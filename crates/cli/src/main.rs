@@ -27,6 +27,7 @@ mod rpc;
 mod run;
 mod schema;
 mod service;
+mod sessions;
 mod team;
 mod tui;
 mod web;

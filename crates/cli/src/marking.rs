@@ -20,7 +20,7 @@ pub struct Marked {
     shared: bool,
     reason: Option<String>,
     /// Whether the next gate will treat the finding as was asked.
-    takes_effect: bool,
+    pub takes_effect: bool,
     pub message: String,
 }
 
@@ -117,7 +117,7 @@ pub fn consequence(mark: &Mark) -> String {
         (Disposition::FalsePositive, _) => "It is hidden until its line changes.".to_owned(),
         (Disposition::Flag, _) => "It stays listed.".to_owned(),
         (Disposition::Known, _) if mark.finding.kind == Kind::Check => {
-            "It advises until it passes once.".to_owned()
+            "It only warns until it passes once.".to_owned()
         }
         (Disposition::Known, _) => {
             "That changes nothing: `known` is for failed checks and tests.".to_owned()

@@ -61,12 +61,13 @@ pub enum Tone {
 impl Tone {
     pub fn of(word: &str) -> Self {
         match word {
-            "pass" | "passed" | "completed" | "success" | "merged" | "ok"
-            | "sandbox_reproduced" => Self::Good,
-            "blocked" | "blocker" | "failed" | "refused" | "error" => Self::Bad,
-            "unverified" | "unrunnable" | "quarantined" | "partial" | "proposed" | "question" => {
-                Self::Warn
-            }
+            "pass" | "passed" | "passed_after_block" | "completed" | "success" | "merged"
+            | "ok" | "sandbox_reproduced" | "confirmed" | "agreed" => Self::Good,
+            "blocked" | "blocker" | "failed" | "refused" | "rejected" | "gave_up" | "error"
+            | "contradicted" | "disagreed" => Self::Bad,
+            "unverified" | "unrunnable" | "quarantined" | "partial" | "partly_merged"
+            | "proposed" | "question" | "approved_anyway" | "interrupted" | "not_checked"
+            | "unchecked" => Self::Warn,
             _ if word.contains("waiting") || word.starts_with("stale") => Self::Warn,
             "running" | "working" | "verifying" => Self::Busy,
             _ => Self::Plain,
@@ -108,6 +109,10 @@ pub fn local_time(time: Timestamp) -> String {
         .to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%Y-%m-%d %H:%M:%S")
         .to_string()
+}
+
+pub fn local_day(time: Timestamp) -> String {
+    format!("{:.10}", local_time(time))
 }
 
 #[derive(Serialize, JsonSchema)]

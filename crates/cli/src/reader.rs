@@ -6,7 +6,8 @@ use std::path::Path;
 
 use lanelog_events::store::{Query, Record, Store};
 use lanelog_events::{
-    Answer, ApprovalId, Artifact, Envelope, Event, RepoPath, Seq, SessionId, TextRef, Verdict, text,
+    ActorKind, Answer, ApprovalId, Artifact, Envelope, Event, RepoPath, Seq, SessionId, TextRef,
+    Verdict, text,
 };
 use lanelog_host::client::EventStream;
 use lanelog_host::{Error, ErrorCode, Repo, Result};
@@ -45,6 +46,14 @@ pub struct OpenApproval {
     pub summary: Option<String>,
     pub decisions: Vec<Answer>,
     pub artifact: Artifact,
+    pub answerable_by: Vec<ActorKind>,
+}
+
+impl OpenApproval {
+    /// Whether to approve it accepts work that has not passed, or the loss of a person's own.
+    pub fn calls_for_second_thought(&self) -> bool {
+        self.verdict != Some(Verdict::Pass) || !self.artifact.undone.is_empty()
+    }
 }
 
 impl From<ApprovalRow> for OpenApproval {
@@ -56,6 +65,7 @@ impl From<ApprovalRow> for OpenApproval {
             summary: row.summary,
             decisions: row.decisions,
             artifact: row.artifact,
+            answerable_by: row.answerable_by,
         }
     }
 }
@@ -238,7 +248,7 @@ impl Reader {
         }
         self.views(None).last_session()?.ok_or_else(|| {
             not_found(
-                "no conversation, and no gate besides git's, has been recorded yet".to_owned(),
+                "nothing has been recorded yet, except perhaps the gates of git's hooks".to_owned(),
                 "run `lanelog gate`, or `lanelog init` and then your agent",
             )
         })
@@ -248,7 +258,7 @@ impl Reader {
         let id = self.session(name)?.id;
         let mut queries = self.queries();
         let row = queries.session(id)?.ok_or_else(|| {
-            let message = "the views lack this session".to_owned();
+            let message = "this session is missing from the cache".to_owned();
             not_found(message, "run `lanelog rebuild`")
         })?;
         let approval = queries.newest_approval(id)?;

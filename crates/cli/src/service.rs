@@ -7,7 +7,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use lanelog_events::{ActorKind, Answer, SessionId, WorktreeId};
-use lanelog_host::client::{Accepted, AnswerApproval, Client, Command, Finish, Next};
+use lanelog_host::client::internal::WhoAsks;
+use lanelog_host::client::{Accepted, AnswerApproval, Client, Command, Finish, Next, Status};
 use lanelog_host::{Error, ErrorCode, Result};
 
 use crate::context::Context;
@@ -62,6 +63,20 @@ impl Service {
     pub fn worktree(&self) -> Option<WorktreeId> {
         let client = self.client.as_ref()?.lock().expect(NO_PANIC);
         Some(client.internal_host().worktree().clone())
+    }
+
+    /// Whom commands are sent as. `None` if none can be sent.
+    pub fn actor(&self) -> Option<ActorKind> {
+        let mut client = self.client.as_ref()?.lock().expect(NO_PANIC);
+        Some(client.execute(WhoAsks {}).ok()?.kind)
+    }
+
+    /// Whether a run has work to do, and no process that does it. The log cannot tell that.
+    pub fn is_interrupted(&self, run: SessionId) -> Result<bool> {
+        if self.is_read_only() {
+            return Ok(false);
+        }
+        Ok(self.client()?.execute(Status::new(run))?.interrupted)
     }
 
     pub fn in_background(&self, work: Box<dyn FnOnce() + Send>) {

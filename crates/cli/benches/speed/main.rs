@@ -1,12 +1,14 @@
 //! Measures lanelog beside its peers, as ratios within one run. `docs/performance.md` has the
 //! figures.
 //!
-//! It needs gitleaks, prek and GNU time on the PATH. Arguments choose sections by name.
+//! It needs gitleaks, prek, GNU time, Chromium and playwright-core on the PATH. Arguments choose
+//! sections by name.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
 mod agents;
+mod dashboard;
 mod gate;
 mod history;
 mod projects;
@@ -22,7 +24,7 @@ fn main() {
     let sources = LazyCell::new(gate::dependencies);
     let history = LazyCell::new(history::History::record);
     let workspace = LazyCell::new(|| gate::workspace(&sources, 1));
-    let sections: [(&str, &dyn Fn()); 19] = [
+    let sections: [(&str, &dyn Fn()); 20] = [
         ("turn", &|| {
             gate::turn(&workspace, "5,000 files, five changed", 200)
         }),
@@ -43,6 +45,7 @@ fn main() {
         ("latency", &agents::latency),
         ("flood", &agents::flood),
         ("lanes", &agents::lanes),
+        ("dashboard", &dashboard::first_screen),
         ("prepared", &projects::prepared),
         ("cross-check", &projects::cross_check),
         ("push", &|| sharing::push(&history)),

@@ -108,7 +108,7 @@ fn print_next_steps(
                 .to_owned(),
         );
     }
-    print_list(out, "Left to you", &steps);
+    print_list(out, "What you still need to do", &steps);
 }
 
 fn print_list(out: &mut Output, heading: &str, sentences: &[String]) {

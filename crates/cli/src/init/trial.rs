@@ -210,7 +210,7 @@ fn advice(run: &CheckRun) -> String {
             .to_owned()
     } else {
         format!(
-            "Mend it, or run `lanelog baseline` to mark what fails as known. `{output}` has all \
+            "Fix it, or run `lanelog baseline` to mark what fails as known. `{output}` has all \
              its output."
         )
     }

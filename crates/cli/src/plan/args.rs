@@ -25,7 +25,7 @@ pub enum LaneCommand {
         #[arg(long, default_value = "default")]
         plan: String,
     },
-    /// Say how a lane stands, with the evidence of its checks
+    /// Show a lane's state, with the evidence of its checks
     Show { id: String },
     /// Print its work
     Diff { id: String },
@@ -68,7 +68,7 @@ pub enum PlanCommand {
     Merge {
         /// The default is the one that is not merged
         plan: Option<String>,
-        /// Even if the candidate has failed, on record
+        /// Even if the candidate has failed. The log records this
         #[arg(long)]
         force: bool,
     },

@@ -58,7 +58,7 @@ fn warn_if_abandoned(lanes: &[LaneRow], context: &Context) {
         && !client.internal_host().has_conductor()
     {
         warn(&[format!(
-            "No conductor is at work. `lanelog conduct` carries {} on.",
+            "No conductor is at work. `lanelog conduct` continues {}.",
             text::sample(&running, 5)
         )]);
     }

@@ -6,7 +6,7 @@ use lanelog_projections::{LaneRow, PlanRow};
 use crate::output::{Output, Span, align, bold, dim, local_time, plain, toned};
 use crate::reader::Reader;
 use crate::render::plan::next_step;
-use crate::render::{delivery, for_review};
+use crate::render::{delivery, for_review, in_words};
 
 const OUTPUT_LINES: usize = 10;
 
@@ -14,7 +14,7 @@ fn state(lane: &LaneRow) -> Span {
     match lane.state {
         _ if lane.merged => dim("merged"),
         LaneState::Completed => toned(Verdict::Pass, lane.state),
-        LaneState::WaitingApproval => toned(Verdict::Unverified, lane.state),
+        LaneState::WaitingApproval => toned(Verdict::Unverified, in_words(lane.state)),
         LaneState::Failed => toned(Verdict::Blocked, lane.state),
         LaneState::Pending | LaneState::Running => plain(lane.state),
     }
@@ -77,13 +77,13 @@ pub fn lane(out: &mut Output, lane: &LaneRow) {
     for evidence in &lane.evidence {
         let refs = &evidence.evidence_refs;
         out.line([
-            bold(format!("\nChecks {}", refs.overall)),
+            bold(format!("\nChecks {}", in_words(refs.overall))),
             dim(format!("  {}", local_time(evidence.created_at))),
         ]);
         let row = |check: &WitnessedCheck| {
             vec![
                 plain(&check.name),
-                plain(check.status),
+                plain(in_words(check.status)),
                 dim(check.duration_ms),
                 plain(text::list(check.error.iter().chain(&check.output_path))),
             ]
@@ -168,7 +168,7 @@ pub fn plan(out: &mut Output, plan: &PlanRow, reader: &Reader) {
         let tone = match layer.status {
             LayerStatus::Passed => toned(Verdict::Pass, layer.status),
             LayerStatus::Failed => toned(Verdict::Blocked, layer.status),
-            LayerStatus::Unrunnable => toned(Verdict::Unverified, layer.status),
+            LayerStatus::Unrunnable => toned(Verdict::Unverified, in_words(layer.status)),
             LayerStatus::Skipped => dim(layer.status),
         };
         let more = layer
@@ -176,7 +176,7 @@ pub fn plan(out: &mut Output, plan: &PlanRow, reader: &Reader) {
             .filter(|_| layer.status != LayerStatus::Passed)
             .map(|seq| format!("lanelog show {seq}"));
         vec![
-            plain(layer.name),
+            plain(in_words(layer.name)),
             tone,
             plain(layer.reason.as_deref().unwrap_or_default()),
             dim(more.unwrap_or_default()),

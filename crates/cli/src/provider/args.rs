@@ -59,7 +59,7 @@ impl From<CandidateArgs> for Candidate {
 
 #[derive(Subcommand)]
 pub enum ProviderCommand {
-    /// Enrol and pin a provider. It can advise, not block. opcore, ruff, rustfmt and ast-grep
+    /// Add a provider, and record the digest of its files. It can warn, but not block. opcore, ruff, rustfmt and ast-grep
     /// need no command
     Add {
         id: String,
@@ -87,15 +87,15 @@ pub enum ProviderCommand {
         #[arg(long)]
         allow_marks: bool,
     },
-    /// Say how each stands
+    /// List the providers, each with its state
     List,
-    /// Run the conformance suite against an enrolled provider, or a command
+    /// Run the conformance suite against a provider that was added, or a command
     Test {
         id: Option<String>,
         #[command(flatten)]
         candidate: CandidateArgs,
     },
-    /// Take its authority back. It advises again
+    /// Take back its right to block. It only warns again
     Revoke {
         id: String,
         /// Only for this one
@@ -105,7 +105,7 @@ pub enum ProviderCommand {
         #[arg(long)]
         everywhere: bool,
     },
-    /// Stop starting it. What it is required for stays unmet
+    /// Stop starting it. A gate that requires its answer is unverified until it is released
     Quarantine { id: String },
     /// Lift its quarantine
     Release { id: String },

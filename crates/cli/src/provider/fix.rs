@@ -10,7 +10,7 @@ use super::args::FixArgs;
 use crate::context::Context;
 use crate::output::{Exit, Format, Output, bold, plain, toned};
 use crate::reader::repo_path;
-use crate::render::delivery;
+use crate::render::{delivery, in_words};
 
 /// One provider at a time, each on what the one before has left.
 pub fn fix(args: FixArgs, context: &Context, out: &mut Output) -> Result<Exit> {
@@ -89,7 +89,10 @@ fn print_outcome(out: &mut Output, outcome: &EditOutcome) {
         None if outcome.files.is_empty() => plain("nothing to change"),
         None if outcome.applied => toned(
             Verdict::Pass,
-            format!("wrote {files} ({})", outcome.transaction_guarantee),
+            format!(
+                "wrote {files} ({})",
+                in_words(outcome.transaction_guarantee)
+            ),
         ),
         None => plain(format!("would write {files}; the result passes")),
     };

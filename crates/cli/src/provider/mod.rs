@@ -112,8 +112,7 @@ fn effect_of(grant: &Grant) -> String {
         "Its errors block {scope} at {sites}, and a gate without its answer is unverified."
     );
     if !grant.at.contains(&CallSite::Final) {
-        effect +=
-            " Runs, lanes and `gate --base` are gated at final, where this grant does not hold.";
+        effect += " Runs, lanes and `gate --base` use the call site `final`, which this grant does not cover.";
     }
     effect
 }
@@ -138,7 +137,7 @@ fn next_steps(out: &mut Output, status: &ProviderStatus) {
 fn list(out: &mut Output, providers: &[ProviderStatus]) {
     if providers.is_empty() {
         return out.text(
-            "No provider is enrolled. Try `lanelog provider add ruff`, `rustfmt` or `ast-grep`.",
+            "No provider has been added. Try `lanelog provider add ruff`, `rustfmt` or `ast-grep`.",
         );
     }
     let row = |status: &ProviderStatus| {

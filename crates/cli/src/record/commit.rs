@@ -167,7 +167,9 @@ fn print(out: &mut Output, covered: &Covered) {
     let commit = covered.commit.short();
     let headline = match (covered.deliveries.len(), covered.uncovered.len()) {
         (0, 0) => format!("Commit {commit} changes no file, so there was nothing to gate."),
-        (0, _) => format!("Commit {commit} was never gated: no delivery here judged its content."),
+        (0, _) => {
+            format!("Commit {commit} was never gated: no gate in this record judged its content.")
+        }
         (deliveries, 0) => format!(
             "Commit {commit} is covered by {}.",
             count(deliveries, "delivery")

@@ -46,7 +46,7 @@ fn side(name: &str, view: Option<&View>, context: &Context) -> Result<Value> {
     let nothing = || {
         Error::new(
             ErrorCode::Usage,
-            format!("`{}` holds no delivery", text::line(name, 200)),
+            format!("`{}` holds no gate's result", text::line(name, 200)),
         )
         .hint("`lanelog view deliveries` lists them")
     };

@@ -50,7 +50,7 @@ fn print(out: &mut Output, explanation: &Explanation) {
     let row = |entry: &Entry| {
         let mut told = entry.text.clone();
         if entry.repeats > 0 {
-            let later = text::count(entry.repeats as usize, "later delivery");
+            let later = text::count(entry.repeats as usize, "later gate");
             told += &format!(" (and in {later})");
         }
         vec![

@@ -111,7 +111,7 @@ fn check_output(reader: &Reader, events: &[Event], name: &str, out: &mut Output)
                 "the output of check `{name}` was purged, not shared, or left out of this bundle"
             ),
         )
-        .hint("the delivery keeps the part that explains a failure")
+        .hint("the gate's result keeps the part that explains a failure")
     })?;
     out.result(
         &json!({ "name": name, "text": text, "output": output }),

@@ -63,7 +63,9 @@ pub fn show(
             };
             Document {
                 hash: None,
-                work: context.quiet_client(None)?.execute(DiffTurns { turns })?,
+                work: context
+                    .quiet_client(None)?
+                    .execute(DiffTurns { turns, only: None })?,
             }
         }
         None => {

@@ -47,13 +47,13 @@ fn print(out: &mut Output, verified: &Verified) {
     {
         out.text(format!(
             "Salvaged: {cause}.\nEvents up to #{kept} were kept. The rest is whole in the store's \
-             {moved_to}, and that is on record."
+             {moved_to}, and the log says so."
         ));
     }
     if !verified.lost_texts.is_empty() {
         let texts = text::count(verified.lost_texts.len(), "text");
         out.text(format!(
-            "Missing or altered, and now on record as purged: {texts}."
+            "Missing or altered, and now recorded as purged: {texts}."
         ));
     }
     let Verification {

@@ -10,7 +10,7 @@ use lanelog_host::Result;
 use serde::Serialize;
 
 use crate::output::{Output, bold, dim, local_time, plain, toned};
-use crate::render::{delivery, summary, work};
+use crate::render::{delivery, label_in_words, summary, work};
 
 const WORDS_SHOWN: usize = 400;
 /// It may end in a command, which must be whole.
@@ -86,6 +86,14 @@ impl Narrator {
             .filter(|number| *number != self.round)?;
         self.round = number;
         Some(number)
+    }
+
+    /// Takes note of an event whose lines nobody wants.
+    pub fn skip(&mut self, event: &Event) {
+        self.turn(event);
+        if let Body::WorkObserved(observed) = &event.body {
+            self.has_snapshots |= observed.edge == Edge::Start;
+        }
     }
 
     /// Loads the facts of an event that it has something to say of.
@@ -287,7 +295,10 @@ impl Line {
                 .map(|text| format!("  text {:.8}", text.0))
                 .unwrap_or_default();
             // Nothing has checked what an agent says.
-            let label = if *label == "said" { "claimed" } else { label };
+            let label = match *label {
+                "said" => "claimed",
+                other => label_in_words(other),
+            };
             return out.line([
                 dim(format!("  {label:<9} ")),
                 plain(text::line(

@@ -3,14 +3,15 @@
 use lanelog_projections::{CandidateRow, PlanRow};
 
 pub fn next_step(plan: &PlanRow, candidate: &CandidateRow) -> String {
-    if candidate.merged {
+    if candidate.merged && candidate.partial {
+        "These lanes are merged, and the rest of the plan is not.".to_owned()
+    } else if candidate.merged {
         "It is merged.".to_owned()
     } else if plan.is_being_built() {
         "It is not finished; `lanelog conduct` goes on with it.".to_owned()
     } else if plan.has_failed() {
         format!(
-            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were \
-             at fault, mend that; `lanelog plan verify {0}` tries again.",
+            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were at fault, fix that; `lanelog plan verify {0}` tries again.",
             plan.id
         )
     } else {

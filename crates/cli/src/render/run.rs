@@ -6,7 +6,7 @@ use lanelog_events::{
 };
 use lanelog_host::run::RunStatus;
 
-use super::delivery;
+use super::{delivery, in_words};
 use crate::output::{Exit, Output, bold, dim, local_time, plain, toned};
 
 const BLOCKERS_SHOWN: usize = 10;
@@ -49,7 +49,7 @@ fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
         Closure::Refused | Closure::Cancelled | Closure::Error => Verdict::Blocked,
     };
     out.line([
-        toned(tone, format!("\n{closure}")),
+        toned(tone, format!("\n{}", in_words(closure))),
         plain(after_colon(envelope.reason.as_ref())),
     ]);
 
@@ -71,7 +71,7 @@ fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
         add("gate", summary.clone());
     }
     let doubt = after_colon(witness.reason.as_ref());
-    add("witness", format!("{}{doubt}", witness.status));
+    add("evidence", format!("{}{doubt}", in_words(witness.status)));
     out.table("  ", rows);
 
     let findings = envelope.findings.iter();
@@ -113,7 +113,7 @@ fn next_steps(out: &mut Output, session: SessionId, open: Option<&Approval>, has
         out.text(match verdict {
             Verdict::Pass => "With `--approval on-green`, a run does not ask if its gate passes and nothing needs a person.",
             Verdict::Unverified => {
-                "What could not be checked is in `lanelog show`. Mend that, then revise or \
+                "What could not be checked is in `lanelog show`. Fix that, then revise or \
                  approve. A file that a check rewrites each time must be ignored by git."
             }
             Verdict::Blocked => {
@@ -146,11 +146,11 @@ pub fn status(out: &mut Output, status: &RunStatus) {
     let state = if is_pending_lane {
         "pending".to_owned()
     } else if status.interrupted {
-        format!("interrupted while {stage}")
+        format!("interrupted while {}", in_words(stage))
     } else if let Some(result) = last_result {
         format!("done: {}", result.closure)
     } else {
-        stage.to_string()
+        in_words(stage)
     };
     let used = usage(&status.usage);
     out.line([
@@ -170,9 +170,9 @@ pub fn status(out: &mut Output, status: &RunStatus) {
         ));
     }
     if is_pending_lane {
-        out.text("It is a lane's, and `lanelog conduct` carries it on.");
+        out.text("It belongs to a lane, and `lanelog conduct` continues it.");
     } else if status.interrupted {
-        out.text(format!("Carry it on with `lanelog resume {session}`."));
+        out.text(format!("Continue it with `lanelog resume {session}`."));
     }
     if let Some(approval) = &status.approval
         && let Some(verdict) = approval.verdict

@@ -11,12 +11,20 @@ use lanelog_events::{
 
 use crate::output::local_time;
 use crate::render::delivery::headline;
+use crate::render::in_words;
 
 fn because(reason: &Option<String>) -> String {
     reason
         .as_ref()
         .map(|reason| format!(": {reason}"))
         .unwrap_or_default()
+}
+
+fn origin(caller: &str) -> String {
+    match caller {
+        "command" => "the command line".to_owned(),
+        hooked => format!("the {hooked} hook"),
+    }
 }
 
 fn outcome(outcome: &ScanOutcome) -> String {
@@ -41,9 +49,9 @@ fn answered(answer: &ProviderAnswered) -> String {
 pub fn summary(body: &Body) -> String {
     let summary = match body {
         Body::SessionStarted(started) => format!(
-            "{} through {}, by {}, in worktree {}",
+            "{} from {}, by {}, in worktree {}",
             started.kind,
-            started.caller(),
+            origin(started.caller()),
             started.actor,
             started.worktree
         ),
@@ -59,7 +67,7 @@ pub fn summary(body: &Body) -> String {
             )
         }
         Body::GateRequested(request) | Body::GateOpened(request) => {
-            format!("{}, at {}", request.scope, request.call_site)
+            format!("{}, for {}", request.scope, in_words(request.call_site))
         }
         Body::EffectRequested(effect) => effect.need.to_string(),
         Body::ChangeObserved(change) if change.files.is_empty() => "no file".to_owned(),
@@ -219,7 +227,7 @@ pub fn summary(body: &Body) -> String {
             let place = workplace
                 .berth
                 .as_ref()
-                .map_or("in place".to_owned(), |berth| {
+                .map_or("in your checkout".to_owned(), |berth| {
                     format!(
                         "on {}, {}",
                         berth.branch,
@@ -255,7 +263,7 @@ pub fn summary(body: &Body) -> String {
                 answer.decision, answer.approval_id, answer.actor
             )
         }
-        Body::StageChanged(changed) => changed.stage.to_string(),
+        Body::StageChanged(changed) => in_words(changed.stage),
         Body::TaskRequested(TaskRequested { task }) => match task {
             Task::Agent(Assignment {
                 not_before: Some(reset),
@@ -266,7 +274,7 @@ pub fn summary(body: &Body) -> String {
             Task::Agent(assignment) => format!("the agent, for round {}", assignment.round),
             Task::Gate { .. } => "the gate".to_owned(),
             Task::Diff => "the diff".to_owned(),
-            Task::Settle { closure, .. } => format!("settle as {closure}"),
+            Task::Settle { closure, .. } => format!("the result: {}", in_words(closure)),
         },
         Body::AgentIdentified(identified) => identified.conversation.clone(),
         Body::ModelCallStarted(call) => call.model.clone().unwrap_or_default(),
@@ -326,7 +334,7 @@ pub fn summary(body: &Body) -> String {
                 .or(actor.as_ref().map(|actor| format!(", by {actor}")));
             match decision {
                 Resolution::Lapsed => format!(
-                    "{approval_id} lapsed: the files have changed since the question, so the gate \
+                    "{approval_id} expired: the files have changed since the question, so the gate \
                      runs again"
                 ),
                 _ => format!(
@@ -351,12 +359,7 @@ pub fn summary(body: &Body) -> String {
             .clone()
             .unwrap_or_else(|| count(settled.files.len(), "file")),
         Body::Closed(Closed { result }) => {
-            format!(
-                "{}, {}{}",
-                result.closure,
-                result.witness.status,
-                because(&result.reason)
-            )
+            format!("{}{}", in_words(result.closure), because(&result.reason))
         }
         Body::PolicyChangeRequested(request) => {
             format!(
@@ -442,7 +445,7 @@ pub fn summary(body: &Body) -> String {
             format!(
                 "{} {}{}",
                 changed.lane,
-                changed.state,
+                in_words(changed.state),
                 because(&changed.reason)
             )
         }
@@ -470,8 +473,8 @@ pub fn summary(body: &Body) -> String {
         Body::LayerConcluded(LayerConcluded { plan, layer, .. }) => {
             format!(
                 "candidate of {plan}: {} {}{}",
-                layer.name,
-                layer.status,
+                in_words(layer.name),
+                in_words(layer.status),
                 because(&layer.reason)
             )
         }
@@ -485,8 +488,8 @@ pub fn summary(body: &Body) -> String {
             }
         ),
         Body::UnsettledChanged(changed) => match &changed.unsettled {
-            Some(_) => "the next agent here takes over what stands".to_owned(),
-            None => "nothing stands any more".to_owned(),
+            Some(_) => "the next agent here inherits the open blockers".to_owned(),
+            None => "no blocker is left".to_owned(),
         },
         Body::WorkObserved(observed) => match &observed.stretch {
             Some(stretch) => format!(

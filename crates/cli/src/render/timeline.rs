@@ -4,7 +4,7 @@ use lanelog_events::store::Record;
 use lanelog_events::{Body, Event, Seq, TextRef, Timestamp, Verdict, text};
 use lanelog_host::Result;
 
-use super::{Narrator, summary};
+use super::{Narrator, label_in_words, summary};
 
 pub struct TimelineEntry {
     pub seq: Seq,
@@ -47,7 +47,7 @@ pub fn timeline_entries(
         seq: event.seq,
         at: event.at,
         round,
-        label,
+        label: label_in_words(label),
         text: text::clip(&text::plain(&text), 2000),
         verdict: verdict.filter(|_| label == "gate"),
         output,

@@ -100,7 +100,7 @@ pub enum RunsCommand {
     /// Refuse a run's work
     Reject {
         approval: String,
-        /// Also take back what a run in your own checkout did to the files
+        /// Also undo what a run in your own checkout did to the files
         #[arg(long)]
         undo: bool,
     },
@@ -116,11 +116,11 @@ pub enum RunsCommand {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// Carry on a run that was interrupted, or whose commit failed
+    /// Continue a run that was interrupted, or whose commit failed
     Resume { session: String },
-    /// Say where a run stands; by default the newest
+    /// Show a run's state; by default the newest run's
     Status { session: Option<String> },
-    /// Wait for a run's next closure, and give its result
+    /// Wait until a run ends or needs an answer, and give its result
     Wait { session: String },
     /// End a run, and its agent
     Cancel { session: String },
@@ -152,7 +152,7 @@ pub enum ServeCommand {
         #[command(flatten)]
         terms: Terms,
     },
-    /// ASP's outer seam: JSON-RPC on standard input and output
+    /// The Agent Server Protocol for editors and harnesses, as JSON-RPC on standard input and output
     Rpc,
     /// One run: commands on standard input, events and replies on standard output, one a line
     Jsonl {

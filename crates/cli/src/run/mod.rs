@@ -220,7 +220,7 @@ fn last_envelope(bundle: &dyn Record) -> Result<Envelope> {
     let last = closures.last().transpose()?;
     let Some(Body::Closed(closed)) = last.map(|event| event.body) else {
         return Err(
-            Error::new(ErrorCode::NotFound, "this bundle holds no closure")
+            Error::new(ErrorCode::NotFound, "this bundle holds no run's result")
                 .hint("`lanelog show` tells how far it got"),
         );
     };

@@ -11,7 +11,7 @@ pub enum ShareCommand {
         /// A git remote or a postgres:// URL. The default is origin
         from: Option<String>,
     },
-    /// Say what is where
+    /// Show what has been pushed, and whose records have been pulled
     Status,
     /// Make a PostgreSQL database's tables, or migrate them. Its owner runs this
     Setup { url: String },
@@ -25,13 +25,13 @@ pub enum ShareCommand {
 pub struct PushArgs {
     /// A git remote or a postgres:// URL. The default is origin
     pub to: Option<String>,
-    /// Only show what would leave. With `-o jsonl`, print each event as it would
+    /// Only show what would be sent. With `-o jsonl`, print each event as it would be sent
     #[arg(long)]
     pub dry_run: bool,
-    /// Agree to the first push to this place without being asked
+    /// Agree to the first push to this remote or database without being asked
     #[arg(short, long)]
     pub yes: bool,
-    /// Also send sessions from before lanelog could share, if they have not left as digests
+    /// Also send sessions from before lanelog could share, unless they were already sent as digests
     #[arg(long)]
     pub all: bool,
 }

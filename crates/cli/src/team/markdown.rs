@@ -272,7 +272,7 @@ fn share_item(share: &Share) -> String {
         (Origin::Agent, Some(agent)) => quoted(agent),
         (Origin::Agent, None) => "An agent".to_owned(),
         (Origin::Person, _) => "A person".to_owned(),
-        (Origin::Unknown, _) => "Not on record".to_owned(),
+        (Origin::Unknown, _) => "Missing from the record".to_owned(),
     };
     writer.extend(
         share

@@ -73,16 +73,16 @@ fn ask(place: &Place, out: &mut Output) -> Result<bool> {
     }
     let problem = format!("the first push to {} needs a person's yes", place.name);
     Err(Error::new(ErrorCode::Usage, problem)
-        .hint("see what would leave with --dry-run, then add --yes"))
+        .hint("see what would be sent with --dry-run, then add --yes"))
 }
 
 fn print_manifest(out: &mut Output, place: &Place, manifest: &Manifest) {
-    out.line([bold(format!("What would leave for {}", place.name))]);
+    out.line([bold(format!("What would be sent to {}", place.name))]);
     let row = |label: &str, words: String| vec![dim(label), plain(words)];
     let mut rows = vec![row("events", events_in_words(manifest))];
     if !manifest.older_sessions.is_empty() {
         let sessions = count(manifest.older_sessions.len(), "older session");
-        rows.push(row("as digests", format!("{sessions}, but for what still stands from them, such as marks; --all sends them too")));
+        rows.push(row("as digests", format!("{sessions}, except what still applies from them, such as marks; --all sends them too")));
     }
     if !manifest.identities.is_empty() {
         rows.push(row("identities", list(&manifest.identities)));

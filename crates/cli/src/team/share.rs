@@ -122,7 +122,9 @@ fn print_status(out: &mut Output, status: &Status) {
         None => out.text(format!("This clone has {events}.")),
     }
     if status.places.is_empty() {
-        out.text("Nothing has been shared. `lanelog share push --dry-run` shows what would leave.");
+        out.text(
+            "Nothing has been shared. `lanelog share push --dry-run` shows what would be sent.",
+        );
     }
     for PlaceStatus { notes, copies } in &status.places {
         let behind = status.events.0.saturating_sub(notes.pushed.0);

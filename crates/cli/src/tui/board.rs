@@ -1,44 +1,53 @@
 //! What the TUI shows, and where the person is in it.
 
+use std::time::{Duration, Instant};
+
 use lanelog_events::{ApprovalId, Event, Seq, SessionId};
 use lanelog_host::{ErrorCode, Result};
-use lanelog_projections::{LaneRow, Page, SessionRow};
+use lanelog_projections::internal::OutcomeFilter;
+use lanelog_projections::{LaneRow, Page};
 
+use crate::output::Tone;
 use crate::reader::SessionOverview;
 use crate::render::timeline::{TimelineEntry, timeline_entries};
 use crate::render::{Narrator, for_review};
 use crate::service::Service;
+use crate::sessions::{Listed, Sessions};
 
 const ENTRIES: u32 = 200;
+/// A process that dies writes no event, so work under way is looked at this often.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 
 /// A lane, or a session that is no lane's.
 pub struct Entry {
+    /// Its kind, and its name or id.
     pub name: String,
+    /// What its agent was asked.
+    pub title: String,
     pub state: String,
     pub session: Option<SessionId>,
     pub reason: Option<String>,
 }
 
 impl Entry {
-    fn of_lane(lane: &LaneRow) -> Self {
-        Self {
+    fn of_lane(lane: &LaneRow, sessions: &Sessions) -> Result<Self> {
+        let brief = sessions.first_line(Some(lane.brief))?;
+        Ok(Self {
             name: format!("lane {}", lane.id),
-            state: lane.state.to_string(),
+            title: format!("{}: {}", lane.id, brief.unwrap_or_default()),
+            state: sessions.state_of_lane(lane)?.to_owned(),
             session: lane.session,
             reason: lane.reason.clone(),
-        }
+        })
     }
 
-    fn of_session(row: &SessionRow) -> Self {
-        let name = row.name.clone().unwrap_or(row.id.to_string());
-        let state = match (row.state.as_str(), row.verdict) {
-            ("ended" | "open", Some(verdict)) => verdict.to_string(),
-            (state, _) => state.to_owned(),
-        };
+    fn of_session(listed: Listed) -> Self {
+        let row = &listed.row;
         Self {
-            name: format!("{} {name}", row.kind),
-            state,
+            name: format!("{} {}", row.kind, row.id),
+            state: listed.state(),
             session: Some(row.id),
+            title: listed.title,
             reason: None,
         }
     }
@@ -57,6 +66,7 @@ pub enum Typing {
     Answer(SessionId),
     Override(ApprovalId),
     Cancel(SessionId),
+    Search,
 }
 
 pub struct SessionPane {
@@ -77,8 +87,11 @@ pub struct Board<'a> {
     pub scroll: usize,
     pub typing: Option<(Typing, String)>,
     pub notice: Option<String>,
+    /// The words that the listed sessions have.
+    pub search: String,
     /// The newest event that all this reflects. Absent when it must be read again.
     seen: Option<Seq>,
+    looked_at: Instant,
 }
 
 impl<'a> Board<'a> {
@@ -92,7 +105,9 @@ impl<'a> Board<'a> {
             scroll: 0,
             typing: None,
             notice: None,
+            search: String::new(),
             seen: None,
+            looked_at: Instant::now(),
         }
     }
 
@@ -100,6 +115,12 @@ impl<'a> Board<'a> {
         self.selected = index.min(self.entries.len().saturating_sub(1));
         self.scroll = 0;
         self.seen = None;
+    }
+
+    pub fn search_for(&mut self, words: String) {
+        self.search = words;
+        self.entries.clear();
+        self.select(0);
     }
 
     pub fn turn_tab(&mut self, steps: usize) {
@@ -119,21 +140,34 @@ impl<'a> Board<'a> {
     pub fn refresh(&mut self) -> Result<()> {
         let mut views = self.service.reader.views(None);
         let newest = Some(views.last_seq()?);
-        if self.seen == newest {
+        let is_busy = |entry: &Entry| Tone::of(&entry.state) == Tone::Busy;
+        let is_due = self.looked_at.elapsed() > BETWEEN_LOOKS && self.entries.iter().any(is_busy);
+        if self.seen == newest && !is_due {
             return Ok(());
         }
         self.seen = newest;
+        self.looked_at = Instant::now();
 
-        let mut queries = views.internal_queries();
+        let sessions = Sessions {
+            reader: &self.service.reader,
+            service: Some(self.service),
+        };
         let oldest = Page {
             is_newest_first: false,
             ..Page::newest(ENTRIES)
         };
-        let lanes = queries.unmerged_lanes(oldest)?;
-        let mut entries = Vec::from_iter(lanes.iter().map(Entry::of_lane));
-        for row in queries.work_sessions(Page::newest(ENTRIES))? {
-            if lanes.iter().all(|lane| lane.session != Some(row.id)) {
-                entries.push(Entry::of_session(&row));
+        let mut lanes = Vec::new();
+        if self.search.is_empty() {
+            lanes = views.internal_queries().unmerged_lanes(oldest)?;
+        }
+        let mut entries = Vec::new();
+        for lane in &lanes {
+            entries.push(Entry::of_lane(lane, &sessions)?);
+        }
+        let any = OutcomeFilter::default();
+        for listed in sessions.search(&self.search, any, Page::newest(ENTRIES))? {
+            if lanes.iter().all(|lane| lane.session != Some(listed.row.id)) {
+                entries.push(Entry::of_session(listed));
             }
         }
         // The selection stays on its entry when others come, and at first is what waits.

@@ -9,6 +9,7 @@ use ratatui::widgets::{Block, List, ListState, Paragraph};
 
 use super::board::{Board, SessionPane, Tab, Typing};
 use crate::output::Tone;
+use crate::render::in_words;
 
 const LABEL_WIDTH: usize = 10;
 const MOST_FINDINGS: usize = 1000;
@@ -152,16 +153,27 @@ fn footer(board: &Board) -> Line<'static> {
         .as_ref()
         .map(|shown| &shown.overview)
         .filter(|_| !board.service.is_read_only());
+    let selected = board.entries.get(board.selected);
+    let is_interrupted = selected.is_some_and(|entry| entry.state == "interrupted");
+    let approval = overview.and_then(|overview| overview.approval.as_ref());
     let commands = match overview {
+        Some(_) if is_interrupted => "u resume  c cancel  ",
         Some(overview) if overview.approval.is_some() => "a approve  r reject  v revise  ",
         Some(overview) if overview.row.question.is_some() => "i answer  c cancel  ",
         Some(overview) if Tone::of(&overview.row.state) == Tone::Busy => "c cancel  ",
         _ => "",
     };
     match (&board.typing, &board.notice) {
-        (Some((Typing::Override(_), _)), _) => "No gate has passed this. Approve it anyway? y/n"
-            .yellow()
-            .into(),
+        (Some((Typing::Override(_), _)), _) => {
+            let doubt = match approval.and_then(|approval| approval.verdict) {
+                Some(Verdict::Pass) => "Your uncommitted changes are gone.",
+                _ => "No gate has passed this.",
+            };
+            format!("{doubt} Approve it anyway? y/n").yellow().into()
+        }
+        (Some((Typing::Search, typed)), _) => {
+            format!("Search (Enter finds, or with no words lists all): {typed}▏").into()
+        }
         (Some((Typing::Cancel(_), _)), _) => "Cancel this run? y/n".yellow().into(),
         (Some((Typing::Feedback(_), typed)), _) => {
             format!("Feedback (Enter sends, Esc leaves): {typed}▏").into()
@@ -172,7 +184,7 @@ fn footer(board: &Board) -> Line<'static> {
         (None, Some(notice)) => text::line(notice, 300).red().into(),
         (None, None) => Line::from(vec![
             commands.bold(),
-            "↑↓ select  Tab view  PgUp PgDn scroll  q quit".dim(),
+            "↑↓ select  / search  Tab view  PgUp PgDn scroll  q quit".dim(),
         ]),
     }
 }
@@ -186,13 +198,18 @@ pub fn draw(frame: &mut Frame, board: &mut Board) {
         Layout::horizontal([Constraint::Length(40), Constraint::Fill(1)]).areas(body)
     };
     let entries = board.entries.iter().map(|entry| {
-        Line::from(vec![
-            format!("{:21.20}", entry.name).into(),
-            toned(&entry.state, entry.state.clone()),
-        ])
+        let state = toned(&entry.state, in_words(&entry.state));
+        vec![
+            Line::from(entry.title.clone()),
+            Line::from(vec!["  ".into(), state, format!("  {}", entry.name).dim()]),
+        ]
     });
+    let title = match board.search.as_str() {
+        "" => " Lanes and sessions ".to_owned(),
+        words => format!(" Sessions with: {words} "),
+    };
     let list = List::new(entries)
-        .block(Block::bordered().title(" Lanes and sessions "))
+        .block(Block::bordered().title(title))
         .highlight_style(Style::new().reversed());
     frame.render_stateful_widget(
         list,
@@ -231,6 +248,7 @@ pub fn draw(frame: &mut Frame, board: &mut Board) {
             )
             .into(),
         ],
+        (None, _, None) if !board.search.is_empty() => vec!["No session has those words.".into()],
         (None, _, None) => vec!["Nothing yet. Try `lanelog gate` or `lanelog run`.".into()],
     };
     let hidden = lines.len().saturating_sub(height);

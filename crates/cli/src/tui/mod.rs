@@ -8,8 +8,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use board::{Board, Typing};
-use lanelog_events::{Answer, Verdict};
-use lanelog_host::client::{Cancel, SupplyInput};
+use lanelog_events::Answer;
+use lanelog_host::client::{Cancel, Resume, SupplyInput};
 use lanelog_host::{Error, ErrorCode, Result};
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 
@@ -76,6 +76,7 @@ fn type_key(board: &mut Board, purpose: Typing, mut text: String, key: KeyCode) 
         (Typing::Answer(session), KeyCode::Enter) => {
             service.send(SupplyInput::new(session, text))?;
         }
+        (Typing::Search, KeyCode::Enter) => board.search_for(text),
         (Typing::Override(_) | Typing::Cancel(_), _) | (_, KeyCode::Esc) => {}
         (purpose, key) => {
             if let KeyCode::Char(letter) = key {
@@ -104,7 +105,7 @@ fn press(board: &mut Board, key: KeyCode) -> Result<()> {
     match key {
         KeyCode::Char('a') => {
             let approval = approval?;
-            if approval.verdict == Some(Verdict::Pass) {
+            if !approval.calls_for_second_thought() {
                 service.answer(&approval.id.to_string(), Answer::Approve, None)?;
             } else {
                 asked_for = Some(Typing::Override(approval.id));
@@ -116,6 +117,12 @@ fn press(board: &mut Board, key: KeyCode) -> Result<()> {
         KeyCode::Char('v') => asked_for = Some(Typing::Feedback(approval?.id)),
         KeyCode::Char('i') => asked_for = session.map(Typing::Answer),
         KeyCode::Char('c') => asked_for = session.map(Typing::Cancel),
+        KeyCode::Char('/') => asked_for = Some(Typing::Search),
+        KeyCode::Char('u') => {
+            if let Some(session) = session {
+                service.send(Resume::new(session))?;
+            }
+        }
         KeyCode::Down | KeyCode::Char('j') => board.select(board.selected + 1),
         KeyCode::Up | KeyCode::Char('k') => board.select(board.selected.saturating_sub(1)),
         KeyCode::Tab | KeyCode::Right => board.turn_tab(1),

@@ -1,18 +1,15 @@
-//! The JSON API. `docs/clients.md` describes it.
+//! What the JSON API gives to read. `docs/clients.md` describes it.
 
 use lanelog_events::wire::DeliveryDocument;
-use lanelog_events::{Answer, FindingId, Seq, TextRef, text};
-use lanelog_host::client::internal::{MarkOrder, RetryLane};
-use lanelog_host::client::{Cancel, SupplyInput};
+use lanelog_events::{FindingId, Seq, TextRef};
 use lanelog_host::{Error, ErrorCode, Result};
 use lanelog_projections::{FRESHNESS, Page, VIEWS};
 use lanelog_replay::explain::{Explained, Explanation, of_finding};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::visit::Paged;
 use super::{Visit, not_found};
-use crate::service::Service;
 
 impl Visit {
     pub(super) fn text(&self, digest: &str) -> Result<String> {
@@ -21,7 +18,7 @@ impl Visit {
                 ErrorCode::NotFound,
                 "this text was purged, or left out of the bundle",
             )
-            .hint("a delivery keeps the part that explains a failure")
+            .hint("the gate's result keeps the part that explains a failure")
         };
         self.reader()
             .record()
@@ -43,31 +40,31 @@ impl Visit {
     }
 }
 
-fn listing(page: Page, rows: usize, items: Value) -> Value {
-    json!({ "next_offset": page.next(rows), "items": items })
+fn listing<T: Serialize>(page: Page, query: impl FnOnce(Page) -> Result<Vec<T>>) -> Result<Value> {
+    let paged = Paged::read(page, query)?;
+    Ok(json!({ "next_offset": paged.next_offset, "items": paged.rows }))
 }
 
 pub fn get(visit: &Visit, path: &[&str]) -> Result<Value> {
     let reader = visit.reader();
     Ok(match path {
-        ["approvals"] => {
-            let page = visit.page(true)?;
-            let rows = reader.queries().open_approvals(page)?;
-            listing(page, rows.len(), json!(rows))
-        }
-        ["findings"] => {
-            let page = visit.page(false)?;
-            let table = reader.queries().table_of_standing_findings(page)?;
-            listing(page, table.len(), table.into_documents().into())
-        }
+        ["approvals"] => listing(visit.page(true)?, |page| {
+            Ok(reader.queries().open_approvals(page)?)
+        })?,
+        ["findings"] => listing(visit.page(false)?, |page| {
+            Ok(reader
+                .queries()
+                .table_of_standing_findings(page)?
+                .into_documents())
+        })?,
         [name] => {
             let view = VIEWS
                 .iter()
                 .find(|view| view.name == *name)
                 .ok_or_else(not_found)?;
-            let page = visit.page(view.name != FRESHNESS.name)?;
-            let table = reader.queries().table(view, Some(page))?;
-            listing(page, table.len(), table.into_documents().into())
+            listing(visit.page(view.name != FRESHNESS.name)?, |page| {
+                Ok(reader.queries().table(view, Some(page))?.into_documents())
+            })?
         }
         ["sessions", id] => json!(reader.overview(id)?),
         ["sessions", id, "events"] => {
@@ -100,70 +97,4 @@ pub fn get(visit: &Visit, path: &[&str]) -> Result<Value> {
         ["texts", digest] => json!({ "text": visit.text(digest)? }),
         _ => return Err(not_found()),
     })
-}
-
-#[derive(Deserialize)]
-struct AnswerBody {
-    decision: Answer,
-    feedback: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct InputBody {
-    input: String,
-}
-
-#[derive(Deserialize)]
-struct MarkBody {
-    /// `clear`, or a disposition.
-    disposition: String,
-    reason: Option<String>,
-}
-
-fn unreadable(problem: impl std::fmt::Display) -> Error {
-    Error::new(
-        ErrorCode::Usage,
-        text::line(&format!("the body is not this command's: {problem}"), 300),
-    )
-    .hint("docs/clients.md describes it")
-}
-
-fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    serde_json::from_str(&lanelog_host::decode(body)).map_err(unreadable)
-}
-
-pub fn post(service: &Service, path: &[&str], body: &[u8]) -> Result<Value> {
-    match path {
-        ["approvals", id] => {
-            let AnswerBody { decision, feedback } = read(body)?;
-            service.answer(id, decision, feedback)?;
-        }
-        ["sessions", id, "input"] => {
-            let InputBody { input } = read(body)?;
-            service.send(SupplyInput::new(service.reader.session(id)?.id, input))?;
-        }
-        ["sessions", id, "cancel"] => {
-            service.send(Cancel::new(service.reader.session(id)?.id))?;
-        }
-        ["lanes", id, "retry"] => service.client()?.execute(RetryLane { id })?,
-        ["findings", id, "mark"] => {
-            let MarkBody {
-                disposition,
-                reason,
-            } = read(body)?;
-            let disposition = match disposition.as_str() {
-                "clear" => None,
-                word => Some(word.parse().map_err(unreadable)?),
-            };
-            let order = MarkOrder {
-                id,
-                disposition,
-                reason: reason.as_deref().filter(|reason| !reason.trim().is_empty()),
-                ..MarkOrder::default()
-            };
-            crate::marking::carry_out(&mut service.client()?, order)?;
-        }
-        _ => return Err(not_found()),
-    }
-    Ok(json!({ "ok": true }))
 }

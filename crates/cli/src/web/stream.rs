@@ -8,37 +8,36 @@ use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use lanelog_events::Seq;
-use lanelog_host::Result;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::{Visit, refusal};
+use super::{Refusal, Result, Visit};
 
 const POLL: Duration = Duration::from_millis(50);
 static STREAMS: Semaphore = Semaphore::const_new(64);
 
 /// With no place to start from, it starts with what happens next.
-pub fn events(visit: Visit, last_id: Option<&str>) -> Response {
+pub fn events(visit: Visit, last_id: Option<&str>) -> Result<Response, Refusal> {
     let Ok(after) = last_id
         .or(visit.query.get("after").map(String::as_str))
         .map(str::parse::<Seq>)
         .transpose()
     else {
-        return refusal(
+        return Err(Refusal::new(
             StatusCode::BAD_REQUEST,
             "Last-Event-ID and `after` must be a sequence number",
             "send the id of the last event that you had",
-        );
+        ));
     };
     let Ok(permit) = STREAMS.try_acquire() else {
-        return refusal(
+        return Err(Refusal::new(
             StatusCode::TOO_MANY_REQUESTS,
             "64 streams are open already",
             "close some",
-        );
+        ));
     };
     // The channel is short, so a reader that stalls holds up only its own thread.
-    let (sender, receiver) = mpsc::channel::<std::result::Result<Event, Infallible>>(16);
+    let (sender, receiver) = mpsc::channel::<Result<Event, Infallible>>(16);
     std::thread::spawn(move || -> Result<()> {
         let _permit = permit;
         let reader = visit.reader();
@@ -61,7 +60,6 @@ pub fn events(visit: Visit, last_id: Option<&str>) -> Response {
         }
         Ok(())
     });
-    Sse::new(ReceiverStream::new(receiver))
-        .keep_alive(KeepAlive::default())
-        .into_response()
+    let events = Sse::new(ReceiverStream::new(receiver)).keep_alive(KeepAlive::default());
+    Ok(events.into_response())
 }

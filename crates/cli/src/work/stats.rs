@@ -1,6 +1,6 @@
 //! `stats`.
 
-use lanelog_events::{Millis, Timestamp, text};
+use lanelog_events::{Millis, text};
 use lanelog_host::Result;
 use lanelog_host::config::internal_read_prices;
 use lanelog_replay::stats::{Entry, Figures, Grouping, Question, Stats, entries};
@@ -9,7 +9,7 @@ use lanelog_team::postgres::{self, Server};
 
 use super::args::{StatsArgs, grouping_word};
 use crate::context::Context;
-use crate::output::{Exit, Output, bold, dim, local_time, plain, warn};
+use crate::output::{Exit, Output, bold, dim, local_day, local_time, plain, warn};
 use crate::reader::Reader;
 
 const REASONS_SHOWN: usize = 8;
@@ -60,17 +60,13 @@ fn time(figures: &Figures) -> String {
     Millis::to_string(&figures.gate_ms)
 }
 
-fn day(at: Timestamp) -> String {
-    format!("{:.10}", local_time(at))
-}
-
 pub fn stats(args: StatsArgs, context: &Context, out: &mut Output) -> Result<Exit> {
     let prices = internal_read_prices(context.policy.clone())?;
     let question = Question {
         since: args.since,
         by: args.by,
         price: &|model, usage| prices.cost(model, usage),
-        day: &day,
+        day: &local_day,
     };
     let stats = lanelog_replay::stats::stats(entries_to_count(&args, context)?, &question);
     out.result(&stats, print);

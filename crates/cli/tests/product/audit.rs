@@ -121,7 +121,7 @@ fn diff_names_what_came_and_went_and_ignores_ids_and_times() {
     repo.run(&format!("diff {first} {second} --view freshness"))
         .exits(1)
         .says("fixtures/key.py");
-    repo.run("diff 1 2").exits(4).says("holds no delivery");
+    repo.run("diff 1 2").exits(4).says("holds no gate's result");
 }
 
 #[test]

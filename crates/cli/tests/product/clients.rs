@@ -11,7 +11,8 @@ use crate::support::*;
 
 /// These modules serve every client, and know none.
 const SHARED: &[&str] = &[
-    "context", "follow", "lines", "output", "prompt", "reader", "render", "service", "wire",
+    "context", "follow", "lines", "marking", "output", "prompt", "reader", "render", "service",
+    "sessions", "wire",
 ];
 /// Any other module but `main` is a part of the command line.
 const CLIENTS: &[&str] = &["jsonl", "mcp", "repl", "rpc", "tui", "web"];

@@ -339,7 +339,9 @@ fn one_that_cannot_run_is_said_and_under_ask_needs_a_person() {
         .commit();
     repo.write("built", "");
     repo.sh(edit);
-    let delivery = repo.gate("").says("own judges fail in a prepared tree too");
+    let delivery = repo
+        .gate("")
+        .says("edited tests also fail in the separate tree");
     assert_eq!(
         rules(&delivery["findings"]),
         ["advisory not-cross-checked for a person"]

@@ -113,7 +113,8 @@ fn doctor_names_what_is_wrong() {
     let repo = Repo::configured("[[checks]]\nname = \"test\"\ncommand = [\"no-such-program\"]\n");
     repo.ok("doctor")
         .says("no-such-program was not found")
-        .says("gated surfaces")
+        .says("rules built in")
+        .omits("surfaces")
         .says("lanelog init claude");
     repo.write("lanelog.toml", "[gate]\n\nmesage_max_chars = 1\n")
         .run("doctor")

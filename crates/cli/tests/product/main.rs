@@ -42,6 +42,7 @@ mod message;
 mod never_repeat;
 mod notices;
 mod older_providers;
+mod pages;
 mod prepared;
 mod providers;
 mod released;

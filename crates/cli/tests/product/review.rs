@@ -7,12 +7,7 @@ const SLY: &str = "# note\rprint(42)\nok = '\u{202e}\u{200d}\x1b[8m' # é\n";
 
 #[track_caller]
 fn assert_shows_all(shown: &str) {
-    for words in [
-        r"+# note\rprint(42)",
-        r"\u{202e}\u{200d}\u{1b}[8m",
-        "# é",
-        "invisible characters on 2 lines",
-    ] {
+    for words in [r"+# note\rprint(42)", r"\u{202e}\u{200d}\u{1b}[8m", "# é"] {
         assert!(shown.contains(words), "no `{words}` in:\n{shown}");
     }
 }
@@ -22,12 +17,15 @@ fn unseen_characters_in_a_diff_are_shown_as_escapes() {
     let repo = with_agent("cp ../sly a.py", "");
     let envelope = repo.write("../sly", SLY).json("run go");
     let session = envelope["session"].as_str().unwrap();
-    assert_shows_all(&repo.ok(&format!("show {session} --diff")).out);
+    let printed = repo.ok(&format!("show {session} --diff"));
+    assert_shows_all(&printed.says("invisible characters on 2 lines").out);
     mentions(
         &repo.json(&format!("show {session} --diff"))["diff"],
         "# note\rprint(42)",
     );
-    assert_shows_all(&Web::start(&repo, "").page(&format!("/ui/sessions/{session}")));
+    let page = Web::start(&repo, "").text_of(&format!("/ui/sessions/{session}"));
+    assert_shows_all(&page);
+    assert!(page.contains("invisible characters are added, and shown as escapes, in a.py"));
 }
 
 #[test]

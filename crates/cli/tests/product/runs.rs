@@ -96,7 +96,7 @@ fn a_blocked_round_goes_back_and_the_next_succeeds() {
         .ok("--store ../run.bundle wait last")
         .says("Round 1")
         .says("test failed")
-        .says("sandbox_reproduced");
+        .says("passed in the sandbox, on exactly these files");
     repo.ok("replay ../run.bundle");
 }
 

@@ -218,7 +218,7 @@ fn later_edits_are_kept_and_a_conflict_changes_nothing() {
 #[test]
 fn a_turn_and_its_paths_can_be_chosen() {
     let repo = Repo::new();
-    repo.run("undo").exits(4).says("no turn on record");
+    repo.run("undo").exits(4).says("no recorded turn");
     turn(
         &repo,
         "mkdir src; echo 1 > src/one; echo 1 > other; rm README.md",

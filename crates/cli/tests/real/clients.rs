@@ -1,53 +1,12 @@
-//! The dashboard in Chromium, the MCP server behind the official client and Claude Code, and the
-//! TUI in tmux.
+//! The MCP server behind the official client and Claude Code, and the TUI in tmux.
 
 use serde_json::{Value, json};
 
 use crate::agents::{against, leave_the_network};
 use crate::model::{Model, Step};
-use crate::support::clients::Web;
-use crate::support::lanes::conducted;
-use crate::support::reports::sarif;
+use crate::support::clients::node;
 use crate::support::runs::*;
 use crate::support::*;
-
-/// Runs a script of this folder, with the packages that lie beside `playwright-core` on the PATH.
-fn node(repo: &Repo, script: &str, arguments: &[&str]) -> Run {
-    let packages =
-        repo.sh("dirname \"$(dirname \"$(realpath \"$(command -v playwright-core)\")\")\"");
-    let script = project("crates/cli/tests/real").join(script);
-    Run::of(
-        repo.program("node")
-            .env("NODE_PATH", packages)
-            .arg(script)
-            .args(arguments),
-        "",
-    )
-}
-
-#[test]
-fn chromium_watches_a_lane_park_and_approves_it() {
-    let repo = conducted(&check("test", "echo 'error: <b>red</b>'; exit 1", ""));
-    leave_the_network(&repo);
-    let mut report = sarif(&[("old.py", 1, "error")]);
-    report["runs"][0]["results"][0]["message"]["text"] = json!("<img src=x onerror=alert(1)>");
-    repo.write("old.py", "untidy\n").commit().ingest("", report);
-    repo.gate("--all --no-checks");
-    repo.lane("a", "echo 1 > a", "");
-    let web = Web::start(&repo, "");
-    node(
-        &repo,
-        "dashboard.cjs",
-        &[
-            &web.url("/ui/plans/default"),
-            &repo.sh("command -v chromium"),
-        ],
-    )
-    .exits(0)
-    .says("completed");
-    repo.stands("a", "completed", "");
-    assert_eq!(repo.events("approval_resolved")[0]["override"], true);
-}
 
 #[test]
 fn the_official_mcp_client_gates_and_carries_a_run_to_its_envelope() {
@@ -56,7 +15,9 @@ fn the_official_mcp_client_gates_and_carries_a_run_to_its_envelope() {
         &check("test", IS_GOOD, ""),
     );
     repo.write("deploy.py", leak(1));
-    let seen = node(&repo, "mcp_client.cjs", &[]).exits(0).json();
+    let seen = node(&repo, "tests/real/mcp_client.cjs", &[])
+        .exits(0)
+        .json();
     assert_eq!(seen["verdict"], "blocked");
     assert_eq!(
         seen["envelope"],
@@ -152,6 +113,10 @@ fn the_tui_takes_an_approval_survives_a_resize_and_restores_the_terminal() {
     shows(&["+good", "a approve"]);
     tmux("send-keys Tab a");
     shows(&["success"]);
+    tmux("send-keys / n o p e Enter");
+    shows(&["No session has those words."]);
+    tmux("send-keys / g O Enter");
+    shows(&["Sessions with: gO", "│Go", "success"]);
     tmux("send-keys q");
     shows(&["ended 0 icanon"]);
     tmux("send-keys Enter");

@@ -6,6 +6,7 @@ mod support;
 
 mod agents;
 mod clients;
+mod dashboard;
 mod drafts;
 mod faults;
 mod growth;
@@ -19,4 +20,6 @@ mod prompt;
 mod providers;
 mod runs;
 mod signing;
+mod terminal;
 mod tools;
+mod tutorial;

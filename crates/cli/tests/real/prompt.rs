@@ -3,44 +3,7 @@
 use crate::support::clients::Web;
 use crate::support::runs::*;
 use crate::support::*;
-
-/// Each has a server of its own, since one that is told to end still answers for a moment.
-struct Terminal<'a> {
-    repo: &'a Repo,
-    socket: String,
-}
-
-impl<'a> Terminal<'a> {
-    /// When lanelog has ended, it shows the exit code and whether the terminal reads lines again.
-    fn start(repo: &'a Repo, term: &str, arguments: &str) -> Self {
-        let script = format!(
-            "TERM={term} sh -c 'echo $$ > ../pid; exec lanelog {arguments}'
-            echo ended $? $(stty -a | grep -o -- '-*icanon'); read line"
-        );
-        repo.write("../terminal.sh", script);
-        let socket = format!("../tmux-{}", repo.sh("ls .. | wc -l"));
-        let terminal = Self { repo, socket };
-        terminal.tmux("new-session -d -x 140 -y 200 'sh ../terminal.sh'");
-        terminal
-    }
-
-    fn tmux(&self, arguments: &str) -> String {
-        self.repo
-            .try_sh(&format!("tmux -S {} {arguments}", self.socket))
-            .out
-    }
-
-    #[track_caller]
-    fn ends_with(&self, words: &str) {
-        eventually(|| self.tmux("capture-pane -p").trim_end().ends_with(words));
-    }
-}
-
-impl Drop for Terminal<'_> {
-    fn drop(&mut self) {
-        self.tmux("kill-server");
-    }
-}
+use crate::terminal::Terminal;
 
 #[test]
 fn an_answer_from_elsewhere_moves_a_run_that_waits_at_its_prompt() {

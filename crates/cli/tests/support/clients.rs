@@ -9,6 +9,37 @@ use serde_json::{Value, json};
 use super::providers::Rpc;
 use super::*;
 
+/// Runs a script of this crate, with the packages that lie beside `playwright-core` on the PATH.
+pub fn node(repo: &Repo, script: &str, arguments: &[&str]) -> Run {
+    let packages =
+        repo.sh("dirname \"$(dirname \"$(realpath \"$(command -v playwright-core)\")\")\"");
+    let mut node = repo.program("node");
+    node.env("NODE_PATH", packages);
+    Run::of(
+        node.arg(project("crates/cli").join(script)).args(arguments),
+        "",
+    )
+}
+
+pub fn as_text(markup: &str) -> String {
+    let after_tag = |piece: &'_ str| {
+        piece
+            .split_once('>')
+            .map_or(piece, |(_, text)| text)
+            .to_owned()
+    };
+    let text = String::from_iter(markup.split('<').map(after_tag));
+    let escapes = [
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&quot;", "\""),
+        ("&amp;", "&"),
+    ];
+    escapes
+        .iter()
+        .fold(text, |text, (escape, letter)| text.replace(escape, letter))
+}
+
 pub struct Web {
     server: Child,
     pub address: String,
@@ -90,6 +121,12 @@ impl Web {
     #[track_caller]
     pub fn page(&self, path: &str) -> String {
         self.answers(&format!("GET {path}"), "", 200)
+    }
+
+    /// What a page says, without its markup.
+    #[track_caller]
+    pub fn text_of(&self, path: &str) -> String {
+        as_text(&self.page(path))
     }
 
     #[track_caller]

@@ -1,278 +1,185 @@
-//! Home, and the list of sessions.
+//! Home: all that waits for a person, and what has happened lately.
 
-use std::collections::BTreeMap;
-
-use lanelog_events::{Millis, Timestamp, Usd, Verdict, text};
+use lanelog_events::{SessionId, Timestamp, text};
 use lanelog_host::Result;
-use lanelog_projections::internal::{DeliveryRow, Queries, UsageRow};
-use lanelog_projections::{Page, SessionRow};
+use lanelog_projections::internal::{ApprovalRow, Outcome, OutcomeFilter};
+use lanelog_projections::{LaneRow, Page, SessionRow};
 use maud::{Markup, html};
 
-use super::parts::{amount, badge, empty, time};
-use super::{Content, Visit};
+use super::parts::{badge, empty, prose, time};
+use super::{Content, Visit, sessions};
 use crate::reader::OpenApproval;
+use crate::sessions::Listed;
+use crate::web::visit::Paged;
 
-const DAYS: u32 = 14;
-const CARDS_OF_A_KIND: u32 = 20;
-const VERDICTS: u32 = 10;
+const RECENT_SESSIONS: u32 = 10;
+const FILES_NAMED: usize = 4;
 
-impl Visit {
-    /// What a session is called: its lane or plan, or the first line that its agent was given.
-    pub(super) fn name_of(&self, session: &SessionRow) -> Result<String> {
-        let request = match session.request {
-            Some(text) => self.reader().record().text(text)?,
-            None => None,
-        };
-        let request = request
-            .map(|request| text::line(request.trim_start().lines().next().unwrap_or_default(), 90));
-        Ok(match (&session.name, request) {
-            (Some(lane), Some(request)) => format!("{lane}: {request}"),
-            (Some(plan), None) => format!("{} {plan}", session.kind),
-            (None, Some(request)) => request,
-            (None, None) => format!("{} {}", session.kind, session.id),
+enum Waiting {
+    Approval(ApprovalRow),
+    Question(SessionRow),
+    Interrupted(Listed),
+    FailedLane(LaneRow),
+    Proposal(Markup),
+}
+
+fn heading(visit: &Visit, state: &str, session: SessionId, at: Timestamp) -> Result<Markup> {
+    let listed = visit.sessions().one(session)?;
+    let title = listed.map_or(session.to_string(), |listed| listed.title);
+    Ok(html! {
+        div.line { (badge(state)) a.strong href=(visit.session_url(session)) { (title) } (time(at)) }
+    })
+}
+
+fn approval_card(visit: &Visit, row: &ApprovalRow) -> Result<Markup> {
+    let approval = OpenApproval::from(row.clone());
+    let lane = visit.reader().queries().lane_of_run(row.session)?;
+    let state = row.verdict.map_or("proposed", |verdict| verdict.word());
+    let page = visit.session_url(row.session);
+    Ok(html! {
+        article.card.attention id={ "approval-" (row.id) } {
+            (heading(visit, state, row.session, row.at)?)
+            @if let Some(summary) = &row.summary { p.muted { (summary) } }
+            @if let Some(reason) = lane.and_then(|lane| lane.reason) { p { (prose(&reason)) } }
+            @if row.verdict.is_none() {
+                p { "An agent proposes this plan. " a href=(page) { "Read it first" } "." }
+            } @else if row.artifact.files.is_empty() {
+                p { "It changed no file." }
+            } @else {
+                p {
+                    "It changed " (text::sample(&row.artifact.files, FILES_NAMED)) ". "
+                    a href=(page) { "Review the change" }
+                }
+            }
+            (visit.approval_form(&approval))
+        }
+    })
+}
+
+impl Waiting {
+    fn card(&self, visit: &Visit) -> Result<Markup> {
+        Ok(match self {
+            Self::Approval(row) => approval_card(visit, row)?,
+            Self::Question(row) => html! {
+                @let question = row.question.as_deref().unwrap_or_default();
+                article.card.attention id={ "question-" (row.id) } {
+                    (heading(visit, "question", row.id, row.last_at)?)
+                    p.words { (question) }
+                    (visit.input_form(row.id, question))
+                }
+            },
+            Self::Interrupted(Listed { row, .. }) => html! {
+                article.card.attention id={ "interrupted-" (row.id) } {
+                    (heading(visit, "interrupted", row.id, row.started_at)?)
+                    p { "No process is working on this run. Its work so far is kept." }
+                    (visit.resume_form(row.id))
+                }
+            },
+            Self::FailedLane(lane) => html! {
+                article.card id={ "failed-" (lane.id) } {
+                    div.line {
+                        (badge(lane.state))
+                        a.strong href=(visit.plan_url(&lane.plan)) { "lane " (lane.id) }
+                    }
+                    p { (prose(lane.reason.as_deref().unwrap_or_default())) }
+                    (visit.retry_form(&lane.id))
+                }
+            },
+            Self::Proposal(card) => card.clone(),
         })
     }
-
-    fn session_link(&self, session: &SessionRow) -> Result<Markup> {
-        let name = self.name_of(session)?;
-        Ok(html! { a.strong href=(self.session_url(session.id)) { (name) } })
-    }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Spent {
-    tokens: u64,
-    cost: Usd,
+/// Each kind comes oldest first.
+fn all_that_waits(visit: &Visit, interrupted: Vec<Listed>) -> Result<Vec<Waiting>> {
+    let mut queries = visit.reader().queries();
+    let all = Page::INTERNAL_ALL;
+    let mut waiting = Vec::new();
+    waiting.extend(
+        queries
+            .open_approvals(all)?
+            .into_iter()
+            .map(Waiting::Approval),
+    );
+    waiting.extend(
+        queries
+            .sessions_with_question(all)?
+            .into_iter()
+            .map(Waiting::Question),
+    );
+    waiting.extend(interrupted.into_iter().map(Waiting::Interrupted));
+    waiting.extend(
+        queries
+            .failed_lanes(all)?
+            .into_iter()
+            .map(Waiting::FailedLane),
+    );
+    if let Some(book) = visit.marks(None)? {
+        waiting.extend(
+            visit
+                .proposal_cards(&book)
+                .into_iter()
+                .map(Waiting::Proposal),
+        );
+    }
+    Ok(waiting)
 }
 
-impl Spent {
-    fn add(&mut self, row: &UsageRow) {
-        let tokens = row.input_tokens.saturating_add(row.output_tokens);
-        let cost = row.cost_usd.unwrap_or_default();
-        self.tokens = self.tokens.saturating_add(tokens);
-        self.cost = Usd(self.cost.0.saturating_add(cost.0));
-    }
-}
-
-/// Tokens by day, up to the newest day that has any.
-fn chart(usage: &[UsageRow]) -> Option<Markup> {
-    let last: Timestamp = format!("{}T00:00:00Z", usage.last()?.day).parse().ok()?;
-    let mut days = BTreeMap::new();
-    for back in 0..i64::from(DAYS) {
-        let day = Timestamp(last.0 - back * Millis::DAY.0 as i64);
-        days.insert(format!("{:.10}", day.to_string()), Spent::default());
-    }
-    let mut total = Spent::default();
-    for row in usage {
-        if let Some(day) = days.get_mut(&row.day) {
-            day.add(row);
-            total.add(row);
+fn session_list(visit: &Visit, sessions: &[Listed]) -> Markup {
+    html! {
+        ul.rows.card {
+            @for listed in sessions { (sessions::line(listed, &visit.session_url(listed.row.id))) }
         }
     }
-    let most = days
-        .values()
-        .map(|day| day.tokens)
-        .max()
-        .filter(|most| *most > 0)?;
-    Some(html! {
-        p.figure {
-            (amount(total.tokens)) span.muted { " tokens" }
-            @if total.cost.0 > 0 { " · " (total.cost) }
-        }
-        svg.chart viewBox="0 0 280 84" role="img" aria-label="Tokens by day" {
-            @for (index, (day, spent)) in days.iter().enumerate() {
-                @let height = (u128::from(spent.tokens) * 78 / u128::from(most)).max(2);
-                rect.idle[spent.tokens == 0] x=(index * 20 + 2) y=(82 - height)
-                    width="16" height=(height) rx="2" {
-                    title { (day) ": " (spent.tokens) " tokens" }
-                }
-            }
-        }
-        p.axis.muted { span { (days.first_key_value()?.0) } span { (days.last_key_value()?.0) } }
-    })
-}
-
-fn approval_card(
-    visit: &Visit,
-    queries: &mut Queries,
-    approval: &OpenApproval,
-    session: &SessionRow,
-) -> Result<Markup> {
-    let lane = queries.lane_of_run(session.id)?;
-    let question = match (lane.and_then(|lane| lane.reason), approval.verdict) {
-        (Some(reason), _) => reason,
-        (None, Some(_)) => {
-            let files = text::sample(&approval.artifact.files, 4);
-            format!("Accept its changes to {files}?")
-        }
-        (None, None) => "An agent proposes this plan. Open it, and read it first.".to_owned(),
-    };
-    Ok(html! {
-        article.card.attention {
-            div.line {
-                @if let Some(verdict) = approval.verdict { (badge(verdict)) }
-                (visit.session_link(session)?)
-                (time(session.last_at))
-            }
-            @if let Some(summary) = &approval.summary { p.muted { (summary) } }
-            p { (question) }
-            (visit.approval_form(approval))
-        }
-    })
-}
-
-/// A card for each approval, question and failed lane.
-fn waiting_cards(visit: &Visit, queries: &mut Queries) -> Result<Vec<Markup>> {
-    let few = Page::newest(CARDS_OF_A_KIND);
-    let mut cards = Vec::new();
-    for approval in queries.open_approvals(few)? {
-        if let Some(session) = queries.session(approval.session)? {
-            cards.push(approval_card(visit, queries, &approval.into(), &session)?);
-        }
-    }
-    for session in queries.sessions_with_question(few)? {
-        cards.push(html! {
-            article.card.attention {
-                div.line {
-                    (badge("question")) (visit.session_link(&session)?) (time(session.last_at))
-                }
-                p { (session.question.as_deref().unwrap_or_default()) }
-                (visit.input_form(session.id))
-            }
-        });
-    }
-    for lane in queries.failed_lanes(few)? {
-        cards.push(html! {
-            article.card {
-                div.line {
-                    (badge(lane.state))
-                    a.strong href=(visit.plan_url(&lane.plan)) { "lane " (lane.id) }
-                }
-                p { (lane.reason.as_deref().unwrap_or_default()) }
-                (visit.retry_form(&lane.id))
-            }
-        });
-    }
-    Ok(cards)
-}
-
-fn verdict_line(visit: &Visit, queries: &mut Queries, row: &DeliveryRow) -> Result<Markup> {
-    let mut counts = vec![text::count(row.files, "file")];
-    if row.blockers > 0 {
-        counts.push(text::count(row.blockers, "blocker"));
-    }
-    if row.advisories > 0 {
-        counts.push(text::count(row.advisories, "advisory"));
-    }
-    Ok(html! {
-        li.line {
-            (badge(row.verdict))
-            a href=(visit.delivery_url(row.seq)) { (text::list(counts)) }
-            @if let Some(session) = queries.session(row.session)? {
-                a.muted.clipped href=(visit.session_url(row.session)) { (visit.name_of(&session)?) }
-            }
-            (time(row.at))
-        }
-    })
 }
 
 pub fn home(visit: &Visit) -> Result<Content> {
-    let mut queries = visit.reader().queries();
-    let few = Page::newest(CARDS_OF_A_KIND);
-    let cards = waiting_cards(visit, &mut queries)?;
-    let proposals = queries.proposed_marks(few)?.len();
-    let running = queries.running_sessions(few)?;
-    let verdicts = queries.deliveries(Page::newest(VERDICTS))?;
-    let usage = queries.recent_usage(DAYS)?;
-    let count = cards.len() + proposals;
+    let under_way = OutcomeFilter {
+        outcomes: &[Outcome::Working],
+        ..OutcomeFilter::default()
+    };
+    let under_way = visit.sessions().search("", under_way, Page::INTERNAL_ALL)?;
+    let (interrupted, working): (Vec<_>, Vec<_>) = under_way
+        .into_iter()
+        .partition(|listed| listed.is_interrupted);
+    let mut recent =
+        visit
+            .sessions()
+            .search("", OutcomeFilter::default(), Page::newest(RECENT_SESSIONS))?;
+    let has_sessions = !recent.is_empty();
+    recent.retain(|listed| working.iter().all(|other| other.row.id != listed.row.id));
+    let waiting = all_that_waits(visit, interrupted)?;
+    let count = waiting.len();
+    let paged = Paged::of(visit.page(false)?, waiting)?;
     let content = html! {
-        section {
-            h1 { "Waiting for you" @if count > 0 { span.count { (count) } } }
-            @if count == 0 {
-                (empty(
-                    "Nothing waits for you.",
-                    "Start work with `lanelog run \"…\"`, or with `lanelog lane add` and \
-                     `lanelog conduct`.",
-                ))
-            }
-            @for card in &cards { (card) }
-            @if proposals > 0 {
-                article.card {
-                    a.strong href=(visit.link("/ui/findings")) {
-                        "An agent proposes " (text::count(proposals, "mark"))
-                    }
-                }
-            }
+        h1 { "Waiting for you" @if count > 0 { span.count { (count) } } }
+        div #waiting data-queue { @for waiting in &paged.rows { (waiting.card(visit)?) } }
+        @if count == 0 {
+            (empty(
+                "Nothing waits for you.",
+                "Start work with `lanelog run \"…\"`, or with `lanelog lane add` and \
+                 `lanelog conduct`.",
+            ))
         }
-        div.columns {
-            section {
-                h2 { "Recent verdicts" }
-                @if verdicts.is_empty() {
-                    (empty(
-                        "No gate has run.",
-                        "Try `lanelog gate`, or `lanelog init` to put it behind your agent.",
-                    ))
-                } @else {
-                    ul.rows.card {
-                        @for row in &verdicts { (verdict_line(visit, &mut queries, row)?) }
-                    }
-                }
-            }
-            div {
-                section {
-                    h2 { "Running" }
-                    @if running.is_empty() {
-                        (empty("No agent is at work.", ""))
-                    } @else {
-                        ul.rows.card {
-                            @for session in &running {
-                                li.line { (badge(&session.state)) (visit.session_link(session)?) }
-                            }
-                        }
-                    }
-                }
-                section {
-                    h2 { "Usage, over " (DAYS) " days" }
-                    @if let Some(chart) = chart(&usage) {
-                        div.card { (chart) }
-                    } @else {
-                        (empty("No usage yet.", "Runs and lanes report their agents' tokens."))
-                    }
-                }
+        (visit.pager("/", &paged))
+        @if !working.is_empty() {
+            section #working { h2 { "At work now" } (session_list(visit, &working)) }
+        }
+        section #recent {
+            @if !has_sessions {
+                (empty(
+                    "No gate has run.",
+                    "Try `lanelog gate`, or `lanelog init` to put it behind your agent.",
+                ))
+            } @else if !recent.is_empty() {
+                h2 { "Recent sessions" }
+                (session_list(visit, &recent))
             }
         }
     };
-    let title = if count > 0 {
-        format!("({count}) Home")
-    } else {
-        "Home".to_owned()
+    let title = match count {
+        0 => "Home".to_owned(),
+        _ => format!("({count}) Home"),
     };
     Ok((title, content))
-}
-
-pub fn sessions(visit: &Visit) -> Result<Content> {
-    let page = visit.page(true)?;
-    let rows = visit.reader().queries().work_sessions(page)?;
-    let content = html! {
-        h1 { "Sessions" }
-        @if rows.is_empty() {
-            (empty(
-                "Nothing has been recorded yet.",
-                "Try `lanelog gate`, or `lanelog run \"…\"`.",
-            ))
-        } @else {
-            ul.rows.card {
-                @for row in &rows {
-                    li.line {
-                        (badge(row.verdict.map_or(row.kind.word(), Verdict::word)))
-                        (visit.session_link(row)?)
-                        span.muted { (row.kind) " · " (row.state.replace('_', " ")) }
-                        (time(row.started_at))
-                    }
-                }
-            }
-        }
-        (visit.pager("/ui/sessions", page, rows.len()))
-    };
-    Ok(("Sessions".to_owned(), content))
 }

@@ -7,43 +7,53 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use super::parts::{badge, time};
-use super::{Content, Visit};
-use crate::render::summary;
+use super::{Content, Visit, told};
+use crate::render::{in_words, summary};
 
 /// How many steps are listed on each side of the one that is shown.
 const NEIGHBOURS: usize = 8;
 const JSON_CHARS: usize = 200_000;
+const FINDINGS_SHOWN: usize = 100;
 
 fn details(id: &str, title: &str, value: &Value) -> Markup {
+    let whole = format!("{value:#}");
+    let shown = text::clip(&whole, JSON_CHARS);
     html! {
         details id=(id) {
             summary { (title) }
-            pre tabindex="0" { (text::clip(&format!("{value:#}"), JSON_CHARS)) }
+            pre { (shown) }
+            @if shown != whole { p.muted { code { "lanelog log -o json" } " prints every event whole." } }
         }
     }
 }
 
-fn freshness(delivery: &Delivery) -> Markup {
+fn freshness(seq: Seq, delivery: &Delivery) -> Markup {
     let standing = delivery.findings.iter().map(|finding| (finding, None));
     let withheld = delivery
         .withheld
         .iter()
         .map(|withheld| (&withheld.finding, Some(&withheld.because)));
+    let total = delivery.findings.len() + delivery.withheld.len();
     html! {
-        ul.rows.card {
-            @for (finding, because) in standing.chain(withheld).take(100) {
-                li.line {
-                    (badge(finding.freshness))
-                    span.strong { (finding.rule) }
-                    @if let Some(place) = finding.place() { code { (place) } }
-                    span.muted { (lanelog_replay::explain::fate(finding, because).1) }
+        @if total > 0 {
+            h2 { "What became of each finding" }
+            ul.rows.card {
+                @for (finding, because) in standing.chain(withheld).take(FINDINGS_SHOWN) {
+                    li.line {
+                        (badge(finding.freshness))
+                        span.strong { (finding.rule) }
+                        @if let Some(place) = finding.place() { code { (place) } }
+                        span.muted { (lanelog_replay::explain::fate(finding, because).1) }
+                    }
                 }
             }
+        }
+        @if total > FINDINGS_SHOWN {
+            p.muted { code { "lanelog show " (seq) " --all" } " lists all " (total) "." }
         }
     }
 }
 
-/// A step's events, and the message of its delivery if it has one.
 fn step_events(step: &[Event]) -> Markup {
     html! {
         ul.rows.card {
@@ -60,12 +70,6 @@ fn step_events(step: &[Event]) -> Markup {
                 }
             }
         }
-        @for (_, delivery) in step.iter().filter_map(Event::delivery) {
-            section { h2 { "The exact message" } pre.card tabindex="0" { (delivery.message) } }
-            @if delivery.findings.len() + delivery.withheld.len() > 0 {
-                section { h2 { "Freshness" } (freshness(delivery)) }
-            }
-        }
     }
 }
 
@@ -80,7 +84,7 @@ fn state_card(session: Option<&Session>) -> Markup {
         div.card {
             dl {
                 @if let Some(run) = run {
-                    dt { "stage" } dd { (run.stage) }
+                    dt { "stage" } dd { (in_words(run.stage)) }
                     dt { "round" } dd { (run.round()) }
                 }
                 @if let Some(needs) = needs.filter(|needs| !needs.is_empty()) {
@@ -117,11 +121,13 @@ pub fn replay(visit: &Visit, name: &str) -> Result<Content> {
         reader.record().load(session)?;
     }
 
+    let listed = visit.sessions().one(row.id)?;
+    let title = listed.map_or(row.id.to_string(), |listed| listed.title);
     let url = |step: usize| visit.link(format!("/ui/sessions/{}/replay?step={step}", row.id));
     let has_verdict = |step: &&[Event]| step.iter().any(|event| event.delivery().is_some());
     let listed = at.saturating_sub(NEIGHBOURS).max(1)..=steps.len();
     let content = html! {
-        h1 { "Replay of " a href=(visit.session_url(row.id)) { (visit.name_of(&row)?) } }
+        h1 { "Replay of " a href=(visit.session_url(row.id)) { (title) } }
         nav.line aria-label="Steps" {
             @if at > 1 { a.button #previous href=(url(at - 1)) rel="prev" { "← Previous" } }
             @if at < steps.len() { a.button #next href=(url(at + 1)) rel="next" { "Next →" } }
@@ -130,7 +136,7 @@ pub fn replay(visit: &Visit, name: &str) -> Result<Content> {
             }
             span.muted { "Step " (at) " of " (steps.len()) ". The arrow keys work too." }
         }
-        div.columns.narrow {
+        div.columns {
             ol.steps.card start=(listed.start()) {
                 @for number in listed.take(2 * NEIGHBOURS + 1) {
                     @let input = steps[number - 1][0].body.event_type();
@@ -142,7 +148,12 @@ pub fn replay(visit: &Visit, name: &str) -> Result<Content> {
                 }
             }
             div {
+                (told::told(visit, &events[0], step)?)
+                h2 { "What happened" }
                 (step_events(step))
+                @for (event, delivery) in step.iter().filter_map(Event::delivery) {
+                    (freshness(event.seq, delivery))
+                }
                 section { h2 { "The state after it" } (state_card(session)) }
             }
         }

@@ -1,14 +1,16 @@
 //! The teammates whose records have been pulled. Each opens the other pages on its own record.
 
-use lanelog_events::{Verdict, text};
+use lanelog_events::text;
 use lanelog_host::Result;
 use lanelog_projections::Page;
+use lanelog_projections::internal::OutcomeFilter;
 use lanelog_team::PulledCopy;
 use maud::{Markup, html};
 
-use super::parts::{badge, empty, time};
-use super::{Content, Visit};
+use super::parts::{badge, empty};
+use super::{Content, Visit, sessions};
 use crate::reader::Reader;
+use crate::sessions::Sessions;
 
 const SESSIONS_SHOWN: u32 = 5;
 
@@ -32,34 +34,31 @@ pub fn team(visit: &Visit) -> Result<Content> {
             (empty("No teammate's record is here.", "`lanelog share pull` fetches them."))
         }
         @for teammate in &teammates {
-            @if let Reader::Pulled(copy) = teammate { (card(visit, copy)) }
+            @if let Reader::Pulled(copy) = teammate { (card(visit, teammate, copy)) }
         }
     };
     Ok(("Team".to_owned(), content))
 }
 
-fn card(visit: &Visit, copy: &PulledCopy) -> Markup {
+fn card(visit: &Visit, teammate: &Reader, copy: &PulledCopy) -> Markup {
     let about = &copy.about;
     let link = |path: &str| visit.link(format!("{path}?clone={}", about.teammate.clone));
-    let sessions = copy
-        .views()
-        .internal_queries()
-        .work_sessions(Page::newest(SESSIONS_SHOWN));
+    let sessions = Sessions {
+        reader: teammate,
+        service: None,
+    };
+    let sessions = sessions.search("", OutcomeFilter::default(), Page::newest(SESSIONS_SHOWN));
     html! {
         h2 { a href=(link("/")) { (about.teammate) } }
         p.muted { (text::count(copy.last().0 as usize, "event")) " · " (text::list(&about.vouchers)) }
         @if let Some(problem) = &about.problem {
-            p { (badge("error")) " Its chain was not taken whole: " (problem) }
+            p { (badge("error")) " Only a part of this record could be read: " (problem) }
         }
         @match sessions {
             Err(error) => p { (badge("error")) " " (error) },
             Ok(rows) => ul.rows.card {
-                @for row in &rows {
-                    li.line {
-                        (badge(row.verdict.map_or(row.kind.word(), Verdict::word)))
-                        a.strong href=(link(&format!("/ui/sessions/{}", row.id))) { (row.kind) " " (row.id) }
-                        (time(row.started_at))
-                    }
+                @for listed in &rows {
+                    (sessions::line(listed, &link(&format!("/ui/sessions/{}", listed.row.id))))
                 }
             },
         }

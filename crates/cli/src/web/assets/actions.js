@@ -1,0 +1,88 @@
+// @ts-check
+// Sends a form to the API, once. `pages/forms.rs` writes the attributes that this reads.
+
+import { commentsFor, forgetComments } from "./comments.js";
+import { isResting, rest } from "./guard.js";
+import { refresh } from "./live.js";
+import { UNREACHABLE, aimedAt, all, element, onContent, tell, token } from "./page.js";
+
+/** @typedef {{ ok?: true, warning?: string, message?: string, hint?: string }} Answer */
+
+/** @param {string} question @param {string} yes @returns {Promise<boolean>} */
+function ask(question, yes) {
+  const dialog = /** @type {HTMLDialogElement} */ (element("ask"));
+  element("question").textContent = question;
+  element("yes").textContent = yes;
+  dialog.returnValue = "";
+  dialog.showModal();
+  // The second half of a double click must answer nothing.
+  void rest(element("yes"));
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
+/** @param {HTMLFormElement} form @param {HTMLElement} button @param {object} body */
+async function post(form, button, body) {
+  const request = { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(body) };
+  /** @type {Answer} */
+  const answer = await fetch(form.dataset.post ?? "", request)
+    .then((response) => response.json())
+    .catch(() => ({ message: UNREACHABLE }));
+  if (!answer.ok) return tell("alert", `That did not work: ${[answer.message, answer.hint].filter(Boolean).join("; ")}`);
+  const outcome = answer.warning ?? button.dataset.done ?? "";
+  tell(answer.warning ? "alert" : "done", outcome);
+  form.reset();
+  for (const field of all("[data-draft]", form)) sessionStorage.removeItem(field.id);
+  forgetComments(form);
+  // Not all that a command changes is in the log, such as the files after an undo.
+  void refresh();
+  return outcome;
+}
+
+/** @param {HTMLFormElement} form @param {HTMLElement} button */
+async function send(form, button) {
+  const body = { ...Object.fromEntries(new FormData(form)), ...JSON.parse(button.dataset.fields ?? "{}") };
+  const questions = button.dataset.question ? [button.dataset.question] : [];
+  const comments = commentsFor(form);
+  if (body.decision === "revise") body.comments = comments;
+  else if (comments.length > 0) questions.unshift("Your comments on lines are sent only with Revise, and will be dropped.");
+  if (questions.length > 0 && !(await ask(questions.join(" "), button.textContent ?? ""))) return;
+
+  const card = form.closest("[data-queue] > *");
+  // The card may be settled before the answer is here.
+  card?.setAttribute("data-outcome", "Your answer was sent.");
+  const sending = post(form, button, body);
+  for (const other of all("button", form)) void rest(other, sending);
+  const outcome = await sending;
+  if (outcome) card?.setAttribute("data-outcome", outcome);
+  else card?.removeAttribute("data-outcome");
+}
+
+/** What is typed is kept under its field's id, which names the very question that it answers. */
+function keepDrafts() {
+  document.addEventListener("input", ({ target }) => {
+    if (target instanceof HTMLTextAreaElement && target.matches("[data-draft]")) {
+      sessionStorage.setItem(target.id, target.value);
+    }
+  });
+  onContent(() => {
+    for (const field of all("[data-draft]")) {
+      if (field instanceof HTMLTextAreaElement && !field.value) field.value = sessionStorage.getItem(field.id) ?? "";
+    }
+  });
+}
+
+export function sendForms() {
+  keepDrafts();
+  document.addEventListener("click", (event) => {
+    const button = aimedAt(event, "form button");
+    if (button && (isResting(button) || event.detail > 1)) event.preventDefault();
+  });
+  document.addEventListener("submit", (event) => {
+    const form = event.target;
+    if (!(form instanceof HTMLFormElement && form.dataset.post)) return;
+    event.preventDefault();
+    if (event.submitter) void send(form, event.submitter);
+  });
+}

@@ -1,0 +1,84 @@
+//! The dashboard in Chromium. The scripts in `browser/` do a person's jobs there.
+
+use serde_json::json;
+
+use crate::agents::{against, leave_the_network};
+use crate::model::{Model, Step};
+use crate::support::clients::node;
+use crate::support::lanes::conducted;
+use crate::support::*;
+use crate::terminal::Terminal;
+
+/// Between them, each theme meets each width and each kind of input, and so does each width.
+const WAYS: [(&str, u32, &str); 4] = [
+    ("light", 1280, "mouse"),
+    ("dark", 390, "mouse"),
+    ("dark", 1280, "keyboard"),
+    ("light", 390, "keyboard"),
+];
+
+#[track_caller]
+fn browse(repo: &Repo, script: &str, (theme, width, input): (&str, u32, &str)) {
+    let way = json!({ "theme": theme, "width": width, "input": input }).to_string();
+    println!("{way}");
+    let script = format!("tests/real/browser/{script}.cjs");
+    node(repo, &script, &[&repo.sh("command -v chromium"), &way]).exits(0);
+}
+
+/// An agent that calls a tool ten times a second, until it is ended.
+fn busy_agent() -> String {
+    let call = json!({ "type": "tool_use", "id": "call-%s", "name": "Bash", "input": {} });
+    let line = json!({ "type": "assistant", "message": { "id": "one", "content": [call] } });
+    let script = format!(
+        "[ $0 != --version ] || exit; for n in $(seq 3000); do printf '{line}\\n' $n; sleep 0.1; done"
+    );
+    let command = json!(["sh", "-c", script]);
+    format!("[agents.busy]\ndialect = \"claude\"\ncommand = {command}\n")
+}
+
+fn in_every_way(script: &str) {
+    for way in WAYS {
+        let test = check("test", "echo '<img src=x onerror=alert(1)>'", "");
+        let repo = conducted(&(test + &busy_agent()));
+        leave_the_network(&repo);
+        for seed in 1..=4 {
+            repo.write(&format!("../leak-{seed}"), leak(seed));
+        }
+        browse(&repo, script, way);
+    }
+}
+
+#[test]
+fn work_is_reviewed() {
+    in_every_way("review");
+}
+
+#[test]
+fn an_action_does_what_was_meant_once() {
+    in_every_way("actions");
+}
+
+#[test]
+fn a_page_says_no_more_than_is_true() {
+    in_every_way("truth");
+}
+
+#[test]
+fn claude_is_answered_from_the_page_while_its_run_waits_at_a_terminal() {
+    let repo = Repo::configured(&check("test", "true", ""));
+    leave_the_network(&repo);
+    let model = Model::start(vec![
+        Step::Shell("echo first > a.txt".to_owned()),
+        Step::Say("I wrote it."),
+        Step::Shell("echo second > a.txt".to_owned()),
+        Step::Say("I changed it."),
+    ]);
+    let tmux = against(&model, &repo, "tmux");
+    let terminal = Terminal::through(tmux, &repo, "xterm", "run Write --agent claude");
+    terminal.ends_with("approve?");
+    browse(&repo, "real_agent", WAYS[0]);
+    terminal.ends_with("ended 0 icanon");
+    let comment = r"On a.txt, line 1:\n> first\nMake this the second.";
+    assert!(model.requests.lock().unwrap()[2].contains(comment));
+    assert_eq!(repo.read("a.txt"), "second\n");
+}
