@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::{
     Body, ClearCause, CommandRefused, Disposition, Keyed, Kind, Mark, MarkCleared, MarkRequested,
-    RefusalCode, Rules, Sighting, Timestamp,
+    RefusalCode, Rules, Scope, Sighting, Timestamp,
 };
 
 use super::Turn;
@@ -61,11 +61,12 @@ pub(super) fn lapse(turn: &Turn, seen: &[Sighting]) -> Vec<Body> {
     let lines_before = BTreeSet::from_iter(turn.worktree.sightings().iter().flat_map(lines));
     let lines_now = BTreeSet::from_iter(seen.iter().flat_map(lines));
     let by_id = BTreeMap::from_iter(seen.iter().map(|finding| (finding.id, finding)));
-    // Any other source may just not have run in this gate.
+    // Any other source may just not have run in this gate, and the index lacks untracked files.
     let was_searched = |finding: &Sighting| {
-        let path = finding.path.as_ref();
+        let is_in_change = |path| turn.file(path).is_some();
         finding.kind == Kind::Secret
-            && path.is_some_and(|path| turn.file(path).is_some() || turn.is_vacated(path))
+            && turn.request.scope != Scope::Staged
+            && (finding.path.as_ref().is_some_and(is_in_change) || turn.has_left(finding))
     };
     let has_changed = |finding: &&Sighting| {
         let was_here = lines(finding).any(|line| lines_before.contains(&line));

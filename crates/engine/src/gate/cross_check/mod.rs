@@ -182,8 +182,8 @@ pub(super) fn in_words(examinations: &[Examination]) -> Vec<String> {
             .collect();
         let names = Some(lanelog_events::text::sample(&names, 3)).filter(|_| !names.is_empty())?;
         Some(match status {
-            CrossCheckStatus::Agreed => format!("the base's judges agree ({names})"),
-            CrossCheckStatus::Disagreed => format!("the base's judges disagree ({names})"),
+            CrossCheckStatus::Agreed => format!("the old tests agree ({names})"),
+            CrossCheckStatus::Disagreed => format!("the old tests disagree ({names})"),
             CrossCheckStatus::Waiting => format!("the cross-check of {names} waits for final"),
             CrossCheckStatus::Off => format!("the cross-check of {names} is off"),
             CrossCheckStatus::Unrunnable => format!("the cross-check of {names} could not run"),
