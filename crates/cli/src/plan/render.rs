@@ -6,7 +6,7 @@ use lanelog_projections::{LaneRow, PlanRow};
 use crate::output::{Output, Span, align, bold, dim, local_time, plain, toned};
 use crate::reader::Reader;
 use crate::render::plan::next_step;
-use crate::render::{delivery, for_review, in_words};
+use crate::render::{delivery, for_review, in_words, reason_in_words};
 
 const OUTPUT_LINES: usize = 10;
 
@@ -56,7 +56,7 @@ pub fn lane(out: &mut Output, lane: &LaneRow) {
     out.line([
         bold(format!("{}  ", lane.id)),
         state(lane),
-        plain(format!("  {}", lane.reason.as_deref().unwrap_or_default())),
+        plain(format!("  {}", reason_in_words(lane.reason.as_ref()))),
     ]);
     let rows = [
         ("plan", lane.plan.to_string()),
@@ -115,7 +115,7 @@ pub fn plan(out: &mut Output, plan: &PlanRow, reader: &Reader) {
             plain(&lane.id),
             state(lane),
             dim(cost(lane)),
-            plain(lane.reason.as_deref().unwrap_or_default()),
+            plain(reason_in_words(lane.reason.as_ref())),
         ]
     };
     let lines = align("  ", plan.lanes.iter().map(row).collect());

@@ -17,4 +17,4 @@ pub use narrator::{Line, Narrator};
 pub use progress::Progress;
 pub use review::for_review;
 pub use summary::summary;
-pub use words::{in_words, label_in_words};
+pub use words::{in_words, label_in_words, reason_in_words};

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use lanelog_events::LaneState;
+
 pub fn in_words(name: impl Display) -> String {
     let name = name.to_string();
     let words = match name.as_str() {
@@ -29,4 +31,12 @@ pub fn label_in_words(label: &'static str) -> &'static str {
         "between" => "meanwhile",
         other => other,
     }
+}
+
+/// A lane's recorded reason names another lane's state as JSON does.
+pub fn reason_in_words(reason: Option<&String>) -> String {
+    let state = LaneState::WaitingApproval;
+    reason.map_or(String::new(), |reason| {
+        reason.replace(state.word(), &in_words(state))
+    })
 }

@@ -10,7 +10,7 @@ use lanelog_projections::{LaneRow, Page};
 use crate::output::Tone;
 use crate::reader::SessionOverview;
 use crate::render::timeline::{TimelineEntry, timeline_entries};
-use crate::render::{Narrator, for_review};
+use crate::render::{Narrator, for_review, reason_in_words};
 use crate::service::Service;
 use crate::sessions::{Listed, Sessions};
 
@@ -37,7 +37,10 @@ impl Entry {
             title: format!("{}: {}", lane.id, brief.unwrap_or_default()),
             state: sessions.state_of_lane(lane)?.to_owned(),
             session: lane.session,
-            reason: lane.reason.clone(),
+            reason: lane
+                .reason
+                .as_ref()
+                .map(|reason| reason_in_words(Some(reason))),
         })
     }
 

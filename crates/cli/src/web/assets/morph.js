@@ -40,12 +40,13 @@ function update(old, fresh) {
  * @param {HTMLElement} card */
 function settle(card) {
   const hadFocus = card.contains(document.activeElement);
+  const { height } = card.getBoundingClientRect();
   const note = document.createElement("p");
   const subject = card.querySelector("a.strong");
   note.append(subject ?? "", `: ${card.dataset.outcome ?? "This no longer waits for you."}`);
   const rest = document.createElement("div");
   rest.className = "card settled";
-  rest.style.minHeight = `${card.getBoundingClientRect().height}px`;
+  rest.style.minHeight = `${height}px`;
   rest.tabIndex = -1;
   rest.append(note);
   card.replaceWith(rest);

@@ -1,13 +1,16 @@
 //! What a person is told before they answer an approval, and the form for it. Every page that
 //! offers Approve uses this, so none leaves a warning out.
 
-use lanelog_events::{Answer, Verdict, text};
+use lanelog_events::{Answer, Finding, Verdict, text};
+use lanelog_host::Result;
 use maud::{Markup, html};
 use serde_json::json;
 
 use super::Visit;
 use super::forms::Action;
 use crate::reader::OpenApproval;
+
+const FINDINGS_NAMED: usize = 2;
 
 fn loss(approval: &OpenApproval) -> Option<String> {
     let undone = &approval.artifact.undone;
@@ -38,7 +41,29 @@ impl Visit {
         actor.is_some_and(|actor| approval.answerable_by.contains(&actor))
     }
 
-    pub(super) fn approval_form(&self, approval: &OpenApproval) -> Markup {
+    /// A gate can pass with a finding that only a person can decide on.
+    fn left_to_decide(&self, approval: &OpenApproval) -> Result<Option<String>> {
+        let Some(row) = self.reader().queries().newest_delivery(approval.session)? else {
+            return Ok(None);
+        };
+        let event = self.reader().event(row.seq)?;
+        let findings = event
+            .delivery()
+            .into_iter()
+            .flat_map(|(_, delivery)| delivery.for_a_person());
+        let named = |finding: &Finding| match finding.place() {
+            Some(place) => format!("{} at {place}", finding.rule),
+            None => finding.rule.clone(),
+        };
+        let names = Vec::from_iter(findings.map(named));
+        let words = format!(
+            "For you to decide: {}.",
+            text::sample(&names, FINDINGS_NAMED)
+        );
+        Ok((!names.is_empty()).then_some(words))
+    }
+
+    pub(super) fn approval_form(&self, approval: &OpenApproval) -> Result<Markup> {
         let is_override = approval
             .verdict
             .is_some_and(|verdict| verdict != Verdict::Pass);
@@ -66,13 +91,15 @@ impl Visit {
                 (action("Revise", "Sent back to the agent.", Answer::Revise))
             }
         };
-        html! {
-            @if let Some(loss) = loss(approval) { p.warning { (loss) } }
+        Ok(html! {
+            @for warning in loss(approval).iter().chain(&self.left_to_decide(approval)?) {
+                p.warning { (warning) }
+            }
             @if self.may_answer(approval) {
                 (self.form(&format!("/approvals/{}", approval.id), fields))
             } @else if !self.is_read_only() {
                 p.muted { "Only a person can answer this: " code { "lanelog approve " (approval.id) } }
             }
-        }
+        })
     }
 }

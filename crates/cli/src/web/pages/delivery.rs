@@ -1,6 +1,6 @@
 //! What one gate verified, and its page.
 
-use lanelog_events::{Delivery, Event, Seq, text};
+use lanelog_events::{CoverageStatus, Delivery, Event, Seq, text};
 use lanelog_host::Result;
 use maud::{Markup, html};
 
@@ -28,8 +28,8 @@ pub fn verified(visit: &Visit, seq: Seq, delivery: &Delivery) -> Markup {
     let omitted = omitted.map(|file| format!("{} ({})", file.path, in_words(file.cause)));
     let omitted = Vec::from_iter(omitted);
     html! {
-        div.line {
-            (badge(delivery.verdict))
+        p {
+            (badge(delivery.verdict)) " "
             a href=(visit.delivery_url(seq)) { (counts(&headline(delivery))) }
         }
         ul.facts {
@@ -51,7 +51,9 @@ pub fn verified(visit: &Visit, seq: Seq, delivery: &Delivery) -> Markup {
                 }
             }
             @for coverage in &delivery.coverage {
-                li { (badge(coverage.status)) " scan by " span.strong { (coverage.source) } }
+                // That a scan ran says nothing of what it found.
+                @let status = if coverage.status == CoverageStatus::Ok { "ran" } else { coverage.status.word() };
+                li { (badge(status)) " " span.strong { (coverage.source) } " scan" }
             }
         }
         @if !omitted.is_empty() {

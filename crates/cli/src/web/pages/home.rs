@@ -51,7 +51,7 @@ fn approval_card(visit: &Visit, row: &ApprovalRow) -> Result<Markup> {
                     a href=(page) { "Review the change" }
                 }
             }
-            (visit.approval_form(&approval))
+            (visit.approval_form(&approval)?)
         }
     })
 }

@@ -1,7 +1,7 @@
 //! The marks that are in force, the ones that agents propose, and the forms for both.
 
 use lanelog_engine::internal::has_effect;
-use lanelog_events::{Disposition, FindingId, Mark, RepoPath, SessionId, SharedMark};
+use lanelog_events::{Digest, Disposition, FindingId, Mark, RepoPath, SessionId, SharedMark};
 use lanelog_host::Result;
 use lanelog_host::client::internal::MarkBook;
 use maud::{Markup, Render, html};
@@ -42,8 +42,10 @@ impl Visit {
             .iter()
             .filter(|choice| has_effect(**choice, finding));
         let can_be_cleared = book.recorded_on(id).is_some() && !book.is_shared(id);
+        // With another token on the line it is another form, so a choice for the old one is dropped.
+        let content = Digest::of_value(&finding.content);
         let fields = html! {
-            select name="disposition" required aria-label="Mark it as" {
+            select name="disposition" required data-content=(content) aria-label="Mark it as" {
                 option value="" { "Mark it as…" }
                 @for choice in choices { option value=(choice) { (choice) ": " (meaning(*choice)) } }
                 @if can_be_cleared { option value="clear" { "clear" } }

@@ -9,11 +9,11 @@ async function aLargeChangeIsShownWholeAndTakesComments(person) {
   const { page } = person;
   sh("cat > a.c; printf -- '-- comment\\nselect 1;\\n' > b.sql; printf 'one\\ntwo\\n' > c.txt", SOURCE);
   sh("git add . && git commit -qm sources");
-  const { session } = run(
-    "sed -i 's/= 10;/= 20;\\n++i;/' a.c; sed -i 1d b.sql; sed -i 's/$/\\r/' c.txt; printf '%0900d\\n' 0 >> a.c; " +
-      `mkdir many; for n in $(seq -w 40); do seq 90 > many/$n; done; seq 1200 > many/40; cp ${leak} z.py; echo Ready.`,
-    "--worktree --max-rounds 1",
-  );
+  const script = String.raw`sed -i 's/= 10;/= 20;\n++i;/' a.c; printf '%0900d\n' 0 >> a.c
+    sed -i 1d b.sql; sed -i 's/$/\r/' c.txt; cp ${leak} z.py
+    mkdir many; for n in $(seq -w 40); do seq 90 > many/$n; done; seq 1200 > many/40; echo Ready.`;
+  sh("cat > ../work", script);
+  const { session } = run(`sh ${process.cwd()}/../work`, "--worktree --max-rounds 1");
   await person.open(`/ui/sessions/${session}`);
   const top = async (selector) => (await page.locator(selector).boundingBox()).y;
   assert.ok((await top("#attention")) < (await top("#claim")) && (await top("#claim")) < (await top("#diff")));

@@ -55,7 +55,7 @@ async function aPartialCandidateSaysWhatItLacks(person) {
   assert.equal(await person.page.locator("main .badge").innerText(), "partial");
   await person.checkPage();
   await person.press(person.link("default"));
-  await person.sees("It has only done, and lacks asks.");
+  await person.sees("It lacks asks. It has only done.");
 }
 
 /** Each place where an edge passes through a box, and each name that is wider than its box. */

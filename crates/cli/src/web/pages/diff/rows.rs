@@ -81,7 +81,6 @@ pub struct Painter<'a> {
     takes_comments: bool,
     /// One line's button is a stop for the Tab key. The arrow keys lead to the others.
     has_tab_stop: bool,
-    at_start: Highlighter,
     highlighter: Highlighter,
 }
 
@@ -91,14 +90,12 @@ impl<'a> Painter<'a> {
         notes: &'a BTreeMap<u32, Markup>,
         takes_comments: bool,
     ) -> Self {
-        let at_start = Highlighter::for_file(&file.path);
         Self {
             file,
             notes,
             takes_comments,
             has_tab_stop: false,
-            highlighter: at_start.clone(),
-            at_start,
+            highlighter: Highlighter::for_file(&file.path),
         }
     }
 
@@ -115,7 +112,10 @@ impl<'a> Painter<'a> {
     }
 
     fn heading(&mut self, words: &str) -> Markup {
-        self.highlighter = self.at_start.clone();
+        let is_at_top = ["@@ -0,", "@@ -1,", "@@ -1 "]
+            .iter()
+            .any(|top| words.starts_with(top));
+        self.highlighter.begin_hunk(is_at_top);
         html! { div.hunk { (lanelog_events::text::visible(words.trim_end())) } }
     }
 

@@ -54,35 +54,64 @@ fn class_of(scopes: &ScopeStack) -> Option<&'static str> {
 /// Reads one side of a hunk, line by line.
 #[derive(Clone)]
 pub struct Highlighter {
-    /// Absent where the language is unknown.
+    syntax: Option<&'static SyntaxReference>,
     state: Option<(ParseState, ScopeStack)>,
+    /// It has read every line from the file's first.
+    has_read_all: bool,
     deadline: Instant,
 }
 
 impl Highlighter {
     pub fn for_file(path: &RepoPath) -> Self {
         Self {
-            state: syntax_of(path).map(|syntax| (ParseState::new(syntax), ScopeStack::new())),
+            syntax: syntax_of(path),
+            state: None,
+            has_read_all: false,
             deadline: Instant::now() + PATIENCE,
         }
+    }
+
+    pub fn begin_hunk(&mut self, is_at_top: bool) {
+        self.state = None;
+        self.has_read_all = is_at_top;
     }
 
     /// The places in the line that have a class.
     pub fn classes(&mut self, line: &str) -> Vec<(Range<usize>, &'static str)> {
         let mut classes = Vec::new();
-        let Some((parser, scopes)) = self
-            .state
-            .as_mut()
-            .filter(|_| Instant::now() < self.deadline)
-        else {
+        let Some(syntax) = self.syntax.filter(|_| Instant::now() < self.deadline) else {
             return classes;
         };
+        let fresh = || (ParseState::new(syntax), ScopeStack::new());
+        let (parser, scopes) = self.state.get_or_insert_with(fresh);
         let changes = parser.parse_line(line, &SYNTAXES).unwrap_or_default();
         for (range, change) in ScopeRangeIterator::new(&changes, line) {
             if scopes.apply(change).is_ok() && !range.is_empty() {
                 classes.extend(class_of(scopes).map(|class| (range, class)));
             }
         }
+        // In the middle of a file, what seems to open a long string may close one. Code must never
+        // look like a comment, so there none goes on past its line.
+        if !self.has_read_all && matches!(class_of(scopes), Some("comment" | "string")) {
+            self.state = None;
+        }
         classes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_after_the_end_of_a_docstring_is_not_drawn_as_one() {
+        let class_after_quotes = |is_at_top| {
+            let mut highlighter = Highlighter::for_file(&RepoPath::new("a.py"));
+            highlighter.begin_hunk(is_at_top);
+            highlighter.classes("\"\"\"");
+            highlighter.classes("if ready:")[0].1
+        };
+        assert_eq!(class_after_quotes(false), "keyword");
+        assert_eq!(class_after_quotes(true), "comment");
     }
 }

@@ -12,6 +12,7 @@ use super::findings::Findings;
 use super::parts::{amount, badge, empty, prose, time};
 use super::{Content, Visit};
 use crate::render::plan::next_step;
+use crate::render::reason_in_words;
 use crate::web::visit::Paged;
 
 const LANES_PER_PAGE: u32 = 100;
@@ -93,7 +94,7 @@ fn lane_form(visit: &Visit, lane: &ShownLane) -> Result<Markup> {
             html! {
                 @if let Some(approval) = &overview.approval {
                     p { a href=(visit.session_url(session)) { "Review the change" } }
-                    (visit.approval_form(approval))
+                    (visit.approval_form(approval)?)
                 }
                 @if let Some(question) = &overview.row.question { (visit.input_form(session, question)) }
             }
@@ -137,7 +138,7 @@ fn lane_card(visit: &Visit, shown: &ShownLane) -> Result<Markup> {
                 span.muted.end { (text::list(details)) }
             }
             @if !lane.after.is_empty() { p.muted { "It comes after " (text::list(&lane.after)) "." } }
-            @if let Some(reason) = &lane.reason { p { (prose(reason)) } }
+            p { (prose(&reason_in_words(lane.reason.as_ref()))) }
             @for (index, evidence) in lane.evidence.iter().enumerate().rev().take(EVIDENCE_SHOWN) {
                 @if !evidence.evidence_refs.checks.is_empty() {
                     (evidence_line(visit, &lane.id, index + 1, evidence))
@@ -150,10 +151,10 @@ fn lane_card(visit: &Visit, shown: &ShownLane) -> Result<Markup> {
 
 fn purpose(layer: LayerName) -> &'static str {
     match layer {
-        LayerName::Construction => "The lanes merge",
-        LayerName::Checks => "The checks pass on the merged work",
-        LayerName::CleanRun => "It runs in a fresh clone",
-        LayerName::Reader => "An agent reads it",
+        LayerName::Construction => "Merging the lanes",
+        LayerName::Checks => "Checks on the merged work",
+        LayerName::CleanRun => "A clean run from committed files",
+        LayerName::Reader => "A review by an agent",
     }
 }
 
@@ -193,8 +194,9 @@ fn candidate(visit: &Visit, plan: &PlanRow) -> Result<Markup> {
         }
         @if candidate.partial {
             p.warning {
-                "This is not the whole plan. It has only " (text::list(&candidate.lanes))
-                @if !left_out.is_empty() { ", and lacks " (text::list(&left_out)) } "."
+                "This is not the whole plan. "
+                @if !left_out.is_empty() { "It lacks " (text::list(&left_out)) ". " }
+                "It has only " (text::list(&candidate.lanes)) "."
             }
         }
         @if let (Some(_), Some(branch)) = (&candidate.commit, &candidate.branch) {

@@ -147,9 +147,9 @@ fn halt(visit: &Visit, review: &Review) -> Markup {
     }
 }
 
-fn decision(visit: &Visit, approval: &OpenApproval) -> Markup {
+fn decision(visit: &Visit, approval: &OpenApproval) -> Result<Markup> {
     let files = text::count(approval.artifact.files.len(), "changed file");
-    html! {
+    Ok(html! {
         section.card.attention.decision id={ "decision-" (approval.id) } aria-label="Your decision" {
             div.line {
                 @if let Some(verdict) = approval.verdict {
@@ -159,14 +159,13 @@ fn decision(visit: &Visit, approval: &OpenApproval) -> Markup {
                 }
                 span.muted #comment-count data-key=(approval.id) role="status" {}
             }
-            (visit.approval_form(approval))
+            (visit.approval_form(approval)?)
         }
-    }
+    })
 }
 
 fn turn_item(visit: &Visit, review: &Review, turn: &Turn) -> Result<Markup> {
     let number = turn.number();
-    let name = sentence(&format!("{} {number}", review.turn_noun()));
     let is_here = visit
         .service()
         .ok()
@@ -177,7 +176,7 @@ fn turn_item(visit: &Visit, review: &Review, turn: &Turn) -> Result<Markup> {
     Ok(html! {
         li.line id={ "listed-turn-" (number) } aria-current=[is_chosen.then_some("true")] {
             a.strong href=(visit.link(format!("{}?turn={number}", review.path()))) {
-                (name.trim_end_matches('.'))
+                (review.turn_title(number))
             }
             span.clipped { (visit.sessions().first_line(turn.row.request)?.unwrap_or_default()) }
             @for verdict in &turn.verdicts { (badge(verdict)) }
@@ -274,7 +273,7 @@ pub fn session(visit: &Visit, name: &str) -> Result<Content> {
             (evidence::claim_and_proof(visit, &review)?)
             (proposal(visit, &review)?)
             div #work {
-                @if let Some(approval) = review.approval() { (decision(visit, approval)) }
+                @if let Some(approval) = review.approval() { (decision(visit, approval)?) }
                 @if let Some(change) = &change { (changes(&review, change, diff.as_ref())) }
                 @if let (Some(approval), Some(_)) = (review.approval(), &diff) {
                     p { a href={ "#decision-" (approval.id) } { "Back to your decision" } }

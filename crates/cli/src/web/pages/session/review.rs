@@ -83,6 +83,11 @@ impl Review {
         if self.is_run() { "round" } else { "turn" }
     }
 
+    pub fn turn_title(&self, number: u32) -> String {
+        let noun = if self.is_run() { "Round" } else { "Turn" };
+        format!("{noun} {number}")
+    }
+
     pub fn path(&self) -> String {
         format!("/ui/sessions/{}", self.overview.row.id)
     }

@@ -10,7 +10,7 @@ use crate::render::Narrator;
 use crate::render::timeline::{TimelineEntry, timeline_entries};
 use crate::web::Visit;
 use crate::web::pages::delivery::counts;
-use crate::web::pages::parts::{badge, empty, sentence};
+use crate::web::pages::parts::{badge, empty};
 
 const EVENTS_PER_PAGE: usize = 500;
 
@@ -45,13 +45,19 @@ pub fn timeline(visit: &Visit, review: &Review) -> Result<Markup> {
         .iter()
         .for_each(|event| narrator.skip(event));
     let mut items = Vec::new();
+    let mut ends_with_prompt = false;
     for event in events[start..].iter().take(EVENTS_PER_PAGE) {
         let entries = timeline_entries(&mut narrator, visit.reader().record(), event)?;
         if let Some(number) = entries.first().and_then(|entry| entry.round) {
-            let heading = sentence(&format!("{} {number}", review.turn_noun()));
-            items.push(
-                html! { li.round id={ "turn-" (number) } { (heading.trim_end_matches('.')) } },
+            // A prompt is recorded just before the turn that it begins.
+            let place = items.len() - usize::from(ends_with_prompt);
+            items.insert(
+                place,
+                html! { li.round id={ "turn-" (number) } { (review.turn_title(number)) } },
             );
+        }
+        if let Some(last) = entries.last() {
+            ends_with_prompt = last.label == "asked";
         }
         let told = entries.iter().filter(|entry| !entry.label.is_empty());
         items.extend(
