@@ -7,7 +7,7 @@ use std::io::Read;
 
 use lanelog_events::store::{BlobWriter, Store, StoreError};
 use lanelog_events::{TextRef, text};
-use lanelog_scan::patch::GAP_OPENING;
+use lanelog_scan::patch::{self, GAP_OPENING};
 use lanelog_scan::secrets::{Redactor, StreamRedactor};
 
 use crate::workspace::Workspace;
@@ -159,8 +159,12 @@ impl Output {
         self.keep(&safe);
     }
 
-    pub fn push_file(&mut self, file: File) -> Result<()> {
-        read_in_chunks(file, |bytes| self.push(bytes))
+    /// Keeps a patch as a text.
+    pub fn of_patch(workspace: &Workspace, patch: File) -> Result<TextRef> {
+        let mut output = Self::new(workspace)?;
+        output.clip = Clip::new(&workspace.redactor.for_patch());
+        read_in_chunks(patch, |bytes| output.push(bytes))?;
+        Ok(output.finish()?.0)
     }
 
     /// Says that what printed it has passed, so that little of it is kept.
@@ -194,9 +198,9 @@ impl Output {
     }
 }
 
-/// A temporary file as text, redacted and cut as stored output is.
+/// A patch as text, redacted and cut as stored output is.
 pub(crate) fn clipped(redactor: &Redactor, file: File) -> Result<String> {
-    let mut clip = Clip::new(redactor);
+    let mut clip = Clip::new(&redactor.for_patch());
     let mut safe = Vec::new();
     read_in_chunks(file, |bytes| safe.extend(clip.push(bytes)))?;
     let (left_out, end) = clip.finish();
@@ -204,7 +208,7 @@ pub(crate) fn clipped(redactor: &Redactor, file: File) -> Result<String> {
         safe.extend(gap_marker(left_out).bytes());
     }
     safe.extend(end);
-    Ok(String::from_utf8_lossy(&safe).into_owned())
+    Ok(patch::as_text(&safe))
 }
 
 /// At most this many bytes of a temporary file.

@@ -57,6 +57,16 @@ pub enum Entry<'a> {
     Added(Line<'a>),
 }
 
+/// A byte that is not UTF-8 becomes an escape, so that two lines which differ in one look different.
+pub fn as_text(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
+}
+
 /// The lines of one file's hunks, with their numbers.
 pub fn entries(hunks: &str) -> impl Iterator<Item = Entry<'_>> {
     let mut lines = hunks.split_terminator('\n').peekable();
@@ -186,6 +196,12 @@ impl FilePatch {
             self.renamed_from = Some(RepoPath::from_bytes(&unquoted(name)));
         } else if let Some(name) = line.strip_prefix("rename to ") {
             self.path = RepoPath::from_bytes(&unquoted(name));
+        } else if let Some(mode) = line
+            .strip_prefix("index ")
+            .and_then(|rest| rest.split(' ').nth(1))
+        {
+            // It has not changed, but the lines of a link or a submodule are no file's.
+            self.new_mode = (!mode.starts_with("100")).then(|| mode.to_owned());
         } else if line.starts_with("Binary files ") {
             self.is_binary = true;
         }

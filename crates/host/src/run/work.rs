@@ -194,10 +194,9 @@ impl RunHandle {
 
     pub(super) fn observe_artifact(&mut self, run: &Run) -> Result<()> {
         let survey = self.survey(run)?;
-        let mut output = Output::new(&self.workspace)?;
-        output.push_file(self.diff(&survey, run)?)?;
+        let hash = Output::of_patch(&self.workspace, self.diff(&survey, run)?)?;
         self.commit(Body::ArtifactObserved(Artifact {
-            hash: output.finish()?.0,
+            hash,
             files: touched(&survey, run),
             undone: undone(&survey, run).cloned().collect(),
             tree: survey.change.tree,

@@ -73,6 +73,7 @@ pub struct Redactor {
     known: Arc<RwLock<KnownValues>>,
     /// The file of what earlier processes have learned. It is read when it is first needed.
     memory: Option<Arc<(PathBuf, OnceLock<RwLock<Remembered>>)>>,
+    is_for_patch: bool,
 }
 
 impl Redactor {
@@ -81,6 +82,7 @@ impl Redactor {
             key,
             known: Arc::default(),
             memory: None,
+            is_for_patch: false,
         }
     }
 
@@ -89,6 +91,14 @@ impl Redactor {
         Self {
             memory: Some(Arc::new((file, OnceLock::new()))),
             ..self
+        }
+    }
+
+    /// It leaves each line's sign alone, although a `+` looks like a part of the base64 behind it.
+    pub fn for_patch(&self) -> Self {
+        Self {
+            is_for_patch: true,
+            ..self.clone()
         }
     }
 
@@ -163,6 +173,10 @@ impl Redactor {
             );
         }
         places.extend(self.places_as_written(bytes));
+        for place in places.iter_mut().filter(|_| self.is_for_patch) {
+            let begins_line = place.start == 0 || bytes[place.start - 1] == b'\n';
+            place.start += usize::from(begins_line && matches!(bytes[place.start], b'+' | b'-'));
+        }
         places.sort_by_key(|place| place.start);
         places.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;
