@@ -64,12 +64,12 @@ impl Tone {
             "pass" | "passed" | "passed_after_block" | "completed" | "success" | "merged"
             | "ok" | "sandbox_reproduced" | "confirmed" | "agreed" => Self::Good,
             "blocked" | "blocker" | "failed" | "refused" | "rejected" | "gave_up" | "error"
-            | "contradicted" | "disagreed" => Self::Bad,
+            | "commit_failed" | "contradicted" | "disagreed" => Self::Bad,
             "unverified" | "unrunnable" | "quarantined" | "partial" | "partly_merged"
             | "proposed" | "question" | "approved_anyway" | "interrupted" | "not_checked"
             | "unchecked" => Self::Warn,
             _ if word.contains("waiting") || word.starts_with("stale") => Self::Warn,
-            "running" | "working" | "verifying" => Self::Busy,
+            "running" | "under_way" | "working" | "verifying" => Self::Busy,
             _ => Self::Plain,
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use lanelog_events::{ActorKind, Answer, SessionId, WorktreeId};
 use lanelog_host::client::internal::WhoAsks;
-use lanelog_host::client::{Accepted, AnswerApproval, Client, Command, Finish, Next, Status};
+use lanelog_host::client::{Accepted, AnswerApproval, Client, Command, Finish, Next};
 use lanelog_host::{Error, ErrorCode, Result};
 
 use crate::context::Context;
@@ -69,14 +69,6 @@ impl Service {
     pub fn actor(&self) -> Option<ActorKind> {
         let mut client = self.client.as_ref()?.lock().expect(NO_PANIC);
         Some(client.execute(WhoAsks {}).ok()?.kind)
-    }
-
-    /// Whether a run has work to do, and no process that does it. The log cannot tell that.
-    pub fn is_interrupted(&self, run: SessionId) -> Result<bool> {
-        if self.is_read_only() {
-            return Ok(false);
-        }
-        Ok(self.client()?.execute(Status::new(run))?.interrupted)
     }
 
     pub fn in_background(&self, work: Box<dyn FnOnce() + Send>) {

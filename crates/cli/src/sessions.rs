@@ -2,6 +2,8 @@
 
 use lanelog_events::{LaneState, SessionId, TextRef, text};
 use lanelog_host::Result;
+use lanelog_host::client::Status;
+use lanelog_host::client::internal::AwaitsCommit;
 use lanelog_projections::internal::{Outcome, OutcomeFilter, OutcomeRow};
 use lanelog_projections::{LaneRow, Page};
 
@@ -16,17 +18,30 @@ pub struct Listed {
     pub row: OutcomeRow,
     /// Its lane or plan, and the first line that its agent was given.
     pub title: String,
-    pub is_interrupted: bool,
+    pub stall: Option<Stall>,
+}
+
+/// Why a run needs Resume. Its events alone cannot tell that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stall {
+    /// It has work to do, and no process that does it.
+    Interrupted,
+    CommitFailed,
+}
+
+impl Stall {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Interrupted => "interrupted",
+            Self::CommitFailed => "commit_failed",
+        }
+    }
 }
 
 impl Listed {
-    /// Its outcome's word, unless its process has died.
     pub fn state(&self) -> String {
-        if self.is_interrupted {
-            "interrupted".to_owned()
-        } else {
-            self.row.outcome.word()
-        }
+        self.stall
+            .map_or(self.row.outcome.word(), |stall| stall.word().to_owned())
     }
 }
 
@@ -48,7 +63,7 @@ impl Sessions<'_> {
         let service = self.service.filter(|service| !service.is_read_only());
         let is_interrupted = match (service, lane.state, lane.session) {
             (Some(service), LaneState::Running, Some(run)) => match self.one(run)? {
-                Some(listed) => listed.is_interrupted,
+                Some(listed) => listed.stall == Some(Stall::Interrupted),
                 // Its run begins a moment after it is named.
                 None => !service.client()?.internal_host().has_conductor(),
             },
@@ -140,14 +155,26 @@ impl Sessions<'_> {
             (None, Some(request)) => request,
             (None, None) => format!("{} {}", row.kind, row.id),
         };
-        let is_interrupted = match self.service {
-            Some(service) if row.outcome == Outcome::Working => service.is_interrupted(row.id)?,
-            _ => false,
+        let stall = self.stall(&row)?;
+        Ok(Listed { row, title, stall })
+    }
+
+    fn stall(&self, run: &OutcomeRow) -> Result<Option<Stall>> {
+        let Some(service) = self.service.filter(|service| !service.is_read_only()) else {
+            return Ok(None);
         };
-        Ok(Listed {
-            row,
-            title,
-            is_interrupted,
+        Ok(match run.outcome {
+            Outcome::Working => {
+                let status = service.client()?.execute(Status::new(run.id))?;
+                status.interrupted.then_some(Stall::Interrupted)
+            }
+            Outcome::Error => {
+                let awaits_commit = service
+                    .client()?
+                    .execute(AwaitsCommit { session: run.id })?;
+                awaits_commit.then_some(Stall::CommitFailed)
+            }
+            _ => None,
         })
     }
 }

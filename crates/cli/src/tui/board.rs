@@ -25,6 +25,7 @@ pub struct Entry {
     /// What its agent was asked.
     pub title: String,
     pub state: String,
+    pub can_resume: bool,
     pub session: Option<SessionId>,
     pub reason: Option<String>,
 }
@@ -32,7 +33,13 @@ pub struct Entry {
 impl Entry {
     fn of_lane(lane: &LaneRow, sessions: &Sessions) -> Result<Self> {
         let brief = sessions.first_line(Some(lane.brief))?;
+        let run = lane
+            .session
+            .map(|run| sessions.one(run))
+            .transpose()?
+            .flatten();
         Ok(Self {
+            can_resume: run.is_some_and(|run| run.stall.is_some()),
             name: format!("lane {}", lane.id),
             title: format!("{}: {}", lane.id, brief.unwrap_or_default()),
             state: sessions.state_of_lane(lane)?.to_owned(),
@@ -49,6 +56,7 @@ impl Entry {
         Self {
             name: format!("{} {}", row.kind, row.id),
             state: listed.state(),
+            can_resume: listed.stall.is_some(),
             session: Some(row.id),
             title: listed.title,
             reason: None,

@@ -154,10 +154,10 @@ fn footer(board: &Board) -> Line<'static> {
         .map(|shown| &shown.overview)
         .filter(|_| !board.service.is_read_only());
     let selected = board.entries.get(board.selected);
-    let is_interrupted = selected.is_some_and(|entry| entry.state == "interrupted");
+    let can_resume = selected.is_some_and(|entry| entry.can_resume);
     let approval = overview.and_then(|overview| overview.approval.as_ref());
     let commands = match overview {
-        Some(_) if is_interrupted => "u resume  c cancel  ",
+        Some(_) if can_resume => "u resume  c cancel  ",
         Some(overview) if overview.approval.is_some() => "a approve  r reject  v revise  ",
         Some(overview) if overview.row.question.is_some() => "i answer  c cancel  ",
         Some(overview) if Tone::of(&overview.row.state) == Tone::Busy => "c cancel  ",

@@ -13,11 +13,12 @@ const STYLE: &str = concat!(
     include_str!("assets/diff.css"),
 );
 
-pub const SCRIPTS: [(&str, &str); 8] = [
+pub const SCRIPTS: [(&str, &str); 9] = [
     ("app.js", include_str!("assets/app.js")),
     ("actions.js", include_str!("assets/actions.js")),
     ("comments.js", include_str!("assets/comments.js")),
     ("diff.js", include_str!("assets/diff.js")),
+    ("drafts.js", include_str!("assets/drafts.js")),
     ("guard.js", include_str!("assets/guard.js")),
     ("live.js", include_str!("assets/live.js")),
     ("morph.js", include_str!("assets/morph.js")),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use lanelog_events::store::BlobKind;
 use lanelog_events::{Artifact, Digest, RepoPath};
 use lanelog_host::Result;
 use lanelog_host::client::internal::{DiffTurns, Turns};
@@ -37,7 +38,7 @@ impl Change {
             .flat_map(|file| file.renamed_from.iter().chain([&file.path]));
         let names = BTreeSet::from_iter(names);
         // The patch is text, so it has a name that is not UTF-8 only in that form.
-        let as_text = |path: &RepoPath| RepoPath::new(&String::from_utf8_lossy(&path.to_bytes()));
+        let as_text = |path: &RepoPath| RepoPath::new(&patch::as_text(&path.to_bytes()));
         let is_absent = |path: &&RepoPath| !names.contains(path) && !names.contains(&as_text(path));
         let absent = changed.iter().filter(is_absent).map(|path| AbsentFile {
             path: path.clone(),
@@ -97,8 +98,9 @@ impl Visit {
     pub fn change_of_approval(&self, artifact: &Artifact) -> Result<Option<Arc<Change>>> {
         let record = self.reader().record();
         record.load(artifact)?;
-        let change = |patch| Arc::new(Change::new(artifact.hash.0, patch, &artifact.files));
-        Ok(record.text(artifact.hash)?.map(change))
+        let id = artifact.hash.0;
+        let change = |bytes: Vec<u8>| Change::new(id, patch::as_text(&bytes), &artifact.files);
+        Ok(record.blob(BlobKind::Text, &id)?.map(change).map(Arc::new))
     }
 
     pub fn change_from_snapshots(&self, order: DiffOrder) -> Result<Arc<Change>> {

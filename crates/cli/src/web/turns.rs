@@ -1,7 +1,7 @@
 //! A session's turns or rounds, each with the evidence that belongs to it and to no other.
 
 use lanelog_events::{
-    Artifact, Audience, Body, Event, Seq, Stopper, TextRef, Verdict, WorkAttributed,
+    Artifact, Audience, Body, Event, Seq, Stopper, TextRef, TurnId, Verdict, WorkAttributed,
 };
 use lanelog_projections::internal::TurnRow;
 
@@ -26,15 +26,16 @@ pub enum LastWords {
 }
 
 impl Turn {
-    fn new(row: TurnRow) -> Self {
+    fn new(row: TurnRow, open: Option<TurnId>) -> Self {
         Self {
+            is_open: open
+                .is_some_and(|open| (open.session, open.number) == (row.session, row.turn)),
             row,
             verdicts: Vec::new(),
             delivery: None,
             artifact: None,
             last_words: None,
             losses: Vec::new(),
-            is_open: false,
         }
     }
 
@@ -64,23 +65,18 @@ impl Turn {
                 self.last_words = stop.last_words.map(LastWords::Stored)
             }
             Body::WorkAttributed(attributed) => self.losses.push(attributed.clone()),
-            Body::EdgePassed(passed) => self.is_open = passed.is_open,
             _ => {}
         }
     }
 }
 
 /// `events` are all of the session's, and `rows` its turns, oldest first.
-pub fn turns_in(events: &[Event], rows: Vec<TurnRow>) -> Vec<Turn> {
-    let mut turns = Vec::from_iter(rows.into_iter().map(Turn::new));
+pub fn turns_in(events: &[Event], rows: Vec<TurnRow>, open: Option<TurnId>) -> Vec<Turn> {
+    let mut turns = Vec::from_iter(rows.into_iter().map(|row| Turn::new(row, open)));
     let place_of = |turns: &[Turn], number| turns.binary_search_by_key(&number, Turn::number).ok();
     let mut current = None;
     for event in events {
         if let Some(number) = event.body.turn_number() {
-            if let Some(earlier) = current {
-                let earlier: &mut Turn = &mut turns[earlier];
-                earlier.is_open = false;
-            }
             current = place_of(&turns, number);
             // A round that is tried again has the same number.
             if let Some(place) = current {

@@ -215,3 +215,87 @@ fn stats_count_the_clone_or_the_team() {
             .contains("2 of 2gated turns")
     );
 }
+
+#[test]
+fn a_diff_keeps_its_line_numbers_past_a_key_and_shows_what_is_not_text() {
+    let repo = with_agent(
+        "cp ../key a.py; printf 'caf\\350\\n' > b; ln -sfn b link",
+        "",
+    );
+    let body = String::from_iter((0..4).map(|seed| noise(seed, 64) + "\n"));
+    let armour = |edge: &str| format!("-----{edge} RSA PRIVATE KEY-----\n");
+    repo.write(
+        "../key",
+        [armour("BEGIN"), body, armour("END"), "after\n".into()].concat(),
+    );
+    repo.write("b", b"caf\xe9\n").sh("ln -s README.md link");
+    repo.commit().run("run Go --max-rounds 1").exits(2);
+    let web = Web::start(&repo, "");
+    let session = newest_session(&web, "run");
+    for query in ["", "?turn=1"] {
+        let page = web.text_of(&format!("{session}{query}"));
+        for words in [
+            "5+[redacted:",
+            "7+after",
+            r"-caf\xe9",
+            r"+caf\xe8",
+            "a symbolic link",
+        ] {
+            assert!(page.contains(words), "no `{words}` in {page}");
+        }
+    }
+    repo.ok("show last --diff").omits(&noise(2, 64)[1..]);
+}
+
+#[test]
+fn a_commit_that_failed_waits_on_home_and_is_resumed() {
+    let repo = conducted("");
+    repo.sh("git config commit.gpgsign true; git config gpg.program false");
+    repo.closes(
+        "run 'echo 1 > a' --worktree --approval on-green",
+        "error",
+        4,
+    );
+    let web = Web::start(&repo, "");
+    let home = web.text_of("/");
+    assert!(home.contains("its commit failed") && home.contains("Resume"));
+    repo.sh("git config commit.gpgsign false");
+    let session = newest_session(&web, "run");
+    web.post(
+        &format!("{}/resume", &session["/ui".len()..]),
+        json!({}),
+        200,
+    );
+    eventually(|| web.page("/").contains(">success<"));
+}
+
+#[test]
+fn a_rejected_plan_and_open_or_undone_turns_say_so() {
+    let repo = conducted("");
+    repo.agent().run("lane add a --owns a --brief true");
+    repo.run(&format!("reject {}", repo.list("approvals")[0]["id"]));
+    turn(&repo, "echo 1 > a");
+    turn(&repo, "echo 2 > a");
+    let web = Web::start(&repo, "");
+    assert!(
+        web.page(&newest_session(&web, "plan"))
+            .contains(">rejected<")
+    );
+    let session = newest_session(&web, "conversation");
+    assert!(
+        web.text_of(&format!("{session}/undo?turn=1"))
+            .contains("--turn 1 --path FILE")
+    );
+    repo.ok("undo");
+    prompt(&repo, "More");
+    repo.write("b", "early\n");
+    let page = web.text_of(&session);
+    for words in [
+        "Undo was used",
+        "This turn has not ended",
+        "+early",
+        "No gate has judged",
+    ] {
+        assert!(page.contains(words), "no `{words}` in {page}");
+    }
+}

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use lanelog_asp::Comparison;
 use lanelog_events::{
     Actor, CallSite, EditIntent, Envelope, Event, Grant, LaneId, LogSalvaged, Millis, Oid,
-    PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef, Timestamp, WorktreeId,
+    PlanChange, PlanId, RepoPath, Seq, SessionId, SourceName, TextRef, Timestamp, TurnId,
+    WorktreeId,
 };
 use serde_json::Value;
 
@@ -64,6 +65,9 @@ commands! {
     /// Does what a run asks for until it waits or has ended, and keeps hold of it.
     Carry { session: SessionId } -> Carried
         = |client| carry(client, session);
+    /// Whether it has ended only for want of its commit, which `Resume` tries again.
+    AwaitsCommit { session: SessionId } -> bool
+        = |client| client.host.only_run(session)?.awaits_commit();
     /// Waits for the next closure of a run that another process carries.
     Wait { session: SessionId } -> Envelope
         = |client| client.take_carrier(session)?.await_run(session);
@@ -127,6 +131,9 @@ commands! {
     /// Of one file, or else of all.
     DiffTurns<'a> { turns: Turns, only: Option<&'a RepoPath> } -> WorkDiff
         = |client| client.host.work_diff(turns, only);
+    /// The turn or round whose agent was at work there when lanelog last heard.
+    FindOpenTurn<'a> { worktree: &'a WorktreeId } -> Option<TurnId>
+        = |client| client.host.open_turn(worktree);
     TraceLines<'a> { path: &'a RepoPath } -> Blame
         = |client| client.host.blame(path);
     /// The text of a file that has been traced, without its secrets.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanelog_events::{RepoPath, SessionId, Timestamp};
+use lanelog_events::{RepoPath, SessionId, Timestamp, TurnId, WorktreeId};
 
 use crate::launcher::Launcher;
 use crate::snapshot::{SnapshotHoldings, Snapshots};
@@ -27,6 +27,11 @@ impl Host {
 
     pub(crate) fn work_diff(&mut self, turns: Turns, only: Option<&RepoPath>) -> Result<WorkDiff> {
         work::diff(&self.workspace, &mut self.recorder, turns, only)
+    }
+
+    pub(crate) fn open_turn(&mut self, worktree: &WorktreeId) -> Result<Option<TurnId>> {
+        let edge = self.recorder.read_worktree(worktree)?.edge.as_ref();
+        Ok(edge.filter(|edge| edge.is_open).map(|edge| edge.turn))
     }
 
     pub(crate) fn blame(&mut self, path: &RepoPath) -> Result<Blame> {

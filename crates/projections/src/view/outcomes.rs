@@ -26,6 +26,7 @@ const OUTCOMES: View = View {
         EventType::SessionStarted,
         EventType::RunRequested,
         EventType::PlanProposed,
+        EventType::PlanRevised,
         EventType::RequestAccepted,
         EventType::PromptSubmitted,
         EventType::TurnStarted,
@@ -214,7 +215,10 @@ impl OutcomeRow {
 fn of_plan(body: &Body) -> Option<Outcome> {
     match body {
         Body::ApprovalRequested(_) => Some(Outcome::WaitingForApproval),
-        Body::ApprovalResolved(_) => Some(Outcome::Planned),
+        Body::ApprovalResolved(resolved) if resolved.decision == Resolution::Reject => {
+            Some(Outcome::Rejected)
+        }
+        Body::ApprovalResolved(_) | Body::PlanRevised(_) => Some(Outcome::Planned),
         _ => None,
     }
 }

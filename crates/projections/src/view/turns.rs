@@ -70,6 +70,8 @@ pub struct TurnRow {
     pub passed: Vec<CheckName>,
     /// How many times a file changed in it.
     pub edits: u32,
+    /// It was undone, in whole or in part, or its run did not succeed.
+    pub taken_back: bool,
     pub worktree: WorktreeId,
     pub at: Timestamp,
 }

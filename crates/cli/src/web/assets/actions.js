@@ -2,9 +2,10 @@
 // Sends a form to the API, once. `pages/forms.rs` writes the attributes that this reads.
 
 import { commentsFor, forgetComments } from "./comments.js";
+import { answered, drafts, forgetDraft } from "./drafts.js";
 import { isResting, rest } from "./guard.js";
 import { refresh } from "./live.js";
-import { UNREACHABLE, aimedAt, all, element, onContent, tell, token } from "./page.js";
+import { UNREACHABLE, aimedAt, all, element, tell, token } from "./page.js";
 
 /** @typedef {{ ok?: true, warning?: string, message?: string, hint?: string }} Answer */
 
@@ -32,8 +33,7 @@ async function post(form, button, body) {
   if (!answer.ok) return tell("alert", `That did not work: ${[answer.message, answer.hint].filter(Boolean).join("; ")}`);
   const outcome = answer.warning ?? button.dataset.done ?? "";
   tell(answer.warning ? "alert" : "done", outcome);
-  form.reset();
-  for (const field of all("[data-draft]", form)) sessionStorage.removeItem(field.id);
+  forgetDraft(form);
   forgetComments(form);
   // Not all that a command changes is in the log, such as the files after an undo.
   void refresh();
@@ -44,37 +44,29 @@ async function post(form, button, body) {
 async function send(form, button) {
   const body = { ...Object.fromEntries(new FormData(form)), ...JSON.parse(button.dataset.fields ?? "{}") };
   const questions = button.dataset.question ? [button.dataset.question] : [];
-  const comments = commentsFor(form);
-  if (body.decision === "revise") body.comments = comments;
-  else if (comments.length > 0) questions.unshift("Your comments on lines are sent only with Revise, and will be dropped.");
+  if (body.decision === "revise") body.comments = commentsFor(form);
+  const dropsWords = ["approve", "reject"].includes(body.decision) || form.dataset.post?.endsWith("/cancel");
+  const isMeant = (/** @type {HTMLFormElement} */ other) => other === form || !body.decision;
+  const dropped = dropsWords ? drafts().filter((draft) => isMeant(draft.form)) : [];
+  if (dropped.length > 0 || (dropsWords && commentsFor(form).length > 0)) {
+    questions.unshift("What you have typed for the agent will not be sent.");
+  }
   if (questions.length > 0 && !(await ask(questions.join(" "), button.textContent ?? ""))) return;
 
   const card = form.closest("[data-queue] > *");
   // The card may be settled before the answer is here.
   card?.setAttribute("data-outcome", "Your answer was sent.");
+  const forms = [form, ...dropped.map((draft) => draft.form)];
+  for (const one of forms) answered.add(one);
   const sending = post(form, button, body);
   for (const other of all("button", form)) void rest(other, sending);
   const outcome = await sending;
-  if (outcome) card?.setAttribute("data-outcome", outcome);
-  else card?.removeAttribute("data-outcome");
-}
-
-/** What is typed is kept under its field's id, which names the very question that it answers. */
-function keepDrafts() {
-  document.addEventListener("input", ({ target }) => {
-    if (target instanceof HTMLTextAreaElement && target.matches("[data-draft]")) {
-      sessionStorage.setItem(target.id, target.value);
-    }
-  });
-  onContent(() => {
-    for (const field of all("[data-draft]")) {
-      if (field instanceof HTMLTextAreaElement && !field.value) field.value = sessionStorage.getItem(field.id) ?? "";
-    }
-  });
+  if (outcome) return card?.setAttribute("data-outcome", outcome);
+  card?.removeAttribute("data-outcome");
+  for (const one of forms) answered.delete(one);
 }
 
 export function sendForms() {
-  keepDrafts();
   document.addEventListener("click", (event) => {
     const button = aimedAt(event, "form button");
     if (button && (isResting(button) || event.detail > 1)) event.preventDefault();

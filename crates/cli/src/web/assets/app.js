@@ -4,6 +4,7 @@
 import { sendForms } from "./actions.js";
 import { takeComments } from "./comments.js";
 import { runDiff } from "./diff.js";
+import { keepDrafts } from "./drafts.js";
 import { follow } from "./live.js";
 import { element } from "./page.js";
 
@@ -22,6 +23,7 @@ element("theme").addEventListener("click", () => {
 });
 
 sendForms();
+keepDrafts();
 runDiff();
 takeComments();
 follow();

@@ -1,6 +1,7 @@
 // @ts-check
 // Follows the log, and says so when it cannot.
 
+import { rescuing } from "./drafts.js";
 import { guarded } from "./guard.js";
 import { morph } from "./morph.js";
 import { announceContent, element, onContent, show, token } from "./page.js";
@@ -50,7 +51,7 @@ async function update() {
   await released;
   shown = fresh.innerHTML;
   document.title = page.title;
-  guarded(() => morph(element("main"), fresh));
+  rescuing(() => guarded(() => morph(element("main"), fresh)));
   announceContent();
 }
 

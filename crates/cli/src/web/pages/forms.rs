@@ -5,6 +5,7 @@ use maud::{Markup, Render, html};
 use serde_json::Value;
 
 use super::Visit;
+use crate::sessions::Stall;
 
 /// A button that sends its form.
 #[derive(Default)]
@@ -67,8 +68,14 @@ impl Visit {
         self.button(&format!("/sessions/{run}/cancel"), "Cancel", "Cancelled.")
     }
 
-    pub(super) fn resume_form(&self, run: SessionId) -> Markup {
-        self.button(&format!("/sessions/{run}/resume"), "Resume", "Resumed.")
+    pub(super) fn resume_form(&self, run: SessionId, stall: Stall) -> Markup {
+        let why = match stall {
+            Stall::Interrupted => "No process is working on this run. Its work so far is kept.",
+            Stall::CommitFailed => {
+                "The work was accepted, but its commit failed. The run's page says why. Fix that, then resume."
+            }
+        };
+        html! { p { (why) } (self.button(&format!("/sessions/{run}/resume"), "Resume", "Resumed.")) }
     }
 
     pub(super) fn retry_form(&self, lane: &LaneId) -> Markup {

@@ -139,7 +139,15 @@ impl Visit {
                     }
                     (content)
                 }
-                div #notices { p #alert role="alert" hidden {} p #done role="status" hidden {} }
+                div #notices {
+                    div.card.attention #unsent role="alert" hidden {
+                        "That was answered elsewhere, so what you had typed was not sent:"
+                        pre #unsent-words tabindex="0" {}
+                        button.small #unsent-close type="button" { "Close" }
+                    }
+                    p #alert role="alert" hidden {}
+                    p #done role="status" hidden {}
+                }
                 @if !self.is_read_only() { (question_box()) }
             }
         };

@@ -2,23 +2,25 @@
 
 use lanelog_events::{SessionId, Timestamp, text};
 use lanelog_host::Result;
-use lanelog_projections::internal::{ApprovalRow, Outcome, OutcomeFilter};
+use lanelog_projections::internal::{ApprovalRow, Outcome, OutcomeFilter, OutcomeRow};
 use lanelog_projections::{LaneRow, Page, SessionRow};
 use maud::{Markup, html};
 
 use super::parts::{badge, empty, prose, time};
 use super::{Content, Visit, sessions};
 use crate::reader::OpenApproval;
-use crate::sessions::Listed;
+use crate::sessions::{Listed, Stall};
 use crate::web::visit::Paged;
 
 const RECENT_SESSIONS: u32 = 10;
+/// Of the runs that ended in an error, for one whose commit can be tried again.
+const ERRORS_LOOKED_AT: u32 = 50;
 const FILES_NAMED: usize = 4;
 
 enum Waiting {
     Approval(ApprovalRow),
     Question(SessionRow),
-    Interrupted(Listed),
+    Stalled(OutcomeRow, Stall),
     FailedLane(LaneRow),
     Proposal(Markup),
 }
@@ -68,11 +70,10 @@ impl Waiting {
                     (visit.input_form(row.id, question))
                 }
             },
-            Self::Interrupted(Listed { row, .. }) => html! {
-                article.card.attention id={ "interrupted-" (row.id) } {
-                    (heading(visit, "interrupted", row.id, row.started_at)?)
-                    p { "No process is working on this run. Its work so far is kept." }
-                    (visit.resume_form(row.id))
+            Self::Stalled(row, stall) => html! {
+                article.card.attention id={ (stall.word()) "-" (row.id) } {
+                    (heading(visit, stall.word(), row.id, row.started_at)?)
+                    (visit.resume_form(row.id, *stall))
                 }
             },
             Self::FailedLane(lane) => html! {
@@ -91,7 +92,7 @@ impl Waiting {
 }
 
 /// Each kind comes oldest first.
-fn all_that_waits(visit: &Visit, interrupted: Vec<Listed>) -> Result<Vec<Waiting>> {
+fn all_that_waits(visit: &Visit, stalled: Vec<Listed>) -> Result<Vec<Waiting>> {
     let mut queries = visit.reader().queries();
     let all = Page::INTERNAL_ALL;
     let mut waiting = Vec::new();
@@ -107,7 +108,8 @@ fn all_that_waits(visit: &Visit, interrupted: Vec<Listed>) -> Result<Vec<Waiting
             .into_iter()
             .map(Waiting::Question),
     );
-    waiting.extend(interrupted.into_iter().map(Waiting::Interrupted));
+    let as_waiting = |run: Listed| Some(Waiting::Stalled(run.row, run.stall?));
+    waiting.extend(stalled.into_iter().filter_map(as_waiting));
     waiting.extend(
         queries
             .failed_lanes(all)?
@@ -134,25 +136,32 @@ fn session_list(visit: &Visit, sessions: &[Listed]) -> Markup {
 }
 
 pub fn home(visit: &Visit) -> Result<Content> {
-    let under_way = OutcomeFilter {
-        outcomes: &[Outcome::Working],
-        ..OutcomeFilter::default()
+    let with_outcome = |outcome, page| {
+        let filter = OutcomeFilter {
+            outcomes: &[outcome],
+            ..OutcomeFilter::default()
+        };
+        visit.sessions().search("", filter, page)
     };
-    let under_way = visit.sessions().search("", under_way, Page::INTERNAL_ALL)?;
-    let (interrupted, working): (Vec<_>, Vec<_>) = under_way
-        .into_iter()
-        .partition(|listed| listed.is_interrupted);
+    let mut runs = with_outcome(Outcome::Working, Page::INTERNAL_ALL)?;
+    runs.extend(with_outcome(
+        Outcome::Error,
+        Page::newest(ERRORS_LOOKED_AT),
+    )?);
+    let (stalled, mut working): (Vec<_>, Vec<_>) =
+        runs.into_iter().partition(|run| run.stall.is_some());
+    working.retain(|run| run.row.outcome == Outcome::Working);
     let mut recent =
         visit
             .sessions()
             .search("", OutcomeFilter::default(), Page::newest(RECENT_SESSIONS))?;
     let has_sessions = !recent.is_empty();
     recent.retain(|listed| working.iter().all(|other| other.row.id != listed.row.id));
-    let waiting = all_that_waits(visit, interrupted)?;
+    let waiting = all_that_waits(visit, stalled)?;
     let count = waiting.len();
     let paged = Paged::of(visit.page(false)?, waiting)?;
     let content = html! {
-        h1 { "Waiting for you" @if count > 0 { span.count { (count) } } }
+        h1 { "Waiting" @if !visit.is_read_only() { " for you" } @if count > 0 { span.count { (count) } } }
         div #waiting data-queue { @for waiting in &paged.rows { (waiting.card(visit)?) } }
         @if count == 0 {
             (empty(

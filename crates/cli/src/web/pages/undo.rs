@@ -66,7 +66,9 @@ pub fn undo(visit: &Visit, name: &str) -> Result<Content> {
         @if !plan.conflicts.is_empty() {
             p.warning {
                 "It cannot be undone while later edits conflict with it. Undo the later turns first, \
-                 or choose files with " code { "lanelog undo " (session) " --path FILE" } "."
+                 or choose files with " code {
+                    "lanelog undo " (session) @if let Some(turn) = plan.turn { " --turn " (turn) } " --path FILE"
+                } "."
             }
         } @else if !plan.files.is_empty() {
             @if !commits.is_empty() {

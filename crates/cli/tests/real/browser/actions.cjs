@@ -114,7 +114,14 @@ async function anAnswerStaysWithItsOwnRun(person) {
   await page.waitForURL(/plans/);
   await page.goBack();
   await eventually(async () => (await box(second).inputValue()) === "for the second");
+
+  await person.open(`/ui/sessions/${second}`);
+  await person.press(person.button("Cancel"));
+  await person.sees("will not be sent");
+  await person.press(person.button("Go back"));
   lanelog(`cancel ${second}`);
+  await person.sees("for the second", page.locator("#unsent"));
+  await person.checkPage();
 }
 
 async function aLaneIsWatchedAndItsBlockerMarked(person) {

@@ -34,6 +34,8 @@ pub struct Diff<'a> {
     /// The path of the session's page, and the `turn` in its query.
     page: String,
     turn: String,
+    /// Where the files are, unless that is the person's own checkout.
+    folder: Option<&'a str>,
     findings: BTreeMap<&'a RepoPath, Vec<&'a Finding>>,
     /// The approval with whose answer comments go to the agent.
     approval: Option<ApprovalId>,
@@ -92,6 +94,7 @@ impl<'a> Diff<'a> {
             shown,
             page,
             turn,
+            folder: None,
             findings: BTreeMap::new(),
             approval: None,
         }
@@ -104,6 +107,10 @@ impl<'a> Diff<'a> {
             }
         }
         self
+    }
+
+    pub fn in_folder(self, folder: Option<&'a str>) -> Self {
+        Self { folder, ..self }
     }
 
     pub fn with_comments_for(self, approval: Option<ApprovalId>) -> Self {
@@ -169,7 +176,8 @@ impl<'a> Diff<'a> {
     fn way_to_the_rest(&self, path: &RepoPath) -> Markup {
         html! {
             @if self.visit.is_read_only() || self.visit.parameter("only").is_some() {
-                "Compare the file itself, with " code { "git diff" } "."
+                "Open the file itself: "
+                code { @if let Some(folder) = self.folder { (folder) "/" } (path) }
             } @else {
                 a href=(self.address("", "only", &path.as_str())) { "Show this file alone" }
             }
@@ -196,7 +204,16 @@ impl<'a> Diff<'a> {
                 _ => {}
             }
         }
+        let cut = html! {
+            @if file.is_cut {
+                p.warning {
+                    "This is only the beginning of its change, and only that is counted. "
+                    (self.way_to_the_rest(&file.path))
+                }
+            }
+        };
         html! {
+            @if from == 0 { (cut) }
             @for finding in elsewhere.iter().take(FINDINGS_ABOVE_FILE) { (self.note(finding)) }
             @if elsewhere.len() > FINDINGS_ABOVE_FILE {
                 p.muted { "The gate's page lists " (elsewhere.len() - FINDINGS_ABOVE_FILE) " more on other lines." }
@@ -205,7 +222,7 @@ impl<'a> Diff<'a> {
             @if end < all.len() {
                 (self.more(place, end, &format!("Show more: {} to go", text::count(all.len() - end, "row"))))
             } @else if file.is_cut {
-                p.warning { "The change is too large to be kept whole. " (self.way_to_the_rest(&file.path)) }
+                (cut)
             } @else if file.is_binary {
                 p.muted { "Git takes this file for binary, so it has no lines to show." }
             } @else if all.is_empty() {

@@ -99,17 +99,11 @@ fn lane_form(visit: &Visit, lane: &ShownLane) -> Result<Markup> {
                 @if let Some(question) = &overview.row.question { (visit.input_form(session, question)) }
             }
         }
-        (LaneState::Running | LaneState::Pending, Some(session))
-            if visit
-                .sessions()
-                .one(session)?
-                .is_some_and(|run| run.is_interrupted) =>
-        {
-            html! {
-                p { "No process is working on this lane. Its work so far is kept." }
-                (visit.resume_form(session))
+        (LaneState::Running | LaneState::Pending, Some(session)) => html! {
+            @if let Some(stall) = visit.sessions().one(session)?.and_then(|run| run.stall) {
+                (visit.resume_form(session, stall))
             }
-        }
+        },
         (LaneState::Failed, _) => visit.retry_form(&lane.row.id),
         _ => html! {},
     })

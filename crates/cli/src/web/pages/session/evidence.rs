@@ -1,5 +1,6 @@
 //! What needs a person, and the agent's claim beside what was verified.
 
+use lanelog_events::veil::WITHHELD;
 use lanelog_events::{Finding, Tier, Verdict, text};
 use lanelog_host::Result;
 use maud::{Markup, html};
@@ -42,7 +43,15 @@ pub fn attention(
     let mut warnings = Vec::new();
     for attributed in review.turn().iter().flat_map(|turn| &turn.losses) {
         visit.reader().record().load(&attributed.discarded)?;
-        warnings.extend(discarded(attributed));
+        let is_own = attributed
+            .turn
+            .is_some_and(|turn| turn.session == review.overview.row.id);
+        let whose = if is_own {
+            ""
+        } else {
+            "About an earlier session: "
+        };
+        warnings.extend(discarded(attributed).map(|words| format!("{whose}{words}")));
     }
     warnings.extend(diff.iter().flat_map(|diff| diff.warnings()));
     let delivery = review.delivery();
@@ -81,6 +90,7 @@ fn claim(visit: &Visit, review: &Review) -> Result<Markup> {
         Some(LastWords::Stored(text)) => visit.reader().record().text(*text)?,
         None => None,
     };
+    let words = words.filter(|words| words != WITHHELD);
     let words = text::plain(words.unwrap_or_default().trim());
     let beginning = text::clip(&words, CLAIM_CHARS);
     let about_tests = review
@@ -90,7 +100,7 @@ fn claim(visit: &Visit, review: &Review) -> Result<Markup> {
         section.card #claim {
             h2 { "What the agent says" }
             @if words.is_empty() {
-                p.muted { "No last words were recorded." }
+                p.muted { "This record does not have its last message." }
             } @else {
                 blockquote.words { (beginning) }
                 @if beginning != words {

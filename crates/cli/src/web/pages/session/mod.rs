@@ -37,6 +37,7 @@ fn diff_of<'a>(
         .map(|number| number.to_string())
         .unwrap_or_default();
     Diff::new(visit, change, findings, review.path(), chosen)
+        .in_folder(review.folder())
         .with_findings(
             review
                 .delivery()
@@ -81,7 +82,7 @@ fn heading(visit: &Visit, review: &Review, title: &str) -> Result<Markup> {
     Ok(html! {
         div.title #title {
             h1 { (title) }
-            @if review.is_run() && row.state != Stage::Done.word() { (visit.cancel_form(row.id)) }
+            @if review.is_run() && (row.state != Stage::Done.word() || review.stall().is_some()) { (visit.cancel_form(row.id)) }
         }
         div.line #about {
             @if let Some(listed) = listed { (badge(listed.state())) }
@@ -126,11 +127,8 @@ fn halt(visit: &Visit, review: &Review) -> Markup {
         .as_ref()
         .filter(|_| row.state == Stage::Done.word());
     html! {
-        @if review.listed.as_ref().is_some_and(|listed| listed.is_interrupted) {
-            div.card.attention #interrupted {
-                p { "No process is working on this run. Its work so far is kept." }
-                (visit.resume_form(row.id))
-            }
+        @if let Some(stall) = review.stall() {
+            div.card.attention #stalled { (visit.resume_form(row.id, stall)) }
         }
         @if let Some(question) = &row.question {
             div.card.attention #asks { p.strong.words { (question) } (visit.input_form(row.id, question)) }
@@ -152,10 +150,13 @@ fn decision(visit: &Visit, approval: &OpenApproval) -> Result<Markup> {
     Ok(html! {
         section.card.attention.decision id={ "decision-" (approval.id) } aria-label="Your decision" {
             div.line {
-                @if let Some(verdict) = approval.verdict {
-                    (badge(verdict)) span.strong { "Accept " (files) "?" }
-                } @else {
-                    span.strong { "Approve the plan above?" }
+                @if let Some(verdict) = approval.verdict { (badge(verdict)) }
+                span.strong {
+                    @match approval.verdict {
+                        _ if visit.is_read_only() => "It waits for approval.",
+                        Some(_) => { "Accept " (files) "?" },
+                        None => "Approve the plan above?",
+                    }
                 }
                 span.muted #comment-count data-key=(approval.id) role="status" {}
             }
@@ -180,8 +181,13 @@ fn turn_item(visit: &Visit, review: &Review, turn: &Turn) -> Result<Markup> {
             }
             span.clipped { (visit.sessions().first_line(turn.row.request)?.unwrap_or_default()) }
             @for verdict in &turn.verdicts { (badge(verdict)) }
-            @if turn.delivery.is_none() { (badge("not_checked")) }
-            span.muted.small { (text::count(turn.row.edits as usize, "edit")) }
+            @if review.is_under_way(turn) {
+                (badge("under_way"))
+            } @else {
+                @if turn.delivery.is_none() { (badge("not_checked")) }
+                span.muted.small { (text::count(turn.row.edits as usize, "edit")) }
+            }
+            @if turn.row.taken_back && !review.is_run() { span.badge.warn { "Undo was used" } }
             (time(turn.row.at))
             @if is_here && (turn.row.edits > 0 || turn.is_open) && !review.is_working() {
                 a.button.small href=(visit.link(format!("{}/undo?turn={number}", review.path())))
@@ -226,6 +232,10 @@ fn changes(
                 @if let Some(path) = &review.only { " to " code { (path) } }
             }
             @match change {
+                Ok(_) if review.turn().is_some_and(|turn| review.is_under_way(turn)) => p.warning {
+                    "This " (review.turn_noun()) " has not ended. These are the files as they are \
+                     now, with anyone's edits since it began."
+                },
                 Ok(change) if change.is_origin_unknown => p.warning { (ORIGIN_UNKNOWN) },
                 Ok(_) => {},
                 Err(error) => (empty(&sentence(&error.message), error.hint.as_deref().unwrap_or_default())),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use lanelog_events::{Delivery, Event, RepoPath, Seq, SessionKind, Verdict};
-use lanelog_host::client::internal::Turns;
+use lanelog_events::{Body, Delivery, Event, RepoPath, Seq, SessionKind, Verdict};
+use lanelog_host::client::internal::{FindOpenTurn, Turns};
 use lanelog_host::{Error, ErrorCode, Result};
 use lanelog_projections::internal::Outcome;
 
 use crate::reader::{OpenApproval, SessionOverview};
-use crate::sessions::Listed;
+use crate::sessions::{Listed, Stall};
 use crate::web::Visit;
 use crate::web::change::{Change, DiffOrder};
 use crate::web::turns::{Turn, turns_in};
@@ -30,7 +30,8 @@ pub struct Review {
 /// The newest that there is something to see in.
 fn usual_turn(turns: &[Turn]) -> Option<u32> {
     let is_notable = |turn: &&Turn| {
-        turn.row.edits > 0
+        turn.is_open
+            || turn.row.edits > 0
             || turn
                 .row
                 .verdict
@@ -49,7 +50,14 @@ impl Review {
         let overview = reader.overview(name)?;
         let row = &overview.row;
         let events = reader.events(row, Seq(0), usize::MAX)?;
-        let turns = turns_in(&events, reader.queries().turns_of(row.id)?);
+        let rows = reader.queries().turns_of(row.id)?;
+        let open = match rows.last().map(|newest| &newest.worktree) {
+            Some(worktree) if !visit.is_read_only() => {
+                visit.client()?.execute(FindOpenTurn { worktree })?
+            }
+            _ => None,
+        };
+        let turns = turns_in(&events, rows, open);
         let chosen = match visit.number("turn")? {
             None if row.kind == SessionKind::Conversation => usual_turn(&turns),
             chosen => chosen,
@@ -112,9 +120,26 @@ impl Review {
         self.overview.approval.as_ref().filter(|_| self.is_whole())
     }
 
+    pub fn stall(&self) -> Option<Stall> {
+        self.listed.as_ref()?.stall
+    }
+
+    /// Whether its agent may still be at work.
+    pub fn is_under_way(&self, turn: &Turn) -> bool {
+        turn.is_open && (self.is_working() || !self.is_run())
+    }
+
+    /// Where a run's files are.
+    pub fn folder(&self) -> Option<&str> {
+        self.events.iter().find_map(|event| match &event.body {
+            Body::RunRequested(terms) => Some(terms.workplace.root.as_str()),
+            _ => None,
+        })
+    }
+
     pub fn is_working(&self) -> bool {
         let is_working =
-            |listed: &Listed| listed.row.outcome == Outcome::Working && !listed.is_interrupted;
+            |listed: &Listed| listed.row.outcome == Outcome::Working && listed.stall.is_none();
         self.listed.as_ref().is_some_and(is_working)
     }
 
