@@ -373,7 +373,8 @@ pub struct ShowArgs {
     /// A session, or an event's number
     #[arg(value_name = "SESSION|SEQ", default_value = "last")]
     pub target: String,
-    /// List the gates that judged a commit, or each commit of a range; --store may name a folder of bundles
+    /// List the gates that judged a commit, or each commit of a range; --store may name a folder of
+    /// bundles
     #[arg(long, value_name = "REV|A..B", conflicts_with_all = ["target", "check"])]
     pub commit: Option<String>,
     /// Print this check's output

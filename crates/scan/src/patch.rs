@@ -57,7 +57,8 @@ pub enum Entry<'a> {
     Added(Line<'a>),
 }
 
-/// A byte that is not UTF-8 becomes an escape, so that two lines which differ in one look different.
+/// A byte that is not UTF-8 becomes an escape, so that two lines which differ in one look
+/// different.
 pub fn as_text(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
@@ -141,7 +142,8 @@ fn unquoted(name: &str) -> Vec<u8> {
     unquoted
 }
 
-/// Of `a/NAME b/NAME`. A name may hold spaces, but the two differ only in a rename, which names them
+/// Of `a/NAME b/NAME`. A name may hold spaces, but the two differ only in a rename, which names
+/// them
 /// again.
 fn path_in(names: &str) -> RepoPath {
     let second = unquoted(names.get(names.len() / 2 + 1..).unwrap_or(names));

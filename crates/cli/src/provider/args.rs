@@ -59,7 +59,8 @@ impl From<CandidateArgs> for Candidate {
 
 #[derive(Subcommand)]
 pub enum ProviderCommand {
-    /// Add a provider, and record the digest of its files. It can warn, but not block. opcore, ruff, rustfmt and ast-grep
+    /// Add a provider, and record the digest of its files. It can warn, but not block. opcore,
+    /// ruff, rustfmt and ast-grep
     /// need no command
     Add {
         id: String,

@@ -112,7 +112,8 @@ fn effect_of(grant: &Grant) -> String {
         "Its errors block {scope} at {sites}, and a gate without its answer is unverified."
     );
     if !grant.at.contains(&CallSite::Final) {
-        effect += " Runs, lanes and `gate --base` use the call site `final`, which this grant does not cover.";
+        effect += " Runs, lanes and `gate --base` use the call site `final`, which this grant \
+                   does not cover.";
     }
     effect
 }

@@ -11,7 +11,8 @@ pub fn next_step(plan: &PlanRow, candidate: &CandidateRow) -> String {
         "It is not finished; `lanelog conduct` goes on with it.".to_owned()
     } else if plan.has_failed() {
         format!(
-            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were at fault, fix that; `lanelog plan verify {0}` tries again.",
+            "`lanelog plan repair {0}` gives it to an agent. If this machine or the settings were \
+             at fault, fix that; `lanelog plan verify {0}` tries again.",
             plan.id
         )
     } else {

@@ -152,7 +152,8 @@ pub enum ServeCommand {
         #[command(flatten)]
         terms: Terms,
     },
-    /// The Agent Server Protocol for editors and harnesses, as JSON-RPC on standard input and output
+    /// The Agent Server Protocol for editors and harnesses, as JSON-RPC on standard input and
+    /// output
     Rpc,
     /// One run: commands on standard input, events and replies on standard output, one a line
     Jsonl {

@@ -82,7 +82,13 @@ fn print_manifest(out: &mut Output, place: &Place, manifest: &Manifest) {
     let mut rows = vec![row("events", events_in_words(manifest))];
     if !manifest.older_sessions.is_empty() {
         let sessions = count(manifest.older_sessions.len(), "older session");
-        rows.push(row("as digests", format!("{sessions}, except what still applies from them, such as marks; --all sends them too")));
+        rows.push(row(
+            "as digests",
+            format!(
+                "{sessions}, except what still applies from them, \
+                                             such as marks; --all sends them too"
+            ),
+        ));
     }
     if !manifest.identities.is_empty() {
         rows.push(row("identities", list(&manifest.identities)));

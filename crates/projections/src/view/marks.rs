@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{EachEvent, View, capped, execute};
 use crate::row::{Row, check};
-use crate::{InternalQueries, Page, Result};
+use crate::{InternalQueries, Result};
 
 pub const MARKS: View = View {
     name: "marks",
@@ -79,10 +79,5 @@ fn set(connection: &Connection, mark: &Mark, seq: Seq) -> rusqlite::Result<()> {
 impl InternalQueries<'_> {
     pub fn mark(&mut self, id: FindingId) -> Result<Option<MarkRow>> {
         self.newest("id = ?", &[&id.to_string()])
-    }
-
-    /// The marks that wait for a person to repeat them.
-    pub fn proposed_marks(&mut self, page: Page) -> Result<Vec<MarkRow>> {
-        self.page("proposal", &[], page)
     }
 }

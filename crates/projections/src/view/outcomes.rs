@@ -87,7 +87,8 @@ pub struct OutcomeRow {
     /// Its lane or plan.
     pub name: Option<String>,
     pub agent: Option<String>,
-    /// What its agent was asked, oldest first. Only digests, so that a purged text is gone here too.
+    /// What its agent was asked, oldest first. Only digests, so that a purged text is gone here
+    /// too.
     pub requests: Vec<TextRef>,
     /// How many of its gates blocked.
     pub blocks: u32,

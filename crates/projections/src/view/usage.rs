@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 use super::{EachEvent, View, capped, execute};
 use crate::row::{Row, check};
-use crate::{InternalQueries, Page, Result};
 
 pub const USAGE: View = View {
     name: "usage",
@@ -87,12 +86,4 @@ fn add(
         calls,
     ];
     execute(connection, add, row)
-}
-
-impl InternalQueries<'_> {
-    /// The rows of this many days, up to the newest that has any, oldest first.
-    pub fn recent_usage(&mut self, days: u32) -> Result<Vec<UsageRow>> {
-        let is_recent = "day > (SELECT date(max(day), ?) FROM usage)";
-        self.page(is_recent, &[&format!("-{days} days")], Page::INTERNAL_ALL)
-    }
 }

@@ -31,7 +31,8 @@ impl Render for Action<'_> {
 }
 
 impl Visit {
-    /// A record that can only be read has no forms. The id is what a live update knows a form by, so
+    /// A record that can only be read has no forms. The id is what a live update knows a form by,
+    /// so
     /// a form for anything else is never the same element.
     pub(super) fn form(&self, path: &str, fields: Markup) -> Markup {
         let id = Digest::of_value(&(path, &fields.0));
@@ -72,7 +73,8 @@ impl Visit {
         let why = match stall {
             Stall::Interrupted => "No process is working on this run. Its work so far is kept.",
             Stall::CommitFailed => {
-                "The work was accepted, but its commit failed. The run's page says why. Fix that, then resume."
+                "The work was accepted, but its commit failed. The run's page says why. Fix that, \
+                 then resume."
             }
         };
         html! { p { (why) } (self.button(&format!("/sessions/{run}/resume"), "Resume", "Resumed.")) }

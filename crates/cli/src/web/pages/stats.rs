@@ -226,7 +226,8 @@ pub fn stats(visit: &Visit) -> Result<Content> {
         @if !stats.teammates.is_empty() {
             p.muted { "This counts your record and those of " (text::list(&stats.teammates)) "." }
         } @else if scope == Scope::Team {
-            p.muted { (prose("No teammate's work from this time is here. `lanelog share pull` fetches their records.")) }
+            p.muted { (prose("No teammate's work from this time is here. `lanelog share pull` \
+                              fetches their records.")) }
         }
         @for cause in &unread { p.warning { "Not counted: " (cause) } }
         (totals(&stats.total))

@@ -121,7 +121,8 @@ pub(super) fn of_check(procedure: &Procedure, old: &CheckRun, base: &CheckRun) -
     let (rule, what) = match runner_edits(procedure) {
         _ if check_outcome(base) == CheckStatus::Failed => (
             Rule::HiddenFailure,
-            "failed before this change and still does; only the edit to its tests or settings made it green"
+            "failed before this change and still does; only the edit to its tests or settings \
+             made it green"
                 .to_owned(),
         ),
         Some(paths) if !is_rewritten => (
@@ -130,7 +131,8 @@ pub(super) fn of_check(procedure: &Procedure, old: &CheckRun, base: &CheckRun) -
         ),
         _ => (
             Rule::ChangedExpectation,
-            "passed before, and fails on the changed code with its old tests and settings".to_owned(),
+            "passed before, and fails on the changed code with its old tests and settings"
+                .to_owned(),
         ),
     };
     Objection {

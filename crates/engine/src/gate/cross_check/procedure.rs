@@ -219,7 +219,8 @@ impl<'t, 'a> Procedure<'t, 'a> {
         }
         let cause = problem.unwrap_or_else(|| environment::cause(own));
         Err(Halt::Cannot(format!(
-            "the edited tests also fail in the separate tree that the cross-check uses ({}); `setup` under [worktree] can fix that",
+            "the edited tests also fail in the separate tree that the cross-check uses ({}); \
+             `setup` under [worktree] can fix that",
             text::line(&cause, 200)
         )))
     }

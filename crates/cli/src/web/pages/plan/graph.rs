@@ -122,7 +122,8 @@ pub fn graph(lanes: &[ShownLane]) -> Markup {
     html! {
         div.card #graph {
             @if linked.len() > MOST_DRAWN {
-                p.muted { "This plan is too large to draw. Each lane below names those that it comes after." }
+                p.muted { "This plan is too large to draw. Each lane below names those that it \
+                           comes after." }
             } @else if !linked.is_empty() {
                 (drawing(&linked))
             }

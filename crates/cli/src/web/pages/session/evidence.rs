@@ -126,7 +126,8 @@ pub fn claim_and_proof(visit: &Visit, review: &Review) -> Result<Markup> {
     let proof = html! {
         section.card #verified {
             h2 { "What lanelog verified" }
-            @if is_outdated { p.warning { "The files have changed since this gate, so they are unverified." } }
+            @if is_outdated { p.warning { "The files have changed since this gate, so they are \
+                                           unverified." } }
             @match delivery {
                 Some((seq, delivery)) => (verified(visit, seq, delivery)),
                 None => p { (badge("not_checked")) " No gate has judged this work." },

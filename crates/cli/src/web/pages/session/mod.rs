@@ -78,17 +78,19 @@ pub fn patch(visit: &Visit, name: &str) -> Result<String> {
 fn heading(visit: &Visit, review: &Review, title: &str) -> Result<Markup> {
     let row = &review.overview.row;
     let listed = review.listed.as_ref();
+    let agent = listed.and_then(|listed| listed.row.agent.as_ref());
+    let can_be_cancelled = row.state != Stage::Done.word() || review.stall().is_some();
     let lane = visit.reader().queries().lane_of_run(row.id)?;
     Ok(html! {
         div.title #title {
             h1 { (title) }
-            @if review.is_run() && (row.state != Stage::Done.word() || review.stall().is_some()) { (visit.cancel_form(row.id)) }
+            @if review.is_run() && can_be_cancelled { (visit.cancel_form(row.id)) }
         }
         div.line #about {
             @if let Some(listed) = listed { (badge(listed.state())) }
             span.muted {
                 (row.kind) " " code { (row.id) }
-                @if let Some(agent) = listed.and_then(|listed| listed.row.agent.as_ref()) { " with " (agent) }
+                @if let Some(agent) = agent { " with " (agent) }
                 @if let Some(identity) = &row.identity { ", for " (identity) }
             }
             @if let Some(lane) = lane { a href=(visit.plan_url(&lane.plan)) { "Its plan" } }
