@@ -188,8 +188,7 @@ fn fix_keeps_modes_and_line_ends_and_feeds_the_nudge() {
         .says("+DONE")
         .says("would write 1 file");
     assert_eq!(repo.read("run me.sh"), "one\r\nTODO\r\n");
-    repo.ok("fix")
-        .says("wrote 1 file (text_only_transactional)");
+    repo.ok("fix").says("wrote 1 file (all files or none)");
     assert_eq!(
         (
             repo.read("run me.sh"),
@@ -222,7 +221,8 @@ fn fix_keeps_modes_and_line_ends_and_feeds_the_nudge() {
             ["delete", "run me.sh"],
         ]),
     );
-    repo.ok("fix --provider mover").says("rollback_attempted");
+    repo.ok("fix --provider mover")
+        .says("with a rollback if a write fails");
     assert_eq!(repo.sh("ls; cat docs/new.md"), "docs\nMy project.");
 }
 
