@@ -9,12 +9,12 @@ use crate::support::lanes::conducted;
 use crate::support::*;
 use crate::terminal::Terminal;
 
-/// Between them, each theme meets each width and each kind of input, and so does each width.
-const WAYS: [(&str, u32, &str); 4] = [
+/// Each takes about a minute of CI, so they are the fewest that have both widths with a mouse, both
+/// themes, and the keyboard.
+const WAYS: [(&str, u32, &str); 3] = [
     ("light", 1280, "mouse"),
     ("dark", 390, "mouse"),
     ("dark", 1280, "keyboard"),
-    ("light", 390, "keyboard"),
 ];
 
 #[track_caller]
