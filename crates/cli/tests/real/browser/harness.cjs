@@ -11,6 +11,8 @@ const [executablePath, way] = process.argv.slice(2);
 const { theme, width, input } = JSON.parse(way);
 /** Long enough for a button that has just moved to take clicks again. */
 const REST_MS = 900;
+/** Of a page on which a job has failed. Its notices and its question come last. */
+const PAGE_TEXT_KEPT = 4000;
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const quoted = (words) => `'${words.replaceAll("'", "'\\''")}'`;
@@ -141,7 +143,10 @@ async function work(jobs) {
   for (const job of jobs) {
     console.log(job.name);
     const page = await context.newPage();
-    await job(new Person(page, site));
+    await job(new Person(page, site)).catch(async (error) => {
+      console.error(`The page showed:\n${(await page.locator("body").innerText()).slice(-PAGE_TEXT_KEPT)}`);
+      throw error;
+    });
     await page.close();
     assert.deepEqual(troubles, []);
   }
