@@ -1,8 +1,8 @@
 // @ts-check
 // Sends a form to the API, once. `pages/forms.rs` writes the attributes that this reads.
 
-import { commentsFor, forgetComments } from "./comments.js";
-import { answered, drafts, forgetDraft } from "./drafts.js";
+import { commentsFor } from "./comments.js";
+import { answering, drafts } from "./drafts.js";
 import { isResting, rest } from "./guard.js";
 import { refresh } from "./live.js";
 import { UNREACHABLE, aimedAt, all, element, tell, token } from "./page.js";
@@ -23,47 +23,52 @@ function ask(question, yes) {
   });
 }
 
-/** @param {HTMLFormElement} form @param {HTMLElement} button @param {object} body */
+/** @param {HTMLFormElement} form @param {HTMLElement} button @param {object} body
+ * @returns {Promise<string | undefined>} what to say of it, or nothing if it was refused */
 async function post(form, button, body) {
   const request = { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(body) };
   /** @type {Answer} */
   const answer = await fetch(form.dataset.post ?? "", request)
     .then((response) => response.json())
     .catch(() => ({ message: UNREACHABLE }));
-  if (!answer.ok) return tell("alert", `That did not work: ${[answer.message, answer.hint].filter(Boolean).join("; ")}`);
+  if (!answer.ok) {
+    tell("alert", `That did not work: ${[answer.message, answer.hint].filter(Boolean).join("; ")}`);
+    return undefined;
+  }
   const outcome = answer.warning ?? button.dataset.done ?? "";
   tell(answer.warning ? "alert" : "done", outcome);
-  forgetDraft(form);
-  forgetComments(form);
+  form.reset();
   // Not all that a command changes is in the log, such as the files after an undo.
   void refresh();
   return outcome;
 }
 
+/** The forms whose drafts this button would leave unsent.
+ * @param {HTMLFormElement} form @param {HTMLElement} button @returns {HTMLFormElement[]} */
+function droppedBy(form, button) {
+  const typedIn = drafts().map((draft) => draft.form);
+  if (button.dataset.drops === "page") return typedIn;
+  return button.dataset.drops === "form" ? typedIn.filter((other) => other === form) : [];
+}
+
 /** @param {HTMLFormElement} form @param {HTMLElement} button */
 async function send(form, button) {
   const body = { ...Object.fromEntries(new FormData(form)), ...JSON.parse(button.dataset.fields ?? "{}") };
-  const questions = button.dataset.question ? [button.dataset.question] : [];
   if (body.decision === "revise") body.comments = commentsFor(form);
-  const dropsWords = ["approve", "reject"].includes(body.decision) || form.dataset.post?.endsWith("/cancel");
-  const isMeant = (/** @type {HTMLFormElement} */ other) => other === form || !body.decision;
-  const dropped = dropsWords ? drafts().filter((draft) => isMeant(draft.form)) : [];
-  if (dropped.length > 0 || (dropsWords && commentsFor(form).length > 0)) {
-    questions.unshift("What you have typed for the agent will not be sent.");
-  }
+  const dropped = droppedBy(form, button);
+  const questions = button.dataset.question ? [button.dataset.question] : [];
+  if (dropped.length > 0) questions.unshift("What you have typed for the agent will not be sent.");
   if (questions.length > 0 && !(await ask(questions.join(" "), button.textContent ?? ""))) return;
 
   const card = form.closest("[data-queue] > *");
   // The card may be settled before the answer is here.
   card?.setAttribute("data-outcome", "Your answer was sent.");
-  const forms = [form, ...dropped.map((draft) => draft.form)];
-  for (const one of forms) answered.add(one);
   const sending = post(form, button, body);
+  void answering([form, ...dropped], sending.then((outcome) => outcome !== undefined));
   for (const other of all("button", form)) void rest(other, sending);
   const outcome = await sending;
-  if (outcome) return card?.setAttribute("data-outcome", outcome);
-  card?.removeAttribute("data-outcome");
-  for (const one of forms) answered.delete(one);
+  if (outcome) card?.setAttribute("data-outcome", outcome);
+  else card?.removeAttribute("data-outcome");
 }
 
 export function sendForms() {

@@ -16,9 +16,6 @@ const approvalOf = (form) => form.dataset.post?.match(/^\/approvals\/(.+)/)?.[1]
 /** @param {HTMLFormElement} form @returns {Comment[]} */
 export const commentsFor = (form) => Object.values(kept(approvalOf(form)));
 
-/** @returns {Comment[]} */
-export const commentsOnPage = () => Object.values(kept(approval()));
-
 /** @param {HTMLFormElement} form */
 export function forgetComments(form) {
   sessionStorage.removeItem(`comments-${approvalOf(form)}`);

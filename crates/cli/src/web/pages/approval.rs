@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use serde_json::json;
 
 use super::Visit;
-use super::forms::Action;
+use super::forms::{Action, Drops};
 use crate::reader::OpenApproval;
 
 const FINDINGS_NAMED: usize = 2;
@@ -71,6 +71,7 @@ impl Visit {
             label,
             done,
             fields: Some(json!({ "decision": decision })),
+            drops: (decision != Answer::Revise).then_some(Drops::ItsForm),
             ..Action::default()
         };
         let label = if is_override {

@@ -7,6 +7,13 @@ use serde_json::Value;
 use super::Visit;
 use crate::sessions::Stall;
 
+/// Whose typed words a button would leave unsent. The page asks before it drops any.
+#[derive(Clone, Copy)]
+pub enum Drops {
+    ItsForm,
+    WholePage,
+}
+
 /// A button that sends its form.
 #[derive(Default)]
 pub struct Action<'a> {
@@ -17,23 +24,27 @@ pub struct Action<'a> {
     pub fields: Option<Value>,
     /// What the person is asked first.
     pub question: Option<String>,
+    pub drops: Option<Drops>,
     pub is_primary: bool,
 }
 
 impl Render for Action<'_> {
     fn render(&self) -> Markup {
         let fields = self.fields.as_ref().map(Value::to_string);
+        let drops = self.drops.map(|drops| match drops {
+            Drops::ItsForm => "form",
+            Drops::WholePage => "page",
+        });
         html! {
             button.primary[self.is_primary] data-done=(self.done) data-fields=[fields]
-                data-question=[&self.question] { (self.label) }
+                data-question=[&self.question] data-drops=[drops] { (self.label) }
         }
     }
 }
 
 impl Visit {
     /// A record that can only be read has no forms. The id is what a live update knows a form by,
-    /// so
-    /// a form for anything else is never the same element.
+    /// so a form for anything else is never the same element.
     pub(super) fn form(&self, path: &str, fields: Markup) -> Markup {
         let id = Digest::of_value(&(path, &fields.0));
         html! {
@@ -66,7 +77,13 @@ impl Visit {
     }
 
     pub(super) fn cancel_form(&self, run: SessionId) -> Markup {
-        self.button(&format!("/sessions/{run}/cancel"), "Cancel", "Cancelled.")
+        let action = Action {
+            label: "Cancel",
+            done: "Cancelled.",
+            drops: Some(Drops::WholePage),
+            ..Action::default()
+        };
+        self.form(&format!("/sessions/{run}/cancel"), action.render())
     }
 
     pub(super) fn resume_form(&self, run: SessionId, stall: Stall) -> Markup {

@@ -124,6 +124,50 @@ async function anAnswerStaysWithItsOwnRun(person) {
   await person.checkPage();
 }
 
+/** Lets the next command through, and keeps its answer from the page until the result is called. */
+async function holdAnswer(page) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const hold = async (route) => {
+    const response = await route.fetch();
+    await released;
+    await route.fulfill({ response });
+  };
+  await page.route("**/approvals/*", hold, { times: 1 });
+  return release;
+}
+
+async function wordsOnTheirWayAreSentOrShown(person) {
+  const { page } = person;
+  const feedback = page.getByLabel("Feedback for the agent");
+  // With its updates held back, a page is as it is in the moment after a press.
+  const holdUpdates = () => page.route("**/ui/sessions/*", (request) => request.abort());
+
+  await person.open(`/ui/sessions/${run("echo 1 > sent").session}`);
+  await person.type(feedback, "sleep 600");
+  await holdUpdates();
+  const answerRevise = await holdAnswer(page);
+  await person.press(person.button("Revise"));
+  await eventually(() => lanelog("status").stage === "working");
+  await person.press(person.button("Cancel"));
+  await person.sees("Cancelled.");
+  answerRevise();
+  await person.sees("Sent back to the agent.");
+  await page.unrouteAll();
+
+  const { session, approval } = run("echo 1 > late");
+  await person.open(`/ui/sessions/${session}`);
+  await person.type(feedback, "too late");
+  const answerElsewhereFirst = async (route) => {
+    lanelog(`reject ${approval.id}`);
+    await feedback.waitFor({ state: "detached" });
+    await route.continue();
+  };
+  await page.route("**/approvals/*", answerElsewhereFirst);
+  await person.press(person.button("Revise"));
+  await person.sees("too late", page.locator("#unsent"));
+}
+
 async function aLaneIsWatchedAndItsBlockerMarked(person) {
   const { page } = person;
   lanelog(`lane add a --owns a --brief 'cp ${leak(4)} a'`);
@@ -152,5 +196,6 @@ doJobs(
   aProposalIsConfirmedOnceAndOnlyForItsOwnToken,
   cancelWorksWhileThePageIsUpdated,
   anAnswerStaysWithItsOwnRun,
+  wordsOnTheirWayAreSentOrShown,
   aLaneIsWatchedAndItsBlockerMarked,
 );
