@@ -19,8 +19,9 @@ fn a_pass_needs_a_gate_of_exactly_this_content() {
     turn(&repo, "printf 'a = 1\\nb = 2\\n' > a.py");
     repo.commit()
         .ok("summary")
-        .says("## lanelog: pass")
+        .says("## lanelog: unverified")
         .says("`lint` passed on exactly this content")
+        .says("`test did not run in full on this content")
         .says("`test` **did not run**")
         .says("`claude`: 2 added lines in 1 turn")
         .omits("no gate saw")
@@ -41,6 +42,57 @@ fn a_pass_needs_a_gate_of_exactly_this_content() {
         .says("## lanelog: pass")
         .says("`test` passed on exactly this content")
         .omits("no gate saw");
+}
+
+#[test]
+fn a_gate_that_skipped_a_check_does_not_pass_a_branch() {
+    let repo = on_a_branch(&check("test", "true", "paths = ['*.py']"));
+    let commit_gated_by = |options: &str, script: &str| {
+        repo.sh(&format!("{script}; git add ."));
+        repo.gate(options).passes();
+        repo.commit().ok("summary")
+    };
+    let owes_test = |summary: Run| {
+        summary
+            .says("## lanelog: unverified")
+            .says("`test did not run in full on this content");
+    };
+    commit_gated_by("--staged", "echo a > notes.md").says("## lanelog: pass");
+    owes_test(commit_gated_by("--staged", "echo a > a.py"));
+    owes_test(commit_gated_by("", "echo b > notes.md"));
+    commit_gated_by("", "echo b > a.py").says("## lanelog: pass");
+    owes_test(commit_gated_by("--no-checks", "echo c > a.py"));
+    owes_test(commit_gated_by("", "echo d > a.py; : > lanelog.toml"));
+    repo.gate("--base main").passes();
+    repo.ok("summary").says("## lanelog: pass");
+}
+
+#[test]
+fn a_check_that_takes_files_must_have_been_given_each() {
+    let repo = on_a_branch("[[checks]]\nname = 'lint'\ncommand = ['true', '{files}']\n");
+    repo.sh("git rm -q README.md");
+    repo.gate("--staged").passes();
+    repo.commit().ok("summary").says("## lanelog: pass");
+
+    repo.write("a.py", "a = 1\n").sh("git add .");
+    repo.gate("--staged").passes();
+    repo.commit().write("b.py", "b = 1\n").gate("").passes();
+    repo.commit()
+        .ok("summary")
+        .says("## lanelog: unverified")
+        .says("`lint did not run in full");
+    repo.gate("--base main").passes();
+    repo.ok("summary").says("## lanelog: pass");
+}
+
+#[test]
+fn a_base_whose_checks_cannot_be_read_passes_nothing() {
+    let repo = on_a_branch("[[checks]\n");
+    repo.write("lanelog.toml", "").gate("").passes();
+    repo.commit()
+        .ok("summary")
+        .says("## lanelog: unverified")
+        .says("lanelog.toml at");
 }
 
 #[test]

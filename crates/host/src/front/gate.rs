@@ -3,7 +3,8 @@
 use lanelog_agents::hooks::{HookCall, HookCaller};
 use lanelog_engine::Session;
 use lanelog_events::{
-    Body, Event, GateRequest, MessageWritten, Millis, Scope, SessionId, SettingsOrigin,
+    Body, Event, Fact, GateRequest, MessageWritten, Millis, Oid, Scope, SessionId, Settings,
+    SettingsOrigin,
 };
 
 use crate::conversation::{Heard, Payload};
@@ -83,6 +84,12 @@ impl Host {
     /// No check or scanner runs on past `time` from the start of this process's work.
     pub fn hook(&mut self, payload: &Payload, time: Millis) -> Result<Heard> {
         self.internal_hook(&payload.call, time)
+    }
+
+    /// The settings that a gate with this base would use. Internal.
+    #[doc(hidden)]
+    pub fn internal_settings_at(&self, base: &Oid) -> Result<Fact<Settings>> {
+        self.workspace.settings_at(base)
     }
 
     #[doc(hidden)]

@@ -40,7 +40,6 @@ pub(crate) use survey::{HeadStart, StatusLook, Survey, survey};
 pub(crate) use tree::{Tree, content_fingerprint};
 use trial::Trier;
 
-use crate::config::ConfigTexts;
 use crate::launcher::Launcher;
 use crate::provider::{Providers, WarmProviders};
 use crate::recorder::Recorder;
@@ -196,9 +195,7 @@ impl<'a> GateHandle<'a> {
             return Ok((self.workspace.settings()?, SettingsOrigin::WorkingTree));
         };
         let repo = &self.workspace.repo;
-        let settings = self
-            .workspace
-            .settings_in(&ConfigTexts::in_commit(repo, &repo.commit(reference)?)?)?;
+        let settings = self.workspace.settings_at(&repo.commit(reference)?)?;
         let mut added = match self.workspace.settings() {
             Ok(proposed) => proposed.exemptions.clone(),
             Err(error) if accepted => return Err(error),

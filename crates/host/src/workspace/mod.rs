@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use lanelog_agents::hooks::HookCaller;
 use lanelog_events::store::{Record, Store};
 use lanelog_events::{
-    Actor, ActorKind, Berth, Environment, Fact, Key, LaneTerms, Rules, RunTerms, SessionId,
+    Actor, ActorKind, Berth, Environment, Fact, Key, LaneTerms, Oid, Rules, RunTerms, SessionId,
     SessionKind, SessionStarted, Settings, TextRef, Via, WorktreeId, store,
 };
 use lanelog_scan::secrets::Redactor;
@@ -231,6 +231,10 @@ impl Workspace {
         texts
             .redacted_settings(&self.key, &self.redactor)
             .map(Fact::new)
+    }
+
+    pub fn settings_at(&self, commit: &Oid) -> Result<Fact<Settings>> {
+        self.settings_in(&ConfigTexts::in_commit(&self.repo, commit)?)
     }
 
     /// The working tree's settings.

@@ -2,6 +2,7 @@
 
 mod of_range;
 mod of_session;
+mod owed;
 mod weigh;
 
 use lanelog_events::{
@@ -43,6 +44,14 @@ pub struct Summary {
     pub prompts: Vec<String>,
     /// The records that could not be read, each with the cause.
     pub unread: Vec<String>,
+}
+
+impl Summary {
+    /// Notes a gap, which leaves the verdict no better than this one.
+    fn doubt(&mut self, verdict: Verdict, gap: String) {
+        self.verdict = self.verdict.max(verdict);
+        self.gaps.push(gap);
+    }
 }
 
 #[derive(Serialize)]

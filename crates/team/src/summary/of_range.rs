@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanelog_events::store::{Query, Record};
-use lanelog_events::{Digest, Oid, Origin, RepoPath, text};
+use lanelog_events::{Digest, Oid, Origin, RepoPath, Verdict, text};
 use lanelog_host::client::internal::{TraceText, shared_lines};
 use lanelog_host::{CommitContent, ErrorCode, Result};
 use lanelog_projections::CandidateRow;
@@ -12,6 +12,7 @@ use lanelog_replay::commit::Commit;
 use lanelog_replay::gates::{Gate, gates};
 use lanelog_system::git::{Blob, Objects};
 
+use super::owed::weigh_owed_checks;
 use super::weigh::{Witness, weigh, weigh_layers};
 use super::{Prompts, Share, Subject, Summariser, Summary, Ungated};
 use crate::Writer;
@@ -19,6 +20,7 @@ use crate::Writer;
 impl Summariser<'_> {
     /// Of what `head` adds since its merge base with `base`.
     pub fn of_range(&mut self, base: &Oid, head: &Oid) -> Result<Summary> {
+        let settings = self.client.internal_host().internal_settings_at(base);
         let fork = self
             .repo
             .ask(&["merge-base", base.as_str(), head.as_str()])?;
@@ -75,7 +77,12 @@ impl Summariser<'_> {
             commits: oids.len(),
             files: whole.files.len(),
         };
-        let mut summary = weigh(subject, &paths_of(&whole), &witnesses);
+        let files = paths_of(&whole);
+        let mut summary = weigh(subject, &files, &witnesses);
+        match settings {
+            Ok(settings) => weigh_owed_checks(&mut summary, &settings, &files, &witnesses),
+            Err(error) => summary.doubt(Verdict::Unverified, error.message),
+        }
         summary.unread = unread;
         summary.ungated = self.name_ungated(&commits, ungated)?;
         let writers = self.writers_of_added_lines(&base, head)?;

@@ -60,10 +60,8 @@ impl Summariser<'_> {
             &witnesses,
         );
         if turns.last().is_some_and(|turn| turn.verdict.is_none()) {
-            summary.verdict = summary.verdict.max(Verdict::Unverified);
-            summary
-                .gaps
-                .push("its last turn has met no gate".to_owned());
+            let gap = "its last turn has met no gate".to_owned();
+            summary.doubt(Verdict::Unverified, gap);
         }
         summary.prompts = self.prompts_of_turns(turns.iter().filter(|_| teammate.is_none()))?;
         let writers = turns.into_iter().map(|turn| Writer {

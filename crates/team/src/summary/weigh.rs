@@ -211,18 +211,14 @@ pub(super) fn weigh(
 }
 
 pub(super) fn weigh_layers(summary: &mut Summary, candidate: &CandidateRow) {
-    let mut doubt = |verdict: Verdict, gap: String| {
-        summary.verdict = summary.verdict.max(verdict);
-        summary.gaps.push(gap);
-    };
     if candidate.partial {
-        doubt(
+        summary.doubt(
             Verdict::Unverified,
             "the candidate lacks some of the plan's lanes".to_owned(),
         );
     }
     if candidate.layers.len() < LayerName::ALL.len() {
-        doubt(
+        summary.doubt(
             Verdict::Unverified,
             "the candidate has not been through all its layers".to_owned(),
         );
@@ -234,7 +230,7 @@ pub(super) fn weigh_layers(summary: &mut Summary, candidate: &CandidateRow) {
             Verdict::Unverified
         };
         let reason = layer.reason.as_deref().unwrap_or_default();
-        doubt(
+        summary.doubt(
             verdict,
             format!("the layer {} is {}: {reason}", layer.name, layer.status),
         );
