@@ -40,7 +40,7 @@ pub fn serve(
     let reader = context.reader()?;
     let accepted = match joined {
         Some(name) => carrier.execute(JoinRun {
-            session: reader.session(name)?.id,
+            session: reader.run(name)?.id,
         })?,
         None => carrier.execute(OpenRun { options })?,
     };

@@ -242,6 +242,16 @@ impl Reader {
         }
     }
 
+    /// Like `session`, for a command that only a run takes. There `last` is the newest run.
+    pub fn run(&self, name: &str) -> Result<SessionSpan> {
+        if name == "last"
+            && let Some(newest) = self.views(None).last_run()?
+        {
+            return self.session(&newest.to_string());
+        }
+        self.session(name)
+    }
+
     fn last_session(&self) -> Result<SessionId> {
         if let Some(only) = self.record().only_session() {
             return Ok(only);
@@ -289,6 +299,18 @@ impl Reader {
         }
         let mut rows = self.queries().approvals_like(prefix)?;
         let id = text::line(prefix, 80);
+        if rows.is_empty()
+            && let Ok(run) = self.run(prefix)
+            && let Some(open) = self.overview(&run.id.to_string())?.approval
+        {
+            return Err(not_found(
+                format!("`{id}` is a run, not an approval"),
+                &format!(
+                    "its open approval is {}; `lanelog show {} --diff` shows the work",
+                    open.id, run.id
+                ),
+            ));
+        }
         let error = match rows.len() {
             1 => return Ok(rows.remove(0)),
             0 => Error::new(

@@ -313,14 +313,14 @@ impl Call {
     }
 
     fn supply_input(&self, arguments: Supplying) -> Result<Value> {
-        let session = self.service.reader.session(&arguments.session)?.id;
+        let session = self.service.reader.run(&arguments.session)?.id;
         self.service
             .send(SupplyInput::new(session, arguments.input))?;
         self.follow(session, arguments.wait_seconds)
     }
 
     fn cancel(&self, arguments: Following) -> Result<Value> {
-        let session = self.service.reader.session(&arguments.session)?.id;
+        let session = self.service.reader.run(&arguments.session)?.id;
         self.service.send(Cancel::new(session))?;
         self.follow(session, arguments.wait_seconds)
     }

@@ -43,13 +43,13 @@ pub fn command(command: RunsCommand, context: &Context, out: &mut Output) -> Res
         }
         RunsCommand::SupplyInput { session, text } => {
             let input = text_argument(text)?;
-            let session = context.reader()?.session(&session)?.id;
+            let session = context.reader()?.run(&session)?.id;
             let mut client = context.quiet_client(None)?;
             let accepted = client.execute(SupplyInput::new(session, input))?;
             carry_on(client, &accepted, context, out)
         }
         RunsCommand::Cancel { session } => {
-            let session = context.reader()?.session(&session)?.id;
+            let session = context.reader()?.run(&session)?.id;
             let mut client = context.quiet_client(None)?;
             let accepted = client.execute(Cancel::new(session))?;
             carry_on(client, &accepted, context, out)?;
@@ -131,7 +131,7 @@ fn reject_and_undo(approval: &str, context: &Context, out: &mut Output) -> Resul
 }
 
 fn resume(name: &str, context: &Context, out: &mut Output) -> Result<Exit> {
-    let span = context.reader()?.session(name)?;
+    let span = context.reader()?.run(name)?;
     let mut client = context.quiet_client(None)?;
     client.execute(Resume::new(span.id))?;
     // With nothing to do, the closure that stands is the answer, so it is shown again.
@@ -188,7 +188,7 @@ fn status(name: Option<&str>, context: &Context, out: &mut Output) -> Result<Exi
             .hint("start one with `lanelog run`")
     };
     let session = match name {
-        Some(name) => reader.session(name)?.id,
+        Some(name) => reader.run(name)?.id,
         None => reader.views(None).last_run()?.ok_or_else(none)?,
     };
     let status = context.quiet_client(None)?.execute(Status::new(session))?;
@@ -199,7 +199,7 @@ fn status(name: Option<&str>, context: &Context, out: &mut Output) -> Result<Exi
 /// On a bundle it plays the recorded stream, just as it was shown.
 fn wait(name: &str, context: &Context, out: &mut Output) -> Result<Exit> {
     let reader = context.reader()?;
-    let session = reader.session(name)?.id;
+    let session = reader.run(name)?.id;
     let mut follower = Follower::new(&reader, session, None)?;
     let envelope = match &reader {
         Reader::Store(_) => {

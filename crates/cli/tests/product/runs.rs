@@ -615,3 +615,17 @@ fn wait_returns_when_an_idle_run_has_lost_its_process() {
     server.wait().unwrap();
     repo.refuses("wait last", "run_interrupted");
 }
+
+#[test]
+fn last_is_the_newest_run_for_a_command_that_only_a_run_takes() {
+    let repo = with_agent(WRITES_IT, "");
+    repo.run("run Go").exits(2);
+    let approval = repo.list("approvals")[0]["id"].clone();
+    repo.gate("").passes();
+    repo.run("reject last").exits(4).says(&format!(
+        "its open approval is {}",
+        approval.as_str().unwrap()
+    ));
+    repo.closes("resume last", "waiting_for_input", 2);
+    repo.ok("cancel last").says("cancelled");
+}
