@@ -347,6 +347,25 @@ fn twenty_clones_at_once_lose_and_repeat_nothing() {
 }
 
 #[test]
+fn the_locks_of_a_killed_git_stop_no_later_push_or_pull() {
+    const BARE: &str = ".git/lanelog/team/git";
+    let repo = Repo::configured("").published();
+    write_lines(&repo, "a", "echo 1 > a.txt");
+    repo.sh(&format!("mkdir -p {BARE}; touch {BARE}/config.lock"));
+    repo.ok("share push --yes");
+    let other = repo.teammate("other");
+    other.ok("share pull");
+
+    repo.sh(&format!(
+        "git push -q origin :refs/lanelog/{}",
+        repo.clone_id()
+    ));
+    other.sh(&format!("touch {BARE}/packed-refs.lock"));
+    other.run("share pull").omits("packed-refs.lock");
+    assert_eq!(other.sh(&format!("git -C {BARE} for-each-ref")), "");
+}
+
+#[test]
 fn a_push_follows_gits_only_by_the_persons_policy() {
     let (repo, _) = team("");
     repo.write(

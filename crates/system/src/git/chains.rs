@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use lanelog_events::Oid;
 
 use super::{Objects, REPOSITORY_VARIABLES, Repo, Running, command};
-use crate::Result;
+use crate::{Error, Result};
 
 const REFS: &str = "refs/lanelog/";
 const FILE: &str = "piece";
@@ -58,18 +58,29 @@ impl Repo {
     }
 }
 
+/// It is made aside and moved into place, since a killed `git init` leaves locks that stop the next.
+fn make_bare(repo: &Repo, folder: &Path) -> Result<()> {
+    let parent = folder.parent().unwrap_or(folder);
+    std::fs::create_dir_all(parent).map_err(Error::io(parent))?;
+    let aside = tempfile::tempdir_in(parent).map_err(Error::io(parent))?;
+    let format = repo.ask(&["rev-parse", "--show-object-format"])?;
+    let mut init = command(&repo.root);
+    for variable in REPOSITORY_VARIABLES {
+        init.env_remove(variable);
+    }
+    init.args(["init", "--quiet", "--bare", "--template="]);
+    init.args(format.map(|format| format!("--object-format={format}")));
+    Running::start(init.arg(aside.path()))?.finish()?;
+    // Whatever is there has no objects. If it stays, the move says why.
+    let _ = std::fs::remove_dir_all(folder);
+    std::fs::rename(aside.path(), folder).map_err(Error::io(folder))
+}
+
 impl Chains {
     /// `label` tells this remote from others that use the same folder.
     pub fn open(repo: &Repo, folder: &Path, remote: &str, label: &str) -> Result<Self> {
         if !folder.join("objects/pack").exists() {
-            let format = repo.ask(&["rev-parse", "--show-object-format"])?;
-            let mut init = command(&repo.root);
-            for variable in REPOSITORY_VARIABLES {
-                init.env_remove(variable);
-            }
-            init.args(["init", "--quiet", "--bare", "--template="]);
-            init.args(format.map(|format| format!("--object-format={format}")));
-            Running::start(init.arg(folder))?.finish()?;
+            make_bare(repo, folder)?;
         }
         let listed = repo.ask(&[
             "config",
@@ -153,7 +164,8 @@ impl Chains {
             .flatten()
             .flatten()
             .map(|entry| entry.path());
-        for lock in refs.filter(|path| path.extension() == Some("lock".as_ref())) {
+        let locks = refs.filter(|path| path.extension() == Some("lock".as_ref()));
+        for lock in locks.chain([self.bare.git_dir.join("packed-refs.lock")]) {
             let _ = std::fs::remove_file(lock);
         }
         let refspec = format!("+{REFS}{names}:{}{names}", self.fetched);
