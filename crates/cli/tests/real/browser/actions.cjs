@@ -86,12 +86,12 @@ async function cancelWorksWhileThePageIsUpdated(person) {
   const { page } = person;
   const { session } = run("Be busy", "--worktree --agent busy --detach");
   await person.open(`/ui/sessions/${session}`);
-  const steps = () => page.locator("#events li").count();
-  await eventually(async () => (await steps()) > 30);
+  const newest = async () => Number((await page.getByText("call-").last().innerText()).split("call-")[1]);
+  await person.sees("call-30");
   await (person.hasMouse ? page.mouse.wheel(0, 30) : page.keyboard.press("ArrowDown"));
   await pause(400);
-  const [scrolled, earlier] = [await page.evaluate("scrollY"), await steps()];
-  await eventually(async () => (await steps()) > earlier + 3);
+  const [scrolled, earlier] = [await page.evaluate("scrollY"), await newest()];
+  await eventually(async () => (await newest()) > earlier + 3);
   assert.ok(scrolled > 0 && scrolled === (await page.evaluate("scrollY")));
   await (await person.aim(person.button("Cancel")))(700);
   await person.sees("cancelled", page.locator("#about"));

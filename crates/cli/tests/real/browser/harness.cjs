@@ -23,6 +23,12 @@ const lanelog = (command) => JSON.parse(sh(`lanelog -o json ${command} || true`)
 const run = (script, options = "--worktree") => lanelog(`run ${quoted(script)} ${options}`);
 const events = (type) => lanelog(`log --type ${type}`).map((event) => event.data);
 
+/** What lanelog answers to one of Claude Code's hooks. */
+function hook(event, fields) {
+  const payload = { session_id: "one", cwd: process.cwd(), hook_event_name: event, ...fields };
+  return sh("lanelog hook claude", JSON.stringify(payload));
+}
+
 async function eventually(check) {
   for (let tries = 0; !(await check()); tries++) {
     assert.ok(tries < 300, `it never happened: ${check}`);
@@ -163,4 +169,4 @@ function doJobs(...jobs) {
     });
 }
 
-module.exports = { assert, doJobs, events, eventually, lanelog, pause, quoted, run, serve, sh };
+module.exports = { assert, doJobs, events, eventually, hook, lanelog, pause, quoted, run, serve, sh };

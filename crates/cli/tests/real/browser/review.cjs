@@ -1,6 +1,6 @@
 // Reviewing an agent's work. `../leak-1` is a file with a token on its second line.
 
-const { assert, doJobs, eventually, lanelog, run, sh } = require("./harness.cjs");
+const { assert, doJobs, eventually, hook, lanelog, run, sh } = require("./harness.cjs");
 
 const SOURCE = "int count(int i) {\n    int total = 10;\n    return total;\n}\n";
 const leak = `${process.cwd()}/../leak-1`;
@@ -66,11 +66,6 @@ async function aLargeChangeIsShownWholeAndTakesComments(person) {
   const asked = lanelog(`show ${session}`);
   assert.match(JSON.stringify(asked), /cat > told\\n\\nOn a.c, line 3:\\n> \+\+i;\\nWhy count up\?/);
   lanelog(`cancel ${session}`);
-}
-
-function hook(event, fields) {
-  const payload = { session_id: "one", cwd: process.cwd(), hook_event_name: event, ...fields };
-  return sh("lanelog hook claude", JSON.stringify(payload));
 }
 
 const stop = () => hook("Stop", { stop_hook_active: true, last_assistant_message: "Done." });
