@@ -19,16 +19,16 @@ use crate::work::args::{BlameArgs, StatsArgs, UndoArgs};
 
 const EXAMPLES: &str = "\
 Examples:
-  lanelog init               Put the gate behind your agents and git
+  lanelog init               Install hooks for your agents and git
   lanelog gate               Gate what has changed since HEAD
   lanelog gate --base main   Gate a whole branch, tests included
-  lanelog run \"fix the bug\"  Drive an agent to a verified result; `lanelog` alone is the REPL
-  lanelog show last          Tell the newest session's story
-  lanelog undo               Take back what the last turn did to the files
+  lanelog run \"fix the bug\"  Run an agent until its work passes; `lanelog` alone prompts you
+  lanelog show last          Show what happened in the newest session
+  lanelog undo               Undo what the last turn did to the files
   lanelog explain k3f9       Say why a finding blocked, or was hidden
 
-Exit codes: 0 passed, 1 blocked or different, 2 at an approval, 3 at a question, 4 error, 5 \
-                        unverified, 130 interrupted";
+Exit codes: 0 passed, 1 blocked or different, 2 waiting for approval, 3 waiting for an answer,
+            4 error, 5 unverified, 130 interrupted";
 
 /// Gates coding agents' work on evidence, and keeps a record that can be audited and replayed
 #[derive(Parser)]
@@ -150,7 +150,10 @@ pub enum Command {
     /// Print a JSON Schema
     Schema(SchemaArgs),
     /// Print the script that completes commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that you use
+        shell: clap_complete::Shell,
+    },
     /// Print the man page
     Man,
     /// What installed hooks call; an agent's payload comes on standard input
@@ -176,27 +179,28 @@ pub fn one_of<T: Clone + Send + Sync + 'static>(
 #[derive(Args)]
 pub struct InitArgs {
     /// The agents to install hooks for, or `git`. The default is git and each agent that is found
-    #[arg(value_name = "CALLER", value_parser = one_of(&HookCaller::all(), HookCaller::name))]
+    #[arg(value_name = "AGENT", value_parser = one_of(&HookCaller::all(), HookCaller::name))]
     pub callers: Vec<HookCaller>,
-    /// Write hooks to commit, which do nothing for a teammate without lanelog
+    /// Write hooks that you can commit. They do nothing for a teammate without lanelog
     #[arg(long)]
     pub shared: bool,
     /// Also register lanelog as an MCP server with the agents
     #[arg(long)]
     pub mcp: bool,
-    /// Run each check once, as at a terminal
+    /// Run each check once, which is the default at a terminal
     #[arg(long = "try", conflicts_with_all = ["no_try", "remove"])]
     pub try_checks: bool,
     /// Run no check, even at a terminal
     #[arg(long)]
     pub no_try: bool,
-    /// Take the hooks and the server out again
+    /// Remove the hooks and the MCP server, and lanelog.toml unless you have edited or committed it
     #[arg(long)]
     pub remove: bool,
 }
 
 #[derive(Args)]
 pub struct HookArgs {
+    /// The program that calls the hook
     #[arg(value_parser = one_of(&HookCaller::all(), HookCaller::name))]
     pub caller: HookCaller,
     /// For git's `commit-msg` hook: the file that holds the message
@@ -209,16 +213,16 @@ pub struct HookArgs {
 
 #[derive(Args)]
 pub struct GateArgs {
-    /// Gate all since the merge base with REF, under REF's configuration
+    /// Judge everything since the merge base with REF, using REF's configuration
     #[arg(long, value_name = "REF", group = "scope")]
     pub base: Option<String>,
-    /// Gate what is staged
+    /// Judge what is staged
     #[arg(long, group = "scope")]
     pub staged: bool,
-    /// Take every file as new
+    /// Judge every file, and not only the changed ones
     #[arg(long, group = "scope")]
     pub all: bool,
-    /// Which checks are due. The default follows from what is gated
+    /// Run the checks that are configured for this occasion. The default depends on what is judged
     #[arg(long, value_name = "SITE", value_parser = one_of(CallSite::ALL, CallSite::word))]
     pub call_site: Option<CallSite>,
     /// Run no check. An earlier failure that has not been fixed still blocks
@@ -243,10 +247,10 @@ pub struct IngestArgs {
     /// The report, or - for standard input
     #[arg(required_unless_present = "forget")]
     pub file: Option<PathBuf>,
-    /// The default is the tool's name in lower case
+    /// The name to keep the findings under. The default is the tool's name in lower case
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
-    /// The default is told from the content
+    /// The report's format. By default lanelog recognises it
     #[arg(long, value_parser = one_of(lanelog_events::Format::ALL, lanelog_events::Format::word))]
     pub format: Option<lanelog_events::Format>,
     /// With `change`, what the base already had is counted and not listed
@@ -273,6 +277,7 @@ pub struct MarkArgs {
     /// Only `false-positive` hides a blocker; `known` makes a failed check only warn
     #[arg(value_parser = one_of(&dispositions(), |mark| mark.map_or("clear", Disposition::word)))]
     pub disposition: std::option::Option<Disposition>,
+    /// Why you mark it. The log records this
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
     /// Write it to lanelog.toml, so that it holds in CI and for teammates
@@ -282,6 +287,7 @@ pub struct MarkArgs {
 
 #[derive(Args)]
 pub struct PauseArgs {
+    /// How long the pause lasts
     #[arg(long = "for", value_name = "TIME", default_value = "1h")]
     pub length: Millis,
     /// End the pause
@@ -311,9 +317,10 @@ pub struct GcArgs {
 
 #[derive(Args)]
 pub struct LogArgs {
+    /// Only the events of this session
     #[arg(long)]
     pub session: Option<String>,
-    /// May be given several times
+    /// Only events of this type. May be given several times
     #[arg(
         long = "type",
         value_name = "TYPE",
@@ -337,7 +344,7 @@ pub struct LogArgs {
     /// Only up to this time, or the end of this date
     #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, 1))]
     pub until: Option<Timestamp>,
-    /// Wait for more
+    /// Keep running, and print new events as they come
     #[arg(short, long)]
     pub follow: bool,
 }
@@ -403,6 +410,7 @@ pub struct ExplainArgs {
 
 #[derive(Args)]
 pub struct ViewArgs {
+    /// The table to print
     #[arg(value_parser = one_of(VIEWS, |view| view.name))]
     pub view: &'static View,
     /// As it was at this event
@@ -419,7 +427,7 @@ pub struct RebuildArgs {
 
 #[derive(Args)]
 pub struct VerifyArgs {
-    /// Also prove that the log still contains this head, noted earlier
+    /// Also prove that the log still contains this hash, which an earlier `verify` printed
     #[arg(long, value_name = "HASH")]
     pub head: Option<Digest>,
     /// Keep the undamaged beginning and move the rest aside. The log records this
@@ -429,7 +437,9 @@ pub struct VerifyArgs {
 
 #[derive(Args)]
 pub struct ReplayArgs {
+    /// An exported session to replay, in place of this clone's log
     pub bundle: Option<PathBuf>,
+    /// Only this session
     #[arg(long)]
     pub session: Option<String>,
     /// Stop at this step, and print the state there
@@ -447,6 +457,7 @@ pub struct ReplayArgs {
 pub struct DiffArgs {
     /// A gate's number, such as 42 for #42, a session or a bundle
     pub a: String,
+    /// The one to compare it with
     pub b: String,
     /// Compare this view at the two points
     #[arg(long, value_name = "NAME", value_parser = one_of(VIEWS, |view| view.name))]
@@ -455,7 +466,9 @@ pub struct DiffArgs {
 
 #[derive(Args)]
 pub struct ExportArgs {
+    /// A session's id, or `last`
     pub session: String,
+    /// The bundle to write
     #[arg(long, value_name = "FILE")]
     pub to: PathBuf,
     /// Leave prompts and check output out
@@ -469,12 +482,14 @@ pub enum WitnessCommand {
     Record {
         /// A session, or `all` for every one in the store
         session: String,
+        /// The folder to write
         dir: PathBuf,
     },
     /// Replay a folder that `record` wrote, or a tree of them, and print what differs
     Check {
+        /// The folder to replay
         dir: PathBuf,
-        /// Accept what today's rules give
+        /// Accept the new results as the expected ones
         #[arg(long)]
         bless: bool,
     },
@@ -482,7 +497,7 @@ pub enum WitnessCommand {
 
 #[derive(Args)]
 pub struct SchemaArgs {
-    /// Without one, the names are listed
+    /// The schema's name. Without one, the names are listed
     pub name: Option<String>,
 }
 

@@ -115,3 +115,21 @@ pub fn man(out: &mut Output) -> Exit {
     out.verbatim(&page);
     Exit::Passed
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    fn undescribed(command: &clap::Command) -> Vec<String> {
+        let arguments = command.get_arguments();
+        let bare = arguments.filter(|argument| argument.get_help().is_none());
+        let names = bare.map(|argument| format!("{command} {}", argument.get_id()));
+        let below = command.get_subcommands().flat_map(undescribed);
+        names.chain(below).collect()
+    }
+
+    #[test]
+    fn every_argument_is_described() {
+        assert_eq!(undescribed(&crate::args::Cli::command()), [""; 0]);
+    }
+}

@@ -10,6 +10,7 @@ use crate::run::args::AgentTerms;
 pub enum LaneCommand {
     /// Add a lane to a plan
     Add {
+        /// A name for the lane, which becomes its id
         id: String,
         /// The paths that it may change
         #[arg(long, value_name = "GLOB", required = true, num_args = 1..)]
@@ -20,55 +21,72 @@ pub enum LaneCommand {
         /// A lane whose work it starts from
         #[arg(long, value_name = "ID", num_args = 1..)]
         after: Vec<String>,
+        /// The agent for this lane, in place of the one that `conduct` uses
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
+        /// The plan to add it to
         #[arg(long, default_value = "default")]
         plan: String,
     },
     /// Show a lane's state, with the evidence of its checks
-    Show { id: String },
-    /// Print its work
-    Diff { id: String },
-    /// Start it again from the beginning, and the lanes that come after it. If only its commit
-    /// failed, that is tried again
-    Retry { id: String },
-    /// Take it out of its plan. A run under way is cancelled, and its worktree stays
-    Remove { id: String },
+    Show {
+        /// The lane's id
+        id: String,
+    },
+    /// Print a lane's work as a diff
+    Diff {
+        /// The lane's id
+        id: String,
+    },
+    /// Start a lane again from the beginning, and the lanes that come after it. If only its
+    /// commit failed, that is tried again
+    Retry {
+        /// The lane's id
+        id: String,
+    },
+    /// Remove a lane from its plan. A run under way is cancelled, and its worktree stays
+    Remove {
+        /// The lane's id
+        id: String,
+    },
 }
 
 #[derive(Subcommand)]
 pub enum PlanCommand {
     /// Add a plan from a TOML file, or a new revision of one
-    Add { file: PathBuf },
-    /// Show its lanes and its candidate
+    Add {
+        /// The TOML file that lists the lanes
+        file: PathBuf,
+    },
+    /// Show a plan's lanes, and its candidate, which is their merged work
     Show {
-        /// The default is the one that is not merged
+        /// The plan's id. The default is the one that is not merged
         plan: Option<String>,
     },
-    /// Print its candidate's work, against the commit that it was built on
+    /// Print a plan's candidate as a diff against the commit that it was built on
     Diff {
-        /// The default is the one that is not merged
+        /// The plan's id. The default is the one that is not merged
         plan: Option<String>,
     },
-    /// Give its failed candidate to an agent, and verify the result
+    /// Give a plan's failed candidate to an agent, and verify the result
     Repair {
-        /// The default is the one that is not merged
+        /// The plan's id. The default is the one that is not merged
         plan: Option<String>,
         #[command(flatten)]
         terms: AgentTerms,
     },
-    /// Build and verify its candidate again, on the current commit
+    /// Build and verify a plan's candidate again, on the current commit
     Verify {
-        /// The default is the one that is not merged
+        /// The plan's id. The default is the one that is not merged
         plan: Option<String>,
         #[command(flatten)]
         terms: AgentTerms,
     },
-    /// Bring its verified candidate into the current branch
+    /// Merge a plan's verified candidate into the current branch
     Merge {
-        /// The default is the one that is not merged
+        /// The plan's id. The default is the one that is not merged
         plan: Option<String>,
-        /// Even if the candidate has failed. The log records this
+        /// Merge even if the candidate has failed. The log records this
         #[arg(long)]
         force: bool,
     },
@@ -85,7 +103,7 @@ pub struct ConductArgs {
         value_parser = clap::value_parser!(u32).range(1..=64)
     )]
     pub jobs: u32,
-    /// Only show the order
+    /// Only show the order in which the lanes would run
     #[arg(long)]
     pub dry_run: bool,
     /// Keep running, for new lanes and answers

@@ -23,18 +23,19 @@ pub struct CandidateArgs {
     /// The command is an ordinary formatter or fixer that rewrites {files}
     #[arg(long, group = "adapted")]
     formatter: bool,
-    /// The default is asp/1.0, or asp/0.1 if it refuses that
+    /// The protocol to speak. The default is asp/1.0, or asp/0.1 if it refuses that
     #[arg(long, value_parser = one_of(Protocol::ALL, Protocol::word))]
     protocol: Option<Protocol>,
     /// Ask only for these of its rules
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     rule: Vec<String>,
-    /// For each question. The default is 30s
+    /// How long it may take to answer one question. The default is 30s
     #[arg(long, value_name = "TIME")]
     timeout: Option<Millis>,
-    /// The default is 1024
+    /// How much memory it may use. The default is 1024
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(64..))]
     memory: Option<u32>,
+    /// The command that starts the provider, after `--`
     #[arg(last = true)]
     command: Vec<String>,
 }
@@ -60,19 +61,21 @@ impl From<CandidateArgs> for Candidate {
 #[derive(Subcommand)]
 pub enum ProviderCommand {
     /// Add a provider, and record the digest of its files. It can warn, but not block. opcore,
-    /// ruff, rustfmt and ast-grep
-    /// need no command
+    /// ruff, rustfmt and ast-grep need no command
     Add {
+        /// A name for the provider, which becomes its id
         id: String,
         #[command(flatten)]
         candidate: CandidateArgs,
     },
-    /// Let its errors block, and require its answer
+    /// Let a provider's errors block, and require its answer
     Grant {
+        /// The provider's id
         id: String,
-        /// The default is its id
+        /// The name of the requirement that it judges. The default is its id
         #[arg(long, value_name = "NAME")]
         requirement: Option<String>,
+        /// The occasions on which it may block
         #[arg(
             long,
             value_name = "SITES",
@@ -92,26 +95,37 @@ pub enum ProviderCommand {
     List,
     /// Run the conformance suite against a provider that was added, or a command
     Test {
+        /// The id of a provider that was added
         id: Option<String>,
         #[command(flatten)]
         candidate: CandidateArgs,
     },
-    /// Take back its right to block. It only warns again
+    /// Take back a provider's right to block, so that it only warns
     Revoke {
+        /// The provider's id
         id: String,
-        /// Only for this one
+        /// Only for this requirement
         #[arg(long, value_name = "NAME")]
         requirement: Option<String>,
-        /// Its grants in other repositories too
+        /// Revoke its grants in other repositories too
         #[arg(long)]
         everywhere: bool,
     },
-    /// Stop starting it. A gate that requires its answer is unverified until it is released
-    Quarantine { id: String },
-    /// Lift its quarantine
-    Release { id: String },
-    /// Take it out of policy, with its grants
-    Remove { id: String },
+    /// Stop starting a provider. A gate that requires its answer is unverified until it is released
+    Quarantine {
+        /// The provider's id
+        id: String,
+    },
+    /// End a provider's quarantine
+    Release {
+        /// The provider's id
+        id: String,
+    },
+    /// Remove a provider and its grants from your policy file
+    Remove {
+        /// The provider's id
+        id: String,
+    },
 }
 
 #[derive(Args)]
@@ -121,7 +135,7 @@ pub struct InspectArgs {
     /// A name, a pattern, or the verb's arguments as a JSON object
     #[arg(allow_hyphen_values = true)]
     pub subject: Option<String>,
-    /// Ask only this one
+    /// Ask only this provider
     #[arg(long, value_name = "ID")]
     pub provider: Option<String>,
     /// The language of a pattern
@@ -136,7 +150,7 @@ pub struct FixArgs {
     /// Show and judge the edits, and write nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Ask only this one
+    /// Ask only this provider
     #[arg(long, value_name = "ID")]
     pub provider: Option<String>,
     /// One of the provider's operations, such as rename

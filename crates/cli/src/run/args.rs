@@ -6,20 +6,22 @@ use lanelog_host::run::RunOptions;
 
 #[derive(Args)]
 pub struct AgentTerms {
-    /// One that lanelog knows, such as `claude` or `opencode`, or one from [agents] in lanelog.toml
+    /// The agent to start, such as `claude`, `opencode`, or one from [agents] in lanelog.toml
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// The model that the agent is to use, in place of its default
     #[arg(long)]
     model: Option<String>,
-    /// How many rounds blocked work gets before it goes to an approval
+    /// How many attempts the agent gets at passing the gate, before lanelog asks you
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     max_rounds: Option<u32>,
-    /// Such as 10m. A run's waiting for a person does not count
+    /// Stop after this long, such as 10m. Time spent waiting for you does not count
     #[arg(long, value_name = "TIME")]
     max_time: Option<Millis>,
-    /// Input and output, without what is read from a cache
+    /// Stop after this many input and output tokens. Those read from a cache do not count
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_tokens: Option<u64>,
+    /// Stop when the agent has cost this many US dollars
     #[arg(long, value_name = "USD")]
     max_cost: Option<Usd>,
 }
@@ -53,10 +55,10 @@ pub struct Terms {
     /// Who approves: `human` (the default), `caller`, `on-green`, or a policy of yours
     #[arg(long, value_name = "POLICY")]
     approval: Option<String>,
-    /// Work on a branch and in a worktree of its own, confined, and deliver a commit
+    /// Run the agent in a sandbox, in a worktree and on a branch of its own, and commit its work
     #[arg(long)]
     worktree: bool,
-    /// The same key names the same run
+    /// A name for the run. Starting it again with the same key joins that run
     #[arg(long, value_name = "K")]
     key: Option<String>,
 }
@@ -91,14 +93,18 @@ pub struct RunArgs {
 
 #[derive(Subcommand)]
 pub enum RunsCommand {
-    /// Drive an agent to a verified result
+    /// Run an agent until its work passes the gate
     Run(RunArgs),
     /// List the approvals that are open
     Approvals,
     /// Accept a run's work
-    Approve { approval: String },
+    Approve {
+        /// The approval's id, which `lanelog approvals` lists
+        approval: String,
+    },
     /// Refuse a run's work
     Reject {
+        /// The approval's id, which `lanelog approvals` lists
         approval: String,
         /// Also undo what a run in your own checkout did to the files
         #[arg(long)]
@@ -106,24 +112,40 @@ pub enum RunsCommand {
     },
     /// Send a run's agent back with feedback
     Revise {
+        /// The approval's id, which `lanelog approvals` lists
         approval: String,
+        /// Your feedback, or - for standard input
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
     /// Answer the question of a run's agent
     SupplyInput {
+        /// The run's id, or `last` for the newest run
         session: String,
+        /// Your answer, or - for standard input
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
     /// Continue a run that was interrupted, or whose commit failed
-    Resume { session: String },
+    Resume {
+        /// The run's id, or `last` for the newest run
+        session: String,
+    },
     /// Show a run's state; by default the newest run's
-    Status { session: Option<String> },
+    Status {
+        /// The run's id, or `last` for the newest run
+        session: Option<String>,
+    },
     /// Wait until a run ends or needs an answer, and give its result
-    Wait { session: String },
+    Wait {
+        /// The run's id, or `last` for the newest run
+        session: String,
+    },
     /// End a run, and its agent
-    Cancel { session: String },
+    Cancel {
+        /// The run's id, or `last` for the newest run
+        session: String,
+    },
 }
 
 /// The arguments that [`Terms`] has.
@@ -143,11 +165,11 @@ const TERMS: [&str; 9] = [
 pub enum ServeCommand {
     /// The dashboard and its JSON API, on loopback. It prints its address
     Web {
-        /// The default is any free one
+        /// The port to listen on. The default is any free one
         #[arg(long, default_value = "0", hide_default_value = true)]
         port: u16,
     },
-    /// An MCP server on standard input and output. Its options bind every run that is submitted
+    /// An MCP server on standard input and output. Its options apply to every run that is submitted
     Mcp {
         #[command(flatten)]
         terms: Terms,

@@ -14,11 +14,20 @@ pub enum ShareCommand {
     /// Show what has been pushed, and whose records have been pulled
     Status,
     /// Make a PostgreSQL database's tables, or migrate them. Its owner runs this
-    Setup { url: String },
-    /// Make this repository's rows in PostgreSQL again from the chains
-    Rebuild { url: String },
+    Setup {
+        /// The database's postgres:// URL
+        url: String,
+    },
+    /// Rebuild this repository's tables in PostgreSQL from the records that were pushed
+    Rebuild {
+        /// The database's postgres:// URL
+        url: String,
+    },
     /// What git's pre-push hook calls. It pushes only if your policy says so
-    Follow { remote: String },
+    Follow {
+        /// The remote that git pushes to
+        remote: String,
+    },
 }
 
 #[derive(Args)]

@@ -26,6 +26,7 @@ pub struct UndoArgs {
 
 #[derive(Args)]
 pub struct BlameArgs {
+    /// A file, or one line of it
     #[arg(value_name = "FILE[:LINE]")]
     pub place: String,
 }
@@ -55,6 +56,7 @@ pub struct StatsArgs {
     /// From this long ago, or from this date or time on
     #[arg(long, value_name = "WHEN", default_value = "30d", value_parser = |text: &str| moment(text, 0))]
     pub since: Timestamp,
+    /// What each row counts
     #[arg(long, value_name = "WHAT", default_value = "agent", value_parser = one_of(GROUPINGS, grouping_word))]
     pub by: Grouping,
     /// Count what this PostgreSQL database holds, with no pull
