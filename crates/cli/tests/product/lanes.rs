@@ -291,6 +291,8 @@ fn a_write_outside_the_owned_paths_goes_back_and_then_parks() {
         );
     }
     repo.stands("mends", "completed", "");
+    repo.ok("explain README.md")
+        .says("blocked: the lane changed a file that it does not own");
 }
 
 #[test]

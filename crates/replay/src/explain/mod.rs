@@ -150,6 +150,10 @@ pub fn fate(finding: &Finding, because: Option<&Withholding>) -> (Happening, Str
                 Surface::AdvisoryChecks => {
                     "the failure is known, checks are paused, or the check is not due here"
                 }
+                Surface::OwnedPaths => "the lane changed a file that it does not own",
+                Surface::ProviderBlockers => "a person has allowed its provider to block",
+                Surface::HiddenFailures => "the check passes only because its tests were edited",
+                _ if finding.tier == Tier::Blocker => "its kind is one that blocks",
                 _ => "its kind or level does not block",
             };
             if finding.tier == Tier::Blocker {

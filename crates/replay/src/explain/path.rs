@@ -72,8 +72,8 @@ fn said_of(delivery: &Delivery, path: &RepoPath) -> Vec<(Happening, String)> {
         _ if !said.is_empty() => None,
         None => Some((
             Happening::Unchanged,
-            "not part of the change: unchanged, not staged, ignored by git, or so before the \
-             conversation began"
+            "not part of the change: unchanged, not staged, ignored by git, or changed before \
+             the conversation began"
                 .to_owned(),
         )),
         Some((file, _)) if !is_meant(&file.path) => {
