@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use crate::support::clients::{Web, node};
+use crate::support::hooks::turn;
 use crate::support::lanes::conducted;
 use crate::support::*;
 use crate::timing::*;
@@ -11,8 +12,8 @@ use crate::timing::*;
 const ROUNDS: usize = 21;
 const SIZES: [(&str, usize); 2] = [("1 file, 100 lines", 1), ("500 files, 50,000 lines", 500)];
 
-/// A run that waits for approval of this many Rust files, of 100 lines each. Returns its page.
-fn awaiting_approval(repo: &Repo, files: usize) -> String {
+/// The command that adds this many Rust files, of 100 lines each.
+fn adding(repo: &Repo, files: usize) -> String {
     for file in 0..files {
         let line =
             |line| format!("pub fn item_{line}(x: u32) -> u32 {{ x * {file} }} // A note.\n");
@@ -20,7 +21,12 @@ fn awaiting_approval(repo: &Repo, files: usize) -> String {
         repo.write(&path, String::from_iter((0..100).map(line)));
     }
     let source = repo.outside(&format!("of-{files}/src"));
-    let envelope = repo.json(&format!("run 'cp -r {} .' --worktree", source.display()));
+    format!("cp -r {} .", source.display())
+}
+
+/// Returns the page of a run that waits for approval of this many files.
+fn awaiting_approval(repo: &Repo, files: usize) -> String {
+    let envelope = repo.json(&format!("run '{}' --worktree", adding(repo, files)));
     assert_eq!(
         envelope["approval"]["artifact"]["files"]
             .as_array()
@@ -29,6 +35,27 @@ fn awaiting_approval(repo: &Repo, files: usize) -> String {
         files
     );
     format!("/ui/sessions/{}", envelope["session"].as_str().unwrap())
+}
+
+/// A conversation's diff is made from snapshots, once for each server.
+fn first_opening_of_a_turn() {
+    let repos = SIZES.map(|(_, files)| {
+        let repo = Repo::new().unaudited();
+        turn(&repo, &adding(&repo, files));
+        repo
+    });
+    let opened = |repo: &Repo| {
+        let web = Web::start(repo, "");
+        clock(|| assert!(web.page("/ui/sessions/last").contains("item_99")))
+    };
+    compare(
+        "the server's part, when a conversation is first opened",
+        ROUNDS,
+        &[
+            (SIZES[0].0, &|| opened(&repos[0])),
+            (SIZES[1].0, &|| opened(&repos[1])),
+        ],
+    );
 }
 
 pub fn first_screen() {
@@ -70,4 +97,5 @@ pub fn first_screen() {
             (SIZES[1].0, &|| served(&pages[1])),
         ],
     );
+    first_opening_of_a_turn();
 }
