@@ -32,9 +32,21 @@ impl Rules {
     pub const SHARING: Self = Self(8);
     /// A proposed mark lapses when its lines change, and any shared mark can be cleared by its id.
     pub const LAPSING_PROPOSALS: Self = Self(9);
+    /// What is said of a gate or a lane uses ordinary words for call sites and for what blocks.
+    pub const PLAIN_WORDS: Self = Self(10);
 
     /// What a session that this build starts or continues follows.
-    pub const CURRENT: Self = Self::LAPSING_PROPOSALS;
+    pub const CURRENT: Self = Self::PLAIN_WORDS;
+
+    /// Of two wordings, the one that these rules record. A replay must give the very same words.
+    #[doc(hidden)]
+    pub fn internal_wording<T>(self, before: T, plain: T) -> T {
+        if self >= Self::PLAIN_WORDS {
+            plain
+        } else {
+            before
+        }
+    }
 }
 
 impl Default for Rules {

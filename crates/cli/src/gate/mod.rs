@@ -144,8 +144,8 @@ fn print_baseline(out: &mut Output, baseline: &Baseline) {
     }
     if !whole.is_empty() {
         out.text(
-            "A whole check that is known still blocks at `final`. With a JUnit {report}, each \
-             test is marked by itself.",
+            "A check that is marked as a whole still blocks at a final gate. If it writes a JUnit \
+             report to {report}, each test is marked separately.",
         );
     }
     for gap in &baseline.unrunnable {

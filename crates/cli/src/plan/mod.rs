@@ -248,12 +248,12 @@ fn merge(plan: &PlanId, force: bool, context: &Context, out: &mut Output) -> Res
         merged => merged?,
     };
     let holder = if context.client()?.internal_host().internal_is_on_branch()? {
-        "The branch"
+        "your branch"
     } else {
-        "HEAD, which is on no branch,"
+        "HEAD, which is on no branch"
     };
     let said = format!(
-        "{holder} has the plan {plan}, at {}. `lanelog gc` removes its worktrees.",
+        "Merged the plan `{plan}` into {holder}. It is now at {}. `lanelog gc` removes the plan's worktrees.",
         commit.short()
     );
     let document = json!({ "id": plan, "merged": true, "commit": commit });

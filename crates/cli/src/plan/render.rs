@@ -121,9 +121,9 @@ pub fn plan(out: &mut Output, plan: &PlanRow, reader: &Reader) {
     let lines = align("  ", plan.lanes.iter().map(row).collect());
     for (lane, line) in plan.lanes.iter().zip(lines) {
         out.line(line);
-        let commands = next_commands(lane).join("  |  ");
-        if !commands.is_empty() {
-            out.line([dim(format!("    next: lanelog {commands}"))]);
+        for (place, command) in next_commands(lane).iter().enumerate() {
+            let lead = if place == 0 { "next:" } else { "  or:" };
+            out.line([dim(format!("    {lead} lanelog {command}"))]);
         }
     }
     if let Some(approval) = plan.approval {

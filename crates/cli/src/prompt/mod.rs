@@ -140,7 +140,7 @@ impl<'a> Prompt<'a> {
         };
         match input.trim() {
             "" if input.is_empty() => self.has_ended = true,
-            line @ ("/status" | "/cancel" | "/confirm") => {
+            line @ ("/status" | "/cancel" | "/confirm" | "/approve") => {
                 let status = client.execute(Status::new(session))?;
                 if let Err(error) = obey(line, &status, client, out) {
                     out.error(&error);
@@ -189,7 +189,7 @@ pub fn obey(line: &str, status: &RunStatus, client: &mut Client, out: &mut Outpu
         AnswerApproval::new(session, approval.as_deref().unwrap_or(""), decision).feedback(rest)
     };
     match word {
-        "/confirm" => client.execute(answer(Answer::Approve))?,
+        "/confirm" | "/approve" => client.execute(answer(Answer::Approve))?,
         "/reject" => client.execute(answer(Answer::Reject))?,
         "/revise" => client.execute(answer(Answer::Revise))?,
         "/cancel" => client.execute(Cancel::new(session))?,

@@ -4,9 +4,9 @@ use lanelog_events::Mark;
 
 pub fn reach(mark: &Mark) -> &'static str {
     match (&mark.output, mark.shared) {
-        (Some(_), false) => "What it printed is known. Any new line in its output blocks.",
+        (Some(_), false) => "lanelog has saved its output, and only a new line there blocks.",
         (Some(_), true) => {
-            "What it printed is known, and any new line in its output blocks. In other clones the \
+            "lanelog has saved its output, and only a new line there blocks. In other clones the \
              check is blind until a person there runs `lanelog baseline`."
         }
         (None, _) => {

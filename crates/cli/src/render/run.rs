@@ -48,9 +48,13 @@ fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
         Closure::WaitingForInput => Verdict::Unverified,
         Closure::Refused | Closure::Cancelled | Closure::Error => Verdict::Blocked,
     };
+    let outcome = in_words(closure);
+    let reason = envelope.reason.as_ref();
+    // "cancelled by" needs no "cancelled:" before it.
+    let rest = reason.and_then(|reason| reason.strip_prefix(&format!("{outcome} ")));
     out.line([
-        toned(tone, format!("\n{}", in_words(closure))),
-        plain(after_colon(envelope.reason.as_ref())),
+        toned(tone, format!("\n{outcome}")),
+        plain(rest.map_or(after_colon(reason), |rest| format!(" {rest}"))),
     ]);
 
     let mut rows = Vec::new();
@@ -78,13 +82,17 @@ fn envelope_in_words(out: &mut Output, envelope: &Envelope) {
     let blockers = findings.filter(|finding| finding.tier == Tier::Blocker || finding.needs_person);
     let rows = blockers.take(BLOCKERS_SHOWN).map(delivery::row).collect();
     out.table("  ", rows);
+    let has_question = envelope.question.is_some();
     if !deliverable.summary.is_empty() {
-        out.line([dim("\nThe agent's claim, which is not lanelog's result:")]);
+        out.line([dim(if has_question {
+            "\nThe agent asks:"
+        } else {
+            "\nThe agent's claim, which lanelog does not rely on:"
+        })]);
         for line in deliverable.summary.lines() {
             out.line([dim("  | "), plain(line)]);
         }
     }
-    let has_question = envelope.question.is_some();
     next_steps(out, *session, envelope.approval.as_ref(), has_question);
 }
 
@@ -111,14 +119,17 @@ fn next_steps(out: &mut Output, session: SessionId, open: Option<&Approval>, has
         out.blank();
         out.table("  ", rows);
         out.text(match verdict {
-            Verdict::Pass => "With `--approval on-green`, a run does not ask if its gate passes and nothing needs a person.",
+            Verdict::Pass => {
+                "`--approval on-green` approves a pass for you, unless a finding is marked \"for a \
+                 person\" or your uncommitted work is gone."
+            }
             Verdict::Unverified => {
                 "What could not be checked is in `lanelog show`. Fix that, then revise or \
                  approve. A file that a check rewrites each time must be ignored by git."
             }
             Verdict::Blocked => {
-                "`--approval on-green` approves only a passing gate; `--max-rounds` gives the \
-                 agent more tries at one."
+                "Blocked work is never approved automatically. `--max-rounds N` gives the agent \
+                 more attempts."
             }
         });
     }

@@ -49,7 +49,7 @@ fn answered(answer: &ProviderAnswered) -> String {
 pub fn summary(body: &Body) -> String {
     let summary = match body {
         Body::SessionStarted(started) => format!(
-            "{} from {}, by {}, in worktree {}",
+            "{} from {}, by {}, in the worktree named {}",
             started.kind,
             origin(started.caller()),
             started.actor,
@@ -67,7 +67,11 @@ pub fn summary(body: &Body) -> String {
             )
         }
         Body::GateRequested(request) | Body::GateOpened(request) => {
-            format!("{}, for {}", request.scope, in_words(request.call_site))
+            format!(
+                "{}, for {}",
+                request.scope,
+                request.call_site.internal_occasion()
+            )
         }
         Body::EffectRequested(effect) => effect.need.to_string(),
         Body::ChangeObserved(change) if change.files.is_empty() => "no file".to_owned(),
@@ -232,20 +236,20 @@ pub fn summary(body: &Body) -> String {
                         "on {}, {}",
                         berth.branch,
                         if *agent_confined {
-                            "confined"
+                            "in the sandbox"
                         } else {
-                            "unconfined"
+                            "not in the sandbox"
                         }
                     )
                 });
             format!(
-                "{}, {place}; approval {}; checks {}{cost}",
+                "agent {}, {place}; approval policy {}; checks {}{cost}",
                 agent.name,
                 approval.name(),
                 if *confined {
                     "in the sandbox"
                 } else {
-                    "unconfined"
+                    "not in the sandbox"
                 }
             )
         }
@@ -334,8 +338,8 @@ pub fn summary(body: &Body) -> String {
                 .or(actor.as_ref().map(|actor| format!(", by {actor}")));
             match decision {
                 Resolution::Lapsed => format!(
-                    "{approval_id} expired: the files have changed since the question, so the gate \
-                     runs again"
+                    "{approval_id} expired: the files changed after you were asked, so nothing is \
+                     approved and the gate runs again"
                 ),
                 _ => format!(
                     "{approval_id}: {decision}{}{}",

@@ -12,13 +12,10 @@ pub fn in_words(name: impl Display) -> String {
         "awaiting_input" | "waiting_for_answer" => "waiting for an answer",
         "passed_after_block" => "blocked, then passed",
         "sandbox_reproduced" => "checks passed in the sandbox, on exactly these files",
-        "provisional" => "not confirmed in the sandbox",
+        "provisional" => "not proven",
         "unrunnable" => "could not run",
         "text_only_transactional" => "all files or none",
         "rollback_attempted" => "with a rollback if a write fails",
-        "turn_end" => "the end of a turn",
-        "pre_commit" => "a commit",
-        "final" => "a final gate",
         _ => return name.replace('_', " "),
     };
     words.to_owned()

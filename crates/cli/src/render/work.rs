@@ -4,8 +4,7 @@ use lanelog_events::{
     Body, EditedFile, Event, Origin, RepoPath, SessionId, TurnId, WorkAttributed, text,
 };
 
-pub const ORIGIN_UNKNOWN: &str =
-    "Its agent was cut off or did not work alone, so some of these edits may be somebody else's.";
+pub const ORIGIN_UNKNOWN: &str = "Its agent was interrupted, or shared the worktree with another, so some of these edits may be somebody else's.";
 const FILES_SHOWN: usize = 12;
 /// With more, the command takes back the whole turn.
 const MOST_PATHS_IN_COMMAND: usize = 10;

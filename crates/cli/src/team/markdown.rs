@@ -99,11 +99,19 @@ fn lead(summary: &Summary) -> String {
         }
     };
     let grounds = match summary.gate.as_ref().zip(summary.grounds.as_ref()) {
-        Some((gate, grounds)) => format!(
-            "A gate saw exactly this content ({}): {}.",
-            cited(gate),
-            quoted(grounds)
-        ),
+        Some((gate, grounds)) => {
+            let ran_in_another = |check: &CheckEvidence| check.exact && check.gate.seq != gate.seq;
+            let others = if summary.checks.iter().any(ran_in_another) {
+                " Another gate ran checks on the same content."
+            } else {
+                ""
+            };
+            format!(
+                "A gate saw exactly this content ({}): {}.{others}",
+                cited(gate),
+                quoted(grounds)
+            )
+        }
         None => "**No gate saw exactly this content.** `lanelog gate --base REF` would.".to_owned(),
     };
     match summary.advisories {
@@ -272,7 +280,7 @@ fn share_item(share: &Share) -> String {
         (Origin::Agent, Some(agent)) => quoted(agent),
         (Origin::Agent, None) => "An agent".to_owned(),
         (Origin::Person, _) => "A person".to_owned(),
-        (Origin::Unknown, _) => "Missing from the record".to_owned(),
+        (Origin::Unknown, _) => "Author not recorded".to_owned(),
     };
     writer.extend(
         share

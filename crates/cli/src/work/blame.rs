@@ -146,7 +146,7 @@ impl Traced {
             print_turn(out, self.client.internal_host().record(), turn, teammate)?;
         }
         if self.rows.iter().any(|row| row.origin == Origin::Unknown) {
-            out.line([dim("\nunknown: from before the record, from elsewhere, or from a turn that was cut off or did not work alone.")]);
+            out.line([dim("\nunknown: written before lanelog's record began, in another clone, or in a turn that was interrupted or overlapped another.")]);
         }
         Ok(())
     }

@@ -21,7 +21,9 @@ const SENT_BACK: Column = ("sent back", |figures| figures.sent_back.to_string())
 const OVERRIDES: Column = ("overrides", |figures| figures.overrides.to_string());
 const OF_TURNS: &[Column] = &[
     ("turns", |figures| figures.turns.to_string()),
-    ("input", |figures| figures.usage.input_tokens.to_string()),
+    ("tokens in", |figures| {
+        figures.usage.input_tokens.to_string()
+    }),
     ("cached", |figures| {
         figures
             .usage
@@ -29,10 +31,12 @@ const OF_TURNS: &[Column] = &[
             .saturating_add(figures.usage.cache_write_tokens)
             .to_string()
     }),
-    ("output", |figures| figures.usage.output_tokens.to_string()),
+    ("tokens out", |figures| {
+        figures.usage.output_tokens.to_string()
+    }),
     ("cost", cost),
     SENT_BACK,
-    ("first try", |figures| {
+    ("passed at once", |figures| {
         format!("{}/{}", figures.first_try_passes, figures.gated_turns)
     }),
     ("false claims", |figures| figures.false_claims.to_string()),

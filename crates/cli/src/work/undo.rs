@@ -73,6 +73,9 @@ pub fn take_back(session: SessionId, context: &Context, out: &mut Output) -> Res
         &mut aside
     };
     let exit = carry_out(&options, Consent::Given, context, out);
+    if !matches!(exit, Ok(Exit::Passed)) {
+        out.text("The run is rejected, but its edits are still in your files.");
+    }
     out.flush();
     exit
 }
@@ -176,7 +179,10 @@ fn print_outcome(out: &mut Output, document: &Document, consent: Consent) {
     let plan = document.plan;
     let words = match &document.reverse {
         Some(reverse) if document.undone => format!("Undone. To reverse this: {reverse}"),
-        Some(reverse) => format!("It is undone already. To reverse that: {reverse}"),
+        Some(reverse) => format!(
+            "It is undone already. To reverse that: {reverse}\nTo undo an earlier turn: lanelog undo {} --turn N",
+            plan.session
+        ),
         None if !plan.conflicts.is_empty() => format!(
             "Nothing was changed, because of {}. Undo later turns first, or choose files with --path.",
             count(plan.conflicts.len(), "conflict")

@@ -10,7 +10,7 @@ use crate::support::*;
 
 #[test]
 fn a_pass_says_what_stands_behind_it() {
-    const SUMMARY: &str = "2 files; lint passed; test not run (final only)";
+    const SUMMARY: &str = "2 files; lint passed; test not run (only at a final gate)";
     let checks = check("lint", "true", "") + &check("test", "true", "at = [\"final\"]");
     let repo = Repo::configured(&checks).golden();
     repo.write("a.py", "").write("b.py", "");
@@ -214,5 +214,5 @@ fn a_pass_says_that_a_known_failure_was_excused() {
     repo.ok("baseline");
     repo.write("a.py", "")
         .ok("gate")
-        .says("1 file; test failed, but is excused");
+        .says("1 file; test failed, but does not block");
 }

@@ -126,7 +126,7 @@ fn cursor_is_sent_back_by_a_follow_up_and_the_person_hears_on_the_desktop() {
     eventually(|| {
         repo.try_sh("cat ../notified")
             .out
-            .contains("Still standing: github-pat at a.py:2")
+            .contains("Not fixed: github-pat at a.py:2")
     });
     repo.ok("show last").says("cursor").omits("Turn 2");
     let total = &repo.json("stats")["total"];
@@ -238,7 +238,7 @@ fn an_agent_that_cannot_be_sent_back_is_reported_and_its_blocker_stands() {
     let reply = repo.hook("opencode", "Stop", json!({ "cannot_go_on": true }));
     tells_the_person(
         reply,
-        "cannot be sent back. Still standing: github-pat at a.py:2",
+        "cannot be sent back. Not fixed: github-pat at a.py:2",
     );
     repo.ok("show last").omits("sent the agent back");
     repo.hook(

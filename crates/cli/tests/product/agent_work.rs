@@ -60,7 +60,7 @@ fn an_agent_at_work_defers_checks_but_not_for_ever() {
         tells_the_person(stop_beside(&repo, "subagent"), "not checked yet");
     }
     is_sent_back(stop_beside(&repo, "subagent"), "test");
-    tells_the_person(stop_beside(&repo, "subagent"), "Still standing: check test");
+    tells_the_person(stop_beside(&repo, "subagent"), "Not fixed: check test");
     prompt(&repo, "More");
     tells_the_person(
         stop_beside(repo.write("a.py", ""), "subagent"),
@@ -75,8 +75,8 @@ fn a_check_that_failed_after_background_work_still_stands_at_the_next_stop() {
     stop_beside(repo.write("red", ""), "subagent");
     prompt(&repo, "Ended");
     is_sent_back(stop(&repo), "test");
-    tells_the_person(stop(&repo), "Still standing: check test");
-    tells_the_person(stop(&repo), "Still standing: check test");
+    tells_the_person(stop(&repo), "Not fixed: check test");
+    tells_the_person(stop(&repo), "Not fixed: check test");
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn a_worktree_that_the_agent_entered_and_left_is_gated() {
     );
     assert_eq!(stop(&repo)["decision"], "block");
     assert_eq!(stop(&repo)["decision"], "block");
-    tells_the_person(stop(&repo), "Still standing");
+    tells_the_person(stop(&repo), "Not fixed");
 }
 
 #[test]

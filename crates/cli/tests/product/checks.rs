@@ -325,7 +325,7 @@ fn a_whole_known_check_still_blocks_at_final() {
     let repo = Repo::configured(&check("test", UNLESS_RED, "")).golden();
     repo.write("red", "")
         .ok("baseline")
-        .says("still blocks at `final`");
+        .says("still blocks at a final gate");
     repo.gate("").is("pass", &["advisory test live"]);
     repo.gate("--call-site final")
         .is("blocked", &["blocker test live"]);

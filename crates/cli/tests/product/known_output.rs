@@ -18,8 +18,7 @@ fn linted() -> Repo {
 fn a_new_error_blocks_and_is_all_that_is_shown() {
     let repo = linted();
     repo.write("a.txt", "bad one\nbad two\n").commit();
-    repo.ok("baseline")
-        .says("Any new line in its output blocks");
+    repo.ok("baseline").says("only a new line there blocks");
     repo.write("a.txt", "moved\r\nbad two\r\n")
         .gate("")
         .is("pass", ADVISES);
@@ -30,7 +29,7 @@ fn a_new_error_blocks_and_is_all_that_is_shown() {
         .says("a.txt:2:bad three");
     assert!(!blocked.message().contains("bad one"));
     repo.ok(&format!("mark {} known", blocked.id(0)))
-        .says("What it printed is known");
+        .says("lanelog has saved its output");
     repo.gate("").is("pass", ADVISES);
 }
 

@@ -113,7 +113,7 @@ fn a_third_clone_reads_two_others_work_after_a_squash() {
         .says("`test` passed on **other content**")
         .says(&format!("(clone {first})`: 3 added lines in 2 turns"))
         .says(&format!("(clone {second})`: 1 added line in 1 turn"))
-        .says("Missing from the record: 1 added line")
+        .says("Author not recorded: 1 added line")
         .says("`Slip one in`: `unseen.py`")
         .omits("`second`");
     third.sh("git checkout -q HEAD~2");

@@ -60,7 +60,12 @@ fn a_gate_that_skipped_a_check_does_not_pass_a_branch() {
     commit_gated_by("--staged", "echo a > notes.md").says("## lanelog: pass");
     owes_test(commit_gated_by("--staged", "echo a > a.py"));
     owes_test(commit_gated_by("", "echo b > notes.md"));
-    commit_gated_by("", "echo b > a.py").says("## lanelog: pass");
+    commit_gated_by("", "echo b > a.py")
+        .says("## lanelog: pass")
+        .omits("Another gate");
+    commit_gated_by("--staged", "echo z > a.py; lanelog gate")
+        .says("## lanelog: pass")
+        .says("Another gate ran checks on the same content");
     owes_test(commit_gated_by("--no-checks", "echo c > a.py"));
     owes_test(commit_gated_by("", "echo d > a.py; : > lanelog.toml"));
     repo.gate("--base main").passes();

@@ -161,7 +161,7 @@ fn init_tells_of_snapshots_and_a_new_store_does_not_tell_again() {
     let told = repo.ok("init claude");
     for words in [
         "14 days",
-        "secrets and all",
+        "including any secrets",
         "record.snapshots = false",
         "gc --snapshots",
         "not kept",
@@ -248,7 +248,7 @@ fn after_background_work_or_a_cut_off_turn_the_origin_is_unknown() {
     repo.write("cut.txt", "nor this\n");
     repo.ok("show last --diff --turn 2")
         .says("+nor this")
-        .says("cut off")
+        .says("was interrupted")
         .omits("whom");
     turn(&repo, "echo sure > sure.txt");
     let origins =

@@ -334,11 +334,23 @@ fn a_turn_that_was_cut_off_can_be_undone_once() {
     let before = repo.files();
     prompt(&repo, "Go wild");
     repo.sh("rm README.md; echo wild > wild.txt");
-    repo.ok("undo").says("Turn 2").says("cut off");
+    repo.ok("undo").says("Turn 2").says("was interrupted");
     assert_eq!(repo.files(), before);
     prompt(&repo, "Calmly");
     repo.ok("undo").says("Turn 2").says("undone already");
     assert_eq!(repo.files(), before);
+}
+
+#[test]
+fn a_reject_whose_undo_conflicts_says_that_the_edits_stay() {
+    let repo = with_agent("echo theirs > a.txt", "");
+    let id = repo.closes("run Go", "waiting_for_input", 2)["approval"]["id"].clone();
+    repo.write("a.txt", "mine\n")
+        .run(&format!("reject {id} --undo"))
+        .exits(1)
+        .says("1 conflict")
+        .says("rejected, but its edits are still in your files");
+    assert_eq!(repo.read("a.txt"), "mine\n");
 }
 
 #[test]

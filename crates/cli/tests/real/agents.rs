@@ -209,10 +209,10 @@ fn is_gated(agent: &str, others: &str) {
     );
     assert_eq!(requests.len(), 5);
     // Codex shows hooks' messages only in its terminal interface.
-    assert!(agent == "codex" || [run.out, run.err].concat().contains("Still standing"));
+    assert!(agent == "codex" || [run.out, run.err].concat().contains("Not fixed"));
     repo.ok("show last")
         .says("Turn 2")
-        .says("Still standing: github-pat at again.txt:1");
+        .says("Not fixed: github-pat at again.txt:1");
     repo.sh("rm again.txt");
     repo.ingest("", sarif(&[("old.py", 1, "note")]));
     assert_eq!(
@@ -281,7 +281,7 @@ fn a_single_turn_of_opencode_is_reported() {
     repo.ok("init opencode");
     let (run, requests) = prompt(&repo, "opencode", false, leaks_then_mends());
     assert!(requests.len() == 3 && requests[2].contains("lanelog refused this commit"));
-    run.says("cannot be sent back. Still standing: github-pat at deploy.py:1");
+    run.says("cannot be sent back. Not fixed: github-pat at deploy.py:1");
     assert_has_used(&repo, &[3]);
     repo.ok("show last")
         .says("Add the deploy script")

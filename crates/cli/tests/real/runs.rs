@@ -342,7 +342,7 @@ fn the_repl_asks_shows_the_diff_and_keeps_history() {
     at("answer>", "blue Enter");
     at("approve?", "'/revise darker' Enter");
     eventually(|| tmux("capture-pane -p").contains("+good 3"));
-    at("approve?", "/confirm Enter");
+    at("approve?", "/approve Enter");
     at("\n>", "'Work for ever' Enter");
     at("Round 1", "/status Enter /cancel Enter");
     at("\n>", "C-d");

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use lanelog_events::{
     Audience, CheckMode, ChecksOverall, ClaimStatus, Delivery, Finding, FindingId, HookAction,
-    HookAnswered, Kind, Memory, RepoPath, SessionId, SettingsOrigin, Speech, Surface, Tier,
-    Verdict, text,
+    HookAnswered, Kind, Memory, RepoPath, SettingsOrigin, Speech, Surface, Tier, Verdict, text,
 };
 
 use super::rewritten::after_undo;
@@ -126,7 +125,7 @@ pub(super) fn at_stop(
             HookAction::LetStop
         },
         to_person: to_person(
-            scene.input.session,
+            scene,
             conversation,
             gate,
             delivery,
@@ -208,13 +207,14 @@ fn stale_reads(
 }
 
 fn to_person(
-    session: SessionId,
+    scene: &Scene,
     conversation: &Conversation,
     gate: &OpenGate,
     delivery: &Delivery,
     is_sent_back: bool,
     checks_owed: bool,
 ) -> Option<String> {
+    let session = scene.input.session;
     let mut sentences = Vec::new();
     let is_last_word = !is_sent_back && delivery.audience == Audience::Conversation;
     if is_last_word && delivery.verdict == Verdict::Blocked {
@@ -232,8 +232,12 @@ fn to_person(
         } else {
             "The agent has stopped, and cannot be sent back"
         };
+        let left = scene
+            .session
+            .rules
+            .internal_wording("Still standing", "Not fixed");
         sentences.push(format!(
-            "blocked. {how}. Still standing: {}.",
+            "blocked. {how}. {left}: {}.",
             text::sample(&names, 5)
         ));
         sentences.push(format!("See `lanelog show {session}`."));

@@ -156,6 +156,11 @@ impl Next<'_> {
         };
         let is_answered = matches!(input, Body::ApprovalAnswered(_) | Body::InputSupplied(_))
             && !run.is_settling();
+        let goes_on = self
+            .scene
+            .session
+            .rules
+            .internal_wording("carries it on", "continues it");
         let (state, reason) = match (result, login) {
             (Some(result), _) if result.closure == Closure::Success => (
                 LaneState::Completed,
@@ -174,7 +179,7 @@ impl Next<'_> {
             ),
             _ if is_answered => (
                 LaneState::Pending,
-                Some("answered; `lanelog conduct` carries it on".to_owned()),
+                Some(format!("answered; `lanelog conduct` {goes_on}")),
             ),
             _ if run.approval.is_some() || run.question.is_some() && !run.is_settling() => {
                 (LaneState::WaitingApproval, Some(run.why_parked(&lane.id)))
@@ -182,7 +187,7 @@ impl Next<'_> {
             _ if run.is_settling() => return,
             _ if run.is_interrupted => (
                 LaneState::Pending,
-                Some("interrupted; `lanelog conduct` carries it on".to_owned()),
+                Some(format!("interrupted; `lanelog conduct` {goes_on}")),
             ),
             _ if run.stage == Stage::Idle => return,
             _ => (LaneState::Running, None),

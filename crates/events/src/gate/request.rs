@@ -16,6 +16,18 @@ words!(CallSite {
     Final = "final",
 });
 
+impl CallSite {
+    /// As a person would say it, after "at". Gates record these words, so they are a part of the rules.
+    #[doc(hidden)]
+    pub fn internal_occasion(self) -> &'static str {
+        match self {
+            Self::TurnEnd => "the end of a turn",
+            Self::PreCommit => "a commit",
+            Self::Final => "a final gate",
+        }
+    }
+}
+
 /// Which change is judged.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -52,7 +52,7 @@ impl fmt::Display for TrialNeed {
             TrialSetting::Base => "on the base",
             TrialSetting::BaseCode => "on the base's code",
         };
-        write!(f, "a trial of check {} {place}", self.check)
+        write!(f, "{} again, {place}", self.check)
     }
 }
 

@@ -56,7 +56,7 @@ fn platform() -> &'static str {
 pub(super) fn observe(layer: &LayerWork) -> Result<Seen> {
     let Some(spec) = layer.texts.clean_run()? else {
         return Ok((
-            LayerSeen::Nothing("no clean_run is declared".to_owned()),
+            LayerSeen::Nothing("no clean_run is configured".to_owned()),
             None,
         ));
     };

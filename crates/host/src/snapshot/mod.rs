@@ -184,7 +184,7 @@ pub(crate) fn cross_check_base(
 pub fn about_snapshots(store: &str) -> String {
     format!(
         "At the start and the end of each turn, a snapshot of the changed and untracked files is copied to {store}-snapshots, \
-         secrets and all, so that `lanelog undo` can bring them back. Ignored files never are, and one over 32 MiB is named as not kept. \
+         including any secrets, so that `lanelog undo` can bring them back. Ignored files are not copied, and a file over 32 MiB is reported as not kept. \
          The copies are for you only and are never exported or shared. They expire after 14 days, or beyond 1 GiB. \
          `record.snapshots = false` turns them off, and `lanelog gc --snapshots` removes them now."
     )

@@ -138,8 +138,8 @@ pub fn report(settings: &SandboxSettings, is_own_checkout: bool) -> SandboxRepor
     let notes = [
         (
             is_own_checkout,
-            "In your own checkout the agent is not confined, and a check can reach .git; with \
-             --worktree neither holds.",
+            "In your own checkout the agent runs outside the sandbox, and a check can reach .git. \
+             --worktree prevents both.",
         ),
         (
             true,

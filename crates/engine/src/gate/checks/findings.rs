@@ -88,7 +88,10 @@ pub fn conclude(turn: &Turn, resolved: &[(&CheckSpec, Resolution)]) -> TurnEndLa
         (Surface::FailedChecks, "Failed checks: make them pass"),
         (
             Surface::AdvisoryChecks,
-            "Failed checks, advisory: known, paused or not due here",
+            turn.rules.internal_wording(
+                "Failed checks, advisory: known, paused or not due here",
+                "Failed checks that do not block: they are known, paused, or not run at this gate",
+            ),
         ),
     ];
     TurnEndLaneParts::new(sift(turn, candidates), &headings)

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use lanelog_events::text::{self, count, sample};
 use lanelog_events::{
-    Account, ChangedFile, CheckResult, CheckSpec, CheckStatus, Checks, ChecksOverall, Content,
-    Coverage, Ending, Extent, Fact, Finding, Omission, OmissionCause, RepoPath, Scope, SourceName,
-    Surface,
+    Account, CallSite, ChangedFile, CheckResult, CheckSpec, CheckStatus, Checks, ChecksOverall,
+    Content, Coverage, Ending, Extent, Fact, Finding, Omission, OmissionCause, RepoPath, Scope,
+    SourceName, Surface,
 };
 
 use super::{Resolved, Turn};
@@ -42,7 +42,7 @@ pub(super) fn draw_up(
 
     let mut parts = vec![files_in_words(turn, &omitted)];
     parts.extend(checks_in_words(turn, resolved, checks, standing));
-    parts.extend(cross_check::in_words(examinations));
+    parts.extend(cross_check::in_words(turn, examinations));
     parts.extend(
         examinations
             .iter()
@@ -157,7 +157,9 @@ fn checks_in_words(
             finding.surface == Surface::FailedChecks && finding.rule == check.name.as_str()
         };
         if check.status == CheckStatus::Failed && !standing.iter().any(is_its_blocker) {
-            outcome += ", but is excused";
+            outcome += turn
+                .rules
+                .internal_wording(", but is excused", ", but does not block");
         }
         match by_outcome
             .iter_mut()
@@ -180,8 +182,7 @@ fn outcome_in_words(turn: &Turn, spec: &CheckSpec, check: &CheckResult) -> Strin
         CheckStatus::Skipped
             if !spec.at.contains(&turn.request.call_site) && !claim::calls_for(turn, spec) =>
         {
-            let sites = BTreeSet::from_iter(spec.at.iter().map(|site| site.word()));
-            return format!("not run ({} only)", Vec::from_iter(sites).join(" and "));
+            return not_run_here(turn, spec);
         }
         CheckStatus::Skipped => {
             return format!(
@@ -211,6 +212,17 @@ fn outcome_in_words(turn: &Turn, spec: &CheckSpec, check: &CheckResult) -> Strin
     }
 }
 
+fn not_run_here(turn: &Turn, spec: &CheckSpec) -> String {
+    let sites = |name: fn(CallSite) -> &'static str| {
+        let names = BTreeSet::from_iter(spec.at.iter().copied().map(name));
+        Vec::from_iter(names).join(" and ")
+    };
+    turn.rules.internal_wording(
+        format!("not run ({} only)", sites(CallSite::word)),
+        format!("not run (only at {})", sites(CallSite::internal_occasion)),
+    )
+}
+
 fn sources_in_words(coverage: &[Coverage]) -> Option<String> {
     let is_lacking =
         |source: &&Coverage| !source.is_whole() && source.source != SourceName::builtin();
@@ -224,7 +236,7 @@ fn sources_in_words(coverage: &[Coverage]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use lanelog_events::{Body, CallSite, Rules, Settings, Verdict};
+    use lanelog_events::{Body, Rules, Settings, Verdict};
 
     use super::*;
     use crate::scenario::{Scenario, sample};
@@ -282,7 +294,7 @@ mod tests {
         let gate = Scenario::gate(settings.clone()).given_change(&["a.py"]);
         assert_eq!(
             gate.delivery().message,
-            "lanelog: pass: 1 file; test not run (final only)."
+            "lanelog: pass: 1 file; test not run (only at a final gate)."
         );
         let released = Scenario::gate(settings)
             .under(Rules::FIRST)

@@ -173,7 +173,7 @@ fn examine<'a>(
 }
 
 /// For the account, in a few words.
-pub(super) fn in_words(examinations: &[Examination]) -> Vec<String> {
+pub(super) fn in_words(turn: &Turn, examinations: &[Examination]) -> Vec<String> {
     let phrase = |status: &CrossCheckStatus| {
         let results = examinations.iter().map(|examination| &examination.result);
         let names: Vec<_> = results
@@ -182,9 +182,18 @@ pub(super) fn in_words(examinations: &[Examination]) -> Vec<String> {
             .collect();
         let names = Some(lanelog_events::text::sample(&names, 3)).filter(|_| !names.is_empty())?;
         Some(match status {
-            CrossCheckStatus::Agreed => format!("the old tests agree ({names})"),
-            CrossCheckStatus::Disagreed => format!("the old tests disagree ({names})"),
-            CrossCheckStatus::Waiting => format!("the cross-check of {names} waits for final"),
+            CrossCheckStatus::Agreed => turn.rules.internal_wording(
+                format!("the old tests agree ({names})"),
+                format!("the old tests pass too ({names})"),
+            ),
+            CrossCheckStatus::Disagreed => turn.rules.internal_wording(
+                format!("the old tests disagree ({names})"),
+                format!("the old tests fail on the new code ({names})"),
+            ),
+            CrossCheckStatus::Waiting => {
+                let gate = turn.rules.internal_wording("final", "a final gate");
+                format!("the cross-check of {names} waits for {gate}")
+            }
             CrossCheckStatus::Off => format!("the cross-check of {names} is off"),
             CrossCheckStatus::Unrunnable => format!("the cross-check of {names} could not run"),
         })
