@@ -120,8 +120,8 @@ fn next_steps(out: &mut Output, session: SessionId, open: Option<&Approval>, has
         out.table("  ", rows);
         out.text(match verdict {
             Verdict::Pass => {
-                "`--approval on-green` approves a pass for you, unless a finding is marked \"for a \
-                 person\" or your uncommitted work is gone."
+                "`--approval on-green` approves a pass for you, unless a finding needs a person \
+                 or your uncommitted work is gone."
             }
             Verdict::Unverified => {
                 "What could not be checked is in `lanelog show`. Fix that, then revise or \

@@ -13,6 +13,9 @@ pub fn in_words(name: impl Display) -> String {
         "passed_after_block" => "blocked, then passed",
         "sandbox_reproduced" => "checks passed in the sandbox, on exactly these files",
         "provisional" => "not proven",
+        // Of a check with the old tests.
+        "agreed" => "passed",
+        "disagreed" => "failed",
         "unrunnable" => "could not run",
         "text_only_transactional" => "all files or none",
         "rollback_attempted" => "with a rollback if a write fails",

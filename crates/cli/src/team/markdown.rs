@@ -207,8 +207,8 @@ fn check_item(check: &CheckEvidence, summary: &Summary) -> String {
 
 fn cross_check_item(result: &CrossCheck) -> String {
     let outcome = match result.status {
-        CrossCheckStatus::Agreed => "the tests as they were before the change agree",
-        CrossCheckStatus::Disagreed => "**the tests as they were before the change disagree**",
+        CrossCheckStatus::Agreed => "the tests as they were before the change pass too",
+        CrossCheckStatus::Disagreed => "**the tests as they were before the change fail**",
         CrossCheckStatus::Waiting => "it waits for a gate at `final`",
         CrossCheckStatus::Off => "it is turned off",
         CrossCheckStatus::Unrunnable => "**it could not run**",

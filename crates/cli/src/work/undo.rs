@@ -179,10 +179,7 @@ fn print_outcome(out: &mut Output, document: &Document, consent: Consent) {
     let plan = document.plan;
     let words = match &document.reverse {
         Some(reverse) if document.undone => format!("Undone. To reverse this: {reverse}"),
-        Some(reverse) => format!(
-            "It is undone already. To reverse that: {reverse}\nTo undo an earlier turn: lanelog undo {} --turn N",
-            plan.session
-        ),
+        Some(reverse) => format!("It is undone already. To reverse that: {reverse}"),
         None if !plan.conflicts.is_empty() => format!(
             "Nothing was changed, because of {}. Undo later turns first, or choose files with --path.",
             count(plan.conflicts.len(), "conflict")
@@ -196,4 +193,12 @@ fn print_outcome(out: &mut Output, document: &Document, consent: Consent) {
         None => "Nothing was changed.".to_owned(),
     };
     out.text(words);
+    let is_undone_already = document.reverse.is_some() && !document.undone;
+    if let Some(turn @ 2..) = plan.turn.filter(|_| is_undone_already) {
+        out.text(format!(
+            "To go further back: lanelog undo {} --turn {}",
+            plan.session,
+            turn - 1
+        ));
+    }
 }

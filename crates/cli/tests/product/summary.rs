@@ -270,7 +270,7 @@ fn the_actions_steps_gate_a_shallow_checkout() {
     for words in [
         "## lanelog: blocked",
         "hidden-failure",
-        "before the change disagree",
+        "before the change fail",
         "`claude`, in the record of",
     ] {
         assert!(summary.contains(words), "{summary}");

@@ -337,7 +337,10 @@ fn a_turn_that_was_cut_off_can_be_undone_once() {
     repo.ok("undo").says("Turn 2").says("was interrupted");
     assert_eq!(repo.files(), before);
     prompt(&repo, "Calmly");
-    repo.ok("undo").says("Turn 2").says("undone already");
+    repo.ok("undo")
+        .says("Turn 2")
+        .says("undone already")
+        .says("--turn 1");
     assert_eq!(repo.files(), before);
 }
 

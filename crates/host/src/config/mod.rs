@@ -160,7 +160,7 @@ impl ConfigTexts {
             .reader
             .map(Ok)
             .or_else(in_manifest)
-            .unwrap_or(Err("no `reader.test_paths` is declared".to_owned()));
+            .unwrap_or(Err("no `reader.test_paths` is configured".to_owned()));
         let is_usable = |section: &candidate::ReaderSection| {
             !section.test_paths.is_empty()
                 && section

@@ -81,7 +81,11 @@ pub(super) fn are_off(turn: &Turn) -> bool {
 fn due(turn: &Turn, spec: &CheckSpec) -> Result<Vec<RepoPath>, String> {
     let failure = standing_failure(turn, spec);
     if !applies(turn, spec) {
-        return Err(format!("not run at {}", turn.request.call_site));
+        let site = turn.request.call_site;
+        let site = turn
+            .rules
+            .internal_wording(site.word(), site.internal_occasion());
+        return Err(format!("not run at {site}"));
     }
     if let Some(reason) =
         idleness(turn, spec).or(are_off(turn).then_some("checks were switched off"))
