@@ -99,6 +99,12 @@ impl CheckSpec {
             .iter()
             .any(|argument| argument == FILES_PLACEHOLDER)
     }
+
+    /// A check is given only the files within its own folder.
+    #[doc(hidden)]
+    pub fn internal_reaches(&self, path: &RepoPath) -> bool {
+        self.cwd.as_ref().is_none_or(|cwd| path.is_within(cwd))
+    }
 }
 
 words!(

@@ -46,10 +46,9 @@ fn is_owed(spec: &CheckSpec, files: &BTreeSet<RepoPath>, witnesses: &[Witness]) 
         return is_due && !has_run_on_this;
     }
     // Each run was given only the files of its own gate.
-    let is_in_reach = |path: &RepoPath| spec.cwd.as_ref().is_none_or(|cwd| path.is_within(cwd));
     let was_given = |path: &RepoPath| runs.iter().any(|witness| witness.judged.contains(path));
     let regular = witnesses.iter().flat_map(regular_files);
-    let mut due = regular.filter(|path| matcher.admits(path) && is_in_reach(path));
+    let mut due = regular.filter(|path| matcher.admits(path) && spec.internal_reaches(path));
     due.any(|path| !has_run_on_this || !was_given(path))
 }
 

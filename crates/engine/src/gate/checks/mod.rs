@@ -117,8 +117,8 @@ pub(super) fn files_to_give(turn: &Turn, spec: &CheckSpec) -> Vec<RepoPath> {
     let failure = standing_failure(turn, spec);
     let failed = failure.iter().flat_map(|failure| failure.files.iter());
     let files: BTreeSet<&RepoPath> = changed.chain(failed).collect();
-    let is_in_reach = |path: &&RepoPath| spec.cwd.as_ref().is_none_or(|cwd| path.is_within(cwd));
-    files.into_iter().filter(is_in_reach).cloned().collect()
+    let in_reach = files.into_iter().filter(|path| spec.internal_reaches(path));
+    in_reach.cloned().collect()
 }
 
 /// Equal for runs of the same command on the same tree.
