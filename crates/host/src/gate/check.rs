@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
+use std::{fs, io};
 
 use lanelog_events::{
     CheckNeed, CheckRun, CheckSpec, Digest, Ending, Extent, FILES_PLACEHOLDER, Fact,
@@ -179,8 +180,41 @@ impl Check<'_> {
 
 /// Gives a check's output a second name, under which a person would look for it.
 pub(super) fn link_log(workspace: &Workspace, text: TextRef, log: &Path) -> Result<()> {
-    let _ = std::fs::remove_file(log);
-    create_private_folder(log.parent().unwrap_or(log)).map_err(Error::io(log))?;
     let stored = workspace.store.blob_path(store::BlobKind::Text, &text.0);
-    std::fs::hard_link(stored, log).map_err(Error::io(log))
+    link(&stored, log).map_err(Error::io(log))
+}
+
+fn link(stored: &Path, log: &Path) -> io::Result<()> {
+    let _ = fs::remove_file(log);
+    loop {
+        create_private_folder(log.parent().unwrap_or(log))?;
+        match fs::hard_link(stored, log) {
+            // Another lane has stored the same text, and so replaced the file in mid-link.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && stored.exists() => {}
+            linked => return linked,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_is_linked_while_others_store_the_same_text() {
+        let folder = scratch().unwrap();
+        let [stored, copy, log] = ["text", "copy", "logs/log"].map(|it| folder.path().join(it));
+        assert!(link(&stored, &log).is_err());
+
+        fs::write(&stored, "same").unwrap();
+        std::thread::scope(|scope| {
+            let linking = scope.spawn(|| (0..2000).try_for_each(|_| link(&stored, &log)));
+            while !linking.is_finished() {
+                fs::write(&copy, "same").unwrap();
+                fs::rename(&copy, &stored).unwrap();
+            }
+            linking.join().unwrap().unwrap();
+        });
+        assert_eq!(fs::read_to_string(&log).unwrap(), "same");
+    }
 }
